@@ -1,0 +1,52 @@
+"""One tree for errors that end a crawl or refuse an input, and the signals that user code raises.
+
+The text of a `ChaserError` is one line that the command line prints as it is.
+"""
+
+
+class ChaserError(Exception):
+    """The base of every error that chaser-trio raises on purpose."""
+
+
+class SettingsError(ChaserError, ValueError):
+    """A setting, or an argument that configures a crawl, is unknown or wrong."""
+
+
+class InvalidRequest(ChaserError, ValueError):
+    """A request cannot be sent or stored: its URL, a header, its callback or its `meta`."""
+
+
+class SelectorError(ChaserError, ValueError):
+    """A CSS or XPath query is malformed, or matches nothing where one match is needed."""
+
+
+class StateError(ChaserError):
+    """The crawl's state cannot be opened, read or written."""
+
+
+class OutputError(ChaserError):
+    """A store cannot be opened or written. The crawl stops, and can be resumed."""
+
+
+class ProxiesExhausted(ChaserError):
+    """Every proxy in the pool is dead. The crawl stops, and can be resumed."""
+
+
+class MissingExtra(ChaserError, ImportError):
+    """A feature needs a package or a program that is not installed."""
+
+
+class Skip(Exception):
+    """Raise in a hook or a callback to end this URL as skipped, for `reason`."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Retry(Exception):
+    """Raise in a hook to send this request again later, within its retry budget."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason

@@ -1,0 +1,1 @@
+"""Reading pages: selectors, links, forms, loaders and structured data."""

@@ -1,0 +1,51 @@
+"""Header fields, without the cost of importing an HTTP client."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+# Never logged, and never sent on to another origin.
+CREDENTIALS = frozenset({"authorization", "cookie", "proxy-authorization", "x-api-key"})
+
+
+class Headers(Mapping[str, str]):
+    """An immutable mapping that ignores the case of names and joins repeats with ", ".
+
+    `pairs` holds the fields as they came. In a response each character stands for one byte.
+    """
+
+    __slots__ = ("_values", "pairs")
+
+    def __init__(self, fields: Mapping[str, str] | Iterable[tuple[str, str]] | None = None) -> None:
+        if isinstance(fields, Headers):
+            fields = fields.pairs
+        elif isinstance(fields, Mapping):
+            fields = fields.items()
+        self.pairs: tuple[tuple[str, str], ...] = tuple(fields or ())
+        self._values: dict[str, list[str]] = {}
+        for name, value in self.pairs:
+            self._values.setdefault(name.lower(), []).append(value)
+
+    def get_list(self, name: str) -> list[str]:
+        return list(self._values.get(name.lower(), ()))
+
+    def without(self, names: Iterable[str]) -> "Headers":
+        dropped = {name.lower() for name in names}
+        return Headers(pair for pair in self.pairs if pair[0].lower() not in dropped)
+
+    def __or__(self, other: Mapping[str, str]) -> "Headers":
+        return Headers((*self.without(other).pairs, *Headers(other).pairs)) if other else self
+
+    def __getitem__(self, name: str) -> str:
+        return ", ".join(self._values[name.lower()])
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name.lower() in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        shown = {name: "***" if name in CREDENTIALS else self[name] for name in self}
+        return f"Headers({shown})"

@@ -1,0 +1,14 @@
+"""What a crawl produces."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Item(BaseModel):
+    """A scraped record. A misspelt field is an error, and not a column silently lost."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+AnyItem = BaseModel | dict[str, Any]

@@ -1,0 +1,60 @@
+"""Log events through structlog, which is imported only when there is something to say.
+
+An application that has configured structlog gets the events its own way. Otherwise they go to the
+standard logger `chaser_trio` as `event key=value`, with the fields in the record's `event_dict`.
+"""
+
+import logging
+import sys
+from collections.abc import MutableMapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from structlog.stdlib import BoundLogger
+
+_LOGGER = logging.getLogger("chaser_trio")
+
+
+def _app_uses_structlog() -> bool:
+    return "structlog" in sys.modules and sys.modules["structlog"].is_configured()
+
+
+def _render(_logger: object, _level: str, event: MutableMapping[str, Any]) -> dict[str, Any]:
+    exc_info = event.pop("exc_info", None)
+    fields = (f"{key}={value!r}" for key, value in event.items() if key != "event")
+    message = " ".join([str(event.get("event")), *fields])
+    return {"msg": message, "exc_info": exc_info, "extra": {"event_dict": dict(event)}}
+
+
+def bound_logger(**fields: object) -> "BoundLogger":
+    import structlog
+
+    if _app_uses_structlog():
+        return structlog.stdlib.get_logger("chaser_trio").bind(**fields)
+    return structlog.stdlib.BoundLogger(_LOGGER, [_render], dict(fields))
+
+
+class Log:
+    """A logger with bound fields, cheap enough to call for each page."""
+
+    def __init__(self, **fields: object) -> None:
+        self._fields = fields
+
+    def bind(self, **fields: object) -> "Log":
+        return Log(**self._fields | fields)
+
+    def debug(self, event: str, **fields: object) -> None:
+        self._emit(logging.DEBUG, event, fields)
+
+    def info(self, event: str, **fields: object) -> None:
+        self._emit(logging.INFO, event, fields)
+
+    def warning(self, event: str, **fields: object) -> None:
+        self._emit(logging.WARNING, event, fields)
+
+    def error(self, event: str, **fields: object) -> None:
+        self._emit(logging.ERROR, event, fields)
+
+    def _emit(self, level: int, event: str, fields: dict[str, Any]) -> None:
+        if _LOGGER.isEnabledFor(level) or _app_uses_structlog():
+            bound_logger(**self._fields).log(level, event, **fields)

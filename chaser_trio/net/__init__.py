@@ -1,0 +1,1 @@
+"""Transports: everything between a request and its bytes."""

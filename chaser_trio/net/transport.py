@@ -1,0 +1,72 @@
+"""The transport seam: one request out, one whole decoded reply back.
+
+A transport follows no redirect, keeps no cookie and never sends twice: those pass through the
+frontier. Its caller owns the timeout, so `send` may be cancelled at any point, and must then leave
+no connection in doubt.
+"""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
+
+import attrs
+
+from chaser_trio.headers import Headers
+from chaser_trio.policy.cookies import Cookie
+
+
+async def _nobody_listens() -> None:
+    pass
+
+
+@attrs.frozen(kw_only=True)
+class BrowserCall:
+    """What the browser needs beyond a plain call."""
+
+    cookies: tuple[Cookie, ...] = ()  # all that the site holds, for its scripts and subrequests
+    wait_for: str | None = None
+    screenshot: bool = False
+    capture_json: bool = False
+    interact: Callable[[Any], Awaitable[object]] | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Call:
+    url: str  # normalised; it has a fragment only for the browser
+    method: str = "GET"
+    # The transport adds Host, Accept-Encoding and Content-Length. Values are sent as UTF-8, with
+    # `surrogateescape`, so that a cookie goes back in the bytes that it came in.
+    headers: Headers = attrs.field(factory=Headers)
+    body: bytes = b""
+    proxy: str | None = attrs.field(default=None, repr=False)
+    allow_private: bool = True  # may the name resolve to a private address?
+    max_body_bytes: int = 64 << 20
+    truncate: bool = False  # keep the start of a larger body, instead of failing
+    # Asked once the head is in. If it says no, the reply comes at once with `body_dropped`.
+    wants_body: Callable[[int, Headers], bool] | None = None
+    # Awaited right after the request's head is written: the host's delay counts from then.
+    on_sent: Callable[[], Awaitable[None]] = _nobody_listens
+    fresh_for: float = 0  # seconds that a cache may answer for, whatever the reply's headers say
+    browser: BrowserCall | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Reply:
+    status: int
+    headers: Headers
+    body: bytes = b""  # with its content codings undone
+    http_version: str = "HTTP/1.1"
+    private: bool = False  # it came from a private address
+    from_cache: bool = False
+    body_dropped: bool = False
+    # From the browser only.
+    url: str | None = None  # where the page ended up, if its scripts or `interact` moved it
+    cookies: tuple[Cookie, ...] = ()  # set or changed there; a deleted one has expired
+    screenshot: bytes | None = None
+    fetched_json: tuple[tuple[str, Any], ...] = ()  # each URL with its parsed body
+
+
+class Transport(Protocol):
+    async def send(self, call: Call) -> Reply:
+        """Fetch, or raise `FetchError`. Anything else raised ends the crawl."""
+
+    async def aclose(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Stages that items pass through, and the stores where they end."""

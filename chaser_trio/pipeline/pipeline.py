@@ -1,0 +1,62 @@
+"""The list of stages that a crawl's items pass through."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from os import PathLike
+from typing import Any
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.pipeline.jsonl_store import JsonlStore
+from chaser_trio.pipeline.stage import Stage, Store
+from chaser_trio.runtime import call
+
+
+class Pipeline:
+    """Stages in order. What a stage raises goes to `dead_letter`, a path or a store."""
+
+    def __init__(
+        self,
+        stages: Iterable[Stage | Callable[[Any], Any]] = (),
+        *,
+        dead_letter: str | PathLike[str] | Store | None = None,
+    ) -> None:
+        self.stages = [_as_stage(stage) for stage in stages]
+        if isinstance(dead_letter, str | PathLike):
+            dead_letter = JsonlStore(dead_letter)
+        self.dead_letter = dead_letter
+
+    @property
+    def stores(self) -> list[Store]:
+        return [stage for stage in self.stages if isinstance(stage, Store)]
+
+
+class _Adapter(Stage):
+    """A function, or an object with `process`, as a stage."""
+
+    def __init__(self, target: Any) -> None:
+        self.target = target
+        self._process = getattr(target, "process", target)
+
+    async def open(self) -> None:
+        if hasattr(self.target, "open"):
+            await call(self.target.open)
+
+    async def process(self, item: Any) -> Any:
+        return await call(self._process, item)
+
+    async def close(self) -> None:
+        if hasattr(self.target, "close"):
+            await call(self.target.close)
+
+
+def _as_stage(stage: Any) -> Stage:
+    if inspect.isclass(stage):
+        raise SettingsError(f"a stage is an instance: write {stage.__name__}()")
+    if not (hasattr(stage, "process") or callable(stage)):
+        raise SettingsError(f"{stage!r} is not a stage: it has no process(item) method")
+    return stage if isinstance(stage, Stage) else _Adapter(stage)
+
+
+def stage_name(stage: Stage) -> str:
+    target = stage.target if isinstance(stage, _Adapter) else stage
+    return getattr(target, "__name__", type(target).__name__)

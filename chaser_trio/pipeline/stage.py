@@ -1,0 +1,96 @@
+"""What a stage can be. The pipeline actor is the only caller of these methods.
+
+Stages before the first `StatefulStage` run on several pages at once. That one and all after it
+form the serial tail, which sees one page's items together and takes checkpoints between pages.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+if TYPE_CHECKING:
+    from chaser_trio.response import Response
+
+# `await claim([(buckets, value), ...])` adds each value to its buckets, in the frontier's store and
+# on behalf of the page in hand. For each it returns what other pages had put there before. A page
+# that is done again after a kill gets the same answer.
+Claim = Callable[[Sequence[tuple[Sequence[str], str]]], Awaitable[list[list[str]]]]
+
+
+class Stage:
+    """A step that items pass through. Any object with `process` will do, and so will a function."""
+
+    async def open(self) -> None:
+        """Called once before the first item."""
+
+    async def process(self, item: Any) -> Any:
+        """Return the item, a replacement, or None to drop it.
+
+        An `OutputError` stops the crawl. Any other error sends the item to the dead letter.
+        """
+        return item
+
+    async def close(self) -> None:
+        """Called once at the end, also after an error or a cancellation."""
+
+
+class ClaimingStage(Stage):
+    """A filter whose memory is the frontier's store, so that it resumes and spans workers.
+
+    The pipeline calls `sift` with a page's items, in place of `process`.
+    """
+
+    async def sift(self, items: list[Any], claim: Claim, name: str) -> list[Any]:
+        """Return, for each item, itself, None to drop it, or the exception that it caused.
+
+        `name` tells this stage from others of its class, for use in bucket names.
+        """
+        raise NotImplementedError
+
+
+@attrs.frozen(kw_only=True)
+class Resume:
+    """Where a stateful stage left off."""
+
+    state: Any = None  # what its last committed `checkpoint()` returned; None if there was none
+    closed: bool = False  # that checkpoint was the last of its run, so nothing came after it
+    crawl_id: str = ""  # the same in every run on one state, and in every worker
+    durable: bool = False  # the crawl has a state to resume from, so checkpoints must reach disk
+    state_path: Path | None = None  # the state file, beside which a cut tail is saved
+    worker: str | None = None  # set when several workers share the crawl
+
+
+class StatefulStage(Stage):
+    """A stage with a memory that must agree with the frontier's after a kill.
+
+    The order of calls is `restore`, `open`, and then, if any page comes, a checkpoint before the
+    first page, more between pages and one after the last; then `close`.
+    """
+
+    @property
+    def name(self) -> str:
+        """The name that its state is kept under. A store returns the place that it writes to."""
+        return type(self).__qualname__
+
+    async def restore(self, resume: Resume) -> None:
+        """Go back to `resume.state`, undoing whatever came after it."""
+
+    async def checkpoint(self) -> Any:
+        """Make everything so far last, and return the state to resume from, as JSON values."""
+
+    async def committed(self) -> None:
+        """The frontier has committed the latest checkpoint: no resume goes back before it."""
+
+
+class Store(StatefulStage):
+    """A stage that keeps items. With one in the pipeline, `Engine.run` does not collect them."""
+
+    wants_responses = False
+
+    async def begin_page(self, key: str, response: "Response | None") -> None:
+        """Called before each page's items, if any. `key` is the same when a page is done again.
+
+        `response` is given if `wants_responses` is true and the page reached its callback.
+        """

@@ -1,0 +1,114 @@
+"""What to fetch, and who gets the answer."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
+from urllib.parse import urlencode
+
+import attrs
+
+from chaser_trio import urls
+from chaser_trio.errors import InvalidRequest
+from chaser_trio.headers import Headers
+
+Callback = Callable[..., Any] | str | None
+FormData = Mapping[str, Any] | Iterable[tuple[str, Any]]
+
+MAX_PRIORITY = 1_000_000_000
+
+_TOKEN = re.compile(r"[!#$%&'*+\-.^_`|~0-9A-Za-z]+")  # RFC 9110, 5.6.2
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
+
+
+def checked_headers(fields: Mapping[str, str] | Iterable[tuple[str, str]] | None) -> Headers:
+    headers = Headers(fields)
+    for name, value in headers.pairs:
+        if not _TOKEN.fullmatch(name):
+            raise InvalidRequest(f"{name!r} is not a valid header name")
+        if not isinstance(value, str) or _CONTROL.search(value):
+            raise InvalidRequest(f"the header {name!r} must be text with no line break in it")
+    return headers
+
+
+def _method(name: str) -> str:
+    if not _TOKEN.fullmatch(name):
+        raise InvalidRequest(f"{name!r} is not an HTTP method")
+    return name.upper()
+
+
+def _body(body: bytes | str | None) -> bytes:
+    if not isinstance(body, bytes | str | None):
+        raise InvalidRequest("a body is bytes or text: use json.dumps() or Request.from_form()")
+    return body.encode() if isinstance(body, str) else body or b""
+
+
+def _meta(meta: Mapping[str, Any] | None) -> dict[str, Any]:
+    return dict(meta or {})
+
+
+def _priority(priority: int) -> int:
+    if not isinstance(priority, int) or abs(priority) > MAX_PRIORITY:
+        raise InvalidRequest(f"a priority is a whole number within ±{MAX_PRIORITY:,}")
+    return priority
+
+
+@attrs.frozen(repr=False)
+class Request:
+    """One thing to fetch. A callback is a method of the trapper, or that method's name.
+
+    A `user:password@` in the URL moves into an Authorization header, so that no log shows it.
+    `wait_for`, `screenshot`, `capture_json` and `interact` need `use_browser`.
+    """
+
+    url: str
+    method: str = attrs.field(default="GET", converter=_method, kw_only=True)
+    headers: Headers = attrs.field(default=None, converter=checked_headers, kw_only=True)
+    body: bytes = attrs.field(default=b"", converter=_body, kw_only=True)
+    callback: Callback = attrs.field(default=None, kw_only=True)
+    errback: Callback = attrs.field(default=None, kw_only=True)
+    meta: dict[str, Any] = attrs.field(default=None, converter=_meta, kw_only=True)
+    priority: int = attrs.field(default=0, converter=_priority, kw_only=True)
+    dont_filter: bool = attrs.field(default=False, kw_only=True)
+    use_browser: bool = attrs.field(default=False, kw_only=True)
+    wait_for: str | None = attrs.field(default=None, kw_only=True)
+    screenshot: bool = attrs.field(default=False, kw_only=True)
+    capture_json: bool = attrs.field(default=False, kw_only=True)
+    interact: Callback = attrs.field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        parsed = urls.parse(self.url)
+        if authorization := urls.take_authorization(parsed):
+            object.__setattr__(self, "headers", self.headers | {"Authorization": authorization})
+        object.__setattr__(self, "url", parsed.href)
+        for_browser = self.wait_for or self.screenshot or self.capture_json or self.interact
+        if for_browser and not self.use_browser:
+            raise InvalidRequest(
+                "wait_for, screenshot, capture_json and interact need use_browser=True"
+            )
+
+    @classmethod
+    def from_form(
+        cls,
+        url: str,
+        data: FormData,
+        *,
+        method: str = "POST",
+        encoding: str = "utf-8",
+        **options: Any,
+    ) -> Self:
+        """Send `data` as a form does: in the body, or as the query of a GET."""
+        pairs = list(data.items() if isinstance(data, Mapping) else data)
+        form = urlencode(pairs, doseq=True, encoding=encoding, errors="xmlcharrefreplace")
+        if method.upper() == "GET":
+            target = urls.parse(url)
+            target.search = form
+            return cls(target.href, **options)
+        headers = Headers({"Content-Type": "application/x-www-form-urlencoded"})
+        headers |= options.pop("headers", None) or {}
+        return cls(url, method=method, headers=headers, body=form, **options)
+
+    def replace(self, **changes: Any) -> Self:
+        return attrs.evolve(self, **changes)
+
+    def __repr__(self) -> str:
+        return f"<Request {self.method} {self.url}>"

@@ -1,0 +1,83 @@
+"""Time, threads and clean-up, alike on Trio, on Trio's virtual clock and on asyncio."""
+
+import inspect
+import sys
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar, TypeVarTuple
+
+import anyio
+import anyio.to_thread
+from anyio.abc import TaskGroup
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+CLEANUP_SECONDS = 10
+
+Clock = Callable[[], float]
+
+
+def _virtual_time() -> Clock | None:
+    if "trio.testing" not in sys.modules:
+        return None
+    import trio.testing
+
+    clock = trio.lowlevel.current_clock() if trio.lowlevel.in_trio_run() else None
+    return clock.current_time if isinstance(clock, trio.testing.MockClock) else None
+
+
+def start_clock() -> Clock:
+    """Return a clock in Unix time that never steps back, and follows a virtual clock."""
+    ticks = _virtual_time() or time.monotonic
+    epoch = time.time() - ticks()
+    return lambda: epoch + ticks()
+
+
+async def off_loop(work: Callable[[*Args], T], *args: *Args) -> T:
+    """Run blocking work in a thread. Cancellation waits for it, so no thread is left busy.
+
+    A virtual clock would jump while the thread runs, so there the work runs inline.
+    """
+    if _virtual_time():
+        return work(*args)
+    return await anyio.to_thread.run_sync(work, *args)
+
+
+async def call(function: Callable[..., Any], *args: object) -> Any:
+    """Call a user's function, which may be plain or async."""
+    result = function(*args)
+    return await result if inspect.isawaitable(result) else result
+
+
+def cleanup_scope() -> anyio.CancelScope:
+    """A scope for clean-up that must run in a cancelled task, yet cannot hang it."""
+    return anyio.move_on_after(CLEANUP_SECONDS, shield=True)
+
+
+@asynccontextmanager
+async def nursery() -> AsyncIterator[TaskGroup]:
+    """A task group that raises its first error as it is, and not inside an exception group."""
+    error: BaseException
+    try:
+        async with anyio.create_task_group() as group:
+            yield group
+        return
+    except BaseExceptionGroup as errors:
+        error = _first_cause(errors)
+    context = error.__context__
+    try:
+        raise error
+    finally:
+        error.__context__ = context
+
+
+def _first_cause(errors: BaseExceptionGroup[BaseException]) -> BaseException:
+    """Pick the error that brought the tree down: a broken channel is only an echo of it."""
+    leaves = [
+        _first_cause(error) if isinstance(error, BaseExceptionGroup) else error
+        for error in errors.exceptions
+    ]
+    echoes = (anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.get_cancelled_exc_class())
+    return min(leaves, key=lambda error: isinstance(error, echoes))

@@ -1,0 +1,157 @@
+"""Every setting, defined once for `Engine`, `[tool.chaser]`, `CHASER_*` and the command line."""
+
+import os
+import tomllib
+import warnings
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.request import checked_headers
+from chaser_trio.version import VERSION
+
+Count = Annotated[int, Field(ge=1)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+_PREFIX = "CHASER_"
+# Read by `chaser serve` and `chaser watch`; no setting of a crawl.
+_OTHER_VARIABLES = {"CHASER_TOKEN"}
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    concurrency: Count = Field(16, description="Requests in flight in all.")
+    host_concurrency: Count = Field(4, description="Requests in flight to one host.")
+    download_delay: float = Field(
+        0, ge=0, allow_inf_nan=False, description="Least seconds between requests to one host."
+    )
+    obey_robots: bool = Field(True, description="Obey robots.txt and robots meta tags.")
+    user_agent: str | Annotated[list[str], Field(min_length=1)] = Field(
+        f"chaser-trio/{VERSION}", description="The User-Agent; of several, each host gets one."
+    )
+    headers: dict[str, str] = Field({}, repr=False, description="Headers for every request.")
+    cookies: dict[str, str] = Field({}, repr=False, description="Cookies for the seeds' hosts.")
+    proxy: str | dict[Literal["http", "https"], str] | None = Field(
+        None, repr=False, description="An http, https or socks5 proxy URL."
+    )
+    http2: bool = Field(True, description="Use HTTP/2 where a server offers it.")
+    verify: bool | Path = Field(
+        True, union_mode="left_to_right", description="Verify TLS, or name a CA file."
+    )
+    timeout: Seconds = Field(30, description="Seconds for a whole request, body included.")
+    max_retries: int = Field(3, ge=0, description="Further tries after a passing failure.")
+    follow_redirects: bool = Field(True, description="Follow redirects.")
+    max_redirects: int = Field(20, ge=0, description="Hops in one chain of redirects.")
+    max_body_bytes: Count = Field(64 << 20, description="Largest body, after decompression.")
+    max_pages: Count | None = Field(None, description="Stop this run after so many pages.")
+    max_items: Count | None = Field(None, description="Stop this run after so many items.")
+    max_seconds: Seconds | None = Field(None, description="Stop this run after so long.")
+    max_pages_per_host: Count | None = Field(None, description="Skip a host's further pages.")
+    max_depth: int | None = Field(None, ge=0, description="Links to follow from a seed, in a row.")
+    strategy: Literal["bfs", "dfs"] = Field("bfs", description="Breadth first or depth first.")
+    trap_guards: bool = Field(True, description="Leave endless calendars and repeating paths.")
+    stay_open: bool = Field(False, description="Wait for more requests when none is pending.")
+    allow_private: bool = Field(False, description="Let public seeds lead to private addresses.")
+    frontier_db: str | None = Field(
+        None, repr=False, description="Keep the state in this SQLite file or redis:// URL."
+    )
+    retry_failed: bool = Field(False, description="Queue the state's failed URLs again.")
+    cache_dir: Path | None = Field(None, description="Keep responses in this folder.")
+    cache_mode: Literal["http", "replay", "offline"] = Field(
+        "http", description="Obey cache headers; keep everything; or never use the network."
+    )
+    browser: bool = Field(False, description="Let requests use a real browser.")
+    browser_path: Path | None = Field(None, description="The Chromium program to start.")
+    stats_interval: Seconds = Field(60, description="Seconds between reports of the stats.")
+    checkpoint_interval: Seconds = Field(1, description="Seconds between commits of the state.")
+    job_name: str | None = Field(
+        None, min_length=1, description="Names the crawl in logs, metrics and Redis."
+    )
+
+    @field_validator("frontier_db", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: object) -> object:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    @field_validator("cache_dir", "browser_path", "verify")
+    @classmethod
+    def _expand_home(cls, value: object) -> object:
+        return value.expanduser() if isinstance(value, Path) else value
+
+    @field_validator("headers", "cookies")
+    @classmethod
+    def _sendable_fields(cls, fields: dict[str, str]) -> dict[str, str]:
+        checked_headers(fields)
+        return fields
+
+    @field_validator("user_agent")
+    @classmethod
+    def _sendable_agents(cls, agents: str | list[str]) -> str | list[str]:
+        listed = [agents] if isinstance(agents, str) else agents
+        checked_headers([("User-Agent", agent) for agent in listed])
+        return agents
+
+
+def check(values: Mapping[str, Any], source: str) -> dict[str, Any]:
+    """Validate some settings, naming their `source` in any error."""
+    for name in values:
+        if name not in Settings.model_fields:
+            hint = suggest(name, Settings.model_fields)
+            raise SettingsError(f"unknown setting {name!r} in {source}{hint}")
+    try:
+        checked = Settings(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = problem["msg"].removeprefix("Value error, ")
+        raise SettingsError(f"the setting {problem['loc'][0]} in {source}: {cause}") from None
+    return {name: getattr(checked, name) for name in values}
+
+
+def resolve(arguments: Mapping[str, Any], custom: Mapping[str, Any]) -> Settings:
+    """Combine the sources of settings, weakest first."""
+    return Settings(**{**_from_pyproject(), **custom, **_from_environment(), **arguments})
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    nearest = get_close_matches(wrong, list(known), n=1)
+    return f"; did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def _from_pyproject() -> dict[str, Any]:
+    here = Path.cwd()
+    paths = (folder / "pyproject.toml" for folder in (here, *here.parents))
+    path = next((path for path in paths if path.is_file()), None)
+    if path is None:
+        return {}
+    try:
+        table = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {}).get("chaser", {})
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"cannot read {path}: {error}") from None
+    values = {name.replace("-", "_"): value for name, value in table.items()}
+    return check(values, f"[tool.chaser] of {path}")
+
+
+def _from_environment() -> dict[str, Any]:
+    present = {name.upper() for name in os.environ if name.upper().startswith(_PREFIX)}
+    known = {_PREFIX + name.upper() for name in Settings.model_fields}
+    for name in sorted(present - known - _OTHER_VARIABLES):
+        warnings.warn(f"unknown variable {name}{suggest(name, known)}", stacklevel=2)
+    if not present & known:
+        return {}
+    import pydantic_settings
+
+    class Environment(pydantic_settings.BaseSettings, Settings):
+        model_config = pydantic_settings.SettingsConfigDict(
+            env_prefix=_PREFIX, env_ignore_empty=True
+        )
+
+    try:
+        values = pydantic_settings.EnvSettingsSource(Environment)()
+    except pydantic_settings.SettingsError as error:
+        raise SettingsError(f"a {_PREFIX}* variable is not valid JSON: {error}") from None
+    return check(values, "the environment")

@@ -1,0 +1,1 @@
+"""Frontier stores: what a crawl remembers, on SQLite or Redis."""

@@ -1,0 +1,1 @@
+"""What to crawl and what to take from it."""

@@ -1,0 +1,74 @@
+"""URLs by the WHATWG standard. All but `parse` expect a URL that `parse` has normalised."""
+
+import re
+import string
+from base64 import b64encode
+from urllib.parse import unquote_to_bytes
+
+import can_ada
+
+from chaser_trio.errors import InvalidRequest
+
+_ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
+_USERINFO = re.compile(r"(^|//)[^/\s]*@")
+_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+
+
+def parse(url: str) -> can_ada.URL:
+    """Parse an absolute http(s) URL, or raise `InvalidRequest`."""
+    try:
+        parsed = can_ada.parse(url)
+    except (ValueError, TypeError):
+        parsed = None
+    if parsed is not None and parsed.protocol in ("http:", "https:"):
+        return parsed
+    shown = without_password(str(url))[:200]
+    if shown.lower().startswith(("http://", "https://")):
+        raise InvalidRequest(f"{shown!r} is not a valid URL")
+    raise InvalidRequest(f"{shown!r} is not a URL that starts with http:// or https://")
+
+
+def take_authorization(url: can_ada.URL) -> str | None:
+    """Remove `user:password@` from the URL, and return it as an Authorization value."""
+    if not url.has_credentials():
+        return None
+    secret = unquote_to_bytes(f"{url.username}:{url.password}")
+    url.username = url.password = ""
+    return f"Basic {b64encode(secret).decode()}"
+
+
+def without_password(url: str) -> str:
+    """Make any URL, of any scheme, fit to show."""
+    return _USERINFO.sub(r"\1***@", url)
+
+
+def without_fragment(url: str) -> str:
+    return url.partition("#")[0]
+
+
+def origin_of(url: str) -> str:
+    return url[: url.index("/", 8)]
+
+
+def host_of(url: str) -> str:
+    """The host name without the port; an IPv6 address keeps its brackets."""
+    authority = url.split("/", 3)[2]
+    return authority if authority[-1] == "]" else authority.rsplit(":", 1)[0]
+
+
+def canonical(url: str) -> str:
+    """The spelling that two URLs share when they name the same page."""
+    url = without_fragment(url)
+    if "%" in url:
+        url = _ESCAPE.sub(_normal_escape, url)
+    if "&" in url:
+        path, mark, query = url.partition("?")
+        fields = sorted(query.split("&"), key=lambda field: field.partition("=")[0])
+        url = path + mark + "&".join(fields)
+    return url
+
+
+def _normal_escape(escape: re.Match[str]) -> str:
+    """RFC 3986, 6.2.2."""
+    character = chr(int(escape[0][1:], 16))
+    return character if character in _UNRESERVED else escape[0].upper()
