@@ -1,0 +1,82 @@
+"""Try a pool's proxies before a crawl relies on them."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import anyio
+
+from chaser_trio import runtime, urls
+from chaser_trio.errors import OutputError, ProxiesExhausted
+from chaser_trio.headers import Headers
+from chaser_trio.net.transport import Call, Transport
+from chaser_trio.policy.faults import Fault, FetchError
+from chaser_trio.policy.proxies import ProxyPool
+from chaser_trio.version import VERSION
+
+CHECKS_AT_ONCE = 20
+
+
+async def working_proxies(
+    pool: ProxyPool, new_transport: Callable[[], Transport], *, timeout: float
+) -> list[str]:
+    """The proxies that get a status below 400 from the pool's `test_url`; all, if it has none."""
+    if pool.test_url is None:
+        return list(pool.urls)
+    test_url, waiting = pool.test_url, iter(pool.urls)
+    problems: dict[str, str] = {}
+
+    async def check_in_turn() -> None:
+        for proxy in waiting:
+            if problem := await _problem(new_transport(), _call(test_url, proxy), timeout):
+                problems[proxy] = problem
+
+    async with runtime.nursery() as group:
+        for _ in range(CHECKS_AT_ONCE):
+            group.start_soon(check_in_turn)
+    working = [proxy for proxy in pool.urls if proxy not in problems]
+    if not working:
+        causes = ", ".join(f"{cause}: {n}" for cause, n in Counter(problems.values()).most_common())
+        shown = urls.without_password(test_url)
+        raise ProxiesExhausted(f"no proxy in the pool could fetch {shown} ({causes})")
+    if pool.save_to:
+        await runtime.off_loop(_save, working, pool.save_to)
+    return working
+
+
+def _call(test_url: str, proxy: str) -> Call:
+    url = urls.parse(urls.without_fragment(test_url))
+    headers = {"User-Agent": f"chaser-trio/{VERSION}"}
+    if login := urls.take_authorization(url):
+        headers["Authorization"] = login
+    return Call(
+        url=url.href, headers=Headers(headers), proxy=proxy, max_body_bytes=65_536, truncate=True
+    )
+
+
+async def _problem(transport: Transport, call: Call, timeout: float) -> str | None:
+    try:
+        with anyio.move_on_after(timeout):
+            reply = await transport.send(call)
+            return None if reply.status < 400 else f"status {reply.status}"
+        return Fault.TIMEOUT.value
+    except FetchError as error:
+        return error.fault.value
+    finally:
+        with runtime.cleanup_scope():
+            await transport.aclose()
+
+
+def _save(proxies: list[str], path: Path) -> None:
+    """Replace the file in one step: it may be the list that the pool was read from."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            draft.touch(0o600)
+            draft.write_text("".join(f"{proxy}\n" for proxy in proxies), "utf-8")
+            os.replace(draft, path)
+    except OSError as error:
+        raise OutputError(f"cannot save the proxies to {path}: {error.strerror}") from None

@@ -1,0 +1,144 @@
+"""One crawl's experience of a pool of proxies: whose turn it is, and whose fault a failure is.
+
+A timeout or a 403 may be the doing of the proxy or of the host. It counts against the proxy only
+once the host has answered through another, so a dead host cannot empty the pool.
+"""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import attrs
+
+from chaser_trio.errors import ProxiesExhausted
+from chaser_trio.policy.faults import Fault
+
+if TYPE_CHECKING:
+    from chaser_trio.policy.proxies import ProxyPool
+
+DROP_RATE = 0.75  # five failures in a row
+AVOID_RATE = 0.5  # three
+AVOID_TURNS = 200  # requests to a host before a proxy that it blocked gets another chance
+BLIND_TRIES = 5  # proxies to try on a host that answers through none, before the host is blamed
+MAX_ROUTES = 100_000  # pairs of a host and a proxy to remember
+
+_UNCLEAR_FAULTS = {Fault.DNS, Fault.CONNECT, Fault.TLS, Fault.NETWORK, Fault.TIMEOUT}
+_UNCLEAR_STATUSES = {403, 502, 504}
+_SLOW_DOWN = {429, 503}  # always the host's word: another address is no excuse to keep the pace
+
+
+@attrs.define
+class _Health:
+    failure_rate: float = 0  # a moving average, in which the last request counts for a quarter
+    has_worked: bool = False
+
+    def note(self, *, failed: bool) -> None:
+        self.failure_rate += (failed - self.failure_rate) / 4
+        self.has_worked |= not failed
+
+
+@attrs.define
+class _Host:
+    turn: int
+    routes: defaultdict[str, _Health] = attrs.Factory(lambda: defaultdict(_Health))
+    working: dict[str, None] = attrs.Factory(dict)  # proxies whose last request here succeeded
+    avoid_until: dict[str, int] = attrs.Factory(dict)
+    suspects: set[str] = attrs.Factory(set)  # proxies that failed since the last success
+    has_answered: bool = False
+
+    def avoids(self, proxy: str) -> bool:
+        return self.turn < self.avoid_until.get(proxy, 0)
+
+
+class ProxyRotation:
+    def __init__(self, pool: "ProxyPool", urls: Iterable[str]) -> None:
+        self._pool_size = len(pool.urls)
+        self._health = {url: _Health() for url in urls}
+        self._live = list(self._health)
+        self._hosts: OrderedDict[str, _Host] = OrderedDict()
+        self._max_hosts = max(100, MAX_ROUTES // max(10, len(self._live)))
+        self._picks = 0
+        self._has_worked = False
+
+    def pick(self, host: str) -> str:
+        """The next proxy in the host's turn; right after a failure, one known to work there."""
+        if not self._live:
+            raise ProxiesExhausted(
+                f"no proxy of the {self._pool_size} in the pool works any more: "
+                "check their addresses and passwords"
+            )
+        record = self._record(host)
+        choices = (self._proven(record) if record.suspects else []) or self._live
+        self._picks += 1
+        for _ in choices:
+            proxy = choices[record.turn % len(choices)]
+            record.turn += 1
+            if not record.avoids(proxy):
+                return proxy
+        record.turn += 1
+        return proxy
+
+    def report(self, proxy: str, host: str, *, fault: Fault | None, status: int | None) -> bool:
+        """Learn from a request that went through `proxy`. True: the proxy is to blame."""
+        record = self._record(host)
+        if fault is Fault.PROXY or status == 407:
+            return self._refused(proxy, record)
+        if fault in _UNCLEAR_FAULTS or status in _UNCLEAR_STATUSES or status in _SLOW_DOWN:
+            self._failed(proxy, record)
+            return status not in _SLOW_DOWN and self._another_may_do_better(proxy, record)
+        if fault is None:
+            self._succeeded(proxy, record)
+        return False
+
+    def _succeeded(self, proxy: str, host: _Host) -> None:
+        self._has_worked = host.has_answered = True
+        host.routes[proxy].note(failed=False)
+        host.working[proxy] = None
+        host.avoid_until.pop(proxy, None)
+        if proxy in self._health:
+            self._health[proxy].note(failed=False)
+            for suspect in filter(host.avoids, host.suspects):
+                self._strike(suspect)
+        host.suspects.clear()
+
+    def _failed(self, proxy: str, host: _Host) -> None:
+        route = host.routes[proxy]
+        route.note(failed=True)
+        host.working.pop(proxy, None)
+        host.suspects.add(proxy)
+        if not route.has_worked or route.failure_rate > AVOID_RATE:
+            host.avoid_until[proxy] = host.turn + AVOID_TURNS
+
+    def _refused(self, proxy: str, host: _Host) -> bool:
+        """Proxies that serve other hosts may all forbid this one: that is one strike each."""
+        may_be_forbidden = self._has_worked and not host.has_answered
+        repeated = proxy in host.routes
+        self._failed(proxy, host)
+        if may_be_forbidden and repeated:
+            return False
+        self._strike(proxy, drop_if_unproven=not may_be_forbidden)
+        return True
+
+    def _another_may_do_better(self, proxy: str, host: _Host) -> bool:
+        if not host.avoids(proxy):
+            return False
+        untried = any(other not in host.routes for other in self._live)
+        return bool(self._proven(host)) or (untried and len(host.suspects) < BLIND_TRIES)
+
+    def _strike(self, proxy: str, *, drop_if_unproven: bool = False) -> None:
+        if health := self._health.get(proxy):
+            health.note(failed=True)
+            if health.failure_rate > DROP_RATE or (drop_if_unproven and not health.has_worked):
+                del self._health[proxy]
+                self._live.remove(proxy)
+
+    def _proven(self, host: _Host) -> list[str]:
+        return [proxy for proxy in host.working if proxy in self._health]
+
+    def _record(self, host: str) -> _Host:
+        if host not in self._hosts:
+            self._hosts[host] = _Host(turn=self._picks)
+            if len(self._hosts) > self._max_hosts:
+                self._hosts.popitem(last=False)
+        self._hosts.move_to_end(host)
+        return self._hosts[host]

@@ -1,0 +1,112 @@
+"""robots.txt by RFC 9309.
+
+protego reads and matches the rules, but is shown only the groups that address this crawler. It
+would otherwise copy each rule for each agent, which is quadratic, and keep them all in memory.
+"""
+
+import re
+from collections.abc import Iterator
+
+import attrs
+
+MAX_ROBOTS_BYTES = 500 << 10
+MAX_WILDCARDS = 5_000  # in the rules for one crawler: every URL is tried against each
+
+_NAME = re.compile(r"[\w.-]+")
+_COMPATIBLE = re.compile(r"compatible; *([\w.-]+)", re.IGNORECASE)
+_CRAWLER_WORD = re.compile("bot|crawl|spider|chaser", re.IGNORECASE)
+_FIELD = re.compile(
+    r"(?:(?P<agent>user[- ]?agent)|(?P<sitemap>site-?maps?)"
+    r"|(?P<rule>allow|di[as]+l+[ao]w|crawl[- ]delay|request[- ]rate|visit[- ]time))"
+    r"\b\s*:?\s*(?P<value>.*)",
+    re.IGNORECASE,
+)
+
+
+@attrs.frozen
+class RobotsFile:
+    """What is known of an origin. A file with a `reason` could not be read, and disallows all."""
+
+    text: str = attrs.field(default="", repr=False)
+    expires: float = attrs.field(kw_only=True)
+    reason: str | None = attrs.field(default=None, kw_only=True)
+    detail: str = attrs.field(default="", kw_only=True)
+
+
+class RobotsRules:
+    def __init__(self, text: str, agent_token: str) -> None:
+        self._parsed = None
+        self.crawl_delay = 0.0
+        if rules := _rules_for(agent_token.lower(), text):
+            from protego import Protego
+
+            self._parsed = Protego.parse("\n".join(["User-agent: *", *_affordable(rules)]))
+            self.crawl_delay = self._parsed.crawl_delay("*") or 0.0
+
+    def allows(self, url: str) -> bool:
+        return self._parsed is None or self._parsed.can_fetch(url, "*")
+
+
+def robots_text(body: bytes) -> str:
+    """Decode a body. If it reaches the size limit, the line that the limit cuts is left out."""
+    if len(body) >= MAX_ROBOTS_BYTES:
+        body = body[: max(body.rfind(end, 0, MAX_ROBOTS_BYTES) for end in b"\r\n") + 1]
+    return body.decode("utf-8-sig", "replace")
+
+
+def product_token(user_agent: str) -> str:
+    """The name by which robots.txt addresses a crawler, even one that starts with `Mozilla/`."""
+    names: list[str] = _NAME.findall(re.sub(r"\S+(://|@)\S+", "", user_agent))
+    if user_agent.startswith("Mozilla/"):
+        names = [*_COMPATIBLE.findall(user_agent), *filter(_CRAWLER_WORD.search, names), *names]
+    return names[0] if names else "*"
+
+
+def sitemaps_in(text: str) -> list[str]:
+    """The values of the `Sitemap` lines, each once. Some sites write them as relative URLs."""
+    values = (field["value"] for field in _fields(text) if field["sitemap"])
+    return list(dict.fromkeys(filter(None, values)))
+
+
+def _fields(text: str) -> Iterator[re.Match[str]]:
+    lines = (line.partition("#")[0].strip() for line in text.removeprefix("\ufeff").splitlines())
+    return filter(None, map(_FIELD.match, lines))
+
+
+def _rules_for(token: str, text: str) -> list[re.Match[str]]:
+    """The rules of all groups that name the token or, if none does, of those for `*` (2.2.1)."""
+    rules: dict[str, list[re.Match[str]]] = {}
+    agents: set[str] = set()
+    group_has_rules = False
+    for field in _fields(text):
+        if field["agent"]:
+            if group_has_rules:
+                agents, group_has_rules = set(), False
+            if (agent := _agent_in(field["value"])) in (token, "*"):
+                agents.add(agent)
+                rules.setdefault(agent, [])
+        elif field["rule"]:
+            group_has_rules = True
+            for agent in agents:
+                rules[agent].append(field)
+    return [rule for rule in rules.get(token, rules.get("*", [])) if rule["value"]]
+
+
+def _agent_in(value: str) -> str:
+    if value.split()[:1] == ["*"]:
+        return "*"
+    name = _NAME.search(value)
+    return name[0].lower() if name else ""
+
+
+def _affordable(rules: list[re.Match[str]]) -> Iterator[str]:
+    """Past the limit, err on the site's side: a Disallow ends at its wildcard, an Allow goes."""
+    wildcards = 0
+    for rule in rules:
+        pattern = rule["value"]
+        plain = re.split(r"[*$]", pattern, maxsplit=1)[0]
+        wildcards += pattern.count("*") + pattern.count("$")
+        if plain == pattern or wildcards <= MAX_WILDCARDS:
+            yield rule[0]
+        elif rule["rule"].lower().startswith("di"):
+            yield f"Disallow: {plain or '/'}"
