@@ -1,0 +1,32 @@
+"""An item as JSON, which is what every store starts from."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import from_json, to_json
+
+
+def item_json(item: Any) -> bytes:
+    """Encode an item on one line. NaN and infinity, which JSON lacks, become null."""
+    if isinstance(item, dict):
+        return to_json(item, by_alias=False, inf_nan_mode="null")
+    if isinstance(item, BaseModel):
+        return item.__pydantic_serializer__.to_json(item)
+    raise TypeError(f"an item is a pydantic model or a dict, not {type(item).__name__}")
+
+
+def item_fields(item: Any) -> dict[str, Any]:
+    """An item's fields as JSON values: a copy, which a later stage cannot change."""
+    return fields_from(item_json(item))
+
+
+def fields_from(encoded: bytes) -> dict[str, Any]:
+    fields = from_json(encoded)
+    if not (fields and isinstance(fields, dict)):
+        raise ValueError("the item has no fields to make a row of")
+    return fields
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else to_json(value).decode()

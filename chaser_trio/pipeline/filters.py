@@ -1,0 +1,71 @@
+"""Stages that drop items."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Set
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.pipeline.stage import Claim, ClaimingStage
+from chaser_trio.runtime import call
+
+
+class DuplicateFilter(ClaimingStage):
+    """Drops an item whose key was seen before, in this run, an earlier one or another worker.
+
+    `key` is a function of the item, a field's name, or None for the whole item. An item whose key
+    comes out as None has nothing to be compared by, and is kept.
+    """
+
+    def __init__(self, *, key: Callable[[Any], Any] | str | None = None) -> None:
+        if not (key is None or isinstance(key, str) or callable(key)):
+            raise SettingsError(f"key is a function, a field's name or None, not {key!r}")
+        self.key = key
+
+    async def sift(self, items: list[Any], claim: Claim, name: str) -> list[Any]:
+        results = list(items)
+        first_with: dict[str, int] = {}
+        for index, item in enumerate(items):
+            try:
+                digest = await self._digest(item)
+            except Exception as error:
+                results[index] = error
+                continue
+            if digest and first_with.setdefault(digest, index) != index:
+                results[index] = None
+        if first_with:
+            answers = await claim([([f"{name} {digest}"], "") for digest in first_with])
+            for index, earlier in zip(first_with.values(), answers, strict=True):
+                if earlier:
+                    results[index] = None
+        return results
+
+    async def _digest(self, item: Any) -> str | None:
+        if self.key is None:
+            key = item
+        elif isinstance(self.key, str):
+            key = item[self.key] if isinstance(item, Mapping) else getattr(item, self.key)
+        else:
+            key = await call(self.key, item)
+        if key is None:
+            return None
+        return hashlib.blake2b(_canonical(key), digest_size=16).hexdigest()
+
+
+def _canonical(value: Any) -> bytes:
+    """Bytes that are the same in every process, whatever order a dict or a set is in."""
+    match value:
+        case str() | int() | None:
+            return to_json(value)
+        case BaseModel():
+            return _canonical(dict(value))
+        case Mapping():
+            return b"{%b}" % b",".join(sorted(map(_canonical, value.items())))
+        case Set():
+            return b"[%b]" % b",".join(sorted(map(_canonical, value)))
+        case list() | tuple():
+            return b"[%b]" % b",".join(map(_canonical, value))
+        case _:
+            return to_json(value, bytes_mode="hex")

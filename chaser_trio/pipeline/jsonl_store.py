@@ -1,0 +1,22 @@
+"""Items as JSON Lines."""
+
+from typing import Any
+
+from chaser_trio.pipeline.append_file import AppendFile, part_path
+from chaser_trio.pipeline.buffered import FileStore
+from chaser_trio.pipeline.encoding import item_json
+from chaser_trio.pipeline.stage import Resume
+
+
+class JsonlStore(FileStore[bytes]):
+    """Writes each item as one line of JSON, in UTF-8, exactly once."""
+
+    def _new_writer(self, resume: Resume) -> AppendFile:
+        path = part_path(self.path, resume.worker)
+        return AppendFile(path, durable=resume.durable, newline=b"\n")
+
+    async def process(self, item: Any) -> Any:
+        line = item_json(item) + b"\n"
+        self._hold(line, len(line))
+        await self._write_if_full()
+        return item
