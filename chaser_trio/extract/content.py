@@ -1,0 +1,36 @@
+"""What kind of thing a body is (https://mimesniff.spec.whatwg.org/)."""
+
+import re
+
+HTML_TYPES = ("text/html", "application/xhtml+xml")
+
+_SNIFFED_BYTES = 1445
+_ESSENCE = re.compile(r"[\w.+-]+/[\w.+-]+")
+_UNKNOWN_TYPES = ("unknown/unknown", "application/unknown")
+_TEXT_START = re.compile(rb"\xef\xbb\xbf|\xff\xfe|\xfe\xff|[\s\0]{0,1445}<[!?/a-zA-Z\0]")
+_BINARY = re.compile(rb"\A%PDF-|[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+_HTML_START = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*(?=<html|<!doctype html))?<(?:!--|(?:!doctype\s+html"
+    rb"|html|head|meta|title|link|script|style|body|iframe|h1|div|font|table|a|b|br|p)[\s>])",
+    re.IGNORECASE,
+)
+
+
+def mime_type_of(content_types: list[str], body: bytes) -> str:
+    """The last usable Content-Type without its parameters, or else what the body looks like."""
+    for content_type in reversed(content_types):
+        essence = _ESSENCE.match(content_type.strip().lower())
+        if essence and essence[0] not in _UNKNOWN_TYPES:
+            return essence[0]
+    if _HTML_START.match(body, 0, _SNIFFED_BYTES):
+        return "text/html"
+    if body[:_SNIFFED_BYTES].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<?xml"):
+        return "text/xml"
+    if body.startswith(b"%PDF-"):
+        return "application/pdf"
+    return "application/octet-stream" if is_binary(body) else "text/plain"
+
+
+def is_binary(body: bytes) -> bool:
+    """A stray control character does not count against a body that opens as markup."""
+    return not _TEXT_START.match(body) and bool(_BINARY.search(body, 0, _SNIFFED_BYTES))

@@ -1,0 +1,166 @@
+"""CSS queries, with parsel's `::text` and `::attr()`, on the HTML5 tree.
+
+Lexbor answers the common queries. One that it cannot answer as parsel would is left to XPath.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+from chaser_trio.errors import SelectorError
+
+_LITERAL = re.compile(r"""\\[0-9a-fA-F]{1,6} ?|\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+_BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_PSEUDO_ELEMENT = re.compile(r"""::(?:(text)|attr\(\s*["']?([^\s"'()]+)["']?\s*\))$""", re.I)
+_ANY_DESCENDANT = re.compile(r"(?:^|(?<=[^\s>+~])\s+)\*?$")
+_COMBINATOR = re.compile(r"[\s>+~]")
+
+
+class Branch(NamedTuple):
+    """One member of a comma list: some elements, and what to take from them."""
+
+    elements: str
+    text: bool = False
+    attribute: str | None = None
+    deep: bool = False  # take it from their descendants too
+
+
+class Query(NamedTuple):
+    source: str
+    branches: tuple[Branch, ...]
+    native: str | None  # the elements in Lexbor's terms, if it can answer
+    outermost: str  # the first step of each branch that has several
+    sideways: bool  # whether a step goes to a sibling
+
+
+def check_css(query: str) -> None:
+    """Raise `SelectorError` if the query is malformed."""
+    compile_css(query)
+
+
+@lru_cache(maxsize=1024)
+def compile_css(source: str) -> Query:
+    branches = tuple(_branch(part.strip(), source) for part in _split_at_commas(source))
+    outlines = [_outline(branch.elements) for branch in branches]
+    outermost = ",".join(
+        branch.elements[: combinator.start()]
+        for branch, outline in zip(branches, outlines, strict=True)
+        if (combinator := _COMBINATOR.search(outline))
+    )
+    sideways = any("+" in outline or "~" in outline for outline in outlines)
+    query = Query(source, branches, _for_lexbor(branches), outermost, sideways)
+    if query.native is None:
+        as_xpath(query, html=True)
+    return query
+
+
+@lru_cache(maxsize=1024)
+def as_xpath(query: Query, *, html: bool) -> str:
+    import cssselect
+
+    translator = cssselect.HTMLTranslator() if html else cssselect.GenericTranslator()
+    try:
+        paths = [translator.css_to_xpath(b.elements) + _last_step(b, html) for b in query.branches]
+    except (cssselect.SelectorError, RecursionError) as error:
+        raise _malformed(query.source, " ".join(str(error).split())) from None
+    return " | ".join(paths)
+
+
+def select(query: Query, scope: LexborNode) -> list[LexborNode] | list[str]:
+    """Answer a query that has a `native` form."""
+    assert query.native is not None
+    nodes = scope.css(query.native)
+    branch = query.branches[0]
+    if branch.text:
+        return list(_texts(nodes, branch.deep))
+    if (name := branch.attribute) is not None:
+        return [attrs.sget(name) for node in nodes if name in (attrs := node.attrs)]
+    return nodes
+
+
+def _texts(nodes: list[LexborNode], deep: bool) -> Iterator[str]:
+    """Each text node once and in document order, even where one match holds another."""
+    if len(nodes) == 1 and not deep:
+        yield from filter(None, [child.text_content for child in nodes[0].iter(include_text=True)])
+        return
+    waiting = {node.mem_id for node in nodes}
+    matched = frozenset(waiting)
+    for node in nodes:
+        if node.mem_id not in waiting:
+            continue
+        for inner in node.traverse(include_text=True):
+            if (text := inner.text_content) is None:
+                waiting.discard(inner.mem_id)
+            elif deep or (inner.parent is not None and inner.parent.mem_id in matched):
+                yield text
+
+
+def _outline(css: str) -> str:
+    """The query with strings, escapes and brackets blanked out, and its length unchanged."""
+    css = _LITERAL.sub(_blank, css)
+    while (flatter := _BRACKETED.sub(_blank, css)) != css:
+        css = flatter
+    return css
+
+
+def _blank(match: re.Match[str]) -> str:
+    return "_" * len(match[0])
+
+
+def _split_at_commas(css: str) -> Iterator[str]:
+    start = 0
+    for part in _outline(css).split(","):
+        yield css[start : start + len(part)]
+        start += len(part) + 1
+
+
+def _branch(css: str, source: str) -> Branch:
+    if not css:
+        raise _malformed(source, "a selector is missing")
+    if css[0] in ">+~":
+        css = f":scope {css}"
+    pseudo = _PSEUDO_ELEMENT.search(css)
+    elements = css[: pseudo.start()] if pseudo else css
+    outline = _outline(elements)
+    if "::" in outline:
+        raise _malformed(source, "only ::text or ::attr(name) may end it")
+    if re.search(r"""[()\[\]"']""", outline):
+        raise _malformed(source, "a bracket or a quote has no partner")
+    if not pseudo:
+        return Branch(elements)
+    if descendants := _ANY_DESCENDANT.search(outline):
+        elements = elements[: descendants.start()] or "*"
+    elif outline.rstrip()[-1] in ">+~":
+        elements += "*"
+    return Branch(elements, bool(pseudo[1]), pseudo[2], deep=bool(descendants))
+
+
+def _for_lexbor(branches: tuple[Branch, ...]) -> str | None:
+    if len({branch[1:] for branch in branches}) > 1:
+        return None
+    selectors = [branch.elements for branch in branches]
+    # Lexbor would drop these silently from inside :is(), :not() and :has().
+    if any(re.search(":contains|:scope", selector, re.I) for selector in selectors):
+        return None
+    try:
+        LexborHTMLParser("").css(",".join(selectors))
+    except (SelectolaxError, UnicodeError):
+        return None
+    if branches[0].deep and branches[0].attribute and selectors != ["*"]:
+        selectors += [f"{selector} *" for selector in selectors]
+    # A plain comma list gives an element once for each member that it matches.
+    return selectors[0] if len(selectors) == 1 else f":is({','.join(selectors)})"
+
+
+def _last_step(branch: Branch, html: bool) -> str:
+    depth = "/descendant-or-self::*" if branch.deep else ""
+    if branch.attribute is not None:
+        return f"{depth}/@*[name()='{branch.attribute.lower() if html else branch.attribute}']"
+    return f"{depth}/text()" if branch.text else ""
+
+
+def _malformed(source: str, why: str) -> SelectorError:
+    return SelectorError(f"{source!r} is not a valid CSS selector: {why}")

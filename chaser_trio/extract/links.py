@@ -1,0 +1,168 @@
+"""The links of a page, resolved as a browser resolves them."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import quote_from_bytes
+
+import attrs
+import can_ada
+from selectolax.lexbor import LexborNode
+
+from chaser_trio import urls
+from chaser_trio.extract.directives import parse_refresh
+from chaser_trio.extract.selector import Selector, SelectorList, is_element
+from chaser_trio.extract.tree import attributes_of, squeeze
+
+_PAGES = "a,area,frame,iframe,meta"
+_EVERYTHING = f"{_PAGES},link,img,script,source,video,audio,track,embed,object,input[type=image i]"
+_URL_ATTRIBUTES = {
+    "link": ("href",),
+    "img": ("src", "srcset"),
+    "source": ("src", "srcset"),
+    "video": ("src", "poster"),
+    "object": ("data",),
+}
+_ORIGIN_HINTS = frozenset({"preconnect", "dns-prefetch"})
+_SRCSET_CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,|\s[^,]*|$)")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_UNENCODABLE = re.compile(rb"&#(\d+);")
+_PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
+
+
+@attrs.frozen
+class Link:
+    """An absolute http(s) URL with its fragment, and the element that held it."""
+
+    url: str
+    text: str = attrs.field(default="", kw_only=True)
+    tag: str = attrs.field(default="a", kw_only=True)
+    attrs: Mapping[str, str] = attrs.field(factory=dict, kw_only=True, hash=False)
+
+    @property
+    def host(self) -> str:
+        return urls.host_of(self.url)
+
+    @property
+    def nofollow(self) -> bool:
+        return _is_nofollow(self.attrs.get("rel", ""))
+
+
+class Resolver:
+    """Makes references absolute, for a page at `url` that is written in `encoding`."""
+
+    __slots__ = ("_base", "encoding")
+
+    def __init__(self, url: str, encoding: str = "utf-8", root: LexborNode | None = None) -> None:
+        self.encoding = output_encoding(encoding)
+        self._base = urls.parse(url)
+        for base in root.parser.tags("base") if root else ():
+            if "href" in base.attrs:
+                declared = self._parse(base.attrs.sget("href"))
+                if declared and declared.protocol not in ("data:", "javascript:"):
+                    self._base = declared
+                break
+
+    def join(self, reference: str) -> str | None:
+        """A URL of any scheme, or None if the reference is invalid."""
+        url = self._parse(reference)
+        return url.href if url else None
+
+    def web_url(self, reference: str) -> str | None:
+        """An http(s) URL without credentials, or None."""
+        url = self._parse(reference)
+        if url is None or not (href := url.href).startswith(("https://", "http://")):
+            return None
+        if "@" in href:
+            url.username = url.password = ""
+            return url.href
+        return href
+
+    def _parse(self, reference: str) -> can_ada.URL | None:
+        if self.encoding != "utf-8" and not reference.isascii():
+            reference = _encode_query(reference, self.encoding)
+        try:
+            return self._base + reference
+        except (ValueError, TypeError):
+            return None
+
+
+def output_encoding(encoding: str) -> str:
+    """The encoding of a page's queries and forms (Encoding Standard, 4.3)."""
+    return "utf-8" if encoding.startswith(("utf", "replacement", "x-user")) else encoding
+
+
+def find_urls(root: LexborNode, resolver: Resolver, *, src: bool, nofollow: bool) -> list[str]:
+    """Distinct URLs without fragments. Many links differ only by fragment, so cut that first."""
+    nodes = root.css(_EVERYTHING if src else _PAGES)
+    if not nofollow:
+        nodes = [node for node in nodes if not _is_nofollow(node.attrs.sget("rel"))]
+    # The "#" stays for now, or a space before it would be trimmed as the end of the reference.
+    references = {r[: r.find("#") + 1] or r: None for _, r in _references(nodes)}
+    resolved = map(resolver.web_url, references)
+    return list({url.removesuffix("#"): None for url in resolved if url})
+
+
+def find_links(root: LexborNode, resolver: Resolver, *, src: bool) -> list[Link]:
+    return [
+        Link(url, text=_label(node), tag=node.tag or "", attrs=attributes_of(node))
+        for node, reference in _references(root.css(_EVERYTHING if src else _PAGES))
+        if (url := resolver.web_url(reference))
+    ]
+
+
+def reference_of(target: str | Link | Selector | SelectorList) -> str | None:
+    """Where a thing that a user wants to follow points, if anywhere."""
+    if isinstance(target, SelectorList):
+        return reference_of(target[0]) if target else None
+    if isinstance(target, Selector):
+        if attributes := target.attrib:
+            return attributes.get("href", attributes.get("src"))
+        return None if is_element(target) else target.get()
+    return target.url if isinstance(target, Link) else target
+
+
+def _references(nodes: Iterable[LexborNode]) -> Iterator[tuple[LexborNode, str]]:
+    for node in nodes:
+        if (tag := node.tag) == "a" or tag == "area":
+            if (href := node.attrs.get("href", False)) is not False:
+                yield node, href or ""
+        elif tag == "meta":
+            if node.attrs.sget("http-equiv").lower() == "refresh" and (
+                refresh := parse_refresh(node.attrs.sget("content"))
+            ):
+                yield node, refresh[1]
+        else:
+            yield from ((node, source) for source in _sources(node) if source.strip())
+
+
+def _sources(node: LexborNode) -> Iterator[str]:
+    relations = node.attrs.sget("rel").lower().split()
+    if relations and _ORIGIN_HINTS.issuperset(relations):
+        return
+    for name in _URL_ATTRIBUTES.get(node.tag or "", ("src",)):
+        value = node.attrs.sget(name)
+        yield from _SRCSET_CANDIDATE.findall(value) if name == "srcset" else [value]
+
+
+def _label(node: LexborNode) -> str:
+    """An anchor's words or, where it has none, those that stand for its picture."""
+    if node.tag == "a" and (text := squeeze(node.text())):
+        return text
+    picture = node.css_first("[alt]")
+    return squeeze(picture.attrs.sget("alt")) if picture else ""
+
+
+def _is_nofollow(rel: str) -> bool:
+    return bool(rel) and "nofollow" in rel.lower().replace(",", " ").split()
+
+
+def _encode_query(reference: str, encoding: str) -> str:
+    """A path is always sent as UTF-8, but a query in the encoding of its page."""
+
+    def escape(run: re.Match[str]) -> str:
+        encoded = run[0].encode(encoding, "xmlcharrefreplace")
+        return quote_from_bytes(_UNENCODABLE.sub(rb"%26%23\1%3B", encoded), _PRINTABLE)
+
+    rest, hash_mark, fragment = reference.partition("#")
+    path, question_mark, query = rest.partition("?")
+    return path + question_mark + _NOT_ASCII.sub(escape, query) + hash_mark + fragment

@@ -1,0 +1,223 @@
+"""What came back, and what became of a request that brought nothing."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import attrs
+from selectolax.lexbor import LexborNode
+from w3lib.encoding import html_to_unicode
+
+from chaser_trio import urls
+from chaser_trio.errors import InvalidRequest, SelectorError
+from chaser_trio.extract import content, directives, page
+from chaser_trio.extract.links import Link, Resolver, find_links, find_urls, reference_of
+from chaser_trio.extract.selector import Selector, SelectorList, element_of
+from chaser_trio.extract.tree import parse_html
+from chaser_trio.headers import Headers
+from chaser_trio.request import FormData, Request
+
+
+class Hop(NamedTuple):
+    """A redirect on the way to a response."""
+
+    url: str
+    status: int
+
+
+def _headers(fields: Mapping[str, str] | None) -> Headers:
+    return fields if isinstance(fields, Headers) else Headers(fields)
+
+
+@attrs.define(kw_only=True, eq=False, repr=False, on_setattr=attrs.setters.frozen)
+class Response:
+    """An answer to a request. All that is derived from it is worked out on first use, once.
+
+    Whatever needs the HTML tree raises `Skip` if the page would take too long to parse.
+    """
+
+    url: str
+    request: Request = attrs.Factory(lambda self: Request(self.url), takes_self=True)
+    status: int = 200
+    headers: Headers = attrs.field(default=Headers(), converter=_headers)
+    body: bytes = b""
+    depth: int = 0
+    elapsed: float = 0.0
+    http_version: str = "HTTP/1.1"
+    from_cache: bool = False
+    history: tuple[Hop, ...] = ()
+    body_dropped: bool = False
+    screenshot: bytes | None = None
+    fetched_json: tuple[tuple[str, Any], ...] = ()
+    match: re.Match[str] | None = attrs.field(default=None, on_setattr=attrs.setters.NO_OP)
+
+    def replace(self, **changes: Any) -> Self:
+        return attrs.evolve(self, **changes)
+
+    def __repr__(self) -> str:
+        return f"<Response {self.status} {self.url}>"
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        return self.request.meta
+
+    @cached_property
+    def cookies(self) -> Mapping[str, str]:
+        """The cookies that this response set."""
+        pairs = (v.partition(";")[0].partition("=") for v in self.headers.get_list("set-cookie"))
+        return {name.strip(): value.strip() for name, sign, value in pairs if sign and name.strip()}
+
+    # The body
+
+    @cached_property
+    def mime_type(self) -> str:
+        return content.mime_type_of(self.headers.get_list("content-type"), self.body)
+
+    @cached_property
+    def is_html(self) -> bool:
+        return self.mime_type in content.HTML_TYPES and not content.is_binary(self.body)
+
+    @property
+    def encoding(self) -> str:
+        return self._decoded[0]
+
+    @property
+    def text(self) -> str:
+        return self._decoded[1]
+
+    def json(self) -> Any:
+        return json.loads(self.text)
+
+    @cached_property
+    def _decoded(self) -> tuple[str, str]:
+        content_type = self.headers.get("content-type", "")
+        if self.mime_type.endswith("json"):
+            content_type += "; charset=utf-8"  # RFC 8259, 8.1: not a meta tag inside a string
+        return html_to_unicode(content_type, self.body, url=self.url)
+
+    # Queries
+
+    @cached_property
+    def selector(self) -> Selector:
+        if self.mime_type.endswith(("/xml", "+xml")) and not self.is_html:
+            return Selector(self.text, type="xml")
+        return Selector("" if content.is_binary(self.body) else self.text)
+
+    def css(self, query: str) -> SelectorList:
+        return self.selector.css(query)
+
+    def xpath(self, query: str, **options: Any) -> SelectorList:
+        return self.selector.xpath(query, **options)
+
+    @cached_property
+    def json_ld(self) -> list[dict[str, Any]]:
+        return page.json_ld(self._root)
+
+    @cached_property
+    def metadata(self) -> page.Metadata:
+        return page.metadata(self._root, self._resolver, self.headers)
+
+    @cached_property
+    def visible_text(self) -> str:
+        """The words of the body, without scripts and styles, with single spaces between."""
+        return page.visible_text(self._root)
+
+    def markdown(self) -> str:
+        """The main content, without navigation and footers. Needs the extra `text`."""
+        return page.markdown(self._root, self._resolver)
+
+    @cached_property
+    def _root(self) -> LexborNode:
+        """The HTML tree, which is empty for any other kind of body."""
+        return (element_of(self.selector) if self.is_html else None) or parse_html("")
+
+    # Links
+
+    @cached_property
+    def links(self) -> list[Link]:
+        """A link for each anchor, area, frame and meta refresh."""
+        return find_links(self._root, self._resolver, src=False)
+
+    @cached_property
+    def all_links(self) -> list[Link]:
+        """`links`, and the images, scripts, style sheets and media too."""
+        return find_links(self._root, self._resolver, src=True)
+
+    def link_urls(self, *, src: bool = False, nofollow: bool = True) -> list[str]:
+        """The distinct URLs of `links` (with `src`, of `all_links`), without fragments."""
+        if not self.is_html:
+            return []
+        return find_urls(self._root, self._resolver, src=src, nofollow=nofollow)
+
+    def urljoin(self, reference: str) -> str:
+        url = self._resolver.join(reference)
+        if url is None:
+            raise InvalidRequest(f"{urls.without_password(str(reference))[:200]!r} is not a URL")
+        return url
+
+    def forbids_following(self, agent_token: str) -> bool:
+        """Whether a robots meta tag or X-Robots-Tag says `nofollow`, to all or to this agent."""
+        agent = agent_token.lower()
+        for value in self.headers.get_list("x-robots-tag"):
+            if directives.header_forbids_following(value, agent):
+                return True
+        return self.is_html and directives.meta_forbids_following(self._root, agent)
+
+    @cached_property
+    def refresh_url(self) -> str | None:
+        """Where the page sends a browser at once, if that is another page."""
+        for value, resolver in self._refreshes():
+            refresh = directives.parse_refresh(value)
+            if refresh and refresh[0] <= directives.IMMEDIATE_SECONDS:
+                url = resolver.web_url(refresh[1])
+                if url and urls.without_fragment(url) != urls.without_fragment(self.url):
+                    return url
+        return None
+
+    def _refreshes(self) -> Iterator[tuple[str, Resolver]]:
+        for value in self.headers.get_list("refresh"):
+            yield value, Resolver(self.url)
+        if directives.may_refresh(self.body):
+            for value in directives.meta_refreshes(self._root):
+                yield value, self._resolver
+
+    @cached_property
+    def _resolver(self) -> Resolver:
+        return Resolver(self.url, self.encoding, self._root) if self.is_html else Resolver(self.url)
+
+    # Further requests
+
+    def follow(self, target: str | Link | Selector | SelectorList, **options: Any) -> Request:
+        """Request a URL, which may be relative; a link; or a selected element or attribute."""
+        reference = reference_of(target)
+        if reference is None:
+            raise InvalidRequest(f"there is no link to follow in {target!r}")
+        return Request(self.urljoin(reference), **self._inherited(options))
+
+    def follow_all(self, css: str, **options: Any) -> list[Request]:
+        """Request each http(s) link that the query selects."""
+        references = (reference_of(found) for found in self.css(css))
+        found = (self._resolver.web_url(r) for r in references if r is not None)
+        return [Request(url, **self._inherited(options)) for url in found if url]
+
+    def _inherited(self, options: dict[str, Any]) -> dict[str, Any]:
+        return {"use_browser": self.request.use_browser, **options}
+
+
+@attrs.frozen(kw_only=True)
+class Failure:
+    """A request that ended without a response for its callback. `skipped` means by choice."""
+
+    request: Request
+    url: str
+    reason: str
+    status: int | None = None
+    response: Response | None = None
+    error: BaseException | None = None
+    skipped: bool = False
