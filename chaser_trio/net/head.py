@@ -1,0 +1,90 @@
+"""The head of an HTTP/1 response, read as leniently as a browser reads it.
+
+httptools refuses heads that browsers take, such as a repeated Content-Length or a line with no
+colon, even with its leniencies on. So it gets only the chunked bodies.
+"""
+
+import re
+
+import attrs
+
+from chaser_trio.headers import Headers
+from chaser_trio.net.message import MAX_HEAD_BYTES, TOKEN
+from chaser_trio.policy.faults import Fault, FetchError
+
+_START = re.compile(rb"\s*+.{0,4}?(?=HTTP)", re.IGNORECASE | re.DOTALL)
+_END = re.compile(rb"\n\r?\n")
+_STATUS = re.compile(r"HTTP(?:/(\d(?:\.\d)?))?\S*(?:[ \t]+(\d{3})(?!\d)|\s*$)", re.I | re.ASCII)
+_FOLD = re.compile(r"\n[ \t]+")
+_FIELD = re.compile(rf"\n({TOKEN.pattern})[ \t]*:([^\n]*)")
+
+
+@attrs.frozen
+class Head:
+    version: str
+    status: int
+    headers: Headers
+
+    @property
+    def chunked(self) -> bool:
+        return self.version == "HTTP/1.1" and self._lists("transfer-encoding", "chunked")
+
+    @property
+    def keeps_alive(self) -> bool:
+        if "transfer-encoding" in self.headers and "content-length" in self.headers:
+            return False  # RFC 9112, 6.3: two framings are one too many to trust what follows
+        if self.version == "HTTP/1.0":
+            return self._lists("connection", "keep-alive")
+        return not self._lists("connection", "close")
+
+    def _lists(self, name: str, word: str) -> bool:
+        return name in self.headers and word in map(
+            str.strip, self.headers[name].lower().split(",")
+        )
+
+
+class HeadReader:
+    """Finds the final head, past any 1xx ones. `rest` is then the start of the body."""
+
+    def __init__(self) -> None:
+        self.rest = b""
+        self.started = False
+        self._searched = 0
+        self._room = MAX_HEAD_BYTES
+
+    def feed(self, data: bytes) -> Head | None:
+        self.started = True
+        self.rest += data
+        while found := self._next_head():
+            head = _parse(found.decode("latin-1"))
+            if not 100 <= head.status < 200:
+                return head
+        return None
+
+    def _next_head(self) -> bytes | None:
+        start = _START.match(self.rest)
+        if not start and len(self.rest.lstrip()) >= 8:
+            raise FetchError(Fault.NETWORK, "the reply is not HTTP")
+        end = start and _END.search(self.rest, max(start.end(), self._searched - 2))
+        self._searched = end.end() if end else len(self.rest)
+        if self._searched > self._room:
+            limit = MAX_HEAD_BYTES >> 10
+            raise FetchError(Fault.HEADERS_TOO_LARGE, f"the headers are over {limit} KiB")
+        if not (start and end):
+            return None
+        found, self.rest = self.rest[start.end() : end.start()], self.rest[end.end() :]
+        self._room, self._searched = self._room - end.end(), 0
+        return found
+
+
+def _parse(text: str) -> Head:
+    status = _STATUS.match(text.partition("\n")[0])
+    if not status:
+        raise FetchError(Fault.NETWORK, "the reply has no status code")
+    # RFC 9110, 5.5: a stray CR or NUL becomes a space.
+    text = text.replace("\r\n", "\n").replace("\r", " ").replace("\0", " ")
+    if "\n " in text or "\n\t" in text:
+        text = _FOLD.sub(" ", text)
+    fields = [(name, value.strip(" \t")) for name, value in _FIELD.findall(text)]
+    version = "HTTP/1.1" if (status[1] or "1.0") >= "1.1" else "HTTP/1.0"
+    return Head(version, int(status[2] or 200), Headers(fields))
