@@ -27,7 +27,7 @@ class Cookie:
 
     name: str
     value: str = attrs.field(repr=False)
-    domain: str = attrs.field(kw_only=True, converter=str.lower)
+    domain: str = attrs.field(kw_only=True)
     path: str = attrs.field(default="/", kw_only=True)
     expires: float | None = attrs.field(default=None, kw_only=True)
     secure: bool = attrs.field(default=False, kw_only=True)
@@ -43,11 +43,11 @@ class Cookie:
             )
         if "/" in self.domain or (":" in self.domain and not self.domain.endswith("]")):
             raise SettingsError(
-                f"the domain of the cookie {self.name!r} must be a host name, with no scheme or port"
+                f"the domain of the cookie {self.name!r} must be a host, with no scheme or port"
             )
         if self.domain.startswith("."):
-            object.__setattr__(self, "domain", self.domain[1:])
             object.__setattr__(self, "host_only", False)
+        object.__setattr__(self, "domain", self.domain.removeprefix(".").lower())
 
     @property
     def id(self) -> str:

@@ -44,7 +44,7 @@ def parse_set_cookie(header: str, now: float) -> SetCookie | None:
         or CONTROL.search(header)
     ):
         return None
-    cookie = SetCookie(_as_sent(name), _as_sent(value))
+    cookie = SetCookie(as_sent(name), as_sent(value))
     life: float | None = None
     max_age: float | None = None
     for key, text in map(_split, attributes):
@@ -93,6 +93,6 @@ def _split(field: str) -> tuple[str, str]:
     return name.strip(" \t"), value.strip(" \t")
 
 
-def _as_sent(received: str) -> str:
+def as_sent(received: str) -> str:
     """The text that a transport sends as the bytes that came in."""
     return received.encode("latin-1").decode("utf-8", "surrogateescape")

@@ -1,0 +1,356 @@
+import os
+import subprocess
+import sys
+import time
+from email.utils import formatdate
+
+import attrs
+import pytest
+import trio
+
+from chaser_trio.errors import ChaserError
+from chaser_trio.headers import Headers
+from chaser_trio.net.cache import Cache
+from chaser_trio.net.transport import BrowserCall, Call, Reply
+from chaser_trio.policy.cookies import Cookie
+from chaser_trio.policy.faults import Fault, FetchError
+
+URL = "https://books.example/page"
+FRESH = {"Cache-Control": "max-age=3600"}
+STALE = {"Cache-Control": "max-age=0", "ETag": '"one"'}
+
+
+def reply(status=200, headers=None, body=b"page", **more):
+    return Reply(status=status, headers=Headers(headers), body=body, **more)
+
+
+def call(headers=None, url=URL, **more):
+    return Call(url=url, headers=Headers(headers), **more)
+
+
+class Site:
+    """Gives its replies in order, the last one for ever."""
+
+    def __init__(self, *replies):
+        self.replies, self.calls, self.closed = list(replies), [], False
+
+    async def send(self, call):
+        await call.on_sent()
+        self.calls.append(call)
+        return self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
+
+    async def aclose(self):
+        self.closed = True
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def crawl(folder):
+    """Send calls as one crawl, and return the last reply."""
+
+    async def run(mode, site, *calls):
+        async with Cache(folder, mode) as cache:
+            return [await cache.wrap(site).send(each) for each in calls or [call()]][-1]
+
+    return run
+
+
+async def fault_of(sending):
+    with pytest.raises(FetchError) as caught:
+        await sending
+    return caught.value.fault
+
+
+def entry_files(folder):
+    return [path for path in (folder / "entries").rglob("*") if path.is_file()]
+
+
+@pytest.mark.anyio
+async def test_a_fresh_hit_costs_no_request_and_no_delay(crawl):
+    site, sent = Site(reply(200, FRESH | {"Age": "100"})), []
+
+    async def on_sent():
+        sent.append(1)
+
+    first = await crawl("http", site, call(on_sent=on_sent))
+    second = await crawl("http", site, call(on_sent=on_sent))
+    assert (first.from_cache, second.from_cache, second.body, sent) == (False, True, b"page", [1])
+    assert 100 <= int(second.headers["age"]) < 200
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("headers", "requests"),
+    [
+        ({"Cache-Control": "private, max-age=600"}, 1),
+        ({"Expires": formatdate(time.time() + 86_400, usegmt=True)}, 1),
+        ({"Last-Modified": "Mon, 01 Jan 2001 00:00:00 GMT"}, 1),
+        ({}, 2),
+        ({"Cache-Control": "no-store, max-age=600"}, 2),
+        ({"Cache-Control": "no-cache, max-age=600"}, 2),
+        ({"Cache-Control": "s-maxage=600"}, 2),
+        ({"Expires": "0"}, 2),
+        ({"Expires": "Mon, 01 Jan 99999999999999999999 00:00:00 GMT"}, 2),
+        (FRESH | {"Age": "3600"}, 2),
+        (FRESH | {"Age": "9" * 30}, 2),
+        (FRESH | {"Vary": "*"}, 2),
+    ],
+)
+async def test_the_headers_decide_what_is_fresh(crawl, headers, requests):
+    site = Site(reply(200, headers))
+    await crawl("http", site, call(), call())
+    assert len(site.calls) == requests
+
+
+@pytest.mark.anyio
+async def test_a_304_gives_the_stored_reply_and_renews_it(crawl):
+    modified = "Mon, 01 Jan 2001 00:00:00 GMT"
+    site = Site(
+        reply(200, STALE | {"ETag": '"\xe9"', "Last-Modified": modified}), reply(304, FRESH, b"")
+    )
+    second = await crawl("http", site, call(), call())
+    assert (second.status, second.body, second.from_cache) == (200, b"page", True)
+    assert site.calls[1].headers["if-none-match"].encode("utf-8", "surrogateescape") == b'"\xe9"'
+    assert site.calls[1].headers["if-modified-since"] == modified
+    await crawl("http", site)
+    assert len(site.calls) == 2
+
+
+@pytest.mark.anyio
+async def test_a_304_for_another_version_is_asked_again_without_conditions(crawl):
+    site = Site(reply(200, STALE), reply(304, {"ETag": '"two"'}, b""), reply(body=b"new"))
+    assert await fault_of(crawl("http", site, call(), call())) is Fault.STALE
+    assert (await crawl("http", site)).body == b"new"
+    assert "if-none-match" not in site.calls[2].headers
+
+
+@pytest.mark.anyio
+async def test_a_changed_page_replaces_the_stored_one_and_an_outage_does_not(crawl):
+    site = Site(reply(200, STALE), reply(200, STALE, b"new"), reply(503, FRESH))
+    assert (await crawl("http", site, call(), call(), call())).status == 503
+    assert (await crawl("offline", site)).body == b"new"
+
+
+@pytest.mark.anyio
+async def test_another_variant_is_neither_served_nor_revalidated(crawl):
+    site = Site(reply(200, FRESH | {"Vary": "Accept-Encoding, Cookie", "ETag": '"x"'}))
+    ann, bob = call({"Cookie": "id=ann"}), call({"Cookie": "id=bob"})
+    assert (await crawl("http", site, ann, ann)).from_cache
+    assert not (await crawl("http", site, bob)).from_cache
+    assert "if-none-match" not in site.calls[-1].headers
+
+
+@pytest.mark.anyio
+async def test_a_post_makes_its_url_and_its_location_be_fetched_again(crawl):
+    site, account = Site(reply(200, FRESH)), call(url="https://books.example/account")
+    await crawl("http", site, call(), account)
+    await crawl("http", Site(reply(303, {"Location": "/account#top"})), call(method="POST"))
+    await crawl("http", site, call(), account)
+    assert len(site.calls) == 4
+
+
+@pytest.mark.anyio
+async def test_a_stored_cookie_never_overwrites_a_live_session(crawl):
+    old, new = {"Set-Cookie": "id=old"}, {"Set-Cookie": "id=new"}
+    site = Site(reply(200, STALE | old), reply(304), reply(304, FRESH | new))
+    seen = [(await crawl("http", site)).headers.get("set-cookie") for _ in range(4)]
+    assert seen == ["id=old", None, "id=new", None]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("mode", ["replay", "offline"])
+async def test_a_login_is_replayed_step_by_step(crawl, mode):
+    steps = [call(), call(method="POST", body=b"pw=1"), call({"Cookie": "id=7"})]
+    replies = [reply(302), reply(303, {"Set-Cookie": "id=7"}), reply(body=b"secret")]
+    site = Site(*replies)
+    await crawl("replay", site, *steps)
+    for step, expected in zip(steps, replies, strict=True):
+        assert await crawl(mode, site, step) == attrs.evolve(expected, from_cache=True)
+    assert (await crawl(mode, site, call({"Cookie": "id=8"}))).body == b"secret"
+
+
+@pytest.mark.anyio
+async def test_replay_asks_again_when_the_recording_crawl_does(crawl):
+    site = Site(reply(body=b"captcha"), reply(body=b"page"))
+    assert (await crawl("replay", site, call(), call())).body == b"page"
+    assert (await crawl("replay", site, call(), call())).body == b"page"
+    assert len(site.calls) == 2
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("status", "hit"), [(200, True), (302, False), (403, False)])
+async def test_a_new_cookie_gets_past_a_recorded_refusal(crawl, status, hit):
+    await crawl("replay", Site(reply(status)))
+    assert (await crawl("replay", Site(reply()), call({"Cookie": "id=1"}))).from_cache == hit
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("status", [200, 302, 403, 404, 408, 429, 500, 503])
+async def test_replay_keeps_all_but_passing_failures(crawl, status):
+    site = Site(reply(status, {"Cache-Control": "no-store, max-age=600"}))
+    await crawl("replay", site)
+    assert (await crawl("replay", site)).from_cache == (status < 408)
+    assert not (await crawl("http", site)).from_cache
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    "other",
+    [
+        call(method="POST", body=b"b"),
+        call(body=b"a"),
+        call({"Authorization": "Bearer x"}, method="POST", body=b"a"),
+        call(method="POST", body=b"a", browser=BrowserCall()),
+    ],
+)
+async def test_offline_never_sends_a_call_that_differs_from_the_stored_one(crawl, other):
+    site = Site(reply())
+    await crawl("replay", site, call(method="POST", body=b"a"))
+    assert await fault_of(crawl("offline", site, other)) is Fault.NOT_CACHED
+    assert len(site.calls) == 1
+
+
+@pytest.mark.trio
+async def test_fresh_for_overrides_the_headers(folder, autojump_clock):
+    site = Site(reply(404, {"Cache-Control": "no-store"}))
+    async with Cache(folder, "http") as cache:
+        hits = []
+        for pause in (0, 99, 2):
+            await trio.sleep(pause)
+            hits.append((await cache.wrap(site).send(call(fresh_for=100))).from_cache)
+        await cache.wrap(site).aclose()
+    assert (hits, site.closed) == ([False, True, False], True)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("mode", ["http", "replay"])
+@pytest.mark.parametrize(
+    ("partial", "answer"),
+    [
+        (call(wants_body=lambda *_: False), reply(200, FRESH, b"", body_dropped=True)),
+        (call(truncate=True, max_body_bytes=2), reply(200, FRESH, b"pa")),
+    ],
+)
+async def test_part_of_a_body_answers_only_calls_that_want_no_more(crawl, mode, partial, answer):
+    site = Site(answer, reply(200, FRESH))
+    await crawl(mode, site, partial)
+    assert (await crawl(mode, site, partial)).from_cache
+    assert (await crawl(mode, site)).body == b"page"
+    hit = await crawl(mode, site, partial)
+    assert (hit.body, hit.body_dropped, len(site.calls)) == (answer.body, answer.body_dropped, 2)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("mode", ["http", "replay", "offline"])
+async def test_the_guards_hold_on_a_hit(crawl, mode):
+    site = Site(reply(200, FRESH, private=True))
+    await crawl("http", site)
+    assert (await crawl(mode, site)).private
+    assert await fault_of(crawl(mode, site, call(allow_private=False))) is Fault.PRIVATE
+    assert await fault_of(crawl(mode, site, call(max_body_bytes=3))) is Fault.TOO_LARGE
+
+
+@pytest.mark.anyio
+async def test_a_rendered_page_is_kept_whole_and_only_for_replay(crawl):
+    extras = {
+        "url": f"{URL}#moved",
+        "screenshot": b"\x89PNG\n",
+        "fetched_json": ((URL, {"a": [1]}),),
+        "cookies": (Cookie("a", "\udce9", domain="books.example"),),
+    }
+    site, shot = Site(reply(200, FRESH, **extras)), call(browser=BrowserCall(screenshot=True))
+    assert not (await crawl("http", site, shot, shot)).from_cache
+    await crawl("replay", site, shot)
+    assert await crawl("offline", site, shot) == reply(200, FRESH, from_cache=True, **extras)
+    assert await fault_of(crawl("offline", site, call(browser=BrowserCall()))) is Fault.NOT_CACHED
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("mode", ["http", "replay"])
+async def test_files_are_the_owners_and_hold_no_request_credentials(crawl, folder, mode):
+    secrets = {"Authorization": "Bearer hush", "Cookie": "id=hush"}
+    sent = call(secrets, url=f"{URL}?key=hush", proxy="http://a:hush@proxy.example")
+    await crawl(mode, Site(reply(200, FRESH | {"Vary": "Cookie, Authorization"})), sent)
+    [file] = entry_files(folder)
+    assert b"hush" not in file.read_bytes()
+    assert {path.stat().st_mode & 0o077 for path in [folder, *folder.rglob("*")]} == {0}
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda b: b[:-1], lambda b: b[:-1] + b"?"])
+async def test_a_damaged_entry_is_a_miss_and_is_mended(crawl, folder, damage):
+    site = Site(reply(200, FRESH))
+    await crawl("http", site)
+    [file] = entry_files(folder)
+    file.write_bytes(damage(file.read_bytes()))
+    assert (await crawl("http", site, call(), call())).body == b"page"
+    assert len(site.calls) == 2
+
+
+@pytest.mark.anyio
+async def test_a_folder_that_cannot_be_used_is_named(crawl, folder):
+    with pytest.raises(ChaserError, match="holds no cache"):
+        await crawl("offline", Site())
+    folder.write_text("")
+    with pytest.raises(ChaserError, match=r"cannot keep the cache in .*cache: it is a file"):
+        await crawl("http", Site())
+    folder.unlink()
+    folder.mkdir()
+    (folder / "chaser-cache-format").write_text("2\n")
+    with pytest.raises(ChaserError, match="has format 2"):
+        await crawl("http", Site())
+
+
+@pytest.mark.anyio
+async def test_drafts_that_a_kill_left_are_cleared(crawl, folder):
+    await crawl("http", Site(reply()))
+    old, in_use = folder / "entries/drafts/old", folder / "entries/drafts/in-use"
+    old.touch()
+    in_use.touch()
+    os.utime(old, (0, 0))
+    await crawl("http", Site(reply()))
+    assert (old.exists(), in_use.exists()) == (False, True)
+
+
+WRITER = """
+import pathlib, sys, trio
+from chaser_trio.headers import Headers
+from chaser_trio.net.cache import Cache
+from chaser_trio.net.transport import Call, Reply
+
+folder, url, letter = sys.argv[1:]
+
+class Site:
+    async def send(self, call):
+        return Reply(status=200, headers=Headers(), body=letter.encode() * 1_000_000)
+
+async def main():
+    async with Cache(pathlib.Path(folder), "http") as cache:
+        for turn in range(10_000):
+            await cache.wrap(Site()).send(Call(url=url, fresh_for=1e-9))
+            if turn == 0:
+                print("1", flush=True)
+
+trio.run(main)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.trio
+async def test_processes_that_share_a_folder_and_are_killed_leave_whole_entries(crawl, folder):
+    command, whole = [sys.executable, "-c", WRITER, folder, URL], {b"a" * 10**6, b"b" * 10**6}
+    with (
+        subprocess.Popen([*command, "a"], stdout=subprocess.PIPE) as one,
+        subprocess.Popen([*command, "b"], stdout=subprocess.PIPE) as two,
+    ):
+        try:
+            assert one.stdout.readline() == two.stdout.readline() == b"1\n"
+            bodies = {(await crawl("offline", Site())).body for _ in range(100)}
+        finally:
+            one.kill()
+            two.kill()
+    assert bodies | {(await crawl("offline", Site())).body} <= whole
