@@ -206,6 +206,16 @@ class Response:
         found = (self._resolver.web_url(r) for r in references if r is not None)
         return [Request(url, **self._inherited(options)) for url in found if url]
 
+    def submit(self, form_css: str, data: FormData = (), **options: Any) -> Request:
+        """Send the first form that the query selects, with `data` in place of its own values."""
+        from chaser_trio.extract.forms import form_request
+
+        for element in map(element_of, self.css(form_css)):
+            if element and element.tag == "form":
+                options = self._inherited(options)
+                return form_request(element, data, self.url, self._resolver, options)
+        raise SelectorError(f"{form_css!r} selects no form on {self.url}")
+
     def _inherited(self, options: dict[str, Any]) -> dict[str, Any]:
         return {"use_browser": self.request.use_browser, **options}
 

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborNode
 
-from chaser_trio.extract.tree import is_inside
-
 IMMEDIATE_SECONDS = 1
 REFRESH_BYTES = 8192
 
@@ -33,9 +31,8 @@ def may_refresh(body: bytes) -> bool:
 
 def meta_refreshes(root: LexborNode) -> Iterator[str]:
     """A refresh inside `noscript` leads to a "please enable JavaScript" page: leave it."""
-    for meta in root.css("meta[http-equiv=refresh i]"):
-        if not is_inside(meta, "noscript"):
-            yield meta.attrs.sget("content")
+    for meta in root.css("meta[http-equiv=refresh i]:not(noscript *)"):
+        yield meta.attrs.sget("content")
 
 
 def header_forbids_following(value: str, agent: str) -> bool:

@@ -9,7 +9,7 @@ import attrs
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.links import Resolver
-from chaser_trio.extract.tree import is_inside, squeeze
+from chaser_trio.extract.tree import squeeze
 from chaser_trio.extras import needs_extra
 
 _UNSEEN = ["script", "style", "noscript", "template", "iframe", "noembed", "noframes"]
@@ -30,7 +30,7 @@ class Metadata:
 
 def metadata(root: LexborNode, resolver: Resolver, headers: Mapping[str, str]) -> Metadata:
     tags = _meta_tags(root)
-    titles = (squeeze(title.text()) for title in root.css("title") if not is_inside(title, "svg"))
+    title = root.css_first("title:not(svg *)")
     language = (
         root.attrs.sget("lang")
         or root.attrs.sget("xml:lang")
@@ -38,7 +38,7 @@ def metadata(root: LexborNode, resolver: Resolver, headers: Mapping[str, str]) -
         or headers.get("content-language", "")
     )
     return Metadata(
-        title=next(titles, None) or None,
+        title=(squeeze(title.text()) or None) if title else None,
         description=tags.get("description"),
         canonical=next(filter(None, map(resolver.web_url, _canonicals(root, headers))), None),
         language=language.partition(",")[0].strip() or None,

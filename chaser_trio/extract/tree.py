@@ -4,9 +4,12 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
+from chaser_trio.extract.nesting import check_nesting
+
 
 def parse_html(text: str) -> LexborNode:
-    """The `html` element."""
+    """The `html` element. Raises `Skip` if the page would take too long to parse."""
+    check_nesting(text)
     root = LexborHTMLParser(text, options=LexborDocumentOptions.WO_EVENTS).root
     assert root is not None  # the parser supplies one when the page has none
     return root
@@ -14,10 +17,6 @@ def parse_html(text: str) -> LexborNode:
 
 def attributes_of(node: LexborNode) -> dict[str, str]:
     return {name: value or "" for name, value in node.attributes.items()}
-
-
-def is_inside(node: LexborNode, tag: str) -> bool:
-    return any(ancestor.tag == tag for ancestor in ancestors_of(node))
 
 
 def ancestors_of(node: LexborNode) -> Iterator[LexborNode]:

@@ -1,0 +1,126 @@
+"""Collect an item's fields one by one, and clean each on the way."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from difflib import get_close_matches
+from types import NoneType, UnionType
+from typing import Annotated, Any, Generic, Protocol, Self, TypeVar, Union, get_args, get_origin
+
+from pydantic import BaseModel
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.extract.selector import SelectorList
+
+ItemT = TypeVar("ItemT", bound=BaseModel)
+Processor = Callable[[Any], Any]
+
+
+class Queryable(Protocol):
+    def css(self, query: str) -> SelectorList: ...
+    def xpath(self, query: str) -> SelectorList: ...
+
+
+class ItemLoader(Generic[ItemT]):
+    """Queries go to `selector`, a part of a page, or else to the whole `response`.
+
+    Values for one field add up. A list field gets them all, and any other field the first, so a
+    second query for a field is its fallback.
+    """
+
+    def __init__(
+        self,
+        item_class: type[ItemT],
+        *,
+        response: Queryable | None = None,
+        selector: Queryable | None = None,
+    ) -> None:
+        self._item_class = item_class
+        self._source = response if selector is None else selector
+        self._values: dict[str, list[Any]] = {}
+
+    def add_value(self, field: str, value: Any, *, processor: Processor | None = None) -> Self:
+        if field not in (fields := self._item_class.model_fields):
+            hint = "".join(f"; did you mean {n!r}?" for n in get_close_matches(field, fields, 1))
+            raise SettingsError(f"{self._item_class.__name__} has no field {field!r}{hint}")
+        values = _as_list(value)
+        self._values.setdefault(field, []).extend(
+            _as_list(processor(values)) if processor else values
+        )
+        return self
+
+    def add_css(self, field: str, query: str, *, processor: Processor | None = None) -> Self:
+        return self.add_value(field, self._page().css(query).getall(), processor=processor)
+
+    def add_xpath(self, field: str, query: str, *, processor: Processor | None = None) -> Self:
+        return self.add_value(field, self._page().xpath(query).getall(), processor=processor)
+
+    def load(self) -> ItemT:
+        """Validate the item. A field for which nothing was found keeps its default."""
+        data: dict[str, Any] = {}
+        for name, values in self._values.items():
+            field = self._item_class.model_fields[name]
+            kinds = list(_alternatives(field.annotation))
+            if any(map(_holds_many, kinds)):
+                if values or field.is_required():
+                    data[name] = values
+            elif values:
+                data[name] = values[0]
+            elif field.is_required() and NoneType in kinds:
+                data[name] = None
+        return self._item_class.model_validate(data, by_name=True)
+
+    def _page(self) -> Queryable:
+        if self._source is None:
+            raise SettingsError("to run a query, an ItemLoader needs response= or selector=")
+        return self._source
+
+
+def strip(values: Any) -> list[Any]:
+    """Trim each text, and drop those that are then empty."""
+    trimmed = (value.strip() if isinstance(value, str) else value for value in _as_list(values))
+    return [value for value in trimmed if value != ""]
+
+
+def first(default: Any = None) -> Processor:
+    """Make a processor that takes the first value, or `default` if there is none."""
+    return lambda values: next(iter(_as_list(values)), default)
+
+
+def join(separator: str = " ") -> Processor:
+    """Make a processor that joins the values into one text."""
+    return lambda values: separator.join(map(str, _as_list(values)))
+
+
+def compose(*processors: Processor) -> Processor:
+    """Make a processor that hands each one's result to the next, and stops at None."""
+
+    def composed(value: Any) -> Any:
+        for processor in processors:
+            if value is None:
+                break
+            value = processor(value)
+        return value
+
+    return composed
+
+
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, SelectorList):
+        return value.getall()
+    if isinstance(value, list | tuple | set | frozenset | Iterator):
+        return list(value)
+    return [] if value is None else [value]
+
+
+def _alternatives(annotation: Any) -> Iterator[Any]:
+    """The classes that a field's annotation allows."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType, Annotated):
+        for argument in arguments[:1] if origin is Annotated else arguments:
+            yield from _alternatives(argument)
+    else:
+        yield origin or annotation
+
+
+def _holds_many(kind: Any) -> bool:
+    is_collection = isinstance(kind, type) and issubclass(kind, Collection)
+    return is_collection and not issubclass(kind, str | bytes | Mapping)
