@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 DROP_RATE = 0.75  # five failures in a row
 AVOID_RATE = 0.5  # three
-AVOID_TURNS = 200  # requests to a host before a proxy that it blocked gets another chance
+AVOID_ROUNDS = 50  # turns that a proxy sits out at a host, before it gets another chance
 BLIND_TRIES = 5  # proxies to try on a host that answers through none, before the host is blamed
 MAX_ROUTES = 100_000  # pairs of a host and a proxy to remember
 
@@ -107,7 +107,7 @@ class ProxyRotation:
         host.working.pop(proxy, None)
         host.suspects.add(proxy)
         if not route.has_worked or route.failure_rate > AVOID_RATE:
-            host.avoid_until[proxy] = host.turn + AVOID_TURNS
+            host.avoid_until[proxy] = host.turn + AVOID_ROUNDS * len(self._live)
 
     def _refused(self, proxy: str, host: _Host) -> bool:
         """Proxies that serve other hosts may all forbid this one: that is one strike each."""

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import attrs
 
 MAX_ROBOTS_BYTES = 500 << 10
-MAX_WILDCARDS = 5_000  # in the rules for one crawler: every URL is tried against each
+MAX_WILDCARDS = 2_000  # in the rules for one crawler: every URL is tried against each
 
 _NAME = re.compile(r"[\w.-]+")
 _COMPATIBLE = re.compile(r"compatible; *([\w.-]+)", re.IGNORECASE)

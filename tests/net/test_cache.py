@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import aclosing
 from email.utils import formatdate
 
 import attrs
@@ -11,9 +12,12 @@ import trio
 from chaser_trio.errors import ChaserError
 from chaser_trio.headers import Headers
 from chaser_trio.net.cache import Cache
+from chaser_trio.net.network import Network
 from chaser_trio.net.transport import BrowserCall, Call, Reply
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.faults import Fault, FetchError
+from chaser_trio.settings import Settings
+from tests.support.nginx import nginx
 
 URL = "https://books.example/page"
 FRESH = {"Cache-Control": "max-age=3600"}
@@ -354,3 +358,21 @@ async def test_processes_that_share_a_folder_and_are_killed_leave_whole_entries(
             one.kill()
             two.kill()
     assert bodies | {(await crawl("offline", Site())).body} <= whole
+
+
+@pytest.mark.anyio
+async def test_a_real_server_is_asked_once_or_only_whether_the_page_changed(tmp_path, folder):
+    for name in ("fresh", "stale"):
+        (tmp_path / f"{name}.html").write_text("page " * 100)
+    config = "gzip on; gzip_vary on; expires -1; location /fresh { expires 1h; }"
+    with nginx(tmp_path, config=config) as site:
+        for _ in range(2):
+            async with (
+                Network(Settings(cache_dir=folder)) as network,
+                aclosing(network.transport()) as transport,
+            ):
+                for name in ("fresh", "stale"):
+                    answer = await transport.send(call(url=f"{site.url}/{name}.html"))
+                    assert (answer.status, answer.body) == (200, b"page " * 100)
+        seen = [(request.path, request.status) for request in site.requests()]
+    assert seen == [("/fresh.html", 200), ("/stale.html", 200), ("/stale.html", 304)]
