@@ -79,7 +79,7 @@ class AppendFile(Writer[bytes]):
     def write(self, records: list[bytes]) -> None:
         """Add all of the records or, if the disk fills, none."""
         self._check_untouched()
-        unended = self.newline and self.size and self.read(self.size - 1, 1) != b"\n"
+        unended = self.newline and self.size and self._read(self.size - 1, 1) != b"\n"
         data = b"".join([self.newline, *records] if unended else records)
         try:
             rest = memoryview(data)
@@ -100,10 +100,6 @@ class AppendFile(Writer[bytes]):
             os.close(self._descriptor)
             self._descriptor = -1
 
-    def read(self, start: int, count: int) -> bytes:
-        os.lseek(self._descriptor, start, os.SEEK_SET)
-        return os.read(self._descriptor, count)
-
     def take_place_of(self, other: "AppendFile") -> None:
         os.replace(self.path, other.path)
         self.path = other.path
@@ -116,9 +112,13 @@ class AppendFile(Writer[bytes]):
         if not in_place or held.st_size != self.size:
             raise OutputError(f"{self.path} was changed, moved or deleted during the crawl")
 
+    def _read(self, start: int, count: int) -> bytes:
+        os.lseek(self._descriptor, start, os.SEEK_SET)
+        return os.read(self._descriptor, count)
+
     def _digest(self, size: int) -> str:
         count = min(size, SAMPLE_BYTES)
-        return hashlib.sha256(self.read(0, count) + self.read(size - count, count)).hexdigest()
+        return hashlib.sha256(self._read(0, count) + self._read(size - count, count)).hexdigest()
 
     def _truncate(self, size: int) -> None:
         os.ftruncate(self._descriptor, size)

@@ -9,6 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, get_args
 
+import anyio
+
 from chaser_trio.errors import OutputError, SettingsError
 from chaser_trio.pipeline.stage import Resume, Store
 from chaser_trio.runtime import off_loop
@@ -50,13 +52,19 @@ class BufferedStore(Store, Generic[Record]):
             )
         self.if_exists = if_exists
         self._in_use = False
+        self._turned_away: set[int] = set()  # tasks whose `close` must not end another's crawl
 
     def _new_writer(self, resume: Resume) -> Writer[Record]:
         raise NotImplementedError
 
     async def restore(self, resume: Resume) -> None:
+        task = anyio.get_current_task().id
         if self._in_use:
+            if task != self._user:
+                self._turned_away.add(task)
             raise in_use(self.name)
+        self._turned_away.discard(task)
+        self._user: int = task
         self._writer = self._new_writer(resume)
         self._in_use = True
         self._durable = resume.durable
@@ -81,7 +89,7 @@ class BufferedStore(Store, Generic[Record]):
             self._awaiting_commit = False
 
     async def close(self) -> None:
-        if not self._in_use:
+        if not self._in_use or anyio.get_current_task().id in self._turned_away:
             return
         try:
             # A durable crawl will do the pages after its last checkpoint again.

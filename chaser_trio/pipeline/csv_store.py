@@ -1,0 +1,142 @@
+"""Items as CSV, under one header that grows with them.
+
+Rows with new columns are first appended like any others. The next checkpoint writes a copy of the
+file under the wider header, and names it in its state. The copy is renamed into place only once
+that state is committed, so a resume either still has the old file or can redo the rename.
+"""
+
+import glob
+import shutil
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from chaser_trio.errors import OutputError
+from chaser_trio.pipeline.append_file import SAMPLE_BYTES, AppendFile, Position, part_path
+from chaser_trio.pipeline.buffered import FileStore, IfExists, Writer
+from chaser_trio.pipeline.csv_format import Layout, csv_cell, read_layout
+from chaser_trio.pipeline.encoding import fields_from, item_json
+from chaser_trio.pipeline.stage import Resume
+
+Row = dict[str, Any]
+
+_ROWS_PER_WRITE = 256
+
+
+class CsvStore(FileStore[Row]):
+    """Writes each item as a row, exactly once. Lists and nested values are written as JSON."""
+
+    def _new_writer(self, resume: Resume) -> "_CsvWriter":
+        return _CsvWriter(part_path(self.path, resume.worker), durable=resume.durable)
+
+    async def process(self, item: Any) -> Any:
+        encoded = item_json(item)
+        fields = fields_from(encoded)
+        row = {csv_cell(name): value for name, value in fields.items()}
+        if len(row) < len(fields):
+            raise ValueError("two of the item's fields would share a column")
+        self._hold(row, len(encoded))
+        await self._write_if_full()
+        return item
+
+
+class _CsvWriter(Writer[Row]):
+    def __init__(self, path: Path, *, durable: bool) -> None:
+        self._path = path
+        self._durable = durable
+        self._placed = AppendFile(path, durable=durable)
+        self._file = self._placed  # where rows go: the wider copy, while that awaits its rename
+        self._state: Position = {}
+
+    def restore(self, resume: Resume, if_exists: IfExists) -> None:
+        self._state = resume.state or {}
+        self._placed.open()
+        if "copy" in self._state and self._copy_path(self._state["copy"]).exists():
+            self._placed.rewind(self._state["replaces"], resume.state_path)
+            self._open_copy(self._state["copy"])
+        self._file.settle(resume, if_exists)
+        self.committed()
+        self._remove_copies()
+        try:
+            with self._path.open("rb") as file:
+                self._layout: Layout = read_layout(b"".join(file.readlines(SAMPLE_BYTES)))
+        except ValueError as error:
+            raise OutputError(f"cannot add to {self._path}: {error}") from None
+        self._file.newline = self._layout.newline
+        self._header_width = len(self._layout.columns)
+
+    def write(self, records: list[Row]) -> None:
+        layout = self._layout
+        places = self._place_columns(records)
+        lines = []
+        if not self._header_width:
+            lines.append(layout.header())
+            self._header_width = len(layout.columns)
+        for record in records:
+            cells = [""] * len(layout.columns)
+            for name, value in record.items():
+                cells[places[name]] = csv_cell(value)
+            lines.append(layout.row(cells))
+        self._file.write(lines)
+
+    def checkpoint(self) -> Position:
+        position = self._file.checkpoint()
+        if (width := len(self._layout.columns)) > self._header_width:
+            self._widen(width)
+            self._state = self._file.checkpoint() | {"copy": width, "replaces": position}
+            if not self._durable:
+                self.committed()
+        elif not position.items() <= self._state.items():
+            self._state = position
+        return self._state
+
+    def committed(self) -> None:
+        if self._file is not self._placed:
+            self._file.take_place_of(self._placed)
+            self._placed = self._file
+
+    def close(self) -> None:
+        self._file.close()
+        self._placed.close()
+
+    def _place_columns(self, records: list[Row]) -> dict[str, int]:
+        """Find each field's column, adding those that are new."""
+        columns = self._layout.columns
+        names = dict.fromkeys(name for record in records for name in record)
+        places = {name: place for place, name in enumerate(columns)}
+        for place, name in enumerate(columns[: self._header_width]):
+            if name not in names:
+                places.setdefault(name.strip(), place)  # a header typed as "title, price"
+        for name in names:
+            if name not in places:
+                places[name] = len(columns)
+                columns.append(name)
+        return places
+
+    def _widen(self, width: int) -> None:
+        try:
+            self._open_copy(width)
+            shutil.copymode(self._path, self._file.path)
+            with self._path.open("rb") as lines:
+                rows = self._layout.widened(lines)
+                while batch := list(islice(rows, _ROWS_PER_WRITE)):
+                    self._file.write(batch)
+        except OSError:
+            self._file.close()
+            self._file = self._placed
+            self._remove_copies()
+            raise
+        self._file.newline = self._layout.newline
+        self._header_width = width
+
+    def _open_copy(self, width: int) -> None:
+        self._file = AppendFile(self._copy_path(width), durable=self._durable)
+        self._file.open()
+
+    def _copy_path(self, width: int) -> Path:
+        """Widths only grow, so a copy that was never committed cannot pass for an earlier one."""
+        return self._path.with_name(f".{self._path.name}.{width}-columns")
+
+    def _remove_copies(self) -> None:
+        for copy in self._path.parent.glob(f".{glob.escape(self._path.name)}.*-columns"):
+            copy.unlink()

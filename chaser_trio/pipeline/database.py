@@ -1,0 +1,91 @@
+"""Reaching a database: its URL, its transactions and its errors."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
+
+from chaser_trio.errors import SettingsError
+
+WAIT_SECONDS = 60  # for another writer to finish
+IDLE_SECONDS = 20  # before the server ends a frozen worker's transaction
+CONNECT_SECONDS = 10
+
+_DRIVERS = {
+    "sqlite": "sqlite+pysqlite",
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+}
+_SECRETS = ("password", "sslpassword")
+
+
+class Database:
+    """A URL of any driver, async ones too, served by a blocking one."""
+
+    def __init__(self, url: str | PathLike[str]) -> None:
+        self._url = _parse(url)
+        self._file: Path | None = None
+        if self._url.get_backend_name() == "sqlite":
+            self._file = Path(self._url.database or "").expanduser().resolve()
+            self._url = self._url.set(database=str(self._file))
+        public = self._url._replace(drivername="postgresql", password=None)
+        self.name = str(self._file or public.difference_update_query(_SECRETS))
+        self._url.get_dialect().import_dbapi()
+
+    def make_folder(self) -> None:
+        if self._file:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+
+    def engine(self) -> sa.Engine:
+        options: dict[str, object]
+        if self._file:
+            options = {"timeout": WAIT_SECONDS, "isolation_level": None}
+        else:
+            options = {"connect_timeout": self._url.query.get("connect_timeout", CONNECT_SECONDS)}
+        return sa.create_engine(self._url, connect_args=options, pool_pre_ping=True)
+
+    @contextmanager
+    def transaction(self, engine: sa.Engine, table: str) -> Iterator[sa.Connection]:
+        """Writers of one table take turns, so neither its rows nor its columns are raced for."""
+        with engine.begin() as connection:
+            run = connection.exec_driver_sql
+            if self._file:
+                run("BEGIN IMMEDIATE")
+            else:
+                run(f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'")
+                run(f"SET LOCAL idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'")
+                run(f"SELECT pg_advisory_xact_lock({zlib.crc32(table.encode())})")
+            yield connection
+
+
+def cause(error: SQLAlchemyError) -> str:
+    """What the database said, without the statement or its values."""
+    said = error.orig if isinstance(error, DBAPIError) else error
+    return " ".join(str(said).partition("\n")[0].split())
+
+
+def _parse(text: str | PathLike[str]) -> sa.URL:
+    """No message here repeats the URL, which may hold a password."""
+    if not isinstance(text, str):
+        return sa.URL.create(_DRIVERS["sqlite"], database=str(Path(text)))
+    try:
+        url = sa.make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in _DRIVERS:
+        raise SettingsError(
+            "a database URL looks like sqlite:///items.db or postgresql://user:password@host/name"
+        )
+    url = url.set(drivername=_DRIVERS[url.get_backend_name()])
+    if url.get_backend_name() == "sqlite":
+        if url.host or url.database in (None, "", ":memory:"):
+            raise SettingsError("a SQLite URL names a file after three slashes: sqlite:///items.db")
+    elif "@" in f"{url.host}{url.database}":
+        raise SettingsError("in a database URL, write an @ in the password as %40")
+    if ssl := url.query.get("ssl"):  # asyncpg's name for it
+        url = url.difference_update_query(["ssl"]).update_query_pairs([("sslmode", ssl)])
+    return url

@@ -1,0 +1,113 @@
+"""Rows written exactly once.
+
+Alone, a crawl marks each row with the checkpoint that will cover it, and a resume deletes those
+marked beyond the committed one. Among several workers there is no such line, so a page's rows
+replace whatever was written for that page before.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+from chaser_trio.errors import OutputError
+from chaser_trio.logs import Log
+from chaser_trio.pipeline.buffered import IfExists, Writer, must_overwrite
+from chaser_trio.pipeline.database import Database, cause
+from chaser_trio.pipeline.db_columns import CHECKPOINT, PAGE, Row
+from chaser_trio.pipeline.db_table import Table
+from chaser_trio.pipeline.encoding import as_text
+from chaser_trio.pipeline.stage import Resume
+
+
+class DbWriter(Writer[Row]):
+    def __init__(self, database: Database, table: str, key: tuple[str, ...], name: str) -> None:
+        self._database = database
+        self._table = table
+        self._rejected = f"{table}_rejected"
+        self._key = key
+        self._name = name
+        self._engine = database.engine()
+
+    def restore(self, resume: Resume, if_exists: IfExists) -> None:
+        self._crawl = resume.crawl_id
+        self._shared = resume.worker is not None
+        self._checkpoint = self._written = resume.state["checkpoint"] if resume.state else 0
+        self._database.make_folder()
+        with self._reporting(), self._tables() as (items, rejected):
+            if resume.state is None:
+                # What other workers of this crawl have written is no one else's data.
+                ours = self._crawl if self._shared else None
+                if items.holds_other_rows(ours) and must_overwrite(self._name, if_exists):
+                    items.delete_other_rows(ours)
+                    rejected.delete_other_rows(ours)
+            elif not (resume.closed or self._shared):
+                if self._checkpoint and not items.exists:
+                    raise OutputError(
+                        f"{self._name} is gone since the crawl's last checkpoint: "
+                        "put it back, or start again with a new state"
+                    )
+                items.delete_after(self._crawl, self._checkpoint)
+                rejected.delete_after(self._crawl, self._checkpoint)
+
+    def write(self, records: list[Row]) -> None:
+        self._written = self._checkpoint + 1
+        rows = _latest_visits(records) if self._shared else records
+        with self._reporting():
+            try:
+                self._write(rows)
+            except DBAPIError as error:
+                # The server drops a worker that froze, and replacing a page twice does no harm.
+                if not (self._shared and error.connection_invalidated):
+                    raise
+                self._write(rows)
+
+    def checkpoint(self) -> dict[str, int]:
+        self._checkpoint = self._written
+        return {"checkpoint": self._checkpoint}
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _write(self, rows: list[Row]) -> None:
+        with self._tables() as (items, rejected):
+            if self._shared:
+                pages = {row.page for row in rows}
+                items.delete_pages(self._crawl, pages)
+                rejected.delete_pages(self._crawl, pages)
+            if faults := items.add(rows, self._crawl, self._written):
+                notes = [
+                    Row({"item": as_text(row.fields), "error": fault}, page=row.page)
+                    for row, fault in faults
+                ]
+                if lost := rejected.add(notes, self._crawl, self._written):
+                    raise OutputError(f"cannot write the table {self._rejected}: {lost[0][1]}")
+                Log().warning(
+                    "rows rejected", count=len(faults), kept_in=self._rejected, error=faults[0][1]
+                )
+
+    @contextmanager
+    def _tables(self) -> Iterator[tuple[Table, Table]]:
+        with self._database.transaction(self._engine, self._table) as connection:
+            undo_by = PAGE if self._shared else CHECKPOINT
+            yield (
+                Table(connection, self._table, undo_by, self._key),
+                Table(connection, self._rejected, undo_by),
+            )
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except SQLAlchemyError as error:
+            raise OutputError(f"cannot write {self._name}: {cause(error)}") from error
+
+
+def _latest_visits(rows: list[Row]) -> list[Row]:
+    """Keep one set of rows for a page that came twice, as after a lease that ran out."""
+    pages: dict[str, list[Row]] = {}
+    for row in rows:
+        if row.place == 0:
+            pages[row.page] = []
+        pages[row.page].append(row)
+    return [row for page in pages.values() for row in page]

@@ -1,0 +1,35 @@
+"""The store that a file name or a database URL stands for."""
+
+from pathlib import Path
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.pipeline.buffered import IfExists
+from chaser_trio.pipeline.csv_store import CsvStore
+from chaser_trio.pipeline.db_store import DbStore
+from chaser_trio.pipeline.jsonl_store import JsonlStore
+from chaser_trio.pipeline.stage import Store
+from chaser_trio.pipeline.stdout_store import StdoutStore
+
+
+def store_for(target: str, *, if_exists: IfExists) -> Store:
+    name = target.lower()
+    if target == "-":
+        return StdoutStore()
+    if "://" in target:
+        return DbStore(target, if_exists=if_exists)
+    if name.endswith((".jsonl", ".ndjson", ".jl")):
+        return JsonlStore(target, if_exists=if_exists)
+    if name.endswith(".csv"):
+        return CsvStore(target, if_exists=if_exists)
+    if name.endswith((".db", ".sqlite", ".sqlite3")):
+        return DbStore(Path(target), if_exists=if_exists)
+    if name.endswith((".warc", ".warc.gz")):
+        from chaser_trio.pipeline.warc_store import WarcStore  # warcio is slow to import
+
+        return WarcStore(target, if_exists=if_exists)
+    shown = target.rpartition("@")[2]  # a mistyped database URL may hold a password
+    raise SettingsError(
+        f"cannot tell the format of the output {shown!r}: end its name in .jsonl, .ndjson, .jl, "
+        ".csv, .db, .sqlite, .sqlite3, .warc or .warc.gz, or give a database URL, "
+        "or - for standard output"
+    )

@@ -1,0 +1,139 @@
+"""Raw pages as files in a folder, with an index back to their URLs.
+
+Pages are numbered in the order they are written and a checkpoint holds the count, so a resume
+knows which files came after it.
+"""
+
+import mimetypes
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from chaser_trio.pipeline.append_file import AppendFile, make_folder, part_path, sync_folder
+from chaser_trio.pipeline.buffered import FileStore, IfExists, Writer, must_overwrite
+from chaser_trio.pipeline.encoding import item_json
+from chaser_trio.pipeline.stage import Resume
+
+if TYPE_CHECKING:
+    from chaser_trio.response import Response
+
+PAGES_PER_FOLDER = 1000
+
+_PAGE_NAME = re.compile(r"([0-9]{9})-[a-z0-9-]*\.\w+")
+_SHELF_NAME = re.compile(r"[0-9]{6}")
+# A server picks the type, so only suffixes that a desktop would not run are given out.
+_SUFFIXES = re.compile(r"\.(html|xhtml|xml|json|txt|css|csv|md|pdf|png|jpg|gif|webp|avif|svg)")
+
+
+class Page:
+    """What is kept of a response. The response itself would hold its whole parsed tree."""
+
+    def __init__(self, response: "Response") -> None:
+        self.url = response.url
+        self.status = response.status
+        self.headers = response.headers
+        self.body = response.body
+        self.mime_type = response.mime_type
+        self.method = response.request.method
+
+
+class ResponseStore(FileStore[Page]):
+    """A store of whole pages. Items pass through it."""
+
+    wants_responses = True
+
+    async def begin_page(self, key: str, response: "Response | None") -> None:
+        if response is not None and not response.body_dropped:
+            self._hold(Page(response), len(response.url) + len(response.body))
+            await self._write_if_full()
+
+
+class PageStore(ResponseStore):
+    """Saves each page's body under `folder/pages`, and a line in `folder/index.jsonl`."""
+
+    def __init__(self, folder: str | os.PathLike[str], *, if_exists: IfExists = "append") -> None:
+        super().__init__(folder, if_exists=if_exists)
+
+    def _new_writer(self, resume: Resume) -> "_PageWriter":
+        return _PageWriter(self.path, resume)
+
+
+class _PageWriter(Writer[Page]):
+    def __init__(self, folder: Path, resume: Resume) -> None:
+        self._folder = folder
+        self._pages = part_path(folder / "pages", resume.worker)
+        self._durable = resume.durable
+        index = part_path(folder / "index.jsonl", resume.worker)
+        self._index = AppendFile(index, durable=resume.durable, newline=b"\n")
+
+    def restore(self, resume: Resume, if_exists: IfExists) -> None:
+        self._index.open()
+        kept = resume.state["pages"] if resume.state else 0
+        later = dict(self._files_after(kept))
+        if resume.state is None:
+            undo = bool(later or self._index.size) and must_overwrite(self._folder, if_exists)
+        else:
+            undo = not resume.closed
+        self._index.settle(resume, if_exists)
+        if undo:
+            self._remove(list(later))
+        self._count: int = kept if undo else max(later.values(), default=kept)
+
+    def write(self, records: list[Page]) -> None:
+        paths = [self._save(page) for page in records]
+        self._sync_names(paths)
+        self._index.write([self._entry(*pair) for pair in zip(records, paths, strict=True)])
+
+    def checkpoint(self) -> dict[str, Any]:
+        return self._index.checkpoint() | {"pages": self._count}
+
+    def close(self) -> None:
+        self._index.close()
+
+    def _save(self, page: Page) -> Path:
+        self._count += 1
+        shelf = self._pages / f"{self._count // PAGES_PER_FOLDER:06}"
+        make_folder(shelf, durable=self._durable)
+        path = shelf / f"{self._count:09}-{_safe_name(page)}"
+        with path.open("wb") as file:
+            file.write(page.body)
+            if self._durable:
+                file.flush()
+                os.fsync(file.fileno())
+        return path
+
+    def _entry(self, page: Page, path: Path) -> bytes:
+        entry = {
+            "url": page.url,
+            "file": path.relative_to(self._folder).as_posix(),
+            "status": page.status,
+            "content_type": page.headers.get("content-type"),
+            "bytes": len(page.body),
+        }
+        return item_json(entry) + b"\n"
+
+    def _files_after(self, count: int) -> Iterator[tuple[Path, int]]:
+        for shelf in self._pages.glob("*"):
+            if _SHELF_NAME.fullmatch(shelf.name) and int(shelf.name) >= count // PAGES_PER_FOLDER:
+                for path in shelf.iterdir():
+                    if (name := _PAGE_NAME.fullmatch(path.name)) and int(name[1]) > count:
+                        yield path, int(name[1])
+
+    def _remove(self, paths: list[Path]) -> None:
+        for path in paths:
+            path.unlink()
+        self._sync_names(paths)
+
+    def _sync_names(self, paths: list[Path]) -> None:
+        if self._durable:
+            for shelf in {path.parent for path in paths}:
+                sync_folder(shelf)
+
+
+def _safe_name(page: Page) -> str:
+    words = re.findall(r"[a-z0-9]+", page.url.partition("://")[2].lower())
+    suffix = ".xml" if page.mime_type.endswith("xml") else ".bin"
+    guesses = mimetypes.guess_all_extensions(page.mime_type)
+    return "-".join(words)[:80] + next(filter(_SUFFIXES.fullmatch, guesses), suffix)

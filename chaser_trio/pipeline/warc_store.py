@@ -1,0 +1,91 @@
+"""Whole pages as a WARC 1.1 archive."""
+
+import re
+from http import HTTPStatus
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from warcio.statusandheaders import StatusAndHeaders
+from warcio.warcwriter import WARCWriter
+
+from chaser_trio.headers import CREDENTIALS
+from chaser_trio.pipeline.append_file import AppendFile, Position, part_path
+from chaser_trio.pipeline.buffered import IfExists, Writer
+from chaser_trio.pipeline.page_store import Page, ResponseStore
+from chaser_trio.pipeline.stage import Resume
+from chaser_trio.version import VERSION
+
+# Bodies arrive decoded, so whatever described their bytes on the wire no longer holds.
+_WIRE_FIELDS = {
+    "content-digest",
+    "content-encoding",
+    "content-length",
+    "content-md5",
+    "digest",
+    "repr-digest",
+    "transfer-encoding",
+}
+_LEFT_OUT = _WIRE_FIELDS | CREDENTIALS | {"set-cookie", "authentication-info"}
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+_INFO = {"software": f"chaser-trio/{VERSION}", "format": "WARC File Format 1.1"}
+
+
+class WarcStore(ResponseStore):
+    """Writes a response and a request record for each page, each gzipped if `path` ends in .gz."""
+
+    def _new_writer(self, resume: Resume) -> "_WarcWriter":
+        return _WarcWriter(part_path(self.path, resume.worker), durable=resume.durable)
+
+
+class _WarcWriter(Writer[Page]):
+    def __init__(self, path: Path, *, durable: bool) -> None:
+        self._file = AppendFile(path, durable=durable)
+
+    def restore(self, resume: Resume, if_exists: IfExists) -> None:
+        self._file.restore(resume, if_exists)
+
+    def write(self, records: list[Page]) -> None:
+        batch = BytesIO()
+        warc = WARCWriter(batch, gzip=self._file.path.suffix.lower() == ".gz", warc_version="1.1")
+        if not self._file.size:
+            warc.write_record(warc.create_warcinfo_record(None, _INFO))
+        for page in records:
+            warc.write_request_response_pair(_request(warc, page), _response(warc, page))
+        self._file.write([batch.getvalue()])
+
+    def checkpoint(self) -> Position:
+        return self._file.checkpoint()
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class _Head(StatusAndHeaders):  # type: ignore[misc]
+    """Header bytes as they came: warcio would percent-encode those outside ASCII."""
+
+    def compute_headers_buffer(self, header_filter: object = None) -> None:
+        lines = [self.statusline, *(f"{name}: {value}" for name, value in self.headers), "", ""]
+        head = "\r\n".join(re.sub(r"[\r\n]+", " ", line) for line in lines)
+        self.headers_buff = head.encode("latin-1", "replace")
+
+
+def _response(warc: WARCWriter, page: Page) -> Any:
+    fields = [*page.headers.without(_LEFT_OUT).pairs, ("Content-Length", str(len(page.body)))]
+    head = _Head(f"HTTP/1.1 {page.status} {_PHRASES.get(page.status, 'Unknown')}", fields)
+    return warc.create_warc_record(
+        _target(page), "response", BytesIO(page.body), len(page.body), http_headers=head
+    )
+
+
+def _request(warc: WARCWriter, page: Page) -> Any:
+    """The method and the URL alone, since any header or body may hold a credential."""
+    url = urlsplit(page.url)
+    target = f"{url.path}?{url.query}" if url.query else url.path
+    head = _Head(f"{page.method} {target} HTTP/1.1", [("Host", url.netloc)])
+    return warc.create_warc_record(_target(page), "request", http_headers=head)
+
+
+def _target(page: Page) -> str:
+    return page.url.partition("#")[0]
