@@ -1,11 +1,12 @@
 """A user's own httpx transport, behind the seam. It gets host names untouched and stays open."""
 
 import ssl
-from collections.abc import AsyncIterable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
 from socket import gaierror
 from typing import cast
 
+import anyio
 import httpx
 
 from chaser_trio.net.message import Body, as_bytes, as_headers, request_fields, split_url
@@ -13,6 +14,8 @@ from chaser_trio.net.transport import Call, Reply
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.runtime import cleanup_scope
 from chaser_trio.urls import without_password
+
+_BUFFERED_PIECES = 100  # a stream may give so many before it next waits
 
 # The first match counts.
 _FAULTS: dict[type[Exception], Fault] = {
@@ -80,9 +83,18 @@ async def _pour(stream: AsyncIterable[bytes], body: Body) -> None:
         while body.wanted and (piece := await anext(pieces, None)) is not None:
             body.feed(piece)
     finally:
-        if hasattr(pieces, "aclose"):
-            with cleanup_scope():
-                await pieces.aclose()
+        await _abandon(pieces)
+
+
+async def _abandon(pieces: AsyncIterator[bytes]) -> None:
+    """httpx nests generators and closes only the outermost. A cancellation unwinds them all."""
+    with cleanup_scope():
+        with anyio.move_on_after(0), suppress(*_FAULTS):
+            for _ in range(_BUFFERED_PIECES):
+                if await anext(pieces, None) is None:
+                    break
+        if isinstance(pieces, AsyncGenerator):
+            await pieces.aclose()
 
 
 @contextmanager

@@ -119,19 +119,25 @@ class _Chunks:
     def __init__(self) -> None:
         self.ended = self.overran = False
         self._pieces: list[bytes] = []
+        self._awaits_data = False
+        self._tail = b"\n"
         self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
         self._parser.set_dangerous_leniencies(
             lenient_headers=True,
             lenient_chunked_length=True,
             lenient_optional_cr_before_lf=True,
+            lenient_optional_lf_after_cr=True,
             lenient_spaces_after_chunk_size=True,
         )
         self._parser.feed_data(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
 
     def unframe(self, data: bytes) -> bytes:
         assert self._parser
+        self._tail = (self._tail + data[-4:])[-4:]
         try:
             self._parser.feed_data(data)
+            if self._awaits_data and self._tail == b"\n0\n\n":
+                self._parser.feed_data(b"\n")  # it took both LFs for the end of the size line
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             if not self.ended:
                 raise FetchError(Fault.NETWORK, f"bad chunked framing: {error}") from None
@@ -144,7 +150,11 @@ class _Chunks:
     def on_message_begin(self) -> None:
         self.overran = self.ended
 
+    def on_chunk_header(self) -> None:
+        self._awaits_data = True
+
     def on_body(self, piece: bytes) -> None:
+        self._awaits_data = False
         if not self.ended:
             self._pieces.append(piece)
 

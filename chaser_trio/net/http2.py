@@ -1,10 +1,10 @@
 """HTTP/2 by httpcore, the connection layer of httpx, with its gaps mended.
 
-The mends reach into httpcore 1.0 and h2 4. Each has a test against nginx that fails without it.
+The mends reach into httpcore 1.0 and h2 4.
 """
 
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import aclosing, nullcontext, suppress
 from typing import Any, cast
 
 import anyio
@@ -16,7 +16,14 @@ import httpcore
 from h2.errors import ErrorCodes
 
 from chaser_trio.net.core import CoreStream
-from chaser_trio.net.message import Body, as_bytes, as_headers, request_fields, split_url
+from chaser_trio.net.message import (
+    MAX_HEAD_BYTES,
+    Body,
+    as_bytes,
+    as_headers,
+    request_fields,
+    split_url,
+)
 from chaser_trio.net.transport import Call, Reply
 from chaser_trio.net.wire import Wire
 from chaser_trio.policy.faults import Fault, FetchError
@@ -40,6 +47,7 @@ class Http2Connection:
         self._origin = httpcore.Origin(b"https", host.encode(), port)
         self._core = _Core(self._origin, wire)
         self._answered = False
+        self._interrupted = False
 
     @property
     def takes_calls(self) -> bool:
@@ -53,6 +61,7 @@ class Http2Connection:
         except _FAILURES as error:
             raise self._translate(error, request, answered=False) from None
         except BaseException:
+            self._interrupted = True
             if not self._core.state.highest_outbound_stream_id:
                 self.wire.close()  # httpcore's start-up cannot be taken up again
             raise
@@ -100,8 +109,7 @@ class Http2Connection:
         if isinstance(cause, h2.events.StreamReset):
             return self._translate_reset(cause.error_code)
         garbled = isinstance(error, h2.exceptions.H2Error | httpcore.LocalProtocolError)
-        if garbled or not self._answered:
-            self.failed_at_http2 = True
+        self.failed_at_http2 |= garbled if self._answered else not self._interrupted
         # The others on the connection are innocent, whatever they had received.
         innocent = self.wire.closed or self._core.state.goaway or not answered
         self.wire.close()
@@ -144,6 +152,12 @@ class _Core(httpcore.AsyncHTTP2Connection):
     def __init__(self, origin: httpcore.Origin, wire: Wire) -> None:
         super().__init__(origin, CoreStream(wire))
         self._h2_state = self.state = _State(self.CONFIG)
+        self.state.decoder.max_header_list_size = MAX_HEAD_BYTES
+        # httpcore's locks visit the scheduler a dozen times a request. Two of them have no work:
+        # one guards code that never waits, and `_read_done` stands in for the other.
+        self._state_lock = self._read_lock = cast(Any, nullcontext())
+        self._init_lock = cast(Any, anyio.Lock(fast_acquire=True))
+        self._write_lock = cast(Any, anyio.Lock(fast_acquire=True))
         self._read_done: anyio.Event | None = None
 
     def pieces(
@@ -161,10 +175,18 @@ class _Core(httpcore.AsyncHTTP2Connection):
         await super()._send_request_headers(request, stream_id)
         await extensions["on_sent"]()
 
+    async def _receive_response(
+        self, request: httpcore.Request, stream_id: int
+    ) -> tuple[int, list[tuple[bytes, bytes]]]:
+        try:
+            return await super()._receive_response(request, stream_id)
+        except ValueError:
+            raise h2.exceptions.ProtocolError("the status is not a number") from None
+
     async def _receive_events(
         self, request: httpcore.Request, stream_id: int | None = None
     ) -> None:
-        """Wake every waiter after each read: in httpcore's queue a slow stream holds up the rest."""
+        """Wake all waiters after a read: in httpcore's queue a slow stream holds up the rest."""
         if stream_id and stream_id > self.state.last_stream_id:
             raise httpcore.ConnectionNotAvailable
         if self._read_done:

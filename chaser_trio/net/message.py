@@ -13,6 +13,7 @@ MAX_HEAD_BYTES = 256 << 10
 TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _FRAMING = ("content-length", "transfer-encoding")
 _UNSENDABLE = re.compile("[\r\n\0\ud800-\udc7f\udd00-\udfff]")
+_BREAKS_TO_SPACES = bytes.maketrans(b"\r\n\0", b"   ")  # RFC 9110, 5.5
 _LENGTH = re.compile("[0-9]{1,19}")
 
 
@@ -25,7 +26,7 @@ def split_url(url: str) -> tuple[str, str]:
 def request_fields(call: Call, authority: str) -> list[tuple[str, str]]:
     """The fields to send, Host first. Refuses any that could break out of its line."""
     headers = call.headers
-    fields = [("Host", headers["host"] if "host" in headers else authority)]
+    fields = [("Host", headers.get("host", authority))]
     for name, value in headers.pairs:
         if not TOKEN.fullmatch(name) or _UNSENDABLE.search(value):
             detail = f"the header {name!r} has a line break or another unsendable character"
@@ -44,7 +45,11 @@ def as_bytes(fields: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
 
 
 def as_headers(fields: Iterable[tuple[bytes, bytes]]) -> Headers:
-    return Headers([(name.decode("latin-1"), value.decode("latin-1")) for name, value in fields])
+    return Headers([(_as_line(name), _as_line(value)) for name, value in fields])
+
+
+def _as_line(data: bytes) -> str:
+    return data.translate(_BREAKS_TO_SPACES).decode("latin-1")
 
 
 def declared_length(headers: Headers) -> int | None:

@@ -101,7 +101,8 @@ class Wire:
     async def receive(self) -> bytes:
         """Some bytes, or none once the peer has closed."""
         try:
-            return await self._stream.receive(_READ_BYTES)
+            data = await self._stream.receive(_READ_BYTES)
+            return data + _records_at_hand(self._tls) if self._tls else data
         except anyio.EndOfStream:
             return b""
         except _BROKEN as error:
@@ -136,6 +137,15 @@ async def _connect(sock: socket.socket, address: str, port: int) -> None:
     await anyio.wait_writable(sock)
     if code := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
         raise OSError(code, os.strerror(code))
+
+
+def _records_at_hand(tls: ssl.SSLObject) -> bytes:
+    """TLS gives one record at a time, though one read of the socket may have brought many."""
+    records = []
+    with suppress(ssl.SSLWantReadError, ssl.SSLZeroReturnError):
+        while record := tls.read(_READ_BYTES):
+            records.append(record)
+    return b"".join(records)
 
 
 def _broke(error: Exception) -> FetchError:
