@@ -32,8 +32,10 @@ class Connection(Protocol):
 
 
 class Dialer:
-    def __init__(self, resolver: Resolver, contexts: Contexts) -> None:
+    def __init__(self, resolver: Resolver, contexts: Contexts, *, timeout: float) -> None:
         self._resolver, self._contexts = resolver, contexts
+        # Within the caller's timeout, which would blame a silent proxy on the host.
+        self._proxy_seconds = timeout / 2
 
     async def dial(self, call: Call, *, http2: bool) -> Connection:
         """Connect to the call's origin. The server chooses the protocol, if `http2` lets it."""
@@ -77,7 +79,10 @@ class Dialer:
         if is_private(host) and not allow_private:
             raise _private(host)
         try:
-            wire = await self._reach(proxy.host, proxy.port, allow_private=True)
+            with anyio.fail_after(self._proxy_seconds):
+                wire = await self._reach(proxy.host, proxy.port, allow_private=True)
+        except TimeoutError:
+            raise proxy.failure(f"no connection after {self._proxy_seconds:g} s") from None
         except FetchError as error:
             raise proxy.failure(error) from None
         wire.private = is_private(host)

@@ -37,6 +37,10 @@ class Head:
             return self._lists("connection", "keep-alive")
         return not self._lists("connection", "close")
 
+    @property
+    def promises_keep_alive(self) -> bool:
+        return self.keeps_alive and self._lists("connection", "keep-alive")
+
     def _lists(self, name: str, word: str) -> bool:
         return name in self.headers and word in map(
             str.strip, self.headers[name].lower().split(",")

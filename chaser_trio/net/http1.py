@@ -42,7 +42,9 @@ class Http1Connection:
             in_step = await self._read_length(body, rest, length)
         else:
             in_step = await self._read_to_close(body, rest)
-        self.takes_calls = self._reused = in_step and head.keeps_alive
+        # Some proxies hang up after every reply without a word, which would lose the next POST.
+        stays_open = head.promises_keep_alive if self._forwarder else head.keeps_alive
+        self.takes_calls = self._reused = in_step and stays_open
         return body.reply(head.version, private=self.wire.private)
 
     def _request_head(self, call: Call) -> bytes:

@@ -48,20 +48,22 @@ class Http2Connection:
         self._core = _Core(self._origin, wire)
         self._answered = False
         self._interrupted = False
+        self._went_silent = False
 
     @property
     def takes_calls(self) -> bool:
         ended = self.wire.closed or self.failed_at_http2 or self._core.state.goaway
-        return not ended and self._core.is_available()
+        return not (ended or self._went_silent) and self._core.is_available()
 
     async def exchange(self, call: Call) -> Reply:
-        request = self._request(call)
+        request, reads_before = self._request(call), self._core.reads
         try:
             response = await self._core.handle_async_request(request)
         except _FAILURES as error:
             raise self._translate(error, request, answered=False) from None
         except BaseException:
             self._interrupted = True
+            self._went_silent |= self._core.reads == reads_before  # perhaps dead: let it drain
             if not self._core.state.highest_outbound_stream_id:
                 self.wire.close()  # httpcore's start-up cannot be taken up again
             raise
@@ -159,6 +161,7 @@ class _Core(httpcore.AsyncHTTP2Connection):
         self._init_lock = cast(Any, anyio.Lock(fast_acquire=True))
         self._write_lock = cast(Any, anyio.Lock(fast_acquire=True))
         self._read_done: anyio.Event | None = None
+        self.reads = 0
 
     def pieces(
         self, request: httpcore.Request, response: httpcore.Response
@@ -195,6 +198,7 @@ class _Core(httpcore.AsyncHTTP2Connection):
         self._read_done = done = anyio.Event()
         try:
             await super()._receive_events(request, stream_id)
+            self.reads += 1
         finally:
             self._read_done = None
             done.set()

@@ -54,11 +54,11 @@ def _as_line(data: bytes) -> str:
 
 def declared_length(headers: Headers) -> int | None:
     """Repeats must agree (RFC 9112, 6.3). As in a browser, nonsense counts as no length."""
-    if "content-length" not in headers:
-        return None
-    value, *others = {value.strip() for value in headers["content-length"].split(",")}
-    if others:
-        raise FetchError(Fault.NETWORK, "the reply has Content-Length headers that disagree")
+    value = headers.get("content-length", "")
+    if "," in value:
+        value, *others = {value.strip() for value in value.split(",")}
+        if others:
+            raise FetchError(Fault.NETWORK, "the reply has Content-Length headers that disagree")
     return int(value) if _LENGTH.fullmatch(value) else None
 
 

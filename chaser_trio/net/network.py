@@ -36,7 +36,7 @@ class Network:
         self._given = None if transport is None else _adapted(transport)
         self._browser_pool = browser
         self._contexts = Contexts(settings.verify)
-        self._dialer = Dialer(Resolver(lookup), self._contexts)
+        self._dialer = Dialer(Resolver(lookup), self._contexts, timeout=settings.timeout)
         self._cache: Cache | None = None
         self._browser: Transport | None = None
         self._exits = AsyncExitStack()

@@ -86,6 +86,7 @@ class TestEachCoding:
         assert decode(coding, bomb, bomb, max_body_bytes=10, truncate=True) == bytes(10)
 
 
+@pytest.mark.slow
 def test_a_bomb_that_expands_to_nothing_is_stopped_too():
     endless_junk = gzip.compress(gzip.compress(b"") + bytes(8 << 20))
     assert fault_of("gzip, gzip", endless_junk, max_body_bytes=1 << 20) is Fault.TOO_LARGE

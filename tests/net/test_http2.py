@@ -133,12 +133,23 @@ def speaking_http2(respond):
     return scripted(script, tls=True, alpn=["h2", "http/1.1"])
 
 
-async def test_a_silent_stream_holds_up_no_other():
-    def respond(state, stream_id, path):
-        if path != b"/silent":
-            state.send_headers(stream_id, [(":status", "200")], end_stream=True)
+def answer_unless_silent(state, stream_id, path):
+    if path != b"/silent":
+        state.send_headers(stream_id, [(":status", "200")], end_stream=True)
 
-    with speaking_http2(respond) as server:
+
+async def test_a_connection_that_said_nothing_until_a_timeout_takes_no_more_calls():
+    with speaking_http2(answer_unless_silent) as server:
+        async with transport_for(verify=False) as transport:
+            await fetch(transport, server.url)
+            await fetch(transport, server.url)  # by now the server has nothing left to say
+            with anyio.move_on_after(0.05):
+                await fetch(transport, server.url + "silent")
+            assert sockets_to(server.port) == 0
+
+
+async def test_a_silent_stream_holds_up_no_other():
+    with speaking_http2(answer_unless_silent) as server:
         async with transport_for(verify=False) as transport, anyio.create_task_group() as group:
             await fetch(transport, server.url)
             for _ in range(3):

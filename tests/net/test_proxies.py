@@ -1,5 +1,6 @@
 """Whose fault it is when a call through a proxy fails. The contract has the calls that work."""
 
+import socket
 import traceback
 
 import pytest
@@ -22,7 +23,7 @@ def proxy(request):
 
 
 async def fault_through(proxy_url, url, **options):
-    async with transport_for() as transport:
+    async with transport_for(verify=False) as transport:
         error = await failure(transport, url, proxy=proxy_url, **options)
     assert PASSWORD not in "".join(traceback.format_exception(error))
     return error.fault
@@ -52,7 +53,20 @@ async def test_the_site_sees_no_password_and_its_own_errors_are_replies(proxy):
 
 async def test_a_bad_certificate_behind_a_proxy_is_the_hosts_fault(proxy):
     with scripted(always(answer()), tls=True) as site:
-        assert await fault_through(proxy.url, site.url) is Fault.TLS
+        async with transport_for() as transport:
+            assert (await failure(transport, site.url, proxy=proxy.url)).fault is Fault.TLS
+
+
+async def test_a_proxy_that_never_accepts_is_at_fault_before_the_timeout():
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=0) as full,
+        socket.create_connection(full.getsockname()),
+    ):
+        async with transport_for(timeout=0.1) as transport:
+            via = f"http://127.0.0.1:{full.getsockname()[1]}"
+            error = await failure(transport, "http://site.test/", proxy=via)
+    assert error.fault is Fault.PROXY
+    assert "no connection after 0.05 s" in str(error)
 
 
 @SCHEMES
@@ -81,3 +95,12 @@ async def test_a_proxy_over_tls_gets_the_name_and_may_itself_be_private():
     [head] = proxy.heads
     assert head.startswith(b"GET http://site.test/a HTTP/1.1\r\nHost: site.test\r\n")
     assert b"Proxy-Authorization: Basic YTpi\r\n" in head
+
+
+@pytest.mark.parametrize(("lines", "connections"), [([], 2), (["Connection: keep-alive"], 1)])
+async def test_a_forwarding_proxy_is_reused_only_if_it_promises_to_stay(lines, connections):
+    with scripted(always(answer(b"ok", *lines))) as proxy:
+        async with transport_for() as transport:
+            for _ in range(2):
+                await fetch(transport, "http://site.test/", proxy=proxy.url)
+    assert len(proxy.connections) == connections
