@@ -1,9 +1,16 @@
 """Header fields, without the cost of importing an HTTP client."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 # Never logged, and never sent on to another origin.
 CREDENTIALS = frozenset({"authorization", "cookie", "proxy-authorization", "x-api-key"})
+_CREDENTIAL = re.compile("auth|cookie|key|password|secret|session|token", re.IGNORECASE)
+
+
+def is_credential(name: str) -> bool:
+    """Such a header is never shown, and never sent on to another origin."""
+    return _CREDENTIAL.search(name) is not None
 
 
 class Headers(Mapping[str, str]):
@@ -31,6 +38,9 @@ class Headers(Mapping[str, str]):
         dropped = {name.lower() for name in names}
         return Headers(pair for pair in self.pairs if pair[0].lower() not in dropped)
 
+    def without_credentials(self) -> "Headers":
+        return Headers(pair for pair in self.pairs if not is_credential(pair[0]))
+
     def __or__(self, other: Mapping[str, str]) -> "Headers":
         return Headers((*self.without(other).pairs, *Headers(other).pairs)) if other else self
 
@@ -47,5 +57,5 @@ class Headers(Mapping[str, str]):
         return len(self._values)
 
     def __repr__(self) -> str:
-        shown = {name: "***" if name in CREDENTIALS else self[name] for name in self}
+        shown = {name: "***" if is_credential(name) else self[name] for name in self}
         return f"Headers({shown})"

@@ -25,52 +25,76 @@ _OTHER_VARIABLES = {"CHASER_TOKEN"}
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
-    concurrency: Count = Field(16, description="Requests in flight in all.")
-    host_concurrency: Count = Field(4, description="Requests in flight to one host.")
+    concurrency: Count = Field(default=16, description="Requests in flight in all.")
+    host_concurrency: Count = Field(default=4, description="Requests in flight to one host.")
     download_delay: float = Field(
-        0, ge=0, allow_inf_nan=False, description="Least seconds between requests to one host."
+        default=0,
+        ge=0,
+        allow_inf_nan=False,
+        description="Least seconds between requests to one host.",
     )
-    obey_robots: bool = Field(True, description="Obey robots.txt and robots meta tags.")
+    obey_robots: bool = Field(default=True, description="Obey robots.txt and robots meta tags.")
     user_agent: str | Annotated[list[str], Field(min_length=1)] = Field(
-        f"chaser-trio/{VERSION}", description="The User-Agent; of several, each host gets one."
+        default=f"chaser-trio/{VERSION}",
+        description="The User-Agent; of several, each host gets one.",
     )
-    headers: dict[str, str] = Field({}, repr=False, description="Headers for every request.")
-    cookies: dict[str, str] = Field({}, repr=False, description="Cookies for the seeds' hosts.")
+    headers: dict[str, str] = Field(
+        default={}, repr=False, description="Headers for every request."
+    )
+    cookies: dict[str, str] = Field(
+        default={}, repr=False, description="Cookies for the seeds' hosts."
+    )
     proxy: str | dict[Literal["http", "https"], str] | None = Field(
-        None, repr=False, description="An http, https or socks5 proxy URL."
+        default=None, repr=False, description="An http, https or socks5 proxy URL."
     )
-    http2: bool = Field(True, description="Use HTTP/2 where a server offers it.")
+    http2: bool = Field(default=True, description="Use HTTP/2 where a server offers it.")
     verify: bool | Path = Field(
-        True, union_mode="left_to_right", description="Verify TLS, or name a CA file."
+        default=True, union_mode="left_to_right", description="Verify TLS, or name a CA file."
     )
-    timeout: Seconds = Field(30, description="Seconds for a whole request, body included.")
-    max_retries: int = Field(3, ge=0, description="Further tries after a passing failure.")
-    follow_redirects: bool = Field(True, description="Follow redirects.")
-    max_redirects: int = Field(20, ge=0, description="Hops in one chain of redirects.")
-    max_body_bytes: Count = Field(64 << 20, description="Largest body, after decompression.")
-    max_pages: Count | None = Field(None, description="Stop this run after so many pages.")
-    max_items: Count | None = Field(None, description="Stop this run after so many items.")
-    max_seconds: Seconds | None = Field(None, description="Stop this run after so long.")
-    max_pages_per_host: Count | None = Field(None, description="Skip a host's further pages.")
-    max_depth: int | None = Field(None, ge=0, description="Links to follow from a seed, in a row.")
-    strategy: Literal["bfs", "dfs"] = Field("bfs", description="Breadth first or depth first.")
-    trap_guards: bool = Field(True, description="Leave endless calendars and repeating paths.")
-    stay_open: bool = Field(False, description="Wait for more requests when none is pending.")
-    allow_private: bool = Field(False, description="Let public seeds lead to private addresses.")
+    timeout: Seconds = Field(default=30, description="Seconds for a whole request, body included.")
+    max_retries: int = Field(default=3, ge=0, description="Further tries after a passing failure.")
+    follow_redirects: bool = Field(default=True, description="Follow redirects.")
+    max_redirects: int = Field(default=20, ge=0, description="Hops in one chain of redirects.")
+    max_body_bytes: Count = Field(
+        default=64 << 20, description="Largest body, after decompression."
+    )
+    max_pages: Count | None = Field(default=None, description="Stop this run after so many pages.")
+    max_items: Count | None = Field(default=None, description="Stop this run after so many items.")
+    max_seconds: Seconds | None = Field(default=None, description="Stop this run after so long.")
+    max_pages_per_host: Count | None = Field(
+        default=None, description="Skip a host's further pages."
+    )
+    max_depth: int | None = Field(
+        default=None, ge=0, description="Links to follow from a seed, in a row."
+    )
+    strategy: Literal["bfs", "dfs"] = Field(
+        default="bfs", description="Breadth first or depth first."
+    )
+    trap_guards: bool = Field(
+        default=True, description="Leave endless calendars and repeating paths."
+    )
+    stay_open: bool = Field(
+        default=False, description="Wait for more requests when none is pending."
+    )
+    allow_private: bool = Field(
+        default=False, description="Let public seeds lead to private addresses."
+    )
     frontier_db: str | None = Field(
-        None, repr=False, description="Keep the state in this SQLite file or redis:// URL."
+        default=None, repr=False, description="Keep the state in this SQLite file or redis:// URL."
     )
-    retry_failed: bool = Field(False, description="Queue the state's failed URLs again.")
-    cache_dir: Path | None = Field(None, description="Keep responses in this folder.")
+    retry_failed: bool = Field(default=False, description="Queue the state's failed URLs again.")
+    cache_dir: Path | None = Field(default=None, description="Keep responses in this folder.")
     cache_mode: Literal["http", "replay", "offline"] = Field(
-        "http", description="Obey cache headers; keep everything; or never use the network."
+        default="http", description="Obey cache headers; keep everything; or never use the network."
     )
-    browser: bool = Field(False, description="Let requests use a real browser.")
-    browser_path: Path | None = Field(None, description="The Chromium program to start.")
-    stats_interval: Seconds = Field(60, description="Seconds between reports of the stats.")
-    checkpoint_interval: Seconds = Field(1, description="Seconds between commits of the state.")
+    browser: bool = Field(default=False, description="Let requests use a real browser.")
+    browser_path: Path | None = Field(default=None, description="The Chromium program to start.")
+    stats_interval: Seconds = Field(default=60, description="Seconds between reports of the stats.")
+    checkpoint_interval: Seconds = Field(
+        default=1, description="Seconds between commits of the state."
+    )
     job_name: str | None = Field(
-        None, min_length=1, description="Names the crawl in logs, metrics and Redis."
+        default=None, min_length=1, description="Names the crawl in logs, metrics and Redis."
     )
 
     @field_validator("frontier_db", mode="before")

@@ -1,0 +1,110 @@
+"""All that is decided before a crawl starts. Every actor reads it, and none changes it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Self, TypeVar
+from zlib import crc32
+
+import attrs
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.logs import Log
+from chaser_trio.policy.hooks import CookieJarHook, RateLimitHook, RobotsHook
+from chaser_trio.policy.politeness import Politeness
+from chaser_trio.policy.proxies import ProxyPool
+from chaser_trio.policy.retry import RetryPolicy
+from chaser_trio.policy.robots import product_token
+from chaser_trio.policy.scope import Scope
+from chaser_trio.policy.ticket import Ticket
+from chaser_trio.request import Callback
+from chaser_trio.runtime import Clock, start_clock
+from chaser_trio.settings import Settings
+
+T = TypeVar("T")
+
+_product_token = lru_cache(product_token)
+_BUILT_IN = (CookieJarHook, ProxyPool, RateLimitHook, RobotsHook)
+
+
+@attrs.frozen(kw_only=True)
+class Brief:
+    """What actors other than the parser know of one trapper."""
+
+    name: str
+    scope: Scope
+    handle_statuses: frozenset[int]
+    mime_types: Mapping[Callback, Sequence[str]]  # the bodies worth reading, by callback
+    method: Callable[[str], Any]  # the trapper's method of this name, or None
+
+
+@attrs.frozen(kw_only=True)
+class Plan:
+    name: str
+    settings: Settings
+    briefs: tuple[Brief, ...]
+    politeness: Politeness
+    retry: RetryPolicy
+    robots: RobotsHook
+    cookies: CookieJarHook
+    proxy_pool: ProxyPool | None
+    before_request: tuple[Callable[..., Any], ...]
+    after_response: tuple[Callable[..., Any], ...]
+    clock: Clock
+    log: Log
+
+    @classmethod
+    def make(
+        cls,
+        settings: Settings,
+        briefs: Sequence[Brief],
+        hooks: Sequence[object] = (),
+        retry: RetryPolicy | None = None,
+    ) -> Self:
+        name = settings.job_name or "+".join(brief.name for brief in briefs)
+        retry = retry or RetryPolicy(max_retries=settings.max_retries)
+        limit = _last(hooks, RateLimitHook)
+        return cls(
+            name=name,
+            settings=settings,
+            briefs=tuple(briefs),
+            politeness=Politeness(
+                delay=max(settings.download_delay, 1 / limit.rate if limit else 0),
+                concurrency=settings.host_concurrency,
+                obey_crawl_delay=settings.obey_robots,
+                retry=retry,
+            ),
+            retry=retry,
+            robots=_last(hooks, RobotsHook) or RobotsHook(),
+            cookies=_last(hooks, CookieJarHook) or CookieJarHook(),
+            proxy_pool=_last(hooks, ProxyPool),
+            before_request=_methods(hooks, "before_request"),
+            after_response=_methods(hooks, "after_response"),
+            clock=start_clock(),
+            log=Log(crawl=name),
+        )
+
+    def brief(self, ticket: Ticket) -> Brief:
+        return self.briefs[ticket.lineage.trapper]
+
+    def user_agent(self, host: str) -> str:
+        agents = self.settings.user_agent
+        return agents if isinstance(agents, str) else agents[crc32(host.encode()) % len(agents)]
+
+    def robots_agent(self, host: str) -> str:
+        return _product_token(self.robots.user_agent or self.user_agent(host))
+
+
+def check_hook(hook: object) -> None:
+    if isinstance(hook, type):
+        raise SettingsError(f"a hook is an instance: write {hook.__name__}()")
+    methods = _methods([hook], "before_request") + _methods([hook], "after_response")
+    if not (methods or isinstance(hook, _BUILT_IN)):
+        raise SettingsError(f"{hook!r} is not a hook: it has no before_request or after_response")
+
+
+def _last(hooks: Sequence[object], kind: type[T]) -> T | None:
+    return next((hook for hook in reversed(hooks) if isinstance(hook, kind)), None)
+
+
+def _methods(hooks: Sequence[object], name: str) -> tuple[Callable[..., Any], ...]:
+    return tuple(getattr(hook, name) for hook in hooks if hasattr(hook, name))

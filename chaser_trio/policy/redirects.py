@@ -1,0 +1,67 @@
+"""The next hop of a redirect, by the Fetch standard."""
+
+from urllib.parse import quote
+
+import attrs
+import can_ada
+
+from chaser_trio import urls
+from chaser_trio.errors import InvalidRequest
+from chaser_trio.policy.ticket import (
+    Ticket,
+    details_of,
+    digest,
+    first_rank,
+    priority_of,
+)
+from chaser_trio.request import Request
+from chaser_trio.response import Response
+
+MAX_ROBOTS_REDIRECTS = 10  # RFC 9309, 2.3.1.2 asks for at least five
+
+_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+_BODY_HEADERS = ("content-encoding", "content-language", "content-location", "content-type")
+_ASCII = bytes(range(128))
+
+
+def redirect_of(request: Request, response: Response) -> Request | None:
+    """Where the response sends a browser. Raises `InvalidRequest` if that is no http(s) URL."""
+    status = response.status
+    if status in _REDIRECTS and (locations := response.headers.get_list("location")):
+        location = quote(locations[0].encode("latin-1", "replace"), safe=_ASCII)
+        as_get = status == 303 or (status < 303 and request.method == "POST")
+    elif status == 200 and not request.use_browser and response.refresh_url:
+        location, as_get = response.refresh_url, True
+    else:
+        return None
+    try:
+        url = (can_ada.parse(response.url) + location).href
+    except ValueError:
+        raise InvalidRequest(f"{urls.without_password(location)!r} is not a valid URL") from None
+    if as_get and request.method != "HEAD":
+        headers = request.headers.without(_BODY_HEADERS)
+        request = request.replace(method="GET", body=b"", headers=headers)
+    if not keeps_credentials(request.url, urls.parse(url).origin + "/"):
+        request = request.replace(headers=request.headers.without_credentials())
+    return request.replace(url=url)
+
+
+def keeps_credentials(source: str, target: str) -> bool:
+    """True within one origin, and from http to https on one host's default ports."""
+    origin = urls.origin_of(source)
+    return urls.origin_of(target) in (origin, f"https://{origin.removeprefix('http://')}")
+
+
+def hop(ticket: Ticket, sent: Request, status: int, onward: Request) -> Ticket:
+    """A hop has a key of its own, so that it is followed even through a URL seen before."""
+    history = (*ticket.course.history, (ticket.url, status))
+    repeatable = sent.method in ("GET", "HEAD") and not sent.dont_filter
+    return attrs.evolve(
+        ticket.after(history=history, filtered=ticket.course.filtered and repeatable, resends=0),
+        key=f"{urls.canonical(onward.url)} >{digest(ticket.key, len(history))}",
+        url=onward.url,
+        host=urls.host_of(onward.url),
+        rank=first_rank(priority_of(ticket.rank)),
+        parent=ticket.key,
+        details=details_of(onward),
+    )

@@ -1,0 +1,71 @@
+"""What a fetch comes to, unless it is tried again."""
+
+from chaser_trio.errors import InvalidRequest, Retry, Skip
+from chaser_trio.policy import redirects
+from chaser_trio.policy.faults import Fault, FetchError
+from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe
+from chaser_trio.policy.plan import Plan
+from chaser_trio.policy.robots import RobotsFile, robots_text
+from chaser_trio.policy.ticket import Ticket
+from chaser_trio.request import Request
+from chaser_trio.response import Response
+
+UNREADABLE_ROBOTS_SECONDS = 600
+
+_TOO_MANY_REDIRECTS = "too many redirects"
+_BAD_REDIRECT = "bad redirect"
+
+
+def of_response(
+    plan: Plan, ticket: Ticket, request: Request, response: Response
+) -> Outcome | Ticket:
+    """An outcome that is "done" goes to the callback; a ticket is the next hop."""
+    status = response.status
+    handled = status in plan.brief(ticket).handle_statuses
+    if ticket.course.robots_for or (plan.settings.follow_redirects and not handled):
+        try:
+            if onward := redirects.redirect_of(request, response):
+                return next_hop(plan, ticket, request, status, onward)
+        except InvalidRequest as error:
+            return Outcome("failed", _BAD_REDIRECT, status, str(error))
+    if status < 400 or handled:
+        return Outcome("done", status=status)
+    return Outcome("failed", f"HTTP {status}", status)
+
+
+def next_hop(
+    plan: Plan, ticket: Ticket, sent: Request, status: int, onward: Request
+) -> Outcome | Ticket:
+    course = ticket.course
+    most = redirects.MAX_ROBOTS_REDIRECTS if course.robots_for else plan.settings.max_redirects
+    if len(course.history) >= most:
+        return Outcome("failed", _TOO_MANY_REDIRECTS, status, f"more than {most}")
+    return redirects.hop(ticket, sent, status, onward)
+
+
+def of_error(error: BaseException, status: int | None) -> Outcome:
+    match error:
+        case Skip(reason=reason):
+            return Outcome("skipped", reason, status)
+        case Retry(reason=reason):
+            return Outcome("failed", reason, status)
+        case FetchError(fault=Fault.PRIVATE):
+            return Outcome("skipped", Fault.PRIVATE.value, detail=str(error))
+        case FetchError(fault=fault):
+            return Outcome("failed", fault.value, detail=str(error))
+    return Outcome("failed", CALLBACK_ERROR, status, describe(error))
+
+
+def of_robots(plan: Plan, outcome: Outcome, response: Response | None) -> RobotsFile:
+    """RFC 9309, 2.3.1: a file that is not there allows all, and one out of reach allows nothing."""
+    now = plan.clock()
+    if response and response.status < 500:
+        text = robots_text(response.body) if response.status < 300 else ""
+        return RobotsFile(text, expires=now + plan.robots.ttl)
+    if outcome.state == "skipped" or outcome.reason == Fault.NOT_CACHED:
+        return RobotsFile(expires=now + UNREADABLE_ROBOTS_SECONDS)
+    return RobotsFile(
+        expires=now + UNREADABLE_ROBOTS_SECONDS,
+        reason="robots.txt unavailable" if response else outcome.reason,
+        detail=f"HTTP {response.status}" if response else outcome.detail,
+    )
