@@ -1,0 +1,129 @@
+"""Opening the SQLite file: its format, its lock, and the refusals that change nothing."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from chaser_trio.errors import StateError
+
+FORMAT = 1
+APPLICATION_ID = 0x43485352  # "CHSR"
+CHECKED_UP_TO_BYTES = 128 << 20  # a larger file is not read through before the first request
+
+_SCHEMA = f"""
+BEGIN;
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
+CREATE TABLE urls (
+    id INTEGER PRIMARY KEY,  -- the order of arrival
+    key TEXT NOT NULL UNIQUE,
+    url TEXT,  -- null if it equals the key
+    host TEXT, rank INTEGER, depth INTEGER, parent TEXT, added REAL,
+    state TEXT,  -- pending, an outcome, or refused: skipped, but not seen
+    reason TEXT, status INTEGER, detail TEXT,
+    callbacks TEXT, packed TEXT  -- while it is pending or failed
+);
+CREATE INDEX queue ON urls (host, rank) WHERE state = 'pending';
+CREATE INDEX callbacks ON urls (callbacks, state) WHERE callbacks IS NOT NULL;
+CREATE TABLE records (
+    kind TEXT, name TEXT, field TEXT, value TEXT, PRIMARY KEY (kind, name, field)
+) WITHOUT ROWID;
+CREATE TABLE claims (
+    id INTEGER PRIMARY KEY, bucket TEXT, value TEXT, owner TEXT,
+    unsettled INTEGER,  -- its page has not finished
+    UNIQUE (bucket, value)
+);
+CREATE INDEX unsettled ON claims (owner) WHERE unsettled;
+CREATE TABLE held (id INTEGER PRIMARY KEY, item TEXT);
+COMMIT;
+"""
+
+
+@contextmanager
+def translated(path: Path | None) -> Iterator[None]:
+    where = path or "the temporary state"
+    try:
+        yield
+    except sqlite3.Error as error:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            raise StateError(f"{where} is damaged or is not a state file: {error}") from error
+        raise StateError(f"cannot use {where}: {error}") from error
+    except OSError as error:
+        raise StateError(f"cannot use {where}: {error.strerror}") from error
+
+
+@contextmanager
+def for_crawling(path: Path | None) -> Iterator[sqlite3.Connection]:
+    """Without a path, SQLite makes a temporary file that not even a kill leaves behind."""
+    with ExitStack() as stack:
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(_lock(path))
+            with suppress(FileExistsError):
+                os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        db = stack.enter_context(closing(_connect(str(path or ""))))
+        is_new = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
+        if path and is_new:
+            path.chmod(0o600)
+        elif path:
+            _check_format(db, path)
+            _check_integrity(db, path)
+        db.execute(f"PRAGMA journal_mode = {'WAL' if path else 'OFF'}")
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA cache_size = -32768")  # KiB
+        if is_new:
+            db.executescript(_SCHEMA)
+        yield db
+
+
+@contextmanager
+def for_reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """The last commit, also while a crawl is running."""
+    if not path.is_file():
+        raise StateError(f"there is no state file at {path}")
+    with translated(path), closing(_connect(str(path))) as db:
+        db.execute("PRAGMA query_only = ON")
+        db.execute("BEGIN")
+        _check_format(db, path)
+        yield db
+
+
+def _connect(path: str, timeout: float = 5) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False)
+
+
+@contextmanager
+def _lock(path: Path) -> Iterator[None]:
+    """An empty database held exclusively is a lock on every platform, and dies with its process."""
+    lock = path.with_name(f"{path.name}-lock")
+    with closing(_connect(str(lock), timeout=0)) as holder:
+        try:
+            holder.execute("PRAGMA journal_mode = OFF")
+            holder.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise StateError(f"{path} is in use by another crawl") from None
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lock.unlink()
+
+
+def _check_format(db: sqlite3.Connection, path: Path) -> None:
+    if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise StateError(f"{path} is a database, but not a state file of chaser-trio")
+    if (found := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+        raise StateError(
+            f"{path} has format {found}, and this version reads up to {FORMAT}; upgrade chaser-trio"
+        )
+
+
+def _check_integrity(db: sqlite3.Connection, path: Path) -> None:
+    small = path.stat().st_size <= CHECKED_UP_TO_BYTES
+    if small and (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        raise StateError(f"{path} is damaged: {verdict.splitlines()[-1]}")

@@ -1,0 +1,181 @@
+"""The frontier store seam. Only the frontier actor calls a store, one call at a time.
+
+Plain methods never wait: they note a change, which takes effect in order before the next async
+call answers. Times cross the seam as spans of seconds, so that a shared store can use its own
+clock. A granted ticket holds one of its host's slots until `release`, and is out until `put_back`
+or `finish`. If its worker dies before that is committed, it is pending again.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Any, Protocol
+
+import attrs
+
+from chaser_trio.errors import SettingsError, StateError
+from chaser_trio.policy.cookies import Cookie, CookieJar
+from chaser_trio.policy.outcome import Outcome
+from chaser_trio.policy.plan import Plan
+from chaser_trio.policy.politeness import Pace
+from chaser_trio.policy.robots import RobotsFile
+from chaser_trio.policy.ticket import Ticket
+
+
+@attrs.frozen(kw_only=True)
+class Saved:
+    """What a store holds when it is opened."""
+
+    crawl_id: str
+    durable: bool = False
+    resumed: bool = False
+    path: Path | None = None
+    worker: str | None = None  # this worker's name, if the store is shared
+    stages: Mapping[str, tuple[Any, bool]] = attrs.field(factory=dict)  # state, and if it closed
+    held: Sequence[str] = ()  # items that wait to be handed over, oldest first
+
+
+@attrs.frozen(kw_only=True)
+class Progress:
+    """What the pipeline has made durable, up to the pages finished so far."""
+
+    stages: Mapping[str, Any] = attrs.field(factory=dict)
+    hold: Sequence[str] = ()  # joins the end of the held items
+    release: int = 0  # then so many leave the front
+    last: bool = False
+
+
+@attrs.frozen(kw_only=True)
+class Grant:
+    tickets: Sequence[tuple[Ticket, Pace]] = ()  # each with the pace that it was granted under
+    pending: int = 0
+    wake_in: float | None = None  # when a waiting host or retry falls due
+    exhausted: bool = False  # nothing is pending, and no ticket is out with any worker
+    out_of_pages: bool = False  # this run has spent `max_pages`
+    skipped: Mapping[str, int] = attrs.field(factory=dict)  # the change in refusals, by reason
+    send_within: float | None = None  # after this, others may be granted the same slots
+
+
+@attrs.frozen(kw_only=True)
+class Selection:
+    """Pending requests that match all that is given."""
+
+    seed: str | None = None
+    host: str | None = None
+    older_than: float | None = None
+
+
+class FrontierStore(Protocol):
+    def open(self, nudge: Callable[[], None]) -> AbstractAsyncContextManager[Saved]:
+        """Leaving commits nothing. `nudge` makes the frontier call `lease` soon."""
+
+    def admit(self, ticket: Ticket) -> None:
+        """Queue it, unless its key has been admitted before."""
+
+    def refuse(self, ticket: Ticket, reason: str) -> None:
+        """Record a skip, unless the key is known. A later `admit` still succeeds."""
+
+    def seeded(self) -> None:
+        """This worker has admitted all its seeds."""
+
+    async def lease(self, wanted: int) -> Grant:
+        """Grant tickets of hosts that are due: by priority, then host by host in turn.
+
+        A host is due when it has a free slot, is not paused, and its gap has passed since `sent`.
+        A host with a gap grants nothing more until the last ticket is `sent` or released. Tickets
+        in flight and pages spent never add up to more than `max_pages`.
+        """
+
+    def sent(self, ticket: Ticket, ago: float) -> None: ...
+
+    def pace(self, host: str) -> Pace:
+        """The latest pace of a host that one of this worker's tickets holds a slot of."""
+
+    def release(self, ticket: Ticket, pace: Pace, *, pause: float, spent: bool) -> None:
+        """Free the host's slot. `spent` counts a page against `max_pages`."""
+
+    def put_back(self, ticket: Ticket, wait: float) -> None:
+        """Make it pending again, with its new course, to be granted after `wait`."""
+
+    async def land(self, ticket: Ticket, key: str) -> bool:
+        """Claim the page `key` for this hop, unless that page is out or has reached a callback."""
+
+    def finish(self, ticket: Ticket, outcome: Outcome) -> None:
+        """End a ticket that went round the ring, for good once the next `commit` is made.
+
+        A ticket that has `landed` is recorded under that key in place of its own. A duplicate
+        leaves no record.
+        """
+
+    def redirect(self, ticket: Ticket, outcome: Outcome, hop: Ticket) -> None:
+        """End a ticket and queue its hop, as one step. Those of robots.txt leave no record."""
+
+    async def robots(self, origin: str) -> RobotsFile | None: ...
+
+    def await_robots(self, ticket: Ticket) -> None:
+        """Queue this robots.txt ticket, unless its origin is awaited already.
+
+        Until `put_robots`, its host grants robots.txt tickets alone.
+        """
+
+    def put_robots(self, ticket: Ticket, file: RobotsFile) -> None:
+        """End a robots.txt ticket. An unreadable file is forgotten at the next run."""
+
+    async def jar(self, site: str) -> CookieJar:
+        """The site's cookies, for the caller to change and report through `put_cookies`."""
+
+    def put_cookies(self, site: str, changed: Sequence[Cookie]) -> None: ...
+
+    async def cookies(self) -> list[Cookie]: ...
+
+    async def claim(
+        self, owner: str, claims: Sequence[tuple[Sequence[str], str]]
+    ) -> list[list[str]]:
+        """Add each value to its buckets, unless it is there, and return what came before it.
+
+        That is, from each bucket, the values of other owners up to and including this one.
+        """
+
+    def settle_claims(self, owner: str) -> None:
+        """Their page has finished. A store may forget unsettled claims when it is resumed."""
+
+    async def take(self, quota: str, holder: str, amount: int, limit: int) -> tuple[int, int]:
+        """Take up to `amount` from a quota, and return what was taken and what is left.
+
+        A holder that asks again first gives back what it had. The quota `ITEMS` is per run.
+        """
+
+    async def drop(self, selection: Selection) -> int:
+        """Skip pending requests as "dropped", and count them."""
+
+    async def commit(self, progress: Progress | None) -> None:
+        """Make all so far durable, as one step. None: no page has finished since the last."""
+
+
+ITEMS = "items"
+
+
+def check_trappers(plan: Plan, stored: Sequence[str], where: object) -> None:
+    names = [brief.name for brief in plan.briefs]
+    if list(stored) != names:
+        raise StateError(
+            f"{where} holds a crawl by {', '.join(stored)}, not by {', '.join(names)}; "
+            "use another state"
+        )
+
+
+def check_callback(plan: Plan, trapper: int, name: str, where: object) -> None:
+    brief = plan.briefs[trapper]
+    if brief.method(name) is None:
+        raise StateError(
+            f"requests in {where} wait for the callback {name!r}, which {brief.name} no longer "
+            "has; put it back, or use another state"
+        )
+
+
+def is_shared(where: str) -> bool:
+    """Whether `frontier_db` names a server, and not a file."""
+    scheme, is_url, _ = where.partition("://")
+    if is_url and scheme not in ("redis", "rediss"):
+        raise SettingsError(f"a state is a file or a redis:// URL, not a {scheme}:// URL")
+    return bool(is_url)

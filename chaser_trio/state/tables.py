@@ -1,0 +1,220 @@
+"""The SQL of the SQLite store. All of it blocks, so it runs in a worker thread.
+
+One transaction is always open, and only `commit` ends it. Rows go in and out as one JSON text a
+statement: the thread must win back the interpreter lock after each step, so steps are kept few.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import attrs
+
+from chaser_trio.policy.outcome import Outcome
+from chaser_trio.policy.ticket import Ticket, unpack
+from chaser_trio.state.schedule import Entry
+from chaser_trio.state.store import Progress, Selection
+
+Row = tuple[Any, ...]
+
+_COLUMNS = (
+    *("id", "key", "url", "host", "rank", "depth", "parent", "added"),
+    *("state", "reason", "status", "detail", "callbacks", "packed"),
+)
+_ID, _PARENT, _STATE, _REASON = map(_COLUMNS.index, ("id", "parent", "state", "reason"))
+
+
+def _fields(count: int) -> str:
+    return ", ".join(f"json_extract(value, '$[{index}]')" for index in range(count))
+
+
+_PUT_URLS = f"INSERT OR REPLACE INTO urls SELECT {_fields(len(_COLUMNS))} FROM json_each(?)"
+_PUT_RECORDS = f"INSERT OR REPLACE INTO records SELECT {_fields(4)} FROM json_each(?)"
+_LISTED = "(SELECT value FROM json_each(?))"
+
+
+def row_of(order: int, ticket: Ticket, state: str, outcome: Outcome | None = None) -> Row:
+    key, url = ticket.key, ticket.url
+    start = (order, key, None if url == key else url, ticket.host, ticket.rank, ticket.depth)
+    end = (outcome.reason, outcome.status, outcome.detail) if outcome else ("", None, "")
+    callbacks = packed = None
+    if state in ("pending", "failed"):
+        packed = ticket.packed()
+        if names := ticket.callbacks():
+            callbacks = json.dumps([ticket.lineage.trapper, *names])
+    return (*start, ticket.parent, ticket.added, state, *end, callbacks, packed)
+
+
+@attrs.frozen
+class Known:
+    order: int
+    parent: str | None
+    state: str
+    reason: str
+
+    @classmethod
+    def of(cls, row: Row) -> "Known":
+        return cls(row[_ID], row[_PARENT], row[_STATE], row[_REASON])
+
+
+@attrs.define
+class Changes:
+    """Writes that have not reached the database. None deletes."""
+
+    urls: dict[str, Row | None] = attrs.field(factory=dict)
+    records: dict[tuple[str, str, str], str | None] = attrs.field(factory=dict)
+    settled_owners: list[str] = attrs.field(factory=list)
+
+
+class Tables:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        db.execute("BEGIN")
+
+    def _select(self, columns: str, rest: str, *values: object) -> list[list[Any]]:
+        query = f"SELECT json_group_array(json_array({columns})) FROM (SELECT * FROM {rest})"
+        rows: list[list[Any]] = json.loads(self._db.execute(query, values).fetchone()[0])
+        return rows
+
+    def meta(self) -> dict[str, Any]:
+        return {name: json.loads(value) for name, value in self._select("name, value", "meta")}
+
+    def put_meta(self, name: str, value: object) -> None:
+        self._db.execute(
+            "INSERT INTO meta VALUES (?1, ?2) "
+            "ON CONFLICT (name) DO UPDATE SET value = ?2 WHERE value != ?2",
+            (name, json.dumps(value)),
+        )
+
+    def callbacks(self, states: Iterable[str]) -> list[list[Any]]:
+        query = (
+            f"SELECT DISTINCT callbacks FROM urls WHERE callbacks NOTNULL AND state IN {_LISTED}"
+        )
+        return [json.loads(each) for (each,) in self._db.execute(query, [json.dumps([*states])])]
+
+    def begin_run(self, *, retry_failed: bool, quota_per_run: str) -> None:
+        self._db.execute("DELETE FROM claims WHERE unsettled")
+        self._db.execute("DELETE FROM records WHERE kind = 'quota' AND name = ?", [quota_per_run])
+        if retry_failed:
+            self._db.execute(
+                "UPDATE urls SET state = 'pending', reason = '', status = NULL, detail = '', "
+                "packed = json_remove(packed, '$[2].attempts', '$[2].resends') "
+                "WHERE state = 'failed'"
+            )
+
+    def last_order(self) -> int:
+        return int(self._db.execute("SELECT coalesce(max(id), 0) FROM urls").fetchone()[0])
+
+    def queues(self) -> list[tuple[str, int, int]]:
+        """Each host with pending tickets, their number and their best rank."""
+        query = "SELECT host, count(*), min(rank) FROM urls WHERE state = 'pending' GROUP BY host"
+        return self._db.execute(query).fetchall()
+
+    def held(self) -> list[str]:
+        return [item for _, item in sorted(self._select("id, item", "held"))]
+
+    def write(self, changes: Changes) -> None:
+        if gone := [key for key, row in changes.urls.items() if row is None]:
+            self._db.execute(f"DELETE FROM urls WHERE key IN {_LISTED}", [json.dumps(gone)])
+        if rows := [row for row in changes.urls.values() if row]:
+            self._db.execute(_PUT_URLS, [json.dumps(rows)])
+        if records := [(*key, value) for key, value in changes.records.items() if value]:
+            self._db.execute(_PUT_RECORDS, [json.dumps(records)])
+        self._db.executemany(
+            "DELETE FROM records WHERE kind = ? AND name = ? AND field = ?",
+            [key for key, value in changes.records.items() if value is None],
+        )
+        if changes.settled_owners:
+            query = f"UPDATE claims SET unsettled = 0 WHERE unsettled AND owner IN {_LISTED}"
+            self._db.execute(query, [json.dumps(changes.settled_owners)])
+
+    def known(self, keys: Sequence[str]) -> dict[str, Known]:
+        rows = self._select(
+            "key, id, parent, state, reason", f"urls WHERE key IN {_LISTED}", json.dumps(keys)
+        )
+        return {key: Known(*rest) for key, *rest in rows}
+
+    def front(self, host: str, floor: tuple[int, int], count: int) -> list[Entry]:
+        """A host's first pending tickets, from `floor` on."""
+        # SQLite cannot seek to a (rank, id) pair, so it is asked for the two halves apart.
+        pending = "SELECT * FROM urls WHERE state = 'pending' AND host = ?1"
+        rows = self._select(
+            "rank, id, key, coalesce(url, key), depth, parent, added, packed",
+            f"({pending} AND rank = ?2 AND id >= ?3 ORDER BY id LIMIT ?4) UNION ALL "
+            f"SELECT * FROM ({pending} AND rank > ?2 ORDER BY rank, id LIMIT ?4) LIMIT ?4",
+            *(host, *floor, count),
+        )
+        return sorted(
+            (rank, order, Ticket(key, url, host, rank, depth, parent, added, *unpack(packed)))
+            for rank, order, key, url, depth, parent, added, packed in rows
+        )
+
+    def records(self, kind: str, name: str | None = None) -> list[tuple[str, Any]]:
+        where, values = ("", []) if name is None else ("AND name = ?", [name])
+        rows = self._select("name, value", f"records WHERE kind = ? {where}", kind, *values)
+        return [(name, json.loads(value)) for name, value in rows]
+
+    def claim(self, owner: str, claims: Sequence[tuple[Sequence[str], str]]) -> list[list[str]]:
+        pairs = [(bucket, value) for buckets, value in claims for bucket in buckets]
+        self._db.execute(
+            "INSERT OR IGNORE INTO claims (bucket, value, owner, unsettled) "
+            f"SELECT {_fields(2)}, ?, 1 FROM json_each(?)",
+            (owner, json.dumps(pairs)),
+        )
+        rows = self._select(
+            "id, bucket, value, owner",
+            f"claims WHERE bucket IN {_LISTED}",
+            json.dumps([bucket for bucket, _ in pairs]),
+        )
+        orders = {(bucket, value): order for order, bucket, value, _ in rows}
+        others: dict[str, list[tuple[int, str]]] = {bucket: [] for bucket, _ in pairs}
+        for order, bucket, value, holder in rows:
+            if holder != owner:
+                others[bucket].append((order, value))
+        return [
+            [was for b in buckets for order, was in others[b] if order <= orders[b, value]]
+            for buckets, value in claims
+        ]
+
+    def take(self, quota: str, holder: str, amount: int, limit: int) -> tuple[int, int]:
+        """The field "" of a quota holds its total."""
+        query = "records WHERE kind = 'quota' AND name = ? AND field IN ('', ?)"
+        had = {field: int(n) for field, n in self._select("field, value", query, quota, holder)}
+        used = had.get("", 0) - had.get(holder, 0)
+        if taken := max(0, min(amount, limit - used)):
+            rows = [("quota", quota, holder, taken), ("quota", quota, "", used + taken)]
+            self._db.execute(_PUT_RECORDS, [json.dumps(rows)])
+        return taken, max(0, limit - used - taken)
+
+    def drop(self, selection: Selection, now: float, spared: Sequence[str]) -> list[list[str]]:
+        """Return the host and key of each ticket dropped."""
+        chosen = (
+            "state = 'pending' AND coalesce(host = ?1, 1) AND coalesce(added < ?2, 1) "
+            "AND coalesce(json_extract(packed, '$[0].seed') = ?3, 1) "
+            "AND key NOT IN (SELECT value FROM json_each(?4))"
+        )
+        before = None if selection.older_than is None else now - selection.older_than
+        values = (selection.host, before, selection.seed, json.dumps(spared))
+        dropped = self._select("host, key", f"urls WHERE {chosen}", *values)
+        self._db.execute(
+            "UPDATE urls SET state = 'skipped', reason = 'dropped', callbacks = NULL, "
+            f"packed = NULL WHERE {chosen}",
+            values,
+        )
+        return dropped
+
+    def commit(self, progress: Progress | None) -> None:
+        if progress:
+            for name, state in progress.stages.items():
+                self.put_meta(f"stage {name}", [state, progress.last])
+            self._db.execute(
+                "INSERT INTO held (item) SELECT value FROM json_each(?)",
+                [json.dumps(progress.hold)],
+            )
+            self._db.execute(
+                "DELETE FROM held WHERE id IN (SELECT id FROM held ORDER BY id LIMIT ?)",
+                [progress.release],
+            )
+        self._db.execute("COMMIT")
+        self._db.execute("BEGIN")
