@@ -1,14 +1,17 @@
 """The list of stages that a crawl's items pass through."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable, Iterable
 from os import PathLike
-from typing import Any
+from typing import Any, TypeVar
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.pipeline.jsonl_store import JsonlStore
-from chaser_trio.pipeline.stage import Stage, Store
+from chaser_trio.pipeline.stage import ClaimingStage, Stage, StatefulStage, Store
 from chaser_trio.runtime import call
+
+T = TypeVar("T")
 
 
 class Pipeline:
@@ -28,6 +31,27 @@ class Pipeline:
     @property
     def stores(self) -> list[Store]:
         return [stage for stage in self.stages if isinstance(stage, Store)]
+
+    def with_dead_letter(self) -> list[Stage]:
+        return [*self.stages, *([self.dead_letter] if self.dead_letter else [])]
+
+    def stateful(self) -> dict[str, StatefulStage]:
+        stages = self.with_dead_letter()
+        return _numbered((each.name, each) for each in stages if isinstance(each, StatefulStage))
+
+    def claiming(self) -> dict[str, ClaimingStage]:
+        stages = self.stages
+        return _numbered((stage_name(s), s) for s in stages if isinstance(s, ClaimingStage))
+
+
+def _numbered(named: Iterable[tuple[str, T]]) -> dict[str, T]:
+    """Names that stay the same when stages of other kinds are added or removed."""
+    counts: Counter[str] = Counter()
+    numbered = {}
+    for name, stage in named:
+        counts[name] += 1
+        numbered[name if counts[name] == 1 else f"{name} #{counts[name]}"] = stage
+    return numbered
 
 
 class _Adapter(Stage):

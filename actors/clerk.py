@@ -1,0 +1,187 @@
+"""The frontier's paperwork for one request: before it goes out, and when its fetcher reports.
+
+Seeds, links, retries, hops and robots.txt all pass here, so each rule is applied in one place.
+"""
+
+import os
+from uuid import uuid4
+
+from chaser_trio import urls
+from chaser_trio.actors.messages import Fetched, Lease
+from chaser_trio.actors.robots_book import RobotsBook
+from chaser_trio.policy.cookies import Cookie, site_of
+from chaser_trio.policy.faults import Fault
+from chaser_trio.policy.outcome import Outcome
+from chaser_trio.policy.plan import Plan
+from chaser_trio.policy.politeness import Pace
+from chaser_trio.policy.proxies import ProxyRoutes
+from chaser_trio.policy.proxy_rotation import ProxyRotation
+from chaser_trio.policy.retry import MAX_RESENDS
+from chaser_trio.policy.ticket import Ticket, digest, robots_ticket
+from chaser_trio.state.store import FrontierStore
+
+LONG_WAIT_SECONDS = 10  # the user is told of a longer one
+
+
+class Clerk:
+    def __init__(self, plan: Plan, store: FrontierStore, proxies: ProxyRotation | None) -> None:
+        self._plan, self._store, self._proxies = plan, store, proxies
+        self._routes = ProxyRoutes(plan.settings.proxy, os.environ)
+        self._robots = RobotsBook(plan, store)
+        presets = plan.cookies.cookies
+        self._seed_cookies = plan.settings.cookies | (presets if isinstance(presets, dict) else {})
+        self._hosts_with_presets: set[str] = set()
+
+    async def start(self) -> None:
+        if isinstance(self._plan.cookies.cookies, tuple):
+            for cookie in self._plan.cookies.cookies:
+                await self._preset(cookie)
+
+    async def prepare(self, ticket: Ticket, pace: Pace, send_by: float | None) -> Lease | None:
+        """Make the lease, or hand the ticket back if something must happen first."""
+        plan = self._plan
+        refusal = self._refusal(ticket, pace)
+        if plan.settings.obey_robots and not (refusal or ticket.course.robots_for):
+            origin = urls.origin_of(ticket.url)
+            robots = await self._robots.current(origin)
+            if robots is None:
+                self.hand_back(ticket, pace)
+                self._store.await_robots(robots_ticket(ticket))
+                return None
+            slower = plan.politeness.with_crawl_delay(pace, origin, robots.crawl_delay)
+            if slower is not pace:
+                if slower != self._store.pace(ticket.host):
+                    self._announce_wait(ticket.host, slower.crawl_delay, "Crawl-delay")
+                self.hand_back(ticket, slower)
+                return None
+            refusal = robots.refusal(ticket.url)
+        if refusal := refusal or await self._over_host_limit(ticket):
+            return Lease(ticket=ticket, pace=pace, refusal=refusal)
+        cookie_header, site_cookies = await self._cookies_for(ticket)
+        return Lease(
+            ticket=ticket,
+            pace=pace,
+            paced=bool(plan.politeness.gap(pace)),
+            cookie_header=cookie_header,
+            site_cookies=site_cookies,
+            proxy=(
+                self._proxies.pick(ticket.host)
+                if self._proxies
+                else self._routes.proxy_for(ticket.url)
+            ),
+            send_by=send_by,
+        )
+
+    def hand_back(self, ticket: Ticket, pace: Pace) -> None:
+        self._store.release(ticket, pace, pause=0, spent=False)
+        self._store.put_back(ticket, 0)
+
+    def _refusal(self, ticket: Ticket, pace: Pace) -> Outcome | None:
+        if pace.down_until > self._plan.clock():
+            return Outcome("failed", "host down", detail=f"{ticket.host} stopped answering")
+        if not ticket.course.history:
+            return None  # it was checked when it was admitted
+        scope = self._plan.brief(ticket).scope
+        if ticket.course.robots_for:
+            reason = scope.guard(ticket.url, ticket.host, ticket.lineage)
+        else:
+            reason = scope.refusal(ticket.url, ticket.host, ticket.depth, ticket.lineage)
+        return Outcome("skipped", reason) if reason else None
+
+    async def _over_host_limit(self, ticket: Ticket) -> Outcome | None:
+        limit, course = self._plan.settings.max_pages_per_host, ticket.course
+        if limit is None or course.robots_for:
+            return None
+        if any(urls.host_of(url) == ticket.host for url, _ in course.history):
+            return None  # its chain has been counted
+        taken, _ = await self._store.take(f"pages {ticket.host}", ticket.key, 1, limit)
+        return None if taken else Outcome("skipped", "limit", detail="max_pages_per_host")
+
+    async def _cookies_for(self, ticket: Ticket) -> tuple[str, tuple[Cookie, ...]]:
+        if not self._plan.cookies.enabled:
+            return "", ()
+        host, now = ticket.host, self._plan.clock()
+        is_seed_host = host == ticket.lineage.hosts[0]
+        if self._seed_cookies and is_seed_host and host not in self._hosts_with_presets:
+            self._hosts_with_presets.add(host)
+            for name, value in self._seed_cookies.items():
+                await self._preset(Cookie(name, value, domain=host))
+        jar = await self._store.jar(site_of(host))
+        return jar.header(ticket.url, now), tuple(
+            jar.live(now) if self._plan.settings.browser else ()
+        )
+
+    async def _preset(self, cookie: Cookie) -> None:
+        """A preset is put in once, so that a resume keeps what the site has since made of it."""
+        is_new, _ = await self._store.take(digest(cookie.id, cookie.value), uuid4().hex, 1, 1)
+        site, now = site_of(cookie.domain), self._plan.clock()
+        jar = await self._store.jar(site)
+        if is_new or all(each.id != cookie.id for each in jar.live(now)):
+            self._store.put_cookies(site, jar.put(cookie, now))
+
+    async def settle(self, report: Fetched) -> bool:
+        """Free the slot and update the host and its cookies. Return whether it is tried again."""
+        plan, store, lease, attempt = self._plan, self._store, report.lease, report.attempt
+        ticket, now = lease.ticket, plan.clock()
+        if plan.cookies.enabled and (report.set_cookies or report.browser_cookies):
+            await self._keep_cookies(report)
+        if attempt.sent_at is not None and not lease.paced:
+            store.sent(ticket, now - attempt.sent_at)
+        proxy_at_fault = self._is_proxy_at_fault(report)
+        pace, pause = store.pace(ticket.host), 0.0
+        if not proxy_at_fault:
+            pace, pause = plan.politeness.after(pace, lease.pace, attempt, now)
+            self._announce_wait(ticket.host, pause, "no answer" if pace.parked else "Retry-After")
+        again = self._next_try(report, pace, proxy_at_fault)
+        store.release(ticket, pace, pause=pause, spent=report.spent and not again)
+        if again:
+            store.put_back(*again)
+        elif report.hop:
+            outcome = Outcome("redirected", status=attempt.status, detail=report.hop.url)
+            store.redirect(ticket, outcome, report.hop)
+        elif report.robots:
+            store.put_robots(ticket, self._robots.learn(ticket, report.robots))
+        if report.trouble:
+            report.trouble.answer.give(again is not None)
+        return again is not None
+
+    def _is_proxy_at_fault(self, report: Fetched) -> bool:
+        lease, attempt = report.lease, report.attempt
+        if not (self._proxies and lease.proxy and attempt.used_network):
+            return False
+        host = lease.ticket.host
+        return self._proxies.report(lease.proxy, host, fault=attempt.fault, status=attempt.status)
+
+    def _next_try(
+        self, report: Fetched, pace: Pace, proxy_at_fault: bool
+    ) -> tuple[Ticket, float] | None:
+        retry, trouble, attempt = self._plan.retry, report.trouble, report.attempt
+        if trouble is None:
+            return None
+        if not (trouble.wanted_by_hook or retry.is_safe_to_repeat(trouble.method, attempt)):
+            return None
+        ticket, course = report.lease.ticket, report.lease.ticket.course
+        if proxy_at_fault and attempt.fault is Fault.PROXY:
+            return ticket, 0  # the pool runs out of proxies before this can go on for ever
+        if (proxy_at_fault or attempt.fault is Fault.STALE) and course.resends < MAX_RESENDS:
+            return ticket.after(resends=course.resends + 1), 0
+        if not (trouble.wanted_by_hook or retry.may_pass(attempt)):
+            return None
+        if pace.parked and attempt.unsent and retry.max_retries:
+            return ticket, 0  # the host's outage is not this URL's failure
+        if course.attempts >= retry.max_retries:
+            return None
+        return ticket.after(attempts=course.attempts + 1), retry.wait(course.attempts)
+
+    async def _keep_cookies(self, report: Fetched) -> None:
+        store, now, ticket = self._store, self._plan.clock(), report.lease.ticket
+        site = site_of(ticket.host)
+        jar = await store.jar(site)
+        store.put_cookies(site, jar.receive(ticket.url, report.set_cookies, now))
+        for cookie in report.browser_cookies:
+            site = site_of(cookie.domain)
+            store.put_cookies(site, (await store.jar(site)).put(cookie, now))
+
+    def _announce_wait(self, host: str, seconds: float, cause: str) -> None:
+        if seconds >= LONG_WAIT_SECONDS:
+            self._plan.log.warning("long wait", host=host, seconds=round(seconds), cause=cause)

@@ -1,0 +1,208 @@
+"""The parser: owns the trappers, runs their callbacks and turns one page into one message."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from typing import Any
+
+import attrs
+from pydantic import BaseModel, ValidationError
+
+from chaser_trio import storable, urls
+from chaser_trio.actors import messages as m
+from chaser_trio.actors.channels import Receiver, Sender, send
+from chaser_trio.actors.seeds import sow
+from chaser_trio.errors import Skip
+from chaser_trio.pipeline.letters import dead_letter
+from chaser_trio.policy import traps
+from chaser_trio.policy.admission import Links
+from chaser_trio.policy.outcome import CALLBACK_ERROR, DUPLICATE, Outcome, describe
+from chaser_trio.policy.plan import Plan
+from chaser_trio.policy.ticket import Keys, Ticket, details_of, digest, identity_suffix, rank_of
+from chaser_trio.request import Request
+from chaser_trio.response import Failure
+from chaser_trio.runtime import call, cleanup_scope, nursery
+from chaser_trio.trappers.callbacks import Follow, Visit, feed, named
+from chaser_trio.trappers.trapper import Trapper
+
+REQUESTS_PER_MESSAGE = 1_000
+
+
+async def run_parser(
+    plan: Plan,
+    trappers: Sequence[Trapper],
+    keep_responses: bool,
+    frontier: Sender[m.ToFrontier],
+    pages: Receiver[m.Page],
+    parsed: Sender[m.Parsed],
+) -> None:
+    """End, and close `parsed`, once `pages` is closed. Trappers that opened are always closed."""
+
+    async def parse_pages() -> None:
+        async for page in pages:
+            trapper = trappers[page.ticket.lineage.trapper]
+            await send(parsed, await _Parse(plan, trapper, frontier, page).run(keep_responses))
+
+    with parsed:
+        async with AsyncExitStack() as opened:
+            for trapper in trappers:
+                await call(trapper.open)
+                opened.push_async_callback(_close, trapper)
+            async with nursery() as seeding:
+                seeding.start_soon(sow, plan, trappers, frontier)
+                async with nursery() as workers:
+                    for _ in range(plan.settings.concurrency):
+                        workers.start_soon(parse_pages)
+                seeding.cancel_scope.cancel()
+
+
+async def _close(trapper: Trapper) -> None:
+    with cleanup_scope():
+        await call(trapper.close)
+
+
+class _Parse:
+    def __init__(
+        self, plan: Plan, trapper: Trapper, frontier: Sender[m.ToFrontier], page: m.Page
+    ) -> None:
+        self._plan, self._trapper, self._frontier, self._page = plan, trapper, frontier, page
+        self._ticket = page.ticket
+        self._items: list[Any] = []
+        self._found: list[Ticket | Links] = []
+        self._keys: Keys | None = None
+
+    async def run(self, keep_response: bool) -> m.Parsed:
+        page, ticket, outcome = self._page, self._ticket, self._page.outcome
+        letters = []
+        try:
+            await self._run_callback()
+        except Skip as skip:
+            outcome = Outcome("skipped", skip.reason, outcome.status)
+        except Exception as error:
+            self._plan.log.error(CALLBACK_ERROR, url=ticket.url, exc_info=error)
+            outcome = Outcome("failed", CALLBACK_ERROR, outcome.status, describe(error))
+            if isinstance(error, ValidationError):
+                letters.append(dead_letter(ticket.url, "validation", error))
+        items = self._items
+        if ticket.course.written or outcome.state == "failed":
+            items, written = _not_yet_written(items, ticket.course.written)
+            ticket = ticket.after(written=written)
+        owner = self._ticket.owner
+        response = page.response if keep_response and outcome.state == "done" else None
+        return m.Parsed(
+            m.Batch(
+                url=ticket.url, owner=owner, items=items, dead_letters=letters, response=response
+            ),
+            m.PageDone(
+                ticket=ticket, owner=owner, outcome=outcome, found=self._found, size=page.size
+            ),
+        )
+
+    async def _run_callback(self) -> None:
+        page, request, outcome = self._page, self._page.request, self._page.outcome
+        if outcome.state == "done" and page.response:
+            self._plan.log.debug("page", url=page.response.url, status=outcome.status)
+            await self._trapper._handle(page.response, self._visit())
+            return
+        self._log_failure()
+        # Only a request's own errback hears of a duplicate: nothing went wrong.
+        if request.errback or outcome.reason != DUPLICATE:
+            failure = Failure(
+                request=request,
+                url=request.url,
+                reason=outcome.reason,
+                status=outcome.status,
+                response=page.response,
+                error=page.error,
+                skipped=outcome.state == "skipped",
+            )
+            await self._emit(self._trapper._callback(request.errback or "on_error")(failure))
+
+    def _log_failure(self) -> None:
+        log, url, outcome = self._plan.log, self._ticket.url, self._page.outcome
+        if outcome.reason == CALLBACK_ERROR:
+            log.error(CALLBACK_ERROR, url=url, exc_info=self._page.error)
+        else:
+            log.info(outcome.state, url=url, reason=outcome.reason, detail=outcome.detail)
+
+    def _visit(self) -> Visit:
+        plan = self._plan
+        agent = plan.robots_agent(self._ticket.host) if plan.settings.obey_robots else None
+        return Visit(self._ticket, plan.brief(self._ticket).scope, agent, self._emit, self._claim)
+
+    async def _emit(self, results: Any) -> None:
+        await feed(results, self._accept)
+
+    async def _claim(self, claims: Sequence[tuple[Sequence[str], str]]) -> list[list[str]]:
+        return await m.ask(self._frontier, m.Claims(self._ticket.owner, claims))
+
+    async def _accept(self, result: object) -> None:
+        if isinstance(result, BaseModel | dict):
+            self._items.append(result)
+        elif isinstance(result, Follow):
+            self._found.append(self._links(result))
+        elif isinstance(result, Request):
+            self._found.append(self._ticket_for(result))
+        elif result is not None:
+            raise TypeError(
+                f"a callback yields items, dicts and Requests, not a {type(result).__name__}"
+            )
+        if len(self._found) >= REQUESTS_PER_MESSAGE:
+            found, self._found = self._found, []
+            await self._frontier.send(m.Discovered(found))
+
+    def _ticket_for(self, request: Request) -> Ticket:
+        plan, page, depth = self._plan, self._ticket, self._ticket.depth + 1
+        self._keys = self._keys or Keys(page.page_key)
+        lineage = page.lineage
+        if lineage.followed:
+            lineage = attrs.evolve(lineage, followed=False, signature=0, barren=0)
+        return Ticket(
+            key=self._keys.next(request, lineage.trapper),
+            url=request.url,
+            host=urls.host_of(request.url),
+            rank=rank_of(request.priority, depth, plan.settings.strategy),
+            depth=depth,
+            parent=page.page_key,
+            added=plan.clock(),
+            lineage=lineage,
+            details=details_of(named(request, self._trapper, plan.settings)),
+        )
+
+    def _links(self, follow: Follow) -> Links:
+        page, response, lineage = self._ticket, self._page.response, self._ticket.lineage
+        signature = traps.signature(response) if response and follow.automatic else 0
+        if signature or lineage.signature or lineage.followed != follow.automatic:
+            barren = lineage.barren + 1 if signature and signature == lineage.signature else 0
+            lineage = attrs.evolve(
+                lineage, followed=follow.automatic, signature=signature, barren=barren
+            )
+        details = suffix = ""
+        if follow.options:
+            like = named(Request(page.url, **follow.options), self._trapper, self._plan.settings)
+            details, suffix = details_of(like), identity_suffix(like, lineage.trapper)
+        elif lineage.trapper:
+            suffix = identity_suffix(Request(page.url), lineage.trapper)
+        return Links(
+            urls=follow.urls,
+            parent=page.page_key,
+            depth=page.depth + follow.deeper,
+            lineage=lineage,
+            details=details,
+            suffix=suffix,
+            priority=follow.options.get("priority", 0),
+            refuse=follow.refuse,
+        )
+
+
+def _not_yet_written(items: list[Any], written: Sequence[str]) -> tuple[list[Any], tuple[str, ...]]:
+    """Leave out what a failed run of the callback gave, and add the rest to that record."""
+    earlier, new, digests = Counter(written), [], list(written)
+    for item in items:
+        mark = digest(storable.as_json(item))
+        if earlier[mark]:
+            earlier[mark] -= 1
+        else:
+            new.append(item)
+            digests.append(mark)
+    return new, tuple(digests)

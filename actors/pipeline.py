@@ -1,0 +1,79 @@
+"""The pipeline: runs stages on several pages at once, then writes each page in a serial tail."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+import anyio
+
+from chaser_trio.actors import messages as m
+from chaser_trio.actors.channels import Receiver, Sender, send
+from chaser_trio.actors.stages import Stages
+from chaser_trio.actors.tail import Handover, Tail
+from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.pipeline.stage import Resume, Stage, StatefulStage
+from chaser_trio.policy.plan import Plan
+from chaser_trio.runtime import call, cleanup_scope, nursery
+from chaser_trio.state.store import Saved
+
+
+@asynccontextmanager
+async def opened(pipeline: Pipeline, saved: Saved) -> AsyncIterator[None]:
+    """Restore and open every stage, so that a refused output stops the crawl before it starts."""
+    async with AsyncExitStack() as stack:
+        names = {id(stage): name for name, stage in pipeline.stateful().items()}
+        for stage in pipeline.with_dead_letter():
+            if isinstance(stage, StatefulStage):
+                state, closed = saved.stages.get(names[id(stage)], (None, False))
+                resume = Resume(
+                    state=state,
+                    closed=closed,
+                    crawl_id=saved.crawl_id,
+                    durable=saved.durable,
+                    state_path=saved.path,
+                    worker=saved.worker,
+                )
+                stack.push_async_callback(_close, stage)
+                await stage.restore(resume)
+                await call(stage.open)
+            else:
+                await call(stage.open)
+                stack.push_async_callback(_close, stage)
+        yield
+
+
+async def _close(stage: Stage) -> None:
+    with cleanup_scope():
+        await call(stage.close)
+
+
+async def run_pipeline(
+    plan: Plan,
+    pipeline: Pipeline,
+    saved: Saved,
+    handover: Handover,
+    frontier: Sender[m.ToFrontier],
+    parsed: Receiver[m.Parsed],
+    stats: Sender[m.Events],
+) -> Sequence[Any]:
+    """Send the last checkpoint once `parsed` is closed, and return the items collected."""
+    stages = Stages(plan, pipeline, frontier)
+    tail = Tail(plan, pipeline, stages, saved, handover, frontier, stats)
+
+    async def run_head(staged: Sender[m.Parsed]) -> None:
+        with staged:
+            async for page in parsed:
+                await send(staged, m.Parsed(await stages.run(stages.head, page.batch), page.done))
+
+    with stats:
+        if not stages.head:
+            return await tail.run(parsed)
+        sender, staged = anyio.create_memory_object_stream[m.Parsed](1)
+        with staged:
+            async with nursery() as workers:
+                with sender:
+                    for _ in range(plan.settings.concurrency):
+                        workers.start_soon(run_head, sender.clone())
+                collected = await tail.run(staged)
+                workers.cancel_scope.cancel()  # they are still busy only if the consumer has left
+        return collected

@@ -1,0 +1,64 @@
+"""The frontier's parsed robots.txt files, in front of the store."""
+
+from collections import OrderedDict
+
+import attrs
+
+from chaser_trio import urls
+from chaser_trio.policy.outcome import Outcome
+from chaser_trio.policy.plan import Plan
+from chaser_trio.policy.robots import RobotsFile, RobotsRules
+from chaser_trio.policy.ticket import Ticket
+from chaser_trio.state.store import FrontierStore
+
+ORIGINS_IN_MEMORY = 10_000
+
+
+class Robots:
+    """One origin's rules."""
+
+    def __init__(self, file: RobotsFile, token: str, *, just_fetched: bool) -> None:
+        self.file = file
+        self.just_fetched = just_fetched
+        self._rules = RobotsRules(file.text, token)
+        self.crawl_delay = self._rules.crawl_delay
+
+    def refusal(self, url: str) -> Outcome | None:
+        self.just_fetched = False
+        if self.file.reason:
+            return Outcome("failed", self.file.reason, detail=f"robots.txt: {self.file.detail}")
+        return None if self._rules.allows(url) else Outcome("skipped", "robots.txt")
+
+
+class RobotsBook:
+    def __init__(self, plan: Plan, store: FrontierStore) -> None:
+        self._plan, self._store = plan, store
+        self._origins: OrderedDict[str, Robots] = OrderedDict()
+
+    async def current(self, origin: str) -> Robots | None:
+        """None if it must be fetched. Each fetch serves once, even if a delay outlasts its life."""
+        now = self._plan.clock()
+        known = self._origins.get(origin)
+        if known and (known.just_fetched or known.file.expires > now):
+            self._origins.move_to_end(origin)
+            return known
+        if stored := await self._store.robots(origin):
+            known = self._keep(origin, stored, just_fetched=False)
+        return known if known and known.file.expires > now else None
+
+    def learn(self, ticket: Ticket, file: RobotsFile) -> RobotsFile:
+        """Rules that cannot be refreshed stay in force (RFC 9309, 2.4)."""
+        origin = str(ticket.course.robots_for)
+        known = self._origins.get(origin)
+        if file.reason and known and not known.file.reason:
+            file = attrs.evolve(known.file, expires=file.expires)
+        self._keep(origin, file, just_fetched=True)
+        return file
+
+    def _keep(self, origin: str, file: RobotsFile, *, just_fetched: bool) -> Robots:
+        token = self._plan.robots_agent(urls.host_of(f"{origin}/"))
+        robots = self._origins[origin] = Robots(file, token, just_fetched=just_fetched)
+        self._origins.move_to_end(origin)
+        if len(self._origins) > ORIGINS_IN_MEMORY:
+            self._origins.popitem(last=False)
+        return robots

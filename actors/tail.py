@@ -1,0 +1,163 @@
+"""The pipeline's serial tail, which makes a crawl exactly once.
+
+It writes a page's items together and then says "page done". Between pages it syncs the stores and
+sends a checkpoint down the same channel, so the frontier commits exactly the pages whose items lie
+before the stores' positions. Cancelled, it sends none, and a resume undoes the rest.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import anyio
+import attrs
+
+from chaser_trio import storable
+from chaser_trio.actors import messages as m
+from chaser_trio.actors.channels import Receiver, Sender, receive_within, send
+from chaser_trio.actors.stages import Stages
+from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.policy.plan import Plan
+from chaser_trio.policy.ticket import digest
+from chaser_trio.state.store import Progress, Saved
+
+_MAX_WATCHED_FIELDS = 1_000
+
+
+@attrs.frozen(kw_only=True)
+class Handover:
+    """What becomes of items after the last stage. With neither, they are let go."""
+
+    collect: bool = False
+    stream: Sender[Any] | None = None  # unbuffered: an item that is sent has been taken
+
+
+class Tail:
+    def __init__(
+        self,
+        plan: Plan,
+        pipeline: Pipeline,
+        stages: Stages,
+        saved: Saved,
+        handover: Handover,
+        frontier: Sender[m.ToFrontier],
+        stats: Sender[m.Events],
+    ) -> None:
+        self._plan, self._stages, self._saved, self._handover = plan, stages, saved, handover
+        self._frontier, self._stats = frontier, stats
+        self._stateful, self._stores = pipeline.stateful(), pipeline.stores
+        self._dead_letter = pipeline.dead_letter
+        self._collected: list[Any] = []
+        self._consumer_left = False
+        self._started = False
+        self._checkpoint_at: float | None = None
+        # Items that wait in the state are a queue, and those handed over are always its front.
+        self._to_hold: list[str] = []
+        self._to_release = 0
+        self._held_until_the_end = 0
+        self._is_empty: dict[str, bool] = {}
+
+    async def run(self, pages: Receiver[m.Parsed]) -> Sequence[Any]:
+        await self._give_what_waited()
+        clock = self._plan.clock
+        while not self._consumer_left:
+            due = self._checkpoint_at
+            try:
+                page = await receive_within(pages, None if due is None else due - clock())
+            except anyio.EndOfStream:
+                break
+            if page:
+                await self._begin()
+                await self._write(await self._stages.run(self._stages.middle, page.batch))
+                await send(self._frontier, page.done)
+            if page is None or (due is not None and clock() >= due):
+                await self._checkpoint()
+        self._to_release += self._held_until_the_end
+        await self._checkpoint(last=True)
+        return self._collected
+
+    async def _write(self, batch: m.Batch) -> None:
+        allowed = await self._allowance(batch.owner, len(batch.items))
+        if surplus := batch.items[allowed:]:
+            batch = attrs.evolve(batch, items=batch.items[:allowed])
+        for store in self._stores:
+            await store.begin_page(batch.owner, batch.response if store.wants_responses else None)
+        batch = await self._stages.run(self._stages.end, batch)
+        if self._dead_letter and batch.dead_letters:
+            await self._dead_letter.begin_page(batch.owner, None)
+            for letter in batch.dead_letters:
+                await self._dead_letter.process(letter)
+        await self._hand_over(batch.items, batch.dropped, batch.stage_errors)
+        self._hold(surplus, stored=False)
+
+    async def _begin(self) -> None:
+        """An output's starting position is committed before anything is written to it."""
+        if not self._started:
+            self._started = True
+            await self._checkpoint()
+        if self._checkpoint_at is None:
+            self._checkpoint_at = self._plan.clock() + self._plan.settings.checkpoint_interval
+
+    async def _allowance(self, owner: str, count: int) -> int:
+        if self._plan.settings.max_items is None or not count:
+            return count
+        return await m.ask(self._frontier, m.ItemQuota(owner, count))
+
+    async def _hand_over(self, items: Sequence[Any], dropped: int = 0, errors: int = 0) -> None:
+        if items or dropped or errors:
+            written = m.Written(
+                scraped=len(items),
+                dropped=dropped,
+                stage_errors=errors,
+                empty_fields=self._empty_fields(items),
+            )
+            await send(self._stats, [written])
+        if self._handover.collect:
+            self._collected += items
+            if not (self._stores or self._saved.worker):
+                self._held_until_the_end += len(items)
+                self._hold(items, stored=False)
+        elif self._handover.stream:
+            for taken, item in enumerate(items):
+                try:
+                    await self._handover.stream.send(item)
+                except anyio.BrokenResourceError:
+                    self._consumer_left = True
+                    self._hold(items[taken:], stored=bool(self._stores))
+                    return
+
+    def _hold(self, items: Sequence[Any], *, stored: bool) -> None:
+        if self._saved.durable:
+            self._to_hold += [json.dumps([storable.encode_item(item), stored]) for item in items]
+
+    async def _give_what_waited(self) -> None:
+        """Treat what an earlier run could not hand over as the first page of this one."""
+        if not self._saved.held:
+            return
+        await self._begin()
+        self._to_release = len(self._saved.held)
+        entries = [json.loads(entry) for entry in self._saved.held]
+        owner = f"held {digest(self._saved.held)}"
+        stored = [storable.decode(item) for item, was_stored in entries if was_stored]
+        unstored = [storable.decode(item) for item, was_stored in entries if not was_stored]
+        allowed = await self._allowance(f"{owner} stored", len(stored))
+        await self._hand_over(stored[:allowed])
+        await self._write(m.Batch(url="", owner=owner, items=unstored))
+        self._hold(stored[allowed:], stored=True)
+
+    async def _checkpoint(self, *, last: bool = False) -> None:
+        states = {name: await stage.checkpoint() for name, stage in self._stateful.items()}
+        progress = Progress(stages=states, hold=self._to_hold, release=self._to_release, last=last)
+        self._to_hold, self._to_release, self._checkpoint_at = [], 0, None
+        await m.ask(self._frontier, m.Checkpoint(progress))
+        for stage in self._stateful.values():
+            await stage.committed()
+
+    def _empty_fields(self, items: Sequence[Any]) -> tuple[str, ...]:
+        is_empty = self._is_empty
+        for item in items:
+            fields = item if isinstance(item, dict) else getattr(item, "__dict__", {})
+            for name, value in fields.items():
+                if is_empty.get(name, len(is_empty) < _MAX_WATCHED_FIELDS):
+                    is_empty[name] = value is None or (isinstance(value, str | list) and not value)
+        return tuple(str(name) for name, empty in is_empty.items() if empty)

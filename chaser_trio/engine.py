@@ -1,0 +1,125 @@
+"""Settings in, actors spawned."""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, Protocol
+
+import anyio
+from anyio.abc import TaskStatus
+
+from chaser_trio import settings as configuration
+from chaser_trio.actors.ring import Actors, Cast
+from chaser_trio.crawl import Crawl
+from chaser_trio.errors import SettingsError
+from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.policy.plan import Plan, check_hook
+from chaser_trio.policy.retry import RetryPolicy
+from chaser_trio.runtime import nursery
+from chaser_trio.stats import Stats
+from chaser_trio.trappers.trapper import Trapper
+
+
+class Metrics(Protocol):
+    def watch(self, job: str, read: Callable[[], Stats]) -> None: ...
+
+
+class Engine:
+    """Runs any number of crawls, on Trio or asyncio. Other keyword arguments are settings."""
+
+    def __init__(
+        self,
+        *,
+        pipeline: Pipeline | Iterable[Any] | None = None,
+        hooks: Iterable[object] = (),
+        retry: RetryPolicy | None = None,
+        on_stats: Callable[[Stats], Any] | None = None,
+        metrics: Metrics | None = None,
+        transport: Any = None,
+        actors: Actors | None = None,
+        **settings: Any,
+    ) -> None:
+        self._browser = None
+        if hasattr(settings.get("browser"), "max_pages"):  # a BrowserPool, which is slow to import
+            self._browser, settings["browser"] = settings["browser"], True
+        self._settings = configuration.check(settings, "the arguments")
+        self._pipeline = pipeline if isinstance(pipeline, Pipeline) else Pipeline(pipeline or ())
+        self._hooks = tuple(hooks)
+        for hook in self._hooks:
+            check_hook(hook)
+        self._retry, self._on_stats, self._metrics = retry, on_stats, metrics
+        self._transport, self._actors = transport, actors or Actors()
+        self._read_stats: Callable[[], Stats] = Stats
+
+    @property
+    def stats(self) -> Stats:
+        """The latest snapshot of the crawl that started last."""
+        return self._read_stats()
+
+    async def run(self, *trappers: Trapper, collect: bool | None = None) -> list[Any]:
+        """Crawl to the end and return the items: none if a `Store` has them, unless `collect`."""
+        collect = not self._pipeline.stores if collect is None else collect
+        crawl = self._crawl(trappers, collect=collect, stream=False)
+        # In a task of its own, where asyncio's `cancel()` cannot pierce the shields of clean-up.
+        async with nursery() as group:
+            await group.start(crawl._run)
+        return list(crawl._ring.collected)
+
+    @asynccontextmanager
+    async def open(self, *trappers: Trapper, stream: bool = True) -> AsyncIterator[Crawl]:
+        """Crawl while the block runs. Without `stream`, items are not offered to `async for`."""
+        crawl = self._crawl(trappers, collect=False, stream=stream)
+        async with nursery() as group:
+            await group.start(crawl._run)
+            yield crawl
+            await crawl._leave()
+            group.cancel_scope.cancel()
+
+    async def spawn(
+        self, *trappers: Trapper, task_status: TaskStatus[Crawl] = anyio.TASK_STATUS_IGNORED
+    ) -> None:
+        """For `nursery.start`. Items wait to be taken, unless a `Store` has them and none asks."""
+        crawl = self._crawl(trappers, collect=False, stream=True)
+        async with nursery() as group:
+            await group.start(crawl._run)
+            task_status.started(crawl)
+            if self._pipeline.stores:
+                await crawl._let_items_go()
+
+    def _crawl(self, trappers: Sequence[Trapper], *, collect: bool, stream: bool) -> Crawl:
+        _check_trappers(trappers)
+        settings = configuration.resolve(self._settings, _custom_settings(trappers))
+        briefs = [trapper._brief(settings) for trapper in trappers]
+        plan = Plan.make(settings, briefs, self._hooks, self._retry)
+        cast = Cast(
+            trappers=trappers,
+            pipeline=self._pipeline,
+            actors=self._actors,
+            on_stats=self._on_stats,
+            transport=self._transport,
+            browser=self._browser,
+        )
+        crawl = Crawl(plan, cast, collect=collect, stream=stream)
+        self._read_stats = crawl._ring.board.snapshot
+        if self._metrics:
+            self._metrics.watch(plan.name, self._read_stats)
+        return crawl
+
+
+def _check_trappers(trappers: Sequence[object]) -> None:
+    if not trappers:
+        raise SettingsError("a crawl needs at least one trapper")
+    for trapper in trappers:
+        if isinstance(trapper, type):
+            raise SettingsError(f"pass an instance of the trapper: {trapper.__name__}()")
+        if not isinstance(trapper, Trapper):
+            raise SettingsError(f"{trapper!r} is not a Trapper")
+
+
+def _custom_settings(trappers: Sequence[Trapper]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for trapper in trappers:
+        source = f"the custom_settings of {trapper.name}"
+        for name, value in configuration.check(trapper.custom_settings, source).items():
+            if merged.setdefault(name, value) != value:
+                raise SettingsError(f"{source} disagree with another trapper's on {name}")
+    return merged

@@ -1,0 +1,22 @@
+"""What the dead letter is told."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from chaser_trio.policy.outcome import describe
+from chaser_trio.storable import as_json
+
+
+def dead_letter(url: str, stage: str, error: Exception, item: Any = None) -> dict[str, Any]:
+    letter = {"url": url, "stage": stage, "error": as_json(describe(error)), "item": as_json(item)}
+    if isinstance(error, ValidationError):
+        letter["field_errors"] = [
+            {
+                "field": ".".join(map(str, problem["loc"])),
+                "error": problem["msg"],
+                "input": as_json(problem["input"]),
+            }
+            for problem in error.errors()
+        ]
+    return letter

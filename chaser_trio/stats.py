@@ -1,0 +1,81 @@
+"""An immutable picture of one run of a crawl."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, float("inf"))
+
+
+@attrs.frozen(kw_only=True)
+class Stats:
+    """Counts are for this run, and leave out robots.txt."""
+
+    requests_sent: int = 0  # tries on the network, redirect hops and retries included
+    requests_ok: int = 0  # pages that reached their callback
+    requests_failed: int = 0  # URLs given up
+    retries: int = 0
+    timeouts: int = 0  # tries that timed out
+    request_errors: int = 0  # tries that ended in another fault, or in a status of 400 or more
+    cache_hits: int = 0
+    items_scraped: int = 0
+    items_dropped: int = 0
+    callback_errors: int = 0
+    stage_errors: int = 0
+    bytes_downloaded: int = 0  # bodies, after decompression
+    errors_by_status: Mapping[int, int] = attrs.field(factory=dict)  # tries
+    failed: Mapping[str, int] = attrs.field(factory=dict)  # URLs, by reason
+    skipped: Mapping[str, int] = attrs.field(factory=dict)  # URLs, by reason
+    recent_failures: tuple[tuple[str, str], ...] = ()  # URL and cause, the latest last
+    busiest_hosts: Mapping[str, int] = attrs.field(factory=dict)  # tries, for the top ten
+    empty_fields: tuple[str, ...] = ()  # empty in every item so far
+    pending: int = 0
+    in_flight: int = 0
+    limited_by: str | None = None  # what holds back the next request
+    next_request_in: float | None = None  # seconds, when that is a delay
+    channels: Mapping[str, float] = attrs.field(factory=dict)  # how full each is, from 0 to 1
+    elapsed: float = 0.0
+    latency_p50: float = 0.0  # seconds, over the latest thousand tries
+    latency_p95: float = 0.0
+    latency_p99: float = 0.0
+    latency_sum: float = 0.0
+    latency_counts: tuple[int, ...] = (0,) * len(LATENCY_BUCKETS)  # tries in each bucket
+    finish_reason: str | None = None
+
+    @property
+    def requests_per_second(self) -> float:
+        return self.requests_sent / self.elapsed if self.elapsed else 0.0
+
+    def as_dict(self) -> dict[str, Any]:
+        return attrs.asdict(self) | {"requests_per_second": self.requests_per_second}
+
+    def __str__(self) -> str:
+        state = (self.finish_reason or "running").replace("_", " ")
+        lines = [
+            f"{state}: {_count(self.requests_ok, 'page')}, {_count(self.items_scraped, 'item')} "
+            f"in {self.elapsed:.1f} s ({self.requests_per_second:.1f} requests/s)"
+        ]
+        lines += [f"  {label}: {text}" for label, text in self._remarks().items() if text]
+        return "\n".join(lines)
+
+    def _remarks(self) -> dict[str, object]:
+        return {
+            "pending": self.pending,
+            "from the cache": self.cache_hits,
+            "retries": self.retries,
+            "items dropped": self.items_dropped,
+            "stage errors": self.stage_errors,
+            "failed": _by_reason(self.failed),
+            "skipped": _by_reason(self.skipped),
+            "empty in every item (a stale selector?)": ", ".join(self.empty_fields),
+        }
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _by_reason(counts: Mapping[str, int]) -> str:
+    ranked = sorted(counts.items(), key=lambda pair: -pair[1])
+    return ", ".join(f"{reason} ({count:,})" for reason, count in ranked)

@@ -1,0 +1,72 @@
+"""Testing one callback on one page."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from chaser_trio import urls
+from chaser_trio.headers import Headers
+from chaser_trio.policy.ticket import Lineage, Ticket
+from chaser_trio.request import Callback, Request
+from chaser_trio.response import Response
+from chaser_trio.settings import Settings
+from chaser_trio.trappers.callbacks import Follow, Visit, feed
+from chaser_trio.trappers.trapper import Trapper
+
+
+def FakeResponse(
+    url: str = "https://example.com/",
+    *,
+    html: str | None = None,
+    body: bytes | str = b"",
+    status: int = 200,
+    headers: Mapping[str, str] | None = None,
+    meta: Mapping[str, Any] | None = None,
+    callback: Callback = None,
+) -> Response:
+    """A real `Response`, made by hand."""
+    labels = {} if html is None else {"Content-Type": "text/html; charset=utf-8"}
+    body = body if html is None else html
+    request = Request(url, meta=meta, callback=callback)
+    return Response(
+        url=request.url,
+        request=request,
+        status=status,
+        headers=Headers(labels) | (headers or {}),
+        body=body.encode() if isinstance(body, str) else body,
+    )
+
+
+def plain_seed(url: str) -> Ticket:
+    url = urls.parse(url).href
+    host = urls.host_of(url)
+    lineage = Lineage(trapper=0, seed=url, hosts=(host,), private=True)
+    return Ticket(urls.canonical(url), url, host, 0, 0, None, 0, lineage)
+
+
+async def assert_items(
+    trapper: Trapper, response: Response, expected: Sequence[Any]
+) -> list[Request]:
+    """Assert that the response's callback gives these items, and return the requests it made."""
+    __tracebackhide__ = True
+    items: list[Any] = []
+    requests: list[Request] = []
+
+    async def accept(result: object) -> None:
+        if isinstance(result, Follow):
+            followed = [url for url in result.urls if not (result.refuse and result.refuse(url))]
+            requests.extend(Request(url, **result.options) for url in followed)
+        elif isinstance(result, Request):
+            requests.append(result)
+        elif result is not None:
+            items.append(result)
+
+    async def unclaimed(claims: Sequence[object]) -> list[list[str]]:
+        return [[] for _ in claims]
+
+    ticket = plain_seed(response.url)
+    scope = trapper._brief(Settings()).scope
+    visit = Visit(ticket, scope, None, lambda results: feed(results, accept), unclaimed)
+    await trapper._handle(response, visit)
+    if items != list(expected):
+        raise AssertionError(f"the callback gave\n  {items!r}\nand not\n  {list(expected)!r}")
+    return requests

@@ -1,0 +1,90 @@
+"""The base of every trapper: where to start, and what to do with each response."""
+
+import inspect
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.logs import bound_logger
+from chaser_trio.policy.plan import Brief
+from chaser_trio.policy.scope import Scope
+from chaser_trio.request import Callback, Request
+from chaser_trio.response import Failure, Response
+from chaser_trio.settings import Settings, suggest
+from chaser_trio.trappers.callbacks import Visit
+
+if TYPE_CHECKING:
+    from structlog.stdlib import BoundLogger
+
+
+class Trapper:
+    """A callback is an async generator, a generator, or a function that returns its results.
+
+    Keyword arguments set attributes that the class has: `Trapper(start_urls=[...], parse=f)`.
+    Members that start with an underscore are the engine's side, and private.
+    """
+
+    name: str = "Trapper"
+    start_urls: Iterable[str] = ()
+    allowed_domains: Collection[str] = ()
+    handle_statuses: Collection[int] = ()
+    custom_settings: Mapping[str, Any] = {}
+
+    _trusts_seeds = True  # a seed may be a private address, and then lead to others
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "name" not in vars(cls):
+            cls.name = cls.__name__
+
+    def __init__(self, **attributes: Any) -> None:
+        known = {name for name in dir(type(self)) if not name.startswith("_")}
+        known.update(*(inspect.get_annotations(base) for base in type(self).__mro__))
+        for name, value in attributes.items():
+            if name not in known:
+                raise SettingsError(f"{self.name} has no attribute {name!r}{suggest(name, known)}")
+            setattr(self, name, value)
+
+    @cached_property
+    def log(self) -> "BoundLogger":
+        return bound_logger(trapper=self.name)
+
+    async def open(self) -> None:
+        """Called before the first seed is pulled."""
+
+    async def close(self) -> None:
+        """Called after the last callback, also after an error or a cancellation."""
+
+    def start_requests(self) -> Any:
+        """Return or yield the seeds, as URLs or requests. They are pulled as they are needed."""
+        return [self.start_urls] if isinstance(self.start_urls, str) else self.start_urls
+
+    def parse(self, response: Response) -> Any:
+        """The callback of requests that name none."""
+        raise NotImplementedError(f"{self.name} needs a parse(response) method")
+
+    def on_error(self, failure: Failure) -> Any:
+        """The errback of requests that name none."""
+
+    def _seed(self, url: str) -> Request:
+        return Request(url)
+
+    async def _handle(self, response: Response, visit: Visit) -> None:
+        await visit.emit(self._callback(response.request.callback or "parse")(response))
+
+    def _callback(self, callback: Callback) -> Any:
+        return getattr(self, callback) if isinstance(callback, str) else callback
+
+    def _mime_types(self) -> Mapping[Callback, Sequence[str]]:
+        """For each callback that wants only some bodies, their types."""
+        return {}
+
+    def _brief(self, settings: Settings) -> Brief:
+        return Brief(
+            name=self.name,
+            scope=Scope(settings, self.allowed_domains),
+            handle_statuses=frozenset(self.handle_statuses),
+            mime_types=self._mime_types(),
+            method=lambda name: getattr(self, name, None),
+        )
