@@ -15,6 +15,15 @@ class CrawlTrapper(Trapper):
 
     mime_types: Sequence[str] = ("text/html", "application/xhtml+xml")
     use_browser = False
+    allow_patterns: Sequence[str] = ()
+    deny_patterns: Sequence[str] = ()
+    wait_for: str | None = None
+    follow_canonical = False
+    languages: Sequence[str] = ()
+    drop_near_duplicates = False
+
+    def _checked(self) -> Trapper:
+        return self
 
     def parse_item(self, response: Response) -> Any:
         """Called for each page, the start pages included."""

@@ -1,0 +1,32 @@
+"""The words of an element, as a reader sees them."""
+
+from selectolax.lexbor import LexborNode
+
+from chaser_trio.extract.tree import squeeze
+
+_UNSEEN = "script,style,noscript,template,iframe,noembed,noframes"
+_BLOCKS = (
+    "address,article,aside,blockquote,br,caption,dd,details,div,dl,dt,fieldset,figcaption,figure,"
+    "footer,form,h1,h2,h3,h4,h5,h6,header,hr,li,main,nav,ol,option,p,pre,section,summary,table,td,"
+    "th,tr,ul"
+)
+
+
+def text_of(element: LexborNode) -> str:
+    """With single spaces, one wherever a line would break, and without scripts and styles."""
+    if element.css_first(f"{_BLOCKS},{_UNSEEN}") is None:
+        return squeeze(element.text())
+    return squeeze(_spaced(element, _UNSEEN).text())
+
+
+def _spaced(element: LexborNode, unwanted: str) -> LexborNode:
+    """A copy without the unwanted descendants, and with a space on each side of every block."""
+    copy = element.clone()
+    for node in reversed(copy.css(unwanted)):
+        if node.mem_id != copy.mem_id:
+            node.decompose()
+    for block in copy.css(_BLOCKS):
+        if block.mem_id != copy.mem_id:
+            block.insert_before(" ")
+            block.insert_after(" ")
+    return copy

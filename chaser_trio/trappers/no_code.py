@@ -1,0 +1,106 @@
+"""The trapper behind `chaser crawl`: a row for each page, or for each match, with no user code."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.extract.prose import text_of
+from chaser_trio.extract.selector import Selector, check_css, element_of
+from chaser_trio.extras import needs_extra
+from chaser_trio.response import Response
+from chaser_trio.trappers.crawl import CrawlTrapper
+from chaser_trio.trappers.sitemap import SitemapTrapper
+from chaser_trio.trappers.trapper import Trapper
+
+_ALL = "[]"
+
+
+def no_code_trapper(
+    urls: Iterable[str],
+    *,
+    fields: Mapping[str, str] = {},
+    each: str | None = None,
+    allow: Sequence[str] = (),
+    deny: Sequence[str] = (),
+    allowed_domains: Sequence[str] = (),
+    sitemap: bool = False,
+    use_browser: bool = False,
+    wait_for: str | None = None,
+    follow_canonical: bool = False,
+    languages: Sequence[str] = (),
+    drop_near_duplicates: bool = False,
+    markdown: bool = False,
+) -> Trapper:
+    """`fields` maps names to CSS queries; a name that ends in `[]` takes all matches.
+
+    `urls` is read as the crawl needs it. All else is checked here, and raises a `ChaserError`.
+    """
+    options = {
+        "name": "crawl",
+        "parse_item": _Rows(fields, each, markdown).of,
+        "allow_patterns": allow,
+        "deny_patterns": deny,
+        "allowed_domains": allowed_domains,
+        "use_browser": use_browser,
+        "wait_for": wait_for,
+        "follow_canonical": follow_canonical,
+        "languages": languages,
+        "drop_near_duplicates": drop_near_duplicates,
+    }
+    if sitemap:
+        return SitemapTrapper(sitemap_urls=urls, **options)._checked()
+    return CrawlTrapper(start_urls=urls, **options)._checked()
+
+
+@attrs.frozen
+class _Rows:
+    fields: Mapping[str, str]
+    each: str | None
+    markdown: bool
+
+    def __attrs_post_init__(self) -> None:
+        if self.each is not None:
+            check_css(self.each)
+        for name, query in self.fields.items():
+            if not name.removesuffix(_ALL):
+                raise SettingsError(f"the field for {query!r} needs a name")
+            if name + _ALL in self.fields:
+                raise SettingsError(f"{name!r} and {name + _ALL!r} name the same field")
+            check_css(query)
+        if self.markdown:
+            with needs_extra("text", "Markdown"):
+                import turbohtml  # noqa: F401
+
+    def of(self, response: Response) -> Iterator[dict[str, Any]]:
+        if not response.is_html:
+            return
+        content = {"markdown": response.markdown()} if self.markdown else {}
+        for scope in response.css(self.each) if self.each else [response.selector]:
+            yield {"url": response.url, **self._columns(response, scope), **content}
+
+    def _columns(self, response: Response, scope: Selector) -> dict[str, Any]:
+        if self.fields:
+            return {
+                name.removesuffix(_ALL): _value(scope, query, all_matches=name.endswith(_ALL))
+                for name, query in self.fields.items()
+            }
+        if self.each:
+            return {"text": _text(scope)}
+        return {
+            "status": response.status,
+            "title": response.metadata.title,
+            "depth": response.depth,
+        }
+
+
+def _value(scope: Selector, query: str, *, all_matches: bool) -> list[str] | str | None:
+    """The white space between tags is a match for `::text`, but never the one that is meant."""
+    texts = (_text(match) for match in scope.css(query) if element_of(match) or match.get().strip())
+    return list(texts) if all_matches else next(texts, None)
+
+
+def _text(match: Selector) -> str:
+    element = element_of(match)
+    return text_of(element) if element else match.get().strip()
