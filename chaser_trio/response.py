@@ -11,7 +11,7 @@ from selectolax.lexbor import LexborNode
 from w3lib.encoding import html_to_unicode
 
 from chaser_trio import urls
-from chaser_trio.errors import InvalidRequest, SelectorError
+from chaser_trio.errors import InvalidRequest, SelectorError, Skip
 from chaser_trio.extract import content, directives, page
 from chaser_trio.extract.links import Link, Resolver, find_links, find_urls, reference_of
 from chaser_trio.extract.selector import Selector, SelectorList, element_of
@@ -99,7 +99,14 @@ class Response:
         content_type = self.headers.get("content-type", "")
         if self.mime_type.endswith("json"):
             content_type += "; charset=utf-8"  # RFC 8259, 8.1: not a meta tag inside a string
-        return html_to_unicode(content_type, self.body, url=self.url)
+        try:
+            return html_to_unicode(content_type, self.body, url=self.url)
+        except BaseException as error:
+            # w3lib's Rust half panics on a body that ends in "<meta". A panic is no `Exception`,
+            # so it would end the whole crawl, and its class cannot be imported.
+            if type(error).__name__ == "PanicException":
+                raise Skip("text cannot be decoded") from error
+            raise
 
     # Queries
 
@@ -182,7 +189,7 @@ class Response:
 
     def _refreshes(self) -> Iterator[tuple[str, Resolver]]:
         for value in self.headers.get_list("refresh"):
-            yield value, Resolver(self.url)
+            yield value.encode("latin-1", "replace").decode(errors="replace"), Resolver(self.url)
         if directives.may_refresh(self.body):
             for value in directives.meta_refreshes(self._root):
                 yield value, self._resolver

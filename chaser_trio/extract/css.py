@@ -44,13 +44,8 @@ def check_css(query: str) -> None:
 @lru_cache(maxsize=1024)
 def compile_css(source: str) -> Query:
     branches = tuple(_branch(part.strip(), source) for part in _split_at_commas(source))
-    outlines = [_outline(branch.elements) for branch in branches]
-    outermost = ",".join(
-        branch.elements[: combinator.start()]
-        for branch, outline in zip(branches, outlines, strict=True)
-        if (combinator := _COMBINATOR.search(outline))
-    )
-    sideways = any("+" in outline or "~" in outline for outline in outlines)
+    outermost = ",".join(filter(None, map(_first_of_several_steps, branches)))
+    sideways = any(re.search("[+~]", _outline(branch.elements)) for branch in branches)
     query = Query(source, branches, _for_lexbor(branches), outermost, sideways)
     if query.native is None:
         as_xpath(query, html=True)
@@ -136,6 +131,12 @@ def _branch(css: str, source: str) -> Branch:
     elif outline.rstrip()[-1] in ">+~":
         elements += "*"
     return Branch(elements, bool(pseudo[1]), pseudo[2], deep=bool(descendants))
+
+
+def _first_of_several_steps(branch: Branch) -> str | None:
+    if combinator := _COMBINATOR.search(_outline(branch.elements)):
+        return branch.elements[: combinator.start()]
+    return branch.elements if branch.deep and branch.attribute and branch.elements != "*" else None
 
 
 def _for_lexbor(branches: tuple[Branch, ...]) -> str | None:

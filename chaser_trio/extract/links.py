@@ -24,6 +24,8 @@ _URL_ATTRIBUTES = {
 }
 _ORIGIN_HINTS = frozenset({"preconnect", "dns-prefetch"})
 _SRCSET_CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,|\s[^,]*|$)")
+# No scheme, no host, no dot segment, and nothing to escape.
+_PLAIN_PATH = re.compile(r"/?[\w-][\w/-]*+(?:(?<!/)\.[\w/-]*+)*+(?:\?[\w.=&%+-]*+)?#?", re.ASCII)
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _UNENCODABLE = re.compile(rb"&#(\d+);")
 _PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
@@ -77,6 +79,17 @@ class Resolver:
             return url.href
         return href
 
+    def web_urls(self, references: Iterable[str]) -> list[str | None]:
+        """`web_url` of each. Most references need no parsing, which would be most of the cost."""
+        base = self.web_url(".")
+        if base is None:
+            return [self.web_url(reference) for reference in references]
+        origin, is_plain = urls.origin_of(base), _PLAIN_PATH.fullmatch
+        return [
+            (origin + r if r[0] == "/" else base + r) if is_plain(r) else self.web_url(r)
+            for r in references
+        ]
+
     def _parse(self, reference: str) -> can_ada.URL | None:
         if self.encoding != "utf-8" and not reference.isascii():
             reference = _encode_query(reference, self.encoding)
@@ -93,13 +106,18 @@ def output_encoding(encoding: str) -> str:
 
 def find_urls(root: LexborNode, resolver: Resolver, *, src: bool, nofollow: bool) -> list[str]:
     """Distinct URLs without fragments. Many links differ only by fragment, so cut that first."""
-    nodes = root.css(_EVERYTHING if src else _PAGES)
+    only_anchors = not src and _has_only_anchors(root)
+    nodes = root.css("a[href]" if only_anchors else _EVERYTHING if src else _PAGES)
     if not nofollow:
-        nodes = [node for node in nodes if not _is_nofollow(node.attrs.sget("rel"))]
+        marked = {n.mem_id for n in root.css("[rel]") if _is_nofollow(n.attrs.sget("rel"))}
+        nodes = [node for node in nodes if node.mem_id not in marked] if marked else nodes
+    if only_anchors:
+        references = [node.attrs.sget("href") for node in nodes]
+    else:
+        references = [reference for _, reference in _references(nodes)]
     # The "#" stays for now, or a space before it would be trimmed as the end of the reference.
-    references = {r[: r.find("#") + 1] or r: None for _, r in _references(nodes)}
-    resolved = map(resolver.web_url, references)
-    return list({url.removesuffix("#"): None for url in resolved if url})
+    distinct = {r[: r.index("#") + 1] if "#" in r else r: None for r in references}
+    return list({url.removesuffix("#"): None for url in resolver.web_urls(distinct) if url})
 
 
 def find_links(root: LexborNode, resolver: Resolver, *, src: bool) -> list[Link]:
@@ -121,11 +139,19 @@ def reference_of(target: str | Link | Selector | SelectorList) -> str | None:
     return target.url if isinstance(target, Link) else target
 
 
+def _has_only_anchors(root: LexborNode) -> bool:
+    """True of most pages, whose links can then be read without a look at each element's kind."""
+    tags = root.parser.tags
+    if tags("area") or tags("frame") or tags("iframe"):
+        return False
+    return all(meta.attrs.sget("http-equiv").lower() != "refresh" for meta in tags("meta"))
+
+
 def _references(nodes: Iterable[LexborNode]) -> Iterator[tuple[LexborNode, str]]:
     for node in nodes:
         if (tag := node.tag) == "a" or tag == "area":
-            if (href := node.attrs.get("href", False)) is not False:
-                yield node, href or ""
+            if "href" in node.attrs:
+                yield node, node.attrs.sget("href")
         elif tag == "meta":
             if node.attrs.sget("http-equiv").lower() == "refresh" and (
                 refresh := parse_refresh(node.attrs.sget("content"))

@@ -1,164 +1,82 @@
-"""Refuses, before parsing, a page whose tree would take more than a few seconds to build.
+"""Refuses a page whose tree would take more than a few seconds to build.
 
-The HTML5 algorithm is quadratic in four ways. A tag may search all the open elements. Formatting
-elements left open (`<b>`, `<font>`) are compared with each other, and copied into every later
-block. An attribute is compared with the others of its tag. A new name is compared with a share of
-the names before it. The parser cannot be interrupted, so this work is estimated from the tags.
+The parser cannot be interrupted, so this is decided beforehand. The estimate costs several times as
+much as an ordinary parse, so quicker tests let ordinary pages by, the quickest first.
 """
 
 import re
-from collections import defaultdict
 
 from chaser_trio.errors import Skip
-
-MAX_STEPS = 400_000_000  # a step is one look at one open element, and takes some nanoseconds
-
-_STEPS_PER_COPY = 250  # a copied node costs memory, more than time
-_CHARACTERS_PER_NODE = 200
-_NAMES_PER_STEP = 25
-
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_FORMATTING = _names("b big code em font i nobr s small strike strong tt u")
-_VOID = _names("area base br col embed frame hr img input link meta param source track wbr")
-_CELLS = _names("td th caption object applet marquee template")
-_BLOCKS = _CELLS | _names(
-    "address article aside blockquote button center dd details dir div dl dt fieldset figcaption "
-    "figure footer form h1 header li main menu nav ol p pre section select summary table tbody tr ul"
-)
-_SAME_AS = {"th": "td", "dt": "dd", "thead": "tbody", "tfoot": "tbody"}
-_SAME_AS |= {f"h{level}": "h1" for level in range(2, 7)}
-# A start tag closes an open element of its own name, unless one of these lies between them.
-_CLOSES_ITS_LIKE = {
-    "p": ("button", "td", "object"),
-    "li": ("ul", "ol", "dd", "td", "section", "blockquote"),
-    "dd": ("dl", "li", "td", "section", "blockquote"),
-    "td": ("table",),
-    "tr": ("table",),
-    "tbody": ("table",),
-    "option": ("select",),
-}
-
-_TAG = re.compile(
-    r"<(?:!--.*?(?:-->|\Z)|(script|style|textarea|title|xmp|iframe)[\s>].*?(?:</\1|\Z)"
-    r"""|(/?)([a-z][^\s/>]*+)((?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?)*+))""",
-    re.IGNORECASE | re.DOTALL | re.ASCII,
-)
-_ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|\S*+))?""")
-# Tags that can cost more than their length: very long ones, those whose attributes are merged,
-# and formatting that is not closed within a few inline tags.
-_SUSPECT = re.compile(
-    r"<(?!/)(?:[^<>]{20000,}+|a\s[^>]{1000,}+|(?:body|html)\s[^>]*+"
-    rf"|({'|'.join(sorted(_FORMATTING))})\b[^>]*+"
-    r"(?!>(?:[^<]*+</?(?:span|a|br|img|b|i|em|strong|code)\b[^<>]*+>){0,20}?[^<]*+</\1>))",
-    re.IGNORECASE | re.ASCII,
+from chaser_trio.extract.tree_cost import (
+    FORMATTING,
+    MAX_STEPS,
+    VOID,
+    attribute_names,
+    is_too_costly,
 )
 
+# Below these, no nesting and no variety of names can reach MAX_STEPS.
+_FEW_TAGS = 25_000
+_FEW_BYTES = 1_000_000
 
-def check_nesting(html: str) -> None:
-    """Raise `Skip` if the page is too costly. Few pages need their tags read one by one."""
-    tags = html.count("<")
-    if _is_too_little(len(html), tags):
-        return
-    if tags <= 25_000 and len(html) <= 1_000_000:
-        suspects = sum(match.end() - match.start() for match in _SUSPECT.finditer(html))
-        if _is_too_little(suspects, tags):
-            return
-    estimate = _Estimate()
-    for match in _TAG.finditer(html):
-        _, slash, name, attributes = match.groups()
-        if slash:
-            estimate.end_tag(name.lower())
-        elif name:
-            estimate.start_tag(name.lower(), attributes)
-        if estimate.steps > MAX_STEPS:
-            raise Skip("nesting too deep")
+# Tags that can cost more than their length. The patterns read lower case.
+_LONG_TAG = re.compile(rb"<[^>]{20000,}+")
+_CLOSED_SOON = rb">(?:[^<]*+</?(?:span|a|br|img|b|i|em|strong|code)\b[^>]*+>){0,20}?[^<]*+</\1>"
+_COPIED_TAG = re.compile(
+    rb"<(?:a\s[^>]{1000,}+|body\s[^>]*+|html\s[^>]*+|(%b)[\s/][^>]*+(?!%b))"
+    % ("|".join(sorted(FORMATTING)).encode(), _CLOSED_SOON)
+)
+_TAG_NAME = re.compile(rb"<(?:!--.*?(?:-->|\Z)|(/?[a-z][^\s/>]*+)[^>]*+)", re.DOTALL)
+_NEVER_OPEN = frozenset({b"", *(name.encode() for name in VOID)})
 
 
-def _is_too_little(characters: int, tags: int) -> bool:
-    """Whether so much markup is bearable even if every tag has all of it copied."""
-    return characters <= 100_000 and characters * tags <= 20_000_000
+def check_nesting(html: bytes) -> None:
+    """Raise `Skip` if the page, in UTF-8, is too costly."""
+    if not _is_ordinary(html) and is_too_costly(html.decode()):
+        raise Skip("nesting too deep")
 
 
-class _Estimate:
-    """A rough model of the tree builder's stack, which counts its steps and builds nothing."""
-
-    def __init__(self) -> None:
-        self.steps = 0
-        self._stack: list[tuple[str, int]] = []  # a name, and how much formatting was open before
-        self._depths: defaultdict[str, list[int]] = defaultdict(lambda: [-1])
-        self._block_depths = [-1]
-        self._formatting: list[tuple[str, str, int]] = []  # name, attributes, size in nodes
-        self._formatting_nodes = 0
-        self._attribute_names: set[str] = set()
-        self._merged_attributes = 0
-
-    def start_tag(self, name: str, attributes: str) -> None:
-        count = self._count_attributes(attributes) if attributes else 0
-        names = len(self._depths) + len(self._attribute_names)
-        self.steps += len(self._stack) + count * count // 2 + (1 + count) * names // _NAMES_PER_STEP
-        if name in _FORMATTING or name == "a":
-            self._open_formatting(name, attributes, count)
-        elif name in ("html", "body"):
-            self._merged_attributes += count
-            self.steps += count * self._merged_attributes
-        elif name not in _VOID and not (attributes.endswith("/") and self._in_foreign_content()):
-            self._open(_SAME_AS.get(name, name))
-
-    def end_tag(self, name: str) -> None:
-        name = _SAME_AS.get(name, name)
-        depth = self._depths[name][-1]
-        if depth >= 0 and (name in _BLOCKS or depth > self._block_depths[-1]):
-            self._close_down_to(depth)
-        elif not self._close_formatting(name):
-            self.steps += 2 * len(self._stack) + len(self._depths) // _NAMES_PER_STEP
-
-    def _count_attributes(self, attributes: str) -> int:
-        names = _ATTRIBUTE.findall(attributes)
-        self._attribute_names.update(names)
-        return len(names)
-
-    def _in_foreign_content(self) -> bool:
-        return self._depths["svg"][-1] >= 0 or self._depths["math"][-1] >= 0
-
-    def _open(self, name: str) -> None:
-        depth = self._depths[name][-1]
-        fences = _CLOSES_ITS_LIKE.get(name)
-        if fences and depth >= 0 and all(self._depths[fence][-1] < depth for fence in fences):
-            self._close_down_to(depth)
-        self._depths[name].append(len(self._stack))
-        if name in _BLOCKS:
-            self._block_depths.append(len(self._stack))
-        self._stack.append((name, len(self._formatting)))
-
-    def _close_down_to(self, depth: int) -> None:
-        while len(self._stack) > depth:
-            name, formatting_before = self._stack.pop()
-            self._depths[name].pop()
-            if name in _BLOCKS:
-                self._block_depths.pop()
-            while name in _CELLS and len(self._formatting) > formatting_before:
-                self._formatting_nodes -= self._formatting.pop()[2]
-        self.steps += self._formatting_nodes * _STEPS_PER_COPY
-
-    def _open_formatting(self, name: str, attributes: str, count: int) -> None:
-        if name == "a":
-            self._close_formatting(name)
-        element = (name, attributes, 1 + count + len(attributes) // _CHARACTERS_PER_NODE)
-        self.steps += self._formatting_nodes * (8 + count)
-        if self._formatting.count(element) < 3:  # the standard's "Noah's Ark" clause
-            self._formatting.append(element)
-            self._formatting_nodes += element[2]
-        else:
-            self._open(name)
-
-    def _close_formatting(self, name: str) -> bool:
-        for index in reversed(range(len(self._formatting))):
-            if self._formatting[index][0] == name:
-                self._formatting_nodes -= self._formatting.pop(index)[2]
-                return True
-            self.steps += 20  # what this search itself costs
+def _is_ordinary(html: bytes) -> bool:
+    tags = html.count(b"<")
+    if _can_be_copied(len(html), tags):
+        return True
+    html = html.lower()
+    if not _can_be_copied(sum(len(match[0]) for match in _COPIED_TAG.finditer(html)), tags):
         return False
+    if _has_crowded_tag(html):
+        return False
+    if tags <= _FEW_TAGS and len(html) <= _FEW_BYTES:
+        return True
+    return _is_shallow(html) and _has_few_attribute_names(html)
+
+
+def _can_be_copied(size: int, tags: int) -> bool:
+    """Whether so many bytes of markup are bearable, even if each tag has them all copied."""
+    return size <= 100_000 and size * tags <= 20_000_000
+
+
+def _has_crowded_tag(html: bytes) -> bool:
+    has_long_run = any(
+        html.find(b">", at, at + 10_000) < 0 for at in range(0, len(html) - 10_000, 10_000)
+    )
+    return has_long_run and any(len(tag.split()) > 2000 for tag in _LONG_TAG.findall(html))
+
+
+def _is_shallow(html: bytes) -> bool:
+    """Overstates the depth, since only an end tag in its exact place counts as closing."""
+    names = _TAG_NAME.findall(html)
+    awaited = [b"/"]
+    steps = len(set(names)) ** 2
+    for name in names:
+        if name == awaited[-1]:
+            awaited.pop()
+            continue
+        steps += len(awaited)
+        if name not in _NEVER_OPEN and not name.startswith(b"/"):
+            awaited.append(b"/" + name)
+    return steps <= MAX_STEPS
+
+
+def _has_few_attribute_names(html: bytes) -> bool:
+    sample = b">".join(html[at : at + 1000] for at in range(0, len(html), 50_000))
+    return len(attribute_names(sample.decode(errors="replace"))) < 1000

@@ -9,8 +9,9 @@ from chaser_trio.extract.nesting import check_nesting
 
 def parse_html(text: str) -> LexborNode:
     """The `html` element. Raises `Skip` if the page would take too long to parse."""
-    check_nesting(text)
-    root = LexborHTMLParser(text, options=LexborDocumentOptions.WO_EVENTS).root
+    html = text.encode(errors="replace")
+    check_nesting(html)
+    root = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS).root
     assert root is not None  # the parser supplies one when the page has none
     return root
 
