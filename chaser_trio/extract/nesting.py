@@ -23,7 +23,7 @@ _FEW_BYTES = 1_000_000
 _LONG_TAG = re.compile(rb"<[^>]{20000,}+")
 _CLOSED_SOON = rb">(?:[^<]*+</?(?:span|a|br|img|b|i|em|strong|code)\b[^>]*+>){0,20}?[^<]*+</\1>"
 _COPIED_TAG = re.compile(
-    rb"<(?:a\s[^>]{1000,}+|body\s[^>]*+|html\s[^>]*+|(%b)[\s/][^>]*+(?!%b))"
+    rb"<(?:a\s[^>]{1000,}+|body\s[^>]*+|html\s[^>]*+|(%b)[\s/][^<>]*+(?!%b))"
     % ("|".join(sorted(FORMATTING)).encode(), _CLOSED_SOON)
 )
 _TAG_NAME = re.compile(rb"<(?:!--.*?(?:-->|\Z)|(/?[a-z][^\s/>]*+)[^>]*+)", re.DOTALL)
