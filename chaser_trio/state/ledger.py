@@ -1,0 +1,67 @@
+"""What became of each URL, read from a crawl's state, also while the crawl runs."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
+from typing import Protocol
+
+import attrs
+
+from chaser_trio.state.store import is_shared
+
+
+@attrs.frozen(kw_only=True)
+class Entry:
+    """One request. A URL has several if it was also posted to, rendered or fetched again."""
+
+    key: str  # see `chaser_trio.policy.ticket`
+    url: str
+    state: str  # pending, done, redirected, failed or skipped, which includes "refused"
+    reason: str = ""
+    status: int | None = None
+    detail: str = ""  # a cause, or the target of a redirect
+    depth: int = 0
+    parent: str | None = None  # the key of the page that first led here
+
+
+@attrs.frozen(kw_only=True)
+class Counts:
+    by_outcome: Mapping[tuple[str, str], int]  # by state and reason
+    by_host: Mapping[tuple[str, str], int]  # by host and state
+
+
+class Ledger(Protocol):
+    async def entries(self, url: str) -> list[Entry]:
+        """Those whose key is this canonical URL, alone or followed by a space and a suffix."""
+
+    async def entry(self, key: str) -> Entry | None: ...
+
+    async def counts(self) -> Counts: ...
+
+    async def failures(self, limit: int) -> list[Entry]: ...
+
+
+@asynccontextmanager
+async def open_ledger(where: str, job_name: str | None) -> AsyncIterator[Ledger]:
+    """Each kind of ledger is an async context manager, and raises `StateError` if it cannot open."""
+    ledger: AbstractAsyncContextManager[Ledger]
+    if is_shared(where):
+        from chaser_trio.state.redis_ledger import RedisLedger
+
+        ledger = RedisLedger(where, job_name)
+    else:
+        from chaser_trio.state.sqlite_ledger import SqliteLedger
+
+        ledger = SqliteLedger(Path(where).expanduser())
+    async with ledger as opened:
+        yield opened
+
+
+async def ancestors(ledger: Ledger, entry: Entry) -> list[Entry]:
+    """The pages that led to this one, the seed first."""
+    chain = {entry.key: entry}
+    while entry.parent and entry.parent not in chain:
+        if (parent := await ledger.entry(entry.parent)) is None:
+            break
+        entry = chain[parent.key] = parent
+    return list(chain.values())[:0:-1]

@@ -1,0 +1,54 @@
+"""The ledger of a state file, as of its last commit."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+from chaser_trio.runtime import off_loop
+from chaser_trio.state import statefile
+from chaser_trio.state.ledger import Counts, Entry
+
+_STATE = "replace(state, 'refused', 'skipped')"
+_FIELDS = ("key", "url", "state", "reason", "status", "detail", "depth", "parent")
+_ENTRIES = f"SELECT key, coalesce(url, key), {_STATE}, {', '.join(_FIELDS[3:])} FROM urls"
+
+
+class SqliteLedger:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._files = ExitStack()
+
+    async def __aenter__(self) -> Self:
+        self._db = await off_loop(self._files.enter_context, statefile.for_reading(self._path))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._files.close()
+
+    async def entries(self, url: str) -> list[Entry]:
+        # A space starts each suffix, and sorts just before "!".
+        return await self._entries("key >= ?1 AND key < ?1 || '!' ORDER BY id", url)
+
+    async def entry(self, key: str) -> Entry | None:
+        return next(iter(await self._entries("key = ?", key)), None)
+
+    async def counts(self) -> Counts:
+        return Counts(
+            by_outcome=await self._count(f"{_STATE}, reason"),
+            by_host=await self._count(f"host, {_STATE}"),
+        )
+
+    async def failures(self, limit: int) -> list[Entry]:
+        return await self._entries("state = 'failed' ORDER BY id LIMIT ?", limit)
+
+    async def _entries(self, condition: str, value: object) -> list[Entry]:
+        rows = await self._rows(f"{_ENTRIES} WHERE {condition}", value)
+        return [Entry(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
+
+    async def _count(self, columns: str) -> dict[tuple[str, str], int]:
+        rows = await self._rows(f"SELECT {columns}, count(*) FROM urls GROUP BY 1, 2")
+        return {(first, second): count for first, second, count in rows}
+
+    async def _rows(self, query: str, *values: object) -> list[Any]:
+        with statefile.translated(self._path):
+            return await off_loop(lambda: self._db.execute(query, values).fetchall())
