@@ -1,0 +1,5 @@
+import sys
+
+from chaser_trio.cli import main
+
+sys.exit(main())

@@ -1,0 +1,70 @@
+"""The list of commands, and how each way of ending becomes an exit status."""
+
+import os
+import sys
+import warnings
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+from chaser_trio.cli.terminal import say
+from chaser_trio.cli.tracebacks import user_traceback
+from chaser_trio.errors import ChaserError
+
+_COMMANDS = {
+    "Crawl": {
+        "crawl": ("crawl:crawl", "Crawl sites with no code."),
+        "run": ("run:run", "Run a trapper of your own."),
+        "check": ("check:check", "Find a site's broken links."),
+        "demo": ("demo:demo", "Crawl a small sample site, with no internet."),
+    },
+    "Look into a crawl": {
+        "status": ("ledger:status", "Count a crawl's URLs by outcome and host."),
+        "why": ("ledger:why", "Tell what became of a URL, and what led to it."),
+    },
+    "Write a trapper": {
+        "new": ("new:new", "Make a project with a trapper and a test."),
+        "shell": ("shell:shell", "Try selectors at a Python prompt."),
+    },
+    "Run a service": {
+        "serve": ("serve:serve", "Start and control crawls over HTTP."),
+        "watch": ("watch:watch", "Follow the crawls of a running service."),
+    },
+}
+
+
+def dispatch(arguments: list[str]) -> int:
+    warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+    try:
+        status = _app()(arguments)
+        sys.stdout.flush()
+    except (CycloptsError, ChaserError) as error:
+        say(f"error: {' '.join(str(error).splitlines())}")
+        return 2
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        return 0
+    except Exception as error:
+        say(*user_traceback(error))
+        return 1
+    return status or 0
+
+
+def _app() -> App:
+    app = App(
+        name="chaser",
+        help="A polite web crawler that loses nothing when it is killed.",
+        help_format="plaintext",
+        help_epilogue="Try `chaser demo`, then `chaser crawl --help`.",
+        version_flags=(),
+        default_parameter=Parameter(negative_iterable=(), json_list=False),
+        print_error=False,
+        exit_on_error=False,
+        result_action="return_value",
+    )
+    for order, (title, commands) in enumerate(_COMMANDS.items()):
+        group = Group(title, sort_key=order)
+        for place, (name, (target, summary)) in enumerate(commands.items()):
+            path = f"{__package__}.{target}"
+            app.command(path, name=name, help=summary, group=group, sort_key=place)
+    app.command(f"{__package__}:version", name="version", help="Print the version.")
+    return app

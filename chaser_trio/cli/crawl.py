@@ -1,0 +1,150 @@
+"""`chaser crawl`."""
+
+import hashlib
+import os
+from itertools import chain
+from typing import Annotated, Any
+
+import attrs
+from cyclopts import Group, Parameter
+
+from chaser_trio import settings as configuration
+from chaser_trio.cli.flags import SettingFlags, given_settings, pairs
+from chaser_trio.cli.options import Outputs, Process, Workers
+from chaser_trio.cli.runner import Runner
+from chaser_trio.cli.seeds import read_seeds, seed_url, without_blocking
+from chaser_trio.errors import SettingsError
+from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.state.store import is_shared
+from chaser_trio.trappers.no_code import no_code_trapper
+from chaser_trio.urls import parse
+
+WHERE = Group("Where to go", sort_key=0)
+WHAT = Group("What to keep", sort_key=1)
+
+
+@Parameter(name="*", group=WHERE, negative=(), show_default=False)
+@attrs.frozen(kw_only=True)
+class Where:
+    seeds: Annotated[
+        str | None,
+        Parameter(
+            metavar="FILE",
+            allow_leading_hyphen=True,
+            help="More URLs, from a text or CSV file; - is standard input.",
+        ),
+    ] = None
+    sitemap: Annotated[bool, Parameter(help="Visit the pages that the sites' sitemaps list.")] = (
+        False
+    )
+    allow: Annotated[
+        tuple[str, ...], Parameter(metavar="REGEX", help="Follow only links that match one.")
+    ] = ()
+    deny: Annotated[
+        tuple[str, ...], Parameter(metavar="REGEX", help="Follow no link that matches one.")
+    ] = ()
+    domain: Annotated[
+        tuple[str, ...],
+        Parameter(
+            alias="--allowed-domains",
+            metavar="HOST",
+            help="Stay within these domains, in place of the seeds' hosts.",
+        ),
+    ] = ()
+
+
+@Parameter(name="*", group=WHAT, negative=(), show_default=False)
+@attrs.frozen(kw_only=True)
+class What:
+    field: Annotated[
+        tuple[str, ...],
+        Parameter(
+            metavar="NAME=CSS", help="A column of the first match; 'NAME[]=CSS' takes all matches."
+        ),
+    ] = ()
+    each: Annotated[
+        str | None, Parameter(metavar="CSS", help="Make an item of each match, not of each page.")
+    ] = None
+    markdown: Annotated[bool, Parameter(help="Add each page's main content, as Markdown.")] = False
+    wait_for: Annotated[
+        str | None, Parameter(metavar="CSS", help="Render in a browser until this is there.")
+    ] = None
+    language: Annotated[
+        tuple[str, ...],
+        Parameter(alias="--languages", metavar="CODE", help="Keep only pages in these languages."),
+    ] = ()
+    follow_canonical: Annotated[
+        bool, Parameter(help="Keep the rel=canonical page in place of its copies.")
+    ] = False
+    drop_near_duplicates: Annotated[
+        bool, Parameter(help="Skip pages whose text is nearly that of another.")
+    ] = False
+
+
+def crawl(
+    *urls: Annotated[str, Parameter(name="URL", group=WHERE, help="The pages to start from.")],
+    where: Where | None = None,
+    what: What | None = None,
+    outputs: Outputs | None = None,
+    flags: SettingFlags | None = None,
+    process: Process | None = None,
+    workers: Workers = None,
+) -> int:
+    """Crawl sites with no code.
+
+    Follows links on the seeds' hosts, and writes url, status, title and depth for each HTML page.
+
+      chaser crawl https://books.example/ -o pages.csv --state books.state
+      chaser crawl https://books.example/ --each article --field title=h3 --field price=.price
+    """
+    where, what = where or Where(), what or What()
+    typed = [_typed_seed(url) for url in urls]
+    if not (typed or where.seeds):
+        raise SettingsError("give a URL to start from, or --seeds FILE")
+    seeds = chain(typed, read_seeds(where.seeds) if where.seeds else ())
+    given = given_settings(flags) | ({"browser": True} if what.wait_for else {})
+    settings = configuration.resolve(given, {})
+    trapper = no_code_trapper(
+        seeds,
+        fields=pairs(what.field, "--field", "NAME=CSS"),
+        each=what.each,
+        allow=where.allow,
+        deny=where.deny,
+        allowed_domains=_listed(where.domain),
+        sitemap=where.sitemap,
+        use_browser=settings.browser,
+        wait_for=what.wait_for,
+        follow_canonical=what.follow_canonical,
+        languages=_listed(what.language),
+        drop_near_duplicates=what.drop_near_duplicates,
+        markdown=what.markdown,
+    )
+    if where.seeds and not os.path.isfile(where.seeds):
+        if workers or (is_shared(settings.frontier_db or "") and not settings.job_name):
+            raise SettingsError("seeds from a pipe need --job-name on Redis, and no --workers")
+        piped: Any = without_blocking(seeds)
+        setattr(trapper, "sitemap_urls" if where.sitemap else "start_urls", piped)
+    given["job_name"] = settings.job_name or _job_name(typed, where.seeds)
+    runner = Runner(
+        trapper, given, process or Process(), (outputs or Outputs()).added_to(Pipeline())
+    )
+    return runner.run() if workers is None else runner.run_in_workers(workers)
+
+
+def _typed_seed(text: str) -> str:
+    if os.path.isfile(text):
+        raise SettingsError(f"{text} is a file; to crawl the URLs in it, use --seeds {text}")
+    return seed_url(text)
+
+
+def _listed(values: tuple[str, ...]) -> list[str]:
+    return [part.strip() for value in values for part in value.split(",") if part.strip()]
+
+
+def _job_name(urls: list[str], seeds_file: str | None) -> str:
+    """The same wherever the seeds are the same, whatever the file that holds them is called."""
+    digest = hashlib.sha256(" ".join(sorted(urls)).encode())
+    if seeds_file and os.path.isfile(seeds_file):
+        with open(seeds_file, "rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return f"{parse(min(urls)).hostname if urls else 'seeds'}-{digest.hexdigest()[:8]}"

@@ -1,0 +1,32 @@
+"""`chaser demo`."""
+
+import sys
+
+from chaser_trio.cli.flags import SettingFlags, given_settings
+from chaser_trio.cli.options import Outputs, Process
+from chaser_trio.cli.runner import Runner
+from chaser_trio.cli.sample_site import sample_site
+from chaser_trio.cli.terminal import say
+from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.trappers.no_code import no_code_trapper
+
+
+def demo(
+    *,
+    outputs: Outputs | None = None,
+    flags: SettingFlags | None = None,
+    process: Process | None = None,
+) -> int:
+    """Serve a small bookshop on loopback, and crawl it.
+
+    One link is broken, one redirects, and robots.txt forbids one.
+    """
+    process, pipeline = process or Process(), (outputs or Outputs()).added_to(Pipeline())
+    with sample_site() as url:
+        trapper = no_code_trapper([url], each="article", fields={"title": "h1", "price": ".price"})
+        if sys.stderr.isatty() and not process.quiet:
+            say(
+                "Crawling a sample bookshop, which has one broken link and one closed door, as by",
+                f"  chaser crawl {url} --each article --field title=h1 --field price=.price",
+            )
+        return Runner(trapper, given_settings(flags), process, pipeline).run()

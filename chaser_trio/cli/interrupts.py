@@ -1,0 +1,47 @@
+"""Ctrl-C and SIGTERM, as events that a task can wait for."""
+
+import os
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio
+
+INTERRUPTED = 130
+LAST_CLEANUP_SECONDS = 5
+
+
+class Interrupts:
+    """The second signal ends the process even if a callback never gives the loop back."""
+
+    def __init__(self, sender: socket.socket, receiver: socket.socket) -> None:
+        self._sender, self._receiver = sender, receiver
+        self.count = 0
+
+    async def next(self) -> None:
+        await anyio.wait_readable(self._receiver)
+        self._receiver.recv(1)
+
+    def handle(self, *_: object) -> None:
+        self.count += 1
+        self._sender.send(b"!")
+        if self.count == 2:
+            timer = threading.Timer(LAST_CLEANUP_SECONDS, os._exit, [INTERRUPTED])
+            timer.daemon = True
+            timer.start()
+
+
+@contextmanager
+def catching_interrupts() -> Iterator[Interrupts]:
+    sender, receiver = socket.socketpair()
+    with sender, receiver:
+        interrupts = Interrupts(sender, receiver)
+        numbers = (signal.SIGINT, signal.SIGTERM)
+        before = {number: signal.signal(number, interrupts.handle) for number in numbers}
+        try:
+            yield interrupts
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)

@@ -1,0 +1,63 @@
+"""The crawl's log events, as lines on standard error."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from traceback import walk_tb
+
+from chaser_trio.cli.terminal import counted, say
+from chaser_trio.cli.tracebacks import user_traceback
+
+_IMPLIED_FIELDS = ("event", "crawl", "trapper", "url")
+
+
+@contextmanager
+def logging_to_stderr(*, verbose: int = 0) -> Iterator[None]:
+    logger, handler = logging.getLogger("chaser_trio"), _Handler()
+    logger.setLevel(max(logging.DEBUG, logging.WARNING - 10 * verbose))
+    logger.propagate = False
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        handler.count_repeats()
+
+
+class _Handler(logging.Handler):
+    """Shows an error once for each place that raises it, however many pages do."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._raised: Counter[object] = Counter()
+        self._first_lines: dict[object, str] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        line = _line(record)
+        error = record.exc_info[1] if record.exc_info else None
+        if error is None:
+            say(line)
+            return
+        frames = walk_tb(error.__traceback__)
+        place = (type(error), *((frame.f_code, number) for frame, number in frames))
+        self._raised[place] += 1
+        if place not in self._first_lines:
+            self._first_lines[place] = f"{line}: that {type(error).__name__}"
+            say(line, *(f"  {each}" for each in user_traceback(error)))
+
+    def count_repeats(self) -> None:
+        for place, times in self._raised.items():
+            if times > 1:
+                say(f"{self._first_lines[place]} was raised {counted(times - 1, 'more time')}")
+
+
+def _line(record: logging.LogRecord) -> str:
+    event = getattr(record, "event_dict", None) or {"event": record.getMessage()}
+    fields = ", ".join(
+        f"{name}={value}"
+        for name, value in event.items()
+        if name not in _IMPLIED_FIELDS and value not in ("", None)
+    )
+    line = f"{record.levelname.lower()}: {event.get('event')}"
+    return line + (f" at {event['url']}" if "url" in event else "") + (fields and f" ({fields})")

@@ -1,0 +1,88 @@
+"""The flags that crawling commands share, apart from the settings."""
+
+from typing import Annotated, Literal
+
+import attrs
+from cyclopts import Group, Parameter
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.pipeline.buffered import IfExists
+from chaser_trio.pipeline.outputs import store_for
+from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.pipeline.stage import Store
+
+OUTPUT = Group("Output", sort_key=5)
+PROCESS = Group("Process", sort_key=20)
+
+
+@Parameter(name="*", group=PROCESS, negative=())
+@attrs.frozen(kw_only=True)
+class Process:
+    backend: Annotated[Literal["trio", "asyncio"], Parameter(help="The event loop.")] = "trio"
+    verbose: Annotated[
+        int,
+        Parameter(
+            alias="-v",
+            count=True,
+            show_default=False,
+            help="Log failed and skipped URLs; with -vv, every page.",
+        ),
+    ] = 0
+    quiet: Annotated[
+        bool, Parameter(alias="-q", show_default=False, help="Show no progress and no summary.")
+    ] = False
+
+
+@Parameter(name="*", group=OUTPUT, negative=(), show_default=False)
+@attrs.frozen(kw_only=True)
+class Files:
+    output: Annotated[
+        tuple[str, ...],
+        Parameter(
+            alias="-o",
+            metavar="FILE",
+            allow_leading_hyphen=True,
+            help="A .jsonl, .csv, .db or .warc file, or a database URL; repeatable. "
+            "Without it, JSON Lines on standard output.",
+        ),
+    ] = ()
+    append: Annotated[bool, Parameter(help="Add to outputs that exist.")] = False
+    overwrite: Annotated[bool, Parameter(help="Replace outputs that exist.")] = False
+
+    @property
+    def if_exists(self) -> IfExists:
+        if self.append and self.overwrite:
+            raise SettingsError("give --append or --overwrite, not both")
+        return "append" if self.append else "overwrite" if self.overwrite else "refuse"
+
+    def stores(self) -> list[Store]:
+        return [store_for(each, if_exists=self.if_exists) for each in dict.fromkeys(self.output)]
+
+
+@Parameter(name="*", group=OUTPUT, negative=(), show_default=False)
+@attrs.frozen(kw_only=True)
+class Outputs(Files):
+    pages: Annotated[
+        str | None, Parameter(metavar="FOLDER", help="Save each raw page in this folder.")
+    ] = None
+    dead_letter: Annotated[
+        str | None, Parameter(metavar="FILE", help="Keep items that are invalid or fail a stage.")
+    ] = None
+
+    def added_to(self, own: Pipeline) -> Pipeline:
+        """Items go to standard output if nothing else is there to keep anything."""
+        stores = self.stores()
+        if self.pages:
+            from chaser_trio.pipeline.page_store import PageStore
+
+            stores.append(PageStore(self.pages, if_exists=self.if_exists))
+        if not (stores or own.stores):
+            stores.append(store_for("-", if_exists=self.if_exists))
+        letters = self.dead_letter and store_for(self.dead_letter, if_exists="append")
+        return Pipeline([*own.stages, *stores], dead_letter=letters or own.dead_letter)
+
+
+Workers = Annotated[
+    int | None,
+    Parameter(group=PROCESS, metavar="N", help="Run so many processes; needs a redis:// state."),
+]

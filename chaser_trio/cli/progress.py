@@ -1,0 +1,51 @@
+"""The live line at the foot of the terminal."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from chaser_trio.cli.terminal import counted, printable
+from chaser_trio.stats import Stats
+
+LONG_WAIT_SECONDS = 2
+
+
+@contextmanager
+def progress(read_stats: Callable[[], Stats]) -> Iterator[None]:
+    """Show the line if standard error is a terminal. `read_stats` is called in another thread.
+
+    Meanwhile, all that is written to `sys.stdout` or `sys.stderr` on the terminal goes above it.
+    """
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    console = Console(stderr=True, soft_wrap=True, markup=False, emoji=False, highlight=False)
+
+    def render() -> Text:
+        text = Text(printable(progress_line(read_stats())), style="cyan")
+        text.truncate(console.width - 1, overflow="ellipsis")
+        return text
+
+    with Live(
+        console=console, get_renderable=render, transient=True, redirect_stdout=sys.stdout.isatty()
+    ):
+        console.show_cursor()  # a kill would leave it hidden
+        yield
+
+
+def progress_line(stats: Stats) -> str:
+    parts = [
+        counted(stats.requests_ok, "page"),
+        counted(stats.items_scraped, "item"),
+        f"{stats.requests_per_second:,.1f}/s",
+        f"{stats.pending:,} pending",
+        counted(stats.requests_failed + stats.stage_errors, "error"),
+    ]
+    if (wait := stats.next_request_in or 0) >= LONG_WAIT_SECONDS:
+        parts.append(f"waiting {wait:,.0f} s")
+    return f"{timedelta(seconds=int(stats.elapsed))}  {', '.join(parts)}"

@@ -1,0 +1,123 @@
+"""One crawl as a process: its logs, progress, signals, summary and exit status."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+import anyio
+
+from chaser_trio import settings as configuration
+from chaser_trio.cli import summary
+from chaser_trio.cli.interrupts import INTERRUPTED, Interrupts, catching_interrupts
+from chaser_trio.cli.logs import logging_to_stderr
+from chaser_trio.cli.options import Process
+from chaser_trio.cli.progress import progress
+from chaser_trio.cli.terminal import say
+from chaser_trio.crawl import Crawl
+from chaser_trio.engine import Engine
+from chaser_trio.errors import ChaserError, SettingsError
+from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.pipeline.stdout_store import ClosedPipe, StdoutStore
+from chaser_trio.runtime import nursery
+from chaser_trio.state.ledger import open_ledger
+from chaser_trio.state.store import is_shared
+from chaser_trio.trappers.trapper import Trapper
+
+
+class Runner:
+    def __init__(
+        self,
+        trapper: Trapper,
+        flags: Mapping[str, Any],
+        process: Process,
+        pipeline: Pipeline,
+        hooks: Iterable[object] = (),
+    ) -> None:
+        self._trapper, self._process = trapper, process
+        self._engine = Engine(pipeline=pipeline, hooks=hooks, **flags)
+        custom = configuration.check(trapper.custom_settings, f"{trapper.name}.custom_settings")
+        self._settings = configuration.resolve(flags, custom)
+        self._prints_items = any(isinstance(store, StdoutStore) for store in pipeline.stores)
+        self._crawl: Crawl | None = None
+
+    def run(self) -> int:
+        """Crawl, and return the exit status. A refusal to start is raised."""
+        try:
+            with catching_interrupts() as interrupts:
+                anyio.run(self._crawl_to_end, interrupts, backend=self._process.backend)
+        except ClosedPipe:
+            return 0
+        except ChaserError as error:
+            if self._crawl is None or isinstance(error, ValueError | ImportError):
+                raise
+            self._summarise()
+            say(f"error: {error}")
+            return 1
+        self._summarise()
+        return INTERRUPTED if interrupts.count else self._verdict()
+
+    def run_in_workers(self, count: int) -> int:
+        if count < 1:
+            raise SettingsError("--workers must be at least 1")
+        if not is_shared(self._settings.frontier_db or ""):
+            raise SettingsError("--workers needs a state that they can share: --state redis://...")
+        from chaser_trio.cli.workers import run_workers
+
+        return run_workers(count, _without_workers(sys.argv[1:]))
+
+    async def _crawl_to_end(self, interrupts: Interrupts) -> None:
+        with ExitStack() as display:
+            display.enter_context(logging_to_stderr(verbose=self._process.verbose))
+            # The reader of a pipe may write to the terminal too, and knows nothing of the line.
+            if not (self._process.quiet or (self._prints_items and _stdout_is_pipe())):
+                display.enter_context(progress(lambda: self._engine.stats))
+            async with nursery() as group:
+                group.start_soon(self._obey, interrupts, group.cancel_scope)
+                async with self._engine.open(self._trapper, stream=False) as self._crawl:
+                    await self._crawl.wait()
+                group.cancel_scope.cancel()
+
+    async def _obey(self, interrupts: Interrupts, everything: anyio.CancelScope) -> None:
+        await interrupts.next()
+        if self._crawl:
+            if self._is_watched():
+                say("Finishing the pages in hand. Press Ctrl-C again to stop at once.")
+            await self._crawl.stop()
+            await interrupts.next()
+        everything.cancel()
+
+    def _is_watched(self) -> bool:
+        return sys.stderr.isatty() and not self._process.quiet
+
+    def _summarise(self) -> None:
+        stats = self._engine.stats
+        if self._is_watched() and stats.finish_reason != "already_finished":
+            say(*summary.summary(stats, resumable=bool(self._settings.frontier_db)))
+        say(*summary.warnings(stats))
+
+    def _verdict(self) -> int:
+        stats = self._engine.stats
+        cause = summary.why_nothing_came(stats)
+        if cause and not anyio.run(self._others_fetched_some):
+            say(f"error: nothing could be fetched: {cause}")
+            return 1
+        return 1 if stats.callback_errors or stats.stage_errors else 0
+
+    async def _others_fetched_some(self) -> bool:
+        """An earlier run, or another worker, may have left only failures for this one."""
+        if not (where := self._settings.frontier_db):
+            return False
+        async with open_ledger(where, self._settings.job_name or self._trapper.name) as ledger:
+            return any(state == "done" for state, _ in (await ledger.counts()).by_outcome)
+
+
+def _stdout_is_pipe() -> bool:
+    return stat.S_ISFIFO(os.fstat(1).st_mode)
+
+
+def _without_workers(arguments: list[str]) -> list[str]:
+    place = next(i for i, each in enumerate(arguments) if each.partition("=")[0] == "--workers")
+    return arguments[:place] + arguments[place + (1 if "=" in arguments[place] else 2) :]
