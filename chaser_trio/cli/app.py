@@ -12,30 +12,31 @@ from chaser_trio.errors import ChaserError
 
 _COMMANDS = {
     "Crawl": {
-        "crawl": ("crawl:crawl", "Crawl sites with no code."),
-        "run": ("run:run", "Run a trapper of your own."),
-        "check": ("check:check", "Find a site's broken links."),
-        "demo": ("demo:demo", "Crawl a small sample site, with no internet."),
+        "crawl": (".crawl:crawl", "Crawl sites with no code."),
+        "run": (".run:run", "Run a trapper of your own."),
+        "check": (".check:check", "Find a site's broken links."),
+        "demo": (".demo:demo", "Crawl a small sample site, with no internet."),
     },
     "Look into a crawl": {
-        "status": ("ledger:status", "Count a crawl's URLs by outcome and host."),
-        "why": ("ledger:why", "Tell what became of a URL, and what led to it."),
+        "status": (".ledger:status", "Count a crawl's URLs by outcome and host."),
+        "why": (".ledger:why", "Tell what became of a URL, and what led to it."),
     },
     "Write a trapper": {
-        "new": ("new:new", "Make a project with a trapper and a test."),
-        "shell": ("shell:shell", "Try selectors at a Python prompt."),
+        "new": (".new:new", "Make a project with a trapper and a test."),
+        "shell": (".shell:shell", "Try selectors at a Python prompt."),
     },
     "Run a service": {
-        "serve": ("serve:serve", "Start and control crawls over HTTP."),
-        "watch": ("watch:watch", "Follow the crawls of a running service."),
+        "serve": (".serve:serve", "Start and control crawls over HTTP."),
+        "watch": (".watch:watch", "Follow the crawls of a running service."),
     },
+    "About": {"version": (":version", "Print the version.")},
 }
 
 
 def dispatch(arguments: list[str]) -> int:
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
-        status = _app()(arguments)
+        status = _app(arguments)(arguments)
         sys.stdout.flush()
     except (CycloptsError, ChaserError) as error:
         say(f"error: {' '.join(str(error).splitlines())}")
@@ -49,12 +50,12 @@ def dispatch(arguments: list[str]) -> int:
     return status or 0
 
 
-def _app() -> App:
+def _app(arguments: list[str]) -> App:
     app = App(
         name="chaser",
-        help="A polite web crawler that loses nothing when it is killed.",
+        help="A polite web crawler that loses nothing when it is killed.\n\n"
+        "Try `chaser demo`, then `chaser crawl --help`.",
         help_format="plaintext",
-        help_epilogue="Try `chaser demo`, then `chaser crawl --help`.",
         version_flags=(),
         default_parameter=Parameter(negative_iterable=(), json_list=False),
         print_error=False,
@@ -64,7 +65,8 @@ def _app() -> App:
     for order, (title, commands) in enumerate(_COMMANDS.items()):
         group = Group(title, sort_key=order)
         for place, (name, (target, summary)) in enumerate(commands.items()):
-            path = f"{__package__}.{target}"
-            app.command(path, name=name, help=summary, group=group, sort_key=place)
-    app.command(f"{__package__}:version", name="version", help="Print the version.")
+            # The summary spares the list of commands an import, but would hide the docstring.
+            text = None if name in arguments[:1] else summary
+            app.command(f"{__package__}{target}", name=name, help=text, group=group, sort_key=place)
+    app["--help"].group = group
     return app

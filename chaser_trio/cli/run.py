@@ -14,6 +14,7 @@ from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.trappers.trapper import Trapper
 
 TRAPPER = Group("Trapper", sort_key=0)
+_OBJECTS = ("hooks", "transport")
 
 
 def run(
@@ -38,14 +39,14 @@ def run(
 ) -> int:
     """Run a trapper of your own.
 
-    Its `pipeline` and `hooks` attributes go to the engine, and outputs are added after its stages.
+    Its `pipeline`, `hooks` and `transport` attributes go to the engine. Outputs follow its stages.
     """
     settings = given_settings(flags)
     instance = _construct(load_trapper(trapper), pairs(arg or [], "-a"))
     own = getattr(instance, "pipeline", ())
     pipeline = (outputs or Outputs()).added_to(own if isinstance(own, Pipeline) else Pipeline(own))
-    hooks = getattr(instance, "hooks", ())
-    runner = Runner(instance, settings, process or Process(), pipeline, hooks)
+    objects = {name: getattr(instance, name) for name in _OBJECTS if hasattr(instance, name)}
+    runner = Runner(instance, settings, process or Process(), pipeline, **objects)
     return runner.run() if workers is None else runner.run_in_workers(workers)
 
 

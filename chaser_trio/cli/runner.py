@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -34,10 +34,10 @@ class Runner:
         flags: Mapping[str, Any],
         process: Process,
         pipeline: Pipeline,
-        hooks: Iterable[object] = (),
+        **objects: Any,
     ) -> None:
         self._trapper, self._process = trapper, process
-        self._engine = Engine(pipeline=pipeline, hooks=hooks, **flags)
+        self._engine = Engine(pipeline=pipeline, **objects, **flags)
         custom = configuration.check(trapper.custom_settings, f"{trapper.name}.custom_settings")
         self._settings = configuration.resolve(flags, custom)
         self._prints_items = any(isinstance(store, StdoutStore) for store in pipeline.stores)

@@ -43,7 +43,7 @@ class Ledger(Protocol):
 
 @asynccontextmanager
 async def open_ledger(where: str, job_name: str | None) -> AsyncIterator[Ledger]:
-    """Each kind of ledger is an async context manager, and raises `StateError` if it cannot open."""
+    """A ledger is an async context manager, and raises `StateError` if it cannot open."""
     ledger: AbstractAsyncContextManager[Ledger]
     if is_shared(where):
         from chaser_trio.state.redis_ledger import RedisLedger
