@@ -37,6 +37,7 @@ class Follow:
     refuse: Callable[[str], str | None] | None = attrs.field(default=None, kw_only=True)
     automatic: bool = attrs.field(default=True, kw_only=True)  # default scope and trap guards hold
     deeper: bool = attrs.field(default=True, kw_only=True)  # one level below this page
+    mark: str = attrs.field(default="", kw_only=True)  # tells these from other requests of the URLs
 
 
 async def feed(results: Any, accept: Callable[[object], Awaitable[None]]) -> None:

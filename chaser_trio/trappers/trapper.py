@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.logs import bound_logger
+from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.policy.plan import Brief
 from chaser_trio.policy.scope import Scope
 from chaser_trio.request import Callback, Request
@@ -72,6 +73,12 @@ class Trapper:
 
     async def _handle(self, response: Response, visit: Visit) -> None:
         await visit.emit(self._callback(response.request.callback or "parse")(response))
+
+    async def _fail(self, failure: Failure, visit: Visit) -> None:
+        """Only a request's own errback hears of a duplicate: nothing went wrong."""
+        errback = failure.request.errback
+        if errback or failure.reason != DUPLICATE:
+            await visit.emit(self._callback(errback or "on_error")(failure))
 
     def _callback(self, callback: Callback) -> Any:
         return getattr(self, callback) if isinstance(callback, str) else callback
