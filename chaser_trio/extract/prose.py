@@ -10,6 +10,14 @@ _BLOCKS = (
     "footer,form,h1,h2,h3,h4,h5,h6,header,hr,li,main,nav,ol,option,p,pre,section,summary,table,td,"
     "th,tr,ul"
 )
+_FURNITURE_NAMES = ("nav", "navbar", "menu", "sidebar", "footer", "breadcrumbs", "cookie-banner")
+_FURNITURE = ",".join(
+    [
+        "nav,aside,footer,dialog,select,[hidden],header:not(main *):not(article *)",
+        *(f"[role={role}]" for role in ("navigation", "banner", "contentinfo", "complementary")),
+        *(f"#{name},.{name}" for name in _FURNITURE_NAMES),
+    ]
+)
 
 
 def text_of(element: LexborNode) -> str:
@@ -17,6 +25,12 @@ def text_of(element: LexborNode) -> str:
     if element.css_first(f"{_BLOCKS},{_UNSEEN}") is None:
         return squeeze(element.text())
     return squeeze(_spaced(element, _UNSEEN).text())
+
+
+def main_text(root: LexborNode) -> str:
+    """The words of a page without its menus, sidebars and footers, as far as markup names them."""
+    main = root.css_first("main:not([hidden]),[role=main]") or root.parser.body
+    return squeeze(_spaced(main, f"{_UNSEEN},{_FURNITURE}").text()) if main else ""
 
 
 def _spaced(element: LexborNode, unwanted: str) -> LexborNode:

@@ -8,10 +8,12 @@ from typing import Any
 import attrs
 from pydantic import BaseModel
 
+from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.policy.scope import Scope
 from chaser_trio.policy.ticket import CALLBACK_FIELDS, Ticket
 from chaser_trio.request import Callback, Request
+from chaser_trio.response import Response
 from chaser_trio.settings import Settings, suggest
 
 
@@ -25,6 +27,15 @@ class Visit:
     emit: Callable[[Any], Awaitable[None]]  # takes a result, or whatever a callback returns
     # See `chaser_trio.pipeline.stage.Claim`.
     claim: Callable[[Sequence[tuple[Sequence[str], str]]], Awaitable[list[list[str]]]]
+
+    @property
+    def asked_for(self) -> str:
+        """The URL before any redirect."""
+        history = self.ticket.course.history
+        return urls.without_fragment(history[0][0] if history else self.ticket.url)
+
+    def may_follow(self, response: Response) -> bool:
+        return not (self.robots_agent and response.forbids_following(self.robots_agent))
 
 
 @attrs.frozen

@@ -1,50 +1,168 @@
 """A trapper that follows every link in scope."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
 
-from chaser_trio.errors import Skip
+from chaser_trio import urls
+from chaser_trio.errors import SettingsError, Skip
+from chaser_trio.extract.content import HTML_TYPES
+from chaser_trio.extract.links import Link
+from chaser_trio.policy.plan import Brief
 from chaser_trio.request import Callback, Request
-from chaser_trio.response import Response
-from chaser_trio.trappers.callbacks import Follow, Visit
+from chaser_trio.response import Failure, Response
+from chaser_trio.runtime import call
+from chaser_trio.settings import Settings
+from chaser_trio.trappers import heads
+from chaser_trio.trappers.callbacks import Visit
+from chaser_trio.trappers.options import Options
+from chaser_trio.trappers.page_filters import PageFilters
+from chaser_trio.trappers.rules import NOT_PAGES, Pattern, Rule
 from chaser_trio.trappers.trapper import Trapper
+
+_CRAWLED = (None, "parse")  # a request with any other callback is the user's own affair
 
 
 class CrawlTrapper(Trapper):
     """Follows links on the seeds' hosts, or in `allowed_domains`, and calls `parse_item`."""
 
-    mime_types: Sequence[str] = ("text/html", "application/xhtml+xml")
-    use_browser = False
-    allow_patterns: Sequence[str] = ()
-    deny_patterns: Sequence[str] = ()
+    allow_patterns: Sequence[Pattern] = ()
+    deny_patterns: Sequence[Pattern] = ()
+    deny_extensions: Collection[str] = NOT_PAGES
+    rules: Sequence[Rule] = ()
+    mime_types: Sequence[str] = HTML_TYPES
+    extra_query: Mapping[str, Any] = {}
+    follow_links: bool = True
+    follow_src: bool = False
+    use_browser: bool = False
     wait_for: str | None = None
-    follow_canonical = False
-    languages: Sequence[str] = ()
-    drop_near_duplicates = False
-
-    def _checked(self) -> Trapper:
-        return self
+    follow_canonical: bool = False
+    languages: Collection[str] = ()
+    drop_near_duplicates: bool = False
 
     def parse_item(self, response: Response) -> Any:
-        """Called for each page, the start pages included."""
+        """Called for each page that no rule matches, the start pages included."""
+
+    def should_visit(self, link: Link) -> bool:
+        """Whether to follow a link. The scope and the patterns hold as well."""
+        return True
+
+    def priority(self, link: Link) -> int:
+        """Higher is sooner."""
+        return 0
+
+    def should_check(self, link: Link) -> bool:
+        """Whether to ask for the link's status and headers, and give them to `check`."""
+        return False
+
+    def check(self, response: Response) -> Any:
+        """Called once for each checked URL that answers, whatever its status."""
 
     def parse(self, response: Response) -> Any:
-        return self.parse_item(response)
+        response.match, callback = self._route(response.url)
+        return callback(response) if callback else None
+
+    @cached_property
+    def _options(self) -> Options:
+        return Options.of(self)
+
+    @cached_property
+    def _filters(self) -> PageFilters:
+        return PageFilters(self._options, self._would_visit)
+
+    def _checked(self) -> Self:
+        """Read the attributes afresh, and raise a `ChaserError` if one is wrong."""
+        self._options = Options.of(self)
+        self._filters = PageFilters(self._options, self._would_visit)
+        return self
+
+    def _brief(self, settings: Settings) -> Brief:
+        if self._checked()._options.request and not settings.browser:
+            raise SettingsError("use_browser and wait_for need Engine(browser=True), or --browser")
+        return super()._brief(settings)
 
     def _seed(self, url: str) -> Request:
-        return Request(url, use_browser=self.use_browser)
+        return Request(url, **self._options.request)
 
     def _mime_types(self) -> Mapping[Callback, Sequence[str]]:
-        return {None: self.mime_types}
+        return {**dict.fromkeys(_CRAWLED, self._options.mime_types), heads.CALLBACK: ()}
 
     async def _handle(self, response: Response, visit: Visit) -> None:
-        if response.request.callback:
+        callback = response.request.callback
+        if callback == heads.CALLBACK:
+            await visit.emit(self._check(response))
+        elif callback in _CRAWLED:
+            await self._crawl(response, visit)
+        else:
+            await self._filters.pass_over(visit)
             await super()._handle(response, visit)
-            return
-        if response.body_dropped:
-            raise Skip("mime type")
-        agent = visit.robots_agent
-        if not (agent and response.forbids_following(agent)):
-            options = {"use_browser": True} if self.use_browser else {}
-            await visit.emit(Follow(response.link_urls(), options=options))
+
+    async def _fail(self, failure: Failure, visit: Visit) -> None:
+        if failure.request.callback != heads.CALLBACK:
+            await self._filters.pass_over(visit, failure)
+        elif heads.is_refused(failure):
+            return await visit.emit(heads.get_instead(visit))
+        elif failure.response and not failure.error:
+            return await visit.emit(self._check(failure.response))
+        await super()._fail(failure, visit)
+
+    def _check(self, response: Response) -> Any:
+        return self.check(response)
+
+    async def _crawl(self, response: Response, visit: Visit) -> None:
+        try:
+            self._options.vet(response, followed=visit.ticket.lineage.followed)
+            if self.follow_links and visit.may_follow(response):
+                await self._follow_links(response, visit)
+        except Skip:
+            await self._filters.pass_over(visit)
+            raise
+        if self._route(response.url)[1]:
+            await self._filters.sift(response, visit)
+        else:
+            await self._filters.pass_over(visit)
         await visit.emit(self.parse(response))
+
+    def _route(self, url: str) -> tuple[re.Match[str] | None, Callable[[Response], Any] | None]:
+        for pattern, callback in self._options.routes:
+            if match := pattern.search(url):
+                return match, callback
+        return None, self.parse_item
+
+    async def _follow_links(self, response: Response, visit: Visit) -> None:
+        if self._wants_links:
+            await self._offer(response.all_links if self.follow_src else response.links, visit)
+        else:
+            await visit.emit(self._options.follow(response.link_urls(src=self.follow_src)))
+
+    @cached_property
+    def _wants_links(self) -> bool:
+        """Without a hook to look at them, no `Link` is built."""
+        return any(
+            getattr(getattr(self, hook), "__func__", None) is not getattr(CrawlTrapper, hook)
+            for hook in ("should_visit", "priority", "should_check")
+        )
+
+    async def _offer(self, links: Iterable[Link], visit: Visit, *, deeper: bool = True) -> None:
+        """Of several links to one URL, the most favourable counts."""
+        chosen: defaultdict[int, list[str]] = defaultdict(list)
+        declined, checked = [], []
+        for link in links:
+            url = urls.without_fragment(link.url)
+            if await call(self.should_visit, link):
+                chosen[await call(self.priority, link)].append(url)
+            else:
+                declined.append(url)
+            if await call(self.should_check, link):
+                checked.append(url)
+        follow = self._options.follow
+        for priority in sorted(chosen, reverse=True):
+            await visit.emit(follow(chosen[priority], priority=priority, deeper=deeper))
+        await visit.emit(follow(declined, refuse=lambda url: "should_visit", deeper=deeper))
+        if checked:
+            await visit.emit(heads.head(checked))
+
+    async def _would_visit(self, link: Link) -> bool:
+        return bool(await call(self.should_visit, link))

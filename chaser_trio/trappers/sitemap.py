@@ -1,9 +1,136 @@
 """A trapper that visits the pages that sitemaps list."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, Self
 
+import anyio.lowlevel
+import attrs
+
+from chaser_trio import urls
+from chaser_trio.errors import SettingsError, Skip
+from chaser_trio.extract.links import Link, Resolver
+from chaser_trio.extract.sitemaps import NOT_A_SITEMAP, Entry, read_sitemap
+from chaser_trio.policy.robots import robots_text, sitemaps_in
+from chaser_trio.request import Request
+from chaser_trio.response import Failure, Response
+from chaser_trio.trappers.callbacks import Follow, Visit
 from chaser_trio.trappers.crawl import CrawlTrapper
+
+MAX_SITEMAP_LEVELS = 10
+
+_SITEMAP, _ROBOTS = "_read_sitemap", "_read_robots"
+_END_OF_YEAR = "9999-12-31T23:59:59"
 
 
 class SitemapTrapper(CrawlTrapper):
+    """Each of `sitemap_urls` is a sitemap, a feed, or a site whose robots.txt names them.
+
+    The pages that they list have depth 0, and are treated as a `CrawlTrapper` treats links.
+    """
+
     sitemap_urls: Iterable[str] = ()
+    modified_since: date | str | None = None
+    follow_links = False
+
+    def start_requests(self) -> Any:
+        seeds = self.sitemap_urls or self.start_urls
+        return [seeds] if isinstance(seeds, str) else seeds
+
+    def _checked(self) -> Self:
+        given = self.modified_since
+        self._since = None if given is None else _moment(str(given))
+        if given is not None and self._since is None:
+            raise SettingsError(f"modified_since is a date such as '2025-01-31', not {given!r}")
+        return super()._checked()
+
+    def _seed(self, url: str) -> Request:
+        parsed = urls.parse(url)
+        if parsed.pathname in ("/", "/robots.txt") and not parsed.search:
+            return Request((parsed + "/robots.txt").href, callback=_ROBOTS)
+        return Request(url, callback=_SITEMAP)
+
+    async def _handle(self, response: Response, visit: Visit) -> None:
+        if (callback := response.request.callback) in (_SITEMAP, _ROBOTS):
+            await self._filters.pass_over(visit)
+            await self._callback(callback)(response, visit)
+        else:
+            await super()._handle(response, visit)
+
+    async def _fail(self, failure: Failure, visit: Visit) -> None:
+        if failure.request.callback == _ROBOTS and 400 <= (failure.status or 0) < 500:
+            await visit.emit(_usual_sitemap(failure.url))
+            raise Skip("no robots.txt")
+        await super()._fail(failure, visit)
+
+    async def _read_robots(self, response: Response, visit: Visit) -> None:
+        named = map(Resolver(response.url).web_url, sitemaps_in(robots_text(response.body)))
+        if found := [urls.without_fragment(url) for url in named if url]:
+            # A site may keep its sitemaps on another host, if it says so here.
+            await visit.emit(attrs.evolve(_sitemaps(found, level=1), automatic=False))
+        else:
+            await visit.emit(_usual_sitemap(response.url))
+
+    async def _read_sitemap(self, response: Response, visit: Visit) -> None:
+        level = response.meta.get("level", 0)
+        try:
+            for entries in read_sitemap(response.body):
+                await self._follow_entries(entries, Resolver(response.url), level, visit)
+                await anyio.lowlevel.checkpoint()
+        except Skip as skip:
+            self.log.warning(skip.reason, url=response.url)
+            if skip.reason == NOT_A_SITEMAP and not level:
+                robots = f"{urls.origin_of(response.url)}/robots.txt"
+                await visit.emit(Follow([robots], options={"callback": _ROBOTS}, deeper=False))
+            raise
+
+    async def _follow_entries(
+        self, entries: Sequence[Entry], resolver: Resolver, level: int, visit: Visit
+    ) -> None:
+        sitemaps, pages, stale = [], [], []
+        for entry in entries:
+            if url := urls.without_fragment(resolver.web_url(entry.reference) or ""):
+                if self._is_stale(entry.lastmod):
+                    stale.append(url)
+                elif entry.is_sitemap:
+                    sitemaps.append(url)
+                else:
+                    pages.append((url, entry.lastmod))
+        follow = self._options.follow
+        if self._wants_links:
+            links = (Link(url, tag="loc", attrs={"lastmod": lastmod}) for url, lastmod in pages)
+            await self._offer(links, visit, deeper=False)
+        else:
+            await visit.emit(follow([url for url, _ in pages], deeper=False))
+        await visit.emit(follow(stale, refuse=lambda url: "lastmod", deeper=False))
+        await visit.emit(_sitemaps(sitemaps, level=level + 1))
+
+    def _is_stale(self, lastmod: str) -> bool:
+        """A year, a month or a day counts as its last moment."""
+        if not (self._since and lastmod):
+            return False
+        if len(lastmod) <= len("YYYY-MM-DD") and lastmod[4:5] in ("-", ""):
+            return lastmod + _END_OF_YEAR[len(lastmod) :] < self._since.isoformat()
+        moment = _moment(lastmod)
+        return moment is not None and moment < self._since
+
+
+def _sitemaps(found: Sequence[str], *, level: int) -> Follow:
+    refuse = (lambda url: "sitemaps nested too deep") if level > MAX_SITEMAP_LEVELS else None
+    options = {"callback": _SITEMAP, "meta": {"level": level}}
+    return Follow(found, options=options, refuse=refuse, deeper=False)
+
+
+def _usual_sitemap(site: str) -> Follow:
+    return _sitemaps([f"{urls.origin_of(site)}/sitemap.xml"], level=1)
+
+
+def _moment(text: str) -> datetime | None:
+    """A date as sitemaps or as RSS write it; one without a zone is in UTC."""
+    for parse in (datetime.fromisoformat, parsedate_to_datetime):
+        with suppress(ValueError, OverflowError):
+            moment = parse(text)
+            return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return None

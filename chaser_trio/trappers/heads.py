@@ -1,0 +1,32 @@
+"""Requests that want a URL's status and not its body: HEAD, or GET where that is refused.
+
+Each has a key of its own and is not deduplicated where it lands, so it takes no visit's place.
+"""
+
+from collections.abc import Sequence
+
+from chaser_trio.policy.faults import Fault
+from chaser_trio.response import Failure
+from chaser_trio.trappers.callbacks import Follow, Visit
+
+CALLBACK = "_check"
+
+_REFUSALS = (400, 403, 405, 501)
+
+
+def head(urls: Sequence[str]) -> Follow:
+    return _ask("HEAD", urls)
+
+
+def get_instead(visit: Visit) -> Follow:
+    return _ask("GET", [visit.asked_for])
+
+
+def is_refused(failure: Failure) -> bool:
+    hung_up = failure.reason in (Fault.NETWORK, Fault.STALE)
+    return failure.request.method == "HEAD" and (hung_up or failure.status in _REFUSALS)
+
+
+def _ask(method: str, urls: Sequence[str]) -> Follow:
+    options = {"method": method, "callback": CALLBACK, "dont_filter": True}
+    return Follow(urls, options=options, automatic=False, deeper=False, mark="check")

@@ -1,0 +1,115 @@
+"""The attributes of a `CrawlTrapper`, checked and in the form that each page needs."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import attrs
+
+from chaser_trio.errors import SettingsError, Skip
+from chaser_trio.extract import language
+from chaser_trio.extract.content import HTML_TYPES
+from chaser_trio.extract.css import check_css
+from chaser_trio.response import Response
+from chaser_trio.settings import suggest
+from chaser_trio.trappers import rules
+from chaser_trio.trappers.callbacks import Follow
+
+Route = tuple[re.Pattern[str], Callable[[Response], Any] | None]
+
+_HOOKS = ("parse_item", "should_visit", "priority", "should_check", "check")
+
+
+@attrs.frozen(kw_only=True)
+class Options:
+    urls: rules.UrlRules
+    routes: Sequence[Route]
+    mime_types: Sequence[str]
+    request: Mapping[str, Any]  # the options of each `Request` for a page
+    follow_canonical: bool
+    languages: frozenset[str]
+    drop_near_duplicates: bool
+
+    @classmethod
+    def of(cls, trapper: Any) -> Self:
+        for hook in _HOOKS:
+            if not callable(value := getattr(trapper, hook)):
+                raise SettingsError(f"{hook} must be a function, not {value!r}")
+        if not isinstance(trapper.extra_query, Mapping):
+            raise SettingsError("extra_query is a mapping, such as {'lang': 'en'}")
+        mime_types = _mime_types(trapper.mime_types)
+        return cls(
+            urls=rules.UrlRules(
+                allow=[rules.compiled(each) for each in rules.listed(trapper.allow_patterns)],
+                deny=[rules.compiled(each) for each in rules.listed(trapper.deny_patterns)],
+                endings=rules.denied_endings(trapper.deny_extensions, mime_types),
+                extra_query=trapper.extra_query,
+            ),
+            routes=[_route(rule, trapper) for rule in rules.listed(trapper.rules)],
+            mime_types=mime_types,
+            request=_request_options(trapper.use_browser, trapper.wait_for),
+            follow_canonical=trapper.follow_canonical,
+            languages=language.chosen(rules.texts(trapper.languages, "languages")),
+            drop_near_duplicates=trapper.drop_near_duplicates,
+        )
+
+    def follow(
+        self,
+        urls: Sequence[str],
+        *,
+        priority: int = 0,
+        refuse: Callable[[str], str | None] | None = None,
+        deeper: bool = True,
+    ) -> Follow:
+        if self.urls.extra_query:
+            urls = [self.urls.completed(url) for url in urls]
+        options = {**self.request, "priority": priority} if priority else self.request
+        return Follow(urls, options=options, refuse=refuse or self.urls.refusal, deeper=deeper)
+
+    def vet(self, response: Response, *, followed: bool) -> None:
+        """Raise `Skip` for what could not be told from the link."""
+        if followed and response.history and self.urls.denies(response.url):
+            raise Skip("pattern")
+        mislabelled = response.mime_type in HTML_TYPES and not response.is_html
+        mime_type = "application/octet-stream" if mislabelled else response.mime_type
+        unwanted = response.ok and not rules.is_one_of(mime_type, self.mime_types)
+        if unwanted or response.body_dropped:
+            raise Skip("mime type")
+
+
+def _mime_types(given: Any) -> tuple[str, ...]:
+    mime_types = rules.texts(given, "mime_types") or ("*",)
+    for each in mime_types:
+        if "/" not in each and each != "*":
+            raise SettingsError(f"{each!r} in mime_types is not like 'text/html' or 'image/*'")
+    return mime_types
+
+
+def _route(rule: object, trapper: object) -> Route:
+    if not isinstance(rule, rules.Rule):
+        raise SettingsError(f"each of the rules is a Rule(pattern, callback), not {rule!r}")
+    callback: Any = rule.callback
+    if callback is None:
+        return rule.pattern, None
+    name = callback if isinstance(callback, str) else getattr(callback, "__name__", "")
+    # In a class body, a method is still a plain function.
+    in_class = any(vars(base).get(name) is callback for base in type(trapper).__mro__)
+    if isinstance(callback, str) or in_class:
+        callback = getattr(trapper, name, None)
+    if not callable(callback) or rule.callback == "parse":
+        raise SettingsError(
+            f"the rule for {rule.pattern.pattern!r} cannot call {rule.callback!r}: name a method "
+            f"of {type(trapper).__name__} other than parse{_nearest(name, trapper)}"
+        )
+    return rule.pattern, callback
+
+
+def _nearest(name: str, trapper: object) -> str:
+    return suggest(name, (each for each in dir(trapper) if each not in (name, "parse")))
+
+
+def _request_options(use_browser: bool, wait_for: str | None) -> dict[str, Any]:
+    if wait_for:
+        check_css(wait_for)
+        return {"use_browser": True, "wait_for": wait_for}
+    return {"use_browser": True} if use_browser else {}

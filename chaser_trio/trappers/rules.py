@@ -1,0 +1,97 @@
+"""Rules about URLs: which to leave, what to add to them, and which callback gets each page."""
+
+import mimetypes
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import unquote_plus, urlencode
+
+import attrs
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.extract.content import HTML_TYPES
+from chaser_trio.request import Callback
+
+Pattern = str | re.Pattern[str]
+
+# No "js": /wiki/Node.js is a page.
+NOT_PAGES = frozenset(
+    "7z aac apk avi avif bin bmp bz2 css deb dmg doc docx eot epub exe flac flv gif gz ico iso jar "  # noqa: SIM905
+    "jpeg jpg m4a m4v mkv mov mp3 mp4 mpeg mpg msi odp ods odt ogg ogv otf pdf png ppt pptx psd "
+    "rar rpm svg tar tgz tif tiff ttf wav webm webp whl wmv woff woff2 xls xlsx xz zip zst".split()
+)
+
+
+def listed(value: Any) -> tuple[Any, ...]:
+    """One thing where several are expected is a list of one."""
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return tuple(value)
+    return () if value is None else (value,)
+
+
+def texts(value: Any, option: str) -> tuple[str, ...]:
+    values = listed(value)
+    for each in values:
+        if not isinstance(each, str):
+            raise SettingsError(f"{option} takes strings, not {each!r}")
+    return tuple(each.strip().lower() for each in values)
+
+
+def compiled(pattern: Pattern) -> re.Pattern[str]:
+    try:
+        regex = re.compile(pattern)
+        regex.search("")  # a pattern of bytes fails only here
+    except (re.error, TypeError, OverflowError, RecursionError) as error:
+        raise SettingsError(f"{pattern!r} is not a valid regular expression: {error}") from None
+    return regex
+
+
+@attrs.frozen
+class Rule:
+    """Sends the pages whose URL has a match to a callback, or with None to no callback."""
+
+    pattern: re.Pattern[str] = attrs.field(converter=compiled)
+    callback: Callback
+
+
+@attrs.frozen(kw_only=True)
+class UrlRules:
+    allow: Sequence[re.Pattern[str]]
+    deny: Sequence[re.Pattern[str]]
+    endings: tuple[str, ...]
+    extra_query: Mapping[str, Any]
+
+    def refusal(self, url: str) -> str | None:
+        if self.denies(url) or (self.allow and not any(p.search(url) for p in self.allow)):
+            return "pattern"
+        return "extension" if url.partition("?")[0].lower().endswith(self.endings) else None
+
+    def denies(self, url: str) -> bool:
+        return any(pattern.search(url) for pattern in self.deny)
+
+    def completed(self, url: str) -> str:
+        """With those fields of the extra query that the URL does not have."""
+        if not self.extra_query:
+            return url
+        path, _, query = url.partition("?")
+        present = {unquote_plus(field.partition("=")[0]) for field in query.split("&")}
+        missing = {name: value for name, value in self.extra_query.items() if name not in present}
+        query = "&".join(filter(None, [query, urlencode(missing, doseq=True)]))
+        return f"{path}?{query}" if query else path
+
+
+def denied_endings(extensions: Any, mime_types: Sequence[str]) -> tuple[str, ...]:
+    """The default list gives way to `mime_types`, so that asking for PDFs is enough to get them."""
+    endings = [f".{name.lstrip('*.')}" for name in texts(extensions, "deny_extensions")]
+    if extensions is NOT_PAGES and not set(mime_types).issubset(HTML_TYPES):
+        return tuple(e for e in endings if not is_one_of(_type_of(e), mime_types))
+    return tuple(endings)
+
+
+def _type_of(ending: str) -> str:
+    return mimetypes.guess_type(f"file{ending}", strict=False)[0] or "application/octet-stream"
+
+
+def is_one_of(mime_type: str, patterns: Sequence[str]) -> bool:
+    return mime_type in patterns or any(fnmatchcase(mime_type, each) for each in patterns)
