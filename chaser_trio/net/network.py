@@ -15,6 +15,7 @@ from chaser_trio.net.transport import Call, Reply, Transport
 from chaser_trio.settings import Settings
 
 if TYPE_CHECKING:
+    from chaser_trio.net.browser import Browser
     from chaser_trio.net.cache import Cache
 
 
@@ -36,9 +37,10 @@ class Network:
         self._given = None if transport is None else _adapted(transport)
         self._browser_pool = browser
         self._contexts = Contexts(settings.verify)
-        self._dialer = Dialer(Resolver(lookup), self._contexts, timeout=settings.timeout)
+        self._lookup = lookup
+        self._dialer = self._new_dialer(self._contexts)
         self._cache: Cache | None = None
-        self._browser: Transport | None = None
+        self._browser: Browser | None = None
         self._exits = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -54,8 +56,10 @@ class Network:
             if settings.browser:
                 from chaser_trio.net.browser import Browser
 
-                self._browser = browser = Browser(settings, pool=self._browser_pool)
-                await exits.enter_async_context(browser)
+                # The browser's thread gets a dialer of its own.
+                dialer = None if self._given else self._new_dialer(Contexts(settings.verify))
+                self._browser = Browser(settings, pool=self._browser_pool, dialer=dialer)
+                await exits.enter_async_context(self._browser)
             self._exits = exits.pop_all()
         return self
 
@@ -68,6 +72,9 @@ class Network:
         if self._browser:
             transport = _WithBrowser(transport, self._browser)
         return self._cache.wrap(transport) if self._cache else transport
+
+    def _new_dialer(self, contexts: Contexts) -> Dialer:
+        return Dialer(Resolver(self._lookup), contexts, timeout=self._settings.timeout)
 
 
 def _adapted(transport: Any) -> Transport:
@@ -98,10 +105,12 @@ class _Borrowed:
 @attrs.frozen
 class _WithBrowser:
     _plain: Transport
-    _browser: Transport
+    _browser: "Browser"
 
     async def send(self, call: Call) -> Reply:
-        return await (self._plain if call.browser is None else self._browser).send(call)
+        if call.browser is None:
+            return await self._plain.send(call)
+        return await self._browser.send(call, self._plain)
 
     async def aclose(self) -> None:
         await self._plain.aclose()

@@ -1,0 +1,78 @@
+"""A site's cookies go into a page's context, and only what the page changed comes back.
+
+So pages that are open at once never undo each other's changes.
+"""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+import attrs
+from playwright.async_api import BrowserContext, Error
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.net.browser_rules import PageRules
+from chaser_trio.policy.cookies import Cookie, CookieJar, site_of
+from chaser_trio.urls import host_of
+
+
+class CookieLoan:
+    def __init__(self, context: BrowserContext, rules: PageRules) -> None:
+        self._context, self._rules = context, rules
+        self._lent: dict[str, Cookie] = {}
+
+    async def lend(self) -> None:
+        """The document's own `Set-Cookie` counts as lent: the frontier reads that for itself."""
+        rules, now = self._rules, time.time()
+        jar = CookieJar(rules.options.cookies)
+        jar.receive(rules.call.url, rules.document.headers.get_list("set-cookie"), now)
+        if not (cookies := [_for_browser(cookie) for cookie in jar.live(now)]):
+            return
+        try:
+            await self._context.add_cookies(cookies)
+        except Error:  # one that Chromium dislikes spoils the batch
+            for cookie in cookies:
+                with suppress(Error):
+                    await self._context.add_cookies([cookie])
+        self._lent = await self._held()
+
+    async def changes(self) -> tuple[Cookie, ...]:
+        held = await self._held()
+        gone = (cookie for key, cookie in self._lent.items() if key not in held)
+        return (
+            *(attrs.evolve(cookie, value="", expires=0) for cookie in gone),
+            *(cookie for key, cookie in held.items() if cookie != self._lent.get(key)),
+        )
+
+    async def _held(self) -> dict[str, Cookie]:
+        """Another site met the page as a stranger: what it set must not replace a login there."""
+        site, held = site_of(host_of(self._rules.call.url)), {}
+        for fields in await self._context.cookies():
+            with suppress(SettingsError):
+                if site_of((cookie := _from_browser(fields)).domain) == site:
+                    held[cookie.id] = cookie
+        return held
+
+
+def _for_browser(cookie: Cookie) -> Any:
+    return {
+        "name": cookie.name,
+        "value": cookie.value,
+        "domain": cookie.domain if cookie.host_only else f".{cookie.domain}",
+        "path": cookie.path,
+        "expires": cookie.expires or -1,
+        "secure": cookie.secure,
+        "httpOnly": cookie.http_only,
+    }
+
+
+def _from_browser(fields: Any) -> Cookie:
+    return Cookie(
+        fields["name"],
+        fields["value"],
+        domain=fields["domain"],
+        path=fields["path"],
+        expires=None if fields["expires"] < 0 else fields["expires"],
+        secure=fields["secure"],
+        http_only=fields["httpOnly"],
+    )

@@ -1,0 +1,128 @@
+"""What a page may ask for, and what goes out with it."""
+
+import os
+from collections.abc import Mapping
+
+import anyio
+import attrs
+
+from chaser_trio import urls
+from chaser_trio.extract import content
+from chaser_trio.headers import Headers
+from chaser_trio.net.transport import BrowserCall, Call, Reply, Transport
+from chaser_trio.policy.addresses import is_private
+from chaser_trio.policy.faults import Fault, FetchError
+from chaser_trio.policy.proxies import ProxyRoutes
+from chaser_trio.policy.redirects import keeps_credentials
+from chaser_trio.policy.retry import MAX_RESENDS
+from chaser_trio.settings import Settings
+
+REQUESTS_PER_ORIGIN = 6  # at once, from one page: a browser's own limit
+
+# They were chosen for the document, and would be wrong for anything else.
+_OF_THE_DOCUMENT = (
+    *("accept", "content-type", "cookie", "host", "origin", "referer"),
+    *("if-modified-since", "if-none-match", "range"),
+)
+_KINDS = {"fetch": "xhr", "texttrack": "media"}
+_VISIBLE = frozenset({"image", "font"})
+
+
+def mime_type_of(reply: Reply) -> str:
+    return content.mime_type_of(reply.headers.get_list("content-type"), reply.body)
+
+
+def is_redirect(reply: Reply) -> bool:
+    return 300 <= reply.status < 400
+
+
+def is_renderable(reply: Reply) -> bool:
+    is_download = reply.headers.get("content-disposition", "").lower().startswith("attachment")
+    if is_redirect(reply) or is_download or not reply.body:
+        return False
+    return mime_type_of(reply) in content.HTML_TYPES and not content.is_binary(reply.body)
+
+
+async def send_in_time(transport: Transport, call: Call, seconds: float) -> Reply:
+    sent = False
+
+    async def on_sent() -> None:
+        nonlocal sent
+        sent = True
+        await call.on_sent()
+
+    with anyio.move_on_after(seconds):
+        return await transport.send(attrs.evolve(_plain(call), on_sent=on_sent))
+    raise FetchError(Fault.TIMEOUT, f"no whole answer within {seconds:g} s", unsent=not sent)
+
+
+def _plain(call: Call) -> Call:
+    return attrs.evolve(call, url=urls.without_fragment(call.url), browser=None)
+
+
+class PageRules:
+    """The requests of one page, made in the image of the `call` that brought its `document`."""
+
+    def __init__(
+        self, settings: Settings, block: frozenset[str], call: Call, document: Reply
+    ) -> None:
+        self.settings, self.call, self.document = settings, call, document
+        self.options = call.browser or BrowserCall()
+        self._block = block - _VISIBLE if self.options.screenshot else block
+        self._routes = ProxyRoutes(settings.proxy, os.environ)
+        # `call.allow_private` is about the page's own host, which may be public all the same.
+        self._allow_private = settings.allow_private or (
+            call.allow_private and (document.private or is_private(urls.host_of(call.url)))
+        )
+        self._turns: dict[str, anyio.Semaphore] = {}
+
+    def blocks(self, kind: str, url: str) -> bool:
+        """An event stream never ends, and replies are handed over whole."""
+        if kind == "other" and url.endswith("/favicon.ico"):
+            return True
+        return kind == "eventsource" or _KINDS.get(kind, kind) in self._block
+
+    def subrequest(self, url: str, method: str, fields: Mapping[str, str], body: bytes) -> Call:
+        """Raises `InvalidRequest` for a URL that is not of the web, `FetchError` if private."""
+        url = urls.without_fragment(urls.parse(url).href)
+        if not self._allow_private and is_private(urls.host_of(url)):
+            raise FetchError(Fault.PRIVATE, unsent=True)
+        return Call(
+            url=url,
+            method=method,
+            headers=self._headers_for(url, Headers(fields)),
+            body=body,
+            proxy=self._proxy_for(url),
+            allow_private=self._allow_private,
+            max_body_bytes=self.call.max_body_bytes,
+        )
+
+    async def send(self, transport: Transport, call: Call) -> Reply:
+        """On the crawl's loop. As in a browser, what meets a stale connection is sent again."""
+        origin, seconds = urls.origin_of(call.url), self.settings.timeout
+        async with self._turns.setdefault(origin, anyio.Semaphore(REQUESTS_PER_ORIGIN)):
+            for _ in range(MAX_RESENDS):
+                try:
+                    return await send_in_time(transport, call, seconds)
+                except FetchError as error:
+                    if error.fault is not Fault.STALE or not (call.method == "GET" or error.unsent):
+                        raise
+            return await send_in_time(transport, call, seconds)
+
+    def _headers_for(self, url: str, fields: Headers) -> Headers:
+        given = self.call.headers.without(_OF_THE_DOCUMENT)
+        if not keeps_credentials(self.call.url, url):
+            return given.without_credentials() | fields
+        if cookies := self._cookies_outside_the_jar():
+            fields |= {"Cookie": "; ".join([*cookies, *fields.get_list("cookie")])}
+        return given | fields
+
+    def _cookies_outside_the_jar(self) -> list[str]:
+        """Those that the user wrote as a header."""
+        in_jar = {cookie.name or cookie.value for cookie in self.options.cookies}
+        pairs = self.call.headers.get("cookie", "").split("; ")
+        return [pair for pair in pairs if pair and pair.partition("=")[0] not in in_jar]
+
+    def _proxy_for(self, url: str) -> str | None:
+        is_from_a_pool = self.call.proxy != self._routes.proxy_for(self.call.url)
+        return self.call.proxy if is_from_a_pool else self._routes.proxy_for(url)

@@ -1,0 +1,129 @@
+"""A bounded set of pages, each with a context of its own, so that none sees another's cookies.
+
+A page goes back to the pool only when it is blank and has just answered. Any other is closed, and
+if it will not close, the whole browser is replaced.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import attrs
+from playwright.async_api import CDPSession, Error, Page, WebSocketRoute
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.net.browser_chromium import Chromium, summary
+from chaser_trio.policy.faults import Fault, FetchError
+
+LAUNCH_SECONDS = 60
+OPENING_SECONDS = 30
+PATIENCE_SECONDS = 5  # for a page to go blank, or to close
+
+
+@attrs.define
+class Tab:
+    chromium: Chromium
+    page: Page
+    session: CDPSession
+    uses_left: int
+    user_agent: str = ""
+    on_socket: Callable[[WebSocketRoute], None] | None = None
+
+
+class Tabs:
+    def __init__(self, path: Path | None, *, most: int, uses: int) -> None:
+        self._path, self._uses = path, uses
+        self._room = asyncio.Semaphore(most)
+        self._idle: list[Tab] = []
+        self._launch: asyncio.Task[Chromium] | None = None
+        self._has_run = False
+
+    @asynccontextmanager
+    async def borrow(self) -> AsyncIterator[Tab]:
+        async with self._room:
+            tab = await self._take()
+            try:
+                yield tab
+            except BaseException:
+                await _discard(tab)
+                raise
+            tab.uses_left -= 1
+            if tab.uses_left > 0 and await _wipe(tab):
+                self._idle.append(tab)
+            else:
+                await _discard(tab)
+
+    async def close(self) -> None:
+        """A launch cannot be interrupted, so it is waited for."""
+        if self._launch:
+            with suppress(Exception):
+                await (await self._launch).end()
+
+    async def _take(self) -> Tab:
+        while self._idle:
+            if (tab := self._idle.pop()).chromium.is_alive:
+                return tab
+        chromium = await self._chromium()
+        try:
+            return await asyncio.wait_for(self._open(chromium), OPENING_SECONDS)
+        except (Error, TimeoutError) as error:
+            await chromium.end()
+            raise FetchError(Fault.BROWSER, f"no page opened: {summary(error)}") from None
+
+    async def _open(self, chromium: Chromium) -> Tab:
+        context = await chromium.browser.new_context(
+            accept_downloads=False, service_workers="block"
+        )
+        context.set_default_timeout(0)  # the visit has one deadline for everything
+        page = await context.new_page()
+        page.on("popup", _close_popup)
+        session = await context.new_cdp_session(page)
+        await session.send("Fetch.enable")
+        tab = Tab(chromium, page, session, self._uses)
+        await page.route_web_socket("**", lambda route: tab.on_socket and tab.on_socket(route))
+        return tab
+
+    async def _chromium(self) -> Chromium:
+        launch = self._launch
+        if launch is None or (
+            launch.done() and (launch.exception() or not launch.result().is_alive)
+        ):
+            launch = self._launch = asyncio.create_task(self._replace(launch))
+        return await asyncio.shield(launch)
+
+    async def _replace(self, earlier: asyncio.Task[Chromium] | None) -> Chromium:
+        if earlier and not earlier.exception():
+            await earlier.result().end()
+        try:
+            chromium = await asyncio.wait_for(Chromium.launch(self._path), LAUNCH_SECONDS)
+        except (Error, TimeoutError) as error:
+            detail = f"Chromium did not start: {summary(error) or 'it gave no answer'}"
+            if self._has_run:
+                raise FetchError(Fault.BROWSER, detail) from None
+            raise SettingsError(f"{detail}; browser_path can name another") from error
+        self._has_run = True
+        return chromium
+
+
+async def _close_popup(popup: Page) -> None:
+    with suppress(Error):
+        await popup.close()
+
+
+async def _wipe(tab: Tab) -> bool:
+    """Stop the page's scripts, which would else act during the next visit."""
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            await tab.page.goto("about:blank")
+            await tab.page.context.clear_cookies()
+    except (Error, TimeoutError):
+        return False
+    return True
+
+
+async def _discard(tab: Tab) -> None:
+    try:
+        await asyncio.wait_for(tab.page.context.close(), PATIENCE_SECONDS)
+    except (Error, TimeoutError):
+        await tab.chromium.end()

@@ -1,0 +1,222 @@
+"""One document in one page: load it, wait for it, let the user's code at it, and read it back."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import attrs
+from playwright.async_api import Error, Page, Request, WebSocketRoute
+
+from chaser_trio.errors import Retry, Skip
+from chaser_trio.extract.directives import IMMEDIATE_SECONDS, parse_refresh
+from chaser_trio.extract.links import Resolver
+from chaser_trio.headers import Headers
+from chaser_trio.net.browser_chromium import summary
+from chaser_trio.net.browser_cookies import CookieLoan
+from chaser_trio.net.browser_rules import PageRules
+from chaser_trio.net.browser_sockets import Relay
+from chaser_trio.net.browser_tabs import PATIENCE_SECONDS, Tab
+from chaser_trio.net.browser_traffic import Departure, Fetch, Traffic, with_text
+from chaser_trio.net.dialer import Dialer
+from chaser_trio.net.transport import Reply
+from chaser_trio.policy.faults import Fault, FetchError
+from chaser_trio.policy.outcome import describe
+
+NETWORK_IDLE = "networkidle"
+IDLE_MILLISECONDS = 500
+SETTLING_SECONDS = 5  # a page that polls has a request in flight for ever
+
+_PAUSE = "ms => new Promise(done => setTimeout(done, ms))"
+_REFRESH = "document.querySelector('meta[http-equiv=refresh i]')?.content"
+
+
+class Visit:
+    def __init__(self, tab: Tab, rules: PageRules, fetch: Fetch, dialer: Dialer | None) -> None:
+        self._tab, self._page, self._rules, self._dialer = tab, tab.page, rules, dialer
+        self._traffic = Traffic(tab.session, rules, fetch)
+        self._cookies = CookieLoan(tab.page.context, rules)
+        self._ended: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._in_flight: set[Request] = set()
+        self._quiet = asyncio.Event()
+        self._requests = 0
+        self._doing = "loading"
+
+    async def render(self) -> Reply:
+        try:
+            with self._listening():
+                self._start(self._steps())
+                reply = await self._ending()
+            cookies = await asyncio.wait_for(self._cookies.changes(), PATIENCE_SECONDS)
+        except TimeoutError:
+            detail = f"the page was still {self._doing} after {self._rules.settings.timeout:g} s"
+            raise FetchError(Fault.BROWSER, detail) from None
+        except Error as error:
+            raise FetchError(Fault.BROWSER, summary(error)) from None
+        first = self._rules.document
+        # The frontier reads `Set-Cookie` against the first URL, so it gets only that one's.
+        set_cookies = Headers(("Set-Cookie", it) for it in first.headers.get_list("set-cookie"))
+        return attrs.evolve(
+            reply,
+            headers=reply.headers.without(["set-cookie"]) | set_cookies,
+            private=first.private,
+            cookies=cookies,
+            fetched_json=tuple(self._traffic.fetched_json),
+            interacted=self._traffic.interacting,
+        )
+
+    async def _ending(self) -> Reply:
+        try:
+            return await asyncio.wait_for(self._ended, self._rules.settings.timeout)
+        except Departure as departure:
+            return departure.reply
+
+    @contextmanager
+    def _listening(self) -> Iterator[None]:
+        listeners: list[tuple[Any, str, Callable[[Any], None]]] = [
+            (self._tab.session, "Fetch.requestPaused", self._on_paused),
+            (self._page, "request", self._on_request),
+            (self._page, "requestfinished", self._on_request_end),
+            (self._page, "requestfailed", self._on_request_end),
+            (self._page, "crash", self._on_loss),
+            (self._page, "close", self._on_loss),
+        ]
+        for source, event, listener in listeners:
+            source.on(event, listener)
+        self._tab.on_socket = self._on_socket
+        try:
+            yield
+        finally:
+            self._tab.on_socket = None
+            for source, event, listener in listeners:
+                source.remove_listener(event, listener)
+            for task in self._tasks:
+                task.cancel()
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._on_task_end)
+
+    def _on_task_end(self, task: asyncio.Task[None]) -> None:
+        self._tasks.remove(task)
+        if not task.cancelled() and (error := task.exception()):
+            self._fail(error)
+
+    def _fail(self, error: BaseException) -> None:
+        if not self._ended.done():
+            self._ended.set_exception(error)
+
+    def _on_paused(self, paused: dict[str, Any]) -> None:
+        self._start(self._traffic.answer(paused))
+
+    def _on_socket(self, route: WebSocketRoute) -> None:
+        self._start(Relay(route, self._page, self._rules).run(self._dialer))
+
+    def _on_loss(self, _: Page) -> None:
+        self._fail(FetchError(Fault.BROWSER, "the page or the browser crashed"))
+
+    def _on_request(self, request: Request) -> None:
+        self._requests += 1
+        self._in_flight.add(request)
+        self._quiet.clear()
+
+    def _on_request_end(self, request: Request) -> None:
+        self._in_flight.discard(request)
+        if not self._in_flight:
+            self._quiet.set()
+
+    async def _steps(self) -> None:
+        call, options = self._rules.call, self._rules.options
+        await self._introduce(call.headers.get("user-agent", ""))
+        await self._cookies.lend()
+        await self._page.goto(call.url, wait_until="commit")
+        await self._settle()
+        if self._traffic.document.status < 400:  # an error page has not what they look for
+            if options.wait_for:
+                await self._wait_for(options.wait_for)
+            if options.interact:
+                await self._interact(options.interact)
+        reply = await self._read()
+        if not self._ended.done():
+            self._ended.set_result(reply)
+
+    async def _introduce(self, user_agent: str) -> None:
+        if user_agent != self._tab.user_agent:
+            await self._tab.session.send(
+                "Emulation.setUserAgentOverride", {"userAgent": user_agent}
+            )
+            self._tab.user_agent = user_agent
+
+    async def _settle(self) -> None:
+        """Wait for the load event, and a little for the requests that scripts have under way."""
+        await self._page.wait_for_load_state()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._silence(0), SETTLING_SECONDS)
+
+    async def _silence(self, milliseconds: int) -> None:
+        """The pause is the page's own, so its scripts have had their turn however busy it is."""
+        while True:
+            await self._quiet.wait()
+            before = self._requests
+            with suppress(Error):  # it was reloaded meanwhile
+                await self._page.evaluate(_PAUSE, milliseconds)
+                if self._requests == before:
+                    return
+
+    async def _wait_for(self, what: str) -> None:
+        self._doing = f"waiting for {what!r}"
+        if what == NETWORK_IDLE:
+            await self._silence(IDLE_MILLISECONDS)
+            return
+        try:
+            await self._page.wait_for_selector(f"css={what}", state="attached")
+        except Error as error:
+            await self._blame_user(error)
+
+    async def _interact(self, interact: Callable[[Page], Awaitable[object]]) -> None:
+        self._doing = "in interact"
+        self._tab.uses_left = 0  # it may leave routes, listeners and settings behind
+        self._traffic.interacting = True
+        try:
+            await interact(self._page)
+        except (Skip, Retry):
+            raise
+        except Exception as error:
+            await self._blame_user(error)
+        await self._settle()
+
+    async def _blame_user(self, error: Exception) -> None:
+        await self._page.context.cookies()  # raises if it is the browser that has died
+        raise FetchError(Fault.INTERACT, summary(describe(error))) from error
+
+    async def _read(self) -> Reply:
+        self._doing = "being read"
+        while True:
+            before = self._requests
+            try:
+                return await self._snapshot()
+            except Error:
+                if self._requests == before:
+                    raise
+            await self._settle()  # it was reloaded meanwhile
+
+    async def _snapshot(self) -> Reply:
+        page, document, limit = self._page, self._traffic.document, self._rules.call.max_body_bytes
+        html, refresh = await asyncio.gather(page.content(), page.evaluate(_REFRESH))
+        if not page.url.startswith(("http:", "https:")):
+            raise FetchError(Fault.BROWSER, f"the page went to {page.url[:200]}")
+        self._leave_if_told_to(refresh or document.headers.get("refresh", ""))
+        reply = with_text(document, html)
+        if len(reply.body) > limit:
+            raise FetchError(Fault.TOO_LARGE, f"the page is over max_body_bytes ({limit:,})")
+        wanted = self._rules.options.screenshot
+        screenshot = await page.screenshot(full_page=True) if wanted else None
+        return attrs.evolve(reply, url=page.url, screenshot=screenshot)
+
+    def _leave_if_told_to(self, refresh: str) -> None:
+        """Chromium would obey only after the page has been read."""
+        seconds, target = parse_refresh(refresh) or (0, None)
+        url = Resolver(self._page.url).web_url(target) if target else None
+        if url and url != self._page.url and seconds <= IMMEDIATE_SECONDS:
+            raise Departure.to(url)
