@@ -1,0 +1,109 @@
+"""The one command: `python -m benchmarks`, from the root of the checkout."""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import pytest
+from cyclopts import App, Parameter, validators
+
+from benchmarks import alone, report, results
+from benchmarks.peers import CONTENDERS, peers_python
+from benchmarks.process import BenchmarkError
+from benchmarks.race import Course, Figures, lengthen, race
+from benchmarks.sites import WORK, bookshop
+
+MANUAL_PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+
+Workload = Literal["site", "tls", "manual", "long", "broad", "start", "queue", "long-queue"]
+Key = Literal["trio", "asyncio", "loop", "scrapling", "scrapy", "crawlee"]
+Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
+
+app = App(
+    name="python -m benchmarks",
+    version_flags=(),
+    default_parameter=Parameter(negative=(), consume_multiple=True),
+)
+
+
+@app.default
+def run(
+    *,
+    workloads: tuple[Workload, ...] = ("site", "tls", "manual", "long", "broad", "start", "queue"),
+    contenders: tuple[Key, ...] = tuple(CONTENDERS),
+    rounds: Count = 3,
+    slow_rounds: Count = 1,
+    pages: Annotated[int, Parameter(validator=validators.Number(gte=100))] = 5_000,
+    hosts: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10_000))] = 1_000,
+    delay: Annotated[float, Parameter(validator=validators.Number(gt=0))] = 4.0,
+    urls: Count = 1_000_000,
+    publish: bool = False,
+) -> int:
+    """Measure chaser-trio against its peers and its targets.
+
+    Args:
+        workloads: What to measure.
+        contenders: Who crawls site, tls and manual. Trio always does, for the ratios.
+        rounds: Runs of each contender.
+        slow_rounds: Runs of Scrapy and Crawlee.
+        pages: The size of the site; long has ten times as many.
+        hosts: The hosts of broad and of the queues.
+        delay: Seconds between requests to one host, in broad.
+        urls: Pending URLs in queue; long-queue has ten times as many.
+        publish: Also write the results into docs/benchmarks.md.
+    """
+    entry = contenders, rounds, slow_rounds
+    measures: dict[str, Callable[[], Figures]] = {
+        "site": lambda: race(Course.shop(pages), *entry),
+        "tls": lambda: race(Course.shop(pages, secure=True), *entry),
+        "manual": lambda: race(Course.manual(), *entry),
+        "long": lambda: lengthen(pages),
+        "broad": lambda: alone.broad_crawl(hosts, delay),
+        "start": alone.start_up,
+        "queue": lambda: alone.long_queue(urls, hosts),
+        "long-queue": lambda: alone.long_queue(10 * urls, hosts),
+    }
+    succeeded = [_attempt(workload, measures[workload]) for workload in workloads]
+    show(publish=publish and all(succeeded))
+    return 0 if all(succeeded) else 1
+
+
+@app.command
+def prepare(*, pages: Count = 5_000) -> None:
+    """Generate the sites and install the peers, which a run would otherwise do first."""
+    bookshop(pages)
+    bookshop(10 * pages)
+    peers_python()
+
+
+@app.command(name="report")
+def show(*, publish: bool = False) -> None:
+    """Print the results so far, and with --publish write them into docs/benchmarks.md."""
+    if not (figures := results.load()):
+        raise BenchmarkError("nothing has been measured yet")
+    print(report.markdown(figures))
+    report.write(figures, WORK / "results.md")
+    if publish:
+        report.write(figures, MANUAL_PAGE)
+
+
+def _attempt(workload: str, measure: Callable[[], Figures]) -> bool:
+    """A workload that fails does not cost the others their turn."""
+    print(workload, file=sys.stderr)
+    started = time.monotonic()
+    try:
+        results.save(workload, measure())
+    except (BenchmarkError, pytest.skip.Exception) as error:  # the latter: a program is missing
+        print(f"  failed: {error}", file=sys.stderr)
+        return False
+    print(f"  took {time.monotonic() - started:.0f} s", file=sys.stderr)
+    return True
+
+
+if __name__ == "__main__":
+    try:
+        app()
+    except BenchmarkError as error:
+        sys.exit(f"error: {error}")

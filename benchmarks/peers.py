@@ -1,0 +1,58 @@
+"""The contenders, and the environment in which the peers are installed."""
+
+import subprocess
+import sys
+import venv
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.process import SCRIPTS, BenchmarkError
+from benchmarks.sites import WORK
+
+REQUIREMENTS = Path(__file__).parent / "requirements.txt"
+_ENVIRONMENT = WORK / "peers"
+
+
+@dataclass(frozen=True)
+class Contender:
+    title: str
+    script: str
+    backend: str | None = None  # only chaser-trio has one
+    package: str | None = None  # whose version is part of its name
+    slow: bool = False
+
+    @property
+    def name(self) -> str:
+        pins = dict(line.partition("==")[::2] for line in REQUIREMENTS.read_text().splitlines())
+        return f"{self.title} {pins[self.package]}" if self.package else self.title
+
+    def command(self, *arguments: object) -> list[object]:
+        if self.backend:
+            return [sys.executable, SCRIPTS / self.script, *arguments, self.backend]
+        return [peers_python(), SCRIPTS / self.script, *arguments]
+
+
+BASELINE = "trio"
+CONTENDERS = {
+    "trio": Contender("chaser-trio on Trio", "with_chaser.py", backend="trio"),
+    "asyncio": Contender("chaser-trio on asyncio", "with_chaser.py", backend="asyncio"),
+    "loop": Contender("Hand-written loop", "by_hand.py"),
+    "scrapling": Contender("Scrapling", "with_scrapling.py", package="scrapling"),
+    "scrapy": Contender("Scrapy", "with_scrapy.py", package="Scrapy", slow=True),
+    "crawlee": Contender("Crawlee", "with_crawlee.py", package="crawlee", slow=True),
+}
+
+
+def peers_python() -> Path:
+    """The peers' interpreter. They are installed on first use, and again when a pin changes."""
+    python, installed = _ENVIRONMENT / "bin" / "python", _ENVIRONMENT / "installed.txt"
+    pins = REQUIREMENTS.read_text()
+    if not installed.exists() or installed.read_text() != pins:
+        print("installing the peers", file=sys.stderr)
+        venv.create(_ENVIRONMENT, clear=True, symlinks=True, with_pip=True)
+        command = [python, "-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS]
+        pip = subprocess.run(command, capture_output=True, text=True)
+        if pip.returncode:
+            raise BenchmarkError(f"the peers could not be installed\n{pip.stderr[-2000:]}")
+        installed.write_text(pins)
+    return python

@@ -1,0 +1,108 @@
+"""The results as Markdown."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from statistics import median
+
+from benchmarks import chart
+from benchmarks.peers import BASELINE, CONTENDERS
+from benchmarks.process import BenchmarkError
+from benchmarks.race import Figures
+from benchmarks.results import RACES, Results, leads, speed
+from benchmarks.targets import targets
+
+CHART = "benchmarks.svg"
+_BEGIN, _END = "<!-- results: begin -->\n", "<!-- results: end -->\n"
+
+
+def markdown(results: Results) -> str:
+    return "\n\n".join(_blocks(results)) + "\n"
+
+
+def write(results: Results, page: Path) -> None:
+    """Write the tables between the markers of `page`, and the chart beside it."""
+    text = page.read_text("utf-8") if page.exists() else _BEGIN + _END
+    before, _, rest = text.partition(_BEGIN)
+    _, end, after = rest.partition(_END)
+    if not end:
+        raise BenchmarkError(f"{page} lacks the line {_BEGIN.strip()} or {_END.strip()}")
+    picture = ""
+    if RACES.keys() & results.keys():
+        page.with_name(CHART).write_text(chart.svg(results), "utf-8")
+        picture = f"![Pages per CPU second for each contender]({CHART})\n\n"
+    page.write_text(f"{before}{_BEGIN}\n{picture}{markdown(results)}\n{_END}{after}", "utf-8")
+
+
+def _blocks(results: Results) -> Iterator[str]:
+    settings = {setting for figures in results.values() for setting in figures["settings"]}
+    yield "\n".join(f"Measured on {setting}." for setting in sorted(settings))
+    for workload in (workload for workload in RACES if workload in results):
+        yield f"### {RACES[workload]}: {results[workload]['pages']:,} pages"
+        yield _race(results[workload]["runs"])
+    if queues := [results[name] for name in ("queue", "long-queue") if name in results]:
+        yield "### The queue"
+        yield _queues(queues)
+    if broad := results.get("broad"):
+        yield "### Many hosts"
+        yield (
+            f"{broad['requests']:,} requests to {broad['hosts']:,} hosts with a delay of "
+            f"{broad['delay']:g} s took {broad['busy']:.0%} of a core and "
+            f"{broad['peak_mib']:.0f} MiB."
+        )
+    yield "### Targets"
+    yield _targets(results)
+
+
+def _race(runs: dict[str, list[Figures]]) -> str:
+    heads = "Contender", "Pages per CPU second", "Lead of Trio (range)", "Wall time", "Peak memory"
+    rows = (
+        [
+            contender.name,
+            f"{speed(runs[key]):,.0f}",
+            "" if key == BASELINE else _spread(leads(runs[key])),
+            f"{median(run['wall'] for run in runs[key]):.1f} s",
+            f"{max(run['peak_mib'] for run in runs[key]):.0f} MiB",
+            runs[key][0]["protocol"],
+            str(len(runs[key])),
+        ]
+        for key, contender in CONTENDERS.items()
+        if key in runs
+    )
+    return _table([*heads, "Protocol", "Rounds"], rows)
+
+
+def _spread(ratios: list[float]) -> str:
+    extremes = f" ({min(ratios):.2f} to {max(ratios):.2f})" if len(ratios) > 1 else ""
+    return f"{median(ratios):.2f} ×{extremes}"
+
+
+def _queues(queues: list[Figures]) -> str:
+    columns = {
+        "Pending URLs": "{pending:,}",
+        "Admitted per second": "{rate:,.0f}",
+        "Per CPU second": "{cpu_rate:,.0f}",
+        "State on disk": "{disk_mib:,.0f} MiB",
+    }
+    rows = ([cell.format_map(queue) for cell in columns.values()] for queue in queues)
+    return _table(list(columns), rows)
+
+
+def _targets(results: Results) -> str:
+    rows = (
+        [
+            target.what,
+            target.spelling.format(target.value),
+            f"{target.test} {target.spelling.format(target.bound)}",
+            "met" if target.met else "**missed**",
+        ]
+        for target in targets(results)
+    )
+    return _table(["Figure", "Measured", "Target", "Verdict"], rows)
+
+
+def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Padded, so that it reads as well in a terminal."""
+    lines = [heads, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

@@ -1,0 +1,54 @@
+"""The figures measured so far, by workload, kept from one invocation to the next."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+from datetime import date
+from pathlib import Path
+from statistics import median
+
+from benchmarks.race import Figures
+from benchmarks.sites import WORK
+
+Results = dict[str, Figures]
+
+FILE = WORK / "results.json"
+RACES = {"site": "The site", "tls": "TLS, HTTP/2 and gzip", "manual": "The Python manual"}
+
+
+def load() -> Results:
+    return json.loads(FILE.read_text()) if FILE.exists() else {}
+
+
+def save(workload: str, figures: Figures) -> None:
+    """Replace a workload's figures; but at the same size, a contender left out keeps its runs."""
+    results, setting = load(), _setting()
+    earlier, settings = results.get(workload, {}), [setting]
+    if workload in RACES and earlier.get("pages") == figures["pages"]:
+        if earlier["runs"].keys() - figures["runs"].keys():
+            settings += earlier["settings"]
+        figures = figures | {"runs": earlier["runs"] | figures["runs"]}
+    results[workload] = figures | {"settings": settings}
+    FILE.write_text(json.dumps(results, indent=1))
+
+
+def speed(runs: list[Figures]) -> float:
+    return median(run["pages"] / run["cpu"] for run in runs)
+
+
+def leads(runs: list[Figures]) -> list[float]:
+    return [run["lead"] for run in runs]
+
+
+def _setting() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    command = ["git", "describe", "--always", "--dirty"]
+    commit = subprocess.run(command, cwd=WORK, capture_output=True, text=True).stdout.strip()
+    return (
+        f"{date.today()} at commit {commit or 'unknown'}, on {os.cpu_count()} cores of "
+        f"{model[1] if model else platform.machine()} with {memory:.0f} GiB, "
+        f"Linux, Python {platform.python_version()}"
+    )
