@@ -1,0 +1,75 @@
+"""The ASGI application: the routes, the page, the guard, and errors as answers."""
+
+import json
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anyio
+from fastapi import FastAPI, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import ASGIApp
+
+from chaser_trio.api.guard import Guard
+from chaser_trio.api.jobs import Jobs, NoSuchJob, WrongStatus
+from chaser_trio.api.models import Refused
+from chaser_trio.api.routes import item_routes, job_routes
+from chaser_trio.errors import StateError
+from chaser_trio.version import VERSION
+
+MAX_BODY_BYTES = 1 << 20
+
+_STATIC = Path(__file__).with_name("static")
+_STATUSES = {NoSuchJob: 404, WrongStatus: 409, StateError: 507}
+
+
+def make_app(
+    jobs: Jobs, stopping: anyio.Event, *, token: str | None, hosts: Collection[str]
+) -> ASGIApp:
+    # FastAPI's own pages load their scripts from outside.
+    app = FastAPI(title="chaser-trio", version=VERSION, docs_url=None, redoc_url=None)
+    app.include_router(job_routes(jobs))
+    app.include_router(item_routes(jobs, stopping))
+    app.mount("/static", StaticFiles(directory=_STATIC))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return FileResponse(_STATIC / "index.html")
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        return Response(jobs.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: object, error: RequestValidationError) -> Response:
+        return _unprocessable(*error.errors()[:20])
+
+    @app.exception_handler(Refused)
+    async def refused(_: object, error: Refused) -> Response:
+        return _unprocessable({"loc": ["body", error.field], "msg": error.why, "type": "refused"})
+
+    for kind, status in _STATUSES.items():
+        app.add_exception_handler(kind, partial(_problem, status))
+    return Guard(RequestBodyLimitMiddleware(app, MAX_BODY_BYTES), token=token, hosts=hosts)
+
+
+async def _problem(status: int, _: object, error: Exception) -> Response:
+    return JSONResponse({"detail": str(error)}, status)
+
+
+def _unprocessable(*errors: dict[str, Any]) -> Response:
+    """FastAPI's shape, less its echo of the input, which may hold a password."""
+    detail = [
+        {"loc": each["loc"], "msg": each["msg"].removeprefix("Value error, "), "type": each["type"]}
+        for each in errors
+    ]
+    return Response(json.dumps({"detail": detail}), 422, media_type="application/json")

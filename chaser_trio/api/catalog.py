@@ -1,0 +1,116 @@
+"""Which trappers a request may run. A module is judged by its file, before any of it runs."""
+
+import ast
+import re
+import sysconfig
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from chaser_trio import urls
+from chaser_trio.api.models import CrawlRequest, Limits, Refused
+from chaser_trio.errors import ChaserError
+from chaser_trio.policy.addresses import is_private
+from chaser_trio.policy.outcome import describe
+from chaser_trio.trappers.no_code import no_code_trapper
+from chaser_trio.trappers.trapper import Trapper
+
+_REFERENCE = re.compile(r"((?:\w+\.)*\w+)[:.](\w+)")
+_INSTALLED = {"site-packages", "dist-packages"}
+
+
+@attrs.frozen(kw_only=True)
+class Catalog:
+    """Its methods read files and import modules, so they belong in a thread."""
+
+    project: Path
+    allowed_modules: Sequence[str] = ()
+    allow_private: bool = False
+
+    def check(self, request: CrawlRequest) -> None:
+        """Raise `Refused` unless the request may run."""
+        if request.trapper:
+            for field in sorted(request.model_fields_set - {"trapper", *Limits.model_fields}):
+                if getattr(request, field):
+                    raise Refused(field, "cannot be given together with trapper")
+            self._trapper_class(request.trapper)
+        else:
+            self._no_code(request)
+
+    def trapper(self, request: CrawlRequest) -> Trapper:
+        return self._trapper_class(request.trapper)() if request.trapper else self._no_code(request)
+
+    def settings(self, request: CrawlRequest) -> dict[str, Any]:
+        """`allow_private` in the project's settings is for its own trappers, not for `urls`."""
+        guard = {} if request.trapper or self.allow_private else {"allow_private": False}
+        return request.settings() | guard
+
+    def _no_code(self, request: CrawlRequest) -> Trapper:
+        if not request.urls:
+            raise Refused("urls", "give at least one URL, or a trapper")
+        for host in (urls.parse(url).hostname for url in request.urls):
+            if is_private(host) and not self.allow_private:
+                raise Refused("urls", f"{host} is private, and the server has no --allow-private")
+        try:
+            trapper = no_code_trapper(
+                request.urls,
+                fields=request.fields,
+                each=request.each,
+                allow=[re.escape(text) for text in request.include],
+                deny=[re.escape(text) for text in request.exclude],
+                sitemap=request.sitemap,
+            )
+        except ChaserError as error:
+            raise Refused("fields", str(error)) from None
+        trapper._trusts_seeds = self.allow_private
+        return trapper
+
+    def _trapper_class(self, reference: str) -> type[Trapper]:
+        if not (match := _REFERENCE.fullmatch(reference)):
+            raise Refused("trapper", "write it as module:Class")
+        module, name = match.groups()
+        try:
+            if not any(f"{module}.".startswith(f"{each}.") for each in self.allowed_modules):
+                self._check_source(module, name)
+            found = getattr(import_module(module), name, None)
+        except Refused:
+            raise
+        except (Exception, SystemExit) as error:
+            cause = urls.without_password(describe(error))
+            raise Refused("trapper", f"cannot import {module}: {cause}") from None
+        if not (isinstance(found, type) and issubclass(found, Trapper)):
+            raise Refused("trapper", f"{reference} is not a subclass of Trapper")
+        return found
+
+    def _check_source(self, module: str, name: str) -> None:
+        """Being in the project is not enough: its scripts do their work when they are imported."""
+        file = _file_of(module)
+        if not (file and self._is_own(file)):
+            raise Refused("trapper", f"the project has no module {module}; see --allow-module")
+        body = ast.parse(file.read_bytes(), file.name).body
+        if not any(isinstance(s, ast.ClassDef) and s.name == name and s.bases for s in body):
+            raise Refused("trapper", f"{module} does not define a trapper class {name}")
+
+    def _is_own(self, file: Path) -> bool:
+        return (
+            file.is_relative_to(self.project)
+            and not _INSTALLED.intersection(file.parts)
+            and not file.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
+        )
+
+
+def _file_of(module: str) -> Path | None:
+    """The source that an import would run. `find_spec("a.b")` itself would import `a`."""
+    top, *parts = module.split(".")
+    spec = find_spec(top)
+    for part in parts:
+        if not (spec and spec.submodule_search_locations):
+            return None
+        spec = PathFinder.find_spec(part, list(spec.submodule_search_locations))
+    origin = (spec and spec.origin) or ""
+    return Path(origin).resolve() if origin.endswith(".py") else None

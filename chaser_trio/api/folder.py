@@ -1,0 +1,119 @@
+"""The data folder.
+
+service.json          the format
+jobs/ID/job.json      a `Record`; without it, the folder is the rest of a removed job
+jobs/ID/state.db      the crawl's state
+jobs/ID/items.jsonl   and items.index
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from chaser_trio.api.models import CrawlRequest, Status
+from chaser_trio.errors import StateError
+from chaser_trio.logs import Log
+from chaser_trio.pipeline.append_file import make_folder, sync_folder
+from chaser_trio.state import statefile
+
+FORMAT = 1
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Record(BaseModel):
+    id: str = Field(default_factory=lambda: token_hex(6))
+    request: CrawlRequest
+    status: Status = "pending"
+    created: datetime = Field(default_factory=now)
+    queued: datetime = Field(default_factory=now)
+    ended: datetime | None = None
+    error: str | None = None
+    stats: dict[str, Any] | None = None  # set at the end; until then, the state has them
+
+
+class _Marker(BaseModel):
+    format: int
+
+
+class Folder:
+    """All methods block."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def of(self, job: str) -> Path:
+        return self._path / "jobs" / job
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Create the folder or check its format, and keep other servers out of it."""
+        marker = self._path / "service.json"
+        with ExitStack() as stack:
+            with statefile.translated(self._path):
+                self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._check_format(marker)
+                try:
+                    stack.enter_context(statefile._lock(self._path / "service"))
+                except StateError:
+                    raise StateError(f"{self._path} is in use by another server") from None
+                if not marker.exists():
+                    _replace(marker, _Marker(format=FORMAT))
+            yield
+
+    def _check_format(self, marker: Path) -> None:
+        if not marker.exists():
+            if (self._path / "jobs").exists():
+                raise StateError(f"{self._path} has jobs/ but no {marker.name}: choose another")
+            return
+        try:
+            found = _Marker.model_validate_json(marker.read_bytes()).format
+        except ValidationError:
+            raise StateError(f"{marker} is damaged, or is not a file of chaser-trio") from None
+        if found > FORMAT:
+            raise StateError(
+                f"{self._path} has format {found}, and this version reads up to {FORMAT}; "
+                "upgrade chaser-trio"
+            )
+
+    def records(self) -> list[Record]:
+        """Oldest first."""
+        records = []
+        for file in self._path.glob("jobs/*/job.json"):
+            try:
+                record = Record.model_validate_json(file.read_bytes())
+            except (OSError, ValidationError):
+                Log().error("job left out, since its record is unreadable", path=str(file))
+            else:
+                records.append(record.model_copy(update={"id": file.parent.name}))
+        return sorted(records, key=lambda record: record.created)
+
+    def save(self, record: Record) -> None:
+        with statefile.translated(self._path):
+            make_folder(self.of(record.id), durable=True)
+            _replace(self.of(record.id) / "job.json", record)
+
+    def remove(self, job: str) -> None:
+        with statefile.translated(self._path):
+            (self.of(job) / "job.json").unlink(missing_ok=True)
+            shutil.rmtree(self.of(job), ignore_errors=True)
+
+
+def _replace(path: Path, model: BaseModel) -> None:
+    """Whole or not at all, and for the owner's eyes only: a seed may hold a password."""
+    draft = path.with_suffix(".tmp")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(model.model_dump_json(exclude_none=True).encode())
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    sync_folder(path.parent)

@@ -1,0 +1,138 @@
+"""A job's items: JSON Lines, with an index of where each line ends.
+
+Only the first `total` items are ever read. Those are committed, so no kill takes them back. The
+job's stats ride in each checkpoint, and so are committed together with the items.
+"""
+
+import codecs
+import struct
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import attrs
+import cattrs
+from pydantic_core import from_json
+
+from chaser_trio.pipeline.append_file import AppendFile, Position
+from chaser_trio.pipeline.buffered import IfExists
+from chaser_trio.pipeline.csv_format import Layout, csv_cell
+from chaser_trio.pipeline.jsonl_store import JsonlStore
+from chaser_trio.pipeline.stage import Resume
+from chaser_trio.state import statefile
+from chaser_trio.state.tables import Tables
+from chaser_trio.stats import Stats
+
+MAX_PAGE_ITEMS = 1_000
+MAX_PAGE_BYTES = 4 << 20
+
+_END = struct.Struct("<Q")
+_NAME = "items.jsonl"
+
+
+def _index_of(path: Path) -> Path:
+    return path.with_suffix(".index")
+
+
+class _IndexedFile(AppendFile):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, durable=True)
+        self._index = AppendFile(_index_of(path), durable=True)
+
+    def restore(self, resume: Resume, if_exists: IfExists) -> None:
+        super().restore(resume, if_exists)
+        position = resume.state and resume.state["index"]
+        self._index.restore(attrs.evolve(resume, state=position), if_exists)
+
+    def write(self, records: list[bytes]) -> None:
+        _, *ends = accumulate(map(len, records), initial=self.size)
+        super().write(records)
+        self._index.write([_END.pack(end) for end in ends])
+
+    def checkpoint(self) -> Position:
+        index = self._index.checkpoint()
+        return super().checkpoint() | {"index": index, "total": index["size"] // _END.size}
+
+    def close(self) -> None:
+        super().close()
+        self._index.close()
+
+
+class ItemLog(JsonlStore):
+    def __init__(self, folder: Path, read_stats: Callable[[], Stats]) -> None:
+        super().__init__(folder / _NAME, if_exists="overwrite")
+        self._read_stats = read_stats
+        self.total = self._total_at_checkpoint = 0
+
+    @property
+    def name(self) -> str:
+        """Not its path, so that the data folder can be moved."""
+        return _NAME
+
+    def _new_writer(self, resume: Resume) -> AppendFile:
+        return _IndexedFile(self.path)
+
+    async def checkpoint(self) -> Any:
+        position = await super().checkpoint()
+        self._total_at_checkpoint = position["total"]
+        return position | {"stats": attrs.asdict(self._read_stats())}
+
+    async def committed(self) -> None:
+        await super().committed()
+        self.total = self._total_at_checkpoint
+
+    def read(self, offset: int, limit: int) -> list[bytes]:
+        """Up to `limit` lines: fewer if they pass `MAX_PAGE_BYTES`, but always the first."""
+        count = min(limit, self.total - offset)
+        if count <= 0:
+            return []
+        with _index_of(self.path).open("rb") as index:
+            index.seek(max(offset - 1, 0) * _END.size)
+            start = _END.unpack(index.read(_END.size))[0] if offset else 0
+            ends = [end for (end,) in _END.iter_unpack(index.read(count * _END.size))]
+        fitting = max(bisect_right(ends, start + MAX_PAGE_BYTES), 1)
+        with self.path.open("rb") as file:
+            file.seek(start)
+            return file.read(ends[fitting - 1] - start).splitlines()
+
+    def as_jsonl(self) -> Iterator[bytes]:
+        return (b"\n".join([*lines, b""]) for lines in self._pages(self.total))
+
+    def as_csv(self) -> Iterator[bytes]:
+        """Reads the items twice, since the last one may bring a new column."""
+        total, names = self.total, dict[str, None]()
+        yield codecs.BOM_UTF8  # without which a spreadsheet misreads UTF-8
+        for lines in self._pages(total):
+            names.update((name, None) for line in lines for name in from_json(line))
+        layout = Layout([csv_cell(name) for name in names])
+        if names:
+            yield layout.header()
+        for lines in self._pages(total):
+            items = map(from_json, lines)
+            yield b"".join(layout.row([csv_cell(item.get(n)) for n in names]) for item in items)
+
+    def _pages(self, total: int) -> Iterator[list[bytes]]:
+        offset = 0
+        while lines := self.read(offset, min(MAX_PAGE_ITEMS, total - offset)):
+            offset += len(lines)
+            yield lines
+
+
+def last_commit(state: Path) -> Stats:
+    """A job's stats as of its last checkpoint, with pages and items as the state has them."""
+    if not state.exists():
+        return Stats()
+    with statefile.translated(state), statefile.for_crawling(state) as db:
+        position, _ = Tables(db).meta().get(f"stage {_NAME}", (None, False))
+        if position is None:
+            return Stats()
+        counts = dict(db.execute("SELECT state, count(*) FROM urls GROUP BY state"))
+    return attrs.evolve(
+        cattrs.structure(position["stats"], Stats),
+        items_scraped=position["total"],
+        requests_ok=counts.get("done", 0),
+        requests_failed=counts.get("failed", 0),
+        pending=counts.get("pending", 0),
+    )

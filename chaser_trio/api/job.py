@@ -1,0 +1,192 @@
+"""One job: a crawl that may take many runs, since the server can stop between them."""
+
+from typing import Any
+
+import anyio
+import attrs
+import cattrs
+from anyio.abc import TaskGroup
+
+from chaser_trio import settings as configuration
+from chaser_trio import urls
+from chaser_trio.api.bottleneck import bottleneck
+from chaser_trio.api.catalog import Catalog
+from chaser_trio.api.folder import Folder, Record, now
+from chaser_trio.api.items import ItemLog, last_commit
+from chaser_trio.api.models import JobView, Refused, Status
+from chaser_trio.crawl import Crawl
+from chaser_trio.engine import Engine
+from chaser_trio.errors import ChaserError, StateError
+from chaser_trio.logs import Log
+from chaser_trio.metrics import ChaserMetrics, carried
+from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.policy.outcome import describe
+from chaser_trio.runtime import nursery, off_loop
+from chaser_trio.stats import Stats
+from chaser_trio.trappers.trapper import Trapper
+
+ENDED = ("finished", "cancelled", "failed")
+
+
+class Job:
+    def __init__(self, record: Record, folder: Folder) -> None:
+        self.id, self.record, self._folder = record.id, record, folder
+        self.items = ItemLog(folder.of(self.id), self._stats)
+        self._name = record.request.name
+        self._state = folder.of(self.id) / "state.db"
+        self._log = Log(job=self.id)
+        self._saving = anyio.Lock()
+        self._crawl: Crawl | None = None
+        self._news = anyio.Event()
+        self._leaving = self._cancelled = False
+        self._run_over: anyio.Event | None = None
+        self._carry(cattrs.structure(record.stats or {}, Stats))
+
+    @property
+    def status(self) -> Status:
+        return self.record.status
+
+    def view(self) -> JobView:
+        stats, record = self._stats(), self.record
+        failures = [list(map(urls.without_password, pair)) for pair in stats.recent_failures]
+        return JobView(
+            id=self.id,
+            name=self._name,
+            status=self.status,
+            error=record.error,
+            created=record.created,
+            ended=record.ended,
+            total=self.items.total,
+            bottleneck=bottleneck(stats) if self.status == "running" else None,
+            stats=stats.as_dict() | {"recent_failures": failures},
+        )
+
+    def _stats(self) -> Stats:
+        return carried(self._earlier, self._crawl.stats) if self._crawl else self._earlier
+
+    def _carry(self, stats: Stats, **changes: Any) -> None:
+        """Take these as the stats of all runs so far."""
+        idle: dict[str, Any] = {"in_flight": 0, "limited_by": None, "next_request_in": None}
+        self._earlier = attrs.evolve(stats, channels={}, **idle, **changes)
+        self._crawl, self.items.total = None, stats.items_scraped
+
+    async def recover(self) -> None:
+        """Go back to the last checkpoint."""
+        try:
+            self._carry(await off_loop(last_commit, self._state), finish_reason=None)
+        except StateError as error:
+            self.record.status, self.record.error = "failed", str(error)
+
+    async def change(self, **fields: Any) -> None:
+        """Takes effect at once, and returns when it is on disk."""
+        self.record = self.record.model_copy(update=fields)
+        self._news.set()
+        with anyio.CancelScope(shield=True):
+            async with self._saving:
+                await off_loop(self._folder.save, self.record)
+
+    def proceed(self) -> bool:
+        """Take a slot. Returns whether that needs a new `run`, or a paused one goes on."""
+        self.record.status = "running"
+        self._news.set()
+        if self._run_over:
+            return False
+        self._carry(self._earlier, finish_reason=None)
+        self._run_over = anyio.Event()
+        return True
+
+    async def wait(self) -> None:
+        """Until the run, if there is one, is over."""
+        if self._run_over:
+            await self._run_over.wait()
+
+    def leave(self) -> None:
+        """End the run, and keep the status for the next server."""
+        self._leaving = True
+        self._news.set()
+
+    async def cancel(self) -> None:
+        if self.status not in ENDED:
+            self._cancelled = True
+            self.leave()
+        await self.wait()
+        if self.status not in ENDED:
+            await self._end("cancelled", "cancelled")
+
+    async def run(self, catalog: Catalog, metrics: ChaserMetrics) -> None:
+        """Whatever the user's code raises ends this job, and no other."""
+        try:
+            reason = await self._crawl_on(catalog, metrics)
+        except (Exception, SystemExit) as error:
+            await self._fail(error)
+        else:
+            if self._cancelled:
+                await self._end("cancelled", "cancelled")
+            elif not self._leaving:
+                await self._end("finished", "finished" if reason == "already_finished" else reason)
+        finally:
+            run_over, self._run_over = self._run_over, None
+            assert run_over
+            run_over.set()
+
+    async def _crawl_on(self, catalog: Catalog, metrics: ChaserMetrics) -> str | None:
+        trapper = await off_loop(catalog.trapper, self.record.request)
+        settings = catalog.settings(self.record.request)
+        left = self._left_of_limits(settings, trapper)
+        if spent := [name for name, amount in left.items() if amount <= 0]:
+            return spent[0]
+        engine = Engine(
+            pipeline=self._pipeline(trapper),
+            hooks=getattr(trapper, "hooks", ()),
+            transport=getattr(trapper, "transport", None),
+            metrics=metrics,
+            frontier_db=self._state,
+            job_name=self.id,
+            **settings | left,
+        )
+        async with engine.open(trapper, stream=False) as self._crawl, nursery() as group:
+            group.start_soon(self._steer, self._crawl, group)
+            await self._crawl.wait()
+            group.cancel_scope.cancel()
+        return self._crawl.stats.finish_reason
+
+    def _left_of_limits(self, given: dict[str, Any], trapper: Trapper) -> dict[str, Any]:
+        """The engine's limits count for one run, and a job's for all of its runs."""
+        custom = configuration.check(trapper.custom_settings, f"the trapper {trapper.name}")
+        settings, earlier = configuration.resolve(given, custom), self._earlier
+        used = {
+            "max_items": earlier.items_scraped,
+            "max_pages": earlier.requests_ok + earlier.requests_failed,
+            "max_seconds": earlier.elapsed,
+        }
+        return {name: limit - used[name] for name in used if (limit := getattr(settings, name))}
+
+    def _pipeline(self, trapper: Trapper) -> Pipeline:
+        own = getattr(trapper, "pipeline", None) or ()
+        own = own if isinstance(own, Pipeline) else Pipeline(own)
+        return Pipeline([*own.stages, self.items], dead_letter=own.dead_letter)
+
+    async def _steer(self, crawl: Crawl, group: TaskGroup) -> None:
+        while not self._leaving:
+            self._news = anyio.Event()
+            await (crawl.resume() if self.status == "running" else crawl.pause())
+            await self._news.wait()
+        group.cancel_scope.cancel()
+
+    async def _fail(self, error: BaseException) -> None:
+        is_ours = isinstance(error, ChaserError | Refused)
+        cause = urls.without_password(str(error) if is_ours else describe(error))[:2000]
+        self._log.error("job failed", cause=cause, exc_info=None if is_ours else error)
+        await self._end("failed", "error", cause.encode(errors="replace").decode())
+
+    async def _end(self, status: Status, reason: str | None, error: str | None = None) -> None:
+        if self._crawl and self._crawl.stats.finish_reason in ("error", "cancelled"):
+            await self.recover()  # what came after the last checkpoint does not count
+        stats = attrs.evolve(self._stats(), items_scraped=self.items.total)
+        self._carry(stats, finish_reason=reason)
+        self._leaving = self._cancelled = False
+        try:
+            stats_kept = attrs.asdict(self._earlier)
+            await self.change(status=status, error=error, ended=now(), stats=stats_kept)
+        except StateError as trouble:
+            self._log.error("cannot record the end of the job", cause=str(trouble))

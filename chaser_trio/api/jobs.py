@@ -1,0 +1,108 @@
+"""All jobs of a server, and whose turn it is to run."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+from anyio.abc import TaskGroup
+
+from chaser_trio.api.catalog import Catalog
+from chaser_trio.api.folder import Folder, Record, now
+from chaser_trio.api.job import ENDED, Job
+from chaser_trio.api.models import CrawlRequest
+from chaser_trio.metrics import ChaserMetrics
+from chaser_trio.runtime import nursery, off_loop
+
+
+class NoSuchJob(Exception):
+    pass
+
+
+class WrongStatus(Exception):
+    pass
+
+
+class Jobs:
+    """Only a running job holds one of the `slots`. The others take turns as they were queued."""
+
+    _group: TaskGroup
+
+    def __init__(self, folder: Folder, catalog: Catalog, slots: int) -> None:
+        self._folder, self._catalog, self._slots = folder, catalog, slots
+        self._jobs: dict[str, Job] = {}
+        self.metrics = ChaserMetrics()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Carry on with the jobs on disk. At the end of the block, they commit and stop."""
+        for record in await off_loop(self._folder.records):
+            job = self._jobs[record.id] = Job(record, self._folder)
+            if job.status == "running":
+                record.status = "pending"
+            if job.status not in ENDED:
+                await job.recover()
+        async with nursery() as self._group:
+            self._fill_slots()
+            yield
+            self._slots = 0
+            for job in self._jobs.values():
+                job.leave()
+
+    def newest_first(self) -> list[Job]:
+        return list(reversed(self._jobs.values()))
+
+    def get(self, id: str) -> Job:
+        if id not in self._jobs:
+            raise NoSuchJob(f"id: there is no job {id[:40]!r}")
+        return self._jobs[id]
+
+    async def submit(self, request: CrawlRequest) -> Job:
+        await off_loop(self._catalog.check, request)
+        job = Job(Record(request=request), self._folder)
+        with anyio.CancelScope(shield=True):
+            await job.change()
+        self._jobs[job.id] = job
+        self._fill_slots()
+        return job
+
+    async def pause(self, job: Job) -> None:
+        if job.status in ENDED:
+            raise WrongStatus(f"status: a {job.status} job cannot be paused")
+        try:
+            await job.change(status="paused")
+        finally:
+            self._fill_slots()
+
+    async def resume(self, job: Job) -> None:
+        if job.status == "failed":
+            await job.wait()  # it may still be recording its end
+        if job.status in ("finished", "cancelled"):
+            raise WrongStatus(f"status: a {job.status} job cannot be resumed")
+        if job.status in ("paused", "failed"):
+            try:
+                await job.change(status="pending", queued=now(), ended=None, error=None, stats=None)
+            finally:
+                self._fill_slots()
+
+    async def cancel(self, job: Job) -> None:
+        with anyio.CancelScope(shield=True):
+            await job.cancel()
+        self._fill_slots()
+
+    async def remove(self, job: Job) -> None:
+        self._jobs.pop(job.id, None)
+        with anyio.CancelScope(shield=True):
+            await self.cancel(job)
+            self.metrics.forget(job.id)
+            await off_loop(self._folder.remove, job.id)
+
+    def _fill_slots(self) -> None:
+        free = self._slots - sum(job.status == "running" for job in self._jobs.values())
+        waiting = [job for job in self._jobs.values() if job.status == "pending"]
+        for job in sorted(waiting, key=lambda job: job.record.queued)[: max(free, 0)]:
+            if job.proceed():
+                self._group.start_soon(self._run, job)
+
+    async def _run(self, job: Job) -> None:
+        await job.run(self._catalog, self.metrics)
+        self._fill_slots()

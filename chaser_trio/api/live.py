@@ -1,0 +1,49 @@
+"""The live feed. Each client reads items from disk at its own pace, so no crawl waits for it."""
+
+from contextlib import suppress
+
+import anyio
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from chaser_trio.api.items import MAX_PAGE_ITEMS
+from chaser_trio.api.job import ENDED, Job
+from chaser_trio.runtime import nursery, off_loop
+
+SECONDS_BETWEEN_MESSAGES = 0.5
+JOB_OVER, SERVER_STOPPING = 1000, 1001
+
+
+async def feed(socket: WebSocket, job: Job, offset: int, stopping: anyio.Event) -> None:
+    """A negative `offset` counts back from the latest item."""
+    await socket.accept()
+    offset = max(job.items.total + offset, 0) if offset < 0 else offset
+
+    async def notice_leaving() -> None:
+        while (await socket.receive())["type"] != "websocket.disconnect":
+            pass
+        group.cancel_scope.cancel()
+
+    async with nursery() as group:
+        group.start_soon(notice_leaving)
+        with suppress(WebSocketDisconnect):
+            await socket.close(await _send_until_over(socket, job, offset, stopping))
+        group.cancel_scope.cancel()
+
+
+async def _send_until_over(socket: WebSocket, job: Job, offset: int, stopping: anyio.Event) -> int:
+    while not stopping.is_set():
+        view = job.view()
+        try:
+            lines = await off_loop(job.items.read, offset, min(MAX_PAGE_ITEMS, view.total - offset))
+        except FileNotFoundError:  # the job was removed
+            return JOB_OVER
+        # The lines are JSON already, and go into the message unparsed.
+        head, items = view.model_dump_json().removesuffix("}"), b",".join(lines).decode()
+        await socket.send_text(f'{head},"offset":{offset},"items":[{items}]}}')
+        offset += len(lines)
+        if offset >= view.total:
+            if view.status in ENDED:
+                return JOB_OVER
+            with anyio.move_on_after(SECONDS_BETWEEN_MESSAGES):
+                await stopping.wait()
+    return SERVER_STOPPING

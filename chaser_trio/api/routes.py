@@ -1,0 +1,92 @@
+"""The routes under /crawls."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import anyio
+from fastapi import APIRouter, Query, Response, WebSocket
+from fastapi.responses import StreamingResponse
+
+from chaser_trio.api.items import MAX_PAGE_ITEMS
+from chaser_trio.api.jobs import Jobs, NoSuchJob
+from chaser_trio.api.live import feed
+from chaser_trio.api.models import CrawlRequest, ItemPage, JobView, Problem
+from chaser_trio.runtime import off_loop
+
+Offset = Annotated[int, Query(ge=0)]
+Limit = Annotated[int, Query(ge=0, le=MAX_PAGE_ITEMS)]
+
+
+def _problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": Problem} for status in statuses}
+
+
+def job_routes(jobs: Jobs) -> APIRouter:
+    router = APIRouter(prefix="/crawls")
+
+    @router.post("", status_code=201, responses=_problems(400))
+    async def start(request: CrawlRequest, response: Response) -> JobView:
+        job = await jobs.submit(request)
+        response.headers["Location"] = f"/crawls/{job.id}"
+        return job.view()
+
+    @router.get("")
+    async def list_newest_first(offset: Offset = 0, limit: Limit = 100) -> list[JobView]:
+        return [job.view() for job in jobs.newest_first()[offset : offset + limit]]
+
+    @router.get("/{id}", responses=_problems(404))
+    async def show(id: str) -> JobView:
+        return jobs.get(id).view()
+
+    @router.delete("/{id}", responses=_problems(404))
+    async def cancel(id: str, remove: bool = False) -> JobView:
+        """Cancel the job and keep its items. With `remove`, delete the job and its items."""
+        job = jobs.get(id)
+        await (jobs.remove(job) if remove else jobs.cancel(job))
+        return job.view()
+
+    @router.post("/{id}/pause", responses=_problems(404, 409))
+    async def pause(id: str) -> JobView:
+        await jobs.pause(job := jobs.get(id))
+        return job.view()
+
+    @router.post("/{id}/resume", responses=_problems(404, 409))
+    async def resume(id: str) -> JobView:
+        """Queue a paused or failed job again."""
+        await jobs.resume(job := jobs.get(id))
+        return job.view()
+
+    return router
+
+
+def item_routes(jobs: Jobs, stopping: anyio.Event) -> APIRouter:
+    router = APIRouter(prefix="/crawls/{id}", responses=_problems(404))
+
+    @router.get("/items", response_model=ItemPage)
+    async def items(id: str, offset: Offset = 0, limit: Limit = 100) -> Response:
+        log = jobs.get(id).items
+        try:
+            lines = await off_loop(log.read, offset, limit)
+        except FileNotFoundError:
+            raise NoSuchJob("id: the items of this job have been removed") from None
+        body = b'{"items":[%b],"total":%d}' % (b",".join(lines), log.total)
+        return Response(body, media_type="application/json")
+
+    @router.get("/items.jsonl", response_class=StreamingResponse)
+    async def download_json_lines(id: str) -> Response:
+        return _download(jobs.get(id).items.as_jsonl(), f"{id}.jsonl", "application/jsonl")
+
+    @router.get("/items.csv", response_class=StreamingResponse)
+    async def download_csv(id: str) -> Response:
+        return _download(jobs.get(id).items.as_csv(), f"{id}.csv", "text/csv")
+
+    @router.websocket("/live")
+    async def live(socket: WebSocket, id: str, offset: int = 0) -> None:
+        await feed(socket, jobs.get(id), offset, stopping)
+
+    return router
+
+
+def _download(chunks: Iterator[bytes], name: str, media_type: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(chunks, headers=headers, media_type=media_type)

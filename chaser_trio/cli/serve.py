@@ -1,0 +1,80 @@
+"""`chaser serve`."""
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from chaser_trio import settings
+from chaser_trio.cli.interrupts import catching_interrupts
+from chaser_trio.cli.logs import logging_to_stderr
+from chaser_trio.cli.terminal import say
+from chaser_trio.errors import SettingsError
+from chaser_trio.extras import needs_extra
+
+Repeatable = Annotated[Sequence[str], Parameter(show_default=False)]
+
+
+def serve(
+    *,
+    host: str = "127.0.0.1",
+    port: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))] = 8000,
+    data: Path = Path("chaser-data"),
+    max_jobs: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 4,
+    token: Annotated[str | None, Parameter(env_var="CHASER_TOKEN")] = None,
+    allow_host: Repeatable = (),
+    allow_module: Repeatable = (),
+    allow_private: Annotated[bool, Parameter(negative=())] = False,
+) -> None:
+    """Run crawls as jobs, with a REST interface, metrics and a live view.
+
+    Parameters
+    ----------
+    host
+        The address to listen on. Any but loopback needs a token.
+    port
+        The port; 0 takes a free one.
+    data
+        The folder for jobs and their items.
+    max_jobs
+        Jobs that run at once. The others wait.
+    token
+        The secret that clients must send.
+    allow_host
+        A further name by which clients reach this server. Repeatable.
+    allow_module
+        A module or package outside the project whose trappers may run. Repeatable.
+    allow_private
+        Let the urls of a request be loopback or private addresses.
+    """
+    import trio
+
+    with needs_extra("api", "chaser serve"):
+        from chaser_trio.api import server
+        from chaser_trio.api.catalog import Catalog
+        from chaser_trio.api.folder import Folder
+        from chaser_trio.api.jobs import Jobs
+
+    check_token(token)
+    settings.resolve({}, {})  # a wrong setting would fail every job
+    project, folder = Path.cwd().resolve(), Folder(data.expanduser().resolve())
+    sys.path.insert(0, str(project))
+    catalog = Catalog(project=project, allowed_modules=allow_module, allow_private=allow_private)
+    jobs, hosts = Jobs(folder, catalog, max_jobs), [host, *allow_host]
+    with (
+        server.listen(host, port, token=token) as listener,
+        folder.held(),
+        logging_to_stderr(),
+        catching_interrupts() as interrupts,
+    ):
+        shown = f"[{host}]" if ":" in host else host
+        say(f"Serving on http://{shown}:{listener.getsockname()[1]}, with jobs in {data}")
+        trio.run(lambda: server.serve(listener, jobs, interrupts.next, token=token, hosts=hosts))
+
+
+def check_token(token: str | None) -> None:
+    if token and not re.fullmatch(r"[!-~]+", token):
+        raise SettingsError("the token must be printable ASCII, with no space or line break")
