@@ -1,5 +1,6 @@
 """The `chaser` command. Each subcommand is imported only when it is called."""
 
+import gc
 import sys
 
 from chaser_trio.version import VERSION
@@ -10,6 +11,7 @@ def main() -> int:
     if arguments in (["version"], ["--version"]):  # the parser takes longer to load than Python
         version()
         return 0
+    gc.disable()  # until the command is loaded: imports make many objects and no garbage
     try:
         from chaser_trio.cli.app import dispatch
 

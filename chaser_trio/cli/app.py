@@ -1,5 +1,6 @@
 """The list of commands, and how each way of ending becomes an exit status."""
 
+import gc
 import os
 import sys
 import warnings
@@ -8,7 +9,7 @@ from cyclopts import App, CycloptsError, Group, Parameter
 
 from chaser_trio.cli.terminal import say
 from chaser_trio.cli.tracebacks import user_traceback
-from chaser_trio.errors import ChaserError
+from chaser_trio.errors import ChaserError, SettingsError
 
 _COMMANDS = {
     "Crawl": {
@@ -36,7 +37,11 @@ _COMMANDS = {
 def dispatch(arguments: list[str]) -> int:
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
-        status = _app(arguments)(arguments)
+        _check_command(arguments)
+        command, bound, _ = _app(arguments).parse_args(arguments)
+        gc.freeze()
+        gc.enable()
+        status = command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (CycloptsError, ChaserError) as error:
         say(f"error: {' '.join(str(error).splitlines())}")
@@ -50,6 +55,16 @@ def dispatch(arguments: list[str]) -> int:
     return status or 0
 
 
+def _check_command(arguments: list[str]) -> None:
+    """To suggest a command, cyclopts would import them all."""
+    known = [name for commands in _COMMANDS.values() for name in commands]
+    if arguments and arguments[0] not in (*known, "-h", "--help"):
+        from chaser_trio.settings import suggest
+
+        hint = suggest(arguments[0], known) or "; see chaser --help"
+        raise SettingsError(f"there is no command {arguments[0]!r}{hint}")
+
+
 def _app(arguments: list[str]) -> App:
     app = App(
         name="chaser",
@@ -60,7 +75,6 @@ def _app(arguments: list[str]) -> App:
         default_parameter=Parameter(negative_iterable=(), json_list=False),
         print_error=False,
         exit_on_error=False,
-        result_action="return_value",
     )
     for order, (title, commands) in enumerate(_COMMANDS.items()):
         group = Group(title, sort_key=order)

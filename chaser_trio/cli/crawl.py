@@ -92,10 +92,11 @@ def crawl(
 ) -> int:
     """Crawl sites with no code.
 
-    Follows links on the seeds' hosts, and writes url, status, title and depth for each HTML page.
+    Follows links on the seeds' hosts, and writes url, status, title and depth
+    for each HTML page, to standard output unless there is another output.
 
       chaser crawl https://books.example/ -o pages.csv --state books.state
-      chaser crawl https://books.example/ --each article --field title=h3 --field price=.price
+      chaser crawl https://books.example/ --each article --field title=h3
     """
     where, what = where or Where(), what or What()
     typed = [_typed_seed(url) for url in urls]

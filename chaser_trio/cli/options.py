@@ -43,7 +43,7 @@ class Files:
             metavar="FILE",
             allow_leading_hyphen=True,
             help="A .jsonl, .csv, .db or .warc file, or a database URL; repeatable. "
-            "Without it, JSON Lines on standard output.",
+            "- is JSON Lines on standard output.",
         ),
     ] = ()
     append: Annotated[bool, Parameter(help="Add to outputs that exist.")] = False

@@ -1,0 +1,69 @@
+"""`chaser check`."""
+
+from collections.abc import Iterable
+from contextlib import AsyncExitStack
+from typing import Annotated, Any
+
+import anyio
+import attrs
+from cyclopts import Group, Parameter
+
+from chaser_trio.cli.flags import SettingFlags, given_settings
+from chaser_trio.cli.options import Files, Process
+from chaser_trio.cli.runner import Runner
+from chaser_trio.cli.seeds import seed_url
+from chaser_trio.cli.terminal import counted, show
+from chaser_trio.pipeline.link_table import LinkTable
+from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.pipeline.stage import Resume
+from chaser_trio.trappers.check import LinkChecker
+
+SITE = Group("What to check", sort_key=0)
+
+
+def check(
+    url: Annotated[str, Parameter(group=SITE, help="The page to start from.")],
+    /,
+    *,
+    external: Annotated[bool, Parameter(group=SITE, help="Check links to other sites too.")] = True,
+    files: Files | None = None,
+    flags: SettingFlags | None = None,
+    process: Process | None = None,
+) -> int:
+    """Find a site's broken links, images, scripts and #anchors.
+
+    Prints each with every page that holds it, and exits with 1 if there is any.
+    Outputs get rows of url, status, reason, source and text.
+    """
+    files, checker = files or Files(), LinkChecker(seed_url(url), external=external)
+    with LinkTable() as table:
+        runner = Runner(checker, given_settings(flags), process or Process(), Pipeline([table]))
+        anyio.run(_write, files, ())  # an output is refused before the crawl, not after it
+        status = runner.run()
+        anyio.run(_write, attrs.evolve(files, append=True, overwrite=False), table.rows())
+        if "-" not in files.output:
+            _report(table)
+        return status or int(table.counts().broken > 0)
+
+
+async def _write(files: Files, rows: Iterable[dict[str, Any]]) -> None:
+    stores = files.stores()
+    async with AsyncExitStack() as stack:
+        for store in stores:
+            stack.push_async_callback(store.close)
+            await store.restore(Resume())
+            await store.open()
+        for row in rows:
+            for store in stores:
+                await store.begin_page(f"{row['url']} {row['source']}", None)
+                await store.process(row)
+
+
+def _report(table: LinkTable) -> None:
+    for broken in table.broken():
+        show(f"{broken.url}  {broken.reason}")
+        for source, text in broken.sources:
+            show(f"    on {source}{text and f'  [{text}]'}" if source else "    the start URL")
+    checked, unchecked, broken_urls = table.counts()
+    rest = f"; {unchecked:,} could not be checked" if unchecked else ""
+    show(f"{counted(broken_urls, 'broken link')} among {counted(checked, 'URL')}{rest}")
