@@ -36,8 +36,11 @@ def check(
     Outputs get rows of url, status, reason, source and text.
     """
     files, checker = files or Files(), LinkChecker(seed_url(url), external=external)
+    settings = given_settings(flags)
     with LinkTable() as table:
-        runner = Runner(checker, given_settings(flags), process or Process(), Pipeline([table]))
+        runner = Runner(
+            checker, settings, process or Process(), Pipeline([table]), has_users_fields=False
+        )
         anyio.run(_write, files, ())  # an output is refused before the crawl, not after it
         status = runner.run()
         anyio.run(_write, attrs.evolve(files, append=True, overwrite=False), table.rows())

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import anyio
+import attrs
 
 from chaser_trio import settings as configuration
 from chaser_trio.cli import summary
@@ -34,6 +35,8 @@ class Runner:
         flags: Mapping[str, Any],
         process: Process,
         pipeline: Pipeline,
+        *,
+        has_users_fields: bool = True,
         **objects: Any,
     ) -> None:
         self._trapper, self._process = trapper, process
@@ -41,6 +44,7 @@ class Runner:
         custom = configuration.check(trapper.custom_settings, f"{trapper.name}.custom_settings")
         self._settings = configuration.resolve(flags, custom)
         self._prints_items = any(isinstance(store, StdoutStore) for store in pipeline.stores)
+        self._has_users_fields = has_users_fields
         self._crawl: Crawl | None = None
 
     def run(self) -> int:
@@ -94,6 +98,8 @@ class Runner:
 
     def _summarise(self) -> None:
         stats = self._engine.stats
+        if not self._has_users_fields:
+            stats = attrs.evolve(stats, empty_fields=())
         if self._is_watched() and stats.finish_reason != "already_finished":
             say(*summary.summary(stats, resumable=bool(self._settings.frontier_db)))
         say(*summary.warnings(stats))

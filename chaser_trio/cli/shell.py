@@ -41,7 +41,7 @@ def shell(
 ) -> None:
     """Try selectors at a Python prompt, which has `response` and `fetch(url)`."""
     process, url = process or Process(), url and seed_url(url)
-    settings = _UNBOUNDED | given_settings(flags) | {"stay_open": True}
+    settings: dict[str, Any] = _UNBOUNDED | given_settings(flags) | {"stay_open": True}
     engine, trapper = Engine(**settings), _Courier()
     with (
         logging_to_stderr(verbose=process.verbose),
@@ -60,7 +60,7 @@ class _Courier(Trapper):
 
     name = "shell"
     allowed_domains = [ANYWHERE]
-    handle_statuses = range(100, 1000)
+    handle_statuses = range(400, 1000)
 
     def __init__(self) -> None:
         self.answers: SimpleQueue[Response | Failure] = SimpleQueue()

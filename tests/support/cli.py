@@ -71,7 +71,8 @@ class Terminal:
     @property
     def lines(self):
         """What is left on the screen, where only whole lines are ever erased."""
-        lines = (line.rpartition("\x1b[2K")[2] for line in self.raw.split("\r\n"))
+        text = re.sub(r"\r\n[^\n]*\x1b\[1A", "", self.raw)  # a new line, and back up
+        lines = (line.rpartition("\x1b[2K")[2] for line in text.split("\r\n"))
         plain = (re.sub(r"\x1b\[[?\d;]*[a-zA-Z]|\r", "", line) for line in lines)
         return [line for line in plain if line]
 
