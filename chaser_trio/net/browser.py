@@ -6,7 +6,6 @@ back without a browser being started.
 """
 
 from collections.abc import Iterable
-from functools import partial
 from typing import TYPE_CHECKING, Self
 
 import attrs
@@ -84,7 +83,9 @@ class Browser:
         rules = PageRules(self._settings, self._pool.block, call, document)
 
         async def render(home: Home) -> Reply:
-            fetch = partial(home.run, rules.send, plain)
+            async def fetch(subrequest: Call) -> Reply:
+                return await home.run(rules.send, plain, subrequest)
+
             async with tabs.borrow() as tab:
                 return await Visit(tab, rules, fetch, self._dialer).render()
 

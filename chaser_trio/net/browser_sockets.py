@@ -33,7 +33,7 @@ class Relay:
         self._accepted = asyncio.Event()
         self._pieces: list[Any] = []
         self._size = 0
-        route.on_message(lambda data: self._outbox.put_nowait(events.Message(data)))
+        route.on_message(lambda data: self._outbox.put_nowait(events.Message[Any](data)))
         route.on_close(lambda code, reason: self._outbox.put_nowait(_closing(code, reason)))
 
     async def run(self, dialer: Dialer | None) -> None:

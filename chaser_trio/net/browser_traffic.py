@@ -58,7 +58,8 @@ class Traffic:
             reply = _labelled(attrs.evolve(self.document, headers=headers))
         elif kind == "document" and paused["frameId"] == self._main_frame:
             reply = await self._navigate(paused)
-        elif not self._rules.blocks(kind, paused["request"]["url"]):
+        # What comes before the document is a parting shot of the page that was here last.
+        elif self._main_frame and not self._rules.blocks(kind, paused["request"]["url"]):
             with suppress(FetchError, InvalidRequest):
                 reply = await self._load(kind, paused["request"])
         await self._give(paused, reply)

@@ -6,12 +6,13 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import attrs
-from playwright.async_api import Error, Page, Request, WebSocketRoute
+from playwright.async_api import Error, Page, WebSocketRoute
 
 from chaser_trio.errors import Retry, Skip
 from chaser_trio.extract.directives import IMMEDIATE_SECONDS, parse_refresh
 from chaser_trio.extract.links import Resolver
 from chaser_trio.headers import Headers
+from chaser_trio.net.browser_activity import Activity
 from chaser_trio.net.browser_chromium import summary
 from chaser_trio.net.browser_cookies import CookieLoan
 from chaser_trio.net.browser_rules import PageRules
@@ -27,7 +28,6 @@ NETWORK_IDLE = "networkidle"
 IDLE_MILLISECONDS = 500
 SETTLING_SECONDS = 5  # a page that polls has a request in flight for ever
 
-_PAUSE = "ms => new Promise(done => setTimeout(done, ms))"
 _REFRESH = "document.querySelector('meta[http-equiv=refresh i]')?.content"
 
 
@@ -38,9 +38,7 @@ class Visit:
         self._cookies = CookieLoan(tab.page.context, rules)
         self._ended: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._in_flight: set[Request] = set()
-        self._quiet = asyncio.Event()
-        self._requests = 0
+        self._activity = Activity(tab.page)
         self._doing = "loading"
 
     async def render(self) -> Reply:
@@ -76,9 +74,10 @@ class Visit:
     def _listening(self) -> Iterator[None]:
         listeners: list[tuple[Any, str, Callable[[Any], None]]] = [
             (self._tab.session, "Fetch.requestPaused", self._on_paused),
-            (self._page, "request", self._on_request),
-            (self._page, "requestfinished", self._on_request_end),
-            (self._page, "requestfailed", self._on_request_end),
+            (self._page, "request", self._activity.on_request),
+            (self._page, "response", self._activity.on_response),
+            (self._page, "requestfinished", self._activity.on_end),
+            (self._page, "requestfailed", self._activity.on_end),
             (self._page, "crash", self._on_loss),
             (self._page, "close", self._on_loss),
         ]
@@ -116,16 +115,6 @@ class Visit:
     def _on_loss(self, _: Page) -> None:
         self._fail(FetchError(Fault.BROWSER, "the page or the browser crashed"))
 
-    def _on_request(self, request: Request) -> None:
-        self._requests += 1
-        self._in_flight.add(request)
-        self._quiet.clear()
-
-    def _on_request_end(self, request: Request) -> None:
-        self._in_flight.discard(request)
-        if not self._in_flight:
-            self._quiet.set()
-
     async def _steps(self) -> None:
         call, options = self._rules.call, self._rules.options
         await self._introduce(call.headers.get("user-agent", ""))
@@ -152,22 +141,12 @@ class Visit:
         """Wait for the load event, and a little for the requests that scripts have under way."""
         await self._page.wait_for_load_state()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._silence(0), SETTLING_SECONDS)
-
-    async def _silence(self, milliseconds: int) -> None:
-        """The pause is the page's own, so its scripts have had their turn however busy it is."""
-        while True:
-            await self._quiet.wait()
-            before = self._requests
-            with suppress(Error):  # it was reloaded meanwhile
-                await self._page.evaluate(_PAUSE, milliseconds)
-                if self._requests == before:
-                    return
+            await asyncio.wait_for(self._activity.silence(0), SETTLING_SECONDS)
 
     async def _wait_for(self, what: str) -> None:
         self._doing = f"waiting for {what!r}"
         if what == NETWORK_IDLE:
-            await self._silence(IDLE_MILLISECONDS)
+            await self._activity.silence(IDLE_MILLISECONDS)
             return
         try:
             await self._page.wait_for_selector(f"css={what}", state="attached")
@@ -193,11 +172,11 @@ class Visit:
     async def _read(self) -> Reply:
         self._doing = "being read"
         while True:
-            before = self._requests
+            before = self._activity.requests
             try:
                 return await self._snapshot()
             except Error:
-                if self._requests == before:
+                if self._activity.requests == before:
                     raise
             await self._settle()  # it was reloaded meanwhile
 

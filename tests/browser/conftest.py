@@ -1,5 +1,9 @@
+import sys
+import tempfile
+
 import pytest
 
+from tests.browser.processes import Processes
 from tests.browser.site import serving
 
 
@@ -13,3 +17,13 @@ def site():
 def other():
     with serving() as site:
         yield site
+
+
+@pytest.fixture
+def processes(monkeypatch):
+    if sys.platform != "linux":
+        pytest.skip("processes are found through /proc")
+    # Not tmp_path: Chromium puts a socket here, and the path of a socket must be short.
+    with tempfile.TemporaryDirectory() as folder:
+        monkeypatch.setenv("TMPDIR", folder)
+        yield Processes(folder)

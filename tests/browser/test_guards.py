@@ -45,14 +45,14 @@ async def test_credentials_stay_with_their_origin_and_the_agent_goes_everywhere(
             """
         ),
     }
-    headers = {"Authorization": "Bearer t", "Cookie": "own=1", "X-Team": "blue"}
+    headers = {"Authorization": "Bearer t", "Cookie": "own=1", "Accept-Language": "fr"}
     request = site.request("/page", wait_for="p:nth-of-type(3)")
     kept = await crawl(request, user_agent="bookbot/1", headers=headers)
     assert kept.shown("/page") == ["bookbot/1", "theirs", "worked"]
     assert site.asked("/post")[0].body == "é".encode()
     assert other.asked("/from-frame")
     for seen in site.seen + other.seen:
-        assert (seen.headers["user-agent"], seen.headers["x-team"]) == ("bookbot/1", "blue")
+        assert (seen.headers["user-agent"], seen.headers["accept-language"]) == ("bookbot/1", "fr")
     assert {(it.headers["authorization"], it.headers["cookie"]) for it in site.seen} == {
         ("Bearer t", "own=1")
     }

@@ -175,6 +175,28 @@ async def test_redirects_by_a_page_pass_through_the_frontier(site, other):
 
 
 @pytest.mark.trio
+async def test_interact_is_not_run_again_on_the_origin_that_it_leads_to(site, other):
+    site.pages["/out"] = page(f"<button onclick='location = `{other.url}/in`'>out</button>")
+    other.pages["/in"] = page("<p>untouched</p><button onclick='document.write(1)'>in</button>")
+    kept = await crawl(site.request("/out", interact="more"), trapper=Shopper)
+    assert (kept.got["/out"].url, kept.shown("/out")) == (f"{other.url}/in", ["untouched"])
+
+
+@pytest.mark.trio
+async def test_requests_that_a_page_abandons_do_not_keep_the_network_busy(site):
+    site.pages |= {
+        "/unread": page("x" * 300_000, cache_control="no-store"),
+        "/worker.js": page("postMessage(0)", content_type="text/javascript"),
+        "/busy": script(
+            "window.kept = await fetch('/unread'); new Worker('/worker.js');"
+            "new EventSource('/never'); navigator.sendBeacon('/beacon'); show('done')"
+        ),
+    }
+    kept = await crawl(site.request("/busy", wait_for="networkidle"), timeout=15)
+    assert kept.shown("/busy") == ["done"]
+
+
+@pytest.mark.trio
 async def test_a_fake_web_can_be_rendered(site):
     web = FakeWeb({"https://books.example/": APP.replace("src=/app.js>", ">document.write(6*7)")})
     keeper = Keeper(site.request().replace(url="https://books.example/"))

@@ -1,0 +1,43 @@
+"""Whether a page has requests under way, as the page itself sees it."""
+
+import asyncio
+from contextlib import suppress
+
+from playwright.async_api import Error, Page, Request, Response
+
+READING_SECONDS = 1  # a body that no script reads is never reported as finished
+
+_PAUSE = "ms => new Promise(done => setTimeout(done, ms))"
+
+
+class Activity:
+    def __init__(self, page: Page) -> None:
+        self._page = page
+        self._in_flight: set[Request] = set()
+        self._quiet = asyncio.Event()
+        self.requests = 0
+
+    def on_request(self, request: Request) -> None:
+        if request.resource_type == "eventsource":  # it is refused, yet never reported as failed
+            return
+        self.requests += 1
+        self._in_flight.add(request)
+        self._quiet.clear()
+
+    def on_response(self, response: Response) -> None:
+        asyncio.get_running_loop().call_later(READING_SECONDS, self.on_end, response.request)
+
+    def on_end(self, request: Request) -> None:
+        self._in_flight.discard(request)
+        if not self._in_flight:
+            self._quiet.set()
+
+    async def silence(self, milliseconds: int) -> None:
+        """The pause is the page's own, so its scripts have had their turn however busy it is."""
+        while True:
+            await self._quiet.wait()
+            before = self.requests
+            with suppress(Error):  # a reload cuts the pause short, and counts as a request
+                await self._page.evaluate(_PAUSE, milliseconds)
+            if self.requests == before:
+                return
