@@ -1,0 +1,196 @@
+"""`--workers N`: the same command in N processes, shown as one.
+
+Each worker writes to pipes of its own, and only whole lines are passed on. It sends its stats
+down a third pipe, and stops when that breaks, so none outlives its parent.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from typing import IO, Any
+from uuid import uuid4
+
+import attrs
+
+from chaser_trio.cli import summary
+from chaser_trio.cli.interrupts import INTERRUPTED
+from chaser_trio.cli.progress import progress
+from chaser_trio.cli.terminal import say
+from chaser_trio.state.redis_forms import TEAM_VARIABLE
+from chaser_trio.stats import Stats
+
+REPORT_VARIABLE = "_CHASER_REPORT"  # the descriptor of a worker's third pipe
+REPORT_SECONDS = 0.25
+ORPHAN_SECONDS = 10  # to finish the pages in hand
+REPLACEMENTS = 10  # for each of the N, so that a hopeless crawl ends
+REMEMBERED_LINES = 10_000
+
+_SUMMED = (
+    *("requests_sent", "requests_ok", "requests_failed", "retries", "cache_hits"),
+    *("items_scraped", "items_dropped", "callback_errors", "stage_errors"),
+)
+
+
+def run_workers(count: int, argv: list[str], *, quiet: bool = False) -> int:
+    """Run `chaser ARGV` in `count` processes, and return the worst exit status."""
+    team = _Team(argv, is_watched=sys.stderr.isatty() and not quiet)
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, team.interrupt))
+        if team.is_watched:
+            stack.enter_context(progress(team.stats))
+        seats = stack.enter_context(ThreadPoolExecutor(count))
+        statuses = [seat.result() for seat in [seats.submit(team.fill_seat) for _ in range(count)]]
+    stats = team.stats()
+    if team.is_watched and stats.finish_reason not in (None, "already_finished"):
+        say(*summary.summary(stats, resumable=True))
+    say(*summary.warnings(stats))
+    return INTERRUPTED if team.interrupts else max(statuses)
+
+
+class _Team:
+    def __init__(self, argv: Sequence[str], *, is_watched: bool) -> None:
+        self._command = [sys.executable, "-P", "-m", "chaser_trio", *argv]
+        self._name = uuid4().hex
+        self.is_watched = is_watched
+        self.interrupts = 0
+        self._processes: list[subprocess.Popen[bytes]] = []
+        self._reports: dict[int, tuple[float, Stats]] = {}  # by process id, with the time
+        self._writing = threading.Lock()
+        self._told: Counter[bytes] = Counter()
+
+    def stats(self) -> Stats:
+        reports = sorted(self._reports.copy().values(), key=lambda report: report[0])
+        return _combined([stats for _, stats in reports])
+
+    def interrupt(self, *_: object) -> None:
+        self.interrupts += 1
+        for process in self._processes:
+            process.terminate()
+        if self.is_watched and self.interrupts == 1:
+            say("Finishing the pages in hand. Press Ctrl-C again to stop at once.")
+
+    def fill_seat(self) -> int:
+        """Run a worker, and another in its place if it is killed."""
+        for _ in range(1 + REPLACEMENTS):
+            status = self._run_one()
+            if status >= 0 or self.interrupts:
+                return status
+            say(f"warning: a worker was killed ({signal.strsignal(-status)})")
+        return 1
+
+    def _run_one(self) -> int:
+        ours, theirs = os.pipe()
+        process = subprocess.Popen(
+            self._command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=[theirs],
+            env=os.environ | {TEAM_VARIABLE: self._name, REPORT_VARIABLE: str(theirs)},
+            start_new_session=True,  # or Ctrl-C would reach it twice
+        )
+        os.close(theirs)
+        self._processes.append(process)
+        if self.interrupts:
+            process.terminate()
+        with process, open(ours, "rb") as reports, ThreadPoolExecutor(2) as relays:
+            relays.submit(self._relay_output, process.stdout)
+            relays.submit(self._relay_messages, process.stderr)
+            for line in _whole_lines(reports):
+                self._reports[process.pid] = time.monotonic(), Stats(**json.loads(line))
+        return process.returncode
+
+    def _relay_output(self, pipe: Any) -> None:
+        with pipe, suppress(BrokenPipeError):  # closing it tells the worker that the reader left
+            for line in _whole_lines(pipe):
+                with self._writing:
+                    _write_out(line)
+
+    def _relay_messages(self, pipe: Any) -> None:
+        """What all workers say alike is said once. The lines of a traceback are indented."""
+        said: Counter[bytes] = Counter()
+        for line in pipe:
+            with self._writing, suppress(BrokenPipeError):
+                said[line] += 1
+                if said[line] > self._told[line] or line.startswith(b" "):
+                    self._told[line] = said[line]
+                    sys.stderr.write(line.decode(errors="replace"))
+                if len(self._told) + len(said) > REMEMBERED_LINES:
+                    self._told.clear()
+                    said.clear()
+
+
+def _whole_lines(pipe: IO[bytes]) -> Iterator[bytes]:
+    """A worker that is killed may leave half of one."""
+    return (line for line in pipe if line.endswith(b"\n"))
+
+
+def _write_out(line: bytes) -> None:
+    if sys.stdout is not sys.__stdout__:  # the progress line is in the way
+        sys.stdout.write(line.decode(errors="replace"))
+        return
+    while line:
+        line = line[os.write(sys.stdout.fileno(), line) :]
+
+
+def _combined(reports: Sequence[Stats]) -> Stats:
+    """As much as the progress line and the summary show. The freshest report is the last."""
+    if not reports:
+        return Stats()
+    reasons = [each.finish_reason for each in reports if each.finish_reason]
+    empty = [set(each.empty_fields) for each in reports if each.items_scraped]
+    sums: dict[str, Any] = {name: sum(getattr(each, name) for each in reports) for name in _SUMMED}
+    return attrs.evolve(
+        reports[-1],
+        **sums,
+        elapsed=max(each.elapsed for each in reports),
+        failed=sum((Counter(each.failed) for each in reports), Counter()),
+        skipped=sum((Counter(each.skipped) for each in reports), Counter()),
+        recent_failures=tuple(failure for each in reports for failure in each.recent_failures),
+        empty_fields=tuple(sorted(set.intersection(*empty))) if empty else (),
+        finish_reason=min(reasons, key=lambda reason: reason == "already_finished", default=None),
+    )
+
+
+def is_worker() -> bool:
+    """Whether `run_workers` started this process, and so gives the summary."""
+    return REPORT_VARIABLE in os.environ
+
+
+@contextmanager
+def reporting(read_stats: Callable[[], Stats]) -> Iterator[None]:
+    """A worker's side. It uses a thread, since a callback may keep the event loop."""
+    if not is_worker():
+        yield
+        return
+    pipe, ended = int(os.environ[REPORT_VARIABLE]), threading.Event()
+    os.set_inheritable(pipe, False)
+    thread = threading.Thread(target=_report, args=(pipe, read_stats, ended))
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+
+
+def _report(pipe: int, read_stats: Callable[[], Stats], ended: threading.Event) -> None:
+    try:
+        with open(pipe, "w", buffering=1, encoding="ascii") as lines:
+            is_last = False
+            while not is_last:
+                is_last = ended.wait(REPORT_SECONDS)
+                print(json.dumps(attrs.asdict(read_stats())), file=lines)
+    except BrokenPipeError:  # the parent is gone: do as if it had passed on Ctrl-C, and again
+        while not ended.is_set():
+            os.kill(os.getpid(), signal.SIGTERM)
+            ended.wait(ORPHAN_SECONDS)

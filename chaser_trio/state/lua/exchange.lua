@@ -1,0 +1,76 @@
+-- The end of the script that workers run. ARGV[2] is a list of operations, each a name and its
+-- arguments, and the answer has the result of the last.
+--
+-- A worker numbers its calls. One that is repeated, because its answer was lost, gets that answer
+-- again. A gap means that the server has lost calls, and nothing is done until the worker knows.
+
+local CALLS = shelf("calls") -- worker -> the number of its latest call
+local ANSWERS = shelf("answers") -- worker -> the answer to that call
+
+local function host_news()
+  local news = {}
+  for name, host in pairs(hosts) do
+    news[name] = { host.pace, host.version, host.run == meta.run, host.site, jar_version(host.site) }
+  end
+  return news
+end
+
+local function save_all()
+  save_hosts()
+  save_tallies()
+  save_meta()
+end
+
+local function perform(operations)
+  local result
+  for _, operation in ipairs(operations) do
+    result = ops[operation[1]](unpack(operation, 2))
+  end
+  return result or false
+end
+
+local function exchange(operations)
+  local latest = tonumber(call("HGET", CALLS, me) or 0)
+  if caller.number <= latest then return call("HGET", ANSWERS, me) end
+  if caller.number > latest + 1 and not caller.recovering then
+    return cjson.encode({ lost_after = latest })
+  end
+  local ousted = not renew() and caller.number > 1
+  dismiss_the_dead()
+  if caller.recovering then dismiss(me, false) end
+  ousted = ousted or caller.recovering
+  if ousted and operations[#operations][1] == "lease" then -- it has yet to empty its hands
+    operations[#operations] = { "lease", 0, 0, 0, true }
+  end
+  local result = perform(operations)
+  if ousted then call("ZADD", WORKERS, now + caller.lease, me) end
+  save_all()
+  local answer = cjson.encode({
+    result = result, ousted = ousted, skipped = skipped, hosts = host_news(),
+  })
+  call("HSET", CALLS, me, caller.number)
+  call("HSET", ANSWERS, me, answer)
+  return answer
+end
+
+-- These three take no number: they are as good done twice as once.
+local unnumbered_calls = { survey = ops.survey }
+
+function unnumbered_calls.beat()
+  if not stored_meta.crawl then return end
+  renew()
+  save_meta()
+end
+
+function unnumbered_calls.leave()
+  if not stored_meta.crawl then return end
+  renew()
+  dismiss(me, false)
+  call("HDEL", CALLS, me)
+  call("HDEL", ANSWERS, me)
+  save_all()
+  ring(call("ZCARD", HUNGRY))
+end
+
+if caller.number then return exchange(cjson.decode(ARGV[2])) end
+return cjson.encode(unnumbered_calls[ARGV[2]]() or false)

@@ -1,0 +1,72 @@
+-- What workers remember together, apart from requests: cookies, claims, quotas and held items.
+
+local JARS = shelf("jars") -- site -> how often its cookies have changed
+local CLAIMS = shelf("claims") -- bucket -> a list of { value, owner }, oldest first
+local HELD = shelf("held") -- an id that sorts by age -> item
+
+local function jar_of(site)
+  return shelf("jar:" .. site) -- a cookie's id -> JSON
+end
+
+local function quota_named(name)
+  return shelf("quota:" .. name) -- holder -> amount; the field "" has the total
+end
+
+local function jar_version(site)
+  return tonumber(call("HGET", JARS, site) or 0)
+end
+
+-- Set each field of a hash, or delete it if its value is false.
+local function update(hash, fields)
+  for field, value in pairs(fields) do
+    if value then call("HSET", hash, field, value) else call("HDEL", hash, field) end
+  end
+end
+
+function ops.jar(site)
+  return { jar_version(site), call("HVALS", jar_of(site)) }
+end
+
+function ops.put_cookies(site, cookies)
+  update(jar_of(site), cookies)
+  call("HINCRBY", JARS, site, 1)
+end
+
+-- One step of a scan of all jars. Returns the next cursor, and the cookies by site.
+function ops.some_cookies(cursor)
+  local step, jars = call("HSCAN", JARS, cursor, "COUNT", BATCH), {}
+  for site in pairs(as_table(step[2])) do jars[site] = call("HVALS", jar_of(site)) end
+  return { step[1], jars }
+end
+
+local function claim(bucket, value, owner, earlier)
+  local entries = load(CLAIMS, bucket) or {}
+  for _, entry in ipairs(entries) do
+    if entry[2] ~= owner then earlier[#earlier + 1] = entry[1] end
+    if entry[1] == value then return end
+  end
+  entries[#entries + 1] = { value, owner }
+  save(CLAIMS, bucket, entries)
+end
+
+function ops.claim(owner, claims)
+  local answers = {}
+  for i, each in ipairs(claims) do
+    answers[i] = {}
+    for _, bucket in ipairs(each[1]) do claim(bucket, each[2], owner, answers[i]) end
+  end
+  return answers
+end
+
+function ops.take(name, holder, amount, limit)
+  local quota = quota_named(name)
+  local total, had = unpack(call("HMGET", quota, "", holder))
+  local used = (total or 0) - (had or 0)
+  local taken = math.max(0, math.min(amount, limit - used))
+  if taken > 0 then call("HSET", quota, holder, taken, "", used + taken) end
+  return { taken, math.max(0, limit - used - taken) }
+end
+
+function ops.hold(items)
+  update(HELD, items)
+end

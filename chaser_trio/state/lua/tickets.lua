@@ -1,0 +1,202 @@
+-- A request's life. A pending record is in a queue or under a lease, never both. Only a lease's
+-- holder can end it, so nothing that a worker says after losing its leases undoes others' work.
+-- Admissions need no lease: they are true whoever makes them.
+
+local LEASES = shelf("leases") -- key -> worker, for tickets that are out and pages landed on
+local SLOTS = shelf("slots") -- key -> host, for those of them that hold one of its slots
+local ROBOTS = shelf("robots") -- origin -> file
+local RETRYING = shelf("retrying") -- the failed keys that this run has yet to queue again
+
+local BATCH = 1000 -- records in one call, since nothing else runs meanwhile
+
+local function holds(key)
+  return call("HGET", LEASES, key) == me
+end
+
+local function is_leased(key)
+  return call("HEXISTS", LEASES, key) == 1
+end
+
+local function new_record(ticket)
+  local record = { state = "pending", reason = "", detail = "" }
+  record.key, record.url, record.host, record.site, record.rank, record.depth, record.parent,
+    record.added, record.packed, record.callbacks, record.for_robots = unpack(ticket)
+  meta.order = meta.order + 1
+  record.order = meta.order
+  return record
+end
+
+local function queue(ticket, in_place_of)
+  if in_place_of then retract(in_place_of) end
+  local record = new_record(ticket)
+  put(record)
+  host_named(record.host).site = record.site
+  if not is_leased(record.key) then enqueue(record) end -- else it is queued if that lease is lost
+end
+
+function ops.admit(tickets)
+  for _, ticket in ipairs(tickets) do
+    local known = record_of(ticket[1])
+    if not known or known.state == "refused" then queue(ticket, known) end
+  end
+end
+
+function ops.refuse(ticket, reason)
+  if not (record_of(ticket[1]) or is_leased(ticket[1])) then
+    conclude(new_record(ticket), { "refused", reason, false, "" })
+  end
+end
+
+local function grant(record)
+  local host = changing(record.host)
+  dequeue(record)
+  leave_ready(host)
+  host.in_flight = host.in_flight + 1
+  host.sending = gap_of(host) > 0 and record.key
+  call("HSET", LEASES, record.key, me)
+  call("HSET", SLOTS, record.key, record.host)
+  return {
+    record.key, record.url, record.host, exact(record.rank), record.depth, record.parent,
+    exact(record.added), record.packed,
+  }
+end
+
+function ops.sent(key, name, ago)
+  local host = changing(name)
+  host.last_sent = math.max(host.last_sent, now - ago)
+  if host.sending == key and holds(key) then host.sending = false end
+end
+
+local function free_slot(key, name)
+  local host = changing(name)
+  call("HDEL", SLOTS, key)
+  host.in_flight = host.in_flight - 1
+  if host.sending == key then host.sending = false end
+  return host
+end
+
+function ops.release(key, name, pause, spent, ...)
+  if not holds(key) then return end
+  local host = free_slot(key, name)
+  set_pace(host, ...)
+  if pause > 0 then host.paused_until = math.max(host.paused_until, now + pause) end
+  if spent then meta.pages_spent = meta.pages_spent + 1 end
+end
+
+-- End this worker's lease, if it still has it, and return the record.
+local function surrender(key)
+  if not holds(key) then return end
+  call("HDEL", LEASES, key)
+  return record_of(key)
+end
+
+function ops.put_back(key, packed, wait)
+  local record = surrender(key)
+  if not record then return end
+  retract(record)
+  record.packed = packed
+  put(record)
+  enqueue(record, wait)
+end
+
+function ops.land(hop_key, key)
+  if not holds(hop_key) or is_leased(key) then return false end
+  local known = record_of(key)
+  if known and (known.state == "done" or known.reason == "callback error") then return false end
+  if known and known.state == "pending" then dequeue(known) end
+  call("HSET", LEASES, key, me)
+  return true
+end
+
+-- Move a hop's record to the page that it landed on, which keeps its first parent.
+local function moved(hop, key)
+  local known = surrender(key)
+  if known then retract(known) end
+  if known and known.state ~= "refused" then hop.parent = known.parent end
+  hop.url, hop.key = hop.url or hop.key, key
+  return hop
+end
+
+-- `packed` is given if the request failed, and so may be sent again.
+function ops.finish(key, outcome, packed, landed)
+  local record = surrender(key)
+  if not record then return false end
+  local leaves_no_record = record.for_robots or outcome[2] == "duplicate"
+  if landed or leaves_no_record then erase(record) else retract(record) end
+  if landed then record = moved(record, landed) end
+  record.packed, record.deaths = packed, false
+  if not leaves_no_record then conclude(record, outcome) end
+  return true
+end
+
+function ops.redirect(key, outcome, hop)
+  if ops.finish(key, outcome, false, false) and not is_leased(hop[1]) then
+    local known = record_of(hop[1])
+    if not (known and known.state == "pending") then queue(hop, known) end
+  end
+end
+
+local function robots_of(origin)
+  local robots = load(ROBOTS, origin)
+  return robots and (robots.readable or robots.run == meta.run) and robots
+end
+
+function ops.robots(origin)
+  local robots = robots_of(origin)
+  return robots and robots.file
+end
+
+function ops.await_robots(ticket, origin, workers_time)
+  local host, robots = changing(ticket[3]), robots_of(origin)
+  local has_just_come = robots and robots.expires > workers_time
+  if not (host.awaited[origin] or has_just_come) then
+    host.awaited[origin] = true
+    queue(ticket)
+  end
+end
+
+function ops.put_robots(key, origin, name, robots)
+  local record = surrender(key)
+  if not record then return end
+  erase(record)
+  robots.run = meta.run
+  save(ROBOTS, origin, robots)
+  changing(name).awaited[origin] = nil
+end
+
+-- Queue some of RETRYING, and say whether there may be more.
+function ops.retry_some()
+  local keys = call("SPOP", RETRYING, BATCH)
+  for _, key in ipairs(keys) do
+    local record = record_of(key)
+    if record and record.state == "failed" and not is_leased(key) then
+      retract(record)
+      record.packed = record.packed:gsub('"attempts":%d+', '"attempts":0')
+        :gsub('"resends":%d+', '"resends":0')
+      conclude(record, { "pending", "", false, "" })
+      enqueue(record)
+    end
+  end
+  return #keys == BATCH
+end
+
+-- One step of a scan of all records. Returns the next cursor, and how many were dropped.
+function ops.drop_some(cursor, seed, host, added_before)
+  local step, count = call("HSCAN", URLS, cursor, "COUNT", BATCH), 0
+  for key, stored in pairs(as_table(step[2])) do
+    local record = as_record(key, cmsgpack.unpack(stored))
+    if record.state == "pending" and not record.for_robots
+      and (not host or record.host == host)
+      and (not added_before or record.added < added_before)
+      and (not seed or cjson.decode(record.packed)[1].seed == seed)
+      and not is_leased(key)
+    then
+      dequeue(record)
+      retract(record)
+      conclude(record, { "skipped", "dropped", false, "" })
+      count = count + 1
+    end
+  end
+  add(skipped, "dropped", count)
+  return { step[1], count }
+end

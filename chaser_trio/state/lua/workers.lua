@@ -1,0 +1,179 @@
+-- Who is alive, and who gets what. Every call renews all of a worker's leases at once; when they
+-- lapse, the next caller takes them back.
+
+local WORKERS = shelf("workers") -- name, by the time its leases lapse
+local SEEDING = shelf("seeding") -- those that have more seeds
+local HUNGRY = shelf("hungry") -- those that got less than they wanted, the least busy first
+local ALONE = shelf("alone") -- worker -> the suspect that is all it is working on
+
+-- A page that was out at so many deaths is a suspect, and from then on is given out alone.
+-- Only a death in that state counts further, so its innocent companions are never failed.
+local SUSPECT_DEATHS = 2
+local FATAL_DEATHS = 4
+
+local function bell_of(worker)
+  return shelf("bell:" .. worker) -- a list that the worker waits on
+end
+
+local function ring(count)
+  for worker in pairs(as_table(call("ZPOPMIN", HUNGRY, count))) do
+    call("RPUSH", bell_of(worker), 1)
+  end
+end
+
+-- Count a death against a record, and say whether it may be sent again.
+local function survives(record, was_alone)
+  if record.for_robots then return true end
+  retract(record)
+  local deaths = record.deaths or 0
+  record.deaths = (was_alone or deaths < SUSPECT_DEATHS) and deaths + 1 or deaths
+  if record.deaths < FATAL_DEATHS then
+    put(record)
+    return true
+  end
+  record.deaths = false
+  conclude(record, { "failed", "worker died", false, FATAL_DEATHS .. " workers died on this page" })
+end
+
+local function take_back(key, died, suspect)
+  call("HDEL", LEASES, key)
+  local name = call("HGET", SLOTS, key)
+  if name then
+    local host = free_slot(key, name)
+    host.last_sent = math.max(host.last_sent, now) -- for all we know
+  end
+  local record = record_of(key)
+  if not (record and record.state == "pending") then return end
+  local is_blamed = died and (not suspect or suspect == key)
+  if not is_blamed or survives(record, suspect) then enqueue(record) end
+end
+
+local function dismiss(worker, died)
+  local suspect = call("HGET", ALONE, worker)
+  for key, holder in pairs(read_hash(LEASES)) do
+    if holder == worker then take_back(key, died, suspect) end
+  end
+  call("ZREM", WORKERS, worker)
+  call("ZREM", HUNGRY, worker)
+  call("SREM", SEEDING, worker)
+  call("HDEL", ALONE, worker)
+  call("DEL", bell_of(worker))
+end
+
+local function dismiss_the_dead()
+  for _, worker in ipairs(fallen_due(WORKERS)) do dismiss(worker, true) end
+end
+
+-- Renew the caller's leases, and say whether it still had them. After a restart, or a silence
+-- that nobody was there to notice, the fault may be the server's: then all start afresh.
+local function renew()
+  local lapses = tonumber(call("ZSCORE", WORKERS, me))
+  local server = call("INFO", "server"):match("run_id:(%x+)")
+  local restarted = stored_meta.server and stored_meta.server ~= server
+  if server ~= stored_meta.server then call("HSET", META, "server", server) end
+  if restarted then meta.quiet_until = now + caller.lease end -- it may have forgotten grants
+  if restarted or (lapses and lapses < now) then
+    for _, worker in ipairs(call("ZRANGE", WORKERS, 0, -1)) do
+      call("ZADD", WORKERS, now + caller.lease, worker)
+    end
+  end
+  call("ZADD", WORKERS, "XX", now + caller.lease, me)
+  return lapses ~= nil
+end
+
+function ops.survey()
+  return {
+    meta = stored_meta,
+    callbacks = call("HKEYS", BY_CALLBACKS),
+    eviction = call("INFO", "memory"):match("maxmemory_policy:(%S+)"),
+  }
+end
+
+local function begin_run(joiner)
+  meta.run, meta.pages_spent = meta.run + 1, 0
+  call("DEL", quota_named(joiner.quota_per_run))
+  call("HSET", META, "team", joiner.team, "resumed", meta.order)
+end
+
+-- Workers that were started as one team share a run even if one ends before another begins.
+-- Whoever begins a run is the only one alive, so it is the one that gets the held items.
+function ops.join(joiner)
+  for name, value in pairs(joiner.identity) do call("HSETNX", META, name, value) end
+  local is_first = call("ZCARD", WORKERS) == 0 and stored_meta.team ~= joiner.team
+  if is_first then begin_run(joiner) end
+  if joiner.retry_failed and tonumber(stored_meta.retried_in) ~= meta.run then
+    call("HSET", META, "retried_in", meta.run)
+    call("SUNIONSTORE", RETRYING, FAILED)
+  end
+  call("ZADD", WORKERS, now + caller.lease, me)
+  call("SADD", SEEDING, me)
+  return { meta = read_hash(META), run = meta.run, held = is_first and read_hash(HELD) or {} }
+end
+
+function ops.seeded()
+  call("SREM", SEEDING, me)
+end
+
+-- A worker may have about twice as much in hand as one that is asking for more.
+local function fair_share(in_hand)
+  local _, least = first(HUNGRY)
+  return least and 2 * math.floor(least) + 2 - in_hand or math.huge
+end
+
+local function pages_left()
+  return caller.max_pages and caller.max_pages - meta.pages_spent or math.huge
+end
+
+-- A worker that meets a suspect gets nothing more until its hands are empty.
+local function grant_up_to(count, in_hand)
+  local tickets = {}
+  if in_hand == 0 then
+    call("HDEL", ALONE, me)
+  elseif call("HEXISTS", ALONE, me) == 1 then
+    return tickets
+  end
+  while #tickets < count do
+    local key = next_key()
+    if not key then break end
+    local record = record_of(key)
+    local is_suspect = (record.deaths or 0) >= SUSPECT_DEATHS
+    if is_suspect and in_hand + #tickets > 0 then break end
+    tickets[#tickets + 1] = grant(record)
+    if is_suspect then
+      call("HSET", ALONE, me, key)
+      break
+    end
+  end
+  return tickets
+end
+
+-- `finished` of the caller's leases only wait for its next commit. `has_news` is true if it
+-- has changed anything; without news a call rings no bell, or two workers would ring for ever.
+function ops.lease(wanted, in_hand, finished, has_news)
+  call("ZREM", HUNGRY, me)
+  promote_what_is_due()
+  local share = fair_share(in_hand)
+  local allowed = math.min(wanted, share, pages_left() - call("HLEN", SLOTS))
+  local tickets = grant_up_to(allowed, in_hand)
+  place_changed_hosts()
+
+  local wake_at = next_due()
+  local exhausted = meta.pending == 0 and call("HLEN", LEASES) == finished
+    and call("EXISTS", SEEDING, RETRYING) == 0
+  local gave_way = share < wanted and #tickets >= share
+  if (exhausted and finished == 0) or pages_left() <= 0 then
+    if has_news then ring(call("ZCARD", HUNGRY)) end
+  elseif (has_news or gave_way or #tickets > 0) and (wake_at or first(READY)) then
+    ring(1)
+  end
+  if #tickets < wanted then -- the fraction lets equals take turns
+    call("ZADD", HUNGRY, in_hand + #tickets + now / 1e10, me)
+  end
+  return {
+    tickets = tickets,
+    pending = meta.pending,
+    wake_in = wake_at and math.max(0, wake_at - now) or false,
+    exhausted = exhausted,
+    out_of_pages = pages_left() <= 0,
+  }
+end

@@ -1,0 +1,76 @@
+"""A worker's copy of hosts' paces and cookies, kept true by the news that each answer brings."""
+
+import json
+from collections import Counter, OrderedDict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from chaser_trio.policy.cookies import CookieJar
+from chaser_trio.policy.politeness import Pace
+
+JARS_IN_MEMORY = 10_000
+
+
+class HostNews:
+    def __init__(self) -> None:
+        self._news: Mapping[str, Sequence[Any]] = {}
+        self._slots: Counter[str] = Counter()
+        self._paces: dict[str, tuple[int, Pace]] = {}  # of hosts in `_slots`, with the version
+        self._jars: OrderedDict[str, tuple[int, CookieJar]] = OrderedDict()  # likewise
+
+    def hear(self, news: Mapping[str, Sequence[Any]]) -> None:
+        """Take what `host_news` in exchange.lua says of the hosts that a call has touched."""
+        self._news = news
+        for host, (*_, site, jar_version) in news.items():
+            if host in self._paces:
+                self._learn_pace(host)
+            if site in self._jars and self._jars[site][0] != jar_version:
+                del self._jars[site]
+
+    def hold_slots(self, hosts: Iterable[str]) -> None:
+        """Of hosts that the latest answer has granted."""
+        for host in hosts:
+            self._slots[host] += 1
+            if host not in self._paces:
+                self._learn_pace(host)
+            *_, site, jar_version = self._news[host]
+            if not jar_version and site not in self._jars:
+                self.keep_jar(site, 0, CookieJar())
+
+    def _learn_pace(self, host: str) -> None:
+        text, version, is_of_this_run, *_ = self._news[host]
+        pace = Pace(**json.loads(text)) if text else Pace()
+        self._paces[host] = version, pace if is_of_this_run else pace.for_new_run()
+
+    def pace(self, host: str) -> Pace:
+        return self._paces[host][1]
+
+    def release(self, host: str, pace: Pace) -> int:
+        """Give up a slot, and return the version of the pace that the new one follows from."""
+        version = self._paces[host][0]
+        self._paces[host] = version, pace
+        self._slots[host] -= 1
+        if not self._slots[host]:
+            del self._slots[host], self._paces[host]
+        return version
+
+    def jar(self, site: str) -> CookieJar | None:
+        if site not in self._jars:
+            return None
+        self._jars.move_to_end(site)
+        return self._jars[site][1]
+
+    def keep_jar(self, site: str, version: int, jar: CookieJar) -> CookieJar:
+        self._jars[site] = version, jar
+        if len(self._jars) > JARS_IN_MEMORY:
+            self._jars.popitem(last=False)
+        return jar
+
+    def changed_jar(self, site: str) -> None:
+        """The server counts this change too, so the versions differ only if another made one."""
+        if site in self._jars:
+            version, jar = self._jars[site]
+            self._jars[site] = version + 1, jar
+
+    def forget_jars(self) -> None:
+        self._jars.clear()

@@ -1,0 +1,89 @@
+"""The ledger of a crawl in Redis. It only reads."""
+
+import json
+from collections import Counter
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, Self
+
+from anyio import AsyncContextManagerMixin
+
+from chaser_trio.errors import StateError
+from chaser_trio.state.ledger import Counts, Entry
+from chaser_trio.state.redis_server import LEDGER_SCRIPT, Script, Server, job_names, key_of
+
+
+class RedisLedger(AsyncContextManagerMixin):
+    def __init__(self, url: str, job_name: str | None) -> None:
+        self._server, self._asked_for = Server(url), job_name
+
+    @asynccontextmanager
+    async def __asynccontextmanager__(self) -> AsyncGenerator[Self]:
+        async with self._server.connect() as self._client:
+            with self._server.translated():
+                self._job = await self._find_job()
+                self._server.check_format(await self._client.hgetall(key_of(self._job, "meta")))
+            self._script = Script(LEDGER_SCRIPT, self._job)
+            yield self
+
+    async def _find_job(self) -> str:
+        asked_for, where = self._asked_for, self._server.name
+        if asked_for and await self._client.exists([key_of(asked_for, "meta")]):
+            return asked_for
+        names = await job_names(self._client)
+        if not names:
+            raise StateError(f"there is no crawl in {where}")
+        if asked_for or len(names) > 1:
+            problem = f"no crawl named {asked_for!r}" if asked_for else "several crawls"
+            choices = ", ".join(map(repr, names))
+            raise StateError(f"{where} holds {problem}; give --job-name one of {choices}")
+        return names[0]
+
+    async def entries(self, url: str) -> list[Entry]:
+        return [_entry(record) for record in await self._ask("entries", url)]
+
+    async def entry(self, key: str) -> Entry | None:
+        record = await self._ask("entry", key)
+        return _entry(record) if record else None
+
+    async def counts(self) -> Counts:
+        by_host = await self._tally("by-host")
+        return Counts(
+            by_outcome=await self._tally("by-outcome"),
+            by_host={(host, state): count for (state, host), count in by_host.items()},
+        )
+
+    async def failures(self, limit: int) -> list[Entry]:
+        found = [_entry(record) for record in await self._ask("failures", limit)]
+        return sorted(found, key=lambda entry: entry.key)
+
+    async def _ask(self, *operation: object) -> Any:
+        with self._server.translated():
+            return await self._script.run(self._client, json.dumps(operation))
+
+    async def _tally(self, shelf: str) -> Counter[tuple[str, str]]:
+        with self._server.translated():
+            scan = self._client.hscan_iter(key_of(self._job, shelf), count=1000)
+            fields = {field: int(count) async for field, count in scan}
+        counts: Counter[tuple[str, str]] = Counter()
+        for field, count in fields.items():
+            state, _, name = field.partition(" ")
+            counts[_shown(state), name] += count
+        return counts
+
+
+def _entry(record: Mapping[str, Any]) -> Entry:
+    return Entry(
+        key=record["key"],
+        url=record["url"] or record["key"],
+        state=_shown(record["state"]),
+        reason=record["reason"],
+        status=record["status"] or None,
+        detail=record["detail"],
+        depth=record["depth"],
+        parent=record["parent"] or None,
+    )
+
+
+def _shown(state: str) -> str:
+    return "skipped" if state == "refused" else state
