@@ -11,7 +11,7 @@ import anyio
 import attrs
 
 from chaser_trio import settings as configuration
-from chaser_trio.cli import summary
+from chaser_trio.cli import summary, workers
 from chaser_trio.cli.interrupts import INTERRUPTED, Interrupts, catching_interrupts
 from chaser_trio.cli.logs import logging_to_stderr
 from chaser_trio.cli.options import Process
@@ -25,6 +25,7 @@ from chaser_trio.pipeline.stdout_store import ClosedPipe, StdoutStore
 from chaser_trio.runtime import nursery
 from chaser_trio.state.ledger import open_ledger
 from chaser_trio.state.store import is_shared
+from chaser_trio.stats import Stats
 from chaser_trio.trappers.trapper import Trapper
 
 
@@ -50,7 +51,7 @@ class Runner:
     def run(self) -> int:
         """Crawl, and return the exit status. A refusal to start is raised."""
         try:
-            with catching_interrupts() as interrupts:
+            with catching_interrupts() as interrupts, workers.reporting(self._stats):
                 anyio.run(self._crawl_to_end, interrupts, backend=self._process.backend)
         except ClosedPipe:
             return 0
@@ -68,16 +69,14 @@ class Runner:
             raise SettingsError("--workers must be at least 1")
         if not is_shared(self._settings.frontier_db or ""):
             raise SettingsError("--workers needs a state that they can share: --state redis://...")
-        from chaser_trio.cli.workers import run_workers
-
-        return run_workers(count, _without_workers(sys.argv[1:]))
+        return workers.run_workers(count, _without_workers(sys.argv[1:]), quiet=self._process.quiet)
 
     async def _crawl_to_end(self, interrupts: Interrupts) -> None:
         with ExitStack() as display:
             display.enter_context(logging_to_stderr(verbose=self._process.verbose))
             # The reader of a pipe may write to the terminal too, and knows nothing of the line.
             if not (self._process.quiet or (self._prints_items and _stdout_is_pipe())):
-                display.enter_context(progress(lambda: self._engine.stats))
+                display.enter_context(progress(self._stats))
             async with nursery() as group:
                 group.start_soon(self._obey, interrupts, group.cancel_scope)
                 async with self._engine.open(self._trapper, stream=False) as self._crawl:
@@ -96,10 +95,14 @@ class Runner:
     def _is_watched(self) -> bool:
         return sys.stderr.isatty() and not self._process.quiet
 
-    def _summarise(self) -> None:
+    def _stats(self) -> Stats:
         stats = self._engine.stats
-        if not self._has_users_fields:
-            stats = attrs.evolve(stats, empty_fields=())
+        return stats if self._has_users_fields else attrs.evolve(stats, empty_fields=())
+
+    def _summarise(self) -> None:
+        if workers.is_worker():
+            return
+        stats = self._stats()
         if self._is_watched() and stats.finish_reason != "already_finished":
             say(*summary.summary(stats, resumable=bool(self._settings.frontier_db)))
         say(*summary.warnings(stats))
