@@ -29,6 +29,9 @@ ENDED = ("finished", "cancelled", "failed")
 
 
 class Job:
+    # The stats of earlier runs and the current run: one value, since another thread reads it.
+    _runs: tuple[Stats, Crawl | None]
+
     def __init__(self, record: Record, folder: Folder) -> None:
         self.id, self.record, self._folder = record.id, record, folder
         self.items = ItemLog(folder.of(self.id), self._stats)
@@ -36,7 +39,6 @@ class Job:
         self._state = folder.of(self.id) / "state.db"
         self._log = Log(job=self.id)
         self._saving = anyio.Lock()
-        self._crawl: Crawl | None = None
         self._news = anyio.Event()
         self._leaving = self._cancelled = False
         self._run_over: anyio.Event | None = None
@@ -47,28 +49,30 @@ class Job:
         return self.record.status
 
     def view(self) -> JobView:
-        stats, record = self._stats(), self.record
+        record = self.record  # first, so that a job that has ended shows its last counts
+        stats = self._stats()
         failures = [list(map(urls.without_password, pair)) for pair in stats.recent_failures]
         return JobView(
             id=self.id,
             name=self._name,
-            status=self.status,
+            status=record.status,
             error=record.error,
             created=record.created,
             ended=record.ended,
             total=self.items.total,
-            bottleneck=bottleneck(stats) if self.status == "running" else None,
+            bottleneck=bottleneck(stats) if record.status == "running" else None,
             stats=stats.as_dict() | {"recent_failures": failures},
         )
 
     def _stats(self) -> Stats:
-        return carried(self._earlier, self._crawl.stats) if self._crawl else self._earlier
+        earlier, crawl = self._runs
+        return carried(earlier, crawl.stats) if crawl else earlier
 
     def _carry(self, stats: Stats, **changes: Any) -> None:
         """Take these as the stats of all runs so far."""
         idle: dict[str, Any] = {"in_flight": 0, "limited_by": None, "next_request_in": None}
-        self._earlier = attrs.evolve(stats, channels={}, **idle, **changes)
-        self._crawl, self.items.total = None, stats.items_scraped
+        self._runs = (attrs.evolve(stats, channels={}, **idle, **changes), None)
+        self.items.total = stats.items_scraped
 
     async def recover(self) -> None:
         """Go back to the last checkpoint."""
@@ -81,9 +85,8 @@ class Job:
         """Takes effect at once, and returns when it is on disk."""
         self.record = self.record.model_copy(update=fields)
         self._news.set()
-        with anyio.CancelScope(shield=True):
-            async with self._saving:
-                await off_loop(self._folder.save, self.record)
+        async with self._saving:
+            await off_loop(self._folder.save, self.record)
 
     def proceed(self) -> bool:
         """Take a slot. Returns whether that needs a new `run`, or a paused one goes on."""
@@ -91,7 +94,7 @@ class Job:
         self._news.set()
         if self._run_over:
             return False
-        self._carry(self._earlier, finish_reason=None)
+        self._carry(self._stats(), finish_reason=None)
         self._run_over = anyio.Event()
         return True
 
@@ -144,16 +147,17 @@ class Job:
             job_name=self.id,
             **settings | left,
         )
-        async with engine.open(trapper, stream=False) as self._crawl, nursery() as group:
-            group.start_soon(self._steer, self._crawl, group)
-            await self._crawl.wait()
+        async with engine.open(trapper, stream=False) as crawl, nursery() as group:
+            self._runs = (self._stats(), crawl)
+            group.start_soon(self._steer, crawl, group)
+            await crawl.wait()
             group.cancel_scope.cancel()
-        return self._crawl.stats.finish_reason
+        return crawl.stats.finish_reason
 
     def _left_of_limits(self, given: dict[str, Any], trapper: Trapper) -> dict[str, Any]:
         """The engine's limits count for one run, and a job's for all of its runs."""
         custom = configuration.check(trapper.custom_settings, f"the trapper {trapper.name}")
-        settings, earlier = configuration.resolve(given, custom), self._earlier
+        settings, earlier = configuration.resolve(given, custom), self._stats()
         used = {
             "max_items": earlier.items_scraped,
             "max_pages": earlier.requests_ok + earlier.requests_failed,
@@ -180,13 +184,13 @@ class Job:
         await self._end("failed", "error", cause.encode(errors="replace").decode())
 
     async def _end(self, status: Status, reason: str | None, error: str | None = None) -> None:
-        if self._crawl and self._crawl.stats.finish_reason in ("error", "cancelled"):
+        if self._stats().finish_reason in ("error", "cancelled"):
             await self.recover()  # what came after the last checkpoint does not count
         stats = attrs.evolve(self._stats(), items_scraped=self.items.total)
         self._carry(stats, finish_reason=reason)
         self._leaving = self._cancelled = False
         try:
-            stats_kept = attrs.asdict(self._earlier)
-            await self.change(status=status, error=error, ended=now(), stats=stats_kept)
+            kept = attrs.asdict(self._stats())
+            await self.change(status=status, error=error, ended=now(), stats=kept)
         except StateError as trouble:
             self._log.error("cannot record the end of the job", cause=str(trouble))

@@ -1,10 +1,16 @@
-"""All jobs of a server, and whose turn it is to run."""
+"""All jobs of a server, and whose turn it is to run.
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+The jobs share one nursery, on a loop and a thread of their own: a request takes dozens of turns of
+its loop, and among busy crawls that would be seconds. Any thread may read a job, but every change
+goes through `call`, which also lets it finish when its client has gone.
+"""
 
-import anyio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import TypeVar
+
 from anyio.abc import TaskGroup
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from chaser_trio.api.catalog import Catalog
 from chaser_trio.api.folder import Folder, Record, now
@@ -12,6 +18,9 @@ from chaser_trio.api.job import ENDED, Job
 from chaser_trio.api.models import CrawlRequest
 from chaser_trio.metrics import ChaserMetrics
 from chaser_trio.runtime import nursery, off_loop
+
+T = TypeVar("T")
+Argument = TypeVar("Argument")
 
 
 class NoSuchJob(Exception):
@@ -26,15 +35,27 @@ class Jobs:
     """Only a running job holds one of the `slots`. The others take turns as they were queued."""
 
     _group: TaskGroup
+    _portal: BlockingPortal
 
     def __init__(self, folder: Folder, catalog: Catalog, slots: int) -> None:
         self._folder, self._catalog, self._slots = folder, catalog, slots
         self._jobs: dict[str, Job] = {}
         self.metrics = ChaserMetrics()
 
-    @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    @contextmanager
+    def running(self) -> Iterator[None]:
         """Carry on with the jobs on disk. At the end of the block, they commit and stop."""
+        with (
+            start_blocking_portal("trio") as self._portal,
+            self._portal.wrap_async_context_manager(self._nursery()),
+        ):
+            yield
+
+    async def call(self, command: Callable[[Argument], Awaitable[T]], argument: Argument) -> T:
+        return await off_loop(lambda: self._portal.call(command, argument))
+
+    @asynccontextmanager
+    async def _nursery(self) -> AsyncIterator[None]:
         for record in await off_loop(self._folder.records):
             job = self._jobs[record.id] = Job(record, self._folder)
             if job.status == "running":
@@ -49,18 +70,17 @@ class Jobs:
                 job.leave()
 
     def newest_first(self) -> list[Job]:
-        return list(reversed(self._jobs.values()))
+        return list(reversed(self._jobs.copy().values()))
 
     def get(self, id: str) -> Job:
-        if id not in self._jobs:
+        if not (job := self._jobs.get(id)):
             raise NoSuchJob(f"id: there is no job {id[:40]!r}")
-        return self._jobs[id]
+        return job
 
     async def submit(self, request: CrawlRequest) -> Job:
         await off_loop(self._catalog.check, request)
         job = Job(Record(request=request), self._folder)
-        with anyio.CancelScope(shield=True):
-            await job.change()
+        await job.change()
         self._jobs[job.id] = job
         self._fill_slots()
         return job
@@ -85,16 +105,14 @@ class Jobs:
                 self._fill_slots()
 
     async def cancel(self, job: Job) -> None:
-        with anyio.CancelScope(shield=True):
-            await job.cancel()
+        await job.cancel()
         self._fill_slots()
 
     async def remove(self, job: Job) -> None:
         self._jobs.pop(job.id, None)
-        with anyio.CancelScope(shield=True):
-            await self.cancel(job)
-            self.metrics.forget(job.id)
-            await off_loop(self._folder.remove, job.id)
+        await self.cancel(job)
+        self.metrics.forget(job.id)
+        await off_loop(self._folder.remove, job.id)
 
     def _fill_slots(self) -> None:
         free = self._slots - sum(job.status == "running" for job in self._jobs.values())

@@ -26,7 +26,7 @@ def job_routes(jobs: Jobs) -> APIRouter:
 
     @router.post("", status_code=201, responses=_problems(400))
     async def start(request: CrawlRequest, response: Response) -> JobView:
-        job = await jobs.submit(request)
+        job = await jobs.call(jobs.submit, request)
         response.headers["Location"] = f"/crawls/{job.id}"
         return job.view()
 
@@ -42,18 +42,18 @@ def job_routes(jobs: Jobs) -> APIRouter:
     async def cancel(id: str, remove: bool = False) -> JobView:
         """Cancel the job and keep its items. With `remove`, delete the job and its items."""
         job = jobs.get(id)
-        await (jobs.remove(job) if remove else jobs.cancel(job))
+        await jobs.call(jobs.remove if remove else jobs.cancel, job)
         return job.view()
 
     @router.post("/{id}/pause", responses=_problems(404, 409))
     async def pause(id: str) -> JobView:
-        await jobs.pause(job := jobs.get(id))
+        await jobs.call(jobs.pause, job := jobs.get(id))
         return job.view()
 
     @router.post("/{id}/resume", responses=_problems(404, 409))
     async def resume(id: str) -> JobView:
         """Queue a paused or failed job again."""
-        await jobs.resume(job := jobs.get(id))
+        await jobs.call(jobs.resume, job := jobs.get(id))
         return job.view()
 
     return router

@@ -32,7 +32,7 @@ def listen(host: str, port: int, *, token: str | None) -> socket.socket:
     return listener
 
 
-async def serve(
+def serve(
     listener: socket.socket,
     jobs: Jobs,
     until: Callable[[], Awaitable[object]],
@@ -41,18 +41,22 @@ async def serve(
     hosts: Collection[str],
 ) -> None:
     """When `until` returns, close the port and the feeds, then let the jobs commit."""
-    stopping = anyio.Event()
-
-    async def stop() -> None:
-        await until()
-        stopping.set()
-
     config = anycorn.Config()
     config.bind = [f"fd://{listener.detach()}"]
     config.errorlog = logging.getLogger("anycorn.error")
     config.websocket_max_message_size = 4096  # clients have nothing to say
     config.websocket_ping_interval = 20
     config.websocket_permessage_deflate = False
-    app = make_app(jobs, stopping, token=token, hosts=hosts)
-    async with jobs.running():
+
+    async def answer() -> None:
+        stopping = anyio.Event()
+
+        async def stop() -> None:
+            await until()
+            stopping.set()
+
+        app = make_app(jobs, stopping, token=token, hosts=hosts)
         await anycorn.serve(cast(Any, app), config, shutdown_trigger=stop, mode="asgi")
+
+    with jobs.running():
+        anyio.run(answer, backend="trio")

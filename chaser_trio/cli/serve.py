@@ -50,8 +50,6 @@ def serve(
     allow_private
         Let the urls of a request be loopback or private addresses.
     """
-    import trio
-
     with needs_extra("api", "chaser serve"):
         from chaser_trio.api import server
         from chaser_trio.api.catalog import Catalog
@@ -62,6 +60,7 @@ def serve(
     settings.resolve({}, {})  # a wrong setting would fail every job
     project, folder = Path.cwd().resolve(), Folder(data.expanduser().resolve())
     sys.path.insert(0, str(project))
+    sys.setswitchinterval(0.001)  # an answer waits this long for the jobs' thread, many times over
     catalog = Catalog(project=project, allowed_modules=allow_module, allow_private=allow_private)
     jobs, hosts = Jobs(folder, catalog, max_jobs), [host, *allow_host]
     with (
@@ -72,7 +71,7 @@ def serve(
     ):
         shown = f"[{host}]" if ":" in host else host
         say(f"Serving on http://{shown}:{listener.getsockname()[1]}, with jobs in {data}")
-        trio.run(lambda: server.serve(listener, jobs, interrupts.next, token=token, hosts=hosts))
+        server.serve(listener, jobs, interrupts.next, token=token, hosts=hosts)
 
 
 def check_token(token: str | None) -> None:
