@@ -1,8 +1,8 @@
 """Fingerprints under which similar texts differ in few bits (Charikar's simhash).
 
-The index is on a 64-bit simhash, cut into four bands: two that differ in at most three bits share a
-band, and most that differ in a few more do. So few bits measure distance too roughly to drop a page
-by, so the verdict takes 192 more.
+A fingerprint is four independent 64-bit simhashes. Two are indexed, each cut into four bands, so
+that texts which differ in a few bits very likely share a band. One simhash measures distance too
+roughly to drop a page by, so the verdict takes all four.
 """
 
 import math
@@ -20,7 +20,7 @@ MAX_CHANGED_SHARE = 0.08  # of the word pairs, under one heading
 MAX_CHANGED_PAIRS = 8
 
 _BYTES = 32
-_BANDS, _BAND_BITS = 4, 16
+_BANDS, _BAND_BITS = 8, 16
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese, Chinese
 _WORD = re.compile(f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+")
 

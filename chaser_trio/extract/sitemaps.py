@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from chaser_trio.errors import Skip
 
@@ -75,7 +75,7 @@ def _from_lines(text: bytes) -> list[Entry]:
 def _from_xml(chunks: Iterable[bytes]) -> Iterator[list[Entry]]:
     from lxml import etree
 
-    reader = _Reader()
+    reader: Any = _Reader()
     parser = etree.XMLParser(target=reader, recover=True, resolve_entities=False, no_network=True)
     for piece in _cut_after(b">", chunks):
         # Many sites do not escape their queries, and the parser would recover by dropping them.
@@ -108,9 +108,8 @@ class _Reader:
             # The `url` of an RSS channel's image lies deeper than that of a URL set.
             if name in _ENTRIES and (self._depth <= 2 or name != "url"):
                 self._entry_depth, self._fields = self._depth, {}
-        elif name == "link" and self._depth == self._entry_depth + 1:
-            if attributes.get("rel", "alternate") == "alternate" and "href" in attributes:
-                self._fields.setdefault("href", attributes["href"].strip())
+        elif name == "link" and self._depth == self._entry_depth + 1 and _is_the_page(attributes):
+            self._fields.setdefault("href", attributes["href"].strip())
 
     def data(self, text: str) -> None:
         self._text.append(text)
@@ -129,6 +128,10 @@ class _Reader:
 
     def close(self) -> None:
         pass
+
+
+def _is_the_page(link: Mapping[str, str]) -> bool:
+    return "href" in link and link.get("rel", "alternate") == "alternate"
 
 
 def _local_name(tag: str) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from chaser_trio import urls
-from chaser_trio.errors import SettingsError, Skip
+from chaser_trio.errors import Skip
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.links import Link
 from chaser_trio.policy.plan import Brief
@@ -72,15 +72,14 @@ class CrawlTrapper(Trapper):
     def _filters(self) -> PageFilters:
         return PageFilters(self._options, self._would_visit)
 
-    def _checked(self) -> Self:
+    def _validated(self) -> Self:
         """Read the attributes afresh, and raise a `ChaserError` if one is wrong."""
         self._options = Options.of(self)
         self._filters = PageFilters(self._options, self._would_visit)
         return self
 
     def _brief(self, settings: Settings) -> Brief:
-        if self._checked()._options.request and not settings.browser:
-            raise SettingsError("use_browser and wait_for need Engine(browser=True), or --browser")
+        self._validated()
         return super()._brief(settings)
 
     def _seed(self, url: str) -> Request:
@@ -102,11 +101,14 @@ class CrawlTrapper(Trapper):
     async def _fail(self, failure: Failure, visit: Visit) -> None:
         if failure.request.callback != heads.CALLBACK:
             await self._filters.pass_over(visit, failure)
+            await super()._fail(failure, visit)
         elif heads.is_refused(failure):
-            return await visit.emit(heads.get_instead(visit))
+            await visit.emit(heads.get_instead(visit))
+            raise Skip("HEAD refused")
         elif failure.response and not failure.error:
-            return await visit.emit(self._check(failure.response))
-        await super()._fail(failure, visit)
+            await visit.emit(self._check(failure.response))
+        else:
+            await super()._fail(failure, visit)
 
     def _check(self, response: Response) -> Any:
         return self.check(response)

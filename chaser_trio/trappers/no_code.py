@@ -50,8 +50,8 @@ def no_code_trapper(
         "drop_near_duplicates": drop_near_duplicates,
     }
     if sitemap:
-        return SitemapTrapper(sitemap_urls=urls, **options)._checked()
-    return CrawlTrapper(start_urls=urls, **options)._checked()
+        return SitemapTrapper(sitemap_urls=urls, **options)._validated()
+    return CrawlTrapper(start_urls=urls, **options)._validated()
 
 
 @attrs.frozen

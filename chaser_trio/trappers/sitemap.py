@@ -39,12 +39,12 @@ class SitemapTrapper(CrawlTrapper):
         seeds = self.sitemap_urls or self.start_urls
         return [seeds] if isinstance(seeds, str) else seeds
 
-    def _checked(self) -> Self:
+    def _validated(self) -> Self:
         given = self.modified_since
         self._since = None if given is None else _moment(str(given))
         if given is not None and self._since is None:
             raise SettingsError(f"modified_since is a date such as '2025-01-31', not {given!r}")
-        return super()._checked()
+        return super()._validated()
 
     def _seed(self, url: str) -> Request:
         parsed = urls.parse(url)

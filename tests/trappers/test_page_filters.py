@@ -1,0 +1,139 @@
+import json
+import random
+from itertools import permutations
+
+import anyio
+import pytest
+
+from chaser_trio import CrawlTrapper, Engine, JsonlStore, Rule
+from chaser_trio.testing import FakePage
+from tests.trappers.crawling import SITE, article, crawl, cut_short, links, path_item, web_of
+
+ENGLISH = "The children walked to the old house by the river, where their mother was waiting. " * 3
+GERMAN = "Die Kinder gingen zu dem alten Haus am Fluss, wo ihre Mutter schon auf sie wartete. " * 3
+
+
+def copy_of(target):
+    return f'<link rel=canonical href="{target}">'
+
+
+CANONICAL_CASES = {
+    "copies": ({"/a": copy_of("/t"), "/b": copy_of("/t#x"), "/t": copy_of("/t")}, [["/t"]]),
+    "a chain": ({"/a": copy_of("/b"), "/b": copy_of("/t"), "/t": ""}, [["/t"]]),
+    "a loop": (
+        {"/a": copy_of("/b"), "/b": copy_of("/c"), "/c": copy_of("/a")},
+        [["/a"], ["/b"], ["/c"]],
+    ),
+    "a dead target": ({"/a": copy_of("/t"), "/b": copy_of("/t"), "/t": None}, [["/a", "/b"]]),
+    "a dead chain": ({"/a": copy_of("/b"), "/b": copy_of("/t"), "/t": None}, [["/b"]]),
+    "a redirect back": ({"/a": copy_of("/t"), "/t": FakePage.redirect("/a")}, [["/a"]]),
+    "a redirect on": ({"/a": copy_of("/t"), "/t": FakePage.redirect("/u"), "/u": ""}, [["/u"]]),
+    "a redirect away": ({"/a": copy_of("/t"), "/t": FakePage.redirect("//x.example")}, [["/a"]]),
+    "no page": ({"/a": copy_of("/t"), "/t": FakePage(b"%PDF-")}, [["/a"]]),
+    "robots.txt": ({"/a": copy_of("/secret"), "/secret": ""}, [["/a"]]),
+    "a silent rule": ({"/a": copy_of("/silent"), "/silent": ""}, [["/a"]]),
+    "refused": ({"/a": copy_of("//x.example/"), "/b": copy_of("/t.zip")}, [["/a", "/b"]]),
+}
+
+
+@pytest.mark.trio
+@pytest.mark.parametrize("case", CANONICAL_CASES)
+async def test_following_canonicals_loses_no_page_in_any_order(case, autojump_clock):
+    pages, right = CANONICAL_CASES[case]
+    for order in [*permutations(pages), [path for path in pages if path in ("/a", "/b")]]:
+        delays = {f"{SITE}{path}": 1 + turn for turn, path in enumerate(order)}
+        robots = {"/robots.txt": "User-agent: *\nDisallow: /secret"}
+        web = web_of(pages | robots, latency=lambda url, delays=delays: delays.get(url, 1.5))
+        trapper = CrawlTrapper(
+            start_urls=list(delays),
+            parse_item=path_item,
+            rules=[Rule("silent", None)],
+            follow_canonical=True,
+        )
+        items = await Engine(transport=web).run(trapper)
+        assert sorted(item["path"] for item in items) in right, order
+
+
+@pytest.mark.anyio
+async def test_a_copy_is_skipped_by_name_and_its_links_are_followed():
+    pages = {"/": copy_of("/t") + links("/a"), "/t": "", "/a": ""}
+    done = await crawl(pages, follow_canonical=True)
+    assert (done.paths, done.skipped) == (["/a", "/t"], {"canonical": 1})
+    assert len(done.fetched) == 3
+
+
+@pytest.mark.anyio
+async def test_languages_go_by_the_words_and_then_by_the_label():
+    pages = {
+        "/": f"<html lang=de><p>{ENGLISH}" + links("/de", "/short", "/short-en", "/unknown", "/eu"),
+        "/de": f"<html lang=en><nav>{ENGLISH * 3}</nav><p>{GERMAN}",
+        "/short": "<html lang=de-AT><p>Hallo",
+        "/short-en": "<html lang=en><p>Hallo",
+        "/unknown": "<p>42",
+        "/eu": f"<html lang=eu><p>{GERMAN}",
+    }
+    done = await crawl(pages, languages="DE")
+    assert (done.paths, done.skipped) == (["/de", "/short", "/unknown"], {"language": 3})
+
+
+@pytest.mark.anyio
+async def test_near_duplicates_are_skipped_and_their_links_followed():
+    text = article(1)
+    pages = {"/": f"<p>{text}" + links("/same", "/edited", "/other"), "/other": article(2)}
+    pages |= {"/same": pages["/"], "/edited": f"<p>{text} updated today" + links("/a"), "/a": ""}
+    done = await crawl(pages, drop_near_duplicates=True)
+    assert (done.paths, done.skipped) == (["/", "/a", "/other"], {"near duplicate": 2})
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    "template",
+    [
+        "<nav>{boilerplate}</nav><p>{own}<footer>{boilerplate}</footer>",
+        "<title>Page {n}</title><div>{boilerplate}</div><div>{own}</div>",
+        "",
+        "<img src=/{n}.png><p>A picture",
+    ],
+)
+async def test_boilerplate_or_having_few_words_makes_no_duplicates(template):
+    boilerplate = article("site", 1000)
+    pages = {
+        f"/{n}": template.format(n=n, boilerplate=boilerplate, own=article(n, 40))
+        for n in range(20)
+    }
+    done = await crawl(pages | {"/": links(*pages)}, drop_near_duplicates=True)
+    assert len(done.paths) == 21
+
+
+@pytest.mark.trio
+@pytest.mark.parametrize("seed", range(3))
+async def test_the_filters_lose_and_double_nothing_across_kills(seed, tmp_path, autojump_clock):
+    pages = {}
+    for n in range(5):
+        pages |= {f"/near/{n}/{v}": f"<p>{article(n)} {v}" for v in ("one", "two", "three")}
+        pages |= {f"/loop/{n}/a": copy_of("b"), f"/loop/{n}/b": copy_of("a")}
+        pages |= {f"/live/{n}/a": copy_of("t"), f"/live/{n}/t": "", f"/dead/{n}/a": copy_of("t")}
+    pages["/"] = f"<nav>{links(*pages)}</nav>"
+    chance, output, kills = random.Random(seed), tmp_path / "items.jsonl", 0
+
+    async def slowly(response):
+        await anyio.sleep(chance.random())
+        return path_item(response)
+
+    while await cut_short(
+        Engine(
+            transport=web_of(pages, latency=lambda url: chance.random()),
+            pipeline=[JsonlStore(output)],
+            frontier_db=tmp_path / "state",
+            checkpoint_interval=0.2,
+        ),
+        CrawlTrapper(
+            start_urls=SITE, parse_item=slowly, follow_canonical=True, drop_near_duplicates=True
+        ),
+        seconds=chance.uniform(1, 3),
+    ):
+        kills += 1
+    kept = [json.loads(line)["path"] for line in output.read_text().splitlines()]
+    assert kills >= 2
+    groups = {path.rpartition("/")[0] for path in pages}
+    assert sorted(path.rpartition("/")[0] for path in kept) == sorted(groups)

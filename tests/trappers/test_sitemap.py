@@ -1,0 +1,97 @@
+import gzip
+from datetime import date
+
+import pytest
+
+from chaser_trio import Engine, SettingsError, SitemapTrapper
+from chaser_trio.testing import FakePage
+from tests.support.nginx import nginx
+from tests.trappers.crawling import SITE, links, path_item, run
+
+pytestmark = pytest.mark.anyio
+
+PAGES = {"/a": links("/unlisted"), "/b": "", "/c": "", "/d": ""}
+
+
+def urlset(*paths, site=SITE):
+    return "<urlset>" + "".join(f"<url><loc>{site}{p}</loc></url>" for p in paths) + "</urlset>"
+
+
+def index(*paths):
+    entries = "".join(f"<sitemap><loc>{path}</loc></sitemap>" for path in paths)
+    return f"<sitemapindex>{entries}</sitemapindex>"
+
+
+async def walk(start, pages, settings=None, **attributes):
+    trapper = SitemapTrapper(sitemap_urls=SITE + start, parse_item=path_item, **attributes)
+    return await run(trapper, PAGES | pages, **settings or {})
+
+
+async def test_nested_indexes_and_cycles_use_up_no_depth():
+    pages = {"/1.xml": index("/2.xml", "/3.xml"), "/2.xml": index("/1.xml", "/4")}
+    pages |= {"/3.xml": urlset("/a"), "/4": FakePage(gzip.compress(urlset("/a", "/b").encode()))}
+    done = await walk("/1.xml", pages, {"max_depth": 0})
+    assert done.paths == ["/a", "/b"]
+    assert len(done.fetched) == 6
+
+
+async def test_an_endless_chain_of_indexes_ends():
+    done = await walk("/0.xml", {f"/{n}.xml": index(f"/{n + 1}.xml") for n in range(30)})
+    assert done.skipped == {"sitemaps nested too deep": 1}
+
+
+@pytest.mark.parametrize("start", ["", "/robots.txt", "/c"])
+async def test_a_sites_robots_txt_names_its_sitemaps_on_any_host(start):
+    pages = {"/robots.txt": "Sitemap: /1.xml\r\nsitemap: https://cdn.example/2.xml"}
+    pages |= {"/1.xml": urlset("/a"), "https://cdn.example/2.xml": urlset("/b")}
+    assert (await walk(start, pages)).paths == ["/a", "/b"]
+
+
+@pytest.mark.parametrize("robots", [None, "User-agent: *\nDisallow: /x"])
+async def test_discovery_falls_back_on_the_usual_name(robots):
+    done = await walk("/", {"/robots.txt": robots, "/sitemap.xml": urlset("/a")})
+    assert (done.paths, done.stats.requests_failed) == (["/a"], 0)
+
+
+async def test_scope_and_patterns_hold_for_pages_and_patterns_not_for_sitemaps():
+    pages = {"/1.xml": index("/2.xml", "/3.xml"), "/2.xml": urlset("/a", "/b")}
+    pages["/3.xml"] = urlset("/a", site="https://other.example")
+    done = await walk("/1.xml", pages, allow_patterns="/a$")
+    assert (done.paths, done.skipped) == (["/a"], {"pattern": 1, "scope": 1})
+
+
+@pytest.mark.parametrize(
+    ("lastmod", "kept"),
+    [
+        *[(each, True) for each in ("", "soon", "2024", "2024-05", "2024-05-10", "2024-05-11")],
+        *[(each, False) for each in ("2023", "2024-04", "2024-05-09", "2024-05-10T13:00+02:00")],
+        ("2024-05-10T12:00:00.5Z", True),
+        ("Thu, 09 May 2024 12:00:00 GMT", False),
+    ],
+)
+async def test_only_what_is_known_to_be_older_is_left(lastmod, kept):
+    xml = f"<urlset><url><loc>/a</loc><lastmod>{lastmod}</lastmod></url></urlset>"
+    done = await walk("/1.xml", {"/1.xml": xml}, modified_since="2024-05-10T12:00")
+    assert (done.paths, done.skipped) == ((["/a"], {}) if kept else ([], {"lastmod": 1}))
+
+
+async def test_modified_since_must_be_a_date():
+    await walk("/1.xml", {}, modified_since=date(2024, 5, 1))
+    with pytest.raises(SettingsError, match="modified_since"):
+        await walk("/1.xml", {}, modified_since="yesterday")
+
+
+async def test_should_visit_and_follow_links_work_as_in_a_crawl():
+    pages = {"/1.xml": urlset("/a", "/b"), "/unlisted": ""}
+    hook = {"should_visit": lambda link: not link.url.endswith("/b")}
+    assert (await walk("/1.xml", pages, follow_links=True, **hook)).paths == ["/a", "/unlisted"]
+
+
+async def test_a_gzipped_sitemap_on_a_real_server(tmp_path):
+    (tmp_path / "a.html").write_text("<p>a")
+    (tmp_path / "robots.txt").write_text("Sitemap: /map.xml.gz")
+    with nginx(tmp_path, config="gzip on; gzip_types *;") as server:
+        xml = "\n\n<?xml version='1.0'?>" + urlset("/a.html", site=server.url)
+        (tmp_path / "map.xml.gz").write_bytes(gzip.compress(xml.encode()))
+        items = await Engine().run(SitemapTrapper(sitemap_urls=server.url, parse_item=path_item))
+    assert items == [{"path": f"{server.url}/a.html"}]
