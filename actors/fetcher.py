@@ -94,12 +94,15 @@ class _Fetch:
         self._response = await self._exchange()
         for hook in () if for_robots else plan.after_response:
             self._response = await _apply(hook, self._response, may_refuse=True)
-        return verdicts.of_response(plan, self._ticket, self._request, self._response)
+        sent = self._request
+        if self._reply and self._reply.interacted:  # a login must not be typed into the next site
+            sent = sent.replace(interact=None, wait_for=None)
+        return verdicts.of_response(plan, self._ticket, sent, self._response)
 
     async def _exchange(self) -> Response:
         plan, started = self._plan, self._plan.clock()
         try:
-            with anyio.move_on_after(plan.settings.timeout):
+            with anyio.move_on_after(None if self._request.use_browser else plan.settings.timeout):
                 self._reply = await self._transport.send(self._call())
             if (reply := self._reply) is None:
                 detail = f"no whole answer within {plan.settings.timeout:g} s"
@@ -115,13 +118,13 @@ class _Fetch:
         now, ticket = plan.clock(), self._ticket
         self._attempt = Attempt(
             sent_at=self._sent_at,
-            took=now - started,
+            took=now - started - (0 if reply.from_cache else reply.rendering),
             status=reply.status,
             retry_after=retry_after(reply.headers, now) if reply.status >= 400 else None,
             size=len(reply.body),
             from_cache=reply.from_cache,
         )
-        if ticket.depth == 0:
+        if ticket.depth == 0 and not ticket.lineage.followed:
             lineage = after_reply(ticket.lineage, ticket.host, reply.private)
             self._ticket = attrs.evolve(ticket, lineage=lineage)
         return Response(

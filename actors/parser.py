@@ -16,7 +16,7 @@ from chaser_trio.errors import Skip
 from chaser_trio.pipeline.letters import dead_letter
 from chaser_trio.policy import traps
 from chaser_trio.policy.admission import Links
-from chaser_trio.policy.outcome import CALLBACK_ERROR, DUPLICATE, Outcome, describe
+from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe
 from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.ticket import Keys, Ticket, details_of, digest, identity_suffix, rank_of
 from chaser_trio.request import Request
@@ -41,7 +41,10 @@ async def run_parser(
     async def parse_pages() -> None:
         async for page in pages:
             trapper = trappers[page.ticket.lineage.trapper]
-            await send(parsed, await _Parse(plan, trapper, frontier, page).run(keep_responses))
+            message = await _Parse(plan, trapper, frontier, page).run(keep_responses)
+            del page  # or each waiting worker would keep its last page's tree alive
+            await send(parsed, message)
+            del message
 
     with parsed:
         async with AsyncExitStack() as opened:
@@ -69,6 +72,7 @@ class _Parse:
         self._ticket = page.ticket
         self._items: list[Any] = []
         self._found: list[Ticket | Links] = []
+        self._unsent = 0  # URLs in `_found`
         self._keys: Keys | None = None
 
     async def run(self, keep_response: bool) -> m.Parsed:
@@ -105,18 +109,17 @@ class _Parse:
             await self._trapper._handle(page.response, self._visit())
             return
         self._log_failure()
-        # Only a request's own errback hears of a duplicate: nothing went wrong.
-        if request.errback or outcome.reason != DUPLICATE:
-            failure = Failure(
-                request=request,
-                url=request.url,
-                reason=outcome.reason,
-                status=outcome.status,
-                response=page.response,
-                error=page.error,
-                skipped=outcome.state == "skipped",
-            )
-            await self._emit(self._trapper._callback(request.errback or "on_error")(failure))
+        failure = Failure(
+            request=request,
+            url=request.url,
+            reason=outcome.reason,
+            detail=outcome.detail,
+            status=outcome.status,
+            response=page.response,
+            error=page.error,
+            skipped=outcome.state == "skipped",
+        )
+        await self._trapper._fail(failure, self._visit())
 
     def _log_failure(self) -> None:
         log, url, outcome = self._plan.log, self._ticket.url, self._page.outcome
@@ -141,14 +144,16 @@ class _Parse:
             self._items.append(result)
         elif isinstance(result, Follow):
             self._found.append(self._links(result))
+            self._unsent += len(result.urls)
         elif isinstance(result, Request):
             self._found.append(self._ticket_for(result))
+            self._unsent += 1
         elif result is not None:
             raise TypeError(
                 f"a callback yields items, dicts and Requests, not a {type(result).__name__}"
             )
-        if len(self._found) >= REQUESTS_PER_MESSAGE:
-            found, self._found = self._found, []
+        if self._unsent >= REQUESTS_PER_MESSAGE:
+            found, self._found, self._unsent = self._found, [], 0
             await self._frontier.send(m.Discovered(found))
 
     def _ticket_for(self, request: Request) -> Ticket:
@@ -189,7 +194,7 @@ class _Parse:
             depth=page.depth + follow.deeper,
             lineage=lineage,
             details=details,
-            suffix=suffix,
+            suffix=f"{suffix} {follow.mark}" if follow.mark else suffix,
             priority=follow.options.get("priority", 0),
             refuse=follow.refuse,
         )

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-# Never logged, and never sent on to another origin.
-CREDENTIALS = frozenset({"authorization", "cookie", "proxy-authorization", "x-api-key"})
 _CREDENTIAL = re.compile("auth|cookie|key|password|secret|session|token", re.IGNORECASE)
 
 

@@ -31,7 +31,7 @@ def checked_headers(fields: Mapping[str, str] | Iterable[tuple[str, str]] | None
 
 
 def _method(name: str) -> str:
-    if not _TOKEN.fullmatch(name):
+    if not _TOKEN.fullmatch(name or ""):
         raise InvalidRequest(f"{name!r} is not an HTTP method")
     return name.upper()
 
@@ -39,7 +39,7 @@ def _method(name: str) -> str:
 def _body(body: bytes | str | None) -> bytes:
     if not isinstance(body, bytes | str | None):
         raise InvalidRequest("a body is bytes or text: use json.dumps() or Request.from_form()")
-    return body.encode() if isinstance(body, str) else body or b""
+    return body.encode(errors="replace") if isinstance(body, str) else body or b""
 
 
 def _meta(meta: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -96,8 +96,9 @@ class Request:
         encoding: str = "utf-8",
         **options: Any,
     ) -> Self:
-        """Send `data` as a form does: in the body, or as the query of a GET."""
-        pairs = list(data.items() if isinstance(data, Mapping) else data)
+        """Send `data` as a form does: in the body, or as the query of a GET. None is left out."""
+        given = data.items() if isinstance(data, Mapping) else data
+        pairs = [(name, value) for name, value in given if value is not None]
         form = urlencode(pairs, doseq=True, encoding=encoding, errors="xmlcharrefreplace")
         if method.upper() == "GET":
             target = urls.parse(url)
@@ -109,6 +110,9 @@ class Request:
 
     def replace(self, **changes: Any) -> Self:
         return attrs.evolve(self, **changes)
+
+    def __hash__(self) -> int:
+        return hash((self.url, self.method, self.body))
 
     def __repr__(self) -> str:
         return f"<Request {self.method} {self.url}>"

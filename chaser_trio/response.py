@@ -234,6 +234,7 @@ class Failure:
     request: Request
     url: str
     reason: str
+    detail: str = ""
     status: int | None = None
     response: Response | None = None
     error: BaseException | None = None

@@ -9,8 +9,11 @@ import can_ada
 
 from chaser_trio.errors import InvalidRequest
 
+MAX_SHOWN = 2_000
+
 _ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
-_USERINFO = re.compile(r"(^|//)[^/\s]*@")
+# The second form is a password with a slash in it, which makes the URL invalid but no less secret.
+_USERINFO = re.compile(r"^([^/]*//)?+(?:[^/]*|[^/:]*:(?!\d+/).*)@")
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 
 
@@ -39,7 +42,7 @@ def take_authorization(url: can_ada.URL) -> str | None:
 
 def without_password(url: str) -> str:
     """Make any URL, of any scheme, fit to show."""
-    return _USERINFO.sub(r"\1***@", url)
+    return _USERINFO.sub(r"\1***@", url[:MAX_SHOWN])
 
 
 def without_fragment(url: str) -> str:

@@ -2,7 +2,7 @@
 
 A transport follows no redirect, keeps no cookie and never sends twice: those pass through the
 frontier. Its caller owns the timeout, so `send` may be cancelled at any point, and must then leave
-no connection in doubt.
+no connection in doubt. The browser times itself, since a wait for a free page must not count.
 """
 
 from collections.abc import Awaitable, Callable
@@ -61,6 +61,8 @@ class Reply:
     # From the browser only.
     url: str | None = None  # where the page ended up, if its scripts or `interact` moved it
     cookies: tuple[Cookie, ...] = ()  # set or changed there; a deleted one has expired
+    interacted: bool = False
+    rendering: float = 0  # seconds that were the browser's, and say nothing of the host
     screenshot: bytes | None = None
     fetched_json: tuple[tuple[str, Any], ...] = ()  # each URL with its parsed body
 

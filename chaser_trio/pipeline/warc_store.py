@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
-from chaser_trio.headers import CREDENTIALS
 from chaser_trio.pipeline.append_file import AppendFile, Position, part_path
 from chaser_trio.pipeline.buffered import IfExists, Writer
 from chaser_trio.pipeline.page_store import Page, ResponseStore
@@ -27,7 +26,6 @@ _WIRE_FIELDS = {
     "repr-digest",
     "transfer-encoding",
 }
-_LEFT_OUT = _WIRE_FIELDS | CREDENTIALS | {"set-cookie", "authentication-info"}
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _INFO = {"software": f"chaser-trio/{VERSION}", "format": "WARC File Format 1.1"}
 
@@ -72,7 +70,10 @@ class _Head(StatusAndHeaders):  # type: ignore[misc]
 
 
 def _response(warc: WARCWriter, page: Page) -> Any:
-    fields = [*page.headers.without(_LEFT_OUT).pairs, ("Content-Length", str(len(page.body)))]
+    fields = [
+        *page.headers.without(_WIRE_FIELDS).without_credentials().pairs,
+        ("Content-Length", str(len(page.body))),
+    ]
     head = _Head(f"HTTP/1.1 {page.status} {_PHRASES.get(page.status, 'Unknown')}", fields)
     return warc.create_warc_record(
         _target(page), "response", BytesIO(page.body), len(page.body), http_headers=head

@@ -14,7 +14,6 @@ from typing import Any, TypeVar, TypeVarTuple
 from uuid import uuid4
 
 import attrs
-from pybloom_live import ScalableBloomFilter
 
 from chaser_trio import urls
 from chaser_trio.policy.cookies import Cookie, CookieJar
@@ -26,6 +25,7 @@ from chaser_trio.policy.ticket import Ticket
 from chaser_trio.runtime import cleanup_scope, off_loop
 from chaser_trio.state import statefile
 from chaser_trio.state.schedule import Host, Schedule
+from chaser_trio.state.seen_filter import SeenFilter
 from chaser_trio.state.store import (
     ITEMS,
     Grant,
@@ -58,7 +58,7 @@ class SqliteStore:
         self._out: dict[str, int] = {}  # granted or landed on, with the order of arrival
         self._first_parents: dict[str, str | None] = {}  # of known pages that were landed on
         # The filter has seen every key, or is absent: to refill it would delay a resume.
-        self._filter: ScalableBloomFilter | None = None
+        self._filter: SeenFilter | None = None
         self._doubtful: list[tuple[Ticket, str | None]] = []
         self._skipped: Counter[str] = Counter()
         self._jars: OrderedDict[str, CookieJar] = OrderedDict()
@@ -93,7 +93,7 @@ class SqliteStore:
         last_order = tables.last_order()
         self._orders = count(last_order + 1)
         if not last_order:
-            self._filter = ScalableBloomFilter(initial_capacity=2_000_000, error_rate=0.01)
+            self._filter = SeenFilter()
         self._load_hosts(killed=meta.get("running", False))
         return Saved(
             crawl_id=crawl_id,
