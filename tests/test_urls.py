@@ -55,4 +55,6 @@ def test_which_spellings_name_the_same_page(one, other, same):
 
 def test_only_credentials_are_hidden():
     assert urls.without_password("socks5://me:p@ss@proxy:1/") == "socks5://***@proxy:1/"
+    assert urls.without_password("http://me:se/c ret@books.example/") == "http://***@books.example/"
+    assert urls.without_password("http://books.example:81/@me") == "http://books.example:81/@me"
     assert urls.without_password("https://books.example/@me") == "https://books.example/@me"

@@ -1,0 +1,100 @@
+"""Each actor alone, among fakes, and the helpers for users' own tests."""
+
+import pytest
+
+from chaser_trio import CrawlTrapper, Engine, JsonlStore
+from chaser_trio.actors import messages as m
+from chaser_trio.testing import (
+    Actors,
+    FakeFetcher,
+    FakeFrontier,
+    FakePage,
+    FakeParser,
+    FakePipeline,
+    FakeResponse,
+    FakeStats,
+    FakeWeb,
+    assert_items,
+)
+from tests.support.sites import A, Walker, links, read_jsonl
+
+pytestmark = pytest.mark.trio
+
+HOME, GONE = f"{A}/", f"{A}/gone"
+
+
+def only(real, **given):
+    fakes = {
+        "frontier": FakeFrontier([HOME, GONE]),
+        "fetcher": FakeFetcher({HOME: links("/next")}),
+        "parser": FakeParser(seeds=[HOME, HOME, GONE], items={HOME: [{"n": 1}]}),
+        "pipeline": FakePipeline(),
+        "stats": FakeStats(),
+    }
+    del fakes[real]
+    return Actors(**fakes | given)
+
+
+async def test_the_frontier_leases_robots_first_and_each_seed_once():
+    actors = only("frontier")
+    await Engine(actors=actors).run(Walker())
+    assert [lease.ticket.url for lease in actors.fetcher.received] == [
+        f"{A}/robots.txt",
+        HOME,
+        GONE,
+    ]
+    assert actors.stats.received[-1].finish_reason == "finished"
+
+
+async def test_a_fetcher_reports_a_hop_to_the_frontier_and_a_failure_to_the_parser():
+    actors = only("fetcher")
+    await Engine(actors=actors, transport=FakeWeb({HOME: FakePage.redirect("/new")})).run(Walker())
+    reports = [each for each in actors.frontier.received if isinstance(each, m.Fetched)]
+    assert {each.lease.ticket.url: each.hop and each.hop.url for each in reports} == {
+        HOME: f"{A}/new",
+        GONE: None,
+    }
+    assert [page.outcome.reason for page in actors.parser.received] == ["HTTP 404"]
+
+
+async def test_the_parser_turns_one_page_into_one_message():
+    actors = only("parser")
+    assert await Engine(actors=actors).run(Walker()) == [{"url": HOME}]
+    found = {
+        page.batch.url: [each.url for each in page.done.found] for page in actors.pipeline.received
+    }
+    assert found == {HOME: [f"{A}/next"], GONE: []}
+
+
+async def test_the_pipeline_sends_a_checkpoint_before_and_after_its_pages(tmp_path):
+    actors, out = only("pipeline"), tmp_path / "out.jsonl"
+    await Engine(actors=actors, pipeline=[JsonlStore(out)], checkpoint_interval=999).run(Walker())
+    kinds = [
+        type(each)
+        for each in actors.frontier.received
+        if isinstance(each, m.PageDone | m.Checkpoint)
+    ]
+    assert kinds == [m.Checkpoint, m.PageDone, m.PageDone, m.Checkpoint]
+    assert read_jsonl(out) == [{"n": 1}]
+
+
+async def test_stats_fold_what_the_frontier_tells_them():
+    engine = Engine(actors=only("stats", frontier=Actors().frontier))
+    await engine.run(Walker())
+    assert (engine.stats.requests_ok, engine.stats.errors_by_status) == (1, {404: 1})
+
+
+async def test_assert_items_compares_items_and_returns_requests():
+    response = FakeResponse(url=HOME, html=links("/next"))
+    requests = await assert_items(Walker(), response, [{"url": HOME}])
+    assert [request.url for request in requests] == [f"{A}/next"]
+    with pytest.raises(AssertionError, match="the callback gave"):
+        await assert_items(Walker(), response, [])
+
+
+async def test_assert_items_runs_a_crawl_trapper_and_a_named_callback():
+    trapper = CrawlTrapper(parse_item=lambda response: response.meta)
+    response = FakeResponse(url=HOME, html=links("/next"), meta={"n": 1})
+    assert len(await assert_items(trapper, response, [{"n": 1}])) == 1
+    named = FakeResponse(body='{"n": 2}', callback=lambda response: response.json())
+    assert await assert_items(trapper, named, [{"n": 2}]) == []
