@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest
+
+# Tests start many short processes, which would otherwise compile the source again each time.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slow lint format
+
+demo: .venv/.installed
+	$(BIN)/chaser demo
+
+test: .venv/.installed-dev
+	$(PYTEST) -q -m "not slow" -n auto
+
+test-slow: .venv/.installed-dev
+	$(PYTEST) -q -m slow
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict -p chaser_trio
+	$(BIN)/lint-imports
+
+format: .venv/.installed-dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
