@@ -118,7 +118,7 @@ class CrawlTrapper(Trapper):
             self._options.vet(response, followed=visit.ticket.lineage.followed)
             if self.follow_links and visit.may_follow(response):
                 await self._follow_links(response, visit)
-        except Skip:
+        except Exception:
             await self._filters.pass_over(visit)
             raise
         if self._route(response.url)[1]:
