@@ -96,6 +96,7 @@ class Jobs:
     async def resume(self, job: Job) -> None:
         if job.status == "failed":
             await job.wait()  # it may still be recording its end
+            self.get(job.id)  # raises if it was removed meanwhile
         if job.status in ("finished", "cancelled"):
             raise WrongStatus(f"status: a {job.status} job cannot be resumed")
         if job.status in ("paused", "failed"):
@@ -109,7 +110,8 @@ class Jobs:
         self._fill_slots()
 
     async def remove(self, job: Job) -> None:
-        self._jobs.pop(job.id, None)
+        if not self._jobs.pop(job.id, None):
+            return  # another request is removing it
         await self.cancel(job)
         self.metrics.forget(job.id)
         await off_loop(self._folder.remove, job.id)
