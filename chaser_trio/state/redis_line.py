@@ -17,7 +17,15 @@ import anyio
 from chaser_trio.errors import StateError
 from chaser_trio.policy.plan import Plan
 from chaser_trio.runtime import nursery
-from chaser_trio.state.redis_server import WORKER_SCRIPT, Away, Client, Script, Server, key_of
+from chaser_trio.state.redis_server import (
+    ANSWER_SECONDS,
+    WORKER_SCRIPT,
+    Away,
+    Client,
+    Script,
+    Server,
+    key_of,
+)
 
 Operation = Sequence[Any]  # the name of one of the script's `ops`, and its arguments
 
@@ -25,6 +33,7 @@ LEASE_SECONDS = 20
 BEATS_PER_LEASE = 10
 JOURNAL_SECONDS = 10  # an append-only file loses two at most
 RETRY_SECONDS = 0.25
+QUIET_TRIES = 3  # before the user is told
 LEAVING_SECONDS = 3
 
 _JOURNALED = frozenset({"join", "admit", "refuse", "claim", "seeded"})
@@ -33,8 +42,6 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Line:
-    _client: Client
-
     def __init__(self, plan: Plan, server: Server) -> None:
         self.name = uuid4().hex[:8]
         self.lease_seconds = float(server.options.get("_lease", LEASE_SECONDS))  # for tests
@@ -47,16 +54,24 @@ class Line:
             "concurrency": plan.politeness.concurrency,
             "max_pages": plan.settings.max_pages or False,
         }
+        self._client: Client | StateError = self._cut_off  # or why there is none
+        self._calling = anyio.CancelScope()
         self._number = 0
         self._journal: deque[tuple[float, int, str]] = deque()  # time, call, operations
         self._forgotten = 0  # the latest call that has left the journal
+
+    @property
+    def _cut_off(self) -> Away:
+        return Away(f"lost the connection to {self._server.name}")
 
     @asynccontextmanager
     async def open(self, stir: Callable[[], None]) -> AsyncIterator[None]:
         """`stir` is called when another worker rings, and at each heartbeat."""
         try:
-            async with self._server.connect() as self._client, nursery() as tasks:
-                tasks.start_soon(self._listen, stir)
+            async with nursery() as tasks:
+                tried = anyio.Event()
+                tasks.start_soon(self._stay_connected, stir, tried)
+                await tried.wait()
                 yield
                 tasks.cancel_scope.cancel()
         finally:
@@ -65,7 +80,7 @@ class Line:
 
     async def survey(self) -> Any:
         """What the server holds, without changing it or waiting for it to come back."""
-        return await self._unnumbered(self._client, "survey")
+        return await self._call(_encode(self._caller), "survey")
 
     async def exchange(self, operations: Sequence[Operation]) -> Any:
         self._number += 1
@@ -80,23 +95,30 @@ class Line:
 
     async def _insist(self, operations: Sequence[str], *, recovering: bool) -> Any:
         caller = _encode(self._caller | {"number": self._number, "recovering": recovering})
-        log, is_away = self._plan.log, False
+        batch, failures = f"[{','.join(operations)}]", 0
         while True:
             try:
-                with self._server.translated():
-                    answer = await self._script.run(
-                        self._client, caller, f"[{','.join(operations)}]"
-                    )
+                answer = await self._call(caller, batch)
             except Away as error:
-                if not is_away:
-                    log.warning("waiting for Redis", cause=str(error))
-                is_away = True
-                self._client.connection_pool.disconnect()  # a silent connection may never close
+                failures += 1
+                if failures == QUIET_TRIES:
+                    self._plan.log.warning("waiting for Redis", cause=str(error))
                 await anyio.sleep(RETRY_SECONDS)
             else:
-                if is_away:
-                    log.warning("Redis is back")
+                if failures >= QUIET_TRIES:
+                    self._plan.log.warning("Redis is back")
                 return answer
+
+    async def _call(self, *arguments: str) -> Any:
+        with anyio.CancelScope() as self._calling, self._server.translated():
+            if isinstance(client := self._client, StateError):
+                raise client.with_traceback(None)
+            try:
+                return await self._script.run(client, *arguments)
+            except TimeoutError:
+                client.connection_pool.disconnect()  # a silent connection may never close
+                raise
+        raise self._cut_off
 
     def _remember(self, operations: Sequence[str]) -> None:
         now = self._plan.clock()
@@ -117,28 +139,34 @@ class Line:
         with self._server.translated():
             return await self._script.run(client, _encode(self._caller), name)
 
-    async def _listen(self, stir: Callable[[], None]) -> None:
-        """Its errors are not reported: the next exchange meets the same."""
+    async def _stay_connected(self, stir: Callable[[], None], tried: anyio.Event) -> None:
+        """After any error the client is made anew: that of a cluster does not outlive an outage."""
         while True:
-            with suppress(StateError):
-                async with self._server.connect() as client:
-                    await self._beat(client, stir)
-            stir()
-            await anyio.sleep(self.lease_seconds / BEATS_PER_LEASE)
-
-    async def _beat(self, client: Client, stir: Callable[[], None]) -> None:
-        bell, clock = key_of(self._plan.name, f"bell:{self.name}"), self._plan.clock
-        interval = self.lease_seconds / BEATS_PER_LEASE
-        while True:
-            next_beat = clock() + interval
-            while (wait := next_beat - clock()) > 0.01:
+            try:
                 with self._server.translated():
-                    rung = await client.blpop([bell], min(wait, 5))
-                if rung:
+                    async with self._server.connect() as client:
+                        try:
+                            await self._beat(client, stir, tried)
+                        finally:
+                            self._client = self._cut_off
+                            self._calling.cancel()
+            except StateError as error:
+                self._client = error
+            tried.set()
+            stir()
+            await anyio.sleep(RETRY_SECONDS)
+
+    async def _beat(self, client: Client, stir: Callable[[], None], tried: anyio.Event) -> None:
+        bell, clock = key_of(self._plan.name, f"bell:{self.name}"), self._plan.clock
+        while True:
+            await self._unnumbered(client, "beat")
+            self._client = client
+            tried.set()
+            stir()
+            next_beat = clock() + self.lease_seconds / BEATS_PER_LEASE
+            while (wait := next_beat - clock()) > 0.01:
+                if await client.blpop([bell], min(wait, ANSWER_SECONDS / 2)):
                     stir()
-            if self._number:
-                await self._unnumbered(client, "beat")
-                stir()
 
     async def _leave(self) -> None:
         """On a new connection, since the old one is cancelled with us. Else the leases lapse."""

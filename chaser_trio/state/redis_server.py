@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from functools import partial
 from importlib.resources import files
 from typing import Any
 from urllib.parse import parse_qs, quote, unquote, urlsplit
@@ -14,6 +15,7 @@ from chaser_trio.runtime import nursery
 with needs_extra("redis", "A redis:// state"):
     import coredis
     from coredis import exceptions as errors
+    from coredis.connection import TCPLocation
     from coredis.retry import NoRetryPolicy
 
 Client = coredis.Redis[str] | coredis.RedisCluster[str]
@@ -47,6 +49,7 @@ class Server:
                 "the state's URL must look like redis://:PASSWORD@HOST:PORT/0, "
                 "with any / ? # or @ in the password percent-encoded"
             ) from None
+        self._location = TCPLocation(parts.hostname, port)
         host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
         self.name = f"{parts.scheme}://{host}:{port}/{database}"  # without the password
         self.options = {name: values[0] for name, values in parse_qs(parts.query).items()}
@@ -57,12 +60,12 @@ class Server:
             async with self._connected(coredis.Redis) as client:
                 with self.translated():
                     self._is_cluster = bool((await client.info("cluster"))["cluster_enabled"])
-        kind = coredis.RedisCluster if self._is_cluster else coredis.Redis
-        async with self._connected(kind) as client:
+        cluster = partial(self._connected, coredis.RedisCluster, startup_nodes=[self._location])
+        async with cluster() if self._is_cluster else self._connected(coredis.Redis) as client:
             yield client
 
     @asynccontextmanager
-    async def _connected(self, kind: Any) -> AsyncIterator[Client]:
+    async def _connected(self, kind: Any, **options: Any) -> AsyncIterator[Client]:
         # A nursery unwraps what the client's own task group wraps, and changes nothing else.
         async with nursery(), AsyncExitStack() as stack:
             with self.translated():
@@ -73,6 +76,7 @@ class Server:
                     connect_timeout=CONNECT_SECONDS,
                     stream_timeout=ANSWER_SECONDS,
                     retry_policy=NoRetryPolicy(),
+                    **options,
                 )
                 try:
                     await stack.enter_async_context(client)

@@ -1,10 +1,18 @@
-"""Real Redis servers, for as long as a test needs them."""
+"""Real Redis servers, and what it takes to drive a frontier store by hand."""
 
 import subprocess
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from chaser_trio import Request, urls
+from chaser_trio.policy.outcome import Outcome
+from chaser_trio.policy.plan import Brief, Plan
+from chaser_trio.policy.ticket import Lineage, Ticket, details_of, identity, rank_of
+from chaser_trio.settings import Settings
 from tests.support.machine import free_port, program, server_process, wait_until
+
+DONE = Outcome("done", status=200)
 
 
 class RedisServer:
@@ -42,12 +50,12 @@ class RedisServer:
 
 
 @contextmanager
-def redis_cluster(folder):
+def redis_cluster(folder, *more_options):
     """Three primaries that share the slots."""
     with ExitStack() as stack:
         nodes, buses = [], [free_port() for _ in range(3)]
         for index, bus in enumerate(buses):
-            options = ("--cluster-enabled", "yes", "--cluster-port", bus)
+            options = ("--cluster-enabled", "yes", "--cluster-port", bus, *more_options)
             node = stack.enter_context(RedisServer(Path(folder, str(index)), *options))
             node.ask("CLUSTER", "ADDSLOTSRANGE", index * 5462, min(index * 5462 + 5461, 16383))
             node.ask("CLUSTER", "SET-CONFIG-EPOCH", index + 1)
@@ -59,3 +67,26 @@ def redis_cluster(folder):
             "the cluster to form",
         )
         yield nodes
+
+
+def plan_for(job, *, trapper="Books", methods=("book",), **settings):
+    method = dict.fromkeys(methods, print).get
+    brief = Brief(name=trapper, scope=None, handle_statuses=(), mime_types={}, method=method)
+    return Plan.make(Settings(job_name=job, **settings), [brief])
+
+
+def ticket(url, *, depth=0, parent=None, seed="https://a.example/", **options):
+    request, host = Request(url, **options), urls.host_of(url)
+    rank = rank_of(request.priority, depth, "bfs")
+    lineage = Lineage(trapper=0, seed=seed, hosts=(host,), private=False)
+    key, details = identity(request, 0), details_of(request)
+    return Ticket(key, url, host, rank, depth, parent, time.time() // 1, lineage, details)
+
+
+async def granted(store, wanted=10):
+    return [each for each, _ in (await store.lease(wanted)).tickets]
+
+
+def complete(store, leased, outcome=DONE, *, spent=True):
+    store.release(leased, store.pace(leased.host), pause=0, spent=spent)
+    store.finish(leased, outcome)

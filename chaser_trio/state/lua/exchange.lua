@@ -10,7 +10,8 @@ local ANSWERS = shelf("answers") -- worker -> the answer to that call
 local function host_news()
   local news = {}
   for name, host in pairs(hosts) do
-    news[name] = { host.pace, host.version, host.run == meta.run, host.site, jar_version(host.site) }
+    local is_of_this_run = host.run == meta.run
+    news[name] = { host.pace, host.version, is_of_this_run, host.site, jar_version(host.site) }
   end
   return news
 end
@@ -56,14 +57,18 @@ end
 -- These three take no number: they are as good done twice as once.
 local unnumbered_calls = { survey = ops.survey }
 
+local function is_known()
+  return call("HEXISTS", CALLS, me) == 1
+end
+
 function unnumbered_calls.beat()
-  if not stored_meta.crawl then return end
+  if not is_known() then return end
   renew()
   save_meta()
 end
 
 function unnumbered_calls.leave()
-  if not stored_meta.crawl then return end
+  if not is_known() then return end
   renew()
   dismiss(me, false)
   call("HDEL", CALLS, me)
