@@ -16,6 +16,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+_BODY_LEFT_UNREAD = (404, 405, 413)
 
 
 class Guard:
@@ -26,7 +27,10 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                if refusal or message["status"] in _BODY_LEFT_UNREAD:
+                    headers["Connection"] = "close"  # anycorn hangs up then, but does not say so
             await send(message)
 
         refusal = None if scope["type"] == "lifespan" else self._refusal(scope)

@@ -46,7 +46,8 @@ def test_only_a_trapper_runs(service, name):
 
 
 def test_bodies_and_pages_are_capped(service):
-    assert service.post("/crawls", json={"trapper": "x" * (1 << 20)}).status_code == 413
+    refusal = service.post("/crawls", json={"trapper": "x" * (1 << 20)})
+    assert (refusal.status_code, refusal.headers["Connection"]) == (413, "close")
     assert service.get("/crawls?limit=1001").status_code == 422
 
 
