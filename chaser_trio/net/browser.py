@@ -8,6 +8,7 @@ back without a browser being started.
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
+import anyio
 import attrs
 
 from chaser_trio.errors import SettingsError
@@ -89,7 +90,9 @@ class Browser:
             async with tabs.borrow() as tab:
                 return await Visit(tab, rules, fetch, self._dialer).render()
 
-        return await loop.run(render)
+        started = anyio.current_time()
+        reply = await loop.run(render)
+        return attrs.evolve(reply, rendering=anyio.current_time() - started)
 
     def _start(self) -> tuple[BrowserLoop, "Tabs"]:
         from chaser_trio.net.browser_tabs import Tabs

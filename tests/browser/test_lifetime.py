@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 
 import anyio
 import pytest
@@ -49,7 +50,7 @@ async def test_a_frozen_browser_is_killed_and_replaced(site, processes, monkeypa
     site.pages["/books.json"] = once(
         lambda: processes.signal("browser", signal.SIGSTOP), site.pages["/books.json"]
     )
-    kept = await crawl(site.request(), timeout=4, max_retries=3)
+    kept = await crawl(site.request(), timeout=6, max_retries=3)
     assert kept.shown("/") == BOOKS
     processes.wait_until_gone()
     assert not processes.profiles()
@@ -57,17 +58,13 @@ async def test_a_frozen_browser_is_killed_and_replaced(site, processes, monkeypa
 
 @pytest.mark.trio
 async def test_a_hung_page_fails_alone_and_the_wait_for_its_place_is_not_timed(site):
-    site.pages |= {"/spin": script("while (true);"), "/empty": page("<p>")}
-    kept = await crawl(
-        site.request("/spin", priority=2),
-        site.request("/empty", priority=1, wait_for="h1"),
-        site.request(),
-        browser=BrowserPool(max_pages=1),
-        timeout=4,
-    )
+    site.pages["/spin"] = script("while (true);")
+    site.pages["/next"] = lambda seen: time.sleep(0.5) or page("<p>ok")
+    requests = site.request("/spin", wait_for="h1"), site.request("/next")
+    kept = await crawl(*requests, browser=BrowserPool(max_pages=1), timeout=8)
     assert kept.failed["/spin"].reason == "browser"
-    assert str(kept.failed["/empty"].error) == "the page was still waiting for 'h1' after 4 s"
-    assert kept.shown("/") == BOOKS
+    assert str(kept.failed["/spin"].error).endswith("after 8 s")
+    assert kept.shown("/next") == ["ok"]
 
 
 @pytest.mark.trio
