@@ -25,7 +25,9 @@ from tests.support.nginx import nginx
 from tests.support.redis import RedisServer
 
 ROUNDS = 3
-PAGES = 3_000
+PAGES = 2_000
+BUSY_PAGES = 500
+DISTANT_PAGES = 320  # for each worker
 LINKS = 30
 CALLBACK_SECONDS = 0.010
 LATENCY_SECONDS = 0.2
@@ -121,54 +123,52 @@ def write_site(folder: Path, pages: int) -> None:
         (folder / str(pages) / f"{number}.html").write_text(text)
 
 
+def crawl(redis: RedisServer, workers: int, pages: int, options=(), **task) -> float:
+    redis.ask("FLUSHALL")
+    settings = {"frontier_db": redis.url, "host_concurrency": 16} | dict(options)
+    return rate(workers, {"pages": pages, "options": settings} | task)
+
+
+def costs(redis: RedisServer, seed: str, folder: Path) -> None:
+    files, cpu = (str(folder / f"{number}.db") for number in count()), []
+
+    def on_sqlite() -> float:
+        return crawl(redis, 1, PAGES, {"frontier_db": next(files)}, seeds=[seed])
+
+    def on_redis() -> float:
+        before = cpu_seconds(redis)
+        result = crawl(redis, 1, PAGES, seeds=[seed])
+        cpu.append((cpu_seconds(redis) - before) / PAGES)
+        return result
+
+    compare("Redis against SQLite", ROUNDS, on_sqlite, on_redis)
+    print(f"Redis CPU: {median(cpu) * 1e6:,.0f} µs a page")
+    print(f"Redis memory: {used_bytes(redis) / PAGES:,.0f} bytes a finished URL")
+    redis.ask("FLUSHALL")
+    index = FakeWeb({seed: "".join(f'<a href="{n}.html"></a>' for n in range(PAGES))})
+    trio.run(Engine(frontier_db=redis.url, transport=index, max_pages=1).run, Pages([seed], 0))
+    print(f"Redis memory: {used_bytes(redis) / PAGES:,.0f} bytes a pending URL")
+    print(f"  with URLs of {len(seed) + 3} characters")
+
+
+def gains(redis: RedisServer, seed: str) -> None:
+    def busy(workers: int) -> float:
+        return crawl(redis, workers, BUSY_PAGES, seeds=[seed], work=CALLBACK_SECONDS)
+
+    def waiting(workers: int) -> float:
+        return crawl(redis, workers, workers * DISTANT_PAGES, {"concurrency": 8})
+
+    compare("Two against one, bound by callbacks", ROUNDS, lambda: busy(1), lambda: busy(2))
+    compare("Eight against one, bound by latency", 2, lambda: waiting(1), lambda: waiting(8))
+
+
 def main(folder: Path) -> None:
     print(f"{os.cpu_count()} cores, {platform.machine()}, load {os.getloadavg()[0]:.1f}")
-    few = PAGES // 5
-    for pages in (PAGES, few):
+    for pages in (PAGES, BUSY_PAGES):
         write_site(folder / "site", pages)
     with nginx(folder / "site") as site, RedisServer(folder, "--appendonly", "yes") as redis:
-        files, cpu = (str(folder / f"{number}.db") for number in count()), []
-
-        def crawl(workers: int, state: str, pages: int, **task) -> float:
-            redis.ask("FLUSHALL")
-            options = {"frontier_db": state, "host_concurrency": 16, **task.pop("options", {})}
-            seeds = [f"{site.url}/{pages}/0.html"]
-            return rate(workers, {"seeds": seeds, "pages": pages, "options": options} | task)
-
-        def one_on_redis() -> float:
-            before = cpu_seconds(redis)
-            result = crawl(1, redis.url, PAGES)
-            cpu.append((cpu_seconds(redis) - before) / PAGES)
-            return result
-
-        compare("Redis against SQLite", ROUNDS, lambda: crawl(1, next(files), PAGES), one_on_redis)
-        print(f"Redis CPU: {median(cpu) * 1e6:,.0f} µs a page")
-        print(f"Redis memory: {used_bytes(redis) / PAGES:,.0f} bytes a finished URL")
-
-        seeds = [f"{site.url}/{PAGES}/{number}.html" for number in range(PAGES)]
-        redis.ask("FLUSHALL")
-        trio.run(Engine(frontier_db=redis.url, max_pages=1).run, _Seeds(seeds))
-        print(f"Redis memory: {used_bytes(redis) / PAGES:,.0f} bytes a pending URL")
-
-        compare(
-            "Two workers against one, bound by callbacks",
-            ROUNDS,
-            lambda: crawl(1, redis.url, few, work=CALLBACK_SECONDS),
-            lambda: crawl(2, redis.url, few, work=CALLBACK_SECONDS),
-        )
-
-        distant = {"seeds": None, "options": {"concurrency": 8}}
-        compare(
-            "Eight workers against one, bound by latency",
-            2,
-            lambda: crawl(1, redis.url, 320, **distant),
-            lambda: crawl(8, redis.url, 8 * 320, **distant),
-        )
-
-
-class _Seeds(CrawlTrapper):
-    def __init__(self, start_urls: list[str]) -> None:
-        self.start_urls = start_urls
+        costs(redis, f"{site.url}/{PAGES}/0.html", folder)
+        gains(redis, f"{site.url}/{BUSY_PAGES}/0.html")
 
 
 if __name__ == "__main__":

@@ -139,7 +139,7 @@ def _write_out(line: bytes) -> None:
         sys.stdout.write(line.decode(errors="replace"))
         return
     while line:
-        line = line[os.write(sys.stdout.fileno(), line) :]
+        line = line[os.write(1, line) :]
 
 
 def _combined(reports: Sequence[Stats]) -> Stats:

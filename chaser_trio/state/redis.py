@@ -65,7 +65,8 @@ class RedisStore:
         # The latest grant holds until this worker or another changes something, or a time comes.
         self._latest = Grant()
         self._stirred = True
-        self._sated = True
+        self._has_news = False  # sent since then, so that other workers may need waking
+        self._sated = True  # it gave all that was wanted, so there may be more
         self._wake_at = float("inf")
 
     @asynccontextmanager
@@ -126,7 +127,7 @@ class RedisStore:
     async def _ask(self, *operation: Any) -> Any:
         """Send what is noted and then this, whose result is returned."""
         operations, self._noted = [*self._noted, operation], []
-        self._stirred |= len(operations) > 1 and operation[0] != "lease"
+        self._has_news |= len(operations) > 1 and operation[0] != "lease"
         answer = await self._line.exchange(operations)
         if answer["ousted"]:
             self._let_go()
@@ -157,7 +158,7 @@ class RedisStore:
             self._ousted, self._stirred = False, True
         wanted = 0 if self._ousted else wanted
         may_gain = wanted and (self._sated or self._clock() >= self._wake_at)
-        if self._noted or self._stirred or may_gain:
+        if self._noted or self._has_news or self._stirred or may_gain:
             grant = await self._lease(wanted)
         else:
             grant = self._latest
@@ -168,8 +169,9 @@ class RedisStore:
         return attrs.evolve(grant, wake_in=wake_in, skipped=skipped)
 
     async def _lease(self, wanted: int) -> Grant:
-        self._stirred, asked_at = False, self._clock()
-        in_hand, has_news = len(self._in_hand), bool(self._noted)
+        asked_at, in_hand = self._clock(), len(self._in_hand)
+        has_news = self._has_news or bool(self._noted)
+        self._stirred = self._has_news = False
         result = await self._ask("lease", wanted, in_hand, self._finished_leases, has_news)
         tickets = [ticket_of(flat) for flat in result["tickets"]]
         self._hosts.hold_slots(ticket.host for ticket in tickets)
@@ -269,7 +271,7 @@ class RedisStore:
         age = selection.older_than
         before = age is not None and self._clock() - age
         chosen = (selection.seed or False, selection.host or False, before)
-        self._stirred = True
+        self._has_news = True
         return sum([dropped async for dropped in self._scan("drop_some", *chosen)])
 
     async def _scan(self, step: str, *arguments: Any) -> AsyncIterator[Any]:

@@ -69,20 +69,26 @@ class Server:
         # A nursery unwraps what the client's own task group wraps, and changes nothing else.
         async with nursery(), AsyncExitStack() as stack:
             with self.translated():
-                client = kind.from_url(
-                    self._url,
-                    decode_components=True,
-                    decode_responses=True,
-                    connect_timeout=CONNECT_SECONDS,
-                    stream_timeout=ANSWER_SECONDS,
-                    retry_policy=NoRetryPolicy(),
-                    **options,
-                )
+                client = self._client(kind, **options)
                 try:
                     await stack.enter_async_context(client)
                 except ExceptionGroup as group:
                     raise group.exceptions[0] from None
             yield client
+
+    def _client(self, kind: Any, **options: Any) -> Any:
+        try:
+            return kind.from_url(
+                self._url,
+                decode_components=True,
+                decode_responses=True,
+                connect_timeout=CONNECT_SECONDS,
+                stream_timeout=ANSWER_SECONDS,
+                retry_policy=NoRetryPolicy(),
+                **options,
+            )
+        except (ValueError, TypeError, OSError) as error:
+            raise SettingsError(f"an option in the URL of {self.name} is wrong: {error}") from None
 
     @contextmanager
     def translated(self) -> Iterator[None]:

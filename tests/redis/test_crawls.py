@@ -160,6 +160,7 @@ async def test_an_absent_server_or_a_bad_url_is_one_line_without_the_password():
     assert f"cannot reach redis://{address}/0" in await refusal_of(f"redis://:s3cret@{address}")
     assert "percent-encoded" in await refusal_of(f"redis://:s3cret/x@{address}")
     assert "must look like" in await refusal_of(f"redis://:s3cret@{address}/zero")
+    assert "an option" in await refusal_of(f"redis://:s3cret@{address}?connect_timeout=soon")
 
 
 @pytest.mark.trio

@@ -1,6 +1,7 @@
 -- Who calls and when, and the few facts that hold for the whole crawl.
 
-local caller = cjson.decode(ARGV[1]) -- name, number, lease, delay, concurrency, max_pages
+-- The worker's name, lease, delay, concurrency and max_pages; the call's number and recovering.
+local caller = cjson.decode(ARGV[1])
 local me = caller.name
 
 local time = call("TIME")

@@ -71,7 +71,9 @@ local function renew()
   local server = call("INFO", "server"):match("run_id:(%x+)")
   local restarted = stored_meta.server and stored_meta.server ~= server
   if server ~= stored_meta.server then call("HSET", META, "server", server) end
-  if restarted then meta.quiet_until = now + caller.lease end -- it may have forgotten grants
+  if restarted and (caller.recovering or first(WORKERS)) then
+    meta.quiet_until = now + caller.lease -- it may have forgotten grants
+  end
   if restarted or (lapses and lapses < now) then
     for _, worker in ipairs(call("ZRANGE", WORKERS, 0, -1)) do
       call("ZADD", WORKERS, now + caller.lease, worker)
