@@ -210,10 +210,10 @@ class _Frontier:
         if self._seeded and grant.exhausted and not self._settings.stay_open:
             nothing_to_do = self._saved.resumed and not (self._leased or self._saved.held)
             self._finish("already_finished" if nothing_to_do else "finished")
-        elif self._clock() >= self._deadline:
-            self._finish("max_seconds", abandon_fetches=True)
         elif grant.out_of_pages and (grant.pending or self._settings.stay_open):
             self._finish("max_pages")
+        if self._clock() >= self._deadline:
+            self._finish("max_seconds", abandon_fetches=True)
 
     def _finish(self, reason: str, *, abandon_fetches: bool = False) -> None:
         self._finish_reason = self._finish_reason or reason

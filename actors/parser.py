@@ -140,7 +140,9 @@ class _Parse:
         return await m.ask(self._frontier, m.Claims(self._ticket.owner, claims))
 
     async def _accept(self, result: object) -> None:
-        if isinstance(result, BaseModel | dict):
+        if isinstance(result, dict):
+            self._items.append(result.copy())  # a callback may go on to refill the same dict
+        elif isinstance(result, BaseModel):
             self._items.append(result)
         elif isinstance(result, Follow):
             self._found.append(self._links(result))

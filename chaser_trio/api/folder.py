@@ -63,7 +63,7 @@ class Folder:
                 self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._check_format(marker)
                 try:
-                    stack.enter_context(statefile._lock(self._path / "service"))
+                    stack.enter_context(statefile.lock(self._path / "service"))
                 except StateError:
                     raise StateError(f"{self._path} is in use by another server") from None
                 if not marker.exists():

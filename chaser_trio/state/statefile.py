@@ -61,7 +61,7 @@ def for_crawling(path: Path | None) -> Iterator[sqlite3.Connection]:
     with ExitStack() as stack:
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(_lock(path))
+            stack.enter_context(lock(path))
             with suppress(FileExistsError):
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
         db = stack.enter_context(closing(_connect(str(path or ""))))
@@ -96,10 +96,10 @@ def _connect(path: str, timeout: float = 5) -> sqlite3.Connection:
 
 
 @contextmanager
-def _lock(path: Path) -> Iterator[None]:
+def lock(path: Path) -> Iterator[None]:
     """An empty database held exclusively is a lock on every platform, and dies with its process."""
-    lock = path.with_name(f"{path.name}-lock")
-    with closing(_connect(str(lock), timeout=0)) as holder:
+    file = path.with_name(f"{path.name}-lock")
+    with closing(_connect(str(file), timeout=0)) as holder:
         try:
             holder.execute("PRAGMA journal_mode = OFF")
             holder.execute("BEGIN EXCLUSIVE")
@@ -111,7 +111,7 @@ def _lock(path: Path) -> Iterator[None]:
             yield
         finally:
             with suppress(OSError):
-                lock.unlink()
+                file.unlink()
 
 
 def _check_format(db: sqlite3.Connection, path: Path) -> None:

@@ -68,6 +68,15 @@ async def test_every_kind_of_callback(callback):
     assert found == [f"{A}/"]
 
 
+async def test_a_dict_that_is_refilled_after_its_yield_gives_each_item():
+    def parse(response):
+        item = {}
+        for item["url"] in "ab":
+            yield item
+
+    assert (await crawl(star(0), Walker(parse=parse)))[0] == ["a", "b"]
+
+
 async def test_spellings_of_one_url_are_fetched_once_but_letter_case_counts():
     spellings = [
         "/p?a=1&b=2",
