@@ -27,10 +27,10 @@ from tests.support.redis import RedisServer
 ROUNDS = 3
 PAGES = 2_000
 BUSY_PAGES = 500
-DISTANT_PAGES = 320  # for each worker
+DISTANT_PAGES = 160  # for each worker
 LINKS = 30
 CALLBACK_SECONDS = 0.010
-LATENCY_SECONDS = 0.2
+LATENCY_SECONDS = 0.5
 
 _TEXT = "<p>A sentence of <b>ordinary</b> length, for the parser to chew on.</p>" * 280
 
@@ -43,6 +43,8 @@ def page(number: int, pages: int, url_of, text: str = _TEXT) -> str:
 
 
 class Pages(CrawlTrapper):
+    allowed_domains = ["127.0.0.1", "web.example"]
+
     def __init__(self, start_urls: list[str], work: float) -> None:
         self.start_urls, self._work = start_urls, work
         self.pages, self.last_at = 0, 0.0
@@ -61,7 +63,7 @@ def work(task: dict) -> None:
 
     options, seeds = task["options"], task.get("seeds")
     if not seeds:
-        seeds = [_distant(number) for number in range(200)]
+        seeds = [_distant(number) for number in range(DISTANT_PAGES)]
         options["transport"] = FakeWeb(
             default=lambda visit: page(int(visit.url.split("/")[-1]), task["pages"], _distant, ""),
             latency=LATENCY_SECONDS,
@@ -76,7 +78,7 @@ def work(task: dict) -> None:
 
 
 def _distant(number: int) -> str:
-    return f"https://host{number % 200}.example/{number}"
+    return f"https://host{number % DISTANT_PAGES}.web.example/{number}"
 
 
 def rate(workers: int, task: dict) -> float:
@@ -151,15 +153,24 @@ def costs(redis: RedisServer, seed: str, folder: Path) -> None:
     print(f"  with URLs of {len(seed) + 3} characters")
 
 
-def gains(redis: RedisServer, seed: str) -> None:
+def gain_when_busy(redis: RedisServer, seed: str) -> None:
     def busy(workers: int) -> float:
         return crawl(redis, workers, BUSY_PAGES, seeds=[seed], work=CALLBACK_SECONDS)
 
-    def waiting(workers: int) -> float:
-        return crawl(redis, workers, workers * DISTANT_PAGES, {"concurrency": 8})
-
     compare("Two against one, bound by callbacks", ROUNDS, lambda: busy(1), lambda: busy(2))
+
+
+def gain_when_waiting(redis: RedisServer) -> None:
+    cpu = {}
+
+    def waiting(workers: int) -> float:
+        pages, before = workers * DISTANT_PAGES, cpu_seconds(redis)
+        result = crawl(redis, workers, pages, {"concurrency": 8})
+        cpu[workers] = (cpu_seconds(redis) - before) / pages
+        return result
+
     compare("Eight against one, bound by latency", 2, lambda: waiting(1), lambda: waiting(8))
+    print(f"Redis CPU with eight workers: {cpu[8] * 1e6:,.0f} µs a page")
 
 
 def main(folder: Path) -> None:
@@ -168,7 +179,8 @@ def main(folder: Path) -> None:
         write_site(folder / "site", pages)
     with nginx(folder / "site") as site, RedisServer(folder, "--appendonly", "yes") as redis:
         costs(redis, f"{site.url}/{PAGES}/0.html", folder)
-        gains(redis, f"{site.url}/{BUSY_PAGES}/0.html")
+        gain_when_busy(redis, f"{site.url}/{BUSY_PAGES}/0.html")
+        gain_when_waiting(redis)
 
 
 if __name__ == "__main__":
