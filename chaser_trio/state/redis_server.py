@@ -15,6 +15,7 @@ from chaser_trio.runtime import nursery
 with needs_extra("redis", "A redis:// state"):
     import coredis
     from coredis import exceptions as errors
+    from coredis._concurrency import QueueFull
     from coredis.connection import TCPLocation
     from coredis.retry import NoRetryPolicy
 
@@ -96,6 +97,8 @@ class Server:
             yield
         except errors.AuthenticationError:
             raise StateError(f"{self.name} wants another user name or password") from None
+        except QueueFull:  # a cluster's pool can miscount connections that die together
+            raise Away(f"lost the connection to {self.name}") from None
         except (errors.RedisError, OSError) as error:
             cause = _root_cause(error)
             if isinstance(error, _AWAY) or str(error).startswith(_AWAY_REPLIES):
