@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from chaser_trio import urls
 from chaser_trio.actors.messages import Fetched, Lease
-from chaser_trio.actors.robots_book import RobotsBook
+from chaser_trio.actors.robots_book import Robots, RobotsBook
 from chaser_trio.policy.cookies import Cookie, site_of
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import Outcome
@@ -41,18 +41,17 @@ class Clerk:
         """Make the lease, or hand the ticket back if something must happen first."""
         plan = self._plan
         refusal = self._refusal(ticket, pace)
+        if not (refusal or ticket.course.robots_for) and pace.parked:
+            self._fetch_robots_first(ticket, probe=True)  # this URL itself may be what hangs
+            return None
         if plan.settings.obey_robots and not (refusal or ticket.course.robots_for):
-            origin = urls.origin_of(ticket.url)
-            robots = await self._robots.current(origin)
+            robots = await self._robots.current(urls.origin_of(ticket.url))
             if robots is None:
-                self.hand_back(ticket, pace)
-                self._store.await_robots(robots_ticket(ticket))
+                self._fetch_robots_first(ticket)
                 return None
-            slower = plan.politeness.with_crawl_delay(pace, origin, robots.crawl_delay)
-            if slower is not pace:
-                if slower != self._store.pace(ticket.host):
-                    self._announce_wait(ticket.host, slower.crawl_delay, "Crawl-delay")
-                self.hand_back(ticket, slower)
+            latest = self._with_crawl_delay(self._store.pace(ticket.host), ticket, robots)
+            if latest.crawl_delay != pace.crawl_delay:
+                self.hand_back(ticket, latest)
                 return None
             refusal = robots.refusal(ticket.url)
         if refusal := refusal or await self._over_host_limit(ticket):
@@ -75,6 +74,17 @@ class Clerk:
     def hand_back(self, ticket: Ticket, pace: Pace) -> None:
         self._store.release(ticket, pace, pause=0, spent=False)
         self._store.put_back(ticket, 0)
+
+    def _fetch_robots_first(self, ticket: Ticket, *, probe: bool = False) -> None:
+        self.hand_back(ticket, self._store.pace(ticket.host))
+        self._store.await_robots(robots_ticket(ticket), probe=probe)
+
+    def _with_crawl_delay(self, pace: Pace, ticket: Ticket, robots: Robots) -> Pace:
+        origin = ticket.course.robots_for or urls.origin_of(ticket.url)
+        slower = self._plan.politeness.with_crawl_delay(pace, origin, robots.crawl_delay)
+        if slower is not pace and self._plan.settings.obey_robots:
+            self._announce_wait(ticket.host, slower.crawl_delay, "Crawl-delay")
+        return slower
 
     def _refusal(self, ticket: Ticket, pace: Pace) -> Outcome | None:
         if pace.down_until > self._plan.clock():
@@ -133,14 +143,17 @@ class Clerk:
             pace, pause = plan.politeness.after(pace, lease.pace, attempt, now)
             self._announce_wait(ticket.host, pause, "no answer" if pace.parked else "Retry-After")
         again = self._next_try(report, pace, proxy_at_fault)
+        robots = self._robots.learn(ticket, report.robots) if report.robots and not again else None
+        if robots and urls.host_of(f"{ticket.course.robots_for}/") == ticket.host:
+            pace = self._with_crawl_delay(pace, ticket, robots)
         store.release(ticket, pace, pause=pause, spent=report.spent and not again)
         if again:
             store.put_back(*again)
         elif report.hop:
             outcome = Outcome("redirected", status=attempt.status, detail=report.hop.url)
             store.redirect(ticket, outcome, report.hop)
-        elif report.robots:
-            store.put_robots(ticket, self._robots.learn(ticket, report.robots))
+        elif robots:
+            store.put_robots(ticket, robots.file)
         if report.trouble:
             report.trouble.answer.give(again is not None)
         return again is not None

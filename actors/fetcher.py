@@ -11,12 +11,12 @@ import attrs
 
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Receiver, Sender, send
+from chaser_trio.actors.channels import Receiver, Sender, drain, send
 from chaser_trio.errors import Retry, Skip
 from chaser_trio.net.transport import BrowserCall, Call, Reply, Transport
 from chaser_trio.policy import outgoing, verdicts
 from chaser_trio.policy.faults import Fault, FetchError
-from chaser_trio.policy.outcome import DUPLICATE, Attempt, Outcome
+from chaser_trio.policy.outcome import Attempt, Outcome
 from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.retry import retry_after
 from chaser_trio.policy.robots import MAX_ROBOTS_BYTES
@@ -36,8 +36,9 @@ async def run_fetcher(
     """End once `leases` is closed and all are reported. Always closes the transport."""
     try:
         async with nursery() as group:
-            async for lease in leases:
-                group.start_soon(_Fetch(plan, transport, frontier, pages, lease).run)
+            async for first in leases:
+                for lease in (first, *drain(leases)):
+                    group.start_soon(_Fetch(plan, transport, frontier, pages, lease).run)
     finally:
         with cleanup_scope():
             await transport.aclose()
@@ -87,7 +88,9 @@ class _Fetch:
         for_robots = self._ticket.course.robots_for
         for hook in plan.before_request:
             self._request = await _apply(hook, self._request, may_refuse=not for_robots)
-        if self._request is not leased and urls.host_of(self._request.url) != self._ticket.host:
+        if self._request is not leased and urls.origin_of(self._request.url) != urls.origin_of(
+            leased.url
+        ):
             return verdicts.next_hop(plan, self._ticket, leased, 307, self._request)
         if self._lease.send_by is not None and plan.clock() > self._lease.send_by:
             return None
@@ -124,9 +127,7 @@ class _Fetch:
             size=len(reply.body),
             from_cache=reply.from_cache,
         )
-        if ticket.depth == 0 and not ticket.lineage.followed:
-            lineage = after_reply(ticket.lineage, ticket.host, reply.private)
-            self._ticket = attrs.evolve(ticket, lineage=lineage)
+        self._ticket = after_reply(ticket, reply.private)
         return Response(
             url=reply.url or self._url,
             request=self._request,
@@ -163,7 +164,7 @@ class _Fetch:
             truncate=for_robots,
             wants_body=None if mime_types is None else partial(outgoing.wants_body, mime_types),
             on_sent=self._on_sent,
-            fresh_for=plan.robots.ttl if for_robots else 0,
+            fresh_for=plan.robots.ttl if for_robots and not self._lease.pace.parked else 0,
             browser=self._browser_call() if request.use_browser else None,
         )
 
@@ -218,7 +219,7 @@ class _Fetch:
             return ticket, outcome
         if await m.ask(self._frontier, m.Landing(ticket, key)):
             return attrs.evolve(ticket, landed=key), outcome
-        return ticket, Outcome("skipped", DUPLICATE, outcome.status)
+        return ticket, Outcome.of_duplicate(outcome.status)
 
     def _report(self, **ending: Any) -> m.Fetched:
         reply = self._reply

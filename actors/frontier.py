@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 import anyio
+import anyio.lowlevel
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Receiver, Sender, drain, receive_within
@@ -23,6 +24,7 @@ from chaser_trio.state.store import ITEMS, FrontierStore, Grant, Progress, Saved
 PAGES_AHEAD = 200  # leased and not yet written; at least twice `concurrency`
 BYTES_AHEAD = 128 << 20
 SEEDS_AHEAD = 10_000
+MOST_SEEDS_AHEAD = 1_000_000
 
 
 async def run_frontier(
@@ -76,6 +78,7 @@ class _Frontier:
             self._ask_for_seeds(grant)
             self._check_for_end(grant)
             self._report(grant)
+            await anyio.lowlevel.checkpoint()  # lets the others fill the inbox: turns are batches
             first = await receive_within(inbox, self._time_to_wait(grant))
             for message in [first, *drain(inbox)] if first else ():
                 await self._handle(message)
@@ -200,9 +203,19 @@ class _Frontier:
             self._store.seeded()
 
     def _ask_for_seeds(self, grant: Grant) -> None:
-        """Seeds stay ahead of the crawl even when links have filled the queue."""
+        """Seeds stay ahead of the crawl even when links have filled the queue.
+
+        While only delays hold it back, each request lets in another batch: those may be of a host
+        that has nothing to wait for.
+        """
         backlog = min(grant.pending, self._seeds_taken - self._leased)
-        if self._waiting_seeds and backlog < SEEDS_AHEAD and not self._finish_reason:
+        only_waiting = grant.wake_in is not None and not self._held_back_by()
+        wanted = SEEDS_AHEAD + (m.SEEDS_PER_MESSAGE * self._leased if only_waiting else 0)
+        if (
+            self._waiting_seeds
+            and backlog < min(wanted, MOST_SEEDS_AHEAD)
+            and not self._finish_reason
+        ):
             self._waiting_seeds.answer.give(None)
             self._waiting_seeds = None
 

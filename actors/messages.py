@@ -18,6 +18,8 @@ from chaser_trio.state.store import Progress, Selection
 
 T = TypeVar("T")
 
+SEEDS_PER_MESSAGE = 500
+
 Found = Sequence[Ticket | Links]
 
 

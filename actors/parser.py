@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from chaser_trio import storable, urls
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Receiver, Sender, send
+from chaser_trio.actors.channels import Receiver, Sender, send, serve
 from chaser_trio.actors.seeds import sow
 from chaser_trio.errors import Skip
 from chaser_trio.pipeline.letters import dead_letter
@@ -21,7 +21,7 @@ from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.ticket import Keys, Ticket, details_of, digest, identity_suffix, rank_of
 from chaser_trio.request import Request
 from chaser_trio.response import Failure
-from chaser_trio.runtime import call, cleanup_scope, nursery
+from chaser_trio.runtime import call, cleanup_scope, no_stray_cancellation, nursery
 from chaser_trio.trappers.callbacks import Follow, Visit, feed, named
 from chaser_trio.trappers.trapper import Trapper
 
@@ -38,13 +38,9 @@ async def run_parser(
 ) -> None:
     """End, and close `parsed`, once `pages` is closed. Trappers that opened are always closed."""
 
-    async def parse_pages() -> None:
-        async for page in pages:
-            trapper = trappers[page.ticket.lineage.trapper]
-            message = await _Parse(plan, trapper, frontier, page).run(keep_responses)
-            del page  # or each waiting worker would keep its last page's tree alive
-            await send(parsed, message)
-            del message
+    async def parse(page: m.Page) -> None:
+        trapper = trappers[page.ticket.lineage.trapper]
+        await send(parsed, await _Parse(plan, trapper, frontier, page).run(keep_responses))
 
     with parsed:
         async with AsyncExitStack() as opened:
@@ -53,9 +49,7 @@ async def run_parser(
                 opened.push_async_callback(_close, trapper)
             async with nursery() as seeding:
                 seeding.start_soon(sow, plan, trappers, frontier)
-                async with nursery() as workers:
-                    for _ in range(plan.settings.concurrency):
-                        workers.start_soon(parse_pages)
+                await serve(pages, parse, plan.settings.concurrency)
                 seeding.cancel_scope.cancel()
 
 
@@ -79,7 +73,8 @@ class _Parse:
         page, ticket, outcome = self._page, self._ticket, self._page.outcome
         letters = []
         try:
-            await self._run_callback()
+            with no_stray_cancellation():
+                await self._run_callback()
         except Skip as skip:
             outcome = Outcome("skipped", skip.reason, outcome.status)
         except Exception as error:

@@ -7,7 +7,7 @@ from typing import Any
 import anyio
 
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Receiver, Sender, send
+from chaser_trio.actors.channels import Receiver, Sender, send, serve
 from chaser_trio.actors.stages import Stages
 from chaser_trio.actors.tail import Handover, Tail
 from chaser_trio.pipeline.pipeline import Pipeline
@@ -61,19 +61,20 @@ async def run_pipeline(
     tail = Tail(plan, pipeline, stages, saved, handover, frontier, stats)
 
     async def run_head(staged: Sender[m.Parsed]) -> None:
+        async def stage(page: m.Parsed) -> None:
+            await send(staged, m.Parsed(await stages.run(stages.head, page.batch), page.done))
+
         with staged:
-            async for page in parsed:
-                await send(staged, m.Parsed(await stages.run(stages.head, page.batch), page.done))
+            await serve(parsed, stage, plan.settings.concurrency)
 
     with stats:
         if not stages.head:
             return await tail.run(parsed)
-        sender, staged = anyio.create_memory_object_stream[m.Parsed](1)
-        with staged:
-            async with nursery() as workers:
-                with sender:
-                    for _ in range(plan.settings.concurrency):
-                        workers.start_soon(run_head, sender.clone())
+        capacity = parsed.statistics().max_buffer_size
+        sender, staged = anyio.create_memory_object_stream[m.Parsed](capacity)
+        with sender, staged:
+            async with nursery() as head:
+                head.start_soon(run_head, sender)
                 collected = await tail.run(staged)
-                workers.cancel_scope.cancel()  # they are still busy only if the consumer has left
+                head.cancel_scope.cancel()  # it is still busy only if the consumer has left
         return collected

@@ -7,21 +7,22 @@ them cancels the tree and comes out as it is.
 """
 
 from collections.abc import Callable, Coroutine, Sequence
-from contextlib import AsyncExitStack, ExitStack, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 import attrs
 
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Receiver, Sender
+from chaser_trio.actors.channels import Answer, Receiver, Sender
 from chaser_trio.actors.fetcher import run_fetcher
 from chaser_trio.actors.frontier import run_frontier
 from chaser_trio.actors.parser import run_parser
 from chaser_trio.actors.pipeline import opened, run_pipeline
 from chaser_trio.actors.stats import Scoreboard, run_stats
 from chaser_trio.actors.tail import Handover
+from chaser_trio.errors import CrawlIsOver
 from chaser_trio.net.network import Network
 from chaser_trio.net.proxy_check import working_proxies
 from chaser_trio.pipeline.pipeline import Pipeline
@@ -30,10 +31,11 @@ from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.proxy_rotation import ProxyRotation
 from chaser_trio.runtime import nursery
 from chaser_trio.state.sqlite import SqliteStore
-from chaser_trio.state.store import FrontierStore, Saved, is_shared
+from chaser_trio.state.store import FrontierStore, Progress, Saved, is_shared
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.trapper import Trapper
 
+T = TypeVar("T")
 Actor = Callable[..., Coroutine[Any, Any, Any]]
 
 
@@ -83,30 +85,55 @@ class Ring:
         self.parsing = anyio.CancelScope()
         self.collected: Sequence[Any] = []
         self.cookies: list[Cookie] = []
+        self._unanswered: set[Answer[Any]] | None = set()
 
     def _channel(self) -> tuple[Sender[Any], Receiver[Any]]:
         sender, receiver = anyio.create_memory_object_stream[Any](self.cast.actors.capacity)
         return self._ends.enter_context(sender), self._ends.enter_context(receiver)
 
     async def run(self, started: Callable[[], None]) -> None:
-        plan, cast = self.plan, self.cast
+        store = _store_for(self.plan)
         with self._ends:
-            async with AsyncExitStack() as stack:
-                store = _store_for(plan)
-                saved = await stack.enter_async_context(store.open(self._nudge))
-                network = Network(plan.settings, transport=cast.transport, browser=cast.browser)
-                await stack.enter_async_context(network)
-                proxies = await _proxies(plan, network)
-                await stack.enter_async_context(opened(cast.pipeline, saved))
+            self._ends.callback(self._stop_answering)
+            async with store.open(self._nudge) as saved:
+                only_copy = not (self.cast.pipeline.stores or saved.worker)
+                self._handover = attrs.evolve(self._handover, hold_collected=only_copy)
+                await self._run_actors(store, saved, started)
+                if only_copy and self.collected:  # last of all: nothing can now keep them back
+                    await store.commit(Progress(release=len(self.collected), last=True))
+
+    async def _run_actors(
+        self, store: FrontierStore, saved: Saved, started: Callable[[], None]
+    ) -> None:
+        plan, cast = self.plan, self.cast
+        network = Network(plan.settings, transport=cast.transport, browser=cast.browser)
+        async with network:
+            proxies = await _proxies(plan, network)
+            async with opened(cast.pipeline, saved), nursery() as tree:
                 plan.log.info("crawl started", resumed=saved.resumed)
                 started()
-                async with nursery() as tree:
-                    tree.start_soon(self._run_frontier, store, saved, proxies, network)
-                    tree.start_soon(self._run_parser)
-                    tree.start_soon(self._run_pipeline, saved, self._events.clone())
-                    tree.start_soon(
-                        cast.actors.stats, plan, self.board, cast.on_stats, self._to_count
-                    )
+                tree.start_soon(self._run_frontier, store, saved, proxies, network)
+                tree.start_soon(self._run_parser)
+                tree.start_soon(self._run_pipeline, saved, self._events.clone())
+                tree.start_soon(cast.actors.stats, plan, self.board, cast.on_stats, self._to_count)
+
+    async def ask(self, question: m.Question[T]) -> T:
+        """Ask the frontier from outside the ring. Raises `CrawlIsOver` once it cannot answer."""
+        if self._unanswered is None:
+            raise CrawlIsOver
+        self._unanswered.add(question.answer)
+        try:
+            return await m.ask(self.frontier, question)
+        except (anyio.ClosedResourceError, anyio.BrokenResourceError):
+            raise CrawlIsOver from None
+        finally:
+            if self._unanswered:
+                self._unanswered.remove(question.answer)
+
+    def _stop_answering(self) -> None:
+        for answer in self._unanswered or ():
+            answer.abandon()
+        self._unanswered = None
 
     def _nudge(self) -> None:
         with suppress(anyio.WouldBlock):  # a full inbox wakes the frontier just as well
@@ -123,6 +150,7 @@ class Ring:
         self.cookies = await actors.frontier(
             plan, store, saved, proxies, fetcher, self._inbox, self._pages, self._events
         )
+        self._stop_answering()
 
     async def _run_parser(self) -> None:
         cast = self.cast

@@ -37,23 +37,25 @@ class RobotsBook:
 
     async def current(self, origin: str) -> Robots | None:
         """None if it must be fetched. Each fetch serves once, even if a delay outlasts its life."""
-        now = self._plan.clock()
         known = self._origins.get(origin)
-        if known and (known.just_fetched or known.file.expires > now):
-            self._origins.move_to_end(origin)
-            return known
-        if stored := await self._store.robots(origin):
-            known = self._keep(origin, stored, just_fetched=False)
-        return known if known and known.file.expires > now else None
+        if not self._serves(known) and (stored := await self._store.robots(origin)):
+            # In a wide crawl, a failure may have left memory before its host's turn came.
+            known = self._keep(origin, stored, just_fetched=bool(stored.reason and not known))
+        if not self._serves(known):
+            return None
+        self._origins.move_to_end(origin)
+        return known
 
-    def learn(self, ticket: Ticket, file: RobotsFile) -> RobotsFile:
+    def _serves(self, known: Robots | None) -> bool:
+        return bool(known and (known.just_fetched or known.file.expires > self._plan.clock()))
+
+    def learn(self, ticket: Ticket, file: RobotsFile) -> Robots:
         """Rules that cannot be refreshed stay in force (RFC 9309, 2.4)."""
         origin = str(ticket.course.robots_for)
         known = self._origins.get(origin)
         if file.reason and known and not known.file.reason:
             file = attrs.evolve(known.file, expires=file.expires)
-        self._keep(origin, file, just_fetched=True)
-        return file
+        return self._keep(origin, file, just_fetched=True)
 
     def _keep(self, origin: str, file: RobotsFile, *, just_fetched: bool) -> Robots:
         token = self._plan.robots_agent(urls.host_of(f"{origin}/"))

@@ -8,19 +8,18 @@ from chaser_trio import urls
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Sender, drain, send
 from chaser_trio.errors import InvalidRequest
+from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.ticket import Keys, Lineage, Ticket, details_of, rank_of
 from chaser_trio.request import Request
-from chaser_trio.runtime import nursery
+from chaser_trio.runtime import no_stray_cancellation, nursery
 from chaser_trio.trappers.callbacks import feed, named
 from chaser_trio.trappers.trapper import Trapper
-
-SEEDS_PER_MESSAGE = 500
 
 
 async def sow(plan: Plan, trappers: Sequence[Trapper], frontier: Sender[m.ToFrontier]) -> None:
     """Send seeds in batches, yet never hold one back while a generator waits for its next."""
-    sender, tickets = anyio.create_memory_object_stream[Ticket](SEEDS_PER_MESSAGE)
+    sender, tickets = anyio.create_memory_object_stream[Ticket](m.SEEDS_PER_MESSAGE)
     with tickets:
         async with nursery() as group:
             with sender:
@@ -37,7 +36,7 @@ async def _pull(plan: Plan, index: int, trapper: Trapper, tickets: Sender[Ticket
     async def accept(seed: object) -> None:
         await send(tickets, seed_ticket(plan, index, trapper, keys, seed))
 
-    with tickets:
+    with tickets, no_stray_cancellation():
         await feed(trapper.start_requests(), accept)
 
 
@@ -58,7 +57,7 @@ def seed_ticket(plan: Plan, index: int, trapper: Trapper, keys: Keys, seed: obje
             trapper=index,
             seed=request.url,
             hosts=(host,),
-            private=trapper._trusts_seeds,
+            private=(is_private(host) or None) if trapper._trusts_seeds else False,
             authorization=request.headers.get("authorization"),
         ),
         details=details_of(named(request, trapper, plan.settings)),

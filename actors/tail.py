@@ -29,6 +29,7 @@ class Handover:
     """What becomes of items after the last stage. With neither, they are let go."""
 
     collect: bool = False
+    hold_collected: bool = False  # they wait in the state too, until the ring lets them go
     stream: Sender[Any] | None = None  # unbuffered: an item that is sent has been taken
 
 
@@ -54,7 +55,6 @@ class Tail:
         # Items that wait in the state are a queue, and those handed over are always its front.
         self._to_hold: list[str] = []
         self._to_release = 0
-        self._held_until_the_end = 0
         self._is_empty: dict[str, bool] = {}
 
     async def run(self, pages: Receiver[m.Parsed]) -> Sequence[Any]:
@@ -72,7 +72,6 @@ class Tail:
                 await send(self._frontier, page.done)
             if page is None or (due is not None and clock() >= due):
                 await self._checkpoint()
-        self._to_release += self._held_until_the_end
         await self._checkpoint(last=True)
         return self._collected
 
@@ -87,7 +86,8 @@ class Tail:
             await self._dead_letter.begin_page(batch.owner, None)
             for letter in batch.dead_letters:
                 await self._dead_letter.process(letter)
-        await self._hand_over(batch.items, batch.dropped, batch.stage_errors)
+        await self._count(batch)
+        await self._hand_over(batch.items)
         self._hold(surplus, stored=False)
 
     async def _begin(self) -> None:
@@ -103,19 +103,20 @@ class Tail:
             return count
         return await m.ask(self._frontier, m.ItemQuota(owner, count))
 
-    async def _hand_over(self, items: Sequence[Any], dropped: int = 0, errors: int = 0) -> None:
-        if items or dropped or errors:
+    async def _count(self, batch: m.Batch) -> None:
+        if batch.items or batch.dropped or batch.stage_errors:
             written = m.Written(
-                scraped=len(items),
-                dropped=dropped,
-                stage_errors=errors,
-                empty_fields=self._empty_fields(items),
+                scraped=len(batch.items),
+                dropped=batch.dropped,
+                stage_errors=batch.stage_errors,
+                empty_fields=self._empty_fields(batch.items),
             )
             await send(self._stats, [written])
+
+    async def _hand_over(self, items: Sequence[Any]) -> None:
         if self._handover.collect:
             self._collected += items
-            if not (self._stores or self._saved.worker):
-                self._held_until_the_end += len(items)
+            if self._handover.hold_collected:
                 self._hold(items, stored=False)
         elif self._handover.stream:
             for taken, item in enumerate(items):

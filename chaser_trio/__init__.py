@@ -14,6 +14,7 @@ _MODULES = {
     "engine": ["Engine"],
     "errors": [
         "ChaserError",
+        "CrawlIsOver",
         "InvalidRequest",
         "MissingExtra",
         "OutputError",

@@ -1,7 +1,7 @@
 """The handle on a running crawl."""
 
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from uuid import uuid4
 
 import anyio
@@ -9,11 +9,10 @@ from anyio.abc import TaskStatus
 
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Answer, CrawlIsOver
 from chaser_trio.actors.ring import Cast, Ring
 from chaser_trio.actors.seeds import seed_ticket
 from chaser_trio.actors.tail import Handover
-from chaser_trio.errors import SettingsError
+from chaser_trio.errors import CrawlIsOver, SettingsError
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.ticket import Keys
@@ -21,8 +20,6 @@ from chaser_trio.request import Request
 from chaser_trio.state.store import Selection
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.trapper import Trapper
-
-T = TypeVar("T")
 
 LEAVING_SECONDS = 5
 
@@ -35,7 +32,6 @@ class Crawl:
         handover = Handover(collect=collect, stream=self._sender if stream else None)
         self._ring = Ring(plan, cast, handover)
         self._ended = anyio.Event()
-        self._unanswered: set[Answer[Any]] = set()
         self._unwatched = anyio.CancelScope()
 
     @property
@@ -77,7 +73,7 @@ class Crawl:
             raise SettingsError(f"{trapper.name} is not a trapper of this crawl")
         index = trappers.index(trapper) if trapper else 0
         ticket = seed_ticket(ring.plan, index, trappers[index], Keys(uuid4().hex), seed)
-        if not await self._ask(m.Add(ticket)):
+        if not await self._ring.ask(m.Add(ticket)):
             raise CrawlIsOver
 
     async def drop(
@@ -91,26 +87,17 @@ class Crawl:
             host=None if host is None else urls.parse(f"http://{host}").hostname,
             older_than=older_than,
         )
-        return await self._ask(m.Drop(selection))
+        return await self._ring.ask(m.Drop(selection))
 
     async def cookies(self) -> list[Cookie]:
         """The cookies that the crawl holds now, or held at its end."""
         with suppress(CrawlIsOver):
-            return await self._ask(m.ListCookies())
+            return await self._ring.ask(m.ListCookies())
         return self._ring.cookies
 
     async def _tell(self, command: m.ToFrontier) -> None:
         with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
             await self._ring.frontier.send(command)
-
-    async def _ask(self, question: m.Question[T]) -> T:
-        self._unanswered.add(question.answer)
-        try:
-            return await m.ask(self._ring.frontier, question)
-        except (anyio.ClosedResourceError, anyio.BrokenResourceError):
-            raise CrawlIsOver from None
-        finally:
-            self._unanswered.remove(question.answer)
 
     async def _run(self, *, task_status: TaskStatus[None]) -> None:
         ring = self._ring
@@ -123,8 +110,6 @@ class Crawl:
             ring.plan.log.info("crawl ended", reason=self.stats.finish_reason)
             self._sender.close()
             self._items.close()
-            for answer in self._unanswered:
-                answer.abandon()
             self._ended.set()
 
     async def _let_items_go(self) -> None:

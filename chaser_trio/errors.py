@@ -32,6 +32,13 @@ class ProxiesExhausted(ChaserError):
     """Every proxy in the pool is dead. The crawl stops, and can be resumed."""
 
 
+class CrawlIsOver(ChaserError):
+    """A crawl that has ended, or is ending, was asked to do more."""
+
+    def __str__(self) -> str:
+        return "the crawl is over; with stay_open=True it waits for more seeds"
+
+
 class MissingExtra(ChaserError, ImportError):
     """A feature needs a package or a program that is not installed."""
 
@@ -41,7 +48,7 @@ class Skip(Exception):
 
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
-        self.reason = reason
+        self.reason = str(reason)
 
 
 class Retry(Exception):
@@ -49,4 +56,4 @@ class Retry(Exception):
 
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
-        self.reason = reason
+        self.reason = str(reason)

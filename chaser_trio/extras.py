@@ -14,5 +14,5 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise MissingExtra(
             f"{feature} needs the extra '{extra}'. "
-            f"In your copy of chaser-trio, run: pip install '.[{extra}]'"
+            f"Install chaser-trio again with it; in a clone: pip install '.[{extra}]'"
         ) from error

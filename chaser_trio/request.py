@@ -52,7 +52,7 @@ def _priority(priority: int) -> int:
     return priority
 
 
-@attrs.frozen(repr=False)
+@attrs.frozen(repr=False, slots=False)
 class Request:
     """One thing to fetch. A callback is a method of the trapper, or that method's name.
 
@@ -116,3 +116,13 @@ class Request:
 
     def __repr__(self) -> str:
         return f"<Request {self.method} {self.url}>"
+
+
+DEFAULTS = attrs.asdict(Request("http://a/"), recurse=False, filter=attrs.filters.exclude("url"))
+
+
+def plain_request(url: str) -> Request:
+    """A GET of a URL that is known to be normalised, at a fraction of the cost of checking it."""
+    request = object.__new__(Request)
+    vars(request).update(DEFAULTS, url=url, meta={})
+    return request

@@ -4,7 +4,7 @@ import inspect
 import sys
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar, TypeVarTuple
 
 import anyio
@@ -48,7 +48,25 @@ async def off_loop(work: Callable[[*Args], T], *args: *Args) -> T:
 async def call(function: Callable[..., Any], *args: object) -> Any:
     """Call a user's function, which may be plain or async."""
     result = function(*args)
-    return await result if inspect.isawaitable(result) else result
+    if not inspect.isawaitable(result):
+        return result
+    with no_stray_cancellation():
+        return await result
+
+
+class no_stray_cancellation:
+    """User code that awaits a cancelled asyncio task would end our task too, without a word."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        asyncio = sys.modules.get("asyncio") if error else None
+        if asyncio and isinstance(error, asyncio.CancelledError):
+            with suppress(RuntimeError):  # not on asyncio
+                if asyncio.current_task().cancelling():
+                    return
+            raise RuntimeError("it awaited something that was cancelled") from error
 
 
 def cleanup_scope() -> anyio.CancelScope:

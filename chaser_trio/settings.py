@@ -138,7 +138,10 @@ def check(values: Mapping[str, Any], source: str) -> dict[str, Any]:
 
 def resolve(arguments: Mapping[str, Any], custom: Mapping[str, Any]) -> Settings:
     """Combine the sources of settings, weakest first."""
-    return Settings(**{**_from_pyproject(), **custom, **_from_environment(), **arguments})
+    settings = Settings(**{**_from_pyproject(), **custom, **_from_environment(), **arguments})
+    if settings.cache_mode != "http" and not settings.cache_dir:
+        raise SettingsError(f"cache_mode {settings.cache_mode!r} needs cache_dir (--cache-dir)")
+    return settings
 
 
 def suggest(wrong: str, known: Iterable[str]) -> str:
@@ -157,7 +160,13 @@ def _from_pyproject() -> dict[str, Any]:
     except (OSError, ValueError) as error:
         raise SettingsError(f"cannot read {path}: {error}") from None
     values = {name.replace("-", "_"): value for name, value in table.items()}
-    return check(values, f"[tool.chaser] of {path}")
+    checked = check(values, f"[tool.chaser] of {path}")
+    for name, value in checked.items():  # so that a run from a subfolder finds the same state
+        if isinstance(value, Path):
+            checked[name] = path.parent / value
+        elif name == "frontier_db" and "://" not in value:
+            checked[name] = str(path.parent / Path(value).expanduser())
+    return checked
 
 
 def _from_environment() -> dict[str, Any]:

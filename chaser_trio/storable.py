@@ -4,15 +4,17 @@ Reading never imports or runs anything: a model's class is looked up among those
 and comes back as a dict if it is gone.
 """
 
+import json
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
+from pydantic import BaseModel, TypeAdapter
+from pydantic_core import to_json, to_jsonable_python
 
 _TAG = "$type"
 _COLLECTIONS = {kind.__name__: kind for kind in (tuple, set, frozenset)}
@@ -45,23 +47,26 @@ def encode(value: Any) -> Any:
         return {_TAG: kind.__name__, "value": str(value)}
     if isinstance(value, BaseModel):
         return _encode_model(value)
-    raise TypeError(f"a {kind.__name__} cannot be stored")
+    return _refuse(value)
 
 
 def encode_item(item: Any) -> Any:
     """Like `encode`, but rather change an odd value into text than lose the item."""
     try:
-        return encode(item)
-    except TypeError:
+        encoded = encode(item)
+        json.dumps(encoded)
+    except (TypeError, ValueError, RecursionError):
         return encode(as_json(item))
+    return encoded
 
 
 def as_json(value: Any) -> Any:
-    """Any value as plain JSON values, one way."""
-    try:
-        return to_jsonable_python(value, fallback=str, bytes_mode="base64")
-    except ValueError:
+    """Any value at all as JSON values that can be written, one way."""
+    with suppress(Exception):
+        return json.loads(to_json(value, fallback=str, bytes_mode="base64", inf_nan_mode="null"))
+    with suppress(Exception):
         return ascii(value)
+    return f"<{type(value).__name__}>"
 
 
 def decode(stored: Any) -> Any:
@@ -75,30 +80,39 @@ def decode(stored: Any) -> Any:
     if tag == "dict":
         return dict(value)
     if tag == "model":
-        return _decode_model(stored["class"], value, stored["exact"])
+        return _decode_model(*stored["class"], *value)
     return _COLLECTIONS[tag](value) if tag in _COLLECTIONS else _FROM_TEXT[tag](value)
 
 
 def _encode_model(model: BaseModel) -> dict[str, Any]:
-    """Keep the fields exactly if possible, since a validator may refuse its own output."""
-    try:
-        fields, exact = encode(dict(model)), True
-    except TypeError:
-        fields, exact = encode(model.model_dump(mode="json", round_trip=True)), False
-    return {_TAG: "model", "class": _class_name(type(model)), "value": fields, "exact": exact}
+    """Field by field, and never through the model's validators, which may refuse their output."""
+    exact, as_text = {}, {}
+    for name, value in model:
+        try:
+            exact[name] = encode(value)
+        except TypeError:
+            as_text[name] = encode(to_jsonable_python(value, fallback=_refuse))
+    kind = type(model)
+    return {_TAG: "model", "class": [kind.__module__, kind.__qualname__], "value": [exact, as_text]}
 
 
-def _decode_model(name: str, fields: dict[str, Any], exact: bool) -> Any:
-    for model in _subclasses(BaseModel):
-        if _class_name(model) == name:
-            if exact:
-                return model.model_construct(**fields)
-            return model.model_validate(fields, strict=False, by_name=True)
-    return fields
+def _refuse(value: object) -> Any:
+    raise TypeError(f"a {type(value).__name__} cannot be stored")
 
 
-def _class_name(model: type) -> str:
-    return f"{model.__module__}:{model.__qualname__}"
+def _decode_model(module: str, name: str, exact: dict[str, Any], as_text: dict[str, Any]) -> Any:
+    """A script is `__main__` in one run, and may be imported by its own name in the next."""
+    alike = [each for each in _subclasses(BaseModel) if each.__qualname__ == name]
+    alike = [each for each in alike if each.__module__ == module] or [
+        each for each in alike if each.model_fields.keys() == {*exact, *as_text}
+    ]
+    if not alike:
+        return exact | as_text
+    for field, value in as_text.items():
+        with suppress(Exception):
+            kind: Any = alike[0].model_fields[field].annotation
+            as_text[field] = TypeAdapter(kind).validate_python(value)
+    return alike[0].model_construct(**exact, **as_text)
 
 
 def _subclasses(model: type[BaseModel]) -> Iterator[type[BaseModel]]:

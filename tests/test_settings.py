@@ -30,6 +30,18 @@ def test_variables_as_people_type_them(monkeypatch):
     assert (settings.headers, settings.max_pages) == ({"X-A": "b"}, None)
 
 
+def test_paths_in_the_project_file_are_relative_to_it(project):
+    project.write_text('[tool.chaser]\nfrontier_db = "a.state"\ncache_dir = "cache"')
+    settings = resolve({}, {})
+    assert settings.frontier_db == str(project.parent / "a.state")
+    assert settings.cache_dir == project.parent / "cache"
+
+
+def test_offline_without_a_cache_is_refused_and_does_not_use_the_network():
+    with pytest.raises(SettingsError, match="needs cache_dir"):
+        resolve({"cache_mode": "offline"}, {})
+
+
 def test_a_project_file_saved_on_windows(project):
     project.write_bytes(b"\xef\xbb\xbf[tool.chaser]\r\nconcurrency = 2\r\n")
     assert resolve({}, {}).concurrency == 2

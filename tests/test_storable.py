@@ -53,7 +53,7 @@ class Priced(Item):
         return text.removeprefix("£")
 
 
-class Fancy(Item):
+class Fancy(Priced):
     link: HttpUrl
     colour: Colour
 
@@ -63,7 +63,7 @@ class Fancy(Item):
     [
         [datetime.now(UTC), date.today(), uuid4()],
         Priced(price="£1.50"),
-        Fancy(link="https://a.example/", colour="red"),
+        Fancy(link="https://a.example/", colour="red", price="£2"),
     ],
     ids=["dates", "validated", "fancy"],
 )
@@ -72,8 +72,13 @@ def test_richer_values_come_back_as_their_own_types(value):
 
 
 def test_a_model_whose_class_is_gone_comes_back_as_a_dict_and_nothing_is_imported():
-    stored = storable.encode(Priced(price="£1")) | {"class": "antigravity:Priced"}
+    stored = storable.encode(Priced(price="£1")) | {"class": ["antigravity", "Gone"]}
     assert storable.decode(stored) == {"price": Decimal(1)}
+
+
+def test_a_model_is_found_under_another_module_name():
+    stored = storable.encode(Priced(price="£1")) | {"class": ["__main__", "Priced"]}
+    assert storable.decode(stored) == Priced(price="£1")
 
 
 def test_an_odd_value_is_refused_in_meta_but_kept_as_text_in_an_item():

@@ -164,4 +164,6 @@ def _last_step(branch: Branch, html: bool) -> str:
 
 
 def _malformed(source: str, why: str) -> SelectorError:
+    if source.lstrip("(. ").startswith("/"):
+        why = "it looks like XPath"
     return SelectorError(f"{source!r} is not a valid CSS selector: {why}")

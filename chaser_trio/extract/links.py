@@ -24,8 +24,10 @@ _URL_ATTRIBUTES = {
 }
 _ORIGIN_HINTS = frozenset({"preconnect", "dns-prefetch"})
 _SRCSET_CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,|\s[^,]*|$)")
-# No scheme, no host, no dot segment, and nothing to escape.
-_PLAIN_PATH = re.compile(r"/?[\w-][\w/-]*+(?:(?<!/)\.[\w/-]*+)*+(?:\?[\w.=&%+-]*+)?#?", re.ASCII)
+# A start that many references share, then a path with no dot segment and nothing to escape.
+_PLAIN_PATH = re.compile(
+    r"(/|(?:\.\./)*+)([\w-][\w/-]*+(?:(?<!/)\.[\w/-]*+)*+(?:\?[\w.=&%+-]*+)?)(?:#|\Z)", re.ASCII
+)
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _UNENCODABLE = re.compile(rb"&#(\d+);")
 _PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
@@ -79,16 +81,21 @@ class Resolver:
             return url.href
         return href
 
-    def web_urls(self, references: Iterable[str]) -> list[str | None]:
-        """`web_url` of each. Most references need no parsing, which would be most of the cost."""
-        base = self.web_url(".")
-        if base is None:
-            return [self.web_url(reference) for reference in references]
-        origin, is_plain = urls.origin_of(base), _PLAIN_PATH.fullmatch
-        return [
-            (origin + r if r[0] == "/" else base + r) if is_plain(r) else self.web_url(r)
-            for r in references
-        ]
+    def page_urls(self, references: Iterable[str]) -> list[str]:
+        """The distinct `web_url`s, without fragments. Most need no parsing, which is the cost."""
+        found: dict[str, None] = {}
+        starts: dict[str, str | None] = {}
+        here = self.web_url("")
+        for reference in references:
+            if plain := _PLAIN_PATH.match(reference):
+                start, rest = plain.groups()
+                if start not in starts:
+                    starts[start] = self.web_url(start or ".")
+                if folder := starts[start]:
+                    found[folder + rest] = None
+            elif url := here if reference.startswith("#") else self.web_url(reference):
+                found[url.partition("#")[0]] = None
+        return list(found)
 
     def _parse(self, reference: str) -> can_ada.URL | None:
         if self.encoding != "utf-8" and not reference.isascii():
@@ -105,7 +112,6 @@ def output_encoding(encoding: str) -> str:
 
 
 def find_urls(root: LexborNode, resolver: Resolver, *, src: bool, nofollow: bool) -> list[str]:
-    """Distinct URLs without fragments. Many links differ only by fragment, so cut that first."""
     only_anchors = not src and _has_only_anchors(root)
     nodes = root.css("a[href]" if only_anchors else _EVERYTHING if src else _PAGES)
     if not nofollow:
@@ -115,9 +121,7 @@ def find_urls(root: LexborNode, resolver: Resolver, *, src: bool, nofollow: bool
         references = [node.attrs.sget("href") for node in nodes]
     else:
         references = [reference for _, reference in _references(nodes)]
-    # The "#" stays for now, or a space before it would be trimmed as the end of the reference.
-    distinct = {r[: r.index("#") + 1] if "#" in r else r: None for r in references}
-    return list({url.removesuffix("#"): None for url in resolver.web_urls(distinct) if url})
+    return resolver.page_urls(references)
 
 
 def find_links(root: LexborNode, resolver: Resolver, *, src: bool) -> list[Link]:

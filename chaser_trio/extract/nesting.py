@@ -26,6 +26,9 @@ _COPIED_TAG = re.compile(
     rb"<(?:a\s[^>]{1000,}+|body\s[^>]*+|html\s[^>]*+|(%b)[\s/][^<>]*+(?!%b))"
     % ("|".join(sorted(FORMATTING)).encode(), _CLOSED_SOON)
 )
+_COPYABLE_TAG = re.compile(  # what it rules out first is most of any page
+    rb"<(?!/|span|a\s[^>]{0,999}+>)(?:a|body|html|%b)[\s/][^>]*+" % "|".join(FORMATTING).encode()
+)
 _TAG_NAME = re.compile(rb"<(?:!--.*?(?:-->|\Z)|(/?[a-z][^\s/>]*+)[^>]*+)", re.DOTALL)
 _NEVER_OPEN = frozenset({b"", *(name.encode() for name in VOID)})
 
@@ -41,7 +44,7 @@ def _is_ordinary(html: bytes) -> bool:
     if _can_be_copied(len(html), tags):
         return True
     html = html.lower()
-    if not _can_be_copied(sum(len(match[0]) for match in _COPIED_TAG.finditer(html)), tags):
+    if not (_has_little_formatting(html, tags) or _closes_its_formatting(html, tags)):
         return False
     if _has_crowded_tag(html):
         return False
@@ -53,6 +56,15 @@ def _is_ordinary(html: bytes) -> bool:
 def _can_be_copied(size: int, tags: int) -> bool:
     """Whether so many bytes of markup are bearable, even if each tag has them all copied."""
     return size <= 100_000 and size * tags <= 20_000_000
+
+
+def _has_little_formatting(html: bytes, tags: int) -> bool:
+    """Of formatting elements that are alike, the parser keeps at most three open."""
+    return _can_be_copied(3 * sum(map(len, set(_COPYABLE_TAG.findall(html)))), tags)
+
+
+def _closes_its_formatting(html: bytes, tags: int) -> bool:
+    return _can_be_copied(sum(len(match[0]) for match in _COPIED_TAG.finditer(html)), tags)
 
 
 def _has_crowded_tag(html: bytes) -> bool:

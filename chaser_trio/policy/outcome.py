@@ -9,6 +9,7 @@ from chaser_trio.policy.faults import Fault
 CALLBACK_ERROR = "callback error"
 DUPLICATE = "duplicate"
 
+_LANDED_SECOND = "a redirect led to a page that was reached before"
 _MAX_DETAIL = 500
 
 
@@ -22,6 +23,20 @@ class Outcome:
     reason: str = attrs.field(default="", converter=_storable_text)
     status: int | None = None
     detail: str = attrs.field(default="", converter=_storable_text)  # a cause, or a new URL
+
+    @classmethod
+    def of_duplicate(cls, status: int | None) -> "Outcome":
+        return cls("skipped", DUPLICATE, status, _LANDED_SECOND)
+
+    @property
+    def is_duplicate(self) -> bool:
+        """A user's own `Skip("duplicate")` is not."""
+        return self.detail == _LANDED_SECOND
+
+    @property
+    def reached_callback(self) -> bool:
+        answered_then_skipped = self.state == "skipped" and self.status is not None
+        return self.state == "done" or self.reason == CALLBACK_ERROR or answered_then_skipped
 
 
 @attrs.frozen(kw_only=True)

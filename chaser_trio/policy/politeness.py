@@ -1,8 +1,8 @@
 """How hard to press one host.
 
 A host that pushes back or slows down first gets fewer requests at once, then longer gaps, and
-earns both back with each good answer. One that stops answering is parked, probed at doubling
-intervals, and at last given up for a while, so that its URLs fail at no cost.
+earns both back with each good answer. One that stops answering is parked, probed for its robots.txt
+at doubling intervals, and at last given up for a while, so that its URLs fail at no cost.
 """
 
 import attrs
@@ -76,6 +76,8 @@ class Politeness:
         """The host's new pace, and the seconds for which it gets no request at all."""
         if attempt.fault in _SILENCE:
             return self._after_silence(pace, sent_under, now)
+        if sent_under.parked:
+            pace = attrs.evolve(pace, silences=0)
         if attempt.status is None or attempt.sent_at is None:
             return pace, 0.0
         pause = min(attempt.retry_after or 0.0, self.retry.max_wait)

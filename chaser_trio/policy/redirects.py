@@ -54,6 +54,13 @@ def keeps_credentials(source: str, target: str) -> bool:
 
 def hop(ticket: Ticket, sent: Request, status: int, onward: Request) -> Ticket:
     """A hop has a key of its own, so that it is followed even through a URL seen before."""
+    stored = ticket.request()  # a hook may have put in what cannot be stored, and will run again
+    onward = onward.replace(
+        callback=stored.callback,
+        errback=stored.errback,
+        interact=onward.interact and stored.interact,
+        meta=stored.meta,
+    )
     history = (*ticket.course.history, (ticket.url, status))
     repeatable = sent.method in ("GET", "HEAD") and not sent.dont_filter
     return attrs.evolve(

@@ -78,6 +78,6 @@ def retry_after(headers: Headers, now: float) -> float | None:
 
 def _http_date(text: str) -> float | None:
     try:
-        return mktime_tz(parsed) if (parsed := parsedate_tz(text)) else None
+        return float(mktime_tz(parsed)) if (parsed := parsedate_tz(text)) else None
     except (ValueError, OverflowError):
         return None

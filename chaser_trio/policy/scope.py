@@ -8,7 +8,7 @@ from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, SettingsError
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault
-from chaser_trio.policy.ticket import Lineage
+from chaser_trio.policy.ticket import Lineage, Ticket
 from chaser_trio.policy.traps import is_trap
 from chaser_trio.settings import Settings
 
@@ -53,7 +53,8 @@ class Scope:
         return None
 
     def allows_private(self, host: str, lineage: Lineage) -> bool:
-        return lineage.private or self.settings.allow_private or host in self.domains
+        trusted = host == lineage.hosts[0] if lineage.private is None else lineage.private
+        return trusted or self.settings.allow_private or host in self.domains
 
     def _covers(self, host: str, lineage: Lineage) -> bool:
         if not self.domains:
@@ -63,10 +64,11 @@ class Scope:
         return bool(host) or ANYWHERE in self.domains
 
 
-def after_reply(lineage: Lineage, host: str, from_private: bool) -> Lineage:
+def after_reply(ticket: Ticket, from_private: bool) -> Ticket:
     """Settle what a seed's descendants may do, now that it is known where the seed lives."""
-    return attrs.evolve(
-        lineage,
-        hosts=tuple(dict.fromkeys((lineage.hosts[0], host))),
-        private=lineage.private and (from_private or is_private(host)),
-    )
+    lineage = ticket.lineage
+    if lineage.private is None:
+        lineage = attrs.evolve(lineage, private=from_private)
+    if ticket.depth == 0 and not lineage.followed:
+        lineage = attrs.evolve(lineage, hosts=tuple(dict.fromkeys((lineage.hosts[0], ticket.host))))
+    return ticket if lineage is ticket.lineage else attrs.evolve(ticket, lineage=lineage)

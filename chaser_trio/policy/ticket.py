@@ -14,14 +14,13 @@ from xxhash import xxh3_128_hexdigest
 
 from chaser_trio import storable, urls
 from chaser_trio.errors import InvalidRequest
-from chaser_trio.request import MAX_PRIORITY, Request
+from chaser_trio.request import DEFAULTS, MAX_PRIORITY, Request, plain_request
 
 CALLBACK_FIELDS = ("callback", "errback", "interact")
 ROBOTS_PRIORITY = MAX_PRIORITY + 1
 
 _DEPTH_BITS = 21
 _DEEPEST = (1 << _DEPTH_BITS) - 1
-_REQUEST_DEFAULTS = attrs.asdict(Request("http://a/"), recurse=False)
 
 
 @attrs.frozen(kw_only=True)
@@ -31,7 +30,7 @@ class Lineage:
     trapper: int
     seed: str
     hosts: tuple[str, ...]  # the seed's host, and the one that it redirects to
-    private: bool  # it may reach private addresses
+    private: bool | None  # it may reach private addresses; None: only the seed's, until a reply
     authorization: str | None = attrs.field(default=None, repr=False)  # the seed's
     followed: bool = False  # a link followed automatically, not asked for by the user's code
     signature: int = 0  # of the linking page's content
@@ -81,7 +80,9 @@ class Ticket:
         return attrs.evolve(self, course=attrs.evolve(self.course, **changes))
 
     def request(self) -> Request:
-        return Request(self.url, **storable.decode(json.loads(self.details or "{}")))
+        if not self.details:
+            return plain_request(self.url)
+        return Request(self.url, **storable.decode(json.loads(self.details)))
 
     def callbacks(self) -> list[str]:
         details = json.loads(self.details) if self.details else {}
@@ -94,44 +95,42 @@ class Ticket:
 
 @lru_cache(maxsize=256)  # the links of one page all pack alike
 def _pack(lineage: Lineage, details: str, course: Course) -> str:
-    converter = _converter()
-    parts = [converter.unstructure(lineage), details, converter.unstructure(course)]
+    parts = [_unless_default(lineage), details, _unless_default(course)]
     return json.dumps(parts, separators=(",", ":"))
+
+
+def _unless_default(record: attrs.AttrsInstance) -> dict[str, Any]:
+    return attrs.asdict(record, filter=lambda field, value: value != field.default)
 
 
 @lru_cache(maxsize=256)
 def unpack(packed: str) -> tuple[Lineage, str, Course]:
+    from cattrs import structure
+
     lineage, details, course = json.loads(packed)
-    return _converter().structure(lineage, Lineage), details, _converter().structure(course, Course)
-
-
-@lru_cache(maxsize=1)
-def _converter() -> Any:
-    import cattrs
-
-    return cattrs.Converter(omit_if_default=True)
+    return structure(lineage, Lineage), details, structure(course, Course)
 
 
 def details_of(request: Request) -> str:
     """All that is not default in a request whose callbacks are names, but for the URL."""
     details = {
         name: value
-        for name, default in _REQUEST_DEFAULTS.items()
-        if name != "url" and (value := getattr(request, name)) != default
+        for name, default in DEFAULTS.items()
+        if (value := getattr(request, name)) != default
     }
     if request.headers:
         details["headers"] = [list(pair) for pair in request.headers.pairs]
     try:
         return json.dumps(storable.encode(details), separators=(",", ":")) if details else ""
-    except (TypeError, RecursionError):
+    except (TypeError, ValueError, RecursionError):
         raise InvalidRequest(_unstorable(request.meta)) from None
 
 
 def _unstorable(meta: dict[str, Any]) -> str:
     for key, value in meta.items():
         try:
-            storable.encode([key, value])
-        except TypeError as error:
+            json.dumps(storable.encode([key, value]))
+        except (TypeError, ValueError) as error:
             return f"meta[{key!r}]: {error}; use JSON values, dates, bytes or pydantic models"
         except RecursionError:
             return f"meta[{key!r}] contains itself or is nested too deeply"

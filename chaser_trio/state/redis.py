@@ -213,7 +213,7 @@ class RedisStore:
         self._stirred |= not self._in_hand  # the crawl may be over, or a suspect may be had
         if not self._ousted:
             packed = outcome.state == "failed" and ticket.packed()
-            ending = (flat_outcome(outcome), packed, ticket.landed or False)
+            ending = (flat_outcome(outcome), packed, ticket.landed or False, outcome.is_duplicate)
             self._finished.append(("finish", ticket.key, *ending))
             self._finished_leases += 2 if ticket.landed else 1
 
@@ -225,9 +225,9 @@ class RedisStore:
         found = await self._ask("robots", origin)
         return RobotsFile(**json.loads(found)) if found else None
 
-    def await_robots(self, ticket: Ticket) -> None:
+    def await_robots(self, ticket: Ticket, *, probe: bool = False) -> None:
         origin = urls.origin_of(ticket.url)
-        self._noted.append(("await_robots", flat_ticket(ticket), origin, self._clock()))
+        self._noted.append(("await_robots", flat_ticket(ticket), origin, self._clock(), probe))
 
     def put_robots(self, ticket: Ticket, file: RobotsFile) -> None:
         self._in_hand.remove(ticket.key)

@@ -17,7 +17,7 @@ import attrs
 
 from chaser_trio import urls
 from chaser_trio.policy.cookies import Cookie, CookieJar
-from chaser_trio.policy.outcome import CALLBACK_ERROR, DUPLICATE, Outcome
+from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.robots import RobotsFile
@@ -95,6 +95,8 @@ class SqliteStore:
         if not last_order:
             self._filter = SeenFilter()
         self._load_hosts(killed=meta.get("running", False))
+        if self._schedule.pending:
+            self._commit(None)
         return Saved(
             crawl_id=crawl_id,
             durable=self._path is not None,
@@ -255,7 +257,7 @@ class SqliteStore:
         if self._filter is None or self._filter.add(key):
             known = (await self._ask(self._tables.known, [key])).get(key)
         if known:
-            if known.state == "done" or known.reason == CALLBACK_ERROR:
+            if known.has_given_items:
                 return False
             if known.state == "pending":
                 self._schedule.remove(ticket.host, [key], self._clock())
@@ -268,12 +270,12 @@ class SqliteStore:
 
     def finish(self, ticket: Ticket, outcome: Outcome) -> None:
         order = self._out.pop(ticket.key)
-        if ticket.landed or outcome.reason == DUPLICATE:
+        if ticket.landed or outcome.is_duplicate:
             self._changes.urls[ticket.key] = None
         if key := ticket.landed:
             order, parent = self._out.pop(key), self._first_parents.pop(key, ticket.parent)
             ticket = attrs.evolve(ticket, key=key, parent=parent, landed=None)
-        if outcome.reason != DUPLICATE:
+        if not outcome.is_duplicate:
             self._save(order, ticket, outcome.state, outcome)
 
     def redirect(self, ticket: Ticket, outcome: Outcome, hop: Ticket) -> None:
@@ -282,9 +284,10 @@ class SqliteStore:
 
     async def robots(self, origin: str) -> RobotsFile | None:
         found = await self._ask(self._tables.records, "robots", origin)
-        return RobotsFile(**found[0][1]) if found else None
+        files = [RobotsFile(**fields) for _, fields in found]
+        return max(files, key=lambda file: (file.expires, not file.reason), default=None)
 
-    def await_robots(self, ticket: Ticket) -> None:
+    def await_robots(self, ticket: Ticket, *, probe: bool = False) -> None:
         host, origin = self._schedule.host(ticket.host), urls.origin_of(ticket.url)
         if origin not in host.awaited:
             host.awaited += (origin,)
@@ -293,7 +296,8 @@ class SqliteStore:
     def put_robots(self, ticket: Ticket, file: RobotsFile) -> None:
         origin = str(ticket.course.robots_for)
         del self._out[ticket.key]
-        self._record("robots", origin, "", None if file.reason else attrs.asdict(file))
+        self._record("robots", origin, "unreadable", None)
+        self._record("robots", origin, "unreadable" if file.reason else "", attrs.asdict(file))
         host = self._schedule.host(urls.host_of(f"{origin}/"))
         host.awaited = tuple(each for each in host.awaited if each != origin)
         self._schedule.reconsider(host, self._clock())

@@ -98,7 +98,7 @@ class FrontierStore(Protocol):
         """Make it pending again, with its new course, to be granted after `wait`."""
 
     async def land(self, ticket: Ticket, key: str) -> bool:
-        """Claim the page `key` for this hop, unless that page is out or has reached a callback."""
+        """Claim the page `key` for this hop, unless it is out or has ever reached a callback."""
 
     def finish(self, ticket: Ticket, outcome: Outcome) -> None:
         """End a ticket that went round the ring, for good once the next `commit` is made.
@@ -112,10 +112,11 @@ class FrontierStore(Protocol):
 
     async def robots(self, origin: str) -> RobotsFile | None: ...
 
-    def await_robots(self, ticket: Ticket) -> None:
+    def await_robots(self, ticket: Ticket, *, probe: bool = False) -> None:
         """Queue this robots.txt ticket, unless its origin is awaited already.
 
-        Until `put_robots`, its host grants robots.txt tickets alone.
+        Until `put_robots`, its host grants robots.txt tickets alone. Unless it is a `probe`, a
+        shared store may pass it over when another worker has just fetched the file.
         """
 
     def put_robots(self, ticket: Ticket, file: RobotsFile) -> None:

@@ -22,7 +22,7 @@ _COLUMNS = (
     *("id", "key", "url", "host", "rank", "depth", "parent", "added"),
     *("state", "reason", "status", "detail", "callbacks", "packed"),
 )
-_ID, _PARENT, _STATE, _REASON = map(_COLUMNS.index, ("id", "parent", "state", "reason"))
+_KNOWN = ("id", "parent", "state", "reason", "status", "packed")
 
 
 def _fields(count: int) -> str:
@@ -50,12 +50,21 @@ def row_of(order: int, ticket: Ticket, state: str, outcome: Outcome | None = Non
 class Known:
     order: int
     parent: str | None
-    state: str
+    state: Any
     reason: str
+    status: int | None
+    packed: str | None
 
     @classmethod
     def of(cls, row: Row) -> "Known":
-        return cls(row[_ID], row[_PARENT], row[_STATE], row[_REASON])
+        return cls(*(row[_COLUMNS.index(column)] for column in _KNOWN))
+
+    @property
+    def has_given_items(self) -> bool:
+        """Or may have: its callback has run, if only in a try that is now to be repeated."""
+        if self.packed and unpack(self.packed)[2].written:
+            return True
+        return Outcome(self.state, self.reason, self.status).reached_callback
 
 
 @attrs.define
@@ -96,6 +105,7 @@ class Tables:
     def begin_run(self, *, retry_failed: bool, quota_per_run: str) -> None:
         self._db.execute("DELETE FROM claims WHERE unsettled")
         self._db.execute("DELETE FROM records WHERE kind = 'quota' AND name = ?", [quota_per_run])
+        self._db.execute("DELETE FROM records WHERE kind = 'robots' AND field = 'unreadable'")
         if retry_failed:
             self._db.execute(
                 "UPDATE urls SET state = 'pending', reason = '', status = NULL, detail = '', "
@@ -131,7 +141,7 @@ class Tables:
 
     def known(self, keys: Sequence[str]) -> dict[str, Known]:
         rows = self._select(
-            "key, id, parent, state, reason", f"urls WHERE key IN {_LISTED}", json.dumps(keys)
+            ", ".join(["key", *_KNOWN]), f"urls WHERE key IN {_LISTED}", json.dumps(keys)
         )
         return {key: Known(*rest) for key, *rest in rows}
 

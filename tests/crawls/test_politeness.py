@@ -255,6 +255,7 @@ async def test_a_host_that_slows_down_gets_fewer_requests_at_once(autojump_clock
 
 async def test_a_dead_host_is_parked_probed_and_given_up_at_no_cost_to_others(autojump_clock):
     dead = {f"{A}/{n}": FakePage(fault="connect") for n in range(200)}
+    dead[ROBOTS] = ["", FakePage(fault="connect")]
     web = FakeWeb(star(200) | dead | star(20, B), latency=0.1)
     _, _, stats = await crawl(web, Walker(start_urls=[A, B]))
     assert stats.requests_failed == 200

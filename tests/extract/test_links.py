@@ -43,10 +43,11 @@ def test_a_link_resolves_as_in_a_browser(href, expected, extra):
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
-@given(st.lists(st.lists(st.sampled_from([*"aaa//..?#-_=&%:é \\\n", "%2e"])).map("".join)))
+@given(st.lists(st.lists(st.sampled_from([*"aaa//..?#-_=&%:é \\\n", "%2e", "../"])).map("".join)))
 def test_the_short_cut_agrees_with_the_url_parser(references):
     resolver = Resolver("https://books.example:8443/a//b/c?d/e#f")
-    assert resolver.web_urls(references) == [resolver.web_url(r) for r in references]
+    parsed = [url.partition("#")[0] for url in map(resolver.web_url, references) if url]
+    assert resolver.page_urls(references) == list(dict.fromkeys(parsed))
 
 
 @pytest.mark.parametrize(

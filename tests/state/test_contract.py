@@ -9,7 +9,7 @@ import pytest
 
 from chaser_trio.errors import StateError
 from chaser_trio.policy.cookies import Cookie
-from chaser_trio.policy.outcome import DUPLICATE, Outcome
+from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.ticket import robots_ticket
@@ -192,7 +192,7 @@ async def test_one_chain_lands_on_a_page_and_takes_its_place_in_the_queue(state)
         complete(store, attrs.evolve(first, landed=page))
         await store.commit(Progress())
         assert not await store.land(second, page)
-        complete(store, second, Outcome("skipped", DUPLICATE))
+        complete(store, second, Outcome.of_duplicate(200))
         assert (await store.lease(10)).exhausted
         await store.commit(Progress())
     async with state.ledger() as ledger:

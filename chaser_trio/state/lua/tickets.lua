@@ -99,10 +99,17 @@ function ops.put_back(key, packed, wait)
   enqueue(record, wait)
 end
 
+-- If only in a try that is now to be repeated, which is when it has a list of items written.
+local function has_reached_callback(record)
+  if record.packed and cjson.decode(record.packed)[3].written then return true end
+  local answered_then_skipped = record.state == "skipped" and record.status
+  return record.state == "done" or record.reason == "callback error" or answered_then_skipped
+end
+
 function ops.land(hop_key, key)
   if not holds(hop_key) or is_leased(key) then return false end
   local known = record_of(key)
-  if known and (known.state == "done" or known.reason == "callback error") then return false end
+  if known and has_reached_callback(known) then return false end
   if known and known.state == "pending" then dequeue(known) end
   call("HSET", LEASES, key, me)
   return true
@@ -118,10 +125,10 @@ local function moved(hop, key)
 end
 
 -- `packed` is given if the request failed, and so may be sent again.
-function ops.finish(key, outcome, packed, landed)
+function ops.finish(key, outcome, packed, landed, is_duplicate)
   local record = surrender(key)
   if not record then return false end
-  local leaves_no_record = record.for_robots or outcome[2] == "duplicate"
+  local leaves_no_record = record.for_robots or is_duplicate
   if landed or leaves_no_record then erase(record) else retract(record) end
   if landed then record = moved(record, landed) end
   record.packed, record.deaths = packed, false
@@ -146,9 +153,9 @@ function ops.robots(origin)
   return robots and robots.file
 end
 
-function ops.await_robots(ticket, origin, workers_time)
+function ops.await_robots(ticket, origin, workers_time, is_probe)
   local host, robots = changing(ticket[3]), robots_of(origin)
-  local has_just_come = robots and robots.expires > workers_time
+  local has_just_come = not is_probe and robots and robots.expires > workers_time
   if not (host.awaited[origin] or has_just_come) then
     host.awaited[origin] = true
     queue(ticket)
