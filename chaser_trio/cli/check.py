@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
+from pathlib import Path
 from typing import Annotated, Any
 
 import anyio
@@ -16,6 +17,7 @@ from chaser_trio.cli.terminal import counted, show
 from chaser_trio.pipeline.link_table import LinkTable
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Resume
+from chaser_trio.settings import resolve
 from chaser_trio.trappers.check import LinkChecker
 
 SITE = Group("What to check", sort_key=0)
@@ -37,24 +39,26 @@ def check(
     """
     files, checker = files or Files(), LinkChecker(seed_url(url), external=external)
     settings = given_settings(flags)
+    state = resolve(settings, {}).frontier_db
+    resume = Resume(state_path=Path(state) if state else None)
     with LinkTable() as table:
         runner = Runner(
             checker, settings, process or Process(), Pipeline([table]), has_users_fields=False
         )
-        anyio.run(_write, files, ())  # an output is refused before the crawl, not after it
+        anyio.run(_write, files, resume, ())  # an output is refused before the crawl, not after it
         status = runner.run()
-        anyio.run(_write, attrs.evolve(files, append=True, overwrite=False), table.rows())
+        anyio.run(_write, attrs.evolve(files, append=True, overwrite=False), resume, table.rows())
         if "-" not in files.output:
             _report(table)
         return status or int(table.counts().broken > 0)
 
 
-async def _write(files: Files, rows: Iterable[dict[str, Any]]) -> None:
+async def _write(files: Files, resume: Resume, rows: Iterable[dict[str, Any]]) -> None:
     stores = files.stores()
     async with AsyncExitStack() as stack:
         for store in stores:
             stack.push_async_callback(store.close)
-            await store.restore(Resume())
+            await store.restore(resume)
             await store.open()
         for row in rows:
             for store in stores:

@@ -57,7 +57,13 @@ class BufferedStore(Store, Generic[Record]):
     def _new_writer(self, resume: Resume) -> Writer[Record]:
         raise NotImplementedError
 
+    @property
+    def _own_file(self) -> Path | None:
+        return None
+
     async def restore(self, resume: Resume) -> None:
+        if resume.state_path and resume.state_path.resolve() == self._own_file:
+            raise OutputError(f"{self._own_file} is the crawl's state, and cannot be an output too")
         task = anyio.get_current_task().id
         if self._in_use:
             if task != self._user:
@@ -141,6 +147,10 @@ class FileStore(BufferedStore[Record]):
     @property
     def name(self) -> str:
         return str(self.path)
+
+    @property
+    def _own_file(self) -> Path:
+        return self.path
 
 
 def in_use(name: object) -> OutputError:

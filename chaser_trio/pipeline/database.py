@@ -28,21 +28,21 @@ class Database:
 
     def __init__(self, url: str | PathLike[str]) -> None:
         self._url = _parse(url)
-        self._file: Path | None = None
+        self.file: Path | None = None
         if self._url.get_backend_name() == "sqlite":
-            self._file = Path(self._url.database or "").expanduser().resolve()
-            self._url = self._url.set(database=str(self._file))
+            self.file = Path(self._url.database or "").expanduser().resolve()
+            self._url = self._url.set(database=str(self.file))
         public = self._url._replace(drivername="postgresql", password=None)
-        self.name = str(self._file or public.difference_update_query(_SECRETS))
+        self.name = str(self.file or public.difference_update_query(_SECRETS))
         self._url.get_dialect().import_dbapi()
 
     def make_folder(self) -> None:
-        if self._file:
-            self._file.parent.mkdir(parents=True, exist_ok=True)
+        if self.file:
+            self.file.parent.mkdir(parents=True, exist_ok=True)
 
     def engine(self) -> sa.Engine:
         options: dict[str, object]
-        if self._file:
+        if self.file:
             options = {"timeout": WAIT_SECONDS, "isolation_level": None}
         else:
             options = {"connect_timeout": self._url.query.get("connect_timeout", CONNECT_SECONDS)}
@@ -53,7 +53,7 @@ class Database:
         """Writers of one table take turns, so neither its rows nor its columns are raced for."""
         with engine.begin() as connection:
             run = connection.exec_driver_sql
-            if self._file:
+            if self.file:
                 run("BEGIN IMMEDIATE")
             else:
                 run(f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'")

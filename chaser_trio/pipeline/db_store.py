@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chaser_trio.errors import SettingsError
@@ -46,6 +47,10 @@ class DbStore(BufferedStore[Row]):
     @property
     def name(self) -> str:
         return f"{self._database.name} (table {self.table})"
+
+    @property
+    def _own_file(self) -> Path | None:
+        return self._database.file
 
     def _new_writer(self, resume: Resume) -> Writer[Row]:
         from chaser_trio.pipeline.db_writer import DbWriter
