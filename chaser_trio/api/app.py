@@ -51,6 +51,9 @@ def make_app(
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: object, error: RequestValidationError) -> Response:
+        if isinstance(error.body, bytes):  # as from `curl -d`
+            why = "send JSON, with the header Content-Type: application/json"
+            return _unprocessable({"loc": ["body"], "msg": why, "type": "refused"})
         return _unprocessable(*error.errors()[:20])
 
     @app.exception_handler(Refused)

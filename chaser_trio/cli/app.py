@@ -5,7 +5,7 @@ import os
 import sys
 import warnings
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
 from chaser_trio.cli.terminal import say
 from chaser_trio.cli.tracebacks import user_traceback
@@ -43,6 +43,10 @@ def dispatch(arguments: list[str]) -> int:
         gc.enable()
         status = command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
+    except UnusedCliTokensError as error:
+        unused = " ".join(error.unused_tokens or ())
+        say(f"error: {unused!r} is not expected here; see chaser {arguments[0]} --help")
+        return 2
     except (CycloptsError, ChaserError) as error:
         say(f"error: {' '.join(str(error).splitlines())}")
         return 2
@@ -61,6 +65,8 @@ def _check_command(arguments: list[str]) -> None:
     if arguments and arguments[0] not in (*known, "-h", "--help"):
         from chaser_trio.settings import suggest
 
+        if "://" in arguments[0]:
+            raise SettingsError("a command comes before the URL, as in: chaser crawl URL")
         hint = suggest(arguments[0], known) or "; see chaser --help"
         raise SettingsError(f"there is no command {arguments[0]!r}{hint}")
 

@@ -15,6 +15,8 @@ from chaser_trio.trappers.trapper import Trapper
 
 def load_trapper(target: str) -> type[Trapper]:
     """Modules are looked for in the current folder first, as by `python -m`."""
+    if "://" in target:
+        raise SettingsError("chaser run takes a trapper; for a URL, use chaser crawl")
     sys.path.insert(0, str(Path.cwd()))
     if file := re.fullmatch(r"(.+\.py)(?::(\w+))?", target):
         return _pick(_import_file(Path(file[1])), file[2], file[1])

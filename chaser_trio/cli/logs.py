@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from traceback import walk_tb
+from typing import Any
 
 from chaser_trio.cli.terminal import counted, say
 from chaser_trio.cli.tracebacks import user_traceback
@@ -13,8 +14,8 @@ _IMPLIED_FIELDS = ("event", "crawl", "trapper", "url")
 
 
 @contextmanager
-def logging_to_stderr(*, verbose: int = 0) -> Iterator[None]:
-    logger, handler = logging.getLogger("chaser_trio"), _Handler()
+def logging_to_stderr(*, verbose: int = 0, name_jobs: bool = False) -> Iterator[None]:
+    logger, handler = logging.getLogger("chaser_trio"), _Handler(name_jobs)
     logger.setLevel(max(logging.DEBUG, logging.WARNING - 10 * verbose))
     logger.propagate = False
     logger.addHandler(handler)
@@ -26,21 +27,24 @@ def logging_to_stderr(*, verbose: int = 0) -> Iterator[None]:
 
 
 class _Handler(logging.Handler):
-    """Shows an error once for each place that raises it, however many pages do."""
+    """Shows an error once for each crawl and place that raises it, however many pages do."""
 
-    def __init__(self) -> None:
+    def __init__(self, name_jobs: bool) -> None:
         super().__init__()
+        self._name_jobs = name_jobs
         self._raised: Counter[object] = Counter()
         self._first_lines: dict[object, str] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
-        line = _line(record)
+        event = getattr(record, "event_dict", None) or {"event": record.getMessage()}
+        job = event.get("crawl") if self._name_jobs else None
+        line = _line(record.levelname, {"job": job} | event)
         error = record.exc_info[1] if record.exc_info else None
         if error is None:
             say(line)
             return
         frames = walk_tb(error.__traceback__)
-        place = (type(error), *((frame.f_code, number) for frame, number in frames))
+        place = (job, type(error), *((frame.f_code, number) for frame, number in frames))
         self._raised[place] += 1
         if place not in self._first_lines:
             self._first_lines[place] = f"{line}: that {type(error).__name__}"
@@ -52,12 +56,11 @@ class _Handler(logging.Handler):
                 say(f"{self._first_lines[place]} was raised {counted(times - 1, 'more time')}")
 
 
-def _line(record: logging.LogRecord) -> str:
-    event = getattr(record, "event_dict", None) or {"event": record.getMessage()}
+def _line(level: str, event: dict[str, Any]) -> str:
     fields = ", ".join(
         f"{name}={value}"
         for name, value in event.items()
         if name not in _IMPLIED_FIELDS and value not in ("", None)
     )
-    line = f"{record.levelname.lower()}: {event.get('event')}"
+    line = f"{level.lower()}: {event.get('event')}"
     return line + (f" at {event['url']}" if "url" in event else "") + (fields and f" ({fields})")

@@ -3,6 +3,7 @@
 import re
 import shlex
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 from typing import Annotated
@@ -16,6 +17,7 @@ _TEMPLATES = {
     "trapper.py": "trapper.txt",
     "test_trapper.py": "test.txt",
     "pyproject.toml": "pyproject.txt",
+    ".gitignore": "gitignore.txt",
 }
 
 
@@ -24,18 +26,19 @@ def new(name: Annotated[Path, Parameter(help="The folder to make.")], /) -> None
     trapper = _class_name(name.resolve().name)
     try:
         name.mkdir(parents=True, exist_ok=True)
-        if taken := [file for file in _TEMPLATES if (name / file).exists()]:
+        missing = [file for file in _TEMPLATES if not (name / file).exists()]
+        if taken := [file for file in _TEMPLATES if file not in (*missing, ".gitignore")]:
             raise SettingsError(f"{name / taken[0]} exists already")
-        for file, template in _TEMPLATES.items():
-            text = files("chaser_trio.cli").joinpath("templates", template).read_text("utf-8")
+        for file in missing:
+            text = (files("chaser_trio.cli") / "templates" / _TEMPLATES[file]).read_text("utf-8")
             (name / file).write_text(Template(text).substitute(trapper=trapper), "utf-8")
     except OSError as error:
         raise SettingsError(f"cannot make {name}: {error.strerror}") from None
     show(
-        f"Made {', '.join(_TEMPLATES)} in {name}. Next:",
+        f"Made {', '.join(missing)} in {name}. Next:",
         f"  cd {shlex.quote(str(name))}",
         "  chaser run trapper.py",
-        "  pytest",
+        "  pytest" if find_spec("pytest") else "  pip install pytest && pytest",
     )
 
 

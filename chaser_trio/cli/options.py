@@ -73,6 +73,10 @@ class Outputs(Files):
         """Items go to standard output if nothing else is there to keep anything."""
         stores = self.stores()
         if self.pages:
+            if self.pages.isdigit():
+                raise SettingsError(
+                    f"--pages takes a folder: write ./{self.pages}, or --max-pages {self.pages}"
+                )
             from chaser_trio.pipeline.page_store import PageStore
 
             stores.append(PageStore(self.pages, if_exists=self.if_exists))

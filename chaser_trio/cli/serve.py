@@ -66,7 +66,7 @@ def serve(
     with (
         server.listen(host, port, token=token) as listener,
         folder.held(),
-        logging_to_stderr(),
+        logging_to_stderr(name_jobs=True),
         catching_interrupts() as interrupts,
     ):
         shown = f"[{host}]" if ":" in host else host

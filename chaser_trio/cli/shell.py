@@ -82,9 +82,11 @@ class _Prompt:
 
     def fetch(self, target: str | Request) -> Response | None:
         """Get a page, which is then `response`."""
-        self.names["response"] = None
+        last, self.names["response"] = self.names["response"], None
         try:
             if isinstance(target, str):
+                if isinstance(last, Response) and target.startswith(("/", ".", "?")):
+                    target = last.urljoin(target)
                 target = Request(seed_url(target), use_browser=self._use_browser)
             answer = self._answer(target)
         except ChaserError as error:

@@ -2,6 +2,7 @@
 
 import attrs
 
+from chaser_trio.cli.terminal import counted
 from chaser_trio.stats import Stats
 
 SHOWN_FAILURES = 5
@@ -25,6 +26,9 @@ def warnings(stats: Stats) -> list[str]:
         f"warning: the field {name!r} is empty in every item; is its selector stale?"
         for name in stats.empty_fields
     ]
+    explained = stats.items_dropped or stats.callback_errors or stats.stage_errors
+    if stats.requests_ok and not (stats.items_scraped or stats.pending or explained):
+        lines.append(f"warning: no item came from {counted(stats.requests_ok, 'page')}")
     if stats.finish_reason == "already_finished":
         lines.append(
             "This crawl has already finished. Use a new --state to start again, "

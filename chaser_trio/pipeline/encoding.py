@@ -1,6 +1,6 @@
 """An item as JSON, which is what every store starts from."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
@@ -9,10 +9,17 @@ from pydantic_core import from_json, to_json
 def item_json(item: Any) -> bytes:
     """Encode an item on one line. NaN and infinity, which JSON lacks, become null."""
     if isinstance(item, dict):
-        return to_json(item, by_alias=False, inf_nan_mode="null")
+        return to_json(item, by_alias=False, inf_nan_mode="null", fallback=_refuse)
     if isinstance(item, BaseModel):
         return item.__pydantic_serializer__.to_json(item)
     raise TypeError(f"an item is a pydantic model or a dict, not {type(item).__name__}")
+
+
+def _refuse(value: object) -> NoReturn:
+    from chaser_trio.extract.selector import Selector
+
+    hint = "; take its text with .get() or .getall()" if isinstance(value, Selector) else ""
+    raise TypeError(f"an item cannot hold a {type(value).__name__}{hint}")
 
 
 def item_fields(item: Any) -> dict[str, Any]:

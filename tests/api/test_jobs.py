@@ -136,3 +136,9 @@ def test_a_password_in_a_seed_is_never_shown(service, site):
     refusal = service.post("/crawls", json={"urls": ["ftp://ann:hunter2@shop.example/"]})
     for answer in (service.get("/crawls"), service.get(f"/crawls/{id}/items"), refusal):
         assert "hunter2" not in answer.text
+
+
+def test_json_that_is_sent_as_a_form_is_told_its_content_type(service):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    answer = service.post("/crawls", content='{"trapper": "shop:Numbers"}', headers=form)
+    assert (answer.status_code, "Content-Type: application/json" in answer.text) == (422, True)

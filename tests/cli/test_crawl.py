@@ -116,3 +116,8 @@ def test_a_crawl_that_fetches_nothing_says_why_and_shows_no_password(site):
     closed = chaser("crawl", f"{site}/private")
     assert closed.status == 1
     assert "robots.txt" in closed.err
+
+
+def test_a_selector_that_matches_nothing_gets_a_warning(site):
+    result = chaser("crawl", site, "--each", ".nowhere")
+    assert (result.status, result.err) == (0, "warning: no item came from 3 pages\n")

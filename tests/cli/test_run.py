@@ -78,13 +78,20 @@ def test_a_new_project_runs_and_passes_its_test_and_is_never_overwritten():
     assert len(chaser("run", "trapper.py", cwd="2nd hand-books").items) == 3
     tested = subprocess.run([sys.executable, "-m", "pytest"], cwd="2nd hand-books", stdout=-1)
     assert b"1 passed" in tested.stdout
+    assert "chaser-data/" in Path("2nd hand-books/.gitignore").read_text()
     assert chaser("new", "2nd hand-books").status == 2
+
+
+def test_a_new_project_keeps_the_gitignore_that_is_there():
+    Path(".gitignore").write_text("mine")
+    assert chaser("new", ".").status == 0
+    assert Path(".gitignore").read_text() == "mine"
 
 
 def test_the_shell_fetches_and_keeps_cookies(site):
     typed = f"""
 print("first", response.css("title::text").get())
-_ = fetch("{site}/login"), fetch("{site}/echo")
+_ = fetch("{site}/login"), fetch("/echo")
 print(response.css("title::text").get())
 print("status", fetch("{site}/gone").status, fetch("{site}/gone").status)
 print("closed", fetch("{site}/private"))

@@ -24,6 +24,13 @@ def in_process(capsys, monkeypatch):
     ("command", "complaint"),
     [
         (f"crwl {URL}", "did you mean 'crawl'"),
+        ("http://me:secret@127.0.0.1:1/", "chaser crawl URL"),
+        (f"run {URL}", "use chaser crawl"),
+        ("status books.state", "'books.state' is not expected here; see chaser status --help"),
+        (f"crawl {URL} --pages 20", "--max-pages 20"),
+        (f"crawl {URL} --state a.db -o a.db", "cannot be an output too"),
+        (f"crawl {URL} --state a.csv -o ./a.csv --overwrite", "cannot be an output too"),
+        (f"check {URL} --state a.csv -o a.csv --overwrite", "cannot be an output too"),
         ("crawl", "give a URL"),
         ("crawl htp://me:secret@books.example", "http:// or https://"),
         ("crawl two.py", "--seeds two.py"),
