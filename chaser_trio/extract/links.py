@@ -26,9 +26,7 @@ _ORIGIN_HINTS = frozenset({"preconnect", "dns-prefetch"})
 _SRCSET_CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,|\s[^,]*|$)")
 # A start that many references share, then a path with no dot segment and nothing to escape.
 _PLAIN_PATH = re.compile(
-    r"(/|(?:\.\./)*+)"
-    r"([-0-9A-Za-z_][-0-9A-Za-z_/]*+(?:(?<!/)\.[-0-9A-Za-z_/]*+)*+(?:\?[-0-9A-Za-z_.=&%+]*+)?)"
-    r"(?:#|\Z)"
+    r"(/|(?:\.\./)*+)([\w-][\w/-]*+(?:(?<!/)\.[\w/-]*+)*+(?:\?[\w.=&%+-]*+)?)(?:#|\Z)", re.ASCII
 )
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _UNENCODABLE = re.compile(rb"&#(\d+);")
