@@ -1,0 +1,53 @@
+# The one list of public names.
+
+from .crawl import Crawl as Crawl
+from .engine import Engine as Engine
+from .errors import ChaserError as ChaserError
+from .errors import CrawlIsOver as CrawlIsOver
+from .errors import InvalidRequest as InvalidRequest
+from .errors import MissingExtra as MissingExtra
+from .errors import OutputError as OutputError
+from .errors import ProxiesExhausted as ProxiesExhausted
+from .errors import Retry as Retry
+from .errors import SelectorError as SelectorError
+from .errors import SettingsError as SettingsError
+from .errors import Skip as Skip
+from .errors import StateError as StateError
+from .extract.links import Link as Link
+from .extract.loader import ItemLoader as ItemLoader
+from .extract.loader import compose as compose
+from .extract.loader import first as first
+from .extract.loader import join as join
+from .extract.loader import strip as strip
+from .extract.selector import Selector as Selector
+from .extract.selector import SelectorList as SelectorList
+from .headers import Headers as Headers
+from .item import Item as Item
+from .net.browser import BrowserPool as BrowserPool
+from .pipeline.csv_store import CsvStore as CsvStore
+from .pipeline.db_store import DbStore as DbStore
+from .pipeline.filters import DuplicateFilter as DuplicateFilter
+from .pipeline.jsonl_store import JsonlStore as JsonlStore
+from .pipeline.page_store import PageStore as PageStore
+from .pipeline.pipeline import Pipeline as Pipeline
+from .pipeline.stage import Resume as Resume
+from .pipeline.stage import Stage as Stage
+from .pipeline.stage import StatefulStage as StatefulStage
+from .pipeline.stage import Store as Store
+from .pipeline.warc_store import WarcStore as WarcStore
+from .policy.cookies import Cookie as Cookie
+from .policy.hooks import CookieJarHook as CookieJarHook
+from .policy.hooks import RateLimitHook as RateLimitHook
+from .policy.hooks import RobotsHook as RobotsHook
+from .policy.proxies import ProxyPool as ProxyPool
+from .policy.retry import RetryPolicy as RetryPolicy
+from .request import Request as Request
+from .response import Failure as Failure
+from .response import Response as Response
+from .stats import Stats as Stats
+from .trappers.crawl import CrawlTrapper as CrawlTrapper
+from .trappers.rules import Rule as Rule
+from .trappers.sitemap import SitemapTrapper as SitemapTrapper
+from .trappers.trapper import Trapper as Trapper
+
+__version__: str

@@ -1,0 +1,133 @@
+"""What users stored with a release opens whole in every later one.
+
+Each format-N.tar.gz was made once, by `python -m tests.promises.test_stored N`, and never changes.
+"""
+
+import sys
+import tarfile
+import tempfile
+from datetime import date
+from pathlib import Path
+
+import pytest
+import trio
+
+from chaser_trio import DuplicateFilter, Engine, Item, Request, Trapper
+from chaser_trio.testing import FakePage, FakeWeb
+from tests.api.service import serving, site
+from tests.support.redis import RedisServer
+from tests.support.sites import A, Walker, crawl, links
+
+ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.gz"))
+CACHED = {A: links("old"), f"{A}/old": FakePage.redirect("/new"), f"{A}/new": "<p>é"}
+
+
+class Find(Item):
+    name: str
+    day: date | None = None
+
+
+class Keeper(Trapper):
+    """Leaves something of every kind in the state, if it is stopped after two items."""
+
+    start_urls = ["https://user:secret@a.example/"]
+    breaks = False
+
+    def parse(self, response):
+        yield Request(f"{A}/flaky", callback=self.flaky, priority=9)
+        yield Request(f"{A}/{'x' * 9000}")
+        meta = {"find": Find(name="posted", day=date(2020, 1, 2))}
+        yield Request(f"{A}/form", method="POST", body=b"\xff", callback=self.posted, meta=meta)
+
+    def flaky(self, response):
+        yield from (Find(name=name) for name in ("one", "two", "three"))
+        if self.breaks:
+            raise KeyError
+        yield Find(name="four")
+
+    def posted(self, response):
+        yield from (response.meta["find"], Find(name="one"))
+
+
+async def keep(state, trapper, **options):
+    home = FakePage(headers={"Set-Cookie": "session=1"})
+    web = FakeWeb({A: home, f"{A}/flaky": "", f"{A}/form": ""})
+    pipeline = [DuplicateFilter(key="name")]
+    engine = Engine(transport=web, frontier_db=state, pipeline=pipeline, concurrency=1, **options)
+    return await engine.run(trapper), web
+
+
+def make(folder):
+    async def begin(state):
+        await keep(state, Keeper(breaks=True), max_items=2, max_pages=2)
+
+    trio.run(begin, folder / "crawl.state")
+    with RedisServer(folder / "redis") as redis:
+        trio.run(begin, redis.url)
+        redis.ask("SAVE")
+    trio.run(lambda: crawl(CACHED, cache_dir=folder / "cache", cache_mode="replay"))
+    with site() as pages, serving(folder / "service", "--allow-private") as service:
+        service.until(service.crawl(pages, 5), "finished")
+        paused = service.crawl(pages, 5000, download_delay=0.2)
+        service.until(paused, total=2)
+        service.post(f"/crawls/{paused}/pause").raise_for_status()
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
+def stored(request, tmp_path):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+async def carries_on(state):
+    finds, web = await keep(state, Keeper(), retry_failed=True)
+    assert finds == [
+        Find(name="three"),
+        Find(name="four"),
+        Find(name="posted", day=date(2020, 1, 2)),
+    ]
+    assert web.urls == [f"{A}/flaky", f"{A}/form"]
+    last = web.visits[-1]
+    assert (last.method, last.body, last.headers["cookie"]) == ("POST", b"\xff", "session=1")
+    assert last.headers["authorization"] == "Basic dXNlcjpzZWNyZXQ="
+
+
+@pytest.mark.trio
+async def test_a_state_file(stored):
+    await carries_on(stored / "crawl.state")
+
+
+@pytest.mark.trio
+async def test_a_redis_state(stored):
+    with RedisServer(stored / "redis") as redis:
+        await carries_on(redis.url)
+
+
+@pytest.mark.trio
+async def test_a_cache(stored):
+    trapper = Walker(parse=lambda page: [{"url": page.text}, *page.follow_all("a")])
+    texts, web, _ = await crawl({}, trapper, cache_dir=stored / "cache", cache_mode="offline")
+    assert (texts, web.visits) == ([links("old"), "<p>é"], [])
+
+
+@pytest.mark.slow
+def test_a_service_folder(stored):
+    with serving(stored / "service") as service:
+        jobs = {job["status"]: job for job in service.get("/crawls").json()}
+        assert service.numbers(jobs["finished"]["id"]) == [0, 1, 2, 3, 4]
+        paused = jobs["paused"]
+        assert len(service.items(paused["id"])) == paused["total"] >= 2
+        assert paused["stats"]["pending"] > 0
+
+
+def anonymous(member):
+    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
+
+
+if __name__ == "__main__":
+    path = Path(__file__).with_name(f"format-{int(sys.argv[1])}.tar.gz")
+    with tempfile.TemporaryDirectory() as folder:
+        make(Path(folder))
+        with tarfile.open(path, "x:gz") as archive:
+            archive.add(folder, ".", filter=anonymous)
