@@ -4,12 +4,11 @@ Seeds, links, retries, hops and robots.txt all pass here, so each rule is applie
 """
 
 import os
-from uuid import uuid4
 
 from chaser_trio import urls
+from chaser_trio.actors.cookie_book import CookieBook
 from chaser_trio.actors.messages import Fetched, Lease
 from chaser_trio.actors.robots_book import Robots, RobotsBook
-from chaser_trio.policy.cookies import Cookie, site_of
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.plan import Plan
@@ -17,7 +16,7 @@ from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.proxies import ProxyRoutes
 from chaser_trio.policy.proxy_rotation import ProxyRotation
 from chaser_trio.policy.retry import MAX_RESENDS
-from chaser_trio.policy.ticket import Ticket, digest, robots_ticket
+from chaser_trio.policy.ticket import Ticket, robots_ticket
 from chaser_trio.state.store import FrontierStore
 
 LONG_WAIT_SECONDS = 10  # the user is told of a longer one
@@ -28,14 +27,10 @@ class Clerk:
         self._plan, self._store, self._proxies = plan, store, proxies
         self._routes = ProxyRoutes(plan.settings.proxy, os.environ)
         self._robots = RobotsBook(plan, store)
-        presets = plan.cookies.cookies
-        self._seed_cookies = plan.settings.cookies | (presets if isinstance(presets, dict) else {})
-        self._hosts_with_presets: set[str] = set()
+        self._cookies = CookieBook(plan, store)
 
     async def start(self) -> None:
-        if isinstance(self._plan.cookies.cookies, tuple):
-            for cookie in self._plan.cookies.cookies:
-                await self._preset(cookie)
+        await self._cookies.open()
 
     async def prepare(self, ticket: Ticket, pace: Pace, send_by: float | None) -> Lease | None:
         """Make the lease, or hand the ticket back if something must happen first."""
@@ -56,7 +51,7 @@ class Clerk:
             refusal = robots.refusal(ticket.url)
         if refusal := refusal or await self._over_host_limit(ticket):
             return Lease(ticket=ticket, pace=pace, refusal=refusal)
-        cookie_header, site_cookies = await self._cookies_for(ticket)
+        cookie_header, site_cookies = await self._cookies.to_send(ticket)
         return Lease(
             ticket=ticket,
             pace=pace,
@@ -107,34 +102,11 @@ class Clerk:
         taken, _ = await self._store.take(f"pages {ticket.host}", ticket.key, 1, limit)
         return None if taken else Outcome("skipped", "limit", detail="max_pages_per_host")
 
-    async def _cookies_for(self, ticket: Ticket) -> tuple[str, tuple[Cookie, ...]]:
-        if not self._plan.cookies.enabled:
-            return "", ()
-        host, now = ticket.host, self._plan.clock()
-        is_seed_host = host == ticket.lineage.hosts[0]
-        if self._seed_cookies and is_seed_host and host not in self._hosts_with_presets:
-            self._hosts_with_presets.add(host)
-            for name, value in self._seed_cookies.items():
-                await self._preset(Cookie(name, value, domain=host))
-        jar = await self._store.jar(site_of(host))
-        return jar.header(ticket.url, now), tuple(
-            jar.live(now) if self._plan.settings.browser else ()
-        )
-
-    async def _preset(self, cookie: Cookie) -> None:
-        """A preset is put in once, so that a resume keeps what the site has since made of it."""
-        is_new, _ = await self._store.take(digest(cookie.id, cookie.value), uuid4().hex, 1, 1)
-        site, now = site_of(cookie.domain), self._plan.clock()
-        jar = await self._store.jar(site)
-        if is_new or all(each.id != cookie.id for each in jar.live(now)):
-            self._store.put_cookies(site, jar.put(cookie, now))
-
     async def settle(self, report: Fetched) -> bool:
         """Free the slot and update the host and its cookies. Return whether it is tried again."""
         plan, store, lease, attempt = self._plan, self._store, report.lease, report.attempt
         ticket, now = lease.ticket, plan.clock()
-        if plan.cookies.enabled and (report.set_cookies or report.browser_cookies):
-            await self._keep_cookies(report)
+        await self._cookies.keep(report)
         if attempt.sent_at is not None and not lease.paced:
             store.sent(ticket, now - attempt.sent_at)
         proxy_at_fault = self._is_proxy_at_fault(report)
@@ -185,15 +157,6 @@ class Clerk:
         if course.attempts >= retry.max_retries:
             return None
         return ticket.after(attempts=course.attempts + 1), retry.wait(course.attempts)
-
-    async def _keep_cookies(self, report: Fetched) -> None:
-        store, now, ticket = self._store, self._plan.clock(), report.lease.ticket
-        site = site_of(ticket.host)
-        jar = await store.jar(site)
-        store.put_cookies(site, jar.receive(ticket.url, report.set_cookies, now))
-        for cookie in report.browser_cookies:
-            site = site_of(cookie.domain)
-            store.put_cookies(site, (await store.jar(site)).put(cookie, now))
 
     def _announce_wait(self, host: str, seconds: float, cause: str) -> None:
         if seconds >= LONG_WAIT_SECONDS:

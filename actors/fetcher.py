@@ -88,9 +88,7 @@ class _Fetch:
         for_robots = self._ticket.course.robots_for
         for hook in plan.before_request:
             self._request = await _apply(hook, self._request, may_refuse=not for_robots)
-        if self._request is not leased and urls.origin_of(self._request.url) != urls.origin_of(
-            leased.url
-        ):
+        if urls.origin_of(self._request.url) != urls.origin_of(leased.url):
             return verdicts.next_hop(plan, self._ticket, leased, 307, self._request)
         if self._lease.send_by is not None and plan.clock() > self._lease.send_by:
             return None
