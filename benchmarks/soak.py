@@ -1,9 +1,9 @@
 """A long crawl of an endless, faulty site: `python -m benchmarks.soak [--minutes 10]`.
 
 It exits with 1 if memory, open files or tasks grow, or if an item is doubled. Most bounded caches
-fill during the first half, so "grow" compares the medians of the last two quarters. Two would take
-hours. The set of recent links is made small. SQLite's cache cannot outgrow the state file, so
-memory may grow by as much as that file does.
+fill during the first half, so "grow" compares the medians of the last two quarters. Three take longer.
+The recent links and the queue's head are made small. SQLite's cache cannot outgrow the state file,
+so memory may grow by as much as that file does.
 """
 
 import argparse
@@ -28,13 +28,14 @@ import trio
 
 from chaser_trio import CrawlTrapper, Engine, JsonlStore
 from chaser_trio.policy import admission
+from chaser_trio.state import schedule
 
 HOSTS = [f"127.0.0.{number}" for number in range(2, 10)]
 REQUESTS_PER_SECOND = 40
 TIMEOUT = 1
 MAX_BODY_BYTES = 256 * 1024
 SAMPLES = 120
-RECENT_LINKS = 1_000
+SMALL_CACHE = 1_000
 FAULTS = {"none": 92, "reset": 1, "torn": 1, "silence": 1, "500": 2, "503": 1, "429": 1, "huge": 1}
 # A leak of one file or task for each fault of one kind is some 60 a quarter.
 SLACK = {"memory_kib": 1024, "files": 10, "tasks": 10}
@@ -193,7 +194,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=10)
     seconds = 60 * parser.parse_args().minutes
-    admission.RECENT_LINKS = RECENT_LINKS
+    admission.RECENT_LINKS = schedule.TICKETS_IN_MEMORY = SMALL_CACHE
     with faulty_site() as seeds, tempfile.TemporaryDirectory() as folder:
         problems = trio.run(soak, seeds, Path(folder), seconds)
     print(*problems or ["flat, and no item is doubled"], sep="\n")
