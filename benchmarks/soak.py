@@ -1,9 +1,9 @@
 """A long crawl of an endless, faulty site: `python -m benchmarks.soak [--minutes 10]`.
 
 It exits with 1 if memory, open files or tasks grow, or if an item is doubled. Most bounded caches
-fill during the first half, so "grow" compares the medians of the last two quarters. Three take longer.
-The recent links and the queue's head are made small. SQLite's cache cannot outgrow the state file,
-so memory may grow by as much as that file does.
+fill during the first half, so "grow" compares the medians of the last two quarters. Three take
+longer. The recent links and the queue's head are made small. SQLite's cache cannot outgrow the
+state file, so memory may grow by as much as that file does.
 """
 
 import argparse
