@@ -36,9 +36,6 @@ class Host:
     place: tuple[float, int, "Host"] | None = None  # its live entry in a heap; others are stale
 
     def push(self, entry: Entry, room: int) -> None:
-        if self.behind and entry[:2] >= self.floor:
-            self.behind += 1
-            return
         heappush(self.front, entry)
         if len(self.front) > 2 * room:
             self.front.sort()
@@ -81,9 +78,12 @@ class Schedule:
 
     def add(self, entry: Entry, now: float) -> None:
         host = self.host(entry[2].host)
-        host.push(entry, self.room)
         self.pending += 1
-        self.reconsider(host, now)
+        if host.behind and entry[:2] >= host.floor:
+            host.behind += 1
+        else:
+            host.push(entry, self.room)
+            self.reconsider(host, now)
 
     def add_later(self, entry: Entry, due: float) -> None:
         heappush(self._retries, (due, entry))

@@ -1,12 +1,13 @@
 """The SQL of the SQLite store. All of it blocks, so it runs in a worker thread.
 
-One transaction is always open, and only `commit` ends it. Rows go in and out as one JSON text a
-statement: the thread must win back the interpreter lock after each step, so steps are kept few.
+One transaction is always open, and only `commit` ends it. Many rows go in or out in each
+statement, often as one JSON text, since the thread must win back the interpreter lock at each step.
 """
 
 import json
 import sqlite3
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import attrs
@@ -29,7 +30,8 @@ def _fields(count: int) -> str:
     return ", ".join(f"json_extract(value, '$[{index}]')" for index in range(count))
 
 
-_PUT_URLS = f"INSERT OR REPLACE INTO urls SELECT {_fields(len(_COLUMNS))} FROM json_each(?)"
+_ROW = f"({','.join('?' * len(_COLUMNS))})"
+_ROWS_PER_INSERT = 100
 _PUT_RECORDS = f"INSERT OR REPLACE INTO records SELECT {_fields(4)} FROM json_each(?)"
 _LISTED = "(SELECT value FROM json_each(?))"
 
@@ -127,8 +129,11 @@ class Tables:
     def write(self, changes: Changes) -> None:
         if gone := [key for key, row in changes.urls.items() if row is None]:
             self._db.execute(f"DELETE FROM urls WHERE key IN {_LISTED}", [json.dumps(gone)])
-        if rows := [row for row in changes.urls.values() if row]:
-            self._db.execute(_PUT_URLS, [json.dumps(rows)])
+        rows = [row for row in changes.urls.values() if row]
+        for start in range(0, len(rows), _ROWS_PER_INSERT):
+            some = rows[start : start + _ROWS_PER_INSERT]
+            query = f"INSERT OR REPLACE INTO urls VALUES {','.join([_ROW] * len(some))}"
+            self._db.execute(query, [*chain.from_iterable(some)])
         if records := [(*key, value) for key, value in changes.records.items() if value]:
             self._db.execute(_PUT_RECORDS, [json.dumps(records)])
         self._db.executemany(
