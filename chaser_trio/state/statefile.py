@@ -92,7 +92,7 @@ def for_reading(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _connect(path: str, timeout: float = 5) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False)
 
 
 @contextmanager
