@@ -19,7 +19,7 @@ from benchmarks.sites import WORK
 SCRIPTS = Path(__file__).parent / "contenders"
 OPEN_FILES = 1024
 _SAMPLE_SECONDS = 0.02
-_LONGEST_SECONDS = 1800
+_LONGEST_SECONDS = 7200
 
 
 class BenchmarkError(Exception):
