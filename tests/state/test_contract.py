@@ -229,6 +229,34 @@ async def test_a_host_waits_for_its_robots_txt_which_is_kept_if_readable(state, 
         assert await store.robots(A) == (None if reason else file)
 
 
+async def test_a_probe_fetches_robots_txt_however_fresh_it_is(state):
+    async with state.run() as store:
+        for probe in (False, True):
+            store.await_robots(robots_ticket(ticket(f"{A}/")), probe=probe)
+            [robots] = await granted(store)
+            store.release(robots, Pace(), pause=0, spent=False)
+            store.put_robots(robots, RobotsFile(expires=4e9))
+        assert await granted(store) == []
+
+
+@pytest.mark.parametrize(
+    ("outcome", "written", "lands"),
+    [
+        (Outcome("skipped", "duplicate", 200), (), False),  # the callback's own Skip
+        (Outcome("failed", "timeout"), ("digest",), False),  # it gave items in an earlier try
+        (Outcome("failed", "timeout"), (), True),
+    ],
+)
+async def test_no_chain_lands_on_a_page_whose_callback_has_run(state, outcome, written, lands):
+    page = f"{B}/page"
+    async with state.run() as store:
+        admit(store, page)
+        [leased] = await granted(store)
+        complete(store, leased.after(written=written), outcome)
+        await store.commit(Progress())
+        assert await store.land(await hop_to(store, f"{A}/1", page), page) == lands
+
+
 async def test_a_new_run_keeps_a_crawl_delay_and_forgets_silences(state):
     async with state.run(host_concurrency=1) as store:
         admit(store, f"{A}/1", f"{A}/2")
