@@ -23,6 +23,7 @@ from chaser_trio.actors.pipeline import opened, run_pipeline
 from chaser_trio.actors.stats import Scoreboard, run_stats
 from chaser_trio.actors.tail import Handover
 from chaser_trio.errors import CrawlIsOver
+from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.network import Network
 from chaser_trio.net.proxy_check import working_proxies
 from chaser_trio.pipeline.pipeline import Pipeline
@@ -30,7 +31,7 @@ from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.proxy_rotation import ProxyRotation
 from chaser_trio.runtime import nursery
-from chaser_trio.state.sqlite import SqliteStore
+from chaser_trio.state.sqlite.store import SqliteStore
 from chaser_trio.state.store import FrontierStore, Progress, Saved, is_shared
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.trapper import Trapper
@@ -60,7 +61,7 @@ class Cast:
     actors: Actors
     on_stats: Callable[[Stats], Any] | None
     transport: Any
-    browser: Any
+    browser: BrowserPool | None
 
 
 class Ring:
@@ -176,7 +177,7 @@ class Ring:
 def _store_for(plan: Plan) -> FrontierStore:
     where = plan.settings.frontier_db
     if where and is_shared(where):
-        from chaser_trio.state.redis import RedisStore
+        from chaser_trio.state.redis.store import RedisStore
 
         return RedisStore(plan, where)
     return SqliteStore(plan, Path(where).expanduser() if where else None)

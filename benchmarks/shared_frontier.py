@@ -59,7 +59,7 @@ class Pages(CrawlTrapper):
 
 def work(task: dict) -> None:
     """One worker."""
-    import chaser_trio.state.redis  # noqa: F401  (loading is not crawling)
+    import chaser_trio.state.redis.store  # noqa: F401  (loading is not crawling)
 
     options, seeds = task["options"], task.get("seeds")
     if not seeds:

@@ -28,7 +28,7 @@ import trio
 
 from chaser_trio import CrawlTrapper, Engine, JsonlStore
 from chaser_trio.policy import admission
-from chaser_trio.state import schedule
+from chaser_trio.state.sqlite import schedule
 
 HOSTS = [f"127.0.0.{number}" for number in range(2, 10)]
 REQUESTS_PER_SECOND = 40

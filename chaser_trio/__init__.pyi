@@ -23,9 +23,9 @@ from .extract.selector import Selector as Selector
 from .extract.selector import SelectorList as SelectorList
 from .headers import Headers as Headers
 from .item import Item as Item
-from .net.browser import BrowserPool as BrowserPool
+from .net.browser.pool import BrowserPool as BrowserPool
 from .pipeline.csv_store import CsvStore as CsvStore
-from .pipeline.db_store import DbStore as DbStore
+from .pipeline.db.store import DbStore as DbStore
 from .pipeline.filters import DuplicateFilter as DuplicateFilter
 from .pipeline.jsonl_store import JsonlStore as JsonlStore
 from .pipeline.page_store import PageStore as PageStore

@@ -11,6 +11,7 @@ from chaser_trio import settings as configuration
 from chaser_trio.actors.ring import Actors, Cast
 from chaser_trio.crawl import Crawl
 from chaser_trio.errors import SettingsError
+from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.policy.plan import Plan, check_hook
 from chaser_trio.policy.retry import RetryPolicy
@@ -39,7 +40,7 @@ class Engine:
         **settings: Any,
     ) -> None:
         self._browser = None
-        if hasattr(settings.get("browser"), "max_pages"):  # a BrowserPool, which is slow to import
+        if isinstance(settings.get("browser"), BrowserPool):
             self._browser, settings["browser"] = settings["browser"], True
         self._settings = configuration.check(settings, "the arguments")
         self._pipeline = pipeline if isinstance(pipeline, Pipeline) else Pipeline(pipeline or ())

@@ -21,7 +21,7 @@ from chaser_trio.api.models import CrawlRequest, Status
 from chaser_trio.errors import StateError
 from chaser_trio.logs import Log
 from chaser_trio.pipeline.append_file import make_folder, sync_folder
-from chaser_trio.state import statefile
+from chaser_trio.state.sqlite import statefile
 
 FORMAT = 1
 

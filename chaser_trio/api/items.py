@@ -21,8 +21,8 @@ from chaser_trio.pipeline.buffered import IfExists
 from chaser_trio.pipeline.csv_format import Layout, csv_cell
 from chaser_trio.pipeline.jsonl_store import JsonlStore
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.state import statefile
-from chaser_trio.state.tables import Tables
+from chaser_trio.state.sqlite import statefile
+from chaser_trio.state.sqlite.tables import Tables
 from chaser_trio.stats import Stats
 
 MAX_PAGE_ITEMS = 1_000

@@ -24,7 +24,7 @@ from chaser_trio.cli import summary
 from chaser_trio.cli.interrupts import INTERRUPTED
 from chaser_trio.cli.progress import progress
 from chaser_trio.cli.terminal import say
-from chaser_trio.state.redis_forms import TEAM_VARIABLE
+from chaser_trio.state.redis.forms import TEAM_VARIABLE
 from chaser_trio.stats import Stats
 
 REPORT_VARIABLE = "_CHASER_REPORT"  # the descriptor of a worker's third pipe

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import attrs
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.dialer import Dialer
 from chaser_trio.net.dns import Lookup, Resolver, system_lookup
 from chaser_trio.net.pool import Pool
@@ -15,8 +16,8 @@ from chaser_trio.net.transport import Call, Reply, Transport
 from chaser_trio.settings import Settings
 
 if TYPE_CHECKING:
-    from chaser_trio.net.browser import Browser
-    from chaser_trio.net.cache import Cache
+    from chaser_trio.net.browser.transport import Browser
+    from chaser_trio.net.cache.transport import Cache
 
 
 class Network:
@@ -30,7 +31,7 @@ class Network:
         settings: Settings,
         *,
         transport: Any = None,
-        browser: Any = None,
+        browser: BrowserPool | None = None,
         lookup: Lookup = system_lookup,
     ) -> None:
         self._settings = settings
@@ -49,12 +50,12 @@ class Network:
             self._contexts.get(http2=settings.http2)  # a bad file is refused before the crawl
         async with AsyncExitStack() as exits:
             if settings.cache_dir:
-                from chaser_trio.net.cache import Cache
+                from chaser_trio.net.cache.transport import Cache
 
                 self._cache = Cache(settings.cache_dir, settings.cache_mode)
                 await exits.enter_async_context(self._cache)
             if settings.browser:
-                from chaser_trio.net.browser import Browser
+                from chaser_trio.net.browser.transport import Browser
 
                 # The browser's thread gets a dialer of its own.
                 dialer = None if self._given else self._new_dialer(Contexts(settings.verify))

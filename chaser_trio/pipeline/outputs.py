@@ -5,7 +5,7 @@ from pathlib import Path
 from chaser_trio.errors import SettingsError
 from chaser_trio.pipeline.buffered import IfExists
 from chaser_trio.pipeline.csv_store import CsvStore
-from chaser_trio.pipeline.db_store import DbStore
+from chaser_trio.pipeline.db.store import DbStore
 from chaser_trio.pipeline.jsonl_store import JsonlStore
 from chaser_trio.pipeline.stage import Store
 from chaser_trio.pipeline.stdout_store import StdoutStore

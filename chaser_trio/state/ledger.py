@@ -46,11 +46,11 @@ async def open_ledger(where: str, job_name: str | None) -> AsyncIterator[Ledger]
     """A ledger is an async context manager, and raises `StateError` if it cannot open."""
     ledger: AbstractAsyncContextManager[Ledger]
     if is_shared(where):
-        from chaser_trio.state.redis_ledger import RedisLedger
+        from chaser_trio.state.redis.ledger import RedisLedger
 
         ledger = RedisLedger(where, job_name)
     else:
-        from chaser_trio.state.sqlite_ledger import SqliteLedger
+        from chaser_trio.state.sqlite.ledger import SqliteLedger
 
         ledger = SqliteLedger(Path(where).expanduser())
     async with ledger as opened:

@@ -9,7 +9,8 @@ import anyio
 import pytest
 
 from chaser_trio import BrowserPool
-from chaser_trio.net import browser_chromium, browser_tabs
+from chaser_trio.net.browser import chromium as browser_chromium
+from chaser_trio.net.browser import tabs as browser_tabs
 from tests.browser.site import BOOKS, Keeper, crawl, engine, page, script
 from tests.support.cli import chaser, started
 from tests.support.machine import program, wait_until

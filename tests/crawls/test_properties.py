@@ -15,7 +15,7 @@ import trio
 
 from chaser_trio import Engine, JsonlStore, RetryPolicy
 from chaser_trio.policy import admission
-from chaser_trio.state import schedule
+from chaser_trio.state.sqlite import schedule
 from chaser_trio.testing import Actors, FakePage, FakeWeb
 from tests.support.nginx import nginx
 from tests.support.sites import Walker, crawl, links, read_jsonl

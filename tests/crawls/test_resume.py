@@ -22,7 +22,7 @@ from chaser_trio import (
     StatefulStage,
     Trapper,
 )
-from chaser_trio.state import sqlite
+from chaser_trio.state.sqlite import store as sqlite
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.support.sites import A, B, Walker, crawl, links, read_jsonl, star
 

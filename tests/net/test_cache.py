@@ -11,7 +11,7 @@ import trio
 
 from chaser_trio.errors import ChaserError
 from chaser_trio.headers import Headers
-from chaser_trio.net.cache import Cache
+from chaser_trio.net.cache.transport import Cache
 from chaser_trio.net.network import Network
 from chaser_trio.net.transport import BrowserCall, Call, Reply
 from chaser_trio.policy.cookies import Cookie
@@ -323,7 +323,7 @@ async def test_drafts_that_a_kill_left_are_cleared(crawl, folder):
 WRITER = """
 import pathlib, sys, trio
 from chaser_trio.headers import Headers
-from chaser_trio.net.cache import Cache
+from chaser_trio.net.cache.transport import Cache
 from chaser_trio.net.transport import Call, Reply
 
 folder, url, letter = sys.argv[1:]

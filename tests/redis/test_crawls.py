@@ -9,7 +9,7 @@ import pytest
 from chaser_trio import CrawlTrapper, DuplicateFilter, Engine, SitemapTrapper
 from chaser_trio.errors import SettingsError, StateError
 from chaser_trio.state.ledger import open_ledger
-from chaser_trio.state.redis_server import key_of
+from chaser_trio.state.redis.server import key_of
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.support.machine import free_port
 from tests.support.redis import RedisServer, redis_cluster

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import pytest
 
-from chaser_trio.state.redis_server import key_of
+from chaser_trio.state.redis.server import key_of
 from tests.redis.site import timed_site
 from tests.support.cli import chaser, started
 from tests.support.machine import wait_until

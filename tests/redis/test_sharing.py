@@ -12,9 +12,10 @@ from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.ticket import robots_ticket
-from chaser_trio.state import redis_line, redis_server
 from chaser_trio.state.ledger import open_ledger
-from chaser_trio.state.redis import RedisStore
+from chaser_trio.state.redis import line as redis_line
+from chaser_trio.state.redis import server as redis_server
+from chaser_trio.state.redis.store import RedisStore
 from chaser_trio.state.store import Progress
 from tests.support.redis import RedisServer, complete, granted, plan_for, ticket
 

@@ -15,8 +15,8 @@ from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.ticket import robots_ticket
 from chaser_trio.request import MAX_PRIORITY
 from chaser_trio.state.ledger import open_ledger
-from chaser_trio.state.redis import RedisStore
-from chaser_trio.state.sqlite import SqliteStore
+from chaser_trio.state.redis.store import RedisStore
+from chaser_trio.state.sqlite.store import SqliteStore
 from chaser_trio.state.store import ITEMS, Progress, Selection
 from tests.support.redis import DONE, RedisServer, complete, granted, plan_for, ticket
 

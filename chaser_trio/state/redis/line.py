@@ -17,7 +17,7 @@ import anyio
 from chaser_trio.errors import StateError
 from chaser_trio.policy.plan import Plan
 from chaser_trio.runtime import nursery
-from chaser_trio.state.redis_server import (
+from chaser_trio.state.redis.server import (
     ANSWER_SECONDS,
     WORKER_SCRIPT,
     Away,

@@ -18,7 +18,7 @@ from xxhash import xxh3_64_hexdigest
 
 from chaser_trio.errors import StateError
 from chaser_trio.headers import Headers
-from chaser_trio.net.cache_keys import Key
+from chaser_trio.net.cache.keys import Key
 from chaser_trio.net.transport import Reply
 from chaser_trio.policy.cookies import Cookie
 

@@ -7,9 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 
-from chaser_trio.pipeline import db_columns
-from chaser_trio.pipeline.database import cause
-from chaser_trio.pipeline.db_columns import BOOKKEEPING, CHECKPOINT, CRAWL, PAGE, ROW_ID, Row
+from chaser_trio.pipeline.db import columns
+from chaser_trio.pipeline.db.columns import BOOKKEEPING, CHECKPOINT, CRAWL, PAGE, ROW_ID, Row
+from chaser_trio.pipeline.db.database import cause
 from chaser_trio.pipeline.encoding import as_text
 
 # Beside bad data and broken constraints: a row or an index entry too large, a trigger's refusal,
@@ -65,7 +65,7 @@ class Table:
 
     def _try_insert(self, rows: list[Row], crawl: str, checkpoint: int) -> str | None:
         if not all(row.fields.keys() <= self._column_of.keys() for row in rows):
-            return f"the table has reached its limit of {db_columns.MAX_COLUMNS} columns"
+            return f"the table has reached its limit of {columns.MAX_COLUMNS} columns"
         try:
             with self._connection.begin_nested():
                 for fields, alike in groupby(rows, key=lambda row: tuple(row.fields)):
@@ -82,20 +82,20 @@ class Table:
         return None
 
     def _insert_statement(self, fields: tuple[str, ...]) -> str:
-        columns = [*BOOKKEEPING, *self._quoted(fields)]
-        marks = ", ".join([self._mark] * len(columns))
-        insert = f"INSERT INTO {self._table} ({', '.join(columns)}) VALUES ({marks})"
+        names = [*BOOKKEEPING, *self._quoted(fields)]
+        marks = ", ".join([self._mark] * len(names))
+        insert = f"INSERT INTO {self._table} ({', '.join(names)}) VALUES ({marks})"
         if not self._key:
             return insert
         # The row that is updated may be a committed one, so no resume may delete it.
         updates = [f"{CHECKPOINT} = NULL"]
-        updates += [f"{each} = excluded.{each}" for each in columns if each != CHECKPOINT]
+        updates += [f"{each} = excluded.{each}" for each in names if each != CHECKPOINT]
         key = ", ".join(self._quoted(self._key))
         return f"{insert} ON CONFLICT ({key}) DO UPDATE SET {', '.join(updates)}"
 
     def _bound(self, value: Any) -> Any:
         """PostgreSQL gets text to parse by the column's type: given a number, it would round."""
-        native = self._sqlite and isinstance(value, int | float) and not db_columns.is_huge(value)
+        native = self._sqlite and isinstance(value, int | float) and not columns.is_huge(value)
         return value if native or value is None else as_text(value)
 
     def _make_room(self, rows: list[Row]) -> None:
@@ -107,7 +107,7 @@ class Table:
         models = {field: row.model for row in rows for field in row.fields}
         for row in rows:
             for field, value in row.fields.items():
-                seen[field].add(db_columns.value_type(value))
+                seen[field].add(columns.value_type(value))
         for field in (*self._key, *seen):
             self._place(field, set(filter(None, seen[field])), models[field])
         for column, sql_type in BOOKKEEPING.items():
@@ -116,12 +116,12 @@ class Table:
         self._add_indexes()
 
     def _place(self, field: str, types: set[str], model: type) -> None:
-        column = db_columns.column_name(field, self._types)
+        column = columns.column_name(field, self._types)
         if column not in self._types:
-            if len(self._types) >= db_columns.MAX_COLUMNS:
+            if len(self._types) >= columns.MAX_COLUMNS:
                 return
-            types = types or {db_columns.declared_type(model, field)}
-            self._add_column(column, db_columns.common_type(types))
+            types = types or {columns.declared_type(model, field)}
+            self._add_column(column, columns.common_type(types))
         elif ROW_ID in self._types and not self._sqlite:  # SQLite holds any value in any column
             self._widen(column, types)
         self._column_of[field] = column
@@ -134,8 +134,8 @@ class Table:
     def _widen(self, column: str, types: set[str]) -> None:
         """Change a type that the store chose. A view or the like may forbid it: then it stays."""
         current = self._types[column]
-        wider = db_columns.common_type({current, *types})
-        if wider == current or current not in db_columns.TYPES.values():
+        wider = columns.common_type({current, *types})
+        if wider == current or current not in columns.TYPES.values():
             return
         try:
             with self._connection.begin_nested():
@@ -149,12 +149,12 @@ class Table:
     def _add_indexes(self) -> None:
         wanted = {self._undo_by.lstrip("_"): ("INDEX", [CRAWL, self._undo_by])}
         if self._key:
-            wanted[db_columns.short_hash(repr(self._key))] = "UNIQUE INDEX", self._quoted(self._key)
+            wanted[columns.short_hash(repr(self._key))] = "UNIQUE INDEX", self._quoted(self._key)
         inspector = sa.inspect(self._connection)
-        for label, (kind, columns) in wanted.items():
+        for label, (kind, indexed) in wanted.items():
             if not inspector.has_index(self._name, name := f"{self._name}_{label}"):
                 self._run(
-                    f"CREATE {kind} {self._quote(name)} ON {self._table} ({', '.join(columns)})"
+                    f"CREATE {kind} {self._quote(name)} ON {self._table} ({', '.join(indexed)})"
                 )
 
     def _read_types(self) -> dict[str, str]:

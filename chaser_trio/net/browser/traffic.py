@@ -17,7 +17,7 @@ from w3lib.encoding import html_to_unicode
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.headers import Headers
-from chaser_trio.net.browser_rules import PageRules, is_redirect, is_renderable, mime_type_of
+from chaser_trio.net.browser.rules import PageRules, is_redirect, is_renderable, mime_type_of
 from chaser_trio.net.transport import Call, Reply
 from chaser_trio.policy.faults import Fault, FetchError
 

@@ -23,9 +23,10 @@ from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.ticket import Ticket
 from chaser_trio.runtime import cleanup_scope, off_loop
-from chaser_trio.state import statefile
-from chaser_trio.state.schedule import Host, Schedule
-from chaser_trio.state.seen_filter import SeenFilter
+from chaser_trio.state.sqlite import statefile
+from chaser_trio.state.sqlite.schedule import Host, Schedule
+from chaser_trio.state.sqlite.seen_filter import SeenFilter
+from chaser_trio.state.sqlite.tables import Changes, Known, Tables, row_of
 from chaser_trio.state.store import (
     ITEMS,
     Grant,
@@ -35,7 +36,6 @@ from chaser_trio.state.store import (
     check_callback,
     check_trappers,
 )
-from chaser_trio.state.tables import Changes, Known, Tables, row_of
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")

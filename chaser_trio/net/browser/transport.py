@@ -5,53 +5,22 @@ TLS, the size limit and the address guard are those of any request, and a redire
 back without a browser being started.
 """
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
 import anyio
 import attrs
 
-from chaser_trio.errors import SettingsError
 from chaser_trio.extras import needs_extra
-from chaser_trio.net.browser_loop import BrowserLoop, Home
-from chaser_trio.net.browser_rules import PageRules, is_renderable, send_in_time
+from chaser_trio.net.browser.loop import BrowserLoop, Home
+from chaser_trio.net.browser.pool import BrowserPool
+from chaser_trio.net.browser.rules import PageRules, is_renderable, send_in_time
 from chaser_trio.net.dialer import Dialer
 from chaser_trio.net.transport import Call, Reply, Transport
 from chaser_trio.runtime import cleanup_scope
 from chaser_trio.settings import Settings
 
 if TYPE_CHECKING:
-    from chaser_trio.net.browser_tabs import Tabs
-
-_BLOCKABLE = ("image", "media", "font", "stylesheet", "script", "xhr", "websocket")
-
-
-def _kinds(kinds: Iterable[str]) -> frozenset[str]:
-    return frozenset([kinds] if isinstance(kinds, str) else kinds)
-
-
-@attrs.frozen(kw_only=True)
-class BrowserPool:
-    """Configures the browser. Give it to `Engine(browser=...)`.
-
-    At most `max_pages` are open at once, and each is replaced after `recycle_after` requests.
-    `block` names the kinds of resource that are never fetched.
-    """
-
-    max_pages: int = 8
-    recycle_after: int = 50
-    block: frozenset[str] = attrs.field(
-        default=frozenset({"image", "media", "font"}), converter=_kinds
-    )
-
-    def __attrs_post_init__(self) -> None:
-        for name in ("max_pages", "recycle_after"):
-            if not isinstance(count := getattr(self, name), int) or count < 1:
-                raise SettingsError(f"{name} of a BrowserPool must be a whole number, 1 or more")
-        for kind in self.block.difference(_BLOCKABLE):
-            raise SettingsError(
-                f"a BrowserPool cannot block {kind!r}, only {', '.join(_BLOCKABLE)}"
-            )
+    from chaser_trio.net.browser.tabs import Tabs
 
 
 class Browser:
@@ -78,7 +47,7 @@ class Browser:
         document = await send_in_time(plain, call, self._settings.timeout)
         if not is_renderable(document):
             return document
-        from chaser_trio.net.browser_visit import Visit
+        from chaser_trio.net.browser.visit import Visit
 
         loop, tabs = self._running or self._start()
         rules = PageRules(self._settings, self._pool.block, call, document)
@@ -95,7 +64,7 @@ class Browser:
         return attrs.evolve(reply, rendering=anyio.current_time() - started)
 
     def _start(self) -> tuple[BrowserLoop, "Tabs"]:
-        from chaser_trio.net.browser_tabs import Tabs
+        from chaser_trio.net.browser.tabs import Tabs
 
         pool = self._pool
         tabs = Tabs(self._settings.browser_path, most=pool.max_pages, uses=pool.recycle_after)

@@ -1,4 +1,4 @@
--- The files of this folder are joined into one script, this one first; redis_server.py has the
+-- The files of this folder are joined into one script, this one first; server.py has the
 -- order. Each adds to `ops`, the operations that a caller may name. An absent value is `false`.
 --
 -- KEYS[1] is the crawl's `meta` hash. All other keys share its prefix, and so its cluster slot.

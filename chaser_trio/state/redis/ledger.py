@@ -10,7 +10,7 @@ from anyio import AsyncContextManagerMixin
 
 from chaser_trio.errors import StateError
 from chaser_trio.state.ledger import Counts, Entry
-from chaser_trio.state.redis_server import LEDGER_SCRIPT, Script, Server, job_names, key_of
+from chaser_trio.state.redis.server import LEDGER_SCRIPT, Script, Server, job_names, key_of
 
 
 class RedisLedger(AsyncContextManagerMixin):

@@ -13,7 +13,7 @@ import attrs
 from playwright.async_api import CDPSession, Error, Page, WebSocketRoute
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.net.browser_chromium import Chromium, summary
+from chaser_trio.net.browser.chromium import Chromium, summary
 from chaser_trio.policy.faults import Fault, FetchError
 
 LAUNCH_SECONDS = 60

@@ -14,7 +14,7 @@ import attrs
 
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.ticket import Ticket, unpack
-from chaser_trio.state.schedule import Entry
+from chaser_trio.state.sqlite.schedule import Entry
 from chaser_trio.state.store import Progress, Selection
 
 Row = tuple[Any, ...]

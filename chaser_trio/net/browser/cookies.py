@@ -11,7 +11,7 @@ import attrs
 from playwright.async_api import BrowserContext, Error
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.net.browser_rules import PageRules
+from chaser_trio.net.browser.rules import PageRules
 from chaser_trio.policy.cookies import Cookie, CookieJar, site_of
 from chaser_trio.urls import host_of
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from chaser_trio.runtime import off_loop
-from chaser_trio.state import statefile
 from chaser_trio.state.ledger import Counts, Entry
+from chaser_trio.state.sqlite import statefile
 
 _STATE = "replace(state, 'refused', 'skipped')"
 _FIELDS = ("key", "url", "state", "reason", "status", "detail", "depth", "parent")

@@ -12,13 +12,13 @@ from chaser_trio.errors import Retry, Skip
 from chaser_trio.extract.directives import IMMEDIATE_SECONDS, parse_refresh
 from chaser_trio.extract.links import Resolver
 from chaser_trio.headers import Headers
-from chaser_trio.net.browser_activity import Activity
-from chaser_trio.net.browser_chromium import summary
-from chaser_trio.net.browser_cookies import CookieLoan
-from chaser_trio.net.browser_rules import PageRules
-from chaser_trio.net.browser_sockets import Relay
-from chaser_trio.net.browser_tabs import PATIENCE_SECONDS, Tab
-from chaser_trio.net.browser_traffic import Departure, Fetch, Traffic, with_text
+from chaser_trio.net.browser.activity import Activity
+from chaser_trio.net.browser.chromium import summary
+from chaser_trio.net.browser.cookies import CookieLoan
+from chaser_trio.net.browser.rules import PageRules
+from chaser_trio.net.browser.sockets import Relay
+from chaser_trio.net.browser.tabs import PATIENCE_SECONDS, Tab
+from chaser_trio.net.browser.traffic import Departure, Fetch, Traffic, with_text
 from chaser_trio.net.dialer import Dialer
 from chaser_trio.net.transport import Reply
 from chaser_trio.policy.faults import Fault, FetchError

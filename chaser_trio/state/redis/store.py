@@ -24,7 +24,7 @@ from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.ticket import Ticket
-from chaser_trio.state.redis_forms import (
+from chaser_trio.state.redis.forms import (
     TEAM_VARIABLE,
     cookie_of,
     flat_outcome,
@@ -32,9 +32,9 @@ from chaser_trio.state.redis_forms import (
     text_of,
     ticket_of,
 )
-from chaser_trio.state.redis_hosts import HostNews
-from chaser_trio.state.redis_line import Line, Operation
-from chaser_trio.state.redis_server import FORMAT, Server
+from chaser_trio.state.redis.hosts import HostNews
+from chaser_trio.state.redis.line import Line, Operation
+from chaser_trio.state.redis.server import FORMAT, Server
 from chaser_trio.state.store import (
     ITEMS,
     Grant,

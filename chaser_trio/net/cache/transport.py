@@ -8,8 +8,8 @@ from typing import Literal, Self
 import attrs
 
 from chaser_trio import urls
-from chaser_trio.net.cache_files import CacheFiles, Entry
-from chaser_trio.net.cache_keys import key_of, vary_digest
+from chaser_trio.net.cache.files import CacheFiles, Entry
+from chaser_trio.net.cache.keys import key_of, vary_digest
 from chaser_trio.net.transport import Call, Reply, Transport
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.runtime import off_loop, start_clock
@@ -68,21 +68,21 @@ class Cache:
         return await self._record(call, inner)
 
     async def _by_headers(self, call: Call, inner: Transport) -> Reply:
-        from chaser_trio.net import cache_rules
+        from chaser_trio.net.cache import rules
 
         entry, _ = await self._find(call)
         if entry is None or entry.vary != vary_digest(call.headers, entry.reply.headers):
             reply = await inner.send(call)
-        elif fresh := cache_rules.if_fresh(call, entry.reply):
+        elif fresh := rules.if_fresh(call, entry.reply):
             return _hit(call, _without_cookies(fresh))
         else:
-            reply = await inner.send(cache_rules.conditional(call, entry.reply))
+            reply = await inner.send(rules.conditional(call, entry.reply))
             if reply.status == 304:
-                updated = cache_rules.freshened(call, _without_cookies(entry.reply), reply)
+                updated = rules.freshened(call, _without_cookies(entry.reply), reply)
                 return await self._not_modified(call, entry, updated)
             if not _is_passing(reply.status):
                 await off_loop(self._files.forget, key_of(call))
-        if storable := cache_rules.storable(call, reply):
+        if storable := rules.storable(call, reply):
             await self._store(call, storable, vary=vary_digest(call.headers, reply.headers))
         return reply
 

@@ -11,7 +11,7 @@ from wsproto.utilities import ProtocolError
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
-from chaser_trio.net.browser_rules import PageRules
+from chaser_trio.net.browser.rules import PageRules
 from chaser_trio.net.dialer import Dialer
 from chaser_trio.net.message import as_bytes, split_url
 from chaser_trio.net.proxy import Proxy

@@ -1,0 +1,1 @@
+"""Pages rendered by Chromium. Start with `transport.py`."""

@@ -1,0 +1,37 @@
+"""What a user may say about the browser."""
+
+from collections.abc import Iterable
+
+import attrs
+
+from chaser_trio.errors import SettingsError
+
+_BLOCKABLE = ("image", "media", "font", "stylesheet", "script", "xhr", "websocket")
+
+
+def _kinds(kinds: Iterable[str]) -> frozenset[str]:
+    return frozenset([kinds] if isinstance(kinds, str) else kinds)
+
+
+@attrs.frozen(kw_only=True)
+class BrowserPool:
+    """Configures the browser. Give it to `Engine(browser=...)`.
+
+    At most `max_pages` are open at once, and each is replaced after `recycle_after` requests.
+    `block` names the kinds of resource that are never fetched.
+    """
+
+    max_pages: int = 8
+    recycle_after: int = 50
+    block: frozenset[str] = attrs.field(
+        default=frozenset({"image", "media", "font"}), converter=_kinds
+    )
+
+    def __attrs_post_init__(self) -> None:
+        for name in ("max_pages", "recycle_after"):
+            if not isinstance(count := getattr(self, name), int) or count < 1:
+                raise SettingsError(f"{name} of a BrowserPool must be a whole number, 1 or more")
+        for kind in self.block.difference(_BLOCKABLE):
+            raise SettingsError(
+                f"a BrowserPool cannot block {kind!r}, only {', '.join(_BLOCKABLE)}"
+            )

@@ -1,0 +1,1 @@
+"""Responses kept on disk. Start with `transport.py`."""

@@ -1,0 +1,1 @@
+"""Items in SQLite or PostgreSQL. Start with `store.py`."""

@@ -1,0 +1,1 @@
+"""The frontier of one process. Start with `store.py`."""
