@@ -13,7 +13,7 @@ from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import CALLBACK_ERROR
 from chaser_trio.policy.plan import Plan
 from chaser_trio.runtime import Clock, call, nursery
-from chaser_trio.stats import LATENCY_BUCKETS, Stats
+from chaser_trio.stats import BUSIEST_HOSTS, LATENCY_BUCKETS, RECENT_FAILURES, Stats
 
 _COUNTED_HOSTS = 2_000
 
@@ -29,7 +29,7 @@ class Scoreboard:
         self._statuses: Counter[int] = Counter()
         self._reasons: dict[str, Counter[str]] = {"failed": Counter(), "skipped": Counter()}
         self._hosts: Counter[str] = Counter()
-        self._failures: deque[tuple[str, str]] = deque(maxlen=20)
+        self._failures: deque[tuple[str, str]] = deque(maxlen=RECENT_FAILURES)
         self._latencies: deque[float] = deque(maxlen=1_000)
         self._latency_counts = [0] * len(LATENCY_BUCKETS)
         self._latency_sum = 0.0
@@ -101,7 +101,7 @@ class Scoreboard:
             failed=dict(self._reasons["failed"]),
             skipped={why: n for why, n in dict(self._reasons["skipped"]).items() if n > 0},
             recent_failures=tuple(self._failures),
-            busiest_hosts=dict(self._hosts.copy().most_common(10)),
+            busiest_hosts=dict(self._hosts.copy().most_common(BUSIEST_HOSTS)),
             empty_fields=self._empty_fields,
             pending=gauges.pending,
             in_flight=gauges.in_flight,

@@ -1,15 +1,13 @@
 """Prometheus metrics. They are read from snapshots at each scrape, so a crawl pays nothing."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
 from itertools import accumulate
-from operator import add
 
 import attrs
 
 from chaser_trio.extras import needs_extra
-from chaser_trio.stats import LATENCY_BUCKETS, Stats
+from chaser_trio.stats import LATENCY_BUCKETS, Stats, combined
 
 with needs_extra("metrics", "ChaserMetrics"):
     from prometheus_client import CollectorRegistry, Metric, generate_latest
@@ -19,27 +17,6 @@ with needs_extra("metrics", "ChaserMetrics"):
 __all__ = ["ChaserMetrics"]
 
 Read = Callable[[], Stats]
-
-_SUMS = (
-    *("requests_sent", "requests_ok", "requests_failed", "retries", "timeouts", "request_errors"),
-    *("cache_hits", "items_scraped", "items_dropped", "callback_errors", "stage_errors"),
-    *("bytes_downloaded", "elapsed", "latency_sum"),
-)
-_TALLIES = ("errors_by_status", "failed", "skipped", "busiest_hosts")
-
-
-def carried(earlier: Stats, later: Stats) -> Stats:
-    """Two runs as one: the counts of both, and the gauges of the later."""
-    counts = {name: getattr(earlier, name) + getattr(later, name) for name in _SUMS}
-    for name in _TALLIES:
-        tally = Counter(getattr(earlier, name)) + Counter(getattr(later, name))
-        counts[name] = dict(tally.most_common(10 if name == "busiest_hosts" else None))
-    return attrs.evolve(
-        later,
-        **counts,
-        latency_counts=tuple(map(add, earlier.latency_counts, later.latency_counts)),
-        recent_failures=(earlier.recent_failures + later.recent_failures)[-20:],
-    )
 
 
 class ChaserMetrics:
@@ -57,7 +34,7 @@ class ChaserMetrics:
         running = []
         for run in runs:
             if (stats := run()).finish_reason:
-                ended = carried(ended, stats)
+                ended = combined(ended, stats)
             else:
                 running.append(run)
         self._jobs[job] = (ended, (*running, read))
@@ -72,7 +49,7 @@ class ChaserMetrics:
 
     def collect(self) -> Iterator[Metric]:
         jobs = {
-            job: reduce(carried, (run() for run in runs), ended)
+            job: reduce(combined, (run() for run in runs), ended)
             for job, (ended, runs) in self._jobs.copy().items()
         }
         yield from (series.family(jobs) for series in _SERIES)

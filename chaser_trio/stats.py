@@ -1,11 +1,18 @@
 """An immutable picture of one run of a crawl."""
 
+from collections import Counter
 from collections.abc import Mapping
+from operator import add
 from typing import Any
 
 import attrs
 
 LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, float("inf"))
+RECENT_FAILURES = 20
+BUSIEST_HOSTS = 10
+
+_GAUGES = ("pending", "in_flight", "latency_p50", "latency_p95", "latency_p99")
+_TALLIES = ("errors_by_status", "failed", "skipped", "busiest_hosts")
 
 
 @attrs.frozen(kw_only=True)
@@ -53,7 +60,7 @@ class Stats:
     def __str__(self) -> str:
         state = (self.finish_reason or "running").replace("_", " ")
         lines = [
-            f"{state}: {_count(self.requests_ok, 'page')}, {_count(self.items_scraped, 'item')} "
+            f"{state}: {counted(self.requests_ok, 'page')}, {counted(self.items_scraped, 'item')} "
             f"in {self.elapsed:.1f} s ({self.requests_per_second:.1f} requests/s)"
         ]
         lines += [f"  {label}: {text}" for label, text in self._remarks().items() if text]
@@ -72,7 +79,25 @@ class Stats:
         }
 
 
-def _count(number: int, noun: str) -> str:
+def combined(earlier: Stats, later: Stats) -> Stats:
+    """Two runs as one: the counts of both, and the gauges of the later."""
+    counts: dict[str, Any] = {
+        field.name: getattr(earlier, field.name) + getattr(later, field.name)
+        for field in attrs.fields(Stats)
+        if field.type in (int, float) and field.name not in _GAUGES
+    }
+    for name in _TALLIES:
+        tally = Counter(getattr(earlier, name)) + Counter(getattr(later, name))
+        counts[name] = dict(tally.most_common(BUSIEST_HOSTS if name == "busiest_hosts" else None))
+    return attrs.evolve(
+        later,
+        **counts,
+        latency_counts=tuple(map(add, earlier.latency_counts, later.latency_counts)),
+        recent_failures=(earlier.recent_failures + later.recent_failures)[-RECENT_FAILURES:],
+    )
+
+
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

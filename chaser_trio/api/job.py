@@ -18,11 +18,11 @@ from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine
 from chaser_trio.errors import ChaserError, StateError
 from chaser_trio.logs import Log
-from chaser_trio.metrics import ChaserMetrics, carried
+from chaser_trio.metrics import ChaserMetrics
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.policy.outcome import describe
 from chaser_trio.runtime import nursery, off_loop
-from chaser_trio.stats import Stats
+from chaser_trio.stats import Stats, combined
 from chaser_trio.trappers.trapper import Trapper
 
 ENDED = ("finished", "cancelled", "failed")
@@ -66,7 +66,7 @@ class Job:
 
     def _stats(self) -> Stats:
         earlier, crawl = self._runs
-        return carried(earlier, crawl.stats) if crawl else earlier
+        return combined(earlier, crawl.stats) if crawl else earlier
 
     def _carry(self, stats: Stats, **changes: Any) -> None:
         """Take these as the stats of all runs so far."""

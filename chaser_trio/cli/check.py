@@ -13,11 +13,12 @@ from chaser_trio.cli.flags import SettingFlags, given_settings
 from chaser_trio.cli.options import Files, Process
 from chaser_trio.cli.runner import Runner
 from chaser_trio.cli.seeds import seed_url
-from chaser_trio.cli.terminal import counted, show
+from chaser_trio.cli.terminal import show
 from chaser_trio.pipeline.link_table import LinkTable
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.settings import resolve
+from chaser_trio.stats import counted
 from chaser_trio.trappers.check import LinkChecker
 
 SITE = Group("What to check", sort_key=0)

@@ -11,10 +11,11 @@ from cyclopts import Parameter
 from chaser_trio import settings as configuration
 from chaser_trio import urls
 from chaser_trio.cli.seeds import seed_url
-from chaser_trio.cli.terminal import counted, show
+from chaser_trio.cli.terminal import show
 from chaser_trio.errors import SettingsError
 from chaser_trio.request import Request
 from chaser_trio.state.ledger import Counts, Entry, Ledger, ancestors, open_ledger
+from chaser_trio.stats import counted
 
 _STATES = ("done", "redirected", "failed", "skipped", "pending")
 _RULES = {

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from traceback import walk_tb
 from typing import Any
 
-from chaser_trio.cli.terminal import counted, say
+from chaser_trio.cli.terminal import say
 from chaser_trio.cli.tracebacks import user_traceback
+from chaser_trio.stats import counted
 
 _IMPLIED_FIELDS = ("event", "crawl", "trapper", "url")
 

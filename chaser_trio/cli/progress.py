@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from chaser_trio.cli.terminal import counted, printable
-from chaser_trio.stats import Stats
+from chaser_trio.cli.terminal import printable
+from chaser_trio.stats import Stats, counted
 
 LONG_WAIT_SECONDS = 2
 

@@ -2,8 +2,7 @@
 
 import attrs
 
-from chaser_trio.cli.terminal import counted
-from chaser_trio.stats import Stats
+from chaser_trio.stats import Stats, counted
 
 SHOWN_FAILURES = 5
 

@@ -22,7 +22,3 @@ def say(*lines: str) -> None:
 def show(*lines: str) -> None:
     """Print a command's result, on standard output."""
     sys.stdout.write("".join(f"{printable(line)}\n" for line in lines))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -15,6 +15,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import reduce
 from typing import IO, Any
 from uuid import uuid4
 
@@ -25,18 +26,13 @@ from chaser_trio.cli.interrupts import INTERRUPTED
 from chaser_trio.cli.progress import progress
 from chaser_trio.cli.terminal import say
 from chaser_trio.state.redis.forms import TEAM_VARIABLE
-from chaser_trio.stats import Stats
+from chaser_trio.stats import Stats, combined
 
 REPORT_VARIABLE = "_CHASER_REPORT"  # the descriptor of a worker's third pipe
 REPORT_SECONDS = 0.25
 ORPHAN_SECONDS = 10  # to finish the pages in hand
 REPLACEMENTS = 10  # for each of the N, so that a hopeless crawl ends
 REMEMBERED_LINES = 10_000
-
-_SUMMED = (
-    *("requests_sent", "requests_ok", "requests_failed", "retries", "cache_hits"),
-    *("items_scraped", "items_dropped", "callback_errors", "stage_errors"),
-)
 
 
 def run_workers(count: int, argv: list[str], *, quiet: bool = False) -> int:
@@ -69,7 +65,7 @@ class _Team:
 
     def stats(self) -> Stats:
         reports = sorted(self._reports.copy().values(), key=lambda report: report[0])
-        return _combined([stats for _, stats in reports])
+        return _of_team([stats for _, stats in reports])
 
     def interrupt(self, *_: object) -> None:
         self.interrupts += 1
@@ -88,6 +84,8 @@ class _Team:
         return 1
 
     def _run_one(self) -> int:
+        from cattrs import structure
+
         ours, theirs = os.pipe()
         process = subprocess.Popen(
             self._command,
@@ -106,7 +104,7 @@ class _Team:
             relays.submit(self._relay_output, process.stdout)
             relays.submit(self._relay_messages, process.stderr)
             for line in _whole_lines(reports):
-                self._reports[process.pid] = time.monotonic(), Stats(**json.loads(line))
+                self._reports[process.pid] = time.monotonic(), structure(json.loads(line), Stats)
         return process.returncode
 
     def _relay_output(self, pipe: Any) -> None:
@@ -142,20 +140,15 @@ def _write_out(line: bytes) -> None:
         line = line[os.write(1, line) :]
 
 
-def _combined(reports: Sequence[Stats]) -> Stats:
-    """As much as the progress line and the summary show. The freshest report is the last."""
+def _of_team(reports: Sequence[Stats]) -> Stats:
+    """Workers run side by side, so their times do not add up. The freshest report is the last."""
     if not reports:
         return Stats()
     reasons = [each.finish_reason for each in reports if each.finish_reason]
     empty = [set(each.empty_fields) for each in reports if each.items_scraped]
-    sums: dict[str, Any] = {name: sum(getattr(each, name) for each in reports) for name in _SUMMED}
     return attrs.evolve(
-        reports[-1],
-        **sums,
+        reduce(combined, reports),
         elapsed=max(each.elapsed for each in reports),
-        failed=sum((Counter(each.failed) for each in reports), Counter()),
-        skipped=sum((Counter(each.skipped) for each in reports), Counter()),
-        recent_failures=tuple(failure for each in reports for failure in each.recent_failures),
         empty_fields=tuple(sorted(set.intersection(*empty))) if empty else (),
         finish_reason=min(reasons, key=lambda reason: reason == "already_finished", default=None),
     )
