@@ -7,6 +7,7 @@ import attrs
 
 from chaser_trio.actors.channels import Answer, Sender, send
 from chaser_trio.policy.admission import Links
+from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
 from chaser_trio.policy.politeness import Pace
@@ -151,7 +152,7 @@ class Discovered:
 @attrs.frozen
 class Claims(Question[list[list[str]]]):
     owner: str
-    claims: Sequence[tuple[Sequence[str], str]]
+    claims: Sequence[Claim]
 
 
 @attrs.frozen

@@ -16,6 +16,7 @@ from chaser_trio.errors import Skip
 from chaser_trio.pipeline.letters import dead_letter
 from chaser_trio.policy import traps
 from chaser_trio.policy.admission import Links
+from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe
 from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.ticket import Keys, Ticket, details_of, digest, identity_suffix, rank_of
@@ -131,7 +132,7 @@ class _Parse:
     async def _emit(self, results: Any) -> None:
         await feed(results, self._accept)
 
-    async def _claim(self, claims: Sequence[tuple[Sequence[str], str]]) -> list[list[str]]:
+    async def _claim(self, claims: Sequence[Claim]) -> list[list[str]]:
         return await m.ask(self._frontier, m.Claims(self._ticket.owner, claims))
 
     async def _accept(self, result: object) -> None:

@@ -11,6 +11,7 @@ from chaser_trio.errors import OutputError
 from chaser_trio.pipeline.letters import dead_letter
 from chaser_trio.pipeline.pipeline import Pipeline, stage_name
 from chaser_trio.pipeline.stage import ClaimingStage, Stage, StatefulStage, Store
+from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.plan import Plan
 from chaser_trio.runtime import call
 
@@ -50,7 +51,7 @@ class Stages:
         )
 
     async def _results(self, stage: Stage, items: list[Any], owner: str) -> list[Any]:
-        async def claim(claims: Sequence[tuple[Sequence[str], str]]) -> list[list[str]]:
+        async def claim(claims: Sequence[Claim]) -> list[list[str]]:
             return await m.ask(self._frontier, m.Claims(owner, claims))
 
         if isinstance(stage, ClaimingStage) and items:

@@ -1,6 +1,6 @@
 """Settings in, actors spawned."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Protocol
 
@@ -12,12 +12,15 @@ from chaser_trio.actors.ring import Actors, Cast
 from chaser_trio.crawl import Crawl
 from chaser_trio.errors import SettingsError
 from chaser_trio.net.browser.pool import BrowserPool
-from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.pipeline.pipeline import Pipeline, as_pipeline
 from chaser_trio.policy.plan import Plan, check_hook
 from chaser_trio.policy.retry import RetryPolicy
 from chaser_trio.runtime import nursery
+from chaser_trio.settings import Settings
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.trapper import Trapper
+
+_OWN_OBJECTS = ("hooks", "transport")
 
 
 class Metrics(Protocol):
@@ -43,7 +46,7 @@ class Engine:
         if isinstance(settings.get("browser"), BrowserPool):
             self._browser, settings["browser"] = settings["browser"], True
         self._settings = configuration.check(settings, "the arguments")
-        self._pipeline = pipeline if isinstance(pipeline, Pipeline) else Pipeline(pipeline or ())
+        self._pipeline = as_pipeline(pipeline)
         self._hooks = tuple(hooks)
         for hook in self._hooks:
             check_hook(hook)
@@ -88,7 +91,7 @@ class Engine:
 
     def _crawl(self, trappers: Sequence[Trapper], *, collect: bool, stream: bool) -> Crawl:
         _check_trappers(trappers)
-        settings = configuration.resolve(self._settings, _custom_settings(trappers))
+        settings = settings_for(self._settings, trappers)
         briefs = [trapper._brief(settings) for trapper in trappers]
         plan = Plan.make(settings, briefs, self._hooks, self._retry)
         cast = Cast(
@@ -116,11 +119,22 @@ def _check_trappers(trappers: Sequence[object]) -> None:
             raise SettingsError(f"{trapper!r} is not a Trapper")
 
 
-def _custom_settings(trappers: Sequence[Trapper]) -> dict[str, Any]:
-    merged: dict[str, Any] = {}
+def settings_for(arguments: Mapping[str, Any], trappers: Sequence[Trapper]) -> Settings:
+    """What a crawl by these trappers would run with."""
+    custom: dict[str, Any] = {}
     for trapper in trappers:
         source = f"the custom_settings of {trapper.name}"
         for name, value in configuration.check(trapper.custom_settings, source).items():
-            if merged.setdefault(name, value) != value:
+            if custom.setdefault(name, value) != value:
                 raise SettingsError(f"{source} disagree with another trapper's on {name}")
-    return merged
+    return configuration.resolve(arguments, custom)
+
+
+def own_pipeline(trapper: Trapper) -> Pipeline:
+    """`chaser run` and the service have no other way to be given Python objects."""
+    return as_pipeline(getattr(trapper, "pipeline", None))
+
+
+def own_objects(trapper: Trapper) -> dict[str, Any]:
+    """The other arguments of `Engine` that they take from a trapper."""
+    return {name: getattr(trapper, name) for name in _OWN_OBJECTS if hasattr(trapper, name)}

@@ -3,6 +3,9 @@
 The text of a `ChaserError` is one line that the command line prints as it is.
 """
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 class ChaserError(Exception):
     """The base of every error that chaser-trio raises on purpose."""
@@ -57,3 +60,9 @@ class Retry(Exception):
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
         self.reason = str(reason)
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    """The end of a message about a misspelt name, or nothing if no name is near."""
+    nearest = get_close_matches(wrong, list(known), n=1)
+    return f"; did you mean {nearest[0]!r}?" if nearest else ""

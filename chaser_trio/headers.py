@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")  # RFC 9110, 5.6.2
+
 _CREDENTIAL = re.compile("auth|cookie|key|password|secret|session|token", re.IGNORECASE)
 
 

@@ -9,21 +9,20 @@ import attrs
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
-from chaser_trio.headers import Headers
+from chaser_trio.headers import TOKEN, Headers
 
 Callback = Callable[..., Any] | str | None
 FormData = Mapping[str, Any] | Iterable[tuple[str, Any]]
 
 MAX_PRIORITY = 1_000_000_000
 
-_TOKEN = re.compile(r"[!#$%&'*+\-.^_`|~0-9A-Za-z]+")  # RFC 9110, 5.6.2
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
 
 def checked_headers(fields: Mapping[str, str] | Iterable[tuple[str, str]] | None) -> Headers:
     headers = Headers(fields)
     for name, value in headers.pairs:
-        if not _TOKEN.fullmatch(name):
+        if not TOKEN.fullmatch(name):
             raise InvalidRequest(f"{name!r} is not a valid header name")
         if not isinstance(value, str) or _CONTROL.search(value):
             raise InvalidRequest(f"the header {name!r} must be text with no line break in it")
@@ -31,7 +30,7 @@ def checked_headers(fields: Mapping[str, str] | Iterable[tuple[str, str]] | None
 
 
 def _method(name: str) -> str:
-    if not _TOKEN.fullmatch(name or ""):
+    if not TOKEN.fullmatch(name or ""):
         raise InvalidRequest(f"{name!r} is not an HTTP method")
     return name.upper()
 

@@ -3,14 +3,13 @@
 import os
 import tomllib
 import warnings
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from chaser_trio.errors import SettingsError
+from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.request import checked_headers
 from chaser_trio.version import VERSION
 
@@ -142,11 +141,6 @@ def resolve(arguments: Mapping[str, Any], custom: Mapping[str, Any]) -> Settings
     if settings.cache_mode != "http" and not settings.cache_dir:
         raise SettingsError(f"cache_mode {settings.cache_mode!r} needs cache_dir (--cache-dir)")
     return settings
-
-
-def suggest(wrong: str, known: Iterable[str]) -> str:
-    nearest = get_close_matches(wrong, list(known), n=1)
-    return f"; did you mean {nearest[0]!r}?" if nearest else ""
 
 
 def _from_pyproject() -> dict[str, Any]:

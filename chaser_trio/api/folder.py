@@ -6,7 +6,6 @@ jobs/ID/state.db      the crawl's state
 jobs/ID/items.jsonl   and items.index
 """
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,8 +18,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from chaser_trio.api.models import CrawlRequest, Status
 from chaser_trio.errors import StateError
+from chaser_trio.files import make_folder, replace_file
 from chaser_trio.logs import Log
-from chaser_trio.pipeline.append_file import make_folder, sync_folder
 from chaser_trio.state.sqlite import statefile
 
 FORMAT = 1
@@ -62,12 +61,10 @@ class Folder:
             with statefile.translated(self._path):
                 self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._check_format(marker)
-                try:
-                    stack.enter_context(statefile.lock(self._path / "service"))
-                except StateError:
-                    raise StateError(f"{self._path} is in use by another server") from None
+                in_use = f"{self._path} is in use by another server"
+                stack.enter_context(statefile.lock(self._path / "service", refusal=in_use))
                 if not marker.exists():
-                    _replace(marker, _Marker(format=FORMAT))
+                    _write(marker, _Marker(format=FORMAT))
             yield
 
     def _check_format(self, marker: Path) -> None:
@@ -100,7 +97,7 @@ class Folder:
     def save(self, record: Record) -> None:
         with statefile.translated(self._path):
             make_folder(self.of(record.id), durable=True)
-            _replace(self.of(record.id) / "job.json", record)
+            _write(self.of(record.id) / "job.json", record)
 
     def remove(self, job: str) -> None:
         with statefile.translated(self._path):
@@ -108,12 +105,5 @@ class Folder:
             shutil.rmtree(self.of(job), ignore_errors=True)
 
 
-def _replace(path: Path, model: BaseModel) -> None:
-    """Whole or not at all, and for the owner's eyes only: a seed may hold a password."""
-    draft = path.with_suffix(".tmp")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(model.model_dump_json(exclude_none=True).encode())
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-    sync_folder(path.parent)
+def _write(path: Path, model: BaseModel) -> None:
+    replace_file(path, model.model_dump_json(exclude_none=True).encode())

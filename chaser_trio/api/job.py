@@ -7,7 +7,6 @@ import attrs
 import cattrs
 from anyio.abc import TaskGroup
 
-from chaser_trio import settings as configuration
 from chaser_trio import urls
 from chaser_trio.api.bottleneck import bottleneck
 from chaser_trio.api.catalog import Catalog
@@ -15,7 +14,7 @@ from chaser_trio.api.folder import Folder, Record, now
 from chaser_trio.api.items import ItemLog, last_commit
 from chaser_trio.api.models import JobView, Refused, Status
 from chaser_trio.crawl import Crawl
-from chaser_trio.engine import Engine
+from chaser_trio.engine import Engine, own_objects, own_pipeline, settings_for
 from chaser_trio.errors import ChaserError, StateError
 from chaser_trio.logs import Log
 from chaser_trio.metrics import ChaserMetrics
@@ -138,14 +137,13 @@ class Job:
         left = self._left_of_limits(settings, trapper)
         if spent := [name for name, amount in left.items() if amount <= 0]:
             return spent[0]
+        own = own_pipeline(trapper)
         engine = Engine(
-            pipeline=self._pipeline(trapper),
-            hooks=getattr(trapper, "hooks", ()),
-            transport=getattr(trapper, "transport", None),
+            pipeline=Pipeline([*own.stages, self.items], dead_letter=own.dead_letter),
             metrics=metrics,
             frontier_db=self._state,
             job_name=self.id,
-            **settings | left,
+            **own_objects(trapper) | settings | left,
         )
         async with engine.open(trapper, stream=False) as crawl, nursery() as group:
             self._runs = (self._stats(), crawl)
@@ -156,19 +154,13 @@ class Job:
 
     def _left_of_limits(self, given: dict[str, Any], trapper: Trapper) -> dict[str, Any]:
         """The engine's limits count for one run, and a job's for all of its runs."""
-        custom = configuration.check(trapper.custom_settings, f"the trapper {trapper.name}")
-        settings, earlier = configuration.resolve(given, custom), self._stats()
+        settings, earlier = settings_for(given, [trapper]), self._stats()
         used = {
             "max_items": earlier.items_scraped,
             "max_pages": earlier.requests_ok + earlier.requests_failed,
             "max_seconds": earlier.elapsed,
         }
         return {name: limit - used[name] for name in used if (limit := getattr(settings, name))}
-
-    def _pipeline(self, trapper: Trapper) -> Pipeline:
-        own = getattr(trapper, "pipeline", None) or ()
-        own = own if isinstance(own, Pipeline) else Pipeline(own)
-        return Pipeline([*own.stages, self.items], dead_letter=own.dead_letter)
 
     async def _steer(self, crawl: Crawl, group: TaskGroup) -> None:
         while not self._leaving:

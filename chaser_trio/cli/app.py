@@ -9,7 +9,7 @@ from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
 from chaser_trio.cli.terminal import say
 from chaser_trio.cli.tracebacks import user_traceback
-from chaser_trio.errors import ChaserError, SettingsError
+from chaser_trio.errors import ChaserError, SettingsError, suggest
 
 _COMMANDS = {
     "Crawl": {
@@ -63,8 +63,6 @@ def _check_command(arguments: list[str]) -> None:
     """To suggest a command, cyclopts would import them all."""
     known = [name for commands in _COMMANDS.values() for name in commands]
     if arguments and arguments[0] not in (*known, "-h", "--help"):
-        from chaser_trio.settings import suggest
-
         if "://" in arguments[0]:
             raise SettingsError("a command comes before the URL, as in: chaser crawl URL")
         hint = suggest(arguments[0], known) or "; see chaser --help"

@@ -8,8 +8,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
-from chaser_trio.errors import SettingsError
-from chaser_trio.settings import suggest
+from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.trappers.trapper import Trapper
 
 

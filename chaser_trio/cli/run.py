@@ -9,12 +9,11 @@ from chaser_trio.cli.flags import SettingFlags, given_settings, pairs
 from chaser_trio.cli.loading import load_trapper
 from chaser_trio.cli.options import Outputs, Process, Workers
 from chaser_trio.cli.runner import Runner
+from chaser_trio.engine import own_pipeline
 from chaser_trio.errors import SettingsError
-from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.trappers.trapper import Trapper
 
 TRAPPER = Group("Trapper", sort_key=0)
-_OBJECTS = ("hooks", "transport")
 
 
 def run(
@@ -43,10 +42,8 @@ def run(
     """
     settings = given_settings(flags)
     instance = _construct(load_trapper(trapper), pairs(arg or [], "-a"))
-    own = getattr(instance, "pipeline", ())
-    pipeline = (outputs or Outputs()).added_to(own if isinstance(own, Pipeline) else Pipeline(own))
-    objects = {name: getattr(instance, name) for name in _OBJECTS if hasattr(instance, name)}
-    runner = Runner(instance, settings, process or Process(), pipeline, **objects)
+    pipeline = (outputs or Outputs()).added_to(own_pipeline(instance))
+    runner = Runner(instance, settings, process or Process(), pipeline)
     return runner.run() if workers is None else runner.run_in_workers(workers)
 
 

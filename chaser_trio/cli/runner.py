@@ -10,7 +10,6 @@ from typing import Any
 import anyio
 import attrs
 
-from chaser_trio import settings as configuration
 from chaser_trio.cli import summary, workers
 from chaser_trio.cli.interrupts import INTERRUPTED, Interrupts, catching_interrupts
 from chaser_trio.cli.logs import logging_to_stderr
@@ -18,7 +17,7 @@ from chaser_trio.cli.options import Process
 from chaser_trio.cli.progress import progress
 from chaser_trio.cli.terminal import say
 from chaser_trio.crawl import Crawl
-from chaser_trio.engine import Engine
+from chaser_trio.engine import Engine, own_objects, settings_for
 from chaser_trio.errors import ChaserError, SettingsError
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stdout_store import ClosedPipe, StdoutStore
@@ -38,12 +37,10 @@ class Runner:
         pipeline: Pipeline,
         *,
         has_users_fields: bool = True,
-        **objects: Any,
     ) -> None:
         self._trapper, self._process = trapper, process
-        self._engine = Engine(pipeline=pipeline, **objects, **flags)
-        custom = configuration.check(trapper.custom_settings, f"{trapper.name}.custom_settings")
-        self._settings = configuration.resolve(flags, custom)
+        self._engine = Engine(pipeline=pipeline, **own_objects(trapper), **flags)
+        self._settings = settings_for(flags, [trapper])
         self._prints_items = any(isinstance(store, StdoutStore) for store in pipeline.stores)
         self._has_users_fields = has_users_fields
         self._crawl: Crawl | None = None

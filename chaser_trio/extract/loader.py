@@ -1,13 +1,12 @@
 """Collect an item's fields one by one, and clean each on the way."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from difflib import get_close_matches
 from types import NoneType, UnionType
 from typing import Annotated, Any, Generic, Protocol, Self, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel
 
-from chaser_trio.errors import SettingsError
+from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.extract.selector import SelectorList
 
 ItemT = TypeVar("ItemT", bound=BaseModel)
@@ -39,7 +38,7 @@ class ItemLoader(Generic[ItemT]):
 
     def add_value(self, field: str, value: Any, *, processor: Processor | None = None) -> Self:
         if field not in (fields := self._item_class.model_fields):
-            hint = "".join(f"; did you mean {n!r}?" for n in get_close_matches(field, fields, 1))
+            hint = suggest(field, fields)
             raise SettingsError(f"{self._item_class.__name__} has no field {field!r}{hint}")
         values = _as_list(value)
         self._values.setdefault(field, []).extend(

@@ -8,8 +8,8 @@ import re
 
 import attrs
 
-from chaser_trio.headers import Headers
-from chaser_trio.net.message import MAX_HEAD_BYTES, TOKEN
+from chaser_trio.headers import TOKEN, Headers
+from chaser_trio.net.message import MAX_HEAD_BYTES
 from chaser_trio.policy.faults import Fault, FetchError
 
 _START = re.compile(rb"\s*+.{0,4}?(?=HTTP)", re.IGNORECASE | re.DOTALL)

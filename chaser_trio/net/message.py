@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from chaser_trio.headers import Headers
+from chaser_trio.headers import TOKEN, Headers
 from chaser_trio.net import decoding
 from chaser_trio.net.transport import Call, Reply
 from chaser_trio.policy.faults import Fault, FetchError
 
 MAX_HEAD_BYTES = 256 << 10
 
-TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _FRAMING = ("content-length", "transfer-encoding")
 _UNSENDABLE = re.compile("[\r\n\0\ud800-\udc7f\udd00-\udfff]")
 _BREAKS_TO_SPACES = bytes.maketrans(b"\r\n\0", b"   ")  # RFC 9110, 5.5

@@ -1,7 +1,5 @@
 """Try a pool's proxies before a crawl relies on them."""
 
-import os
-import tempfile
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +8,7 @@ import anyio
 
 from chaser_trio import runtime, urls
 from chaser_trio.errors import OutputError, ProxiesExhausted
+from chaser_trio.files import replace_file
 from chaser_trio.headers import Headers
 from chaser_trio.net.transport import Call, Transport
 from chaser_trio.policy.faults import Fault, FetchError
@@ -73,10 +72,6 @@ def _save(proxies: list[str], path: Path) -> None:
     """Replace the file in one step: it may be the list that the pool was read from."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            draft.touch(0o600)
-            draft.write_text("".join(f"{proxy}\n" for proxy in proxies), "utf-8")
-            os.replace(draft, path)
+        replace_file(path, "".join(f"{proxy}\n" for proxy in proxies).encode())
     except OSError as error:
         raise OutputError(f"cannot save the proxies to {path}: {error.strerror}") from None

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from chaser_trio.errors import OutputError
+from chaser_trio.files import make_folder, sync_folder
 from chaser_trio.logs import Log
 from chaser_trio.pipeline.buffered import IfExists, Writer, in_use, must_overwrite
 from chaser_trio.pipeline.stage import Resume
@@ -139,24 +140,6 @@ class AppendFile(Writer[bytes]):
     def _sync_name(self) -> None:
         if self._durable:
             sync_folder(self.path.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    """Make the names in a folder survive a power cut."""
-    if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def make_folder(folder: Path, *, durable: bool) -> None:
-    if not folder.exists():
-        make_folder(folder.parent, durable=durable)
-        folder.mkdir(exist_ok=True)
-        if durable:
-            sync_folder(folder.parent)
 
 
 def part_path(path: Path, worker: str | None) -> Path:

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.pipeline.stage import Claim, ClaimingStage
+from chaser_trio.pipeline.stage import ClaimingStage
+from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.runtime import call
 
 
@@ -24,7 +25,7 @@ class DuplicateFilter(ClaimingStage):
             raise SettingsError(f"key is a function, a field's name or None, not {key!r}")
         self.key = key
 
-    async def sift(self, items: list[Any], claim: Claim, name: str) -> list[Any]:
+    async def sift(self, items: list[Any], claim: MakeClaims, name: str) -> list[Any]:
         results = list(items)
         first_with: dict[str, int] = {}
         for index, item in enumerate(items):

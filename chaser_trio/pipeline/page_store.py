@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from chaser_trio.pipeline.append_file import AppendFile, make_folder, part_path, sync_folder
+from chaser_trio.files import make_folder, sync_folder
+from chaser_trio.pipeline.append_file import AppendFile, part_path
 from chaser_trio.pipeline.buffered import FileStore, IfExists, Writer, must_overwrite
 from chaser_trio.pipeline.encoding import item_json
 from chaser_trio.pipeline.stage import Resume

@@ -44,6 +44,10 @@ class Pipeline:
         return _numbered((stage_name(s), s) for s in stages if isinstance(s, ClaimingStage))
 
 
+def as_pipeline(given: Pipeline | Iterable[Any] | None) -> Pipeline:
+    return given if isinstance(given, Pipeline) else Pipeline(given or ())
+
+
 def _numbered(named: Iterable[tuple[str, T]]) -> dict[str, T]:
     """Names that stay the same when stages of other kinds are added or removed."""
     counts: Counter[str] = Counter()

@@ -4,19 +4,15 @@ Stages before the first `StatefulStage` run on several pages at once. That one a
 form the serial tail, which sees one page's items together and takes checkpoints between pages.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from chaser_trio.policy.claims import MakeClaims
+
 if TYPE_CHECKING:
     from chaser_trio.response import Response
-
-# `await claim([(buckets, value), ...])` adds each value to its buckets, in the frontier's store and
-# on behalf of the page in hand. For each it returns what other pages had put there before. A page
-# that is done again after a kill gets the same answer.
-Claim = Callable[[Sequence[tuple[Sequence[str], str]]], Awaitable[list[list[str]]]]
 
 
 class Stage:
@@ -42,7 +38,7 @@ class ClaimingStage(Stage):
     The pipeline calls `sift` with a page's items, in place of `process`.
     """
 
-    async def sift(self, items: list[Any], claim: Claim, name: str) -> list[Any]:
+    async def sift(self, items: list[Any], claim: MakeClaims, name: str) -> list[Any]:
         """Return, for each item, itself, None to drop it, or the exception that it caused.
 
         `name` tells this stage from others of its class, for use in bucket names.

@@ -14,6 +14,7 @@ from typing import Any, Protocol
 import attrs
 
 from chaser_trio.errors import SettingsError, StateError
+from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.plan import Plan
@@ -129,9 +130,7 @@ class FrontierStore(Protocol):
 
     async def cookies(self) -> list[Cookie]: ...
 
-    async def claim(
-        self, owner: str, claims: Sequence[tuple[Sequence[str], str]]
-    ) -> list[list[str]]:
+    async def claim(self, owner: str, claims: Sequence[Claim]) -> list[list[str]]:
         """Add each value to its buckets, unless it is there, and return what came before it.
 
         That is, from each bucket, the values of other owners up to and including this one.

@@ -9,12 +9,13 @@ import attrs
 from pydantic import BaseModel
 
 from chaser_trio import urls
-from chaser_trio.errors import InvalidRequest
+from chaser_trio.errors import InvalidRequest, suggest
+from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.policy.scope import Scope
 from chaser_trio.policy.ticket import CALLBACK_FIELDS, Ticket
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Response
-from chaser_trio.settings import Settings, suggest
+from chaser_trio.settings import Settings
 
 
 @attrs.frozen
@@ -25,8 +26,7 @@ class Visit:
     scope: Scope
     robots_agent: str | None  # None when robots rules are not obeyed
     emit: Callable[[Any], Awaitable[None]]  # takes a result, or whatever a callback returns
-    # See `chaser_trio.pipeline.stage.Claim`.
-    claim: Callable[[Sequence[tuple[Sequence[str], str]]], Awaitable[list[list[str]]]]
+    claim: MakeClaims
 
     @property
     def asked_for(self) -> str:

@@ -6,12 +6,11 @@ from typing import Any, Self
 
 import attrs
 
-from chaser_trio.errors import SettingsError, Skip
+from chaser_trio.errors import SettingsError, Skip, suggest
 from chaser_trio.extract import language
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.css import check_css
 from chaser_trio.response import Response
-from chaser_trio.settings import suggest
 from chaser_trio.trappers import rules
 from chaser_trio.trappers.callbacks import Follow
 

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from chaser_trio.errors import SettingsError
+from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.logs import bound_logger
 from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.policy.plan import Brief
 from chaser_trio.policy.scope import Scope
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
-from chaser_trio.settings import Settings, suggest
+from chaser_trio.settings import Settings
 from chaser_trio.trappers.callbacks import Visit
 
 if TYPE_CHECKING:

@@ -18,6 +18,7 @@ import attrs
 
 from chaser_trio import urls
 from chaser_trio.errors import StateError
+from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.plan import Plan
@@ -255,9 +256,7 @@ class RedisStore:
         stored = (cookie_of(text) for jar in jars.values() for text in jar)
         return [cookie for cookie in stored if not cookie.expired(self._clock())]
 
-    async def claim(
-        self, owner: str, claims: Sequence[tuple[Sequence[str], str]]
-    ) -> list[list[str]]:
+    async def claim(self, owner: str, claims: Sequence[Claim]) -> list[list[str]]:
         return [list(earlier) for earlier in await self._ask("claim", owner, claims)]
 
     def settle_claims(self, owner: str) -> None:

@@ -61,7 +61,7 @@ def for_crawling(path: Path | None) -> Iterator[sqlite3.Connection]:
     with ExitStack() as stack:
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(lock(path))
+            stack.enter_context(lock(path, refusal=f"{path} is in use by another crawl"))
             with suppress(FileExistsError):
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
         db = stack.enter_context(closing(_connect(str(path or ""))))
@@ -96,7 +96,7 @@ def _connect(path: str, timeout: float = 5) -> sqlite3.Connection:
 
 
 @contextmanager
-def lock(path: Path) -> Iterator[None]:
+def lock(path: Path, *, refusal: str) -> Iterator[None]:
     """An empty database held exclusively is a lock on every platform, and dies with its process."""
     file = path.with_name(f"{path.name}-lock")
     with closing(_connect(str(file), timeout=0)) as holder:
@@ -106,7 +106,7 @@ def lock(path: Path) -> Iterator[None]:
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
-            raise StateError(f"{path} is in use by another crawl") from None
+            raise StateError(refusal) from None
         try:
             yield
         finally:

@@ -16,6 +16,7 @@ from uuid import uuid4
 import attrs
 
 from chaser_trio import urls
+from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.plan import Plan
@@ -323,9 +324,7 @@ class SqliteStore:
     def _record(self, kind: str, name: str, field: str, value: Any) -> None:
         self._changes.records[kind, name, field] = None if value is None else json.dumps(value)
 
-    async def claim(
-        self, owner: str, claims: Sequence[tuple[Sequence[str], str]]
-    ) -> list[list[str]]:
+    async def claim(self, owner: str, claims: Sequence[Claim]) -> list[list[str]]:
         self._claimants.add(owner)
         return await self._ask(self._tables.claim, owner, claims)
 

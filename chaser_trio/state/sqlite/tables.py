@@ -12,6 +12,7 @@ from typing import Any
 
 import attrs
 
+from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.ticket import Ticket, unpack
 from chaser_trio.state.sqlite.schedule import Entry
@@ -170,7 +171,7 @@ class Tables:
         rows = self._select("name, value", f"records WHERE kind = ? {where}", kind, *values)
         return [(name, json.loads(value)) for name, value in rows]
 
-    def claim(self, owner: str, claims: Sequence[tuple[Sequence[str], str]]) -> list[list[str]]:
+    def claim(self, owner: str, claims: Sequence[Claim]) -> list[list[str]]:
         pairs = [(bucket, value) for buckets, value in claims for bucket in buckets]
         self._db.execute(
             "INSERT OR IGNORE INTO claims (bucket, value, owner, unsettled) "
