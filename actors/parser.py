@@ -23,7 +23,8 @@ from chaser_trio.policy.ticket import Keys, Ticket, details_of, digest, identity
 from chaser_trio.request import Request
 from chaser_trio.response import Failure
 from chaser_trio.runtime import call, cleanup_scope, no_stray_cancellation, nursery
-from chaser_trio.trappers.callbacks import Follow, Visit, feed, named
+from chaser_trio.trappers.callbacks import Follow, Visit, feed
+from chaser_trio.trappers.driver import Driver
 from chaser_trio.trappers.trapper import Trapper
 
 REQUESTS_PER_MESSAGE = 1_000
@@ -31,7 +32,7 @@ REQUESTS_PER_MESSAGE = 1_000
 
 async def run_parser(
     plan: Plan,
-    trappers: Sequence[Trapper],
+    drivers: Sequence[Driver],
     keep_responses: bool,
     frontier: Sender[m.ToFrontier],
     pages: Receiver[m.Page],
@@ -40,16 +41,16 @@ async def run_parser(
     """End, and close `parsed`, once `pages` is closed. Trappers that opened are always closed."""
 
     async def parse(page: m.Page) -> None:
-        trapper = trappers[page.ticket.lineage.trapper]
-        await send(parsed, await _Parse(plan, trapper, frontier, page).run(keep_responses))
+        driver = drivers[page.ticket.lineage.trapper]
+        await send(parsed, await _Parse(plan, driver, frontier, page).run(keep_responses))
 
     with parsed:
         async with AsyncExitStack() as opened:
-            for trapper in trappers:
-                await call(trapper.open)
-                opened.push_async_callback(_close, trapper)
+            for driver in drivers:
+                await call(driver.trapper.open)
+                opened.push_async_callback(_close, driver.trapper)
             async with nursery() as seeding:
-                seeding.start_soon(sow, plan, trappers, frontier)
+                seeding.start_soon(sow, plan, drivers, frontier)
                 await serve(pages, parse, plan.settings.concurrency)
                 seeding.cancel_scope.cancel()
 
@@ -61,9 +62,9 @@ async def _close(trapper: Trapper) -> None:
 
 class _Parse:
     def __init__(
-        self, plan: Plan, trapper: Trapper, frontier: Sender[m.ToFrontier], page: m.Page
+        self, plan: Plan, driver: Driver, frontier: Sender[m.ToFrontier], page: m.Page
     ) -> None:
-        self._plan, self._trapper, self._frontier, self._page = plan, trapper, frontier, page
+        self._plan, self._driver, self._frontier, self._page = plan, driver, frontier, page
         self._ticket = page.ticket
         self._items: list[Any] = []
         self._found: list[Ticket | Links] = []
@@ -102,7 +103,7 @@ class _Parse:
         page, request, outcome = self._page, self._page.request, self._page.outcome
         if outcome.state == "done" and page.response:
             self._plan.log.debug("page", url=page.response.url, status=outcome.status)
-            await self._trapper._handle(page.response, self._visit())
+            await self._driver.handle(page.response, self._visit())
             return
         self._log_failure()
         failure = Failure(
@@ -115,7 +116,7 @@ class _Parse:
             error=page.error,
             skipped=outcome.state == "skipped",
         )
-        await self._trapper._fail(failure, self._visit())
+        await self._driver.fail(failure, self._visit())
 
     def _log_failure(self) -> None:
         log, url, outcome = self._plan.log, self._ticket.url, self._page.outcome
@@ -127,7 +128,8 @@ class _Parse:
     def _visit(self) -> Visit:
         plan = self._plan
         agent = plan.robots_agent(self._ticket.host) if plan.settings.obey_robots else None
-        return Visit(self._ticket, plan.brief(self._ticket).scope, agent, self._emit, self._claim)
+        scope = plan.brief(self._ticket).scope
+        return Visit(self._ticket, scope, agent, self._emit, self._claim, plan.log)
 
     async def _emit(self, results: Any) -> None:
         await feed(results, self._accept)
@@ -169,7 +171,7 @@ class _Parse:
             parent=page.page_key,
             added=plan.clock(),
             lineage=lineage,
-            details=details_of(named(request, self._trapper, plan.settings)),
+            details=details_of(self._driver.named(request, plan.settings)),
         )
 
     def _links(self, follow: Follow) -> Links:
@@ -182,7 +184,7 @@ class _Parse:
             )
         details = suffix = ""
         if follow.options:
-            like = named(Request(page.url, **follow.options), self._trapper, self._plan.settings)
+            like = self._driver.named(Request(page.url, **follow.options), self._plan.settings)
             details, suffix = details_of(like), identity_suffix(like, lineage.trapper)
         elif lineage.trapper:
             suffix = identity_suffix(Request(page.url), lineage.trapper)

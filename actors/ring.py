@@ -34,7 +34,7 @@ from chaser_trio.runtime import nursery
 from chaser_trio.state.sqlite.store import SqliteStore
 from chaser_trio.state.store import FrontierStore, Progress, Saved, is_shared
 from chaser_trio.stats import Stats
-from chaser_trio.trappers.trapper import Trapper
+from chaser_trio.trappers.driver import Driver
 
 T = TypeVar("T")
 Actor = Callable[..., Coroutine[Any, Any, Any]]
@@ -56,7 +56,7 @@ class Actors:
 class Cast:
     """The user's objects that take part in a crawl."""
 
-    trappers: Sequence[Trapper]
+    drivers: Sequence[Driver]
     pipeline: Pipeline
     actors: Actors
     on_stats: Callable[[Stats], Any] | None
@@ -159,7 +159,7 @@ class Ring:
         with self.parsing:
             await cast.actors.parser(
                 self.plan,
-                cast.trappers,
+                cast.drivers,
                 keep_responses,
                 self.frontier,
                 self._to_parse,

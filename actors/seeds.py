@@ -13,37 +13,37 @@ from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.ticket import Keys, Lineage, Ticket, details_of, rank_of
 from chaser_trio.request import Request
 from chaser_trio.runtime import no_stray_cancellation, nursery
-from chaser_trio.trappers.callbacks import feed, named
-from chaser_trio.trappers.trapper import Trapper
+from chaser_trio.trappers.callbacks import feed
+from chaser_trio.trappers.driver import Driver
 
 
-async def sow(plan: Plan, trappers: Sequence[Trapper], frontier: Sender[m.ToFrontier]) -> None:
+async def sow(plan: Plan, drivers: Sequence[Driver], frontier: Sender[m.ToFrontier]) -> None:
     """Send seeds in batches, yet never hold one back while a generator waits for its next."""
     sender, tickets = anyio.create_memory_object_stream[Ticket](m.SEEDS_PER_MESSAGE)
     with tickets:
         async with nursery() as group:
             with sender:
-                for index, trapper in enumerate(trappers):
-                    group.start_soon(_pull, plan, index, trapper, sender.clone())
+                for index, driver in enumerate(drivers):
+                    group.start_soon(_pull, plan, index, driver, sender.clone())
             async for first in tickets:
                 await m.ask(frontier, m.Seeds([first, *drain(tickets)]))
     await send(frontier, m.Seeds([], last=True))
 
 
-async def _pull(plan: Plan, index: int, trapper: Trapper, tickets: Sender[Ticket]) -> None:
+async def _pull(plan: Plan, index: int, driver: Driver, tickets: Sender[Ticket]) -> None:
     keys = Keys("seed")
 
     async def accept(seed: object) -> None:
-        await send(tickets, seed_ticket(plan, index, trapper, keys, seed))
+        await send(tickets, seed_ticket(plan, index, driver, keys, seed))
 
     with tickets, no_stray_cancellation():
-        await feed(trapper.start_requests(), accept)
+        await feed(driver.trapper.start_requests(), accept)
 
 
-def seed_ticket(plan: Plan, index: int, trapper: Trapper, keys: Keys, seed: object) -> Ticket:
+def seed_ticket(plan: Plan, index: int, driver: Driver, keys: Keys, seed: object) -> Ticket:
     if not isinstance(seed, Request | str):
         raise InvalidRequest(f"a seed is a URL or a Request, not a {type(seed).__name__}")
-    request = trapper._seed(seed) if isinstance(seed, str) else seed
+    request = driver.seed(seed) if isinstance(seed, str) else seed
     host = urls.host_of(request.url)
     return Ticket(
         key=keys.next(request, index),
@@ -57,8 +57,8 @@ def seed_ticket(plan: Plan, index: int, trapper: Trapper, keys: Keys, seed: obje
             trapper=index,
             seed=request.url,
             hosts=(host,),
-            private=(is_private(host) or None) if trapper._trusts_seeds else False,
+            private=(is_private(host) or None) if driver.trusts_seeds else False,
             authorization=request.headers.get("authorization"),
         ),
-        details=details_of(named(request, trapper, plan.settings)),
+        details=details_of(driver.named(request, plan.settings)),
     )

@@ -68,11 +68,12 @@ class Crawl:
 
     async def add(self, seed: str | Request, *, trapper: Trapper | None = None) -> None:
         """Add a seed, for the first trapper unless another is given."""
-        ring, trappers = self._ring, self._ring.cast.trappers
+        ring, drivers = self._ring, self._ring.cast.drivers
+        trappers = [driver.trapper for driver in drivers]
         if trapper is not None and trapper not in trappers:
             raise SettingsError(f"{trapper.name} is not a trapper of this crawl")
         index = trappers.index(trapper) if trapper else 0
-        ticket = seed_ticket(ring.plan, index, trappers[index], Keys(uuid4().hex), seed)
+        ticket = seed_ticket(ring.plan, index, drivers[index], Keys(uuid4().hex), seed)
         if not await self._ring.ask(m.Add(ticket)):
             raise CrawlIsOver
 

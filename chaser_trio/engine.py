@@ -18,6 +18,7 @@ from chaser_trio.policy.retry import RetryPolicy
 from chaser_trio.runtime import nursery
 from chaser_trio.settings import Settings
 from chaser_trio.stats import Stats
+from chaser_trio.trappers.driver import driver_for
 from chaser_trio.trappers.trapper import Trapper
 
 _OWN_OBJECTS = ("hooks", "transport")
@@ -92,10 +93,11 @@ class Engine:
     def _crawl(self, trappers: Sequence[Trapper], *, collect: bool, stream: bool) -> Crawl:
         _check_trappers(trappers)
         settings = settings_for(self._settings, trappers)
-        briefs = [trapper._brief(settings) for trapper in trappers]
+        drivers = [driver_for(trapper) for trapper in trappers]
+        briefs = [driver.brief(settings) for driver in drivers]
         plan = Plan.make(settings, briefs, self._hooks, self._retry)
         cast = Cast(
-            trappers=trappers,
+            drivers=drivers,
             pipeline=self._pipeline,
             actors=self._actors,
             on_stats=self._on_stats,

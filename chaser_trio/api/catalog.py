@@ -17,6 +17,7 @@ from chaser_trio.api.models import CrawlRequest, Limits, Refused
 from chaser_trio.errors import ChaserError
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.outcome import describe
+from chaser_trio.trappers.driver import UNTRUSTED
 from chaser_trio.trappers.no_code import no_code_trapper
 from chaser_trio.trappers.trapper import Trapper
 
@@ -67,7 +68,8 @@ class Catalog:
             )
         except ChaserError as error:
             raise Refused("fields", str(error)) from None
-        trapper._trusts_seeds = self.allow_private
+        if not self.allow_private:
+            setattr(trapper, UNTRUSTED, True)
         return trapper
 
     def _trapper_class(self, reference: str) -> type[Trapper]:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from itertools import chain
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import attrs
 from cyclopts import Group, Parameter
@@ -123,8 +123,7 @@ def crawl(
     if where.seeds and not os.path.isfile(where.seeds):
         if workers or (is_shared(settings.frontier_db or "") and not settings.job_name):
             raise SettingsError("seeds from a pipe need --job-name on Redis, and no --workers")
-        piped: Any = without_blocking(seeds)
-        setattr(trapper, "sitemap_urls" if where.sitemap else "start_urls", piped)
+        trapper.start_urls = cast(Any, without_blocking(seeds))
     given["job_name"] = settings.job_name or _job_name(typed, where.seeds)
     runner = Runner(
         trapper, given, process or Process(), (outputs or Outputs()).added_to(Pipeline())

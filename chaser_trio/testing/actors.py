@@ -114,7 +114,7 @@ class FakeParser:
     async def __call__(
         self,
         plan: Plan,
-        trappers: object,
+        drivers: object,
         keep_responses: bool,
         frontier: Sender[m.ToFrontier],
         pages: Receiver[m.Page],

@@ -5,11 +5,13 @@ from typing import Any
 
 from chaser_trio import urls
 from chaser_trio.headers import Headers
+from chaser_trio.logs import Log
 from chaser_trio.policy.ticket import Lineage, Ticket
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Response
 from chaser_trio.settings import Settings
 from chaser_trio.trappers.callbacks import Follow, Visit, feed
+from chaser_trio.trappers.driver import driver_for
 from chaser_trio.trappers.trapper import Trapper
 
 
@@ -64,9 +66,10 @@ async def assert_items(
         return [[] for _ in claims]
 
     ticket = plain_seed(response.url)
-    scope = trapper._brief(Settings()).scope
-    visit = Visit(ticket, scope, None, lambda results: feed(results, accept), unclaimed)
-    await trapper._handle(response, visit)
+    driver = driver_for(trapper)
+    scope = driver.brief(Settings()).scope
+    visit = Visit(ticket, scope, None, lambda results: feed(results, accept), unclaimed, Log())
+    await driver.handle(response, visit)
     if items != list(expected):
         raise AssertionError(f"the callback gave\n  {items!r}\nand not\n  {list(expected)!r}")
     return requests

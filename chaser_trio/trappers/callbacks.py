@@ -1,4 +1,4 @@
-"""How the parser talks to a trapper: what a callback is given, may yield, and is known by."""
+"""How the parser talks to a trapper: what a callback is given, and what it may yield."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -9,13 +9,12 @@ import attrs
 from pydantic import BaseModel
 
 from chaser_trio import urls
-from chaser_trio.errors import InvalidRequest, suggest
+from chaser_trio.errors import InvalidRequest
+from chaser_trio.logs import Log
 from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.policy.scope import Scope
-from chaser_trio.policy.ticket import CALLBACK_FIELDS, Ticket
-from chaser_trio.request import Callback, Request
+from chaser_trio.policy.ticket import Ticket
 from chaser_trio.response import Response
-from chaser_trio.settings import Settings
 
 
 @attrs.frozen
@@ -27,6 +26,7 @@ class Visit:
     robots_agent: str | None  # None when robots rules are not obeyed
     emit: Callable[[Any], Awaitable[None]]  # takes a result, or whatever a callback returns
     claim: MakeClaims
+    log: Log
 
     @property
     def asked_for(self) -> str:
@@ -78,33 +78,3 @@ async def feed(results: Any, accept: Callable[[object], Awaitable[None]]) -> Non
                 raise
     elif results is not None:
         await accept(results)
-
-
-def named(request: Request, trapper: object, settings: Settings) -> Request:
-    """The request with its callbacks as names, which is how they outlive the process."""
-    if request.use_browser and not settings.browser:
-        raise InvalidRequest("use_browser=True needs Engine(browser=True), or --browser")
-    names = {
-        field: _name_of(callback, trapper)
-        for field in CALLBACK_FIELDS
-        if (callback := getattr(request, field)) is not None
-    }
-    return request.replace(**names) if names else request
-
-
-def _name_of(callback: Callback, trapper: object) -> str:
-    owner = type(trapper).__name__
-    if isinstance(callback, str):
-        if not callable(getattr(trapper, callback, None)):
-            raise InvalidRequest(
-                f"{owner} has no method {callback!r}{suggest(callback, dir(trapper))}"
-            )
-        return callback
-    own_name = getattr(callback, "__name__", "")
-    for name in (own_name, *vars(trapper)):
-        if getattr(trapper, name, None) == callback:
-            return name
-    raise InvalidRequest(
-        f"the callback {own_name or callback!r} must be a method of {owner}, so that a resumed "
-        "crawl can find it; pass values to it in meta"
-    )

@@ -21,6 +21,7 @@ from chaser_trio.policy.scope import ANYWHERE
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import Follow, Visit
+from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.trapper import Trapper
 
 # These say nothing about the link itself.
@@ -34,12 +35,16 @@ class LinkChecker(Trapper):
 
     def __init__(self, url: str, *, external: bool = True) -> None:
         super().__init__(start_urls=[Request(url)], allowed_domains=[ANYWHERE] if external else [])
-        self._external = external
+        self.external = external
 
-    def _mime_types(self) -> Mapping[Callback, Sequence[str]]:
+
+class _CheckDriver(Driver):
+    trapper: LinkChecker
+
+    def mime_types(self) -> Mapping[Callback, Sequence[str]]:
         return {None: HTML_TYPES}
 
-    async def _handle(self, response: Response, visit: Visit) -> None:
+    async def handle(self, response: Response, visit: Visit) -> None:
         item = _verdict(visit, response.status)
         site = response.meta.get("site") or [_site_of(visit.asked_for), _site_of(response.url)]
         if response.ok and response.is_html and not response.body_dropped:
@@ -48,7 +53,7 @@ class LinkChecker(Trapper):
                 links = [
                     link
                     for link in response.all_links
-                    if self._external or _site_of(link.url) in site
+                    if self.trapper.external or _site_of(link.url) in site
                 ]
                 item["links"] = _rows(links)
                 if visit.may_follow(response):
@@ -56,11 +61,14 @@ class LinkChecker(Trapper):
                     await visit.emit(Follow(targets, options={"meta": {"site": site}}))
         await visit.emit(item)
 
-    async def _fail(self, failure: Failure, visit: Visit) -> None:
+    async def fail(self, failure: Failure, visit: Visit) -> None:
         if failure.reason == DUPLICATE:
             await visit.emit(_verdict(visit, failure.status))
         elif not failure.skipped and failure.reason not in _INCONCLUSIVE:
             await visit.emit(_verdict(visit, failure.status) | {"reason": failure.reason})
+
+
+driver_for.register(LinkChecker, _CheckDriver)
 
 
 def _verdict(visit: Visit, status: int | None) -> dict[str, Any]:

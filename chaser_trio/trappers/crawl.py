@@ -1,28 +1,26 @@
 """A trapper that follows every link in scope."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 from chaser_trio import urls
 from chaser_trio.errors import Skip
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.links import Link
-from chaser_trio.policy.plan import Brief
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.runtime import call
-from chaser_trio.settings import Settings
 from chaser_trio.trappers import heads
 from chaser_trio.trappers.callbacks import Visit
-from chaser_trio.trappers.options import Options
+from chaser_trio.trappers.driver import Driver, driver_for
+from chaser_trio.trappers.options import Options, route
 from chaser_trio.trappers.page_filters import PageFilters
 from chaser_trio.trappers.rules import NOT_PAGES, Pattern, Rule
 from chaser_trio.trappers.trapper import Trapper
 
 _CRAWLED = (None, "parse")  # a request with any other callback is the user's own affair
+_LINK_HOOKS = ("should_visit", "priority", "should_check")
 
 
 class CrawlTrapper(Trapper):
@@ -61,91 +59,71 @@ class CrawlTrapper(Trapper):
         """Called once for each checked URL that answers, whatever its status."""
 
     def parse(self, response: Response) -> Any:
-        response.match, callback = self._route(response.url)
+        response.match, callback = route(self, response.url)
         return callback(response) if callback else None
 
-    @cached_property
-    def _options(self) -> Options:
-        return Options.of(self)
 
-    @cached_property
-    def _filters(self) -> PageFilters:
-        return PageFilters(self._options, self._would_visit)
+class CrawlDriver(Driver):
+    trapper: CrawlTrapper
+    own_callbacks: Collection[str] = (heads.CALLBACK,)
 
-    def _validated(self) -> Self:
-        """Read the attributes afresh, and raise a `ChaserError` if one is wrong."""
-        self._options = Options.of(self)
+    def __init__(self, trapper: CrawlTrapper) -> None:
+        super().__init__(trapper)
+        self._options = Options.of(trapper)
         self._filters = PageFilters(self._options, self._would_visit)
-        return self
+        self._wants_links = any(  # without a hook to look at them, no `Link` is built
+            getattr(getattr(trapper, hook), "__func__", None) is not getattr(CrawlTrapper, hook)
+            for hook in _LINK_HOOKS
+        )
 
-    def _brief(self, settings: Settings) -> Brief:
-        self._validated()
-        return super()._brief(settings)
-
-    def _seed(self, url: str) -> Request:
+    def seed(self, url: str) -> Request:
         return Request(url, **self._options.request)
 
-    def _mime_types(self) -> Mapping[Callback, Sequence[str]]:
+    def mime_types(self) -> Mapping[Callback, Sequence[str]]:
         return {**dict.fromkeys(_CRAWLED, self._options.mime_types), heads.CALLBACK: ()}
 
-    async def _handle(self, response: Response, visit: Visit) -> None:
+    async def handle(self, response: Response, visit: Visit) -> None:
         callback = response.request.callback
         if callback == heads.CALLBACK:
-            await visit.emit(self._check(response))
+            await visit.emit(self.trapper.check(response))
         elif callback in _CRAWLED:
             await self._crawl(response, visit)
         else:
             await self._filters.pass_over(visit)
-            await super()._handle(response, visit)
+            await super().handle(response, visit)
 
-    async def _fail(self, failure: Failure, visit: Visit) -> None:
+    async def fail(self, failure: Failure, visit: Visit) -> None:
         if failure.request.callback != heads.CALLBACK:
             await self._filters.pass_over(visit, failure)
-            await super()._fail(failure, visit)
+            await super().fail(failure, visit)
         elif heads.is_refused(failure):
             await visit.emit(heads.get_instead(visit))
             raise Skip("HEAD refused")
         elif failure.response and not failure.error:
-            await visit.emit(self._check(failure.response))
+            await visit.emit(self.trapper.check(failure.response))
         else:
-            await super()._fail(failure, visit)
-
-    def _check(self, response: Response) -> Any:
-        return self.check(response)
+            await super().fail(failure, visit)
 
     async def _crawl(self, response: Response, visit: Visit) -> None:
         try:
             self._options.vet(response, followed=visit.ticket.lineage.followed)
-            if self.follow_links and visit.may_follow(response):
+            if self.trapper.follow_links and visit.may_follow(response):
                 await self._follow_links(response, visit)
         except Exception:
             await self._filters.pass_over(visit)
             raise
-        if self._route(response.url)[1]:
+        if route(self.trapper, response.url)[1]:
             await self._filters.sift(response, visit)
         else:
             await self._filters.pass_over(visit)
-        await visit.emit(self.parse(response))
-
-    def _route(self, url: str) -> tuple[re.Match[str] | None, Callable[[Response], Any] | None]:
-        for pattern, callback in self._options.routes:
-            if match := pattern.search(url):
-                return match, callback
-        return None, self.parse_item
+        await visit.emit(self.trapper.parse(response))
 
     async def _follow_links(self, response: Response, visit: Visit) -> None:
+        src = self.trapper.follow_src
         if self._wants_links:
-            await self._offer(response.all_links if self.follow_src else response.links, visit)
+            await self._offer(response.all_links if src else response.links, visit)
         else:
-            await visit.emit(self._options.follow(response.link_urls(src=self.follow_src)))
-
-    @cached_property
-    def _wants_links(self) -> bool:
-        """Without a hook to look at them, no `Link` is built."""
-        return any(
-            getattr(getattr(self, hook), "__func__", None) is not getattr(CrawlTrapper, hook)
-            for hook in ("should_visit", "priority", "should_check")
-        )
+            await visit.emit(self._options.follow(response.link_urls(src=src)))
 
     async def _offer(self, links: Iterable[Link], visit: Visit, *, deeper: bool = True) -> None:
         """Of several links to one URL, the most favourable counts."""
@@ -153,11 +131,11 @@ class CrawlTrapper(Trapper):
         declined, checked = [], []
         for link in links:
             url = urls.without_fragment(link.url)
-            if await call(self.should_visit, link):
-                chosen[await call(self.priority, link)].append(url)
+            if await call(self.trapper.should_visit, link):
+                chosen[await call(self.trapper.priority, link)].append(url)
             else:
                 declined.append(url)
-            if await call(self.should_check, link):
+            if await call(self.trapper.should_check, link):
                 checked.append(url)
         follow = self._options.follow
         for priority in sorted(chosen, reverse=True):
@@ -167,4 +145,7 @@ class CrawlTrapper(Trapper):
             await visit.emit(heads.head(checked))
 
     async def _would_visit(self, link: Link) -> bool:
-        return bool(await call(self.should_visit, link))
+        return bool(await call(self.trapper.should_visit, link))
+
+
+driver_for.register(CrawlTrapper, CrawlDriver)

@@ -9,7 +9,7 @@ from chaser_trio.policy.faults import Fault
 from chaser_trio.response import Failure
 from chaser_trio.trappers.callbacks import Follow, Visit
 
-CALLBACK = "_check"
+CALLBACK = "<check>"
 
 _REFUSALS = (400, 403, 405, 501)
 

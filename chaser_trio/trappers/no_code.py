@@ -11,6 +11,7 @@ from chaser_trio.extract.selector import Selector, check_css, element_of
 from chaser_trio.extras import needs_extra
 from chaser_trio.response import Response
 from chaser_trio.trappers.crawl import CrawlTrapper
+from chaser_trio.trappers.driver import driver_for
 from chaser_trio.trappers.sitemap import SitemapTrapper
 from chaser_trio.trappers.trapper import Trapper
 
@@ -49,9 +50,9 @@ def no_code_trapper(
         "languages": languages,
         "drop_near_duplicates": drop_near_duplicates,
     }
-    if sitemap:
-        return SitemapTrapper(sitemap_urls=urls, **options)._validated()
-    return CrawlTrapper(start_urls=urls, **options)._validated()
+    trapper = (SitemapTrapper if sitemap else CrawlTrapper)(start_urls=urls, **options)
+    driver_for(trapper)  # checks the options
+    return trapper
 
 
 @attrs.frozen

@@ -1,8 +1,8 @@
 """The attributes of a `CrawlTrapper`, checked and in the form that each page needs."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Self, cast
 
 import attrs
 
@@ -14,7 +14,7 @@ from chaser_trio.response import Response
 from chaser_trio.trappers import rules
 from chaser_trio.trappers.callbacks import Follow
 
-Route = tuple[re.Pattern[str], Callable[[Response], Any] | None]
+PageCallback = Callable[[Response], Any] | None
 
 _HOOKS = ("parse_item", "should_visit", "priority", "should_check", "check")
 
@@ -22,7 +22,6 @@ _HOOKS = ("parse_item", "should_visit", "priority", "should_check", "check")
 @attrs.frozen(kw_only=True)
 class Options:
     urls: rules.UrlRules
-    routes: Sequence[Route]
     mime_types: Sequence[str]
     request: Mapping[str, Any]  # the options of each `Request` for a page
     follow_canonical: bool
@@ -36,6 +35,10 @@ class Options:
                 raise SettingsError(f"{hook} must be a function, not {value!r}")
         if not isinstance(trapper.extra_query, Mapping):
             raise SettingsError("extra_query is a mapping, such as {'lang': 'en'}")
+        if isinstance(trapper.rules, Iterator):
+            raise SettingsError("rules is read for every page, so it must be a list")
+        for rule in rules.listed(trapper.rules):
+            _callback_of(rule, trapper)
         mime_types = _mime_types(trapper.mime_types)
         return cls(
             urls=rules.UrlRules(
@@ -44,7 +47,6 @@ class Options:
                 endings=rules.denied_endings(trapper.deny_extensions, mime_types),
                 extra_query=trapper.extra_query,
             ),
-            routes=[_route(rule, trapper) for rule in rules.listed(trapper.rules)],
             mime_types=mime_types,
             request=_request_options(trapper.use_browser, trapper.wait_for),
             follow_canonical=trapper.follow_canonical,
@@ -84,12 +86,20 @@ def _mime_types(given: Any) -> tuple[str, ...]:
     return mime_types
 
 
-def _route(rule: object, trapper: object) -> Route:
+def route(trapper: Any, url: str) -> tuple[re.Match[str] | None, PageCallback]:
+    """The match and the callback of the first rule that fits, or else `parse_item`."""
+    for rule in rules.listed(trapper.rules):
+        if match := rule.pattern.search(url):
+            return match, _callback_of(rule, trapper)
+    return None, trapper.parse_item
+
+
+def _callback_of(rule: object, trapper: object) -> PageCallback:
     if not isinstance(rule, rules.Rule):
         raise SettingsError(f"each of the rules is a Rule(pattern, callback), not {rule!r}")
     callback: Any = rule.callback
     if callback is None:
-        return rule.pattern, None
+        return None
     name = callback if isinstance(callback, str) else getattr(callback, "__name__", "")
     # In a class body, a method is still a plain function.
     in_class = any(vars(base).get(name) is callback for base in type(trapper).__mro__)
@@ -100,7 +110,7 @@ def _route(rule: object, trapper: object) -> Route:
             f"the rule for {rule.pattern.pattern!r} cannot call {rule.callback!r}: name a method "
             f"of {type(trapper).__name__} other than parse{_nearest(name, trapper)}"
         )
-    return rule.pattern, callback
+    return cast(PageCallback, callback)
 
 
 def _nearest(name: str, trapper: object) -> str:

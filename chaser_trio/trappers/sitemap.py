@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, Self
+from typing import Any
 
 import anyio.lowlevel
 import attrs
@@ -17,11 +17,12 @@ from chaser_trio.policy.robots import robots_text, sitemaps_in
 from chaser_trio.request import Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import Follow, Visit
-from chaser_trio.trappers.crawl import CrawlTrapper
+from chaser_trio.trappers.crawl import CrawlDriver, CrawlTrapper
+from chaser_trio.trappers.driver import driver_for
 
 MAX_SITEMAP_LEVELS = 10
 
-_SITEMAP, _ROBOTS = "_read_sitemap", "_read_robots"
+_SITEMAP, _ROBOTS = "<sitemap>", "<robots>"
 _END_OF_YEAR = "9999-12-31T23:59:59"
 
 
@@ -39,31 +40,36 @@ class SitemapTrapper(CrawlTrapper):
         seeds = self.sitemap_urls or self.start_urls
         return [seeds] if isinstance(seeds, str) else seeds
 
-    def _validated(self) -> Self:
-        given = self.modified_since
+
+class SitemapDriver(CrawlDriver):
+    own_callbacks = (*CrawlDriver.own_callbacks, _SITEMAP, _ROBOTS)
+
+    def __init__(self, trapper: SitemapTrapper) -> None:
+        super().__init__(trapper)
+        given = trapper.modified_since
         self._since = None if given is None else _moment(str(given))
         if given is not None and self._since is None:
             raise SettingsError(f"modified_since is a date such as '2025-01-31', not {given!r}")
-        return super()._validated()
 
-    def _seed(self, url: str) -> Request:
+    def seed(self, url: str) -> Request:
         parsed = urls.parse(url)
         if parsed.pathname in ("/", "/robots.txt") and not parsed.search:
             return Request((parsed + "/robots.txt").href, callback=_ROBOTS)
         return Request(url, callback=_SITEMAP)
 
-    async def _handle(self, response: Response, visit: Visit) -> None:
+    async def handle(self, response: Response, visit: Visit) -> None:
         if (callback := response.request.callback) in (_SITEMAP, _ROBOTS):
             await self._filters.pass_over(visit)
-            await self._callback(callback)(response, visit)
+            read = self._read_sitemap if callback == _SITEMAP else self._read_robots
+            await read(response, visit)
         else:
-            await super()._handle(response, visit)
+            await super().handle(response, visit)
 
-    async def _fail(self, failure: Failure, visit: Visit) -> None:
+    async def fail(self, failure: Failure, visit: Visit) -> None:
         if failure.request.callback == _ROBOTS and 400 <= (failure.status or 0) < 500:
             await visit.emit(_usual_sitemap(failure.url))
             raise Skip("no robots.txt")
-        await super()._fail(failure, visit)
+        await super().fail(failure, visit)
 
     async def _read_robots(self, response: Response, visit: Visit) -> None:
         named = map(Resolver(response.url).web_url, sitemaps_in(robots_text(response.body)))
@@ -80,7 +86,7 @@ class SitemapTrapper(CrawlTrapper):
                 await self._follow_entries(entries, Resolver(response.url), level, visit)
                 await anyio.lowlevel.checkpoint()
         except Skip as skip:
-            self.log.warning(skip.reason, url=response.url)
+            visit.log.warning(skip.reason, url=response.url)
             if skip.reason == NOT_A_SITEMAP and not level:
                 robots = f"{urls.origin_of(response.url)}/robots.txt"
                 await visit.emit(Follow([robots], options={"callback": _ROBOTS}, deeper=False))
@@ -115,6 +121,9 @@ class SitemapTrapper(CrawlTrapper):
             return lastmod + _END_OF_YEAR[len(lastmod) :] < self._since.isoformat()
         moment = _moment(lastmod)
         return moment is not None and moment < self._since
+
+
+driver_for.register(SitemapTrapper, SitemapDriver)
 
 
 def _sitemaps(found: Sequence[str], *, level: int) -> Follow:

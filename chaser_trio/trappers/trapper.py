@@ -1,19 +1,13 @@
 """The base of every trapper: where to start, and what to do with each response."""
 
 import inspect
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.logs import bound_logger
-from chaser_trio.policy.outcome import DUPLICATE
-from chaser_trio.policy.plan import Brief
-from chaser_trio.policy.scope import Scope
-from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
-from chaser_trio.settings import Settings
-from chaser_trio.trappers.callbacks import Visit
 
 if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
@@ -23,7 +17,6 @@ class Trapper:
     """A callback is an async generator, a generator, or a function that returns its results.
 
     Keyword arguments set attributes that the class has: `Trapper(start_urls=[...], parse=f)`.
-    Members that start with an underscore are the engine's side, and private.
     """
 
     name: str = "Trapper"
@@ -31,8 +24,6 @@ class Trapper:
     allowed_domains: Collection[str] = ()
     handle_statuses: Collection[int] = ()
     custom_settings: Mapping[str, Any] = {}
-
-    _trusts_seeds = True  # a seed may be a private address, and then lead to others
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -67,31 +58,3 @@ class Trapper:
 
     def on_error(self, failure: Failure) -> Any:
         """The errback of requests that name none."""
-
-    def _seed(self, url: str) -> Request:
-        return Request(url)
-
-    async def _handle(self, response: Response, visit: Visit) -> None:
-        await visit.emit(self._callback(response.request.callback or "parse")(response))
-
-    async def _fail(self, failure: Failure, visit: Visit) -> None:
-        """Only a request's own errback hears of a duplicate: nothing went wrong."""
-        errback = failure.request.errback
-        if errback or failure.reason != DUPLICATE:
-            await visit.emit(self._callback(errback or "on_error")(failure))
-
-    def _callback(self, callback: Callback) -> Any:
-        return getattr(self, callback) if isinstance(callback, str) else callback
-
-    def _mime_types(self) -> Mapping[Callback, Sequence[str]]:
-        """For each callback that wants only some bodies, their types."""
-        return {}
-
-    def _brief(self, settings: Settings) -> Brief:
-        return Brief(
-            name=self.name,
-            scope=Scope(settings, self.allowed_domains),
-            handle_statuses=frozenset(self.handle_statuses),
-            mime_types=self._mime_types(),
-            method=lambda name: getattr(self, name, None),
-        )

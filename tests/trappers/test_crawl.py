@@ -2,8 +2,18 @@ import re
 
 import pytest
 
-from chaser_trio import ChaserError, CrawlTrapper, Engine, Request, Response, Rule
+from chaser_trio import (
+    ChaserError,
+    CrawlTrapper,
+    Engine,
+    Request,
+    Response,
+    Rule,
+    SitemapTrapper,
+    Trapper,
+)
 from chaser_trio.testing import FakePage, FakeResponse, assert_items
+from chaser_trio.trappers.driver import driver_for
 from tests.support.nginx import nginx
 from tests.trappers.crawling import SITE, crawl, links, path_item, run, short
 
@@ -137,10 +147,37 @@ async def test_own_requests_keep_their_callbacks_and_can_hand_back_to_the_crawl(
     assert done.paths == ["/", "/a", "secret"]
 
 
+@pytest.mark.parametrize("kind", [Trapper, CrawlTrapper, SitemapTrapper])
+def test_a_trapper_has_no_private_name_for_a_subclass_to_clash_with(kind):
+    assert [name for name in dir(kind) if re.match("_[^_]", name)] == []
+
+
+async def test_a_subclass_keeps_its_private_names_to_itself():
+    class Own(CrawlTrapper):
+        start_urls = [SITE]
+
+        def __init__(self):
+            self._seed, self._options = 42, {"mine": True}
+
+        def parse_item(self, response):
+            return self._handle(response)
+
+        def _handle(self, response):
+            return {"path": short(response.url), "seed": self._seed, **self._options}
+
+    done = await run(Own(), {"/": links("/a"), "/a": ""})
+    assert done.items == [{"path": path, "seed": 42, "mine": True} for path in ("/", "/a")]
+
+
+async def test_rules_that_can_be_read_only_once_are_refused():
+    with pytest.raises(ChaserError, match="must be a list"):
+        await crawl({}, rules=(Rule(pattern, None) for pattern in "ab"))
+
+
 async def test_the_browser_options_go_with_every_link():
     trapper = CrawlTrapper(wait_for=".price")
     [request] = await assert_items(trapper, FakeResponse(html=links("/a")), [])
-    for each in (request, trapper._seed(SITE)):
+    for each in (request, driver_for(trapper).seed(SITE)):
         assert (each.use_browser, each.wait_for) == (True, ".price")
 
 

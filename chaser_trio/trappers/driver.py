@@ -1,0 +1,94 @@
+"""The engine's side of a trapper.
+
+It is an object apart, made for each crawl, so that no name in a user's subclass can clash with it.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import singledispatch
+from typing import Any
+
+from chaser_trio.errors import InvalidRequest, suggest
+from chaser_trio.policy.outcome import DUPLICATE
+from chaser_trio.policy.plan import Brief
+from chaser_trio.policy.scope import Scope
+from chaser_trio.policy.ticket import CALLBACK_FIELDS
+from chaser_trio.request import Callback, Request
+from chaser_trio.response import Failure, Response
+from chaser_trio.settings import Settings
+from chaser_trio.trappers.callbacks import Visit
+from chaser_trio.trappers.trapper import Trapper
+
+UNTRUSTED = "<untrusted>"  # set on a trapper whose seeds may not be private addresses
+
+
+class Driver:
+    own_callbacks: Collection[str] = ()  # that `handle` answers itself; no method has such a name
+
+    def __init__(self, trapper: Trapper) -> None:
+        """Raises a `ChaserError` if one of the trapper's attributes is wrong."""
+        self.trapper = trapper
+        self.trusts_seeds = not hasattr(trapper, UNTRUSTED)
+
+    def brief(self, settings: Settings) -> Brief:
+        return Brief(
+            name=self.trapper.name,
+            scope=Scope(settings, self.trapper.allowed_domains),
+            handle_statuses=frozenset(self.trapper.handle_statuses),
+            mime_types=self.mime_types(),
+            method=self._method,
+        )
+
+    def mime_types(self) -> Mapping[Callback, Sequence[str]]:
+        """For each callback that wants only some bodies, their types."""
+        return {}
+
+    def seed(self, url: str) -> Request:
+        return Request(url)
+
+    async def handle(self, response: Response, visit: Visit) -> None:
+        await visit.emit(self._callback(response.request.callback or "parse")(response))
+
+    async def fail(self, failure: Failure, visit: Visit) -> None:
+        """Only a request's own errback hears of a duplicate: nothing went wrong."""
+        errback = failure.request.errback
+        if errback or failure.reason != DUPLICATE:
+            await visit.emit(self._callback(errback or "on_error")(failure))
+
+    def named(self, request: Request, settings: Settings) -> Request:
+        """The request with its callbacks as names, which is how they outlive the process."""
+        if request.use_browser and not settings.browser:
+            raise InvalidRequest("use_browser=True needs Engine(browser=True), or --browser")
+        names = {
+            field: self._name_of(callback)
+            for field in CALLBACK_FIELDS
+            if (callback := getattr(request, field)) is not None
+        }
+        return request.replace(**names) if names else request
+
+    def _name_of(self, callback: Callback) -> str:
+        trapper, owner = self.trapper, type(self.trapper).__name__
+        if isinstance(callback, str):
+            if not callable(self._method(callback)):
+                hint = suggest(callback, dir(trapper))
+                raise InvalidRequest(f"{owner} has no method {callback!r}{hint}")
+            return callback
+        own_name = getattr(callback, "__name__", "")
+        for name in (own_name, *vars(trapper)):
+            if getattr(trapper, name, None) == callback:
+                return name
+        raise InvalidRequest(
+            f"the callback {own_name or callback!r} must be a method of {owner}, so that a resumed "
+            "crawl can find it; pass values to it in meta"
+        )
+
+    def _method(self, name: str) -> Any:
+        return self.handle if name in self.own_callbacks else getattr(self.trapper, name, None)
+
+    def _callback(self, callback: Callback) -> Any:
+        return getattr(self.trapper, callback) if isinstance(callback, str) else callback
+
+
+@singledispatch
+def driver_for(trapper: Trapper) -> Driver:
+    """A kind of trapper that needs more registers its driver here, beside its own class."""
+    return Driver(trapper)
