@@ -9,13 +9,12 @@ from chaser_trio import urls
 from chaser_trio.actors.cookie_book import CookieBook
 from chaser_trio.actors.messages import Fetched, Lease
 from chaser_trio.actors.robots_book import Robots, RobotsBook
-from chaser_trio.policy.faults import Fault
+from chaser_trio.policy import verdicts
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.proxies import ProxyRoutes
 from chaser_trio.policy.proxy_rotation import ProxyRotation
-from chaser_trio.policy.retry import MAX_RESENDS
 from chaser_trio.policy.ticket import Ticket, robots_ticket
 from chaser_trio.state.store import FrontierStore
 
@@ -114,7 +113,15 @@ class Clerk:
         if not proxy_at_fault:
             pace, pause = plan.politeness.after(pace, lease.pace, attempt, now)
             self._announce_wait(ticket.host, pause, "no answer" if pace.parked else "Retry-After")
-        again = self._next_try(report, pace, proxy_at_fault)
+        again = report.trouble and verdicts.next_try(
+            plan.retry,
+            ticket,
+            attempt,
+            method=report.trouble.method,
+            wanted_by_hook=report.trouble.wanted_by_hook,
+            host_is_parked=bool(pace.parked),
+            proxy_at_fault=proxy_at_fault,
+        )
         robots = self._robots.learn(ticket, report.robots) if report.robots and not again else None
         if robots and urls.host_of(f"{ticket.course.robots_for}/") == ticket.host:
             pace = self._with_crawl_delay(pace, ticket, robots)
@@ -136,27 +143,6 @@ class Clerk:
             return False
         host = lease.ticket.host
         return self._proxies.report(lease.proxy, host, fault=attempt.fault, status=attempt.status)
-
-    def _next_try(
-        self, report: Fetched, pace: Pace, proxy_at_fault: bool
-    ) -> tuple[Ticket, float] | None:
-        retry, trouble, attempt = self._plan.retry, report.trouble, report.attempt
-        if trouble is None:
-            return None
-        if not (trouble.wanted_by_hook or retry.is_safe_to_repeat(trouble.method, attempt)):
-            return None
-        ticket, course = report.lease.ticket, report.lease.ticket.course
-        if proxy_at_fault and attempt.fault is Fault.PROXY:
-            return ticket, 0  # the pool runs out of proxies before this can go on for ever
-        if (proxy_at_fault or attempt.fault is Fault.STALE) and course.resends < MAX_RESENDS:
-            return ticket.after(resends=course.resends + 1), 0
-        if not (trouble.wanted_by_hook or retry.may_pass(attempt)):
-            return None
-        if pace.parked and attempt.unsent and retry.max_retries:
-            return ticket, 0  # the host's outage is not this URL's failure
-        if course.attempts >= retry.max_retries:
-            return None
-        return ticket.after(attempts=course.attempts + 1), retry.wait(course.attempts)
 
     def _announce_wait(self, host: str, seconds: float, cause: str) -> None:
         if seconds >= LONG_WAIT_SECONDS:

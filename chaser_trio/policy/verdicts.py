@@ -1,10 +1,11 @@
-"""What a fetch comes to, unless it is tried again."""
+"""What a fetch comes to: an outcome, a hop, or another try."""
 
 from chaser_trio.errors import InvalidRequest, Retry, Skip
 from chaser_trio.policy import redirects
 from chaser_trio.policy.faults import Fault, FetchError
-from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe
+from chaser_trio.policy.outcome import CALLBACK_ERROR, Attempt, Outcome, describe
 from chaser_trio.policy.plan import Plan
+from chaser_trio.policy.retry import MAX_RESENDS, RetryPolicy
 from chaser_trio.policy.robots import RobotsFile, robots_text
 from chaser_trio.policy.ticket import Ticket
 from chaser_trio.request import Request
@@ -41,6 +42,33 @@ def next_hop(
     if len(course.history) >= most:
         return Outcome("failed", _TOO_MANY_REDIRECTS, status, f"more than {most}")
     return redirects.hop(ticket, sent, status, onward)
+
+
+def next_try(
+    retry: RetryPolicy,
+    ticket: Ticket,
+    attempt: Attempt,
+    *,
+    method: str,
+    wanted_by_hook: bool,
+    host_is_parked: bool,
+    proxy_at_fault: bool,
+) -> tuple[Ticket, float] | None:
+    """The ticket to send again after a try that went wrong, and the seconds to wait first."""
+    course = ticket.course
+    if not (wanted_by_hook or retry.is_safe_to_repeat(method, attempt)):
+        return None
+    if proxy_at_fault and attempt.fault is Fault.PROXY:
+        return ticket, 0  # the pool runs out of proxies before this can go on for ever
+    if (proxy_at_fault or attempt.fault is Fault.STALE) and course.resends < MAX_RESENDS:
+        return ticket.after(resends=course.resends + 1), 0
+    if not (wanted_by_hook or retry.may_pass(attempt)):
+        return None
+    if host_is_parked and attempt.unsent and retry.max_retries:
+        return ticket, 0  # the host's outage is not this URL's failure
+    if course.attempts >= retry.max_retries:
+        return None
+    return ticket.after(attempts=course.attempts + 1), retry.wait(course.attempts)
 
 
 def of_error(error: BaseException, status: int | None) -> Outcome:
