@@ -21,8 +21,7 @@ from chaser_trio.pipeline.buffered import IfExists
 from chaser_trio.pipeline.csv_format import Layout, csv_cell
 from chaser_trio.pipeline.jsonl_store import JsonlStore
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.state.sqlite import statefile
-from chaser_trio.state.sqlite.tables import Tables
+from chaser_trio.state.sqlite.opening import last_checkpoint
 from chaser_trio.stats import Stats
 
 MAX_PAGE_ITEMS = 1_000
@@ -122,13 +121,9 @@ class ItemLog(JsonlStore):
 
 def last_commit(state: Path) -> Stats:
     """A job's stats as of its last checkpoint, with pages and items as the state has them."""
-    if not state.exists():
+    position, counts = last_checkpoint(state, _NAME) if state.exists() else (None, {})
+    if position is None:
         return Stats()
-    with statefile.translated(state), statefile.for_crawling(state) as db:
-        position, _ = Tables(db).meta().get(f"stage {_NAME}", (None, False))
-        if position is None:
-            return Stats()
-        counts = dict(db.execute("SELECT state, count(*) FROM urls GROUP BY state"))
     return attrs.evolve(
         cattrs.structure(position["stats"], Stats),
         items_scraped=position["total"],

@@ -4,14 +4,11 @@ Decisions are made in memory and written behind, in batches. A ticket that is ou
 the database until it finishes, so a resume has nothing to repair.
 """
 
-import json
 from collections import Counter, OrderedDict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar, TypeVarTuple
-from uuid import uuid4
 
 import attrs
 
@@ -25,37 +22,25 @@ from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.ticket import Ticket
 from chaser_trio.runtime import cleanup_scope, off_loop
 from chaser_trio.state.sqlite import statefile
+from chaser_trio.state.sqlite.opening import begin_run
 from chaser_trio.state.sqlite.schedule import Host, Schedule
 from chaser_trio.state.sqlite.seen_filter import SeenFilter
-from chaser_trio.state.sqlite.tables import Changes, Known, Tables, row_of
-from chaser_trio.state.store import (
-    ITEMS,
-    Grant,
-    Progress,
-    Saved,
-    Selection,
-    check_callback,
-    check_trappers,
-)
+from chaser_trio.state.sqlite.tables import Known, Tables
+from chaser_trio.state.sqlite.write_behind import WriteBehind
+from chaser_trio.state.store import Grant, Progress, Saved, Selection
 
-T = TypeVar("T")
-Args = TypeVarTuple("Args")
-
-WRITE_BATCH = 5_000
 JARS_IN_MEMORY = 10_000
 
 
 class SqliteStore:
-    _tables: Tables
+    _db: WriteBehind
 
     def __init__(self, plan: Plan, path: Path | None) -> None:
         self._plan = plan
         self._path = path
         self._clock = plan.clock
         self._schedule = Schedule(plan.politeness)
-        self._changes = Changes()
         self._changed_hosts: set[Host] = set()
-        self._orders = count(1)
         self._out: dict[str, int] = {}  # granted or landed on, with the order of arrival
         self._first_parents: dict[str, str | None] = {}  # of known pages that were landed on
         # The filter has seen every key, or is absent: to refill it would delay a resume.
@@ -79,63 +64,12 @@ class SqliteStore:
                 await off_loop(files.close)
 
     def _load(self, files: ExitStack) -> Saved:
-        tables = self._tables = Tables(files.enter_context(statefile.for_crawling(self._path)))
-        plan, meta = self._plan, tables.meta()
-        names = [brief.name for brief in plan.briefs]
-        check_trappers(plan, meta.get("trappers", names), self._path)
-        retry_failed = plan.settings.retry_failed
-        for trapper, *callbacks in tables.callbacks(["pending", *["failed"] * retry_failed]):
-            for name in callbacks:
-                check_callback(plan, trapper, name, self._path)
-        crawl_id = meta.get("crawl", uuid4().hex)
-        tables.put_meta("crawl", crawl_id)
-        tables.put_meta("trappers", names)
-        tables.begin_run(retry_failed=retry_failed, quota_per_run=ITEMS)
-        last_order = tables.last_order()
-        self._orders = count(last_order + 1)
-        if not last_order:
-            self._filter = SeenFilter()
-        self._load_hosts(killed=meta.get("running", False))
-        if self._schedule.pending:
-            self._commit(None)
-        return Saved(
-            crawl_id=crawl_id,
-            durable=self._path is not None,
-            resumed=bool(last_order),
-            path=self._path,
-            stages={
-                name.removeprefix("stage "): tuple(value)
-                for name, value in meta.items()
-                if name.startswith("stage ")
-            },
-            held=tables.held(),
-        )
-
-    def _load_hosts(self, *, killed: bool) -> None:
-        now, schedule = self._clock(), self._schedule
-        for name, (pace, last_sent, paused_until) in self._tables.records("host"):
-            host = schedule.host(name)
-            host.pace = Pace(**pace).for_new_run()
-            host.last_sent, host.paused_until = min(last_sent, now), paused_until
-        for name, pending, best_rank in self._tables.queues():
-            host = schedule.host(name)
-            host.behind, host.floor = pending, (best_rank, 0)
-            schedule.pending += pending
-            if killed:  # its last request may be later than the last commit
-                host.last_sent = now
-        for host in list(schedule.hosts.values()):
-            schedule.reconsider(host, now)
-
-    async def _ask(self, query: Callable[[*Args], T], *args: *Args) -> T:
-        """Write what is waiting, then run the query, in one trip to the thread."""
-        changes, self._changes = self._changes, Changes()
-
-        def work() -> T:
-            self._tables.write(changes)
-            return query(*args)
-
-        with statefile.translated(self._path):
-            return await off_loop(work)
+        tables = Tables(files.enter_context(statefile.for_crawling(self._path)))
+        saved = begin_run(self._plan, tables, self._schedule, self._path)
+        self._db = WriteBehind(tables, self._path)
+        self._orders = count(tables.last_order() + 1)
+        self._filter = None if saved.resumed else SeenFilter()
+        return saved
 
     def admit(self, ticket: Ticket) -> None:
         self._consider(ticket, None)
@@ -155,10 +89,9 @@ class SqliteStore:
     async def _confirm(self) -> None:
         if doubtful := self._doubtful:
             self._doubtful = []
-            known = await self._ask(self._tables.known, [ticket.key for ticket, _ in doubtful])
+            known = await self._db.ask(Tables.known, [ticket.key for ticket, _ in doubtful])
             for ticket, refusal in doubtful:
-                just_entered = self._changes.urls.get(ticket.key)
-                found = Known.of(just_entered) if just_entered else known.get(ticket.key)
+                found = self._db.unwritten(ticket.key) or known.get(ticket.key)
                 self._enter(ticket, refusal, found)
 
     def _enter(self, ticket: Ticket, refusal: str | None, known: Known | None) -> None:
@@ -168,23 +101,18 @@ class SqliteStore:
             self._skipped[known.reason] -= 1
         if refusal:
             self._skipped[refusal] += 1
-            self._save(next(self._orders), ticket, "refused", Outcome("skipped", refusal))
+            self._db.put_url(next(self._orders), ticket, "refused", Outcome("skipped", refusal))
         else:
             self._queue(ticket)
 
     def _queue(self, ticket: Ticket) -> None:
         order = next(self._orders)
-        self._save(order, ticket, "pending")
+        self._db.put_url(order, ticket, "pending")
         self._schedule.add((ticket.rank, order, ticket), self._clock())
-
-    def _save(self, order: int, ticket: Ticket, state: str, outcome: Outcome | None = None) -> None:
-        if not ticket.course.robots_for:
-            self._changes.urls[ticket.key] = row_of(order, ticket, state, outcome)
 
     async def lease(self, wanted: int) -> Grant:
         await self._confirm()
-        if len(self._changes.urls) >= WRITE_BATCH:
-            await self._ask(lambda: None)
+        await self._db.write_if_many()
         schedule, now = self._schedule, self._clock()
         tickets: list[tuple[Ticket, Pace]] = []
         allowed = min(wanted, self._pages_left - self._in_flight)
@@ -209,7 +137,7 @@ class SqliteStore:
 
     async def _fill(self, host: Host) -> None:
         schedule = self._schedule
-        entries = await self._ask(self._tables.front, host.name, host.floor, max(schedule.room, 4))
+        entries = await self._db.ask(Tables.front, host.name, host.floor, max(schedule.room, 4))
         rank, order, _ = entries[-1]
         host.floor = (rank, order + 1)
         host.front = [
@@ -247,7 +175,7 @@ class SqliteStore:
 
     def put_back(self, ticket: Ticket, wait: float) -> None:
         order = self._out.pop(ticket.key)
-        self._save(order, ticket, "pending")
+        self._db.put_url(order, ticket, "pending")
         self._schedule.add_later((ticket.rank, order, ticket), self._clock() + wait)
 
     async def land(self, ticket: Ticket, key: str) -> bool:
@@ -256,7 +184,7 @@ class SqliteStore:
             return False
         known = None
         if self._filter is None or self._filter.add(key):
-            known = (await self._ask(self._tables.known, [key])).get(key)
+            known = (await self._db.ask(Tables.known, [key])).get(key)
         if known:
             if known.has_given_items:
                 return False
@@ -272,19 +200,19 @@ class SqliteStore:
     def finish(self, ticket: Ticket, outcome: Outcome) -> None:
         order = self._out.pop(ticket.key)
         if ticket.landed or outcome.is_duplicate:
-            self._changes.urls[ticket.key] = None
+            self._db.forget_url(ticket.key)
         if key := ticket.landed:
             order, parent = self._out.pop(key), self._first_parents.pop(key, ticket.parent)
             ticket = attrs.evolve(ticket, key=key, parent=parent, landed=None)
         if not outcome.is_duplicate:
-            self._save(order, ticket, outcome.state, outcome)
+            self._db.put_url(order, ticket, outcome.state, outcome)
 
     def redirect(self, ticket: Ticket, outcome: Outcome, hop: Ticket) -> None:
         self.finish(ticket, outcome)
         self._queue(hop)
 
     async def robots(self, origin: str) -> RobotsFile | None:
-        found = await self._ask(self._tables.records, "robots", origin)
+        found = await self._db.ask(Tables.records, "robots", origin)
         files = [RobotsFile(**fields) for _, fields in found]
         return max(files, key=lambda file: (file.expires, not file.reason), default=None)
 
@@ -297,15 +225,17 @@ class SqliteStore:
     def put_robots(self, ticket: Ticket, file: RobotsFile) -> None:
         origin = str(ticket.course.robots_for)
         del self._out[ticket.key]
-        self._record("robots", origin, "unreadable", None)
-        self._record("robots", origin, "unreadable" if file.reason else "", attrs.asdict(file))
+        self._db.put_record("robots", origin, "unreadable", None)
+        self._db.put_record(
+            "robots", origin, "unreadable" if file.reason else "", attrs.asdict(file)
+        )
         host = self._schedule.host(urls.host_of(f"{origin}/"))
         host.awaited = tuple(each for each in host.awaited if each != origin)
         self._schedule.reconsider(host, self._clock())
 
     async def jar(self, site: str) -> CookieJar:
         if site not in self._jars:
-            stored = await self._ask(self._tables.records, "cookie", site)
+            stored = await self._db.ask(Tables.records, "cookie", site)
             self._jars[site] = CookieJar(Cookie(**fields) for _, fields in stored)
             if len(self._jars) > JARS_IN_MEMORY:
                 self._jars.popitem(last=False)
@@ -315,30 +245,27 @@ class SqliteStore:
     def put_cookies(self, site: str, changed: Sequence[Cookie]) -> None:
         for cookie in changed:
             fields = None if cookie.expired(self._clock()) else attrs.asdict(cookie)
-            self._record("cookie", site, ascii(cookie.id), fields)
+            self._db.put_record("cookie", site, ascii(cookie.id), fields)
 
     async def cookies(self) -> list[Cookie]:
-        stored = (Cookie(**fields) for _, fields in await self._ask(self._tables.records, "cookie"))
+        stored = (Cookie(**fields) for _, fields in await self._db.ask(Tables.records, "cookie"))
         return [cookie for cookie in stored if not cookie.expired(self._clock())]
-
-    def _record(self, kind: str, name: str, field: str, value: Any) -> None:
-        self._changes.records[kind, name, field] = None if value is None else json.dumps(value)
 
     async def claim(self, owner: str, claims: Sequence[Claim]) -> list[list[str]]:
         self._claimants.add(owner)
-        return await self._ask(self._tables.claim, owner, claims)
+        return await self._db.ask(Tables.claim, owner, claims)
 
     def settle_claims(self, owner: str) -> None:
         if owner in self._claimants:
             self._claimants.remove(owner)
-            self._changes.settled_owners.append(owner)
+            self._db.settle_claims(owner)
 
     async def take(self, quota: str, holder: str, amount: int, limit: int) -> tuple[int, int]:
-        return await self._ask(self._tables.take, quota, holder, amount, limit)
+        return await self._db.ask(Tables.take, quota, holder, amount, limit)
 
     async def drop(self, selection: Selection) -> int:
         await self._confirm()
-        dropped = await self._ask(self._tables.drop, selection, self._clock(), list(self._out))
+        dropped = await self._db.ask(Tables.drop, selection, self._clock(), list(self._out))
         by_host: dict[str, list[str]] = {}
         for host, key in dropped:
             by_host.setdefault(host, []).append(key)
@@ -353,10 +280,6 @@ class SqliteStore:
         await self._confirm()
         for host in self._changed_hosts:
             record = [attrs.asdict(host.pace), host.last_sent, host.paused_until]
-            self._record("host", host.name, "", record)
+            self._db.put_record("host", host.name, "", record)
         self._changed_hosts.clear()
-        await self._ask(self._commit, progress)
-
-    def _commit(self, progress: Progress | None) -> None:
-        self._tables.put_meta("running", not (progress and progress.last))
-        self._tables.commit(progress)
+        await self._db.ask(Tables.commit, progress)

@@ -24,6 +24,7 @@ _COLUMNS = (
     *("id", "key", "url", "host", "rank", "depth", "parent", "added"),
     *("state", "reason", "status", "detail", "callbacks", "packed"),
 )
+_STAGE = "stage "
 _KNOWN = ("id", "parent", "state", "reason", "status", "packed")
 
 
@@ -92,6 +93,13 @@ class Tables:
     def meta(self) -> dict[str, Any]:
         return {name: json.loads(value) for name, value in self._select("name, value", "meta")}
 
+    def stages(self) -> dict[str, tuple[Any, bool]]:
+        return {
+            name.removeprefix(_STAGE): tuple(value)
+            for name, value in self.meta().items()
+            if name.startswith(_STAGE)
+        }
+
     def put_meta(self, name: str, value: object) -> None:
         self._db.execute(
             "INSERT INTO meta VALUES (?1, ?2) "
@@ -118,6 +126,9 @@ class Tables:
 
     def last_order(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(id), 0) FROM urls").fetchone()[0])
+
+    def count_by_state(self) -> dict[str, int]:
+        return dict(self._db.execute("SELECT state, count(*) FROM urls GROUP BY state"))
 
     def queues(self) -> list[tuple[str, int, int]]:
         """Each host with pending tickets, their number and their best rank."""
@@ -221,9 +232,10 @@ class Tables:
         return dropped
 
     def commit(self, progress: Progress | None) -> None:
+        self.put_meta("running", not (progress and progress.last))
         if progress:
             for name, state in progress.stages.items():
-                self.put_meta(f"stage {name}", [state, progress.last])
+                self.put_meta(_STAGE + name, [state, progress.last])
             self._db.execute(
                 "INSERT INTO held (item) SELECT value FROM json_each(?)",
                 [json.dumps(progress.hold)],
