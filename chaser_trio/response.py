@@ -12,7 +12,7 @@ from w3lib.encoding import html_to_unicode
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, SelectorError, Skip
-from chaser_trio.extract import content, directives, page
+from chaser_trio.extract import content, directives, page, prose
 from chaser_trio.extract.links import Link, Resolver, find_links, find_urls, reference_of
 from chaser_trio.extract.selector import Selector, SelectorList, element_of
 from chaser_trio.extract.tree import parse_html
@@ -133,7 +133,7 @@ class Response:
     @cached_property
     def visible_text(self) -> str:
         """The words of the body, without scripts and styles, with single spaces between."""
-        return page.visible_text(self._root)
+        return prose.body_text(self._root)
 
     def markdown(self) -> str:
         """The main content, without navigation and footers. Needs the extra `text`."""

@@ -1,4 +1,4 @@
-"""What a page says about itself, and its words."""
+"""What a page says about itself, and its main content as Markdown."""
 
 import json
 import re
@@ -12,7 +12,6 @@ from chaser_trio.extract.links import Resolver
 from chaser_trio.extract.tree import squeeze
 from chaser_trio.extras import needs_extra
 
-_UNSEEN = ["script", "style", "noscript", "template", "iframe", "noembed", "noframes"]
 _SCRIPT_WRAPPER = re.compile(r"\A[\s/*]*(?:<!--|<!\[CDATA\[)[\s/*]*")
 _CANONICAL_HEADER = re.compile(r"""<([^<>]*)>[^<]*?;\s*rel\s*=\s*"?canonical\b""", re.IGNORECASE)
 
@@ -57,15 +56,6 @@ def json_ld(root: LexborNode) -> list[dict[str, Any]]:
         except (ValueError, RecursionError):
             continue
     return objects
-
-
-def visible_text(root: LexborNode) -> str:
-    body = root.parser.body
-    if body is None:
-        return ""
-    body = body.clone()
-    body.strip_tags(_UNSEEN, recursive=True)
-    return squeeze(body.text(separator=" "))
 
 
 def markdown(root: LexborNode, resolver: Resolver) -> str:

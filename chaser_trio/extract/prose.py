@@ -27,6 +27,19 @@ def text_of(element: LexborNode) -> str:
     return squeeze(_spaced(element, _UNSEEN).text())
 
 
+def body_text(root: LexborNode) -> str:
+    return text_of(root.parser.body) if root.parser.body else ""
+
+
+def text_nodes(root: LexborNode) -> str:
+    """The body's texts with a space between each two, so that no number runs into the next."""
+    if root.parser.body is None:
+        return ""
+    body = root.parser.body.clone()
+    body.strip_tags(_UNSEEN.split(","), recursive=True)
+    return body.text(separator=" ")
+
+
 def main_text(root: LexborNode) -> str:
     """The words of a page without its menus, sidebars and footers, as far as markup names them."""
     main = root.css_first("main:not([hidden]),[role=main]") or root.parser.body

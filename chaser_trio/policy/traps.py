@@ -10,6 +10,7 @@ from collections import Counter
 
 from xxhash import xxh3_64_intdigest
 
+from chaser_trio.extract.prose import text_nodes
 from chaser_trio.response import Response
 
 MAX_SEGMENT_REPEATS = 10
@@ -38,6 +39,7 @@ def signature(response: Response) -> int:
         return 0
     shape = _NUMBER.sub("", response.url)
     others = [url for url in response.link_urls(src=True) if _NUMBER.sub("", url) != shape]
-    words = set(_WORD.findall(" ".join([response.visible_text, *others]).lower())) - _DATE_WORDS
+    text = " ".join([text_nodes(response._root), *others]).lower()
+    words = set(_WORD.findall(text)) - _DATE_WORDS
     kept = sorted(word for word in words if not _DATE_NUMBER.fullmatch(word))
     return xxh3_64_intdigest(" ".join(kept).encode())

@@ -46,6 +46,12 @@ def test_visible_text_leaves_out_scripts_and_leaves_the_tree_alone():
     assert response.css("script::text").get() == "x"
 
 
+def test_visible_text_breaks_no_word_at_inline_markup():
+    assert page("<h1><b>E</b>mma</h1><p>£<span>12</span>.50<br>new").visible_text == (
+        "Emma £12.50 new"
+    )
+
+
 def test_markdown_is_the_main_content_with_absolute_links():
     words = "<p>Emma Woodhouse, handsome, clever, and rich, had a comfortable home.</p>" * 8
     markdown = page(f"""<nav><a href="/">Home</a></nav><article><h2>One</h2>{words}
