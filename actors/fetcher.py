@@ -150,7 +150,6 @@ class _Fetch:
     def _call(self) -> Call:
         plan, ticket, request = self._plan, self._ticket, self._request
         brief, for_robots = plan.brief(ticket), bool(ticket.course.robots_for)
-        mime_types = None if for_robots else brief.mime_types.get(request.callback)
         return Call(
             url=self._url,
             method=request.method,
@@ -160,7 +159,7 @@ class _Fetch:
             allow_private=brief.scope.allows_private(ticket.host, ticket.lineage),
             max_body_bytes=MAX_ROBOTS_BYTES if for_robots else plan.settings.max_body_bytes,
             truncate=for_robots,
-            wants_body=None if mime_types is None else partial(outgoing.wants_body, mime_types),
+            wants_body=partial(outgoing.wants_body, plan, ticket, request),
             on_sent=self._on_sent,
             fresh_for=plan.robots.ttl if for_robots and not self._lease.pace.parked else 0,
             browser=self._browser_call() if request.use_browser else None,

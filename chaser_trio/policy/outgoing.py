@@ -1,12 +1,11 @@
 """What goes out with a request, and which bodies are worth reading."""
 
-from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from chaser_trio import urls
 from chaser_trio.headers import Headers
 from chaser_trio.policy.plan import Plan
-from chaser_trio.policy.redirects import keeps_credentials
+from chaser_trio.policy.redirects import is_redirect, keeps_credentials
 from chaser_trio.policy.ticket import Ticket, url_of
 from chaser_trio.request import Request
 
@@ -32,9 +31,14 @@ def headers_for(plan: Plan, ticket: Ticket, request: Request, cookies: str) -> H
     return headers
 
 
-def wants_body(mime_types: Sequence[str], status: int, headers: Headers) -> bool:
-    """A body with no label may be anything, and that of an error or a redirect is small."""
+def wants_body(plan: Plan, ticket: Ticket, request: Request, status: int, headers: Headers) -> bool:
+    """As in a browser, a redirect is followed whatever becomes of its body."""
+    if is_redirect(status, headers) and plan.follows(ticket, status):
+        return False
+    mime_types = plan.brief(ticket).mime_types.get(request.callback)
+    if mime_types is None or ticket.course.robots_for or status >= 300:
+        return True
     label = headers.get("content-type", "").partition(";")[0].partition(",")[0].strip().lower()
-    if status >= 300 or label in mime_types or (mime_types and "/" not in label):
+    if label in mime_types or (mime_types and "/" not in label):  # unlabelled, it may be anything
         return True
     return any(fnmatchcase(label, pattern) for pattern in mime_types)

@@ -86,6 +86,11 @@ class Plan:
     def brief(self, ticket: Ticket) -> Brief:
         return self.briefs[ticket.lineage.trapper]
 
+    def follows(self, ticket: Ticket, status: int) -> bool:
+        """Whether a redirect with this status would be followed."""
+        handled = status in self.brief(ticket).handle_statuses
+        return bool(ticket.course.robots_for) or (self.settings.follow_redirects and not handled)
+
     def user_agent(self, host: str) -> str:
         agents = self.settings.user_agent
         return agents if isinstance(agents, str) else agents[crc32(host.encode()) % len(agents)]

@@ -7,6 +7,7 @@ import can_ada
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
+from chaser_trio.headers import Headers
 from chaser_trio.policy.ticket import (
     Ticket,
     details_of,
@@ -24,11 +25,16 @@ _BODY_HEADERS = ("content-encoding", "content-language", "content-location", "co
 _ASCII = bytes(range(128))
 
 
+def is_redirect(status: int, headers: Headers) -> bool:
+    return status in _REDIRECTS and "location" in headers
+
+
 def redirect_of(request: Request, response: Response) -> Request | None:
     """Where the response sends a browser. Raises `InvalidRequest` if that is no http(s) URL."""
     status = response.status
-    if status in _REDIRECTS and (locations := response.headers.get_list("location")):
-        location = quote(locations[0].encode("latin-1", "replace"), safe=_ASCII)
+    if is_redirect(status, response.headers):
+        raw = response.headers.get_list("location")[0].encode("latin-1", "replace")
+        location = quote(raw, safe=_ASCII)
         as_get = status == 303 or (status < 303 and request.method == "POST")
     elif status == 200 and not request.use_browser and response.refresh_url:
         location, as_get = response.refresh_url, True

@@ -22,14 +22,13 @@ def of_response(
 ) -> Outcome | Ticket:
     """An outcome that is "done" goes to the callback; a ticket is the next hop."""
     status = response.status
-    handled = status in plan.brief(ticket).handle_statuses
-    if ticket.course.robots_for or (plan.settings.follow_redirects and not handled):
+    if plan.follows(ticket, status):
         try:
             if onward := redirects.redirect_of(request, response):
                 return next_hop(plan, ticket, request, status, onward)
         except InvalidRequest as error:
             return Outcome("failed", _BAD_REDIRECT, status, str(error))
-    if status < 400 or handled:
+    if status < 400 or status in plan.brief(ticket).handle_statuses:
         return Outcome("done", status=status)
     return Outcome("failed", f"HTTP {status}", status)
 

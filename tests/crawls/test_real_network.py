@@ -9,6 +9,7 @@ from chaser_trio import Engine, ProxiesExhausted, ProxyPool, RetryPolicy
 from chaser_trio.actors import ring
 from chaser_trio.net.network import Network
 from chaser_trio.testing import FakePage, FakeWeb
+from tests.net.serving import always, answer, scripted
 from tests.support.machine import free_port
 from tests.support.nginx import nginx
 from tests.support.proxies import microsocks, tinyproxy
@@ -66,6 +67,31 @@ async def test_no_page_is_lost_when_a_fifth_of_http2_requests_time_out(site):
             server, timeout=2, host_concurrency=16, retry=RetryPolicy(max_retries=0)
         )
     assert (count, stats.failed) == (41, {"timeout": 10})
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        b"Content-Encoding: gzip\r\nContent-Length: 8\r\n\r\nnot gzip",
+        b"Content-Length: 100\r\n\r\ncut short",
+        b"Content-Length: 999999999999\r\n\r\n",
+    ],
+)
+async def test_a_redirect_is_followed_whatever_its_body(rest):
+    def script(peer):
+        moved = b"HTTP/1.1 302 Found\r\nLocation: /new\r\nConnection: close\r\n" + rest
+        peer.reply(answer(b"<p>") if server.connections[1:] else moved)
+
+    with scripted(script) as server:
+        engine = Engine(obey_robots=False, max_retries=0)
+        assert await engine.run(Walker(start_urls=[server.url])) == [{"url": f"{server.url}new"}]
+
+
+async def test_a_redirect_that_is_not_followed_keeps_its_body():
+    with scripted(always(answer(b"moved", "Location: /new", status="302 Found"))) as server:
+        trapper = Walker(start_urls=[server.url], parse=lambda page: {"text": page.text})
+        engine = Engine(obey_robots=False, follow_redirects=False)
+        assert await engine.run(trapper) == [{"text": "moved"}]
 
 
 async def test_tls_is_verified(site):
