@@ -19,6 +19,7 @@ from chaser_trio.policy.ticket import Ticket, robots_ticket
 from chaser_trio.state.store import FrontierStore
 
 LONG_WAIT_SECONDS = 10  # the user is told of a longer one
+WARNED_WAITS = 10  # a broad crawl meets thousands
 
 
 class Clerk:
@@ -27,6 +28,7 @@ class Clerk:
         self._routes = ProxyRoutes(plan.settings.proxy, os.environ)
         self._robots = RobotsBook(plan, store)
         self._cookies = CookieBook(plan, store)
+        self._long_waits = 0
 
     async def start(self) -> None:
         await self._cookies.open()
@@ -146,4 +148,7 @@ class Clerk:
 
     def _announce_wait(self, host: str, seconds: float, cause: str) -> None:
         if seconds >= LONG_WAIT_SECONDS:
-            self._plan.log.warning("long wait", host=host, seconds=round(seconds), cause=cause)
+            self._long_waits += 1
+            log = self._plan.log
+            tell = log.warning if self._long_waits <= WARNED_WAITS else log.info
+            tell("long wait", host=host, seconds=round(seconds), cause=cause)

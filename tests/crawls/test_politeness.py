@@ -45,6 +45,14 @@ async def test_a_long_wait_is_shown(caplog, autojump_clock):
     assert "seconds=45" in caplog.text
 
 
+async def test_a_broad_crawl_warns_of_only_its_first_long_waits(caplog, autojump_clock):
+    caplog.set_level("INFO", "chaser_trio")
+    web = FakeWeb(default=lambda visit: "User-agent: *\nCrawl-delay: 45")
+    await crawl(web, Walker(start_urls=[f"https://{n}.example/" for n in range(25)]))
+    levels = [record.levelname for record in caplog.records if "long wait" in record.msg]
+    assert levels == ["WARNING"] * 10 + ["INFO"] * 15
+
+
 async def test_concurrency_is_used_in_full_and_never_exceeded(autojump_clock):
     _, web, stats = await crawl(FakeWeb(star(30), latency=1), host_concurrency=3)
     assert web.most_at_once["a.example"] == 3
