@@ -137,6 +137,8 @@ class Job:
         left = self._left_of_limits(settings, trapper)
         if spent := [name for name, amount in left.items() if amount <= 0]:
             return spent[0]
+        if type(trapper).log is Trapper.log:
+            trapper.log = trapper.log.bind(crawl=self.id)
         own = own_pipeline(trapper)
         engine = Engine(
             pipeline=Pipeline([*own.stages, self.items], dead_letter=own.dead_letter),

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from tests.api.service import NASTY
+from tests.api.service import NASTY, serving
 from tests.support.machine import wait_until
 
 ENDLESS = 10**6
@@ -142,3 +142,10 @@ def test_json_that_is_sent_as_a_form_is_told_its_content_type(service):
     form = {"Content-Type": "application/x-www-form-urlencoded"}
     answer = service.post("/crawls", content='{"trapper": "shop:Numbers"}', headers=form)
     assert (answer.status_code, "Content-Type: application/json" in answer.text) == (422, True)
+
+
+def test_a_trappers_own_log_lines_name_their_job(tmp_path, capfd):
+    with serving(tmp_path) as service:
+        id = service.start(trapper="shop:Talks")
+        service.until(id, "finished")
+    assert f"warning: opening time (job={id})" in capfd.readouterr().err

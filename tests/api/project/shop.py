@@ -27,6 +27,11 @@ class Equipped(Numbers):
     pipeline = [lambda item: None if item["n"] == "3" else item]
 
 
+class Talks(Numbers):
+    async def open(self):
+        self.log.warning("opening time")
+
+
 class Bulky(Numbers):
     def parse(self, response):
         return [{"n": n, "text": "x" * 100_000} for n in range(50)]
