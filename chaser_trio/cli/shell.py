@@ -52,7 +52,7 @@ def shell(
         prompt.names |= {"engine": engine, "Request": Request}
         if url:
             prompt.fetch(url)
-        prompt.interact()
+        prompt.interact("" if process.quiet else _BANNER)
 
 
 class _Courier(Trapper):
@@ -111,7 +111,7 @@ class _Prompt:
                     return answer
         raise ChaserError("the engine has stopped; leave the shell to see why")
 
-    def interact(self) -> None:
+    def interact(self, banner: str) -> None:
         if sys.stdin.isatty():
             with suppress(ImportError):  # Windows has no readline
                 import readline
@@ -120,4 +120,4 @@ class _Prompt:
                 readline.set_completer(rlcompleter.Completer(self.names).complete)
                 readline.parse_and_bind("tab: complete")
         with suppress(SystemExit):
-            code.InteractiveConsole(self.names).interact(_BANNER, exitmsg="")
+            code.InteractiveConsole(self.names).interact(banner, exitmsg="")

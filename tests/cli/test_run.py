@@ -88,6 +88,11 @@ def test_a_new_project_keeps_the_gitignore_that_is_there():
     assert Path(".gitignore").read_text() == "mine"
 
 
+def test_a_quiet_shell_has_no_banner():
+    assert "fetch(url" in chaser("shell", input="").err
+    assert "fetch(url" not in chaser("shell", "-q", input="").err
+
+
 def test_the_shell_fetches_and_keeps_cookies(site):
     typed = f"""
 print("first", response.css("title::text").get())
