@@ -2,8 +2,7 @@
 
 It exits with 1 if memory, open files or tasks grow, or if an item is doubled. Most bounded caches
 fill during the first half, so "grow" compares the medians of the last two quarters. Three take
-longer. The recent links and the queue's head are made small. SQLite's cache cannot outgrow the
-state file, so memory may grow by as much as that file does.
+longer, and are made small: the recent links, the queue's head and SQLite's pages.
 """
 
 import argparse
@@ -28,7 +27,7 @@ import trio
 
 from chaser_trio import CrawlTrapper, Engine, JsonlStore
 from chaser_trio.policy import admission
-from chaser_trio.state.sqlite import schedule
+from chaser_trio.state.sqlite import schedule, statefile
 
 HOSTS = [f"127.0.0.{number}" for number in range(2, 10)]
 REQUESTS_PER_SECOND = 40
@@ -144,8 +143,7 @@ def growth(samples):
     ]
     print(*quarters, sep="\n")
     third, last = quarters[2:]
-    allowed = SLACK | {"memory_kib": SLACK["memory_kib"] + last.state_kib - third.state_kib}
-    for name, most in allowed.items():
+    for name, most in SLACK.items():
         if (grown := getattr(last, name) - getattr(third, name)) > most:
             yield f"{name} grew by {grown}, and may by {most}"
 
@@ -194,7 +192,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=10)
     seconds = 60 * parser.parse_args().minutes
-    admission.RECENT_LINKS = schedule.TICKETS_IN_MEMORY = SMALL_CACHE
+    admission.RECENT_LINKS = schedule.TICKETS_IN_MEMORY = statefile.CACHE_KIB = SMALL_CACHE
     with faulty_site() as seeds, tempfile.TemporaryDirectory() as folder:
         problems = trio.run(soak, seeds, Path(folder), seconds)
     print(*problems or ["flat, and no item is doubled"], sep="\n")

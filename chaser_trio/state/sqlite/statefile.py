@@ -10,6 +10,7 @@ from chaser_trio.errors import StateError
 
 FORMAT = 1
 APPLICATION_ID = 0x43485352  # "CHSR"
+CACHE_KIB = 32 << 10
 CHECKED_UP_TO_BYTES = 128 << 20  # a larger file is not read through before the first request
 
 _SCHEMA = f"""
@@ -73,7 +74,7 @@ def for_crawling(path: Path | None) -> Iterator[sqlite3.Connection]:
             _check_integrity(db, path)
         db.execute(f"PRAGMA journal_mode = {'WAL' if path else 'OFF'}")
         db.execute("PRAGMA synchronous = FULL")
-        db.execute("PRAGMA cache_size = -32768")  # KiB
+        db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
         if is_new:
             db.executescript(_SCHEMA)
         yield db
