@@ -53,6 +53,9 @@ class FakeWeb:
     a function of the `Visit` that returns one. `default` is such a function for all other URLs.
     """
 
+    visits: list[Visit]
+    most_at_once: Counter[str]  # for each host, the most requests that it had at one time
+
     def __init__(
         self,
         pages: Mapping[str, Any] | None = None,
@@ -64,9 +67,7 @@ class FakeWeb:
         self._latency, self._default = latency, default
         self._asked: Counter[str] = Counter()
         self._in_flight: Counter[str] = Counter()
-        self.visits: list[Visit] = []
-        self.most_at_once: Counter[str] = Counter()
-        """For each host, the most requests that it had at one time."""
+        self.visits, self.most_at_once = [], Counter()
 
     @property
     def urls(self) -> list[str]:

@@ -12,11 +12,14 @@ from pathlib import Path
 import pytest
 import trio
 
-from chaser_trio import DuplicateFilter, Engine, Item, Request, Trapper
+from chaser_trio import DuplicateFilter, Engine, Item, Request, SitemapTrapper, Trapper
+from chaser_trio.pipeline.link_table import LinkTable
 from chaser_trio.testing import FakePage, FakeWeb
+from chaser_trio.trappers.check import LinkChecker
 from tests.api.service import serving, site
 from tests.support.redis import RedisServer
 from tests.support.sites import A, Walker, crawl, links
+from tests.trappers.crawling import article
 
 ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.gz"))
 CACHED = {A: links("old"), f"{A}/old": FakePage.redirect("/new"), f"{A}/new": "<p>é"}
@@ -57,11 +60,53 @@ async def keep(state, trapper, **options):
     return await engine.run(trapper), web
 
 
+def sitemap(kind, *paths):
+    root = "urlset" if kind == "url" else "sitemapindex"
+    return f"<{root}>{''.join(f'<{kind}><loc>{A}/{p}</loc></{kind}>' for p in paths)}</{root}>"
+
+
+async def map_site(state, **options):
+    """After four pages, a sitemap and a HEAD wait, and both page filters remember /first."""
+    web = FakeWeb(
+        {
+            f"{A}/index.xml": sitemap("sitemap", "one.xml", "deeper.xml"),
+            f"{A}/one.xml": sitemap("url", "first"),
+            f"{A}/deeper.xml": sitemap("sitemap", "two.xml"),
+            f"{A}/two.xml": sitemap("url", "copy", "alias", "other"),
+            f"{A}/first": article(1) + links("/book.zip"),
+            f"{A}/copy": article(1) + " and more",
+            f"{A}/alias": "<link rel=canonical href=/first>",
+            f"{A}/other": article(2),
+        }
+    )
+    trapper = SitemapTrapper(
+        sitemap_urls=[f"{A}/index.xml"],
+        parse_item=lambda page: {"page": page.url},
+        check=lambda head: {"checked": head.url},
+        should_check=lambda link: link.url.endswith(".zip"),
+        follow_links=True,
+        follow_canonical=True,
+        drop_near_duplicates=True,
+    )
+    engine = Engine(transport=web, frontier_db=state, concurrency=1, **options)
+    return await engine.run(trapper), engine.stats
+
+
+async def check_links(state, **options):
+    web = FakeWeb({A: links("/gone", "/there#nowhere"), f"{A}/there": "<p>"})
+    with LinkTable() as table:
+        engine = Engine(transport=web, frontier_db=state, pipeline=[table], **options)
+        await engine.run(LinkChecker(A))
+        return [(row["url"], row["source"]) for row in table.rows()], web
+
+
 def make(folder):
     async def begin(state):
         await keep(state, Keeper(breaks=True), max_items=2, max_pages=2)
 
     trio.run(begin, folder / "crawl.state")
+    trio.run(lambda: map_site(folder / "sitemap.state", max_pages=4))
+    trio.run(lambda: check_links(folder / "check.state", max_pages=1))
     with RedisServer(folder / "redis") as redis:
         trio.run(begin, redis.url)
         redis.ask("SAVE")
@@ -102,6 +147,20 @@ async def test_a_state_file(stored):
 async def test_a_redis_state(stored):
     with RedisServer(stored / "redis") as redis:
         await carries_on(redis.url)
+
+
+@pytest.mark.trio
+async def test_the_state_of_a_sitemap_crawl_with_page_filters(stored):
+    items, stats = await map_site(stored / "sitemap.state")
+    assert items == [{"checked": f"{A}/book.zip"}, {"page": f"{A}/other"}]
+    assert stats.skipped == {"near duplicate": 1, "canonical": 1}
+
+
+@pytest.mark.trio
+async def test_the_state_of_a_link_check(stored):
+    broken, web = await check_links(stored / "check.state")
+    assert broken == [(f"{A}/gone", f"{A}/"), (f"{A}/there#nowhere", f"{A}/")]
+    assert f"{A}/" not in web.urls
 
 
 @pytest.mark.trio
