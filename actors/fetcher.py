@@ -162,6 +162,7 @@ class _Fetch:
             wants_body=partial(outgoing.wants_body, plan, ticket, request),
             on_sent=self._on_sent,
             fresh_for=plan.robots.ttl if for_robots and not self._lease.pace.parked else 0,
+            is_retry=ticket.course.attempts > 0,
             browser=self._browser_call() if request.use_browser else None,
         )
 

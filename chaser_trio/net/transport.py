@@ -46,6 +46,7 @@ class Call:
     # Awaited right after the request's head is written: the host's delay counts from then.
     on_sent: Callable[[], Awaitable[None]] = _nobody_listens
     fresh_for: float = 0  # seconds that a cache may answer for, whatever the reply's headers say
+    is_retry: bool = False  # so a cache must not give the answer that was refused
     browser: BrowserCall | None = None
 
 

@@ -13,12 +13,13 @@ from chaser_trio import (
     JsonlStore,
     Pipeline,
     Request,
+    Retry,
     Skip,
     Stage,
 )
 from chaser_trio.actors import frontier, robots_book
 from chaser_trio.testing import FakePage, FakeWeb
-from tests.support.sites import A, B, Walker, crawl, links, read_jsonl, star
+from tests.support.sites import QUICK, A, B, Walker, crawl, links, read_jsonl, star
 
 on_trio = pytest.mark.trio
 
@@ -225,3 +226,21 @@ async def test_one_origins_crawl_delay_holds_for_its_whole_host_at_once(autojump
     await crawl(web, Walker(start_urls=[*plain[:6], A, *plain[6:]]))
     learnt = next(visit.time for visit in web.visits if visit.url == f"{A}/robots.txt")
     assert min(visit.time for visit in web.visits if visit.time > learnt + 0.05) >= learnt + 9
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("mode", ["http", "replay"])
+async def test_a_retry_that_a_hook_asks_for_is_not_answered_from_the_cache(mode, tmp_path):
+    class Careful:
+        def after_response(self, response):
+            if response.text == "try again":
+                raise Retry("soft error")
+
+    fresh = {"Cache-Control": "max-age=600"}
+    web = FakeWeb({A: [FakePage("try again", headers=fresh), FakePage("good", headers=fresh)]})
+    options = {"cache_dir": tmp_path, "cache_mode": mode, "retry": QUICK}
+    trapper = Walker(parse=lambda response: {"url": response.text})
+    assert (await crawl(web, trapper, **options))[0] == ["try again"]
+    assert (await crawl(web, trapper, hooks=[Careful()], **options))[0] == ["good"]
+    assert (await crawl(web, trapper, **options))[0] == ["good"]
+    assert web.urls == [f"{A}/"] * 2

@@ -55,7 +55,7 @@ class Cache:
             if entry is None:
                 raise FetchError(Fault.NOT_CACHED, unsent=True)
             return _hit(call, entry.reply)
-        # A crawl asks twice only when it expects another answer, as after a login or in a retry.
+        # A crawl asks twice only when it expects another answer, as after a login.
         # Likewise a redirect or a refusal may well have been for want of a cookie.
         if entry and entry.crawl != self._crawl and (same_cookies or entry.reply.status < 300):
             return _hit(call, entry.reply)
@@ -110,6 +110,8 @@ class Cache:
         return reply
 
     async def _find(self, call: Call) -> tuple[Entry | None, bool]:
+        if call.is_retry and self._mode != "offline":
+            return None, False
         entry, same_cookies = await off_loop(self._files.read, key_of(call))
         return entry if entry and _has_enough_body(entry, call) else None, same_cookies
 
