@@ -96,7 +96,7 @@ class Clerk:
 
     async def _over_host_limit(self, ticket: Ticket) -> Outcome | None:
         limit, course = self._plan.settings.max_pages_per_host, ticket.course
-        if limit is None or course.robots_for:
+        if limit is None or course.robots_for or not self._plan.counts(ticket):
             return None
         if any(urls.host_of(url) == ticket.host for url, _ in course.history):
             return None  # its chain has been counted

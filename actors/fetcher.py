@@ -193,7 +193,8 @@ class _Fetch:
             return
         if outcome.state == "done" and not trouble and ticket.course.history:
             ticket, outcome = await self._land(outcome)
-        await send(self._frontier, self._report(spent=outcome.state != "skipped", trouble=trouble))
+        spent = outcome.state != "skipped" and self._plan.counts(ticket)
+        await send(self._frontier, self._report(spent=spent, trouble=trouble))
         if trouble and await trouble.answer.get():
             return
         page = m.Page(

@@ -1,8 +1,8 @@
 """The parser: owns the trappers, runs their callbacks and turns one page into one message."""
 
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 import attrs
@@ -24,10 +24,25 @@ from chaser_trio.request import Request
 from chaser_trio.response import Failure
 from chaser_trio.runtime import call, cleanup_scope, no_stray_cancellation, nursery
 from chaser_trio.trappers.callbacks import Follow, Visit, feed
-from chaser_trio.trappers.driver import Driver
+from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.trapper import Trapper
 
 REQUESTS_PER_MESSAGE = 1_000
+
+
+@asynccontextmanager
+async def opened_trappers(drivers: Sequence[Driver]) -> AsyncIterator[list[Driver]]:
+    """Open the trappers, and give new drivers, which have read what `open` has set."""
+    async with AsyncExitStack() as stack:
+        for driver in drivers:
+            await call(driver.trapper.open)
+            stack.push_async_callback(_close, driver.trapper)
+        yield [driver_for(driver.trapper) for driver in drivers]
+
+
+async def _close(trapper: Trapper) -> None:
+    with cleanup_scope():
+        await call(trapper.close)
 
 
 async def run_parser(
@@ -38,26 +53,17 @@ async def run_parser(
     pages: Receiver[m.Page],
     parsed: Sender[m.Parsed],
 ) -> None:
-    """End, and close `parsed`, once `pages` is closed. Trappers that opened are always closed."""
+    """End, and close `parsed`, once `pages` is closed."""
 
     async def parse(page: m.Page) -> None:
         driver = drivers[page.ticket.lineage.trapper]
         await send(parsed, await _Parse(plan, driver, frontier, page).run(keep_responses))
 
     with parsed:
-        async with AsyncExitStack() as opened:
-            for driver in drivers:
-                await call(driver.trapper.open)
-                opened.push_async_callback(_close, driver.trapper)
-            async with nursery() as seeding:
-                seeding.start_soon(sow, plan, drivers, frontier)
-                await serve(pages, parse, plan.settings.concurrency)
-                seeding.cancel_scope.cancel()
-
-
-async def _close(trapper: Trapper) -> None:
-    with cleanup_scope():
-        await call(trapper.close)
+        async with nursery() as seeding:
+            seeding.start_soon(sow, plan, drivers, frontier)
+            await serve(pages, parse, plan.settings.concurrency)
+            seeding.cancel_scope.cancel()
 
 
 class _Parse:
@@ -149,9 +155,8 @@ class _Parse:
             self._found.append(self._ticket_for(result))
             self._unsent += 1
         elif result is not None:
-            raise TypeError(
-                f"a callback yields items, dicts and Requests, not a {type(result).__name__}"
-            )
+            kind = type(result).__name__
+            raise TypeError(f"a callback gives dicts, pydantic models and Requests, not a {kind}")
         if self._unsent >= REQUESTS_PER_MESSAGE:
             found, self._found, self._unsent = self._found, [], 0
             await self._frontier.send(m.Discovered(found))

@@ -18,7 +18,7 @@ from chaser_trio.state.store import Saved
 
 
 @asynccontextmanager
-async def opened(pipeline: Pipeline, saved: Saved) -> AsyncIterator[None]:
+async def opened_stages(pipeline: Pipeline, saved: Saved) -> AsyncIterator[None]:
     """Restore and open every stage, so that a refused output stops the crawl before it starts."""
     async with AsyncExitStack() as stack:
         names = {id(stage): name for name, stage in pipeline.stateful().items()}

@@ -18,8 +18,8 @@ from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Answer, Receiver, Sender
 from chaser_trio.actors.fetcher import run_fetcher
 from chaser_trio.actors.frontier import run_frontier
-from chaser_trio.actors.parser import run_parser
-from chaser_trio.actors.pipeline import opened, run_pipeline
+from chaser_trio.actors.parser import opened_trappers, run_parser
+from chaser_trio.actors.pipeline import opened_stages, run_pipeline
 from chaser_trio.actors.stats import Scoreboard, run_stats
 from chaser_trio.actors.tail import Handover
 from chaser_trio.errors import CrawlIsOver
@@ -110,7 +110,14 @@ class Ring:
         network = Network(plan.settings, transport=cast.transport, browser=cast.browser)
         async with network:
             proxies = await _proxies(plan, network)
-            async with opened(cast.pipeline, saved), nursery() as tree:
+            async with (
+                opened_stages(cast.pipeline, saved),
+                opened_trappers(cast.drivers) as drivers,
+                nursery() as tree,
+            ):
+                briefs = tuple(driver.brief(plan.settings) for driver in drivers)
+                self.plan = plan = attrs.evolve(plan, briefs=briefs)
+                self.cast = attrs.evolve(cast, drivers=drivers)
                 plan.log.info("crawl started", resumed=saved.resumed)
                 started()
                 tree.start_soon(self._run_frontier, store, saved, proxies, network)

@@ -1,5 +1,6 @@
 """Settings in, actors spawned."""
 
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Protocol
@@ -12,16 +13,14 @@ from chaser_trio.actors.ring import Actors, Cast
 from chaser_trio.crawl import Crawl
 from chaser_trio.errors import SettingsError
 from chaser_trio.net.browser.pool import BrowserPool
-from chaser_trio.pipeline.pipeline import Pipeline, as_pipeline
-from chaser_trio.policy.plan import Plan, check_hook
+from chaser_trio.pipeline.pipeline import Pipeline, as_pipeline, joined
+from chaser_trio.policy.plan import Plan, checked_hooks
 from chaser_trio.policy.retry import RetryPolicy
 from chaser_trio.runtime import nursery
 from chaser_trio.settings import Settings
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.driver import driver_for
 from chaser_trio.trappers.trapper import Trapper
-
-_OWN_OBJECTS = ("hooks", "transport")
 
 
 class Metrics(Protocol):
@@ -48,9 +47,7 @@ class Engine:
             self._browser, settings["browser"] = settings["browser"], True
         self._settings = configuration.check(settings, "the arguments")
         self._pipeline = as_pipeline(pipeline)
-        self._hooks = tuple(hooks)
-        for hook in self._hooks:
-            check_hook(hook)
+        self._hooks = checked_hooks(hooks)
         self._retry, self._on_stats, self._metrics = retry, on_stats, metrics
         self._transport, self._actors = transport, actors or Actors()
         self._read_stats: Callable[[], Stats] = Stats
@@ -62,7 +59,6 @@ class Engine:
 
     async def run(self, *trappers: Trapper, collect: bool | None = None) -> list[Any]:
         """Crawl to the end and return the items: none if a `Store` has them, unless `collect`."""
-        collect = not self._pipeline.stores if collect is None else collect
         crawl = self._crawl(trappers, collect=collect, stream=False)
         # In a task of its own, where asyncio's `cancel()` cannot pierce the shields of clean-up.
         async with nursery() as group:
@@ -87,23 +83,28 @@ class Engine:
         async with nursery() as group:
             await group.start(crawl._run)
             task_status.started(crawl)
-            if self._pipeline.stores:
+            if crawl._ring.cast.pipeline.stores:
                 await crawl._let_items_go()
 
-    def _crawl(self, trappers: Sequence[Trapper], *, collect: bool, stream: bool) -> Crawl:
+    def _crawl(self, trappers: Sequence[Trapper], *, collect: bool | None, stream: bool) -> Crawl:
         _check_trappers(trappers)
         settings = settings_for(self._settings, trappers)
         drivers = [driver_for(trapper) for trapper in trappers]
         briefs = [driver.brief(settings) for driver in drivers]
-        plan = Plan.make(settings, briefs, self._hooks, self._retry)
+        if settings.frontier_db:
+            _check_names(trappers)
+        hooks = (*checked_hooks(_own(trappers, "hooks") or ()), *self._hooks)
+        plan = Plan.make(settings, briefs, hooks, self._retry)
+        pipeline = joined(as_pipeline(_own(trappers, "pipeline")), self._pipeline)
         cast = Cast(
             drivers=drivers,
-            pipeline=self._pipeline,
+            pipeline=pipeline,
             actors=self._actors,
             on_stats=self._on_stats,
-            transport=self._transport,
+            transport=_own(trappers, "transport") if self._transport is None else self._transport,
             browser=self._browser,
         )
+        collect = not pipeline.stores if collect is None else collect
         crawl = Crawl(plan, cast, collect=collect, stream=stream)
         self._read_stats = crawl._ring.board.snapshot
         if self._metrics:
@@ -121,6 +122,12 @@ def _check_trappers(trappers: Sequence[object]) -> None:
             raise SettingsError(f"{trapper!r} is not a Trapper")
 
 
+def _check_names(trappers: Sequence[Trapper]) -> None:
+    [(name, count)] = Counter(trapper.name for trapper in trappers).most_common(1)
+    if count > 1:
+        raise SettingsError(f"{count} trappers are named {name!r}: a state needs a name for each")
+
+
 def settings_for(arguments: Mapping[str, Any], trappers: Sequence[Trapper]) -> Settings:
     """What a crawl by these trappers would run with."""
     custom: dict[str, Any] = {}
@@ -132,11 +139,9 @@ def settings_for(arguments: Mapping[str, Any], trappers: Sequence[Trapper]) -> S
     return configuration.resolve(arguments, custom)
 
 
-def own_pipeline(trapper: Trapper) -> Pipeline:
-    """`chaser run` and the service have no other way to be given Python objects."""
-    return as_pipeline(getattr(trapper, "pipeline", None))
-
-
-def own_objects(trapper: Trapper) -> dict[str, Any]:
-    """The other arguments of `Engine` that they take from a trapper."""
-    return {name: getattr(trapper, name) for name in _OWN_OBJECTS if hasattr(trapper, name)}
+def _own(trappers: Sequence[Trapper], name: str) -> Any:
+    """A crawl has one pipeline, one list of hooks and one transport, so its trappers must agree."""
+    first, *others = (getattr(trapper, name) or None for trapper in trappers)
+    if any(other != first for other in others):
+        raise SettingsError(f"the trappers of one crawl differ in {name}: give it to the Engine")
+    return first

@@ -51,7 +51,8 @@ class Response:
     body_dropped: bool = False
     screenshot: bytes | None = None
     fetched_json: tuple[tuple[str, Any], ...] = ()
-    match: re.Match[str] | None = attrs.field(default=None, on_setattr=attrs.setters.NO_OP)
+    # None without a rule, but a rule's callback should not have to prove that to a type checker.
+    match: re.Match[str] | Any = attrs.field(default=None, on_setattr=attrs.setters.NO_OP)
 
     def replace(self, **changes: Any) -> Self:
         return attrs.evolve(self, **changes)

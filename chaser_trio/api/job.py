@@ -14,11 +14,10 @@ from chaser_trio.api.folder import Folder, Record, now
 from chaser_trio.api.items import ItemLog, last_commit
 from chaser_trio.api.models import JobView, Refused, Status
 from chaser_trio.crawl import Crawl
-from chaser_trio.engine import Engine, own_objects, own_pipeline, settings_for
+from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, StateError
 from chaser_trio.logs import Log
 from chaser_trio.metrics import ChaserMetrics
-from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.policy.outcome import describe
 from chaser_trio.runtime import nursery, off_loop
 from chaser_trio.stats import Stats, combined
@@ -40,6 +39,7 @@ class Job:
         self._saving = anyio.Lock()
         self._news = anyio.Event()
         self._leaving = self._cancelled = False
+        self._starting: anyio.CancelScope | None = None
         self._run_over: anyio.Event | None = None
         self._carry(cattrs.structure(record.stats or {}, Stats))
 
@@ -105,6 +105,8 @@ class Job:
     def leave(self) -> None:
         """End the run, and keep the status for the next server."""
         self._leaving = True
+        if self._starting:
+            self._starting.cancel()
         self._news.set()
 
     async def cancel(self) -> None:
@@ -139,20 +141,22 @@ class Job:
             return spent[0]
         if type(trapper).log is Trapper.log:
             trapper.log = trapper.log.bind(crawl=self.id)
-        own = own_pipeline(trapper)
         engine = Engine(
-            pipeline=Pipeline([*own.stages, self.items], dead_letter=own.dead_letter),
+            pipeline=[self.items],
             metrics=metrics,
             frontier_db=self._state,
             job_name=self.id,
-            **own_objects(trapper) | settings | left,
+            **settings | left,
         )
-        async with engine.open(trapper, stream=False) as crawl, nursery() as group:
-            self._runs = (self._stats(), crawl)
-            group.start_soon(self._steer, crawl, group)
-            await crawl.wait()
-            group.cancel_scope.cancel()
-        return crawl.stats.finish_reason
+        if self._leaving:
+            return None
+        with anyio.CancelScope() as self._starting:  # a trapper's `open` may never return
+            async with engine.open(trapper, stream=False) as crawl, nursery() as group:
+                self._starting, self._runs = None, (self._stats(), crawl)
+                group.start_soon(self._steer, crawl, group)
+                await crawl.wait()
+                group.cancel_scope.cancel()
+        return engine.stats.finish_reason
 
     def _left_of_limits(self, given: dict[str, Any], trapper: Trapper) -> dict[str, Any]:
         """The engine's limits count for one run, and a job's for all of its runs."""

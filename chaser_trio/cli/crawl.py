@@ -14,7 +14,6 @@ from chaser_trio.cli.options import Outputs, Process, Workers
 from chaser_trio.cli.runner import Runner
 from chaser_trio.cli.seeds import read_seeds, seed_url, without_blocking
 from chaser_trio.errors import SettingsError
-from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.state.store import is_shared
 from chaser_trio.trappers.no_code import no_code_trapper
 from chaser_trio.urls import parse
@@ -125,9 +124,7 @@ def crawl(
             raise SettingsError("seeds from a pipe need --job-name on Redis, and no --workers")
         trapper.start_urls = cast(Any, without_blocking(seeds))
     given["job_name"] = settings.job_name or _job_name(typed, where.seeds)
-    runner = Runner(
-        trapper, given, process or Process(), (outputs or Outputs()).added_to(Pipeline())
-    )
+    runner = Runner(trapper, given, process or Process(), (outputs or Outputs()).pipeline())
     return runner.run() if workers is None else runner.run_in_workers(workers)
 
 

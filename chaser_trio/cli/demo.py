@@ -7,7 +7,6 @@ from chaser_trio.cli.options import Outputs, Process
 from chaser_trio.cli.runner import Runner
 from chaser_trio.cli.sample_site import sample_site
 from chaser_trio.cli.terminal import say
-from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.trappers.no_code import no_code_trapper
 
 
@@ -21,7 +20,7 @@ def demo(
 
     One link is broken, one redirects, and robots.txt forbids one.
     """
-    process, pipeline = process or Process(), (outputs or Outputs()).added_to(Pipeline())
+    process, pipeline = process or Process(), (outputs or Outputs()).pipeline()
     with sample_site() as url:
         trapper = no_code_trapper([url], each="article", fields={"title": "h1", "price": ".price"})
         if sys.stderr.isatty() and not process.quiet:

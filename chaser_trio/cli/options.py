@@ -1,5 +1,6 @@
 """The flags that crawling commands share, apart from the settings."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import attrs
@@ -69,7 +70,7 @@ class Outputs(Files):
         str | None, Parameter(metavar="FILE", help="Keep items that are invalid or fail a stage.")
     ] = None
 
-    def added_to(self, own: Pipeline) -> Pipeline:
+    def pipeline(self, *, after: Sequence[Store] = ()) -> Pipeline:
         """Items go to standard output if nothing else is there to keep anything."""
         stores = self.stores()
         if self.pages:
@@ -80,10 +81,10 @@ class Outputs(Files):
             from chaser_trio.pipeline.page_store import PageStore
 
             stores.append(PageStore(self.pages, if_exists=self.if_exists))
-        if not (stores or own.stores):
+        if not (stores or after):
             stores.append(store_for("-", if_exists=self.if_exists))
         letters = self.dead_letter and store_for(self.dead_letter, if_exists="append")
-        return Pipeline([*own.stages, *stores], dead_letter=letters or own.dead_letter)
+        return Pipeline(stores, dead_letter=letters or None)
 
 
 Workers = Annotated[

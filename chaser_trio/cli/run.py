@@ -9,8 +9,8 @@ from chaser_trio.cli.flags import SettingFlags, given_settings, pairs
 from chaser_trio.cli.loading import load_trapper
 from chaser_trio.cli.options import Outputs, Process, Workers
 from chaser_trio.cli.runner import Runner
-from chaser_trio.engine import own_pipeline
 from chaser_trio.errors import SettingsError
+from chaser_trio.pipeline.pipeline import as_pipeline
 from chaser_trio.trappers.trapper import Trapper
 
 TRAPPER = Group("Trapper", sort_key=0)
@@ -38,11 +38,11 @@ def run(
 ) -> int:
     """Run a trapper of your own.
 
-    Its `pipeline`, `hooks` and `transport` attributes go to the engine. Outputs follow its stages.
+    Outputs come after the stages of its own `pipeline`.
     """
     settings = given_settings(flags)
     instance = _construct(load_trapper(trapper), pairs(arg or [], "-a"))
-    pipeline = (outputs or Outputs()).added_to(own_pipeline(instance))
+    pipeline = (outputs or Outputs()).pipeline(after=as_pipeline(instance.pipeline).stores)
     runner = Runner(instance, settings, process or Process(), pipeline)
     return runner.run() if workers is None else runner.run_in_workers(workers)
 

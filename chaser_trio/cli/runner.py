@@ -17,7 +17,7 @@ from chaser_trio.cli.options import Process
 from chaser_trio.cli.progress import progress
 from chaser_trio.cli.terminal import say
 from chaser_trio.crawl import Crawl
-from chaser_trio.engine import Engine, own_objects, settings_for
+from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, SettingsError
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stdout_store import ClosedPipe, StdoutStore
@@ -39,7 +39,7 @@ class Runner:
         has_users_fields: bool = True,
     ) -> None:
         self._trapper, self._process = trapper, process
-        self._engine = Engine(pipeline=pipeline, **own_objects(trapper), **flags)
+        self._engine = Engine(pipeline=pipeline, **flags)
         self._settings = settings_for(flags, [trapper])
         self._prints_items = any(isinstance(store, StdoutStore) for store in pipeline.stores)
         self._has_users_fields = has_users_fields

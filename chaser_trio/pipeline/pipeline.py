@@ -48,6 +48,11 @@ def as_pipeline(given: Pipeline | Iterable[Any] | None) -> Pipeline:
     return given if isinstance(given, Pipeline) else Pipeline(given or ())
 
 
+def joined(first: Pipeline, second: Pipeline) -> Pipeline:
+    letters = second.dead_letter or first.dead_letter
+    return Pipeline([*first.stages, *second.stages], dead_letter=letters)
+
+
 def _numbered(named: Iterable[tuple[str, T]]) -> dict[str, T]:
     """Names that stay the same when stages of other kinds are added or removed."""
     counts: Counter[str] = Counter()

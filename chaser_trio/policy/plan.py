@@ -1,6 +1,6 @@
 """All that is decided before a crawl starts. Every actor reads it, and none changes it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Self, TypeVar
 from zlib import crc32
@@ -35,6 +35,7 @@ class Brief:
     handle_statuses: frozenset[int]
     mime_types: Mapping[Callback, Sequence[str]]  # the bodies worth reading, by callback
     method: Callable[[str], Any]  # the trapper's method of this name, or None
+    uncounted: Collection[str] = ()  # callbacks whose requests no limit takes for pages
 
 
 @attrs.frozen(kw_only=True)
@@ -86,6 +87,11 @@ class Plan:
     def brief(self, ticket: Ticket) -> Brief:
         return self.briefs[ticket.lineage.trapper]
 
+    def counts(self, ticket: Ticket) -> bool:
+        """Whether `max_pages` and `max_pages_per_host` take it for a page."""
+        uncounted = self.brief(ticket).uncounted
+        return not (uncounted and any(name in uncounted for name in ticket.callbacks()))
+
     def follows(self, ticket: Ticket, status: int) -> bool:
         """Whether a redirect with this status would be followed."""
         handled = status in self.brief(ticket).handle_statuses
@@ -99,12 +105,16 @@ class Plan:
         return _product_token(self.robots.user_agent or self.user_agent(host))
 
 
-def check_hook(hook: object) -> None:
-    if isinstance(hook, type):
-        raise SettingsError(f"a hook is an instance: write {hook.__name__}()")
-    methods = _methods([hook], "before_request") + _methods([hook], "after_response")
-    if not (methods or isinstance(hook, _BUILT_IN)):
-        raise SettingsError(f"{hook!r} is not a hook: it has no before_request or after_response")
+def checked_hooks(given: Iterable[object]) -> tuple[object, ...]:
+    hooks = tuple(given)
+    for hook in hooks:
+        if isinstance(hook, type):
+            raise SettingsError(f"a hook is an instance: write {hook.__name__}()")
+        methods = _methods([hook], "before_request") + _methods([hook], "after_response")
+        if not (methods or isinstance(hook, _BUILT_IN)):
+            why = "it has no before_request or after_response"
+            raise SettingsError(f"{hook!r} is not a hook: {why}")
+    return hooks
 
 
 def _last(hooks: Sequence[object], kind: type[T]) -> T | None:

@@ -1,7 +1,7 @@
 """A trapper that follows every link in scope."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from chaser_trio import urls
@@ -14,7 +14,7 @@ from chaser_trio.runtime import call
 from chaser_trio.trappers import heads
 from chaser_trio.trappers.callbacks import Visit
 from chaser_trio.trappers.driver import Driver, driver_for
-from chaser_trio.trappers.options import Options, route
+from chaser_trio.trappers.options import Options, PageCallback
 from chaser_trio.trappers.page_filters import PageFilters
 from chaser_trio.trappers.rules import NOT_PAGES, Pattern, Rule
 from chaser_trio.trappers.trapper import Trapper
@@ -43,15 +43,15 @@ class CrawlTrapper(Trapper):
     def parse_item(self, response: Response) -> Any:
         """Called for each page that no rule matches, the start pages included."""
 
-    def should_visit(self, link: Link) -> bool:
+    def should_visit(self, link: Link) -> bool | Awaitable[bool]:
         """Whether to follow a link. The scope and the patterns hold as well."""
         return True
 
-    def priority(self, link: Link) -> int:
+    def priority(self, link: Link) -> int | Awaitable[int]:
         """Higher is sooner."""
         return 0
 
-    def should_check(self, link: Link) -> bool:
+    def should_check(self, link: Link) -> bool | Awaitable[bool]:
         """Whether to ask for the link's status and headers, and give them to `check`."""
         return False
 
@@ -59,8 +59,7 @@ class CrawlTrapper(Trapper):
         """Called once for each checked URL that answers, whatever its status."""
 
     def parse(self, response: Response) -> Any:
-        response.match, callback = route(self, response.url)
-        return callback(response) if callback else None
+        return self.parse_item(response)
 
 
 class CrawlDriver(Driver):
@@ -112,11 +111,18 @@ class CrawlDriver(Driver):
         except Exception:
             await self._filters.pass_over(visit)
             raise
-        if route(self.trapper, response.url)[1]:
+        if callback := self._route(response):
             await self._filters.sift(response, visit)
+            await visit.emit(callback(response))
         else:
             await self._filters.pass_over(visit)
-        await visit.emit(self.trapper.parse(response))
+
+    def _route(self, response: Response) -> PageCallback:
+        for rule, callback in self._options.routes:
+            if match := rule.pattern.search(response.url):
+                response.match = match
+                return callback
+        return self.trapper.parse
 
     async def _follow_links(self, response: Response, visit: Visit) -> None:
         src = self.trapper.follow_src

@@ -15,6 +15,7 @@ from chaser_trio.policy.ticket import CALLBACK_FIELDS
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.settings import Settings
+from chaser_trio.trappers import attributes
 from chaser_trio.trappers.callbacks import Visit
 from chaser_trio.trappers.trapper import Trapper
 
@@ -23,9 +24,13 @@ UNTRUSTED = "<untrusted>"  # set on a trapper whose seeds may not be private add
 
 class Driver:
     own_callbacks: Collection[str] = ()  # that `handle` answers itself; no method has such a name
+    uncounted_callbacks: Collection[str] = ()  # whose requests no limit takes for pages
 
     def __init__(self, trapper: Trapper) -> None:
         """Raises a `ChaserError` if one of the trapper's attributes is wrong."""
+        attributes.check_type(trapper, "name", str, "text")
+        attributes.check_methods(trapper, "open", "close", "start_requests", "parse", "on_error")
+        attributes.check_lists(trapper, "allowed_domains", "handle_statuses", "pipeline", "hooks")
         self.trapper = trapper
         self.trusts_seeds = not hasattr(trapper, UNTRUSTED)
 
@@ -33,9 +38,10 @@ class Driver:
         return Brief(
             name=self.trapper.name,
             scope=Scope(settings, self.trapper.allowed_domains),
-            handle_statuses=frozenset(self.trapper.handle_statuses),
+            handle_statuses=attributes.statuses(self.trapper.handle_statuses),
             mime_types=self.mime_types(),
             method=self._method,
+            uncounted=self.uncounted_callbacks,
         )
 
     def mime_types(self) -> Mapping[Callback, Sequence[str]]:

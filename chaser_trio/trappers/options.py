@@ -1,7 +1,6 @@
 """The attributes of a `CrawlTrapper`, checked and in the form that each page needs."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, cast
 
 import attrs
@@ -11,17 +10,26 @@ from chaser_trio.extract import language
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.css import check_css
 from chaser_trio.response import Response
-from chaser_trio.trappers import rules
+from chaser_trio.trappers import attributes, rules
 from chaser_trio.trappers.callbacks import Follow
 
 PageCallback = Callable[[Response], Any] | None
 
 _HOOKS = ("parse_item", "should_visit", "priority", "should_check", "check")
+_SWITCHES = (
+    "follow_links",
+    "follow_src",
+    "use_browser",
+    "follow_canonical",
+    "drop_near_duplicates",
+)
+_LISTS = ("allow_patterns", "deny_patterns", "deny_extensions", "rules", "mime_types", "languages")
 
 
 @attrs.frozen(kw_only=True)
 class Options:
     urls: rules.UrlRules
+    routes: Sequence[tuple[rules.Rule, PageCallback]]
     mime_types: Sequence[str]
     request: Mapping[str, Any]  # the options of each `Request` for a page
     follow_canonical: bool
@@ -30,15 +38,11 @@ class Options:
 
     @classmethod
     def of(cls, trapper: Any) -> Self:
-        for hook in _HOOKS:
-            if not callable(value := getattr(trapper, hook)):
-                raise SettingsError(f"{hook} must be a function, not {value!r}")
-        if not isinstance(trapper.extra_query, Mapping):
-            raise SettingsError("extra_query is a mapping, such as {'lang': 'en'}")
-        if isinstance(trapper.rules, Iterator):
-            raise SettingsError("rules is read for every page, so it must be a list")
-        for rule in rules.listed(trapper.rules):
-            _callback_of(rule, trapper)
+        attributes.check_methods(trapper, *_HOOKS)
+        attributes.check_switches(trapper, *_SWITCHES)
+        attributes.check_lists(trapper, *_LISTS)
+        attributes.check_type(trapper, "extra_query", Mapping, "a mapping, such as {'lang': 'en'}")
+        attributes.check_type(trapper, "wait_for", str | None, "a CSS query")
         mime_types = _mime_types(trapper.mime_types)
         return cls(
             urls=rules.UrlRules(
@@ -47,6 +51,7 @@ class Options:
                 endings=rules.denied_endings(trapper.deny_extensions, mime_types),
                 extra_query=trapper.extra_query,
             ),
+            routes=[(each, _callback_of(each, trapper)) for each in rules.listed(trapper.rules)],
             mime_types=mime_types,
             request=_request_options(trapper.use_browser, trapper.wait_for),
             follow_canonical=trapper.follow_canonical,
@@ -86,14 +91,6 @@ def _mime_types(given: Any) -> tuple[str, ...]:
     return mime_types
 
 
-def route(trapper: Any, url: str) -> tuple[re.Match[str] | None, PageCallback]:
-    """The match and the callback of the first rule that fits, or else `parse_item`."""
-    for rule in rules.listed(trapper.rules):
-        if match := rule.pattern.search(url):
-            return match, _callback_of(rule, trapper)
-    return None, trapper.parse_item
-
-
 def _callback_of(rule: object, trapper: object) -> PageCallback:
     if not isinstance(rule, rules.Rule):
         raise SettingsError(f"each of the rules is a Rule(pattern, callback), not {rule!r}")
@@ -105,16 +102,12 @@ def _callback_of(rule: object, trapper: object) -> PageCallback:
     in_class = any(vars(base).get(name) is callback for base in type(trapper).__mro__)
     if isinstance(callback, str) or in_class:
         callback = getattr(trapper, name, None)
-    if not callable(callback) or rule.callback == "parse":
+    if not callable(callback):
         raise SettingsError(
             f"the rule for {rule.pattern.pattern!r} cannot call {rule.callback!r}: name a method "
-            f"of {type(trapper).__name__} other than parse{_nearest(name, trapper)}"
+            f"of {type(trapper).__name__}{suggest(name, set(dir(trapper)) - {name})}"
         )
     return cast(PageCallback, callback)
-
-
-def _nearest(name: str, trapper: object) -> str:
-    return suggest(name, (each for each in dir(trapper) if each not in (name, "parse")))
 
 
 def _request_options(use_browser: bool, wait_for: str | None) -> dict[str, Any]:

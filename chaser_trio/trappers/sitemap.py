@@ -40,9 +40,18 @@ class SitemapTrapper(CrawlTrapper):
         seeds = self.sitemap_urls or self.start_urls
         return [seeds] if isinstance(seeds, str) else seeds
 
+    def sitemap_request(self, url: str, **options: Any) -> Request:
+        """Read `url` as one of `sitemap_urls` would be, as after a login."""
+        parsed = urls.parse(url)
+        if parsed.pathname in ("/", "/robots.txt") and not parsed.search:
+            return Request((parsed + "/robots.txt").href, callback=_ROBOTS, **options)
+        return Request(url, callback=_SITEMAP, **options)
+
 
 class SitemapDriver(CrawlDriver):
-    own_callbacks = (*CrawlDriver.own_callbacks, _SITEMAP, _ROBOTS)
+    trapper: SitemapTrapper
+    uncounted_callbacks = (_SITEMAP, _ROBOTS)
+    own_callbacks = (*CrawlDriver.own_callbacks, *uncounted_callbacks)
 
     def __init__(self, trapper: SitemapTrapper) -> None:
         super().__init__(trapper)
@@ -52,10 +61,7 @@ class SitemapDriver(CrawlDriver):
             raise SettingsError(f"modified_since is a date such as '2025-01-31', not {given!r}")
 
     def seed(self, url: str) -> Request:
-        parsed = urls.parse(url)
-        if parsed.pathname in ("/", "/robots.txt") and not parsed.search:
-            return Request((parsed + "/robots.txt").href, callback=_ROBOTS)
-        return Request(url, callback=_SITEMAP)
+        return self.trapper.sitemap_request(url)
 
     async def handle(self, response: Response, visit: Visit) -> None:
         if (callback := response.request.callback) in (_SITEMAP, _ROBOTS):
@@ -67,7 +73,7 @@ class SitemapDriver(CrawlDriver):
 
     async def fail(self, failure: Failure, visit: Visit) -> None:
         if failure.request.callback == _ROBOTS and 400 <= (failure.status or 0) < 500:
-            await visit.emit(_usual_sitemap(failure.url))
+            await visit.emit(self._usual_sitemap(failure.url))
             raise Skip("no robots.txt")
         await super().fail(failure, visit)
 
@@ -75,9 +81,9 @@ class SitemapDriver(CrawlDriver):
         named = map(Resolver(response.url).web_url, sitemaps_in(robots_text(response.body)))
         if found := [urls.without_fragment(url) for url in named if url]:
             # A site may keep its sitemaps on another host, if it says so here.
-            await visit.emit(attrs.evolve(_sitemaps(found, level=1), automatic=False))
+            await visit.emit(attrs.evolve(self._sitemaps(found, level=1), automatic=False))
         else:
-            await visit.emit(_usual_sitemap(response.url))
+            await visit.emit(self._usual_sitemap(response.url))
 
     async def _read_sitemap(self, response: Response, visit: Visit) -> None:
         level = response.meta.get("level", 0)
@@ -111,7 +117,17 @@ class SitemapDriver(CrawlDriver):
         else:
             await visit.emit(follow([url for url, _ in pages], deeper=False))
         await visit.emit(follow(stale, refuse=lambda url: "lastmod", deeper=False))
-        await visit.emit(_sitemaps(sitemaps, level=level + 1))
+        await visit.emit(self._sitemaps(sitemaps, level=level + 1))
+
+    def _sitemaps(self, found: Sequence[str], *, level: int) -> Follow:
+        """They wait for the pages listed so far, unless links could lead on from those for ever."""
+        refuse = (lambda url: "sitemaps nested too deep") if level > MAX_SITEMAP_LEVELS else None
+        priority = 0 if self.trapper.follow_links else -1
+        options = {"callback": _SITEMAP, "meta": {"level": level}, "priority": priority}
+        return Follow(found, options=options, refuse=refuse, deeper=False)
+
+    def _usual_sitemap(self, site: str) -> Follow:
+        return self._sitemaps([f"{urls.origin_of(site)}/sitemap.xml"], level=1)
 
     def _is_stale(self, lastmod: str) -> bool:
         """A year, a month or a day counts as its last moment."""
@@ -124,16 +140,6 @@ class SitemapDriver(CrawlDriver):
 
 
 driver_for.register(SitemapTrapper, SitemapDriver)
-
-
-def _sitemaps(found: Sequence[str], *, level: int) -> Follow:
-    refuse = (lambda url: "sitemaps nested too deep") if level > MAX_SITEMAP_LEVELS else None
-    options = {"callback": _SITEMAP, "meta": {"level": level}}
-    return Follow(found, options=options, refuse=refuse, deeper=False)
-
-
-def _usual_sitemap(site: str) -> Follow:
-    return _sitemaps([f"{urls.origin_of(site)}/sitemap.xml"], level=1)
 
 
 def _moment(text: str) -> datetime | None:

@@ -1,9 +1,9 @@
 """The base of every trapper: where to start, and what to do with each response."""
 
 import inspect
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.logs import bound_logger
@@ -13,24 +13,28 @@ if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
 
 
+class _ClassName:
+    def __get__(self, instance: object, owner: type) -> str:
+        return owner.__name__
+
+
 class Trapper:
     """A callback is an async generator, a generator, or a function that returns its results.
 
     Keyword arguments set attributes that the class has: `Trapper(start_urls=[...], parse=f)`.
     """
 
-    name: str = "Trapper"
+    name: str = cast(str, _ClassName())
     start_urls: Iterable[str] = ()
     allowed_domains: Collection[str] = ()
     handle_statuses: Collection[int] = ()
     custom_settings: Mapping[str, Any] = {}
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if "name" not in vars(cls):
-            cls.name = cls.__name__
+    pipeline: Any = None  # a `Pipeline` or a list of stages, which come before the engine's
+    hooks: Sequence[object] = ()  # likewise
+    transport: Any = None  # unless the engine has one
 
     def __init__(self, **attributes: Any) -> None:
+        super().__init__()
         known = {name for name in dir(type(self)) if not name.startswith("_")}
         known.update(*(inspect.get_annotations(base) for base in type(self).__mro__))
         for name, value in attributes.items():
@@ -43,7 +47,7 @@ class Trapper:
         return bound_logger(trapper=self.name)
 
     async def open(self) -> None:
-        """Called before the first seed is pulled."""
+        """Called before the first seed is pulled. It may set the attributes that steer a crawl."""
 
     async def close(self) -> None:
         """Called after the last callback, also after an error or a cancellation."""

@@ -149,3 +149,10 @@ def test_a_trappers_own_log_lines_name_their_job(tmp_path, capfd):
         id = service.start(trapper="shop:Talks")
         service.until(id, "finished")
     assert f"warning: opening time (job={id})" in capfd.readouterr().err
+
+
+def test_a_job_can_be_cancelled_while_its_trapper_opens(tmp_path, capfd):
+    with serving(tmp_path) as service:
+        id = service.start(trapper="shop:NeverOpens")
+        wait_until(lambda: "opening" in capfd.readouterr().err, "the trapper's open")
+        assert service.delete(f"/crawls/{id}").json()["status"] == "cancelled"

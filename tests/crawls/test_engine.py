@@ -302,6 +302,32 @@ async def test_events_reach_structlog_or_else_standard_logging(caplog, capsys):
     assert (page["crawl"], page["url"]) == ("job", f"{A}/")
 
 
+async def test_a_trappers_own_stages_hooks_and_transport_hold_in_python_too():
+    class Mark:
+        def __init__(self, mark):
+            self.mark = mark
+
+        def before_request(self, request):
+            return request.replace(headers={"via": request.headers.get("via", "") + self.mark})
+
+    own = FakeWeb(star(0))
+    trapper = Walker(transport=own, hooks=[Mark("1")], pipeline=[lambda item: {"url": "own"}])
+    engine = Engine(hooks=[Mark("2")], pipeline=[lambda item: {"url": item["url"] + ", given"}])
+    assert await engine.run(trapper) == [{"url": "own, given"}]
+    assert own.visits[-1].headers["via"] == "12"
+    _, given, _ = await crawl(star(0), trapper)
+    assert (len(own.urls), len(given.urls)) == (1, 1)
+    with pytest.raises(SettingsError, match="differ in hooks"):
+        await Engine(transport=FakeWeb()).run(trapper, Walker())
+
+
+async def test_trappers_that_a_state_could_not_tell_apart_are_refused(tmp_path):
+    engine = Engine(transport=FakeWeb(star(0)), frontier_db=tmp_path / "state")
+    with pytest.raises(SettingsError, match="2 trappers are named 'Walker'"):
+        await engine.run(Walker(), Walker())
+    assert len(await engine.run(Walker(), Walker(name="other"))) == 2
+
+
 async def test_misuse_is_named():
     with pytest.raises(SettingsError, match=r"Walker\(\)"):
         await Engine().run(Walker)

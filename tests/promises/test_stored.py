@@ -66,7 +66,7 @@ def sitemap(kind, *paths):
 
 
 async def map_site(state, **options):
-    """After four pages, a sitemap and a HEAD wait, and both page filters remember /first."""
+    """After one page, a sitemap and a HEAD wait, and both page filters remember /first."""
     web = FakeWeb(
         {
             f"{A}/index.xml": sitemap("sitemap", "one.xml", "deeper.xml"),
@@ -105,7 +105,7 @@ def make(folder):
         await keep(state, Keeper(breaks=True), max_items=2, max_pages=2)
 
     trio.run(begin, folder / "crawl.state")
-    trio.run(lambda: map_site(folder / "sitemap.state", max_pages=4))
+    trio.run(lambda: map_site(folder / "sitemap.state", max_pages=1))
     trio.run(lambda: check_links(folder / "check.state", max_pages=1))
     with RedisServer(folder / "redis") as redis:
         trio.run(begin, redis.url)

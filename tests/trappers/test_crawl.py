@@ -218,7 +218,12 @@ async def test_the_last_level_is_checked_on_a_real_server_without_reading_bodies
         ({"allow_patterns": "*.html"}, "not a valid regular expression"),
         ({"deny_patterns": [b"x"]}, "not a valid regular expression"),
         ({"rules": Rule("x", "parse_itme")}, "did you mean 'parse_item'"),
-        ({"rules": [Rule("x", "parse")]}, "other than parse"),
+        ({"follow_links": "false"}, "True or False"),
+        ({"handle_statuses": "404"}, "takes numbers"),
+        ({"wait_for": 5}, "a CSS query"),
+        ({"name": None}, "name is text"),
+        ({"open": True}, "open must be a function"),
+        ({"deny_patterns": iter(["/cart"])}, "must be a list"),
         ({"rules": [("x", None)]}, "Rule(pattern, callback)"),
         ({"mime_types": "html"}, "'text/html'"),
         ({"deny_extensions": [3]}, "takes strings"),
@@ -233,3 +238,34 @@ async def test_a_wrong_attribute_is_one_line_before_the_crawl(attributes, messag
     with pytest.raises(ChaserError, match=re.escape(message)) as raised:
         await crawl({"/": lambda visit: pytest.fail("it was fetched")}, **attributes)
     assert "\n" not in str(raised.value)
+
+
+async def test_rules_come_before_a_parse_of_ones_own():
+    rules = [Rule("/a", lambda response: {"path": "by rule"})]
+    done = await crawl({"/": links("/a"), "/a": ""}, rules=rules, parse=path_item, parse_item=id)
+    assert done.paths == ["/", "by rule"]
+
+
+async def test_what_open_sets_steers_the_crawl():
+    class Late(CrawlTrapper):
+        async def open(self):
+            self.start_urls, self.deny_patterns = [SITE], ["/denied"]
+            self.allowed_domains, self.handle_statuses = ["site.example", "other.example"], [404]
+
+    pages = {"/": links("/denied", "/gone", "https://other.example/"), "https://other.example/": ""}
+    done = await run(Late(parse_item=path_item), pages)
+    assert (done.paths, done.skipped) == (["/", "/gone", "https://other.example/"], {"pattern": 1})
+
+
+def test_a_name_is_inherited_and_a_mixin_is_initialised():
+    class Mixin:
+        def __init__(self):
+            self.ready = True
+
+    class Shop(CrawlTrapper, Mixin):
+        name = "shop"
+
+    class Outlet(Shop):
+        pass
+
+    assert (Outlet().name, Outlet().ready, CrawlTrapper().name) == ("shop", True, "CrawlTrapper")

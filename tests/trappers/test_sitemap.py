@@ -3,7 +3,7 @@ from datetime import date
 
 import pytest
 
-from chaser_trio import Engine, SettingsError, SitemapTrapper
+from chaser_trio import Engine, Request, SettingsError, SitemapTrapper
 from chaser_trio.testing import FakePage
 from tests.support.nginx import nginx
 from tests.trappers.crawling import SITE, links, path_item, run
@@ -95,3 +95,32 @@ async def test_a_gzipped_sitemap_on_a_real_server(tmp_path):
         (tmp_path / "map.xml.gz").write_bytes(gzip.compress(xml.encode()))
         items = await Engine().run(SitemapTrapper(sitemap_urls=server.url, parse_item=path_item))
     assert items == [{"path": f"{server.url}/a.html"}]
+
+
+@pytest.mark.parametrize("limit", ["max_pages", "max_pages_per_host"])
+async def test_sitemaps_are_no_pages_to_a_limit(limit):
+    pages = {"/sitemap.xml": index("/1.xml", "/2.xml"), "/1.xml": urlset("/a", "/b", "/c")}
+    done = await walk("/", pages | {"/2.xml": urlset("/d")}, {limit: 2})
+    assert len(done.paths) == 2
+
+
+async def test_a_limit_ends_the_crawl_before_all_sitemaps_are_read():
+    maps = {f"/{n}.xml": urlset(*(f"/{n}/{m}" for m in range(9))) for n in range(100)}
+    done = await walk("/index.xml", {"/index.xml": index(*maps), **maps}, {"max_pages": 3})
+    assert len(done.fetched) < 30
+
+
+async def test_a_sitemap_can_be_asked_for_after_a_login():
+    class Members(SitemapTrapper):
+        def start_requests(self):
+            yield Request(f"{SITE}/login", callback=self.logged_in)
+
+        def logged_in(self, response):
+            yield self.sitemap_request(f"{SITE}/map.xml", headers={"X-Club": "yes"})
+
+    def sitemap(visit):
+        known = (visit.headers.get("cookie"), visit.headers.get("x-club")) == ("in=1", "yes")
+        return urlset("/a") if known else None
+
+    pages = {"/login": FakePage(headers={"Set-Cookie": "in=1"}), "/map.xml": sitemap}
+    assert (await run(Members(parse_item=path_item), PAGES | pages)).paths == ["/a"]

@@ -32,6 +32,12 @@ class Talks(Numbers):
         self.log.warning("opening time")
 
 
+class NeverOpens(Numbers):
+    async def open(self):
+        self.log.warning("opening")
+        await anyio.sleep_forever()
+
+
 class Bulky(Numbers):
     def parse(self, response):
         return [{"n": n, "text": "x" * 100_000} for n in range(50)]

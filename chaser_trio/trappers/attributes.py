@@ -1,0 +1,36 @@
+"""What a trapper's attributes may hold. `-a NAME=VALUE` gives text, which must not be misread."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.trappers.rules import listed
+
+
+def check_methods(trapper: object, *names: str) -> None:
+    for name in names:
+        if not callable(value := getattr(trapper, name)):
+            raise SettingsError(f"{name} must be a function, not {value!r}")
+
+
+def check_switches(trapper: object, *names: str) -> None:
+    for name in names:
+        check_type(trapper, name, int | None, "True or False")
+
+
+def check_lists(trapper: object, *names: str) -> None:
+    for name in names:
+        if isinstance(getattr(trapper, name), Iterator):
+            raise SettingsError(f"{name} is read more than once, so it must be a list")
+
+
+def check_type(trapper: object, name: str, kind: Any, wanted: str) -> None:
+    if not isinstance(value := getattr(trapper, name), kind):
+        raise SettingsError(f"{name} is {wanted}, not {value!r}")
+
+
+def statuses(given: Collection[int]) -> frozenset[int]:
+    for each in listed(given):
+        if not isinstance(each, int):
+            raise SettingsError(f"handle_statuses takes numbers, not {each!r}")
+    return frozenset(listed(given))
