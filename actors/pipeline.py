@@ -34,7 +34,7 @@ async def opened_stages(pipeline: Pipeline, saved: Saved) -> AsyncIterator[None]
                     worker=saved.worker,
                 )
                 stack.push_async_callback(_close, stage)
-                await stage.restore(resume)
+                await call(stage.restore, resume)
                 await call(stage.open)
             else:
                 await call(stage.open)

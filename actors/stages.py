@@ -1,13 +1,13 @@
 """Passing one page's items through some of the pipeline's stages."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Generator, Sequence
 from typing import Any
 
 import attrs
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Sender
-from chaser_trio.errors import OutputError
+from chaser_trio.errors import OutputError, Skip
 from chaser_trio.pipeline.letters import dead_letter
 from chaser_trio.pipeline.pipeline import Pipeline, stage_name
 from chaser_trio.pipeline.stage import ClaimingStage, Stage, StatefulStage, Store
@@ -61,11 +61,16 @@ class Stages:
 
 async def _result(stage: Stage, item: Any) -> Any:
     try:
-        return await call(stage.process, item)
+        result = await call(stage.process, item)
     except OutputError:
         raise
+    except Skip:
+        return None
     except Exception as error:
         return error
+    if isinstance(result, bool | Generator | AsyncGenerator):  # it was written as a test, or yields
+        return TypeError(f"a stage returns the item or None, not a {type(result).__name__}")
+    return result
 
 
 def _first(stages: Sequence[Stage], kind: type) -> int:

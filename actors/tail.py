@@ -16,9 +16,12 @@ from chaser_trio import storable
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Receiver, Sender, receive_within, send
 from chaser_trio.actors.stages import Stages
+from chaser_trio.errors import OutputError
 from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.pipeline.stage import StatefulStage
 from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.ticket import digest
+from chaser_trio.runtime import call
 from chaser_trio.state.store import Progress, Saved
 
 _MAX_WATCHED_FIELDS = 1_000
@@ -80,12 +83,13 @@ class Tail:
         if surplus := batch.items[allowed:]:
             batch = attrs.evolve(batch, items=batch.items[:allowed])
         for store in self._stores:
-            await store.begin_page(batch.owner, batch.response if store.wants_responses else None)
+            response = batch.response if store.wants_responses else None
+            await call(store.begin_page, batch.owner, response)
         batch = await self._stages.run(self._stages.end, batch)
         if self._dead_letter and batch.dead_letters:
-            await self._dead_letter.begin_page(batch.owner, None)
+            await call(self._dead_letter.begin_page, batch.owner, None)
             for letter in batch.dead_letters:
-                await self._dead_letter.process(letter)
+                await call(self._dead_letter.process, letter)
         await self._count(batch)
         await self._hand_over(batch.items)
         self._hold(surplus, stored=False)
@@ -147,12 +151,12 @@ class Tail:
         self._hold(stored[allowed:], stored=True)
 
     async def _checkpoint(self, *, last: bool = False) -> None:
-        states = {name: await stage.checkpoint() for name, stage in self._stateful.items()}
+        states = {name: await _state_of(stage) for name, stage in self._stateful.items()}
         progress = Progress(stages=states, hold=self._to_hold, release=self._to_release, last=last)
         self._to_hold, self._to_release, self._checkpoint_at = [], 0, None
         await m.ask(self._frontier, m.Checkpoint(progress))
         for stage in self._stateful.values():
-            await stage.committed()
+            await call(stage.committed)
 
     def _empty_fields(self, items: Sequence[Any]) -> tuple[str, ...]:
         is_empty = self._is_empty
@@ -162,3 +166,12 @@ class Tail:
                 if is_empty.get(name, len(is_empty) < _MAX_WATCHED_FIELDS):
                     is_empty[name] = value is None or (isinstance(value, str | list) and not value)
         return tuple(str(name) for name, empty in is_empty.items() if empty)
+
+
+async def _state_of(stage: StatefulStage) -> Any:
+    state = await call(stage.checkpoint)
+    try:
+        json.dumps(state)
+    except (TypeError, ValueError) as error:
+        raise OutputError(f"the checkpoint of {stage.name} cannot be kept: {error}") from None
+    return state

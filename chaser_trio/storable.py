@@ -63,7 +63,10 @@ def encode_item(item: Any) -> Any:
 def as_json(value: Any) -> Any:
     """Any value at all as JSON values that can be written, one way."""
     with suppress(Exception):
-        return json.loads(to_json(value, fallback=str, bytes_mode="base64", inf_nan_mode="null"))
+        text = to_json(
+            value, by_alias=False, fallback=str, bytes_mode="base64", inf_nan_mode="null"
+        )
+        return json.loads(text)
     with suppress(Exception):
         return ascii(value)
     return f"<{type(value).__name__}>"

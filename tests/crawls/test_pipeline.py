@@ -1,7 +1,17 @@
 import anyio
 import pytest
 
-from chaser_trio import DuplicateFilter, Engine, Item, JsonlStore, OutputError, Pipeline, Store
+from chaser_trio import (
+    DuplicateFilter,
+    Engine,
+    Item,
+    JsonlStore,
+    OutputError,
+    Pipeline,
+    Skip,
+    StatefulStage,
+    Store,
+)
 from chaser_trio.testing import FakeWeb
 from tests.support.sites import A, Walker, crawl, read_jsonl, star
 
@@ -114,3 +124,41 @@ async def test_the_summary_names_a_field_that_was_always_empty():
     _, _, stats = await crawl(star(2), Walker(parse=parse))
     assert stats.empty_fields == ("h1",)
     assert "empty in every item" in str(stats)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("stage", [lambda item: True, lambda item: (yield item)])
+async def test_a_stage_that_tests_or_yields_is_blamed_and_loses_no_item(stage, tmp_path):
+    pipeline = Pipeline([stage], dead_letter=tmp_path / "dead.jsonl")
+    assert (await crawl(star(0), pipeline=pipeline))[0] == []
+    [letter] = read_jsonl(tmp_path / "dead.jsonl")
+    assert (letter["stage"], letter["item"]) == ("<lambda>", {"url": f"{A}/"})
+    assert "returns the item or None" in letter["error"]
+
+
+@pytest.mark.anyio
+async def test_a_skip_in_a_stage_drops_the_item():
+    def picky(item):
+        raise Skip("not this one")
+
+    items, _, stats = await crawl(star(0), pipeline=[picky])
+    assert (items, stats.items_dropped, stats.stage_errors) == ([], 1, 0)
+
+
+@pytest.mark.anyio
+async def test_a_stateful_stage_may_have_plain_methods_but_needs_a_state_of_json(tmp_path):
+    class Counting(StatefulStage):
+        def restore(self, resume):
+            self.count = resume.state or 0
+
+        def process(self, item):
+            self.count += 1
+            return {"url": self.count}
+
+        def checkpoint(self):
+            return self.count if self.count < 3 else {self.count}
+
+    options = {"pipeline": [Counting()], "frontier_db": tmp_path / "state", "max_pages": 1}
+    assert [(await crawl(star(2), **options))[0] for _ in range(2)] == [[1], [2]]
+    with pytest.raises(OutputError, match=r"checkpoint of .*Counting cannot be kept"):
+        await crawl(star(2), **options)
