@@ -14,6 +14,7 @@ from chaser_trio.cli.options import Files, Process
 from chaser_trio.cli.runner import Runner
 from chaser_trio.cli.seeds import seed_url
 from chaser_trio.cli.terminal import show
+from chaser_trio.errors import SettingsError
 from chaser_trio.pipeline.link_table import LinkTable
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Resume
@@ -42,6 +43,8 @@ def check(
     settings = given_settings(flags)
     state = resolve(settings, {}).frontier_db
     resume = Resume(state_path=Path(state) if state else None)
+    if files.append and resume.state_path and resume.state_path.expanduser().exists():
+        raise SettingsError("a resumed check writes its whole report again, so use --overwrite")
     with LinkTable() as table:
         runner = Runner(
             checker, settings, process or Process(), Pipeline([table]), has_users_fields=False

@@ -38,3 +38,10 @@ def test_the_python_manuals_missing_changelog_is_found_on_all_its_pages():
         result = chaser("check", f"{server.url}/index.html", "--no-external", "-o", "-")
     changelog = f"{server.url}/whatsnew/changelog.html"
     assert len({row["source"] for row in result.items if row["url"] == changelog}) == 17
+
+
+def test_a_resumed_check_does_not_append_its_rows_again(site):
+    command = "check", site, "--no-external", "--state", "check.state", "-o", "broken.csv"
+    assert chaser(*command).status == 1
+    refused = chaser(*command, "--append")
+    assert (refused.status, "use --overwrite" in refused.err) == (2, True)
