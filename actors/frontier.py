@@ -132,6 +132,7 @@ class _Frontier:
                 message.answer.give(await store.land(ticket, key))
             case m.Discovered(found):
                 self._admit(found)
+                await anyio.lowlevel.checkpoint()  # a sitemap may have filled the inbox with these
             case m.Seeds():
                 self._take_seeds(message)
             case m.Claims(owner, claims):
