@@ -1,7 +1,5 @@
 """What a crawl produces."""
 
-from typing import Any
-
 from pydantic import BaseModel, ConfigDict
 
 
@@ -9,6 +7,3 @@ class Item(BaseModel):
     """A scraped record. A misspelt field is an error, and not a column silently lost."""
 
     model_config = ConfigDict(extra="forbid")
-
-
-AnyItem = BaseModel | dict[str, Any]

@@ -22,11 +22,6 @@ def _refuse(value: object) -> NoReturn:
     raise TypeError(f"an item cannot hold a {type(value).__name__}{hint}")
 
 
-def item_fields(item: Any) -> dict[str, Any]:
-    """An item's fields as JSON values: a copy, which a later stage cannot change."""
-    return fields_from(item_json(item))
-
-
 def fields_from(encoded: bytes) -> dict[str, Any]:
     fields = from_json(encoded)
     if not (fields and isinstance(fields, dict)):
