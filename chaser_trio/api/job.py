@@ -16,7 +16,7 @@ from chaser_trio.api.models import JobView, Refused, Status
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, StateError
-from chaser_trio.logs import Log
+from chaser_trio.logs import Log, bound_logger
 from chaser_trio.metrics import ChaserMetrics
 from chaser_trio.policy.outcome import describe
 from chaser_trio.runtime import nursery, off_loop
@@ -139,8 +139,8 @@ class Job:
         left = self._left_of_limits(settings, trapper)
         if spent := [name for name, amount in left.items() if amount <= 0]:
             return spent[0]
-        if type(trapper).log is Trapper.log:
-            trapper.log = trapper.log.bind(crawl=self.id)
+        if type(trapper).log is Trapper.log:  # fills that cached property, even in a frozen class
+            vars(trapper).setdefault("log", bound_logger(trapper=trapper.name, crawl=self.id))
         engine = Engine(
             pipeline=[self.items],
             metrics=metrics,

@@ -151,6 +151,13 @@ def test_a_trappers_own_log_lines_name_their_job(tmp_path, capfd):
     assert f"warning: opening time (job={id})" in capfd.readouterr().err
 
 
+@pytest.mark.parametrize("trapper", ["shop:OwnLog", "shop:Frozen"])
+def test_a_trapper_whose_log_cannot_be_bound_runs(service, trapper):
+    id = service.start(trapper=trapper)
+    wait_until(lambda: service.job(id)["ended"], "the end of the job")
+    assert (service.job(id)["error"], service.job(id)["total"]) == (None, 5)
+
+
 def test_a_job_can_be_cancelled_while_its_trapper_opens(tmp_path, capfd):
     with serving(tmp_path) as service:
         id = service.start(trapper="shop:NeverOpens")

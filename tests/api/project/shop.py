@@ -1,6 +1,8 @@
 """Trappers of the project that the test server is started in. None uses the network."""
 
+import logging
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
@@ -30,6 +32,16 @@ class Equipped(Numbers):
 class Talks(Numbers):
     async def open(self):
         self.log.warning("opening time")
+
+
+class OwnLog(Numbers):
+    def __init__(self):
+        self.log = logging.getLogger("shop")
+
+
+@dataclass(frozen=True)
+class Frozen(Numbers):
+    pass
 
 
 class NeverOpens(Numbers):
