@@ -15,6 +15,8 @@ from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.plan import Plan
 from chaser_trio.runtime import call
 
+_NOT_ITEMS = (bool, Generator, AsyncGenerator)  # from a stage written as a test, or one that yields
+
 
 class Stages:
     """The head runs on several pages at once. `max_items` cuts between `middle` and `end`."""
@@ -68,7 +70,7 @@ async def _result(stage: Stage, item: Any) -> Any:
         return None
     except Exception as error:
         return error
-    if isinstance(result, bool | Generator | AsyncGenerator):  # it was written as a test, or yields
+    if isinstance(result, _NOT_ITEMS):
         return TypeError(f"a stage returns the item or None, not a {type(result).__name__}")
     return result
 
