@@ -13,13 +13,13 @@ import anyio.lowlevel
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Receiver, Sender, drain, receive_within
 from chaser_trio.actors.clerk import Clerk
-from chaser_trio.actors.crew import Crew, RunFetcher
-from chaser_trio.policy.admission import Admission, Links, Ruling
+from chaser_trio.actors.fetcher_pool import FetcherPool, RunFetcher
+from chaser_trio.config import CrawlConfig
+from chaser_trio.frontier.admission import Admission, Links, Ruling
 from chaser_trio.policy.cookies import Cookie
-from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.proxy_rotation import ProxyRotation
 from chaser_trio.runtime import nursery
-from chaser_trio.state.store import ITEMS, FrontierStore, Grant, Progress, Saved
+from chaser_trio.state.store import ITEMS, FrontierStore, LeaseBatch, Progress, Saved
 
 PAGES_AHEAD = 200  # leased and not yet written; at least twice `concurrency`
 BYTES_AHEAD = 128 << 20
@@ -28,7 +28,7 @@ MOST_SEEDS_AHEAD = 1_000_000
 
 
 async def run_frontier(
-    plan: Plan,
+    config: CrawlConfig,
     store: FrontierStore,
     saved: Saved,
     proxies: ProxyRotation | None,
@@ -40,8 +40,10 @@ async def run_frontier(
     """Close `pages` when the crawl is over, and return its cookies after the last checkpoint."""
     with pages, stats:
         async with nursery() as group:
-            with Crew(plan, group, fetcher, pages) as crew:
-                frontier = _Frontier(plan, store, saved, Clerk(plan, store, proxies), crew, stats)
+            with FetcherPool(config, group, fetcher, pages) as fetchers:
+                frontier = _Frontier(
+                    config, store, saved, Clerk(config, store, proxies), fetchers, stats
+                )
                 await frontier.run(inbox)
         return await store.cookies()
 
@@ -49,20 +51,20 @@ async def run_frontier(
 class _Frontier:
     def __init__(
         self,
-        plan: Plan,
+        config: CrawlConfig,
         store: FrontierStore,
         saved: Saved,
         clerk: Clerk,
-        crew: Crew,
+        fetchers: FetcherPool,
         stats: Sender[m.Events],
     ) -> None:
-        self._settings, self._clock = plan.settings, plan.clock
-        self._store, self._saved, self._clerk, self._crew = store, saved, clerk, crew
+        self._settings, self._clock = config.settings, config.clock
+        self._store, self._saved, self._clerk, self._fetchers = store, saved, clerk, fetchers
         self._stats = stats
-        self._admission = Admission(plan)
+        self._admission = Admission(config)
         self._events: list[m.Tried | m.Ended | m.Skipped | m.Gauges] = []
-        self._deadline = plan.clock() + (plan.settings.max_seconds or float("inf"))
-        self._most_ahead = max(PAGES_AHEAD, 2 * plan.settings.concurrency)
+        self._deadline = config.clock() + (config.settings.max_seconds or float("inf"))
+        self._most_ahead = max(PAGES_AHEAD, 2 * config.settings.concurrency)
         self._fetching = self._in_ring = self._bytes_in_ring = self._leased = 0
         self._seeds_taken = 0
         self._waiting_seeds: m.Seeds | None = None
@@ -86,19 +88,19 @@ class _Frontier:
         self._report(await self._dispatch())
         await self._stats.send(self._events)  # the ring has closed, so this wait is harmless
 
-    async def _dispatch(self) -> Grant:
+    async def _dispatch(self) -> LeaseBatch:
         while True:
             grant = await self._store.lease(0 if self._held_back_by() else self._room())
             if grant.skipped:
                 self._events.append(m.Skipped(grant.skipped))
             send_by = None if grant.send_within is None else self._clock() + grant.send_within
             before = self._fetching
-            for ticket, pace in grant.tickets:
-                if lease := await self._clerk.prepare(ticket, pace, send_by):
-                    self._crew.hand(lease)
+            for queued, throttle in grant.requests:
+                if lease := await self._clerk.prepare(queued, throttle, send_by):
+                    self._fetchers.hand(lease)
                     self._fetching += 1
                     self._leased += 1
-            if self._fetching - before == len(grant.tickets):
+            if self._fetching - before == len(grant.requests):
                 return grant
 
     def _room(self) -> int:
@@ -123,13 +125,13 @@ class _Frontier:
                 await self._fetched(message)
             case m.PageDone():
                 self._page_done(message)
-            case m.Sent(ticket, at):
-                store.sent(ticket, self._clock() - at)
+            case m.Sent(queued, at):
+                store.sent(queued, self._clock() - at)
             case m.Unsent(lease):
                 self._free_slot(lease)
-                self._clerk.hand_back(lease.ticket, store.pace(lease.ticket.host))
-            case m.Landing(ticket, key):
-                message.answer.give(await store.land(ticket, key))
+                self._clerk.hand_back(lease.queued, store.throttle(lease.queued.host))
+            case m.Landing(queued, key):
+                message.answer.give(await store.land(queued, key))
             case m.Discovered(found):
                 self._admit(found)
                 await anyio.lowlevel.checkpoint()  # a sitemap may have filled the inbox with these
@@ -145,9 +147,9 @@ class _Frontier:
             case m.Checkpoint(progress):
                 await self._commit(progress)
                 message.answer.give(None)
-            case m.Add(ticket):
+            case m.Add(queued):
                 if not self._finish_reason:
-                    self._admit([ticket])
+                    self._admit([queued])
                 message.answer.give(not self._finish_reason)
             case m.Drop(selection):
                 message.answer.give(await store.drop(selection))
@@ -159,28 +161,28 @@ class _Frontier:
                 self._finish("stopped", abandon_fetches=abandon_fetches)
 
     async def _fetched(self, report: m.Fetched) -> None:
-        ticket = report.lease.ticket
+        queued = report.lease.queued
         self._free_slot(report.lease)
         retried = await self._clerk.settle(report)
-        if ticket.course.robots_for:
+        if queued.state.robots_for:
             return
-        self._events.append(m.Tried(ticket.host, report.attempt, retried))
+        self._events.append(m.Tried(queued.host, report.attempt, retried))
         if not (retried or report.hop):
             self._in_ring += 1
             self._bytes_in_ring += report.attempt.size
 
     def _free_slot(self, lease: m.Lease) -> None:
         self._fetching -= 1
-        self._crew.took_back(lease)
+        self._fetchers.took_back(lease)
 
     def _page_done(self, done: m.PageDone) -> None:
         self._in_ring -= 1
         self._bytes_in_ring -= done.size
         self._pages_uncommitted = True
         self._admit(done.found)
-        self._store.finish(done.ticket, done.outcome)
+        self._store.finish(done.queued, done.outcome)
         self._store.settle_claims(done.owner)
-        self._events.append(m.Ended(done.ticket.url, done.outcome))
+        self._events.append(m.Ended(done.queued.url, done.outcome))
 
     def _admit(self, found: m.Found) -> None:
         for each in found:
@@ -189,21 +191,21 @@ class _Frontier:
                 if isinstance(each, Links)
                 else self._admission.request(each)
             )
-            for ticket, refusal in rulings:
+            for queued, refusal in rulings:
                 if refusal:
-                    self._store.refuse(ticket, refusal)
+                    self._store.refuse(queued, refusal)
                 else:
-                    self._store.admit(ticket)
+                    self._store.admit(queued)
 
     def _take_seeds(self, seeds: m.Seeds) -> None:
-        self._admit(seeds.tickets)
-        self._seeds_taken += len(seeds.tickets)
+        self._admit(seeds.requests)
+        self._seeds_taken += len(seeds.requests)
         self._waiting_seeds = seeds
         if seeds.last:
             self._seeded = True
             self._store.seeded()
 
-    def _ask_for_seeds(self, grant: Grant) -> None:
+    def _ask_for_seeds(self, grant: LeaseBatch) -> None:
         """Seeds stay ahead of the crawl even when links have filled the queue.
 
         While only delays hold it back, each request lets in another batch: those may be of a host
@@ -220,7 +222,7 @@ class _Frontier:
             self._waiting_seeds.answer.give(None)
             self._waiting_seeds = None
 
-    def _check_for_end(self, grant: Grant) -> None:
+    def _check_for_end(self, grant: LeaseBatch) -> None:
         if self._seeded and grant.exhausted and not self._settings.stay_open:
             nothing_to_do = self._saved.resumed and not (self._leased or self._saved.held)
             self._finish("already_finished" if nothing_to_do else "finished")
@@ -231,7 +233,7 @@ class _Frontier:
 
     def _finish(self, reason: str, *, abandon_fetches: bool = False) -> None:
         self._finish_reason = self._finish_reason or reason
-        self._crew.dismiss(at_once=abandon_fetches)
+        self._fetchers.dismiss(at_once=abandon_fetches)
         if abandon_fetches:
             self._deadline = float("inf")
 
@@ -249,7 +251,7 @@ class _Frontier:
         elif self._commit_at is None and changed:
             self._commit_at = self._clock() + self._settings.checkpoint_interval
 
-    def _time_to_wait(self, grant: Grant) -> float | None:
+    def _time_to_wait(self, grant: LeaseBatch) -> float | None:
         if self._events:
             return 0  # stats had no room, and needs only a turn to make some
         now = self._clock()
@@ -259,7 +261,7 @@ class _Frontier:
         # A float can fall short of the time it was computed from; a virtual clock would then stall.
         return None if wait == float("inf") else max(wait, 0) + 1e-6
 
-    def _report(self, grant: Grant) -> None:
+    def _report(self, grant: LeaseBatch) -> None:
         limited_by = self._held_back_by()
         if grant.pending and not limited_by:
             limited_by = "host concurrency" if grant.wake_in is None else "host delay"

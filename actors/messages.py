@@ -6,13 +6,13 @@ from typing import Any, Generic, TypeVar
 import attrs
 
 from chaser_trio.actors.channels import Answer, Sender, send
-from chaser_trio.policy.admission import Links
+from chaser_trio.frontier.admission import Links
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
-from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.robots import RobotsFile
-from chaser_trio.policy.ticket import Ticket
+from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.request import Request
 from chaser_trio.response import Response
 from chaser_trio.state.store import Progress, Selection
@@ -21,15 +21,15 @@ T = TypeVar("T")
 
 SEEDS_PER_MESSAGE = 500
 
-Found = Sequence[Ticket | Links]
+Found = Sequence[QueuedRequest | Links]
 
 
 @attrs.frozen(kw_only=True)
 class Lease:
     """Frontier to fetcher: send this now."""
 
-    ticket: Ticket
-    pace: Pace = Pace()
+    queued: QueuedRequest
+    throttle: ThrottleState = ThrottleState()
     paced: bool = False  # the host's next lease waits for `Sent`
     cookie_header: str = attrs.field(default="", repr=False)
     site_cookies: tuple[Cookie, ...] = ()  # for the browser
@@ -42,7 +42,7 @@ class Lease:
 class Page:
     """Fetcher to parser: a response for the callback, or another end for the errback."""
 
-    ticket: Ticket
+    queued: QueuedRequest
     request: Request
     outcome: Outcome
     response: Response | None = None
@@ -75,7 +75,7 @@ class Parsed:
 class PageDone:
     """Pipeline to frontier: the page's items are written."""
 
-    ticket: Ticket
+    queued: QueuedRequest
     owner: str
     outcome: Outcome
     found: Found = ()
@@ -86,7 +86,7 @@ class PageDone:
 class Sent:
     """Fetcher to frontier: a paced request has started, so the next may follow after the gap."""
 
-    ticket: Ticket
+    queued: QueuedRequest
     at: float
 
 
@@ -99,7 +99,7 @@ class Fetched:
     set_cookies: Sequence[str] = attrs.field(default=(), repr=False)
     browser_cookies: Sequence[Cookie] = ()
     spent: bool = False  # it counts as a page
-    hop: Ticket | None = None
+    hop: QueuedRequest | None = None
     robots: RobotsFile | None = None
     trouble: "Trouble | None" = None
 
@@ -130,7 +130,7 @@ class Unsent:
 class Landing(Question[bool]):
     """Is this hop the first to reach the page `key`?"""
 
-    ticket: Ticket
+    queued: QueuedRequest
     key: str
 
 
@@ -138,7 +138,7 @@ class Landing(Question[bool]):
 class Seeds(Question[None]):
     """Answered when the frontier has room for more."""
 
-    tickets: Sequence[Ticket]
+    requests: Sequence[QueuedRequest]
     last: bool = False
 
 
@@ -174,7 +174,7 @@ class Checkpoint(Question[None]):
 class Add(Question[bool]):
     """Answered no, if the crawl is ending."""
 
-    ticket: Ticket
+    queued: QueuedRequest
 
 
 @attrs.frozen
@@ -198,7 +198,7 @@ class Stop:
 
 
 @attrs.frozen
-class Nudge:
+class WakeUp:
     """From a shared store: another worker has changed something."""
 
 
@@ -218,7 +218,7 @@ ToFrontier = (
     | ListCookies
     | Pause
     | Stop
-    | Nudge
+    | WakeUp
 )
 
 

@@ -11,19 +11,26 @@ from pydantic import BaseModel, ValidationError
 from chaser_trio import storable, urls
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Receiver, Sender, send, serve
-from chaser_trio.actors.seeds import sow
+from chaser_trio.actors.seeds import feed_seeds
+from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import Skip
+from chaser_trio.frontier.admission import Links
+from chaser_trio.frontier.queued import (
+    Keys,
+    QueuedRequest,
+    details_of,
+    digest,
+    identity_suffix,
+    rank_of,
+)
 from chaser_trio.pipeline.letters import dead_letter
 from chaser_trio.policy import traps
-from chaser_trio.policy.admission import Links
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe
-from chaser_trio.policy.plan import Plan
-from chaser_trio.policy.ticket import Keys, Ticket, details_of, digest, identity_suffix, rank_of
 from chaser_trio.request import Request
 from chaser_trio.response import Failure
 from chaser_trio.runtime import call, cleanup_scope, no_stray_cancellation, nursery
-from chaser_trio.trappers.callbacks import Follow, Visit, feed
+from chaser_trio.trappers.callbacks import Follow, PageContext, feed
 from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.trapper import Trapper
 
@@ -46,7 +53,7 @@ async def _close(trapper: Trapper) -> None:
 
 
 async def run_parser(
-    plan: Plan,
+    config: CrawlConfig,
     drivers: Sequence[Driver],
     keep_responses: bool,
     frontier: Sender[m.ToFrontier],
@@ -56,29 +63,29 @@ async def run_parser(
     """End, and close `parsed`, once `pages` is closed."""
 
     async def parse(page: m.Page) -> None:
-        driver = drivers[page.ticket.lineage.trapper]
-        await send(parsed, await _Parse(plan, driver, frontier, page).run(keep_responses))
+        driver = drivers[page.queued.provenance.trapper]
+        await send(parsed, await _Parse(config, driver, frontier, page).run(keep_responses))
 
     with parsed:
         async with nursery() as seeding:
-            seeding.start_soon(sow, plan, drivers, frontier)
-            await serve(pages, parse, plan.settings.concurrency)
+            seeding.start_soon(feed_seeds, config, drivers, frontier)
+            await serve(pages, parse, config.settings.concurrency)
             seeding.cancel_scope.cancel()
 
 
 class _Parse:
     def __init__(
-        self, plan: Plan, driver: Driver, frontier: Sender[m.ToFrontier], page: m.Page
+        self, config: CrawlConfig, driver: Driver, frontier: Sender[m.ToFrontier], page: m.Page
     ) -> None:
-        self._plan, self._driver, self._frontier, self._page = plan, driver, frontier, page
-        self._ticket = page.ticket
+        self._config, self._driver, self._frontier, self._page = config, driver, frontier, page
+        self._queued = page.queued
         self._items: list[Any] = []
-        self._found: list[Ticket | Links] = []
+        self._found: list[QueuedRequest | Links] = []
         self._unsent = 0  # URLs in `_found`
         self._keys: Keys | None = None
 
     async def run(self, keep_response: bool) -> m.Parsed:
-        page, ticket, outcome = self._page, self._ticket, self._page.outcome
+        page, queued, outcome = self._page, self._queued, self._page.outcome
         letters = []
         try:
             with no_stray_cancellation():
@@ -86,30 +93,30 @@ class _Parse:
         except Skip as skip:
             outcome = Outcome("skipped", skip.reason, outcome.status)
         except Exception as error:
-            self._plan.log.error(CALLBACK_ERROR, url=ticket.url, exc_info=error)
+            self._config.log.error(CALLBACK_ERROR, url=queued.url, exc_info=error)
             outcome = Outcome("failed", CALLBACK_ERROR, outcome.status, describe(error))
             if isinstance(error, ValidationError):
-                letters.append(dead_letter(ticket.url, "validation", error))
+                letters.append(dead_letter(queued.url, "validation", error))
         items = self._items
-        if ticket.course.written or outcome.state == "failed":
-            items, written = _not_yet_written(items, ticket.course.written)
-            ticket = ticket.after(written=written)
-        owner = self._ticket.owner
+        if queued.state.written or outcome.state == "failed":
+            items, written = _not_yet_written(items, queued.state.written)
+            queued = queued.after(written=written)
+        owner = self._queued.owner
         response = page.response if keep_response and outcome.state == "done" else None
         return m.Parsed(
             m.Batch(
-                url=ticket.url, owner=owner, items=items, dead_letters=letters, response=response
+                url=queued.url, owner=owner, items=items, dead_letters=letters, response=response
             ),
             m.PageDone(
-                ticket=ticket, owner=owner, outcome=outcome, found=self._found, size=page.size
+                queued=queued, owner=owner, outcome=outcome, found=self._found, size=page.size
             ),
         )
 
     async def _run_callback(self) -> None:
         page, request, outcome = self._page, self._page.request, self._page.outcome
         if outcome.state == "done" and page.response:
-            self._plan.log.debug("page", url=page.response.url, status=outcome.status)
-            await self._driver.handle(page.response, self._visit())
+            self._config.log.debug("page", url=page.response.url, status=outcome.status)
+            await self._driver.handle(page.response, self._context())
             return
         self._log_failure()
         failure = Failure(
@@ -122,26 +129,26 @@ class _Parse:
             error=page.error,
             skipped=outcome.state == "skipped",
         )
-        await self._driver.fail(failure, self._visit())
+        await self._driver.fail(failure, self._context())
 
     def _log_failure(self) -> None:
-        log, url, outcome = self._plan.log, self._ticket.url, self._page.outcome
+        log, url, outcome = self._config.log, self._queued.url, self._page.outcome
         if outcome.reason == CALLBACK_ERROR:
             log.error(CALLBACK_ERROR, url=url, exc_info=self._page.error)
         else:
             log.info(outcome.state, url=url, reason=outcome.reason, detail=outcome.detail)
 
-    def _visit(self) -> Visit:
-        plan = self._plan
-        agent = plan.robots_agent(self._ticket.host) if plan.settings.obey_robots else None
-        scope = plan.brief(self._ticket).scope
-        return Visit(self._ticket, scope, agent, self._emit, self._claim, plan.log)
+    def _context(self) -> PageContext:
+        config = self._config
+        agent = config.robots_agent(self._queued.host) if config.settings.obey_robots else None
+        scope = config.trapper_of(self._queued).scope
+        return PageContext(self._queued, scope, agent, self._emit, self._claim, config.log)
 
     async def _emit(self, results: Any) -> None:
         await feed(results, self._accept)
 
     async def _claim(self, claims: Sequence[Claim]) -> list[list[str]]:
-        return await m.ask(self._frontier, m.Claims(self._ticket.owner, claims))
+        return await m.ask(self._frontier, m.Claims(self._queued.owner, claims))
 
     async def _accept(self, result: object) -> None:
         if isinstance(result, dict):
@@ -152,7 +159,7 @@ class _Parse:
             self._found.append(self._links(result))
             self._unsent += len(result.urls)
         elif isinstance(result, Request):
-            self._found.append(self._ticket_for(result))
+            self._found.append(self._queued_request(result))
             self._unsent += 1
         elif result is not None:
             kind = type(result).__name__
@@ -161,43 +168,45 @@ class _Parse:
             found, self._found, self._unsent = self._found, [], 0
             await self._frontier.send(m.Discovered(found))
 
-    def _ticket_for(self, request: Request) -> Ticket:
-        plan, page, depth = self._plan, self._ticket, self._ticket.depth + 1
+    def _queued_request(self, request: Request) -> QueuedRequest:
+        config, page, depth = self._config, self._queued, self._queued.depth + 1
         self._keys = self._keys or Keys(page.page_key)
-        lineage = page.lineage
-        if lineage.followed:
-            lineage = attrs.evolve(lineage, followed=False, signature=0, barren=0)
-        return Ticket(
-            key=self._keys.next(request, lineage.trapper),
+        provenance = page.provenance
+        if provenance.followed:
+            provenance = attrs.evolve(provenance, followed=False, signature=0, repeats=0)
+        return QueuedRequest(
+            key=self._keys.next(request, provenance.trapper),
             url=request.url,
             host=urls.host_of(request.url),
-            rank=rank_of(request.priority, depth, plan.settings.strategy),
+            rank=rank_of(request.priority, depth, config.settings.strategy),
             depth=depth,
             parent=page.page_key,
-            added=plan.clock(),
-            lineage=lineage,
-            details=details_of(self._driver.named(request, plan.settings)),
+            added=config.clock(),
+            provenance=provenance,
+            details=details_of(self._driver.named(request, config.settings)),
         )
 
     def _links(self, follow: Follow) -> Links:
-        page, response, lineage = self._ticket, self._page.response, self._ticket.lineage
+        page, response, provenance = self._queued, self._page.response, self._queued.provenance
         signature = traps.signature(response) if response and follow.automatic else 0
-        if signature or lineage.signature or lineage.followed != follow.automatic:
-            barren = lineage.barren + 1 if signature and signature == lineage.signature else 0
-            lineage = attrs.evolve(
-                lineage, followed=follow.automatic, signature=signature, barren=barren
+        if signature or provenance.signature or provenance.followed != follow.automatic:
+            repeats = (
+                provenance.repeats + 1 if signature and signature == provenance.signature else 0
+            )
+            provenance = attrs.evolve(
+                provenance, followed=follow.automatic, signature=signature, repeats=repeats
             )
         details = suffix = ""
         if follow.options:
-            like = self._driver.named(Request(page.url, **follow.options), self._plan.settings)
-            details, suffix = details_of(like), identity_suffix(like, lineage.trapper)
-        elif lineage.trapper:
-            suffix = identity_suffix(Request(page.url), lineage.trapper)
+            like = self._driver.named(Request(page.url, **follow.options), self._config.settings)
+            details, suffix = details_of(like), identity_suffix(like, provenance.trapper)
+        elif provenance.trapper:
+            suffix = identity_suffix(Request(page.url), provenance.trapper)
         return Links(
             urls=follow.urls,
             parent=page.page_key,
             depth=page.depth + follow.deeper,
-            lineage=lineage,
+            provenance=provenance,
             details=details,
             suffix=f"{suffix} {follow.mark}" if follow.mark else suffix,
             priority=follow.options.get("priority", 0),

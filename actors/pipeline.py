@@ -9,10 +9,10 @@ import anyio
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Receiver, Sender, send, serve
 from chaser_trio.actors.stages import Stages
-from chaser_trio.actors.tail import Handover, Tail
+from chaser_trio.actors.writer import ItemSink, Writer
+from chaser_trio.config import CrawlConfig
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Resume, Stage, StatefulStage
-from chaser_trio.policy.plan import Plan
 from chaser_trio.runtime import call, cleanup_scope, nursery
 from chaser_trio.state.store import Saved
 
@@ -48,24 +48,24 @@ async def _close(stage: Stage) -> None:
 
 
 async def run_pipeline(
-    plan: Plan,
+    config: CrawlConfig,
     pipeline: Pipeline,
     saved: Saved,
-    handover: Handover,
+    sink: ItemSink,
     frontier: Sender[m.ToFrontier],
     parsed: Receiver[m.Parsed],
     stats: Sender[m.Events],
 ) -> Sequence[Any]:
     """Send the last checkpoint once `parsed` is closed, and return the items collected."""
-    stages = Stages(plan, pipeline, frontier)
-    tail = Tail(plan, pipeline, stages, saved, handover, frontier, stats)
+    stages = Stages(config, pipeline, frontier)
+    tail = Writer(config, pipeline, stages, saved, sink, frontier, stats)
 
     async def run_head(staged: Sender[m.Parsed]) -> None:
         async def stage(page: m.Parsed) -> None:
             await send(staged, m.Parsed(await stages.run(stages.head, page.batch), page.done))
 
         with staged:
-            await serve(parsed, stage, plan.settings.concurrency)
+            await serve(parsed, stage, config.settings.concurrency)
 
     with stats:
         if not stages.head:

@@ -5,10 +5,10 @@ from collections import OrderedDict
 import attrs
 
 from chaser_trio import urls
+from chaser_trio.config import CrawlConfig
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.robots import RobotsFile, RobotsRules
-from chaser_trio.policy.ticket import Ticket
 from chaser_trio.state.store import FrontierStore
 
 ORIGINS_IN_MEMORY = 10_000
@@ -31,8 +31,8 @@ class Robots:
 
 
 class RobotsBook:
-    def __init__(self, plan: Plan, store: FrontierStore) -> None:
-        self._plan, self._store = plan, store
+    def __init__(self, config: CrawlConfig, store: FrontierStore) -> None:
+        self._config, self._store = config, store
         self._origins: OrderedDict[str, Robots] = OrderedDict()
 
     async def current(self, origin: str) -> Robots | None:
@@ -47,18 +47,18 @@ class RobotsBook:
         return known
 
     def _serves(self, known: Robots | None) -> bool:
-        return bool(known and (known.just_fetched or known.file.expires > self._plan.clock()))
+        return bool(known and (known.just_fetched or known.file.expires > self._config.clock()))
 
-    def learn(self, ticket: Ticket, file: RobotsFile) -> Robots:
+    def learn(self, queued: QueuedRequest, file: RobotsFile) -> Robots:
         """Rules that cannot be refreshed stay in force (RFC 9309, 2.4)."""
-        origin = str(ticket.course.robots_for)
+        origin = str(queued.state.robots_for)
         known = self._origins.get(origin)
         if file.reason and known and not known.file.reason:
             file = attrs.evolve(known.file, expires=file.expires)
         return self._keep(origin, file, just_fetched=True)
 
     def _keep(self, origin: str, file: RobotsFile, *, just_fetched: bool) -> Robots:
-        token = self._plan.robots_agent(urls.host_of(f"{origin}/"))
+        token = self._config.robots_agent(urls.host_of(f"{origin}/"))
         robots = self._origins[origin] = Robots(file, token, just_fetched=just_fetched)
         self._origins.move_to_end(origin)
         if len(self._origins) > ORIGINS_IN_MEMORY:

@@ -7,12 +7,12 @@ import attrs
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Sender
+from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError, Skip
 from chaser_trio.pipeline.letters import dead_letter
 from chaser_trio.pipeline.pipeline import Pipeline, stage_name
 from chaser_trio.pipeline.stage import ClaimingStage, Stage, StatefulStage, Store
 from chaser_trio.policy.claims import Claim
-from chaser_trio.policy.plan import Plan
 from chaser_trio.runtime import call
 
 _NOT_ITEMS = (bool, Generator, AsyncGenerator)  # from a stage written as a test, or one that yields
@@ -21,8 +21,10 @@ _NOT_ITEMS = (bool, Generator, AsyncGenerator)  # from a stage written as a test
 class Stages:
     """The head runs on several pages at once. `max_items` cuts between `middle` and `end`."""
 
-    def __init__(self, plan: Plan, pipeline: Pipeline, frontier: Sender[m.ToFrontier]) -> None:
-        self._log, self._frontier = plan.log, frontier
+    def __init__(
+        self, config: CrawlConfig, pipeline: Pipeline, frontier: Sender[m.ToFrontier]
+    ) -> None:
+        self._log, self._frontier = config.log, frontier
         stages = pipeline.stages
         serial, stored = _first(stages, StatefulStage), _first(stages, Store)
         self.head, self.middle, self.end = stages[:serial], stages[serial:stored], stages[stored:]
@@ -57,7 +59,7 @@ class Stages:
             return await m.ask(self._frontier, m.Claims(owner, claims))
 
         if isinstance(stage, ClaimingStage) and items:
-            return await stage.sift(items, claim, self._names[id(stage)])
+            return await stage.filter(items, claim, self._names[id(stage)])
         return [await _result(stage, item) for item in items]
 
 

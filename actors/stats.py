@@ -9,9 +9,9 @@ import anyio
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Receiver, drain
+from chaser_trio.config import CrawlConfig
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import CALLBACK_ERROR
-from chaser_trio.policy.plan import Plan
 from chaser_trio.runtime import Clock, call, nursery
 from chaser_trio.stats import BUSIEST_HOSTS, LATENCY_BUCKETS, RECENT_FAILURES, Stats
 
@@ -124,7 +124,7 @@ def _fill(channel: Receiver[Any]) -> float:
 
 
 async def run_stats(
-    plan: Plan,
+    config: CrawlConfig,
     board: Scoreboard,
     on_stats: Callable[[Stats], Any] | None,
     events: Receiver[m.Events],
@@ -136,18 +136,18 @@ async def run_stats(
 
     async def report() -> None:
         stats = board.snapshot()
-        plan.log.info(
+        config.log.info(
             "stats", pages=stats.requests_ok, items=stats.items_scraped, pending=stats.pending
         )
         try:
             if on_stats:
                 await call(on_stats, stats)
         except Exception as error:
-            plan.log.error("on_stats error", exc_info=error)
+            config.log.error("on_stats error", exc_info=error)
 
     async def report_at_intervals() -> None:
         while True:
-            await anyio.sleep(plan.settings.stats_interval)
+            await anyio.sleep(config.settings.stats_interval)
             await report()
 
     async with nursery() as group:

@@ -26,8 +26,8 @@ from typing import NamedTuple
 import trio
 
 from chaser_trio import CrawlTrapper, Engine, JsonlStore
-from chaser_trio.policy import admission
-from chaser_trio.state.sqlite import schedule, statefile
+from chaser_trio.frontier import admission, scheduler
+from chaser_trio.state.sqlite import statefile
 
 HOSTS = [f"127.0.0.{number}" for number in range(2, 10)]
 REQUESTS_PER_SECOND = 40
@@ -192,7 +192,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=10)
     seconds = 60 * parser.parse_args().minutes
-    admission.RECENT_LINKS = schedule.TICKETS_IN_MEMORY = statefile.CACHE_KIB = SMALL_CACHE
+    admission.RECENT_LINKS = scheduler.REQUESTS_IN_MEMORY = statefile.CACHE_KIB = SMALL_CACHE
     with faulty_site() as seeds, tempfile.TemporaryDirectory() as folder:
         problems = trio.run(soak, seeds, Path(folder), seconds)
     print(*problems or ["flat, and no item is doubled"], sep="\n")

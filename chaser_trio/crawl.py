@@ -9,13 +9,13 @@ from anyio.abc import TaskStatus
 
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.ring import Cast, Ring
-from chaser_trio.actors.seeds import seed_ticket
-from chaser_trio.actors.tail import Handover
+from chaser_trio.actors.seeds import queued_seed
+from chaser_trio.actors.supervisor import Components, Supervisor
+from chaser_trio.actors.writer import ItemSink
+from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import CrawlIsOver, SettingsError
+from chaser_trio.frontier.queued import Keys
 from chaser_trio.policy.cookies import Cookie
-from chaser_trio.policy.plan import Plan
-from chaser_trio.policy.ticket import Keys
 from chaser_trio.request import Request
 from chaser_trio.state.store import Selection
 from chaser_trio.stats import Stats
@@ -27,16 +27,18 @@ LEAVING_SECONDS = 5
 class Crawl:
     """Made by `Engine.open` and `Engine.spawn`. `async for` takes its items, with backpressure."""
 
-    def __init__(self, plan: Plan, cast: Cast, *, collect: bool, stream: bool) -> None:
+    def __init__(
+        self, config: CrawlConfig, components: Components, *, collect: bool, stream: bool
+    ) -> None:
         self._sender, self._items = anyio.create_memory_object_stream[Any]()
-        handover = Handover(collect=collect, stream=self._sender if stream else None)
-        self._ring = Ring(plan, cast, handover)
+        sink = ItemSink(collect=collect, stream=self._sender if stream else None)
+        self._supervisor = Supervisor(config, components, sink)
         self._ended = anyio.Event()
         self._unwatched = anyio.CancelScope()
 
     @property
     def stats(self) -> Stats:
-        return self._ring.board.snapshot()
+        return self._supervisor.board.snapshot()
 
     def __aiter__(self) -> Self:
         self._unwatched.cancel()
@@ -68,13 +70,13 @@ class Crawl:
 
     async def add(self, seed: str | Request, *, trapper: Trapper | None = None) -> None:
         """Add a seed, for the first trapper unless another is given."""
-        ring, drivers = self._ring, self._ring.cast.drivers
+        supervisor, drivers = self._supervisor, self._supervisor.components.drivers
         trappers = [driver.trapper for driver in drivers]
         if trapper is not None and trapper not in trappers:
             raise SettingsError(f"{trapper.name} is not a trapper of this crawl")
         index = trappers.index(trapper) if trapper else 0
-        ticket = seed_ticket(ring.plan, index, drivers[index], Keys(uuid4().hex), seed)
-        if not await self._ring.ask(m.Add(ticket)):
+        queued = queued_seed(supervisor.config, index, drivers[index], Keys(uuid4().hex), seed)
+        if not await self._supervisor.ask(m.Add(queued)):
             raise CrawlIsOver
 
     async def drop(
@@ -88,27 +90,27 @@ class Crawl:
             host=None if host is None else urls.parse(f"http://{host}").hostname,
             older_than=older_than,
         )
-        return await self._ring.ask(m.Drop(selection))
+        return await self._supervisor.ask(m.Drop(selection))
 
     async def cookies(self) -> list[Cookie]:
         """The cookies that the crawl holds now, or held at its end."""
         with suppress(CrawlIsOver):
-            return await self._ring.ask(m.ListCookies())
-        return self._ring.cookies
+            return await self._supervisor.ask(m.ListCookies())
+        return self._supervisor.cookies
 
     async def _tell(self, command: m.ToFrontier) -> None:
         with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
-            await self._ring.frontier.send(command)
+            await self._supervisor.frontier.send(command)
 
     async def _run(self, *, task_status: TaskStatus[None]) -> None:
-        ring = self._ring
+        supervisor = self._supervisor
         try:
-            await ring.run(task_status.started)
+            await supervisor.run(task_status.started)
         except BaseException as error:
-            ring.board.end("error" if isinstance(error, Exception) else "cancelled")
+            supervisor.board.end("error" if isinstance(error, Exception) else "cancelled")
             raise
         finally:
-            ring.plan.log.info("crawl ended", reason=self.stats.finish_reason)
+            supervisor.config.log.info("crawl ended", reason=self.stats.finish_reason)
             self._sender.close()
             self._items.close()
             self._ended.set()
@@ -122,7 +124,7 @@ class Crawl:
     async def _leave(self) -> None:
         """Drop the fetches and callbacks under way, but give the pipeline time to commit."""
         await self._tell(m.Stop(abandon_fetches=True))
-        self._ring.parsing.cancel()
+        self._supervisor.parsing.cancel()
         self._items.close()
         with anyio.move_on_after(LEAVING_SECONDS):
             await self._ended.wait()

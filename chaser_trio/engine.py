@@ -9,12 +9,12 @@ import anyio
 from anyio.abc import TaskStatus
 
 from chaser_trio import settings as configuration
-from chaser_trio.actors.ring import Actors, Cast
+from chaser_trio.actors.supervisor import Actors, Components
+from chaser_trio.config import CrawlConfig, checked_hooks
 from chaser_trio.crawl import Crawl
 from chaser_trio.errors import SettingsError
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.pipeline.pipeline import Pipeline, as_pipeline, joined
-from chaser_trio.policy.plan import Plan, checked_hooks
 from chaser_trio.policy.retry import RetryPolicy
 from chaser_trio.runtime import nursery
 from chaser_trio.settings import Settings
@@ -63,7 +63,7 @@ class Engine:
         # In a task of its own, where asyncio's `cancel()` cannot pierce the shields of clean-up.
         async with nursery() as group:
             await group.start(crawl._run)
-        return list(crawl._ring.collected)
+        return list(crawl._supervisor.collected)
 
     @asynccontextmanager
     async def open(self, *trappers: Trapper, stream: bool = True) -> AsyncIterator[Crawl]:
@@ -83,20 +83,20 @@ class Engine:
         async with nursery() as group:
             await group.start(crawl._run)
             task_status.started(crawl)
-            if crawl._ring.cast.pipeline.stores:
+            if crawl._supervisor.components.pipeline.stores:
                 await crawl._let_items_go()
 
     def _crawl(self, trappers: Sequence[Trapper], *, collect: bool | None, stream: bool) -> Crawl:
         _check_trappers(trappers)
         settings = settings_for(self._settings, trappers)
         drivers = [driver_for(trapper) for trapper in trappers]
-        briefs = [driver.brief(settings) for driver in drivers]
+        configs = [driver.config(settings) for driver in drivers]
         if settings.frontier_db:
             _check_names(trappers)
         hooks = (*checked_hooks(_own(trappers, "hooks") or ()), *self._hooks)
-        plan = Plan.make(settings, briefs, hooks, self._retry)
+        config = CrawlConfig.make(settings, configs, hooks, self._retry)
         pipeline = joined(as_pipeline(_own(trappers, "pipeline")), self._pipeline)
-        cast = Cast(
+        components = Components(
             drivers=drivers,
             pipeline=pipeline,
             actors=self._actors,
@@ -105,10 +105,10 @@ class Engine:
             browser=self._browser,
         )
         collect = not pipeline.stores if collect is None else collect
-        crawl = Crawl(plan, cast, collect=collect, stream=stream)
-        self._read_stats = crawl._ring.board.snapshot
+        crawl = Crawl(config, components, collect=collect, stream=stream)
+        self._read_stats = crawl._supervisor.board.snapshot
         if self._metrics:
-            self._metrics.watch(plan.name, self._read_stats)
+            self._metrics.watch(config.name, self._read_stats)
         return crawl
 
 

@@ -8,7 +8,7 @@ import trio
 import trio.testing
 
 from chaser_trio import Stats
-from chaser_trio.actors import ring
+from chaser_trio.actors import supervisor
 from chaser_trio.net.network import Network
 from chaser_trio.settings import Settings
 from chaser_trio.testing import FakeWeb
@@ -44,7 +44,7 @@ def test_an_example_runs(code, tmp_path, monkeypatch, caplog):
         plain = settings.model_copy(update={"browser": False})
         return Network(plain, transport=transport if isinstance(transport, FakeWeb) else bookshop())
 
-    monkeypatch.setattr(ring, "Network", offline)
+    monkeypatch.setattr(supervisor, "Network", offline)
     monkeypatch.chdir(tmp_path)
     names = {"__name__": __name__}
     exec(code, names)

@@ -19,8 +19,8 @@ _COMMANDS = {
         "demo": (".demo:demo", "Crawl a small sample site, with no internet."),
     },
     "Look into a crawl": {
-        "status": (".ledger:status", "Count a crawl's URLs by outcome and host."),
-        "why": (".ledger:why", "Tell what became of a URL, and what led to it."),
+        "status": (".status:status", "Count a crawl's URLs by outcome and host."),
+        "why": (".status:why", "Tell what became of a URL, and what led to it."),
     },
     "Write a trapper": {
         "new": (".new:new", "Make a project with a trapper and a test."),

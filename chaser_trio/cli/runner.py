@@ -22,7 +22,7 @@ from chaser_trio.errors import ChaserError, SettingsError
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stdout_store import ClosedPipe, StdoutStore
 from chaser_trio.runtime import nursery
-from chaser_trio.state.ledger import open_ledger
+from chaser_trio.state.reader import open_reader
 from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.trapper import Trapper
@@ -116,8 +116,8 @@ class Runner:
         """An earlier run, or another worker, may have left only failures for this one."""
         if not (where := self._settings.frontier_db):
             return False
-        async with open_ledger(where, self._settings.job_name or self._trapper.name) as ledger:
-            return any(state == "done" for state, _ in (await ledger.counts()).by_outcome)
+        async with open_reader(where, self._settings.job_name or self._trapper.name) as reader:
+            return any(state == "done" for state, _ in (await reader.counts()).by_outcome)
 
 
 def _stdout_is_pipe() -> bool:

@@ -8,7 +8,7 @@ from chaser_trio.net.dns import Address, Resolver
 from chaser_trio.net.http1 import Http1Connection
 from chaser_trio.net.proxy import Proxy
 from chaser_trio.net.tls import Contexts
-from chaser_trio.net.transport import Call, Reply
+from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.net.wire import Wire
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault, FetchError
@@ -28,7 +28,7 @@ class Connection(Protocol):
     def failed_at_http2(self) -> bool:
         """Whether its origin is better asked in HTTP/1.1 from now on."""
 
-    async def exchange(self, call: Call) -> Reply: ...
+    async def exchange(self, call: HttpRequest) -> HttpResponse: ...
 
 
 class Dialer:
@@ -37,7 +37,7 @@ class Dialer:
         # Within the caller's timeout, which would blame a silent proxy on the host.
         self._proxy_seconds = timeout / 2
 
-    async def dial(self, call: Call, *, http2: bool) -> Connection:
+    async def dial(self, call: HttpRequest, *, http2: bool) -> Connection:
         """Connect to the call's origin. The server chooses the protocol, if `http2` lets it."""
         host, secure = host_of(call.url), call.url.startswith("https:")
         port = int(origin_of(call.url).rpartition(host)[2][1:] or (443 if secure else 80))

@@ -10,7 +10,7 @@ import anyio
 import httpx
 
 from chaser_trio.net.message import Body, as_bytes, as_headers, request_fields, split_url
-from chaser_trio.net.transport import Call, Reply
+from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.runtime import cleanup_scope
 from chaser_trio.urls import without_password
@@ -37,7 +37,7 @@ class ForeignTransport:
     def __init__(self, transport: httpx.AsyncBaseTransport) -> None:
         self._transport = transport
 
-    async def send(self, call: Call) -> Reply:
+    async def send(self, call: HttpRequest) -> HttpResponse:
         with _translated():
             request = _request(call)
         await call.on_sent()
@@ -54,7 +54,7 @@ class ForeignTransport:
         """The transport is its owner's to close."""
 
 
-def _request(call: Call) -> httpx.Request:
+def _request(call: HttpRequest) -> httpx.Request:
     authority, target = split_url(call.url)
     return httpx.Request(
         call.method,
@@ -65,7 +65,7 @@ def _request(call: Call) -> httpx.Request:
     )
 
 
-async def _read(call: Call, response: httpx.Response) -> Body:
+async def _read(call: HttpRequest, response: httpx.Response) -> Body:
     status, headers = response.status_code, as_headers(response.headers.raw)
     if response.is_stream_consumed and not isinstance(response.stream, httpx.ByteStream):
         body = Body(call, status, headers, decoded=True)

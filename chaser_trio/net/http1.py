@@ -7,7 +7,7 @@ import httptools
 from chaser_trio.net.head import Head, HeadReader
 from chaser_trio.net.message import Body, declared_length, request_fields, split_url
 from chaser_trio.net.proxy import Proxy
-from chaser_trio.net.transport import Call, Reply
+from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.net.wire import Wire
 from chaser_trio.policy.faults import Fault, FetchError
 
@@ -26,7 +26,7 @@ class Http1Connection:
         self._forwarder = forwarder
         self._reused = False
 
-    async def exchange(self, call: Call) -> Reply:
+    async def exchange(self, call: HttpRequest) -> HttpResponse:
         request = self._request_head(call)
         self.takes_calls = False
         await self._send(request, call)
@@ -47,7 +47,7 @@ class Http1Connection:
         self.takes_calls = self._reused = in_step and stays_open
         return body.reply(head.version, private=self.wire.private)
 
-    def _request_head(self, call: Call) -> bytes:
+    def _request_head(self, call: HttpRequest) -> bytes:
         authority, target = split_url(call.url)
         fields = request_fields(call, authority)
         if self._forwarder:
@@ -57,7 +57,7 @@ class Http1Connection:
         text = f"{call.method} {target} HTTP/1.1\r\n{lines}\r\n\r\n"
         return text.encode("utf-8", "surrogateescape")
 
-    async def _send(self, request: bytes, call: Call) -> None:
+    async def _send(self, request: bytes, call: HttpRequest) -> None:
         try:
             await self.wire.send(request)
         except FetchError as error:

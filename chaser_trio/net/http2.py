@@ -24,7 +24,7 @@ from chaser_trio.net.message import (
     request_fields,
     split_url,
 )
-from chaser_trio.net.transport import Call, Reply
+from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.net.wire import Wire
 from chaser_trio.policy.faults import Fault, FetchError
 
@@ -55,7 +55,7 @@ class Http2Connection:
         ended = self.wire.closed or self.failed_at_http2 or self._core.state.goaway
         return not (ended or self._went_silent) and self._core.is_available()
 
-    async def exchange(self, call: Call) -> Reply:
+    async def exchange(self, call: HttpRequest) -> HttpResponse:
         request, reads_before = self._request(call), self._core.reads
         try:
             response = await self._core.handle_async_request(request)
@@ -75,7 +75,7 @@ class Http2Connection:
             await response.aclose()
         return body.reply("HTTP/2", private=self.wire.private)
 
-    def _request(self, call: Call) -> httpcore.Request:
+    def _request(self, call: HttpRequest) -> httpcore.Request:
         authority, target = split_url(call.url)
         fields = request_fields(call, authority)
         origin = self._origin

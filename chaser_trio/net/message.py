@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from chaser_trio.headers import TOKEN, Headers
 from chaser_trio.net import decoding
-from chaser_trio.net.transport import Call, Reply
+from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
 
 MAX_HEAD_BYTES = 256 << 10
@@ -22,7 +22,7 @@ def split_url(url: str) -> tuple[str, str]:
     return authority, "/" + path
 
 
-def request_fields(call: Call, authority: str) -> list[tuple[str, str]]:
+def request_fields(call: HttpRequest, authority: str) -> list[tuple[str, str]]:
     """The fields to send, Host first. Refuses any that could break out of its line."""
     headers = call.headers
     fields = [("Host", headers.get("host", authority))]
@@ -64,7 +64,9 @@ def declared_length(headers: Headers) -> int | None:
 class Body:
     """Gathers and decodes a reply's body within the call's limits. Feed it while it is `wanted`."""
 
-    def __init__(self, call: Call, status: int, headers: Headers, *, decoded: bool = False) -> None:
+    def __init__(
+        self, call: HttpRequest, status: int, headers: Headers, *, decoded: bool = False
+    ) -> None:
         self._call, self._status, self._headers = call, status, headers
         self.expected = call.method != "HEAD" and status not in (204, 304)
         self.wanted = call.wants_body is None or call.wants_body(status, headers)
@@ -95,8 +97,8 @@ class Body:
             self._room -= len(piece)
             self._pieces.append(piece)
 
-    def reply(self, http_version: str, *, private: bool = False) -> Reply:
-        return Reply(
+    def reply(self, http_version: str, *, private: bool = False) -> HttpResponse:
+        return HttpResponse(
             status=self._status,
             headers=self._headers,
             body=b"".join(self._pieces),

@@ -12,7 +12,7 @@ from chaser_trio.net.dialer import Dialer
 from chaser_trio.net.dns import Lookup, Resolver, system_lookup
 from chaser_trio.net.pool import Pool
 from chaser_trio.net.tls import Contexts
-from chaser_trio.net.transport import Call, Reply, Transport
+from chaser_trio.net.transport import HttpRequest, HttpResponse, Transport
 from chaser_trio.settings import Settings
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class _Borrowed:
 
     _inner: Transport
 
-    async def send(self, call: Call) -> Reply:
+    async def send(self, call: HttpRequest) -> HttpResponse:
         return await self._inner.send(call)
 
     async def aclose(self) -> None:
@@ -108,7 +108,7 @@ class _WithBrowser:
     _plain: Transport
     _browser: "Browser"
 
-    async def send(self, call: Call) -> Reply:
+    async def send(self, call: HttpRequest) -> HttpResponse:
         if call.browser is None:
             return await self._plain.send(call)
         return await self._browser.send(call, self._plain)

@@ -10,7 +10,7 @@ import attrs
 
 from chaser_trio.net.dialer import Connection, Dialer
 from chaser_trio.net.http1 import Http1Connection
-from chaser_trio.net.transport import Call, Reply
+from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.urls import origin_of
 
 MAX_IDLE_SECONDS = 60  # after that, a router on the way may have forgotten the connection
@@ -41,7 +41,7 @@ class Pool:
         # While a connection that may turn out to be HTTP/2 is opened, others wait to share it.
         self._negotiating: dict[Route, anyio.Event] = {}
 
-    async def send(self, call: Call) -> Reply:
+    async def send(self, call: HttpRequest) -> HttpResponse:
         route = (origin_of(call.url), call.proxy)
         self._sends += 1
         self._most_sends = max(self._most_sends, self._sends)
@@ -59,7 +59,7 @@ class Pool:
         while self._held:
             self._drop(self._held[-1])
 
-    def _reuse(self, route: Route, call: Call) -> _Held | None:
+    def _reuse(self, route: Route, call: HttpRequest) -> _Held | None:
         for held in self._held[::-1]:
             if not held.connection.takes_calls or held.route != route:
                 continue
@@ -70,7 +70,7 @@ class Pool:
             self._drop(held)
         return None
 
-    async def _open(self, route: Route, call: Call) -> _Held:
+    async def _open(self, route: Route, call: HttpRequest) -> _Held:
         while negotiated := self._negotiating.get(route):
             await negotiated.wait()
             if held := self._reuse(route, call):
@@ -87,7 +87,7 @@ class Pool:
             self._http1_origins.add(origin)
         return held
 
-    async def _dial(self, route: Route, call: Call, *, http2: bool) -> _Held:
+    async def _dial(self, route: Route, call: HttpRequest, *, http2: bool) -> _Held:
         if len(self._held) + self._dialing >= self._most_sends:
             # This send uses none of them, and each other send at most one: so one is idle.
             idle = (held for held in self._held if not held.users)

@@ -10,7 +10,7 @@ from chaser_trio import runtime, urls
 from chaser_trio.errors import OutputError, ProxiesExhausted
 from chaser_trio.files import replace_file
 from chaser_trio.headers import Headers
-from chaser_trio.net.transport import Call, Transport
+from chaser_trio.net.transport import HttpRequest, Transport
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.proxies import ProxyPool
 from chaser_trio.version import VERSION
@@ -45,17 +45,17 @@ async def working_proxies(
     return working
 
 
-def _call(test_url: str, proxy: str) -> Call:
+def _call(test_url: str, proxy: str) -> HttpRequest:
     url = urls.parse(urls.without_fragment(test_url))
     headers = {"User-Agent": f"chaser-trio/{VERSION}"}
     if login := urls.take_authorization(url):
         headers["Authorization"] = login
-    return Call(
+    return HttpRequest(
         url=url.href, headers=Headers(headers), proxy=proxy, max_body_bytes=65_536, truncate=True
     )
 
 
-async def _problem(transport: Transport, call: Call, timeout: float) -> str | None:
+async def _problem(transport: Transport, call: HttpRequest, timeout: float) -> str | None:
     try:
         with anyio.move_on_after(timeout):
             reply = await transport.send(call)

@@ -19,7 +19,7 @@ async def _nobody_listens() -> None:
 
 
 @attrs.frozen(kw_only=True)
-class BrowserCall:
+class BrowserOptions:
     """What the browser needs beyond a plain call."""
 
     cookies: tuple[Cookie, ...] = ()  # all that the site holds, for its scripts and subrequests
@@ -30,7 +30,7 @@ class BrowserCall:
 
 
 @attrs.frozen(kw_only=True)
-class Call:
+class HttpRequest:
     url: str  # normalised; it has a fragment only for the browser
     method: str = "GET"
     # The transport adds Host, Accept-Encoding and Content-Length. Values are sent as UTF-8, with
@@ -47,11 +47,11 @@ class Call:
     on_sent: Callable[[], Awaitable[None]] = _nobody_listens
     fresh_for: float = 0  # seconds that a cache may answer for, whatever the reply's headers say
     is_retry: bool = False  # so a cache must not give the answer that was refused
-    browser: BrowserCall | None = None
+    browser: BrowserOptions | None = None
 
 
 @attrs.frozen(kw_only=True)
-class Reply:
+class HttpResponse:
     status: int
     headers: Headers
     body: bytes = b""  # with its content codings undone
@@ -69,7 +69,7 @@ class Reply:
 
 
 class Transport(Protocol):
-    async def send(self, call: Call) -> Reply:
+    async def send(self, call: HttpRequest) -> HttpResponse:
         """Fetch, or raise `FetchError`. Anything else raised ends the crawl."""
 
     async def aclose(self) -> None: ...

@@ -25,7 +25,7 @@ class DuplicateFilter(ClaimingStage):
             raise SettingsError(f"key is a function, a field's name or None, not {key!r}")
         self.key = key
 
-    async def sift(self, items: list[Any], claim: MakeClaims, name: str) -> list[Any]:
+    async def filter(self, items: list[Any], claim: MakeClaims, name: str) -> list[Any]:
         results = list(items)
         first_with: dict[str, int] = {}
         for index, item in enumerate(items):

@@ -35,10 +35,10 @@ class Stage:
 class ClaimingStage(Stage):
     """A filter whose memory is the frontier's store, so that it resumes and spans workers.
 
-    The pipeline calls `sift` with a page's items, in place of `process`.
+    The pipeline calls `filter` with a page's items, in place of `process`.
     """
 
-    async def sift(self, items: list[Any], claim: MakeClaims, name: str) -> list[Any]:
+    async def filter(self, items: list[Any], claim: MakeClaims, name: str) -> list[Any]:
         """Return, for each item, itself, None to drop it, or the exception that it caused.
 
         `name` tells this stage from others of its class, for use in bucket names.

@@ -7,14 +7,14 @@ import can_ada
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
-from chaser_trio.headers import Headers
-from chaser_trio.policy.ticket import (
-    Ticket,
+from chaser_trio.frontier.queued import (
+    QueuedRequest,
     details_of,
     digest,
     first_rank,
     priority_of,
 )
+from chaser_trio.headers import Headers
 from chaser_trio.request import Request
 from chaser_trio.response import Response
 
@@ -58,23 +58,23 @@ def keeps_credentials(source: str, target: str) -> bool:
     return urls.origin_of(target) in (origin, f"https://{origin.removeprefix('http://')}")
 
 
-def hop(ticket: Ticket, sent: Request, status: int, onward: Request) -> Ticket:
+def hop(queued: QueuedRequest, sent: Request, status: int, onward: Request) -> QueuedRequest:
     """A hop has a key of its own, so that it is followed even through a URL seen before."""
-    stored = ticket.request()  # a hook may have put in what cannot be stored, and will run again
+    stored = queued.request()  # a hook may have put in what cannot be stored, and will run again
     onward = onward.replace(
         callback=stored.callback,
         errback=stored.errback,
         interact=onward.interact and stored.interact,
         meta=stored.meta,
     )
-    history = (*ticket.course.history, (ticket.url, status))
+    history = (*queued.state.history, (queued.url, status))
     repeatable = sent.method in ("GET", "HEAD") and not sent.dont_filter
     return attrs.evolve(
-        ticket.after(history=history, filtered=ticket.course.filtered and repeatable, resends=0),
-        key=f"{urls.canonical(onward.url)} >{digest(ticket.key, len(history))}",
+        queued.after(history=history, filtered=queued.state.filtered and repeatable, resends=0),
+        key=f"{urls.canonical(onward.url)} >{digest(queued.key, len(history))}",
         url=onward.url,
         host=urls.host_of(onward.url),
-        rank=first_rank(priority_of(ticket.rank)),
-        parent=ticket.key,
+        rank=first_rank(priority_of(queued.rank)),
+        parent=queued.key,
         details=details_of(onward),
     )

@@ -14,7 +14,7 @@ from chaser_trio.extract.prose import text_nodes
 from chaser_trio.response import Response
 
 MAX_SEGMENT_REPEATS = 10
-MAX_BARREN_PAGES = 400  # more than the 300 years or 100 small numbers that a signature ignores
+MAX_REPEATED_PAGES = 400  # more than the 300 years or 100 small numbers that a signature ignores
 WATCHED_FROM_DEPTH = 20  # shallow pages, nearly all, cost no signature
 
 _NAMES = [*calendar.month_name, *calendar.month_abbr, *calendar.day_name, *calendar.day_abbr]
@@ -24,8 +24,8 @@ _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d]+")
 _NUMBER = re.compile(r"\d+")
 
 
-def is_trap(url: str, barren: int) -> bool:
-    if barren >= MAX_BARREN_PAGES:
+def is_trap(url: str, repeats: int) -> bool:
+    if repeats >= MAX_REPEATED_PAGES:
         return True
     if url.count("/") <= MAX_SEGMENT_REPEATS:
         return False

@@ -13,14 +13,14 @@ from typing import Any, Protocol
 
 import attrs
 
+from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import SettingsError, StateError
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.policy.plan import Plan
-from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.robots import RobotsFile
-from chaser_trio.policy.ticket import Ticket
+from chaser_trio.policy.throttle import ThrottleState
 
 
 @attrs.frozen(kw_only=True)
@@ -47,8 +47,10 @@ class Progress:
 
 
 @attrs.frozen(kw_only=True)
-class Grant:
-    tickets: Sequence[tuple[Ticket, Pace]] = ()  # each with the pace that it was granted under
+class LeaseBatch:
+    requests: Sequence[
+        tuple[QueuedRequest, ThrottleState]
+    ] = ()  # each with the pace that it was granted under
     pending: int = 0
     wake_in: float | None = None  # when a waiting host or retry falls due
     exhausted: bool = False  # nothing is pending, and no ticket is out with any worker
@@ -67,19 +69,19 @@ class Selection:
 
 
 class FrontierStore(Protocol):
-    def open(self, nudge: Callable[[], None]) -> AbstractAsyncContextManager[Saved]:
-        """Leaving commits nothing. `nudge` makes the frontier call `lease` soon."""
+    def open(self, wake_up: Callable[[], None]) -> AbstractAsyncContextManager[Saved]:
+        """Leaving commits nothing. `wake_up` makes the frontier call `lease` soon."""
 
-    def admit(self, ticket: Ticket) -> None:
+    def admit(self, queued: QueuedRequest) -> None:
         """Queue it, unless its key has been admitted before."""
 
-    def refuse(self, ticket: Ticket, reason: str) -> None:
+    def refuse(self, queued: QueuedRequest, reason: str) -> None:
         """Record a skip, unless the key is known. A later `admit` still succeeds."""
 
     def seeded(self) -> None:
         """This worker has admitted all its seeds."""
 
-    async def lease(self, wanted: int) -> Grant:
+    async def lease(self, wanted: int) -> LeaseBatch:
         """Grant tickets of hosts that are due: by priority, then host by host in turn.
 
         A host is due when it has a free slot, is not paused, and its gap has passed since `sent`.
@@ -87,40 +89,42 @@ class FrontierStore(Protocol):
         in flight and pages spent never add up to more than `max_pages`.
         """
 
-    def sent(self, ticket: Ticket, ago: float) -> None: ...
+    def sent(self, queued: QueuedRequest, ago: float) -> None: ...
 
-    def pace(self, host: str) -> Pace:
+    def throttle(self, host: str) -> ThrottleState:
         """The latest pace of a host that one of this worker's tickets holds a slot of."""
 
-    def release(self, ticket: Ticket, pace: Pace, *, pause: float, spent: bool) -> None:
+    def release(
+        self, queued: QueuedRequest, throttle: ThrottleState, *, pause: float, spent: bool
+    ) -> None:
         """Free the host's slot. `spent` counts a page against `max_pages`."""
 
-    def put_back(self, ticket: Ticket, wait: float) -> None:
+    def put_back(self, queued: QueuedRequest, wait: float) -> None:
         """Make it pending again, with its new course, to be granted after `wait`."""
 
-    async def land(self, ticket: Ticket, key: str) -> bool:
+    async def land(self, queued: QueuedRequest, key: str) -> bool:
         """Claim the page `key` for this hop, unless it is out or has ever reached a callback."""
 
-    def finish(self, ticket: Ticket, outcome: Outcome) -> None:
+    def finish(self, queued: QueuedRequest, outcome: Outcome) -> None:
         """End a ticket that went round the ring, for good once the next `commit` is made.
 
         A ticket that has `landed` is recorded under that key in place of its own. A duplicate
         leaves no record.
         """
 
-    def redirect(self, ticket: Ticket, outcome: Outcome, hop: Ticket) -> None:
+    def redirect(self, queued: QueuedRequest, outcome: Outcome, hop: QueuedRequest) -> None:
         """End a ticket and queue its hop, as one step. Those of robots.txt leave no record."""
 
     async def robots(self, origin: str) -> RobotsFile | None: ...
 
-    def await_robots(self, ticket: Ticket, *, probe: bool = False) -> None:
+    def await_robots(self, queued: QueuedRequest, *, probe: bool = False) -> None:
         """Queue this robots.txt ticket, unless its origin is awaited already.
 
         Until `put_robots`, its host grants robots.txt tickets alone. Unless it is a `probe`, a
         shared store may pass it over when another worker has just fetched the file.
         """
 
-    def put_robots(self, ticket: Ticket, file: RobotsFile) -> None:
+    def put_robots(self, queued: QueuedRequest, file: RobotsFile) -> None:
         """End a robots.txt ticket. An unreadable file is forgotten at the next run."""
 
     async def jar(self, site: str) -> CookieJar:
@@ -155,8 +159,8 @@ class FrontierStore(Protocol):
 ITEMS = "items"
 
 
-def check_trappers(plan: Plan, stored: Sequence[str], where: object) -> None:
-    names = [brief.name for brief in plan.briefs]
+def check_trappers(config: CrawlConfig, stored: Sequence[str], where: object) -> None:
+    names = [trapper.name for trapper in config.trappers]
     if list(stored) != names:
         raise StateError(
             f"{where} holds a crawl by {', '.join(stored)}, not by {', '.join(names)}; "
@@ -164,11 +168,11 @@ def check_trappers(plan: Plan, stored: Sequence[str], where: object) -> None:
         )
 
 
-def check_callback(plan: Plan, trapper: int, name: str, where: object) -> None:
-    brief = plan.briefs[trapper]
-    if brief.method(name) is None:
+def check_callback(config: CrawlConfig, index: int, name: str, where: object) -> None:
+    trapper = config.trappers[index]
+    if trapper.method(name) is None:
         raise StateError(
-            f"requests in {where} wait for the callback {name!r}, which {brief.name} no longer "
+            f"requests in {where} wait for the callback {name!r}, which {trapper.name} no longer "
             "has; put it back, or use another state"
         )
 

@@ -1,6 +1,6 @@
 """For testing trappers and actors with no network."""
 
-from chaser_trio.actors.ring import Actors
+from chaser_trio.actors.supervisor import Actors
 from chaser_trio.testing.actors import (
     FakeFetcher,
     FakeFrontier,

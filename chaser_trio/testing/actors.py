@@ -9,10 +9,10 @@ import anyio
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Receiver, Sender
-from chaser_trio.actors.crew import RunFetcher
+from chaser_trio.actors.fetcher_pool import RunFetcher
+from chaser_trio.config import CrawlConfig
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
-from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.runtime import nursery
 from chaser_trio.state.store import Progress
@@ -23,12 +23,12 @@ class FakeFrontier:
     """Leases `urls` to one fetcher, all at once, and admits and retries nothing."""
 
     def __init__(self, urls: Iterable[str]) -> None:
-        self._leases = [m.Lease(ticket=plain_seed(url)) for url in urls]
+        self._leases = [m.Lease(queued=plain_seed(url)) for url in urls]
         self.received: list[m.ToFrontier] = []
 
     async def __call__(
         self,
-        plan: Plan,
+        config: CrawlConfig,
         store: object,
         saved: object,
         proxies: object,
@@ -77,7 +77,7 @@ class FakeFetcher:
 
     async def __call__(
         self,
-        plan: Plan,
+        config: CrawlConfig,
         transport: object,
         frontier: Sender[m.ToFrontier],
         leases: Receiver[m.Lease],
@@ -85,20 +85,20 @@ class FakeFetcher:
     ) -> None:
         async for lease in leases:
             self.received.append(lease)
-            ticket, html = lease.ticket, self._pages.get(lease.ticket.url)
-            await frontier.send(m.Sent(ticket, plan.clock()))
-            if ticket.course.robots_for:
-                file = RobotsFile(html or "", expires=plan.clock() + plan.robots.ttl)
+            queued, html = lease.queued, self._pages.get(lease.queued.url)
+            await frontier.send(m.Sent(queued, config.clock()))
+            if queued.state.robots_for:
+                file = RobotsFile(html or "", expires=config.clock() + config.robots.ttl)
                 await frontier.send(m.Fetched(lease=lease, robots=file))
                 continue
-            request, status = ticket.request(), 404 if html is None else 200
-            response = FakeResponse(ticket.url, html=html, status=status).replace(request=request)
+            request, status = queued.request(), 404 if html is None else 200
+            response = FakeResponse(queued.url, html=html, status=status).replace(request=request)
             ok = Outcome("done", status=200) if response.ok else Outcome("failed", "HTTP 404", 404)
-            attempt = Attempt(sent_at=plan.clock(), status=status)
+            attempt = Attempt(sent_at=config.clock(), status=status)
             await frontier.send(m.Fetched(lease=lease, attempt=attempt, spent=True))
             outcome = lease.refusal or ok
             await pages.send(
-                m.Page(ticket=ticket, request=request, outcome=outcome, response=response)
+                m.Page(queued=queued, request=request, outcome=outcome, response=response)
             )
 
 
@@ -113,7 +113,7 @@ class FakeParser:
 
     async def __call__(
         self,
-        plan: Plan,
+        config: CrawlConfig,
         drivers: object,
         keep_responses: bool,
         frontier: Sender[m.ToFrontier],
@@ -124,9 +124,9 @@ class FakeParser:
             await frontier.send(m.Seeds(self._seeds, last=True))
             async for page in pages:
                 self.received.append(page)
-                ticket, url, owner = page.ticket, page.ticket.url, page.ticket.owner
+                queued, url, owner = page.queued, page.queued.url, page.queued.owner
                 batch = m.Batch(url=url, owner=owner, items=self._items.get(url, ()))
-                done = m.PageDone(ticket=ticket, owner=owner, outcome=page.outcome, size=page.size)
+                done = m.PageDone(queued=queued, owner=owner, outcome=page.outcome, size=page.size)
                 await parsed.send(m.Parsed(batch, done))
 
 
@@ -138,10 +138,10 @@ class FakePipeline:
 
     async def __call__(
         self,
-        plan: Plan,
+        config: CrawlConfig,
         pipeline: object,
         saved: object,
-        handover: object,
+        sink: object,
         frontier: Sender[m.ToFrontier],
         parsed: Receiver[m.Parsed],
         stats: Sender[m.Events],
@@ -160,7 +160,7 @@ class FakeStats:
         self.received: list[object] = []
 
     async def __call__(
-        self, plan: Plan, board: object, on_stats: object, events: Receiver[m.Events]
+        self, config: CrawlConfig, board: object, on_stats: object, events: Receiver[m.Events]
     ) -> None:
         async for batch in events:
             self.received += batch

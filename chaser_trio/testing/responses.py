@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from chaser_trio import urls
+from chaser_trio.frontier.queued import Provenance, QueuedRequest
 from chaser_trio.headers import Headers
 from chaser_trio.logs import Log
-from chaser_trio.policy.ticket import Lineage, Ticket
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Response
 from chaser_trio.settings import Settings
-from chaser_trio.trappers.callbacks import Follow, Visit, feed
+from chaser_trio.trappers.callbacks import Follow, PageContext, feed
 from chaser_trio.trappers.driver import driver_for
 from chaser_trio.trappers.trapper import Trapper
 
@@ -38,11 +38,11 @@ def FakeResponse(
     )
 
 
-def plain_seed(url: str) -> Ticket:
+def plain_seed(url: str) -> QueuedRequest:
     url = urls.parse(url).href
     host = urls.host_of(url)
-    lineage = Lineage(trapper=0, seed=url, hosts=(host,), private=True)
-    return Ticket(urls.canonical(url), url, host, 0, 0, None, 0, lineage)
+    provenance = Provenance(trapper=0, seed=url, hosts=(host,), private=True)
+    return QueuedRequest(urls.canonical(url), url, host, 0, 0, None, 0, provenance)
 
 
 async def assert_items(
@@ -65,11 +65,13 @@ async def assert_items(
     async def unclaimed(claims: Sequence[object]) -> list[list[str]]:
         return [[] for _ in claims]
 
-    ticket = plain_seed(response.url)
+    queued = plain_seed(response.url)
     driver = driver_for(trapper)
-    scope = driver.brief(Settings()).scope
-    visit = Visit(ticket, scope, None, lambda results: feed(results, accept), unclaimed, Log())
-    await driver.handle(response, visit)
+    scope = driver.config(Settings()).scope
+    context = PageContext(
+        queued, scope, None, lambda results: feed(results, accept), unclaimed, Log()
+    )
+    await driver.handle(response, context)
     if items != list(expected):
         raise AssertionError(f"the callback gave\n  {items!r}\nand not\n  {list(expected)!r}")
     return requests

@@ -10,7 +10,7 @@ import attrs
 
 from chaser_trio import urls
 from chaser_trio.headers import Headers
-from chaser_trio.net.transport import Call, Reply
+from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.runtime import call as call_either
 
@@ -79,7 +79,7 @@ class FakeWeb:
         times = [visit.time for visit in self.visits if visit.host == host]
         return [later - earlier for earlier, later in pairwise(times)]
 
-    async def send(self, call: Call) -> Reply:
+    async def send(self, call: HttpRequest) -> HttpResponse:
         visit = Visit(
             url=call.url,
             method=call.method,
@@ -113,7 +113,7 @@ class FakeWeb:
             return FakePage(status=404)
         return page if isinstance(page, FakePage) else FakePage(page)
 
-    async def _answer(self, call: Call, page: FakePage) -> Reply:
+    async def _answer(self, call: HttpRequest, page: FakePage) -> HttpResponse:
         latency = self._latency if page.latency is None else page.latency
         await anyio.sleep(latency(call.url) if callable(latency) else latency)
         if page.fault == Fault.TIMEOUT:
@@ -125,11 +125,11 @@ class FakeWeb:
             headers = Headers({"Content-Type": "text/html; charset=utf-8"}) | headers
         body = page.body.encode() if isinstance(page.body, str) else page.body
         if call.wants_body and not call.wants_body(page.status, headers):
-            return Reply(status=page.status, headers=headers, body_dropped=True)
+            return HttpResponse(status=page.status, headers=headers, body_dropped=True)
         if len(body) > call.max_body_bytes and not call.truncate:
             raise FetchError(Fault.TOO_LARGE)
         body = b"" if call.method == "HEAD" else body[: call.max_body_bytes]
-        return Reply(status=page.status, headers=headers, body=body)
+        return HttpResponse(status=page.status, headers=headers, body=body)
 
 
 def _normal(url: str) -> str:

@@ -10,18 +10,18 @@ from pydantic import BaseModel
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.logs import Log
 from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.policy.scope import Scope
-from chaser_trio.policy.ticket import Ticket
 from chaser_trio.response import Response
 
 
 @attrs.frozen
-class Visit:
+class PageContext:
     """What the built-in trappers may know of the page in hand."""
 
-    ticket: Ticket
+    queued: QueuedRequest
     scope: Scope
     robots_agent: str | None  # None when robots rules are not obeyed
     emit: Callable[[Any], Awaitable[None]]  # takes a result, or whatever a callback returns
@@ -31,8 +31,8 @@ class Visit:
     @property
     def asked_for(self) -> str:
         """The URL before any redirect."""
-        history = self.ticket.course.history
-        return urls.without_fragment(history[0][0] if history else self.ticket.url)
+        history = self.queued.state.history
+        return urls.without_fragment(history[0][0] if history else self.queued.url)
 
     def may_follow(self, response: Response) -> bool:
         return not (self.robots_agent and response.forbids_following(self.robots_agent))

@@ -20,7 +20,7 @@ from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.policy.scope import ANYWHERE
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
-from chaser_trio.trappers.callbacks import Follow, Visit
+from chaser_trio.trappers.callbacks import Follow, PageContext
 from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.trapper import Trapper
 
@@ -44,9 +44,9 @@ class _CheckDriver(Driver):
     def mime_types(self) -> Mapping[Callback, Sequence[str]]:
         return {None: HTML_TYPES}
 
-    async def handle(self, response: Response, visit: Visit) -> None:
-        item = _verdict(visit, response.status)
-        site = response.meta.get("site") or [_site_of(visit.asked_for), _site_of(response.url)]
+    async def handle(self, response: Response, context: PageContext) -> None:
+        item = _verdict(context, response.status)
+        site = response.meta.get("site") or [_site_of(context.asked_for), _site_of(response.url)]
         if response.ok and response.is_html and not response.body_dropped:
             item["anchors"] = _anchors(response)
             if _site_of(response.url) in site:
@@ -56,27 +56,27 @@ class _CheckDriver(Driver):
                     if self.trapper.external or _site_of(link.url) in site
                 ]
                 item["links"] = _rows(links)
-                if visit.may_follow(response):
+                if context.may_follow(response):
                     targets = list({urls.without_fragment(link.url): None for link in links})
-                    await visit.emit(Follow(targets, options={"meta": {"site": site}}))
-        await visit.emit(item)
+                    await context.emit(Follow(targets, options={"meta": {"site": site}}))
+        await context.emit(item)
 
-    async def fail(self, failure: Failure, visit: Visit) -> None:
+    async def fail(self, failure: Failure, context: PageContext) -> None:
         if failure.reason == DUPLICATE:
-            await visit.emit(_verdict(visit, failure.status))
+            await context.emit(_verdict(context, failure.status))
         elif not failure.skipped and failure.reason not in _INCONCLUSIVE:
-            await visit.emit(_verdict(visit, failure.status) | {"reason": failure.reason})
+            await context.emit(_verdict(context, failure.status) | {"reason": failure.reason})
 
 
 driver_for.register(LinkChecker, _CheckDriver)
 
 
-def _verdict(visit: Visit, status: int | None) -> dict[str, Any]:
-    ticket = visit.ticket
-    item = {"url": visit.asked_for, "landed": urls.without_fragment(ticket.url), "status": status}
-    if not ticket.lineage.followed:
+def _verdict(context: PageContext, status: int | None) -> dict[str, Any]:
+    queued = context.queued
+    item = {"url": context.asked_for, "landed": urls.without_fragment(queued.url), "status": status}
+    if not queued.provenance.followed:
         item["is_start"] = True
-    if ticket.course.history and "#" in ticket.url:
+    if queued.state.history and "#" in queued.url:
         item["ignores_fragment"] = True  # the redirect's own takes its place
     return item
 

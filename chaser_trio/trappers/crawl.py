@@ -12,7 +12,7 @@ from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.runtime import call
 from chaser_trio.trappers import heads
-from chaser_trio.trappers.callbacks import Visit
+from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.options import Options, PageCallback
 from chaser_trio.trappers.page_filters import PageFilters
@@ -81,41 +81,41 @@ class CrawlDriver(Driver):
     def mime_types(self) -> Mapping[Callback, Sequence[str]]:
         return {**dict.fromkeys(_CRAWLED, self._options.mime_types), heads.CALLBACK: ()}
 
-    async def handle(self, response: Response, visit: Visit) -> None:
+    async def handle(self, response: Response, context: PageContext) -> None:
         callback = response.request.callback
         if callback == heads.CALLBACK:
-            await visit.emit(self.trapper.check(response))
+            await context.emit(self.trapper.check(response))
         elif callback in _CRAWLED:
-            await self._crawl(response, visit)
+            await self._crawl(response, context)
         else:
-            await self._filters.pass_over(visit)
-            await super().handle(response, visit)
+            await self._filters.pass_over(context)
+            await super().handle(response, context)
 
-    async def fail(self, failure: Failure, visit: Visit) -> None:
+    async def fail(self, failure: Failure, context: PageContext) -> None:
         if failure.request.callback != heads.CALLBACK:
-            await self._filters.pass_over(visit, failure)
-            await super().fail(failure, visit)
+            await self._filters.pass_over(context, failure)
+            await super().fail(failure, context)
         elif heads.is_refused(failure):
-            await visit.emit(heads.get_instead(visit))
+            await context.emit(heads.get_instead(context))
             raise Skip("HEAD refused")
         elif failure.response and not failure.error:
-            await visit.emit(self.trapper.check(failure.response))
+            await context.emit(self.trapper.check(failure.response))
         else:
-            await super().fail(failure, visit)
+            await super().fail(failure, context)
 
-    async def _crawl(self, response: Response, visit: Visit) -> None:
+    async def _crawl(self, response: Response, context: PageContext) -> None:
         try:
-            self._options.vet(response, followed=visit.ticket.lineage.followed)
-            if self.trapper.follow_links and visit.may_follow(response):
-                await self._follow_links(response, visit)
+            self._options.vet(response, followed=context.queued.provenance.followed)
+            if self.trapper.follow_links and context.may_follow(response):
+                await self._follow_links(response, context)
         except Exception:
-            await self._filters.pass_over(visit)
+            await self._filters.pass_over(context)
             raise
         if callback := self._route(response):
-            await self._filters.sift(response, visit)
-            await visit.emit(callback(response))
+            await self._filters.filter(response, context)
+            await context.emit(callback(response))
         else:
-            await self._filters.pass_over(visit)
+            await self._filters.pass_over(context)
 
     def _route(self, response: Response) -> PageCallback:
         for rule, callback in self._options.routes:
@@ -124,14 +124,16 @@ class CrawlDriver(Driver):
                 return callback
         return self.trapper.parse
 
-    async def _follow_links(self, response: Response, visit: Visit) -> None:
+    async def _follow_links(self, response: Response, context: PageContext) -> None:
         src = self.trapper.follow_src
         if self._wants_links:
-            await self._offer(response.all_links if src else response.links, visit)
+            await self._offer(response.all_links if src else response.links, context)
         else:
-            await visit.emit(self._options.follow(response.link_urls(src=src)))
+            await context.emit(self._options.follow(response.link_urls(src=src)))
 
-    async def _offer(self, links: Iterable[Link], visit: Visit, *, deeper: bool = True) -> None:
+    async def _offer(
+        self, links: Iterable[Link], context: PageContext, *, deeper: bool = True
+    ) -> None:
         """Of several links to one URL, the most favourable counts."""
         chosen: defaultdict[int, list[str]] = defaultdict(list)
         declined, checked = [], []
@@ -145,10 +147,10 @@ class CrawlDriver(Driver):
                 checked.append(url)
         follow = self._options.follow
         for priority in sorted(chosen, reverse=True):
-            await visit.emit(follow(chosen[priority], priority=priority, deeper=deeper))
-        await visit.emit(follow(declined, refuse=lambda url: "should_visit", deeper=deeper))
+            await context.emit(follow(chosen[priority], priority=priority, deeper=deeper))
+        await context.emit(follow(declined, refuse=lambda url: "should_visit", deeper=deeper))
         if checked:
-            await visit.emit(heads.head(checked))
+            await context.emit(heads.head(checked))
 
     async def _would_visit(self, link: Link) -> bool:
         return bool(await call(self.trapper.should_visit, link))

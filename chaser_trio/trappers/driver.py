@@ -7,16 +7,16 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import singledispatch
 from typing import Any
 
+from chaser_trio.config import TrapperConfig
 from chaser_trio.errors import InvalidRequest, suggest
+from chaser_trio.frontier.queued import CALLBACK_FIELDS
 from chaser_trio.policy.outcome import DUPLICATE
-from chaser_trio.policy.plan import Brief
 from chaser_trio.policy.scope import Scope
-from chaser_trio.policy.ticket import CALLBACK_FIELDS
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.settings import Settings
 from chaser_trio.trappers import attributes
-from chaser_trio.trappers.callbacks import Visit
+from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.trapper import Trapper
 
 UNTRUSTED = "<untrusted>"  # set on a trapper whose seeds may not be private addresses
@@ -34,8 +34,8 @@ class Driver:
         self.trapper = trapper
         self.trusts_seeds = not hasattr(trapper, UNTRUSTED)
 
-    def brief(self, settings: Settings) -> Brief:
-        return Brief(
+    def config(self, settings: Settings) -> TrapperConfig:
+        return TrapperConfig(
             name=self.trapper.name,
             scope=Scope(settings, self.trapper.allowed_domains),
             handle_statuses=attributes.statuses(self.trapper.handle_statuses),
@@ -51,14 +51,14 @@ class Driver:
     def seed(self, url: str) -> Request:
         return Request(url)
 
-    async def handle(self, response: Response, visit: Visit) -> None:
-        await visit.emit(self._callback(response.request.callback or "parse")(response))
+    async def handle(self, response: Response, context: PageContext) -> None:
+        await context.emit(self._callback(response.request.callback or "parse")(response))
 
-    async def fail(self, failure: Failure, visit: Visit) -> None:
+    async def fail(self, failure: Failure, context: PageContext) -> None:
         """Only a request's own errback hears of a duplicate: nothing went wrong."""
         errback = failure.request.errback
         if errback or failure.reason != DUPLICATE:
-            await visit.emit(self._callback(errback or "on_error")(failure))
+            await context.emit(self._callback(errback or "on_error")(failure))
 
     def named(self, request: Request, settings: Settings) -> Request:
         """The request with its callbacks as names, which is how they outlive the process."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from chaser_trio.policy.faults import Fault
 from chaser_trio.response import Failure
-from chaser_trio.trappers.callbacks import Follow, Visit
+from chaser_trio.trappers.callbacks import Follow, PageContext
 
 CALLBACK = "<check>"
 
@@ -18,8 +18,8 @@ def head(urls: Sequence[str]) -> Follow:
     return _ask("HEAD", urls)
 
 
-def get_instead(visit: Visit) -> Follow:
-    return _ask("GET", [visit.asked_for])
+def get_instead(context: PageContext) -> Follow:
+    return _ask("GET", [context.asked_for])
 
 
 def is_refused(failure: Failure) -> bool:

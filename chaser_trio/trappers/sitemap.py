@@ -16,7 +16,7 @@ from chaser_trio.extract.sitemaps import NOT_A_SITEMAP, Entry, read_sitemap
 from chaser_trio.policy.robots import robots_text, sitemaps_in
 from chaser_trio.request import Request
 from chaser_trio.response import Failure, Response
-from chaser_trio.trappers.callbacks import Follow, Visit
+from chaser_trio.trappers.callbacks import Follow, PageContext
 from chaser_trio.trappers.crawl import CrawlDriver, CrawlTrapper
 from chaser_trio.trappers.driver import driver_for
 
@@ -63,43 +63,43 @@ class SitemapDriver(CrawlDriver):
     def seed(self, url: str) -> Request:
         return self.trapper.sitemap_request(url)
 
-    async def handle(self, response: Response, visit: Visit) -> None:
+    async def handle(self, response: Response, context: PageContext) -> None:
         if (callback := response.request.callback) in (_SITEMAP, _ROBOTS):
-            await self._filters.pass_over(visit)
+            await self._filters.pass_over(context)
             read = self._read_sitemap if callback == _SITEMAP else self._read_robots
-            await read(response, visit)
+            await read(response, context)
         else:
-            await super().handle(response, visit)
+            await super().handle(response, context)
 
-    async def fail(self, failure: Failure, visit: Visit) -> None:
+    async def fail(self, failure: Failure, context: PageContext) -> None:
         if failure.request.callback == _ROBOTS and 400 <= (failure.status or 0) < 500:
-            await visit.emit(self._usual_sitemap(failure.url))
+            await context.emit(self._usual_sitemap(failure.url))
             raise Skip("no robots.txt")
-        await super().fail(failure, visit)
+        await super().fail(failure, context)
 
-    async def _read_robots(self, response: Response, visit: Visit) -> None:
+    async def _read_robots(self, response: Response, context: PageContext) -> None:
         named = map(Resolver(response.url).web_url, sitemaps_in(robots_text(response.body)))
         if found := [urls.without_fragment(url) for url in named if url]:
             # A site may keep its sitemaps on another host, if it says so here.
-            await visit.emit(attrs.evolve(self._sitemaps(found, level=1), automatic=False))
+            await context.emit(attrs.evolve(self._sitemaps(found, level=1), automatic=False))
         else:
-            await visit.emit(self._usual_sitemap(response.url))
+            await context.emit(self._usual_sitemap(response.url))
 
-    async def _read_sitemap(self, response: Response, visit: Visit) -> None:
+    async def _read_sitemap(self, response: Response, context: PageContext) -> None:
         level = response.meta.get("level", 0)
         try:
             for entries in read_sitemap(response.body):
-                await self._follow_entries(entries, Resolver(response.url), level, visit)
+                await self._follow_entries(entries, Resolver(response.url), level, context)
                 await anyio.lowlevel.checkpoint()
         except Skip as skip:
-            visit.log.warning(skip.reason, url=response.url)
+            context.log.warning(skip.reason, url=response.url)
             if skip.reason == NOT_A_SITEMAP and not level:
                 robots = f"{urls.origin_of(response.url)}/robots.txt"
-                await visit.emit(Follow([robots], options={"callback": _ROBOTS}, deeper=False))
+                await context.emit(Follow([robots], options={"callback": _ROBOTS}, deeper=False))
             raise
 
     async def _follow_entries(
-        self, entries: Sequence[Entry], resolver: Resolver, level: int, visit: Visit
+        self, entries: Sequence[Entry], resolver: Resolver, level: int, context: PageContext
     ) -> None:
         sitemaps, pages, stale = [], [], []
         for entry in entries:
@@ -113,11 +113,11 @@ class SitemapDriver(CrawlDriver):
         follow = self._options.follow
         if self._wants_links:
             links = (Link(url, tag="loc", attrs={"lastmod": lastmod}) for url, lastmod in pages)
-            await self._offer(links, visit, deeper=False)
+            await self._offer(links, context, deeper=False)
         else:
-            await visit.emit(follow([url for url, _ in pages], deeper=False))
-        await visit.emit(follow(stale, refuse=lambda url: "lastmod", deeper=False))
-        await visit.emit(self._sitemaps(sitemaps, level=level + 1))
+            await context.emit(follow([url for url, _ in pages], deeper=False))
+        await context.emit(follow(stale, refuse=lambda url: "lastmod", deeper=False))
+        await context.emit(self._sitemaps(sitemaps, level=level + 1))
 
     def _sitemaps(self, found: Sequence[str], *, level: int) -> Follow:
         """They wait for the pages listed so far, unless links could lead on from those for ever."""

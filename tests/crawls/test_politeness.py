@@ -2,7 +2,7 @@ import pytest
 import trio
 
 from chaser_trio import Engine, RateLimitHook, Request, RetryPolicy, RobotsHook
-from chaser_trio.actors import crew
+from chaser_trio.actors import fetcher_pool
 from chaser_trio.testing import Actors, FakePage, FakeWeb
 from tests.support.sites import A, B, Walker, crawl, links, star
 
@@ -76,14 +76,14 @@ async def test_a_slow_host_does_not_slow_another(autojump_clock):
 
 
 async def test_live_fetchers_are_capped(monkeypatch, autojump_clock):
-    monkeypatch.setattr(crew, "IDLE_CONNECTIONS", 3)
+    monkeypatch.setattr(fetcher_pool, "IDLE_CONNECTIONS", 3)
     live, counts = set(), []
 
-    async def counted(plan, transport, frontier, leases, pages):
+    async def counted(config, transport, frontier, leases, pages):
         live.add(id(leases))
         await trio.sleep(0.01)
         counts.append(len(live))
-        await Actors().fetcher(plan, transport, frontier, leases, pages)
+        await Actors().fetcher(config, transport, frontier, leases, pages)
         live.remove(id(leases))
 
     seeds = [f"https://{n}.example/{page}" for n in range(40) for page in range(2)]

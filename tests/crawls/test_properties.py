@@ -14,8 +14,7 @@ import pytest
 import trio
 
 from chaser_trio import Engine, JsonlStore, RetryPolicy
-from chaser_trio.policy import admission
-from chaser_trio.state.sqlite import schedule
+from chaser_trio.frontier import admission, scheduler
 from chaser_trio.testing import Actors, FakePage, FakeWeb
 from tests.support.nginx import nginx
 from tests.support.sites import Walker, crawl, links, read_jsonl
@@ -60,8 +59,8 @@ class RandomSite:
 @pytest.fixture
 def cramped(monkeypatch):
     """Shrink every cache, so that small sites take the paths of large ones."""
-    monkeypatch.setattr(schedule, "TICKETS_IN_MEMORY", 2)
-    monkeypatch.setattr(schedule, "IDLE_HOSTS", 1)
+    monkeypatch.setattr(scheduler, "REQUESTS_IN_MEMORY", 2)
+    monkeypatch.setattr(scheduler, "IDLE_HOSTS", 1)
     monkeypatch.setattr(admission, "RECENT_LINKS", 3)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from chaser_trio import Engine, ProxiesExhausted, ProxyPool, RetryPolicy
-from chaser_trio.actors import ring
+from chaser_trio.actors import supervisor
 from chaser_trio.net.network import Network
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.net.serving import always, answer, scripted
@@ -117,7 +117,7 @@ async def test_a_public_seed_reaches_no_name_that_resolves_to_a_private_address(
         def transport(self):
             return Split(super().transport())
 
-    monkeypatch.setattr(ring, "Network", partial(SplitNetwork, lookup=to_loopback))
+    monkeypatch.setattr(supervisor, "Network", partial(SplitNetwork, lookup=to_loopback))
     with nginx(site(0)) as server:
         inside = f"http://inside.site.test:{server.port}"
         web = FakeWeb({A: links(inside, "/hop"), f"{A}/hop": FakePage.redirect(f"{inside}/?hop")})

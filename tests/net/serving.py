@@ -12,7 +12,7 @@ import pytest
 import trustme
 
 from chaser_trio.net.network import Network
-from chaser_trio.net.transport import Call
+from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.settings import Settings
 
@@ -37,16 +37,16 @@ async def fetch(transport, url, **options):
     """Send, and resend what is stale as the frontier does."""
     for _ in range(10):
         try:
-            return await transport.send(Call(url=url, **options))
+            return await transport.send(HttpRequest(url=url, **options))
         except FetchError as error:
             if error.fault is not Fault.STALE:
                 raise
-    return await transport.send(Call(url=url, **options))
+    return await transport.send(HttpRequest(url=url, **options))
 
 
 async def failure(transport, url, **options):
     with pytest.raises(FetchError) as caught:
-        await transport.send(Call(url=url, **options))
+        await transport.send(HttpRequest(url=url, **options))
     return caught.value
 
 

@@ -13,7 +13,7 @@ from chaser_trio.errors import ChaserError
 from chaser_trio.headers import Headers
 from chaser_trio.net.cache.transport import Cache
 from chaser_trio.net.network import Network
-from chaser_trio.net.transport import BrowserCall, Call, Reply
+from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.settings import Settings
@@ -25,11 +25,11 @@ STALE = {"Cache-Control": "max-age=0", "ETag": '"one"'}
 
 
 def reply(status=200, headers=None, body=b"page", **more):
-    return Reply(status=status, headers=Headers(headers), body=body, **more)
+    return HttpResponse(status=status, headers=Headers(headers), body=body, **more)
 
 
 def call(headers=None, url=URL, **more):
-    return Call(url=url, headers=Headers(headers), **more)
+    return HttpRequest(url=url, headers=Headers(headers), **more)
 
 
 class Site:
@@ -208,7 +208,7 @@ async def test_replay_keeps_all_but_passing_failures(crawl, status):
         call(method="POST", body=b"b"),
         call(body=b"a"),
         call({"Authorization": "Bearer x"}, method="POST", body=b"a"),
-        call(method="POST", body=b"a", browser=BrowserCall()),
+        call(method="POST", body=b"a", browser=BrowserOptions()),
     ],
 )
 async def test_offline_never_sends_a_call_that_differs_from_the_stored_one(crawl, other):
@@ -266,11 +266,13 @@ async def test_a_rendered_page_is_kept_whole_and_only_for_replay(crawl):
         "fetched_json": ((URL, {"a": [1]}),),
         "cookies": (Cookie("a", "\udce9", domain="books.example"),),
     }
-    site, shot = Site(reply(200, FRESH, **extras)), call(browser=BrowserCall(screenshot=True))
+    site, shot = Site(reply(200, FRESH, **extras)), call(browser=BrowserOptions(screenshot=True))
     assert not (await crawl("http", site, shot, shot)).from_cache
     await crawl("replay", site, shot)
     assert await crawl("offline", site, shot) == reply(200, FRESH, from_cache=True, **extras)
-    assert await fault_of(crawl("offline", site, call(browser=BrowserCall()))) is Fault.NOT_CACHED
+    assert (
+        await fault_of(crawl("offline", site, call(browser=BrowserOptions()))) is Fault.NOT_CACHED
+    )
 
 
 @pytest.mark.anyio

@@ -9,7 +9,7 @@ import pytest
 
 from chaser_trio.headers import Headers
 from chaser_trio.net.message import Body, as_headers
-from chaser_trio.net.transport import Call
+from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault, FetchError
 
 if sys.version_info >= (3, 14):
@@ -27,7 +27,9 @@ PACKERS = {
 
 
 def decode(coding, *pieces, **options):
-    body = Body(Call(url="http://a.test/", **options), 200, Headers({"Content-Encoding": coding}))
+    body = Body(
+        HttpRequest(url="http://a.test/", **options), 200, Headers({"Content-Encoding": coding})
+    )
     for piece in pieces:
         body.feed(piece)
     return body.reply("HTTP/1.1").body

@@ -12,7 +12,7 @@ import pytest
 
 from chaser_trio.headers import Headers
 from chaser_trio.net.http1 import Http1Connection
-from chaser_trio.net.transport import Call
+from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault, FetchError
 from tests.net.serving import Replay, always, answer, failure, fetch, scripted, transport_for
 
@@ -70,7 +70,7 @@ UNREADABLE = {
 
 async def read(*pieces, **options):
     connection = Http1Connection(Replay(pieces))
-    reply = await connection.exchange(Call(url="http://site.test/", **options))
+    reply = await connection.exchange(HttpRequest(url="http://site.test/", **options))
     return reply, connection.takes_calls
 
 
@@ -159,7 +159,7 @@ class TestOnRealSockets:
         with scripted(always(answer()), tls=tls) as server:
             async with transport_for(verify=False) as transport:
                 for _ in range(3):
-                    assert (await transport.send(Call(url=server.url))).body == b"ok"
+                    assert (await transport.send(HttpRequest(url=server.url))).body == b"ok"
         assert len(server.connections) == 1
 
     async def test_a_body_may_end_with_a_bare_close(self, tls):
@@ -181,10 +181,10 @@ class TestOnRealSockets:
 
         with scripted(script, tls=tls) as server:
             async with transport_for(verify=False) as transport:
-                await transport.send(Call(url=server.url))
+                await transport.send(HttpRequest(url=server.url))
                 idle.set()
                 await anyio.to_thread.run_sync(touched.wait, 30)
-                assert (await transport.send(Call(url=server.url))).body == b"ok"
+                assert (await transport.send(HttpRequest(url=server.url))).body == b"ok"
 
     @pytest.mark.parametrize("last_words", [b"", answer(status="408 Request Timeout")])
     async def test_a_reused_connection_that_gives_no_answer_is_stale(self, tls, last_words):

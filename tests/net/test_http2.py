@@ -11,7 +11,7 @@ import pytest
 from h2.errors import ErrorCodes
 
 from chaser_trio.net.http2 import Http2Connection
-from chaser_trio.net.transport import Call
+from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault, FetchError
 from tests.net.serving import (
     Replay,
@@ -80,14 +80,19 @@ async def test_200_abandoned_bodies_do_not_stall_the_connection(root, reason):
                     assert error.fault is Fault.TOO_LARGE
                     return
                 with anyio.CancelScope() as scope:
-                    slow = Call(url=site.url + "/slow", wants_body=lambda *_: not scope.cancel())
+                    slow = HttpRequest(
+                        url=site.url + "/slow", wants_body=lambda *_: not scope.cancel()
+                    )
                     await transport.send(slow)
 
             async with anyio.create_task_group() as group:
                 group.start_soon(fetch, transport, site.url + "/slow?bystander")
                 await in_parallel(abandon, 200)
                 with anyio.fail_after(30):
-                    assert len((await transport.send(Call(url=site.url + "/big"))).body) == 2 << 20
+                    assert (
+                        len((await transport.send(HttpRequest(url=site.url + "/big"))).body)
+                        == 2 << 20
+                    )
                 group.cancel_scope.cancel()
         assert len({request.connection for request in site.requests()}) == 1
 
@@ -212,7 +217,7 @@ async def test_a_100_kb_header_is_read():
 
     with speaking_http2(respond) as server:
         async with transport_for(verify=False) as transport:
-            assert len((await transport.send(Call(url=server.url))).headers) == 100
+            assert len((await transport.send(HttpRequest(url=server.url))).headers) == 100
 
 
 def recorded_reply(*fields):
@@ -233,7 +238,7 @@ def recorded_reply(*fields):
 
 async def replay(data):
     connection = Http2Connection(Replay([data]), "site.test", 443)
-    return await connection.exchange(Call(url="https://site.test/"))
+    return await connection.exchange(HttpRequest(url="https://site.test/"))
 
 
 @pytest.mark.slow

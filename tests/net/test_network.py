@@ -11,7 +11,7 @@ import trustme
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.net.network import Network
-from chaser_trio.net.transport import Call
+from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault
 from chaser_trio.settings import Settings
 from tests.net.serving import always, answer, failure, fetch, scripted, transport_for
@@ -95,7 +95,7 @@ async def test_an_object_with_our_send_gets_the_call_and_is_never_closed():
         async def send(self, call):
             return call
 
-    call = Call(url="http://site.test/")
+    call = HttpRequest(url="http://site.test/")
     async with transport_for(transport=Web()) as transport:
         assert await transport.send(call) is call
 

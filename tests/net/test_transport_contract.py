@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from chaser_trio.headers import Headers
-from chaser_trio.net.transport import Call
+from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault
 from tests.net.serving import failure, fetch, sockets_to, transport_for
 from tests.support.nginx import nginx
@@ -78,7 +78,7 @@ async def way(request, servers):
             close=(own or transport).aclose,
             get=lambda path, **options: fetch(transport, site.url + path, proxy=via, **options),
             fail=lambda path, **options: failure(transport, site.url + path, proxy=via, **options),
-            send=lambda path: transport.send(Call(url=site.url + path, proxy=via)),
+            send=lambda path: transport.send(HttpRequest(url=site.url + path, proxy=via)),
         )
 
 

@@ -21,28 +21,28 @@ class Claims:
         self.owners = {}
         self.calls = 0
 
-    async def sift(self, stage, page, items, name="filter"):
+    async def filter(self, stage, page, items, name="filter"):
         async def claim(wanted):
             self.calls += 1
             owners = [self.owners.setdefault(bucket, page) for (bucket,), _ in wanted]
             return [[] if owner == page else [""] for owner in owners]
 
-        return await stage.sift(items, claim, name)
+        return await stage.filter(items, claim, name)
 
 
 @pytest.mark.parametrize("key", ["title", lambda book: book.title.lower()])
 async def test_duplicates_within_and_across_pages_are_dropped(key):
     claims, stage = Claims(), DuplicateFilter(key=key)
     a, b, c = (Book(title=title) for title in "abc")
-    assert await claims.sift(stage, 1, [a, Book(title="a", price=2), b]) == [a, None, b]
-    assert await claims.sift(stage, 2, [b, c]) == [None, c]
+    assert await claims.filter(stage, 1, [a, Book(title="a", price=2), b]) == [a, None, b]
+    assert await claims.filter(stage, 2, [b, c]) == [None, c]
     assert claims.calls == 2
 
 
 async def test_two_filters_do_not_share_their_keys():
     claims, item = Claims(), {"n": 1}
-    assert await claims.sift(DuplicateFilter(), 1, [item], "first") == [item]
-    assert await claims.sift(DuplicateFilter(), 2, [item], "second") == [item]
+    assert await claims.filter(DuplicateFilter(), 1, [item], "first") == [item]
+    assert await claims.filter(DuplicateFilter(), 2, [item], "second") == [item]
 
 
 async def test_whole_items_are_compared_by_value_and_not_by_field_order():
@@ -52,12 +52,12 @@ async def test_whole_items_are_compared_by_value_and_not_by_field_order():
         {"a": "1", "b": [1, 2]},
         {"a": 1, "b": [2, 1]},
     ]
-    assert await Claims().sift(DuplicateFilter(), 1, items) == [items[0], None, *items[2:]]
+    assert await Claims().filter(DuplicateFilter(), 1, items) == [items[0], None, *items[2:]]
 
 
 async def test_a_key_that_fails_costs_only_its_item_and_a_key_of_none_is_kept():
     items = [{}, {"sku": object()}, {"sku": None}, {"sku": None}, {"sku": 1}]
-    missing, unstable, *kept = await Claims().sift(DuplicateFilter(key="sku"), 1, items)
+    missing, unstable, *kept = await Claims().filter(DuplicateFilter(key="sku"), 1, items)
     assert isinstance(missing, KeyError)
     assert isinstance(unstable, ValueError)
     assert kept == items[2:]

@@ -8,7 +8,7 @@ import pytest
 
 from chaser_trio import CrawlTrapper, DuplicateFilter, Engine, SitemapTrapper
 from chaser_trio.errors import SettingsError, StateError
-from chaser_trio.state.ledger import open_ledger
+from chaser_trio.state.reader import open_reader
 from chaser_trio.state.redis.server import key_of
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.support.machine import free_port
@@ -116,11 +116,11 @@ async def test_a_cluster_holds_many_crawls_whatever_their_names(tmp_path):
     with redis_cluster(tmp_path) as nodes:
         for job in jobs:
             assert values(await together(nodes[0].url, books(), job_name=job)) == sorted(PAGES)
-            async with open_ledger(nodes[1].url, job) as ledger:
-                assert (await ledger.counts()).by_outcome == {("done", ""): len(PAGES)}
+            async with open_reader(nodes[1].url, job) as reader:
+                assert (await reader.counts()).by_outcome == {("done", ""): len(PAGES)}
         assert sum(node.ask("DBSIZE") != "0" for node in nodes) > 1
         with pytest.raises(StateError, match="several crawls") as refusal:
-            async with open_ledger(nodes[2].url, None):
+            async with open_reader(nodes[2].url, None):
                 pass
     assert all(repr(job) in str(refusal.value) for job in jobs)
 

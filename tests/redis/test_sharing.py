@@ -7,17 +7,17 @@ import anyio
 import pytest
 
 from chaser_trio.errors import StateError
+from chaser_trio.frontier.queued import robots_ticket
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.robots import RobotsFile
-from chaser_trio.policy.ticket import robots_ticket
-from chaser_trio.state.ledger import open_ledger
-from chaser_trio.state.redis import line as redis_line
+from chaser_trio.policy.throttle import ThrottleState
+from chaser_trio.state.reader import open_reader
+from chaser_trio.state.redis import connection as redis_connection
 from chaser_trio.state.redis import server as redis_server
 from chaser_trio.state.redis.store import RedisStore
 from chaser_trio.state.store import Progress
-from tests.support.redis import RedisServer, complete, granted, plan_for, ticket
+from tests.support.redis import RedisServer, complete, granted, plan_for, queued
 
 pytestmark = pytest.mark.trio
 
@@ -35,7 +35,7 @@ class Team:
         store.nudged = anyio.Event()
         store.saved = await self._stack.enter_async_context(store.open(lambda: store.nudged.set()))
         for url in urls:
-            store.admit(ticket(url))
+            store.admit(queued(url))
         if seeded:
             store.seeded()
         await store.lease(0)
@@ -45,8 +45,8 @@ class Team:
         self._redis.ask("ZADD", redis_server.key_of(self.job, "workers"), 1, store.saved.worker)
 
     async def entry(self, key):
-        async with open_ledger(self._redis.url, self.job) as ledger:
-            return await ledger.entry(key)
+        async with open_reader(self._redis.url, self.job) as reader:
+            return await reader.entry(key)
 
 
 @asynccontextmanager
@@ -69,7 +69,7 @@ async def test_slots_and_gaps_hold_across_workers(redis):
         one.sent(first, ago=0)
         await one.lease(0)
         grant = await stirred(two).lease(10)
-        assert (grant.tickets, grant.pending) == ([], 1)
+        assert (grant.requests, grant.pending) == ([], 1)
         assert 90 < grant.wake_in <= 100
 
 
@@ -77,10 +77,10 @@ async def test_an_idle_worker_makes_no_calls_and_is_rung_when_there_is_work(redi
     async with team_on(redis) as team:
         busy, idle = await team.join(), await team.join()
         await idle.lease(4)
-        calls = idle._line._number
+        calls = idle._connection._number
         await idle.lease(4)
-        assert idle._line._number == calls
-        busy.admit(ticket(f"{A}/"))
+        assert idle._connection._number == calls
+        busy.admit(queued(f"{A}/"))
         await busy.lease(0)
         with anyio.fail_after(30):
             await idle.nudged.wait()
@@ -92,7 +92,7 @@ async def test_a_busy_worker_leaves_a_big_hosts_slot_to_an_idle_one(redis):
         busy, idle = await team.join(*(f"{A}/{n}" for n in range(9))), await team.join()
         first, *_ = await granted(busy)
         assert await granted(idle) == []
-        busy.release(first, Pace(), pause=0, spent=True)
+        busy.release(first, ThrottleState(), pause=0, spent=True)
         assert await granted(busy) == []
         assert len(await granted(stirred(idle))) == 1
 
@@ -101,7 +101,7 @@ async def test_the_crawl_is_not_over_until_all_is_seeded_and_committed(redis):
     async with team_on(redis) as team:
         one, two = await team.join(seeded=False), await team.join()
         assert not (await two.lease(1)).exhausted
-        one.admit(ticket(f"{A}/"))
+        one.admit(queued(f"{A}/"))
         one.seeded()
         complete(one, *await granted(one))
         assert (await one.lease(1)).exhausted
@@ -118,15 +118,15 @@ async def test_a_late_worker_undoes_nothing_but_its_links_count(redis):
         for each in await granted(other):
             complete(other, each)
         await other.commit(Progress())
-        late.admit(ticket(f"{A}/link"))
-        late.release(first, Pace(backoff=9), pause=500, spent=True)
+        late.admit(queued(f"{A}/link"))
+        late.release(first, ThrottleState(backoff=9), pause=500, spent=True)
         late.put_back(first, 0)
         assert await granted(late) == []
         assert not await late.land(second, f"{B}/")
         complete(late, second, Outcome("failed", "timeout"))
         await late.commit(Progress())
-        assert [(t.url, pace) for t, pace in (await late.lease(9)).tickets] == [
-            (f"{A}/link", Pace())
+        assert [(t.url, throttle) for t, throttle in (await late.lease(9)).requests] == [
+            (f"{A}/link", ThrottleState())
         ]
         assert (await team.entry(second.key)).state == "done"
 
@@ -135,7 +135,7 @@ async def test_a_link_to_a_page_that_a_dead_worker_landed_on_is_not_lost(redis):
     async with team_on(redis) as team:
         dead, other = await team.join(f"{A}/hop"), await team.join()
         assert await dead.land(*await granted(dead), f"{B}/")
-        other.admit(ticket(f"{B}/"))
+        other.admit(queued(f"{B}/"))
         assert await granted(other) == []
         team.lapse(dead)
         assert {each.url for each in await granted(stirred(other))} == {f"{A}/hop", f"{B}/"}
@@ -145,13 +145,13 @@ async def test_a_page_that_kills_workers_is_failed_and_its_companions_are_not(re
     poison, pages = f"{A}/poison", [f"{A}/before", f"{A}/poison", f"{A}/after"]
     async with team_on(redis) as team:
         worker, deaths = await team.join(*pages), 0
-        while tickets := await granted(worker):
-            if poison in [each.url for each in tickets]:
+        while requests := await granted(worker):
+            if poison in [each.url for each in requests]:
                 deaths += 1
                 team.lapse(worker)
                 worker = await team.join()
             else:
-                complete(worker, *tickets)
+                complete(worker, *requests)
         await worker.commit(Progress())
         entries = [await team.entry(page) for page in pages]
     assert deaths == 4
@@ -164,10 +164,12 @@ async def test_a_stale_pace_does_not_undo_a_back_off(redis):
     async with team_on(redis) as team:
         one, two = await team.join(*(f"{A}/{n}" for n in range(3))), await team.join()
         [refused], [answered] = await granted(one, 1), await granted(two, 1)
-        one.release(refused, Pace(squeeze=0.5), pause=0, spent=True)
+        one.release(refused, ThrottleState(squeeze=0.5), pause=0, spent=True)
         await one.lease(0)
-        two.release(answered, Pace(usual_latency=0.1), pause=0, spent=True)
-        assert [pace for _, pace in (await two.lease(1)).tickets] == [Pace(squeeze=0.5)]
+        two.release(answered, ThrottleState(usual_latency=0.1), pause=0, spent=True)
+        assert [throttle for _, throttle in (await two.lease(1)).requests] == [
+            ThrottleState(squeeze=0.5)
+        ]
 
 
 async def test_cookies_come_with_the_next_grant_and_cost_no_call_while_unchanged(redis):
@@ -179,18 +181,18 @@ async def test_cookies_come_with_the_next_grant_and_cost_no_call_while_unchanged
             await one.lease(0)
             [leased] = await granted(two, 1)
             assert (await two.jar("a.example")).header(leased.url, 1) == f"id={value}"
-        calls = two._line._number, one._line._number
+        calls = two._connection._number, one._connection._number
         await two.jar("a.example"), await one.jar("a.example")
-        assert (two._line._number, one._line._number) == calls
+        assert (two._connection._number, one._connection._number) == calls
 
 
 async def test_robots_txt_that_another_has_just_fetched_is_not_fetched_again(redis):
     async with team_on(redis) as team:
         one, two = await team.join(), await team.join()
         for store in (one, two):
-            store.await_robots(robots_ticket(ticket(f"{A}/")))
+            store.await_robots(robots_ticket(queued(f"{A}/")))
         [robots] = await granted(one)
-        one.release(robots, Pace(), pause=0, spent=False)
+        one.release(robots, ThrottleState(), pause=0, spent=False)
         one.put_robots(robots, RobotsFile(expires=4e9))
         await one.lease(0)
         assert (await two.lease(1)).exhausted
@@ -235,12 +237,12 @@ async def test_a_restart_that_loses_the_last_calls_loses_no_link_and_shortens_no
         async with team_on(redis) as team:
             store = await team.join(f"{A}/1", f"{B}/1", f"{B}/2")
             first, slow = await granted(store, 2)
-            store.release(slow, Pace(crawl_delay=0.001), pause=0, spent=True)
+            store.release(slow, ThrottleState(crawl_delay=0.001), pause=0, spent=True)
             store.finish(slow, Outcome("done"))
             await store.commit(Progress())
             [log] = tmp_path.glob("appendonlydir/*.incr.aof")
             earlier = log.read_bytes()
-            store.admit(ticket(f"{A}/link"))
+            store.admit(queued(f"{A}/link"))
             complete(store, first)
             await store.commit(Progress())
             redis.kill()
@@ -248,12 +250,12 @@ async def test_a_restart_that_loses_the_last_calls_loses_no_link_and_shortens_no
             redis.start()
             await stirred(store).lease(10)
             grant = await store.lease(10)
-    assert [each.url for each, _ in grant.tickets] == [f"{A}/1", f"{A}/link"]
+    assert [each.url for each, _ in grant.requests] == [f"{A}/1", f"{A}/link"]
     assert grant.wake_in > 800  # a forgotten grant for the paced host may still be sent
 
 
 async def test_a_server_that_has_lost_much_more_stops_the_worker(redis, monkeypatch):
-    monkeypatch.setattr(redis_line, "JOURNAL_SECONDS", 0)
+    monkeypatch.setattr(redis_connection, "JOURNAL_SECONDS", 0)
     with pytest.raises(StateError, match="has lost more than"):
         async with team_on(redis) as team:
             store = await team.join(f"{A}/")
@@ -265,8 +267,10 @@ async def test_a_server_that_has_lost_much_more_stops_the_worker(redis, monkeypa
 async def test_a_grant_may_be_sent_only_while_its_lease_is_sure_to_last(redis):
     async with team_on(redis) as team:
         store = await team.join(f"{A}/")
-        calls = store._line._number
-        store._clock = lambda: 1000 * (store._line._number - calls)  # it freezes during the call
+        calls = store._connection._number
+        store._clock = lambda: (
+            1000 * (store._connection._number - calls)
+        )  # it freezes during the call
         grant = await store.lease(1)
-    assert grant.tickets
+    assert grant.requests
     assert grant.send_within < 0

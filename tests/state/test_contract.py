@@ -8,17 +8,17 @@ import attrs
 import pytest
 
 from chaser_trio.errors import StateError
+from chaser_trio.frontier.queued import robots_ticket
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.robots import RobotsFile
-from chaser_trio.policy.ticket import robots_ticket
+from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.request import MAX_PRIORITY
-from chaser_trio.state.ledger import open_ledger
+from chaser_trio.state.reader import open_reader
 from chaser_trio.state.redis.store import RedisStore
 from chaser_trio.state.sqlite.store import SqliteStore
 from chaser_trio.state.store import ITEMS, Progress, Selection
-from tests.support.redis import DONE, RedisServer, complete, granted, plan_for, ticket
+from tests.support.redis import DONE, RedisServer, complete, granted, plan_for, queued
 
 pytestmark = pytest.mark.anyio
 
@@ -38,15 +38,15 @@ class State:
 
     @asynccontextmanager
     async def run(self, **settings):
-        plan = plan_for(self._job, **settings)
+        config = plan_for(self._job, **settings)
         kind = RedisStore if isinstance(self._where, str) else SqliteStore
-        store = kind(plan, self._where)
+        store = kind(config, self._where)
         async with store.open(lambda: None) as self.saved:
             store.seeded()
             yield store
 
-    def ledger(self):
-        return open_ledger(str(self._where), self._job)
+    def reader(self):
+        return open_reader(str(self._where), self._job)
 
 
 @pytest.fixture(params=["sqlite", "redis"])
@@ -57,7 +57,7 @@ def state(request, tmp_path):
 
 def admit(store, *urls, **options):
     for url in urls:
-        store.admit(ticket(url, **options))
+        store.admit(queued(url, **options))
 
 
 async def urls_granted(store, wanted=10):
@@ -65,7 +65,7 @@ async def urls_granted(store, wanted=10):
 
 
 async def test_a_ticket_comes_back_as_it_went_in_and_only_once(state):
-    odd = ticket(f"{A}/?b=1&a=2", priority=-MAX_PRIORITY, depth=7, parent=A, meta={"x": "é\ud800"})
+    odd = queued(f"{A}/?b=1&a=2", priority=-MAX_PRIORITY, depth=7, parent=A, meta={"x": "é\ud800"})
     async with state.run() as store:
         store.admit(odd)
         store.admit(odd)
@@ -91,10 +91,10 @@ async def test_a_host_has_only_so_many_slots_and_fewer_when_squeezed(state):
     async with state.run(host_concurrency=2) as store:
         admit(store, *(f"{A}/{n}" for n in range(5)))
         first, second = await granted(store)
-        store.release(first, Pace(squeeze=0.5), pause=0, spent=True)
+        store.release(first, ThrottleState(squeeze=0.5), pause=0, spent=True)
         assert await granted(store) == []
-        assert store.pace("a.example") == Pace(squeeze=0.5)
-        store.release(second, Pace(), pause=0, spent=True)
+        assert store.throttle("a.example") == ThrottleState(squeeze=0.5)
+        store.release(second, ThrottleState(), pause=0, spent=True)
         assert len(await granted(store)) == 2
 
 
@@ -107,7 +107,7 @@ async def test_a_gap_counts_from_when_the_last_request_was_sent(state):
         [second] = await granted(store)
         store.sent(second, ago=30)
         grant = await store.lease(10)
-        assert (grant.tickets, grant.pending) == ([], 1)
+        assert (grant.requests, grant.pending) == ([], 1)
         assert 60 < grant.wake_in <= 70
 
 
@@ -115,7 +115,7 @@ async def test_a_pause_holds_one_host_alone(state):
     async with state.run(host_concurrency=1) as store:
         admit(store, f"{A}/1", f"{A}/2")
         [first] = await granted(store)
-        store.release(first, Pace(), pause=100, spent=True)
+        store.release(first, ThrottleState(), pause=100, spent=True)
         admit(store, f"{B}/1")
         assert await urls_granted(store) == [f"{B}/1"]
         assert 90 < (await store.lease(1)).wake_in <= 100
@@ -125,23 +125,23 @@ async def test_a_retry_returns_after_its_wait_with_its_new_course(state):
     async with state.run() as store:
         admit(store, f"{A}/soon", f"{A}/late")
         for each, wait in zip(await granted(store), (0.05, 100), strict=True):
-            store.release(each, Pace(), pause=0, spent=False)
+            store.release(each, ThrottleState(), pause=0, spent=False)
             store.put_back(each.after(attempts=1), wait)
         await store.lease(0)
         await anyio.sleep(0.06)
         grant = await store.lease(10)
-        assert [(t.url, t.course.attempts) for t, _ in grant.tickets] == [(f"{A}/soon", 1)]
+        assert [(t.url, t.state.attempts) for t, _ in grant.requests] == [(f"{A}/soon", 1)]
         assert (grant.pending, grant.exhausted) == (1, False)
 
 
 async def test_a_refusal_is_counted_once_and_a_better_link_undoes_it(state):
     async with state.run() as store:
-        store.refuse(ticket(f"{A}/"), "depth")
-        store.refuse(ticket(f"{A}/"), "depth")
+        store.refuse(queued(f"{A}/"), "depth")
+        store.refuse(queued(f"{A}/"), "depth")
         assert (await store.lease(10)).skipped == {"depth": 1}
         admit(store, f"{A}/")
         grant = await store.lease(10)
-        assert (len(grant.tickets), grant.skipped) == (1, {"depth": -1})
+        assert (len(grant.requests), grant.skipped) == (1, {"depth": -1})
 
 
 async def test_what_was_not_committed_is_done_again(state):
@@ -169,15 +169,15 @@ async def test_max_pages_is_exact_and_counts_per_run(state):
             [third] = await granted(store)
             complete(store, third)
             grant = await store.lease(10)
-            assert (grant.tickets, grant.out_of_pages) == ([], True)
+            assert (grant.requests, grant.out_of_pages) == ([], True)
             await store.commit(Progress(last=True))
 
 
 async def hop_to(store, source, target):
-    store.admit(ticket(source, priority=9))
+    store.admit(queued(source, priority=9))
     [start] = await granted(store, 1)
-    hop = attrs.evolve(ticket(target, priority=9, parent=source), key=f"{target} >{source}")
-    store.release(start, Pace(), pause=0, spent=False)
+    hop = attrs.evolve(queued(target, priority=9, parent=source), key=f"{target} >{source}")
+    store.release(start, ThrottleState(), pause=0, spent=False)
     store.redirect(start, Outcome("redirected", status=301, detail=target), hop)
     assert await granted(store, 1) == [hop]
     return hop
@@ -195,10 +195,10 @@ async def test_one_chain_lands_on_a_page_and_takes_its_place_in_the_queue(state)
         complete(store, second, Outcome.of_duplicate(200))
         assert (await store.lease(10)).exhausted
         await store.commit(Progress())
-    async with state.ledger() as ledger:
-        [entry] = await ledger.entries(page)
+    async with state.reader() as reader:
+        [entry] = await reader.entries(page)
         assert (entry.key, entry.url, entry.state, entry.parent) == (page, page, "done", f"{B}/")
-        assert (await ledger.entry(f"{A}/2")).detail == page
+        assert (await reader.entry(f"{A}/2")).detail == page
 
 
 async def test_a_page_that_was_landed_on_is_pending_again_after_a_kill(state):
@@ -217,11 +217,11 @@ async def test_a_host_waits_for_its_robots_txt_which_is_kept_if_readable(state, 
     async with state.run() as store:
         admit(store, f"{A}/")
         assert await store.robots(A) is None
-        store.await_robots(robots_ticket(ticket(f"{A}/")))
-        store.await_robots(robots_ticket(ticket(f"{A}/other")))
+        store.await_robots(robots_ticket(queued(f"{A}/")))
+        store.await_robots(robots_ticket(queued(f"{A}/other")))
         [robots] = await granted(store)
-        assert robots.course.robots_for == A
-        store.release(robots, Pace(), pause=0, spent=False)
+        assert robots.state.robots_for == A
+        store.release(robots, ThrottleState(), pause=0, spent=False)
         store.put_robots(robots, file)
         assert await urls_granted(store) == [f"{A}/"]
         await store.commit(None)
@@ -232,9 +232,9 @@ async def test_a_host_waits_for_its_robots_txt_which_is_kept_if_readable(state, 
 async def test_a_probe_fetches_robots_txt_however_fresh_it_is(state):
     async with state.run() as store:
         for probe in (False, True):
-            store.await_robots(robots_ticket(ticket(f"{A}/")), probe=probe)
+            store.await_robots(robots_ticket(queued(f"{A}/")), probe=probe)
             [robots] = await granted(store)
-            store.release(robots, Pace(), pause=0, spent=False)
+            store.release(robots, ThrottleState(), pause=0, spent=False)
             store.put_robots(robots, RobotsFile(expires=4e9))
         assert await granted(store) == []
 
@@ -261,11 +261,13 @@ async def test_a_new_run_keeps_a_crawl_delay_and_forgets_silences(state):
     async with state.run(host_concurrency=1) as store:
         admit(store, f"{A}/1", f"{A}/2")
         [first] = await granted(store)
-        store.release(first, Pace(crawl_delay=0.001, silences=9), pause=0, spent=True)
+        store.release(first, ThrottleState(crawl_delay=0.001, silences=9), pause=0, spent=True)
         store.finish(first, DONE)
         await store.commit(Progress(last=True))
     async with state.run() as store:
-        assert [pace for _, pace in (await store.lease(1)).tickets] == [Pace(crawl_delay=0.001)]
+        assert [throttle for _, throttle in (await store.lease(1)).requests] == [
+            ThrottleState(crawl_delay=0.001)
+        ]
 
 
 async def test_cookies_last_until_they_are_removed(state):
@@ -305,12 +307,12 @@ async def test_drop_skips_what_matches_and_is_not_out(state):
         await granted(store)
         admit(store, *(f"{A}/{n}" for n in range(1200)), f"{B}/stays")
         admit(store, f"{B}/seeded", seed=f"{B}/seed")
-        store.admit(attrs.evolve(ticket(f"{B}/old"), added=5))
+        store.admit(attrs.evolve(queued(f"{B}/old"), added=5))
         assert await store.drop(Selection(host="a.example")) == 1200
         assert await store.drop(Selection(seed=f"{B}/seed")) == 1
         assert await store.drop(Selection(host="b.example", older_than=1000)) == 1
         grant = await store.lease(10)
-        assert [each.url for each, _ in grant.tickets] == [f"{B}/stays"]
+        assert [each.url for each, _ in grant.requests] == [f"{B}/stays"]
         assert (grant.pending, grant.skipped) == (0, {"dropped": 1202})
 
 
@@ -359,10 +361,10 @@ async def test_the_ledger_counts_and_finds_each_request(state):
         complete(store, done)
         complete(store, failed, FAILED)
         admit(store, f"{A}/done", f"{A}/done/more", method="POST")
-        store.refuse(ticket(f"{B}/"), "off site")
+        store.refuse(queued(f"{B}/"), "off site")
         await store.commit(Progress())
-    async with state.ledger() as ledger:
-        counts = await ledger.counts()
+    async with state.reader() as reader:
+        counts = await reader.counts()
         assert counts.by_outcome == {
             ("done", ""): 1,
             ("failed", "HTTP 500"): 1,
@@ -370,7 +372,7 @@ async def test_the_ledger_counts_and_finds_each_request(state):
             ("skipped", "off site"): 1,
         }
         assert counts.by_host["b.example", "skipped"] == 1
-        assert [each.state for each in await ledger.entries(f"{A}/done")] == ["done", "pending"]
-        [failure] = await ledger.failures(5)
+        assert [each.state for each in await reader.entries(f"{A}/done")] == ["done", "pending"]
+        [failure] = await reader.failures(5)
         assert (failure.url, failure.status, failure.detail) == (failed.url, 500, FAILED.detail)
-        assert await ledger.entry(f"{A}/unknown") is None
+        assert await reader.entry(f"{A}/unknown") is None

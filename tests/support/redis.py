@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from chaser_trio import Request, urls
+from chaser_trio.config import CrawlConfig, TrapperConfig
+from chaser_trio.frontier.queued import Provenance, QueuedRequest, details_of, identity, rank_of
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.policy.plan import Brief, Plan
-from chaser_trio.policy.ticket import Lineage, Ticket, details_of, identity, rank_of
 from chaser_trio.settings import Settings
 from tests.support.machine import free_port, program, server_process, wait_until
 
@@ -71,22 +71,24 @@ def redis_cluster(folder, *more_options):
 
 def plan_for(job, *, trapper="Books", methods=("book",), **settings):
     method = dict.fromkeys(methods, print).get
-    brief = Brief(name=trapper, scope=None, handle_statuses=(), mime_types={}, method=method)
-    return Plan.make(Settings(job_name=job, **settings), [brief])
+    trapper = TrapperConfig(
+        name=trapper, scope=None, handle_statuses=(), mime_types={}, method=method
+    )
+    return CrawlConfig.make(Settings(job_name=job, **settings), [trapper])
 
 
-def ticket(url, *, depth=0, parent=None, seed="https://a.example/", **options):
+def queued(url, *, depth=0, parent=None, seed="https://a.example/", **options):
     request, host = Request(url, **options), urls.host_of(url)
     rank = rank_of(request.priority, depth, "bfs")
-    lineage = Lineage(trapper=0, seed=seed, hosts=(host,), private=False)
+    provenance = Provenance(trapper=0, seed=seed, hosts=(host,), private=False)
     key, details = identity(request, 0), details_of(request)
-    return Ticket(key, url, host, rank, depth, parent, time.time() // 1, lineage, details)
+    return QueuedRequest(key, url, host, rank, depth, parent, time.time() // 1, provenance, details)
 
 
 async def granted(store, wanted=10):
-    return [each for each, _ in (await store.lease(wanted)).tickets]
+    return [each for each, _ in (await store.lease(wanted)).requests]
 
 
 def complete(store, leased, outcome=DONE, *, spent=True):
-    store.release(leased, store.pace(leased.host), pause=0, spent=spent)
+    store.release(leased, store.throttle(leased.host), pause=0, spent=spent)
     store.finish(leased, outcome)

@@ -38,7 +38,7 @@ def only(real, **given):
 async def test_the_frontier_leases_robots_first_and_each_seed_once():
     actors = only("frontier")
     await Engine(actors=actors).run(Walker())
-    assert [lease.ticket.url for lease in actors.fetcher.received] == [
+    assert [lease.queued.url for lease in actors.fetcher.received] == [
         f"{A}/robots.txt",
         HOME,
         GONE,
@@ -50,7 +50,7 @@ async def test_a_fetcher_reports_a_hop_to_the_frontier_and_a_failure_to_the_pars
     actors = only("fetcher")
     await Engine(actors=actors, transport=FakeWeb({HOME: FakePage.redirect("/new")})).run(Walker())
     reports = [each for each in actors.frontier.received if isinstance(each, m.Fetched)]
-    assert {each.lease.ticket.url: each.hop and each.hop.url for each in reports} == {
+    assert {each.lease.queued.url: each.hop and each.hop.url for each in reports} == {
         HOME: f"{A}/new",
         GONE: None,
     }

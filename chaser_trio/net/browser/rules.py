@@ -9,7 +9,7 @@ import attrs
 from chaser_trio import urls
 from chaser_trio.extract import content
 from chaser_trio.headers import Headers
-from chaser_trio.net.transport import BrowserCall, Call, Reply, Transport
+from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.proxies import ProxyRoutes
@@ -28,22 +28,22 @@ _KINDS = {"fetch": "xhr", "texttrack": "media"}
 _VISIBLE = frozenset({"image", "font"})
 
 
-def mime_type_of(reply: Reply) -> str:
+def mime_type_of(reply: HttpResponse) -> str:
     return content.mime_type_of(reply.headers.get_list("content-type"), reply.body)
 
 
-def is_redirect(reply: Reply) -> bool:
+def is_redirect(reply: HttpResponse) -> bool:
     return 300 <= reply.status < 400
 
 
-def is_renderable(reply: Reply) -> bool:
+def is_renderable(reply: HttpResponse) -> bool:
     is_download = reply.headers.get("content-disposition", "").lower().startswith("attachment")
     if is_redirect(reply) or is_download or not reply.body:
         return False
     return mime_type_of(reply) in content.HTML_TYPES and not content.is_binary(reply.body)
 
 
-async def send_in_time(transport: Transport, call: Call, seconds: float) -> Reply:
+async def send_in_time(transport: Transport, call: HttpRequest, seconds: float) -> HttpResponse:
     sent = False
 
     async def on_sent() -> None:
@@ -56,7 +56,7 @@ async def send_in_time(transport: Transport, call: Call, seconds: float) -> Repl
     raise FetchError(Fault.TIMEOUT, f"no whole answer within {seconds:g} s", unsent=not sent)
 
 
-def _plain(call: Call) -> Call:
+def _plain(call: HttpRequest) -> HttpRequest:
     return attrs.evolve(call, url=urls.without_fragment(call.url), browser=None)
 
 
@@ -64,10 +64,10 @@ class PageRules:
     """The requests of one page, made in the image of the `call` that brought its `document`."""
 
     def __init__(
-        self, settings: Settings, block: frozenset[str], call: Call, document: Reply
+        self, settings: Settings, block: frozenset[str], call: HttpRequest, document: HttpResponse
     ) -> None:
         self.settings, self.call, self.document = settings, call, document
-        self.options = call.browser or BrowserCall()
+        self.options = call.browser or BrowserOptions()
         self._block = block - _VISIBLE if self.options.screenshot else block
         self._routes = ProxyRoutes(settings.proxy, os.environ)
         # `call.allow_private` is about the page's own host, which may be public all the same.
@@ -82,12 +82,14 @@ class PageRules:
             return True
         return kind == "eventsource" or _KINDS.get(kind, kind) in self._block
 
-    def subrequest(self, url: str, method: str, fields: Mapping[str, str], body: bytes) -> Call:
+    def subrequest(
+        self, url: str, method: str, fields: Mapping[str, str], body: bytes
+    ) -> HttpRequest:
         """Raises `InvalidRequest` for a URL that is not of the web, `FetchError` if private."""
         url = urls.without_fragment(urls.parse(url).href)
         if not self._allow_private and is_private(urls.host_of(url)):
             raise FetchError(Fault.PRIVATE, unsent=True)
-        return Call(
+        return HttpRequest(
             url=url,
             method=method,
             headers=self._headers_for(url, Headers(fields)),
@@ -97,7 +99,7 @@ class PageRules:
             max_body_bytes=self.call.max_body_bytes,
         )
 
-    async def send(self, transport: Transport, call: Call) -> Reply:
+    async def send(self, transport: Transport, call: HttpRequest) -> HttpResponse:
         """On the crawl's loop. As in a browser, what meets a stale connection is sent again."""
         origin, seconds = urls.origin_of(call.url), self.settings.timeout
         async with self._turns.setdefault(origin, anyio.Semaphore(REQUESTS_PER_ORIGIN)):

@@ -15,7 +15,7 @@ from chaser_trio.net.browser.rules import PageRules
 from chaser_trio.net.dialer import Dialer
 from chaser_trio.net.message import as_bytes, split_url
 from chaser_trio.net.proxy import Proxy
-from chaser_trio.net.transport import Call
+from chaser_trio.net.transport import HttpRequest
 from chaser_trio.net.tunnel import open_tunnel
 from chaser_trio.net.wire import Wire
 from chaser_trio.policy.faults import Fault, FetchError
@@ -45,14 +45,14 @@ class Relay:
                     end = await self._converse(wire, call)
         await self._route.close(code=end.code, reason=end.reason)
 
-    async def _call(self) -> Call:
+    async def _call(self) -> HttpRequest:
         url = self._route.url.replace("ws", "http", 1)
         fields = {"Origin": urls.origin_of(self._rules.call.url)}
         if cookies := await self._page.context.cookies(url):
             fields["Cookie"] = "; ".join(f"{it['name']}={it['value']}" for it in cookies)
         return self._rules.subrequest(url, "GET", fields, b"")
 
-    async def _converse(self, wire: Wire, call: Call) -> events.CloseConnection:
+    async def _converse(self, wire: Wire, call: HttpRequest) -> events.CloseConnection:
         host, target = split_url(call.url)
         fields = as_bytes(call.headers.pairs)
         opening = events.Request(host, target, [], fields, self._route.protocols)
@@ -100,7 +100,7 @@ def _closing(code: int | None, reason: str | None) -> events.CloseConnection:
     return events.CloseConnection(code or 1000, reason)
 
 
-async def _connect(dialer: Dialer, call: Call) -> Wire:
+async def _connect(dialer: Dialer, call: HttpRequest) -> Wire:
     wire = (await dialer.dial(call, http2=False)).wire
     proxy = Proxy.parse(call.proxy) if call.proxy else None
     if proxy and not proxy.is_socks and call.url.startswith("http:"):

@@ -18,10 +18,10 @@ from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.headers import Headers
 from chaser_trio.net.browser.rules import PageRules, is_redirect, is_renderable, mime_type_of
-from chaser_trio.net.transport import Call, Reply
+from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
 
-Fetch = Callable[[Call], Awaitable[Reply]]
+Fetch = Callable[[HttpRequest], Awaitable[HttpResponse]]
 
 # A reply's body is whole and decoded by now.
 _OF_THE_WIRE = ("content-encoding", "content-length", "transfer-encoding")
@@ -30,12 +30,12 @@ _OF_THE_WIRE = ("content-encoding", "content-length", "transfer-encoding")
 class Departure(Exception):
     """The page went on to something that is not to be rendered here: a redirect, or a file."""
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: HttpResponse) -> None:
         self.reply = reply
 
     @classmethod
     def to(cls, url: str) -> "Departure":
-        return cls(Reply(status=303, headers=Headers({"Location": url})))
+        return cls(HttpResponse(status=303, headers=Headers({"Location": url})))
 
 
 class Traffic:
@@ -64,7 +64,7 @@ class Traffic:
                 reply = await self._load(kind, paused["request"])
         await self._give(paused, reply)
 
-    async def _load(self, kind: str, request: dict[str, Any]) -> Reply:
+    async def _load(self, kind: str, request: dict[str, Any]) -> HttpResponse:
         reply = await self._fetch(call := self._call_for(request))
         wanted = self._rules.options.capture_json and kind in ("xhr", "fetch")
         if wanted and mime_type_of(reply).endswith("json") and len(reply.body) <= self._json_room:
@@ -73,14 +73,14 @@ class Traffic:
                 self._json_room -= len(reply.body)
         return reply
 
-    async def _navigate(self, paused: dict[str, Any]) -> Reply:
+    async def _navigate(self, paused: dict[str, Any]) -> HttpResponse:
         try:
             return await self._next_document(paused["request"])
         except (Departure, FetchError):
             await self._give(paused, None)
             raise
 
-    async def _next_document(self, request: dict[str, Any]) -> Reply:
+    async def _next_document(self, request: dict[str, Any]) -> HttpResponse:
         url = request["url"] + request.get("urlFragment", "")
         if not self._may_go(request["method"], request["url"]):
             raise Departure.to(url)
@@ -102,13 +102,13 @@ class Traffic:
             return False
         return self.interacting or method != "GET" or url == start
 
-    def _call_for(self, request: dict[str, Any]) -> Call:
+    def _call_for(self, request: dict[str, Any]) -> HttpRequest:
         pieces = (b64decode(entry.get("bytes", "")) for entry in request.get("postDataEntries", ()))
         return self._rules.subrequest(
             request["url"], request["method"], request["headers"], b"".join(pieces)
         )
 
-    async def _give(self, paused: dict[str, Any], reply: Reply | None) -> None:
+    async def _give(self, paused: dict[str, Any], reply: HttpResponse | None) -> None:
         which = {"requestId": paused["requestId"]}
         if reply:
             with suppress(Error):  # the page has lost interest, or Chromium dislikes the reply
@@ -118,7 +118,7 @@ class Traffic:
             await self._session.send("Fetch.failRequest", which | {"errorReason": "Aborted"})
 
 
-def _labelled(document: Reply) -> Reply:
+def _labelled(document: HttpResponse) -> HttpResponse:
     """Chromium reads no charset as Windows-1252, where a plain response is read as UTF-8.
 
     Any other is left to it, since the page's scripts and forms depend on their document's charset.
@@ -127,13 +127,13 @@ def _labelled(document: Reply) -> Reply:
     return with_text(document, text) if encoding == "utf-8" and "\ufffd" not in text else document
 
 
-def with_text(document: Reply, text: str) -> Reply:
+def with_text(document: HttpResponse, text: str) -> HttpResponse:
     label = {"Content-Type": f"{mime_type_of(document)}; charset=utf-8"}
     headers = document.headers.without(_OF_THE_WIRE) | label
     return attrs.evolve(document, headers=headers, body=text.encode("utf-8", "replace"))
 
 
-def _fulfilment(reply: Reply) -> dict[str, Any]:
+def _fulfilment(reply: HttpResponse) -> dict[str, Any]:
     lines = (f"{name}: {value}" for name, value in reply.headers.without(_OF_THE_WIRE).pairs)
     return {
         "responseCode": reply.status,

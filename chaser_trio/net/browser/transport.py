@@ -15,7 +15,7 @@ from chaser_trio.net.browser.loop import BrowserLoop, Home
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.browser.rules import PageRules, is_renderable, send_in_time
 from chaser_trio.net.dialer import Dialer
-from chaser_trio.net.transport import Call, Reply, Transport
+from chaser_trio.net.transport import HttpRequest, HttpResponse, Transport
 from chaser_trio.runtime import cleanup_scope
 from chaser_trio.settings import Settings
 
@@ -42,7 +42,7 @@ class Browser:
             with cleanup_scope():
                 await self._running[0].stop()
 
-    async def send(self, call: Call, plain: Transport) -> Reply:
+    async def send(self, call: HttpRequest, plain: Transport) -> HttpResponse:
         """The fetch and the rendering each get `timeout`; the wait for a page is not timed."""
         document = await send_in_time(plain, call, self._settings.timeout)
         if not is_renderable(document):
@@ -52,8 +52,8 @@ class Browser:
         loop, tabs = self._running or self._start()
         rules = PageRules(self._settings, self._pool.block, call, document)
 
-        async def render(home: Home) -> Reply:
-            async def fetch(subrequest: Call) -> Reply:
+        async def render(home: Home) -> HttpResponse:
+            async def fetch(subrequest: HttpRequest) -> HttpResponse:
                 return await home.run(rules.send, plain, subrequest)
 
             async with tabs.borrow() as tab:

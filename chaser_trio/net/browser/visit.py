@@ -20,7 +20,7 @@ from chaser_trio.net.browser.sockets import Relay
 from chaser_trio.net.browser.tabs import PATIENCE_SECONDS, Tab
 from chaser_trio.net.browser.traffic import Departure, Fetch, Traffic, with_text
 from chaser_trio.net.dialer import Dialer
-from chaser_trio.net.transport import Reply
+from chaser_trio.net.transport import HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.outcome import describe
 
@@ -36,12 +36,12 @@ class Visit:
         self._tab, self._page, self._rules, self._dialer = tab, tab.page, rules, dialer
         self._traffic = Traffic(tab.session, rules, fetch)
         self._cookies = CookieLoan(tab.page.context, rules)
-        self._ended: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._ended: asyncio.Future[HttpResponse] = asyncio.get_running_loop().create_future()
         self._tasks: set[asyncio.Task[None]] = set()
         self._activity = Activity(tab.page)
         self._doing = "loading"
 
-    async def render(self) -> Reply:
+    async def render(self) -> HttpResponse:
         try:
             with self._listening():
                 self._start(self._steps())
@@ -64,7 +64,7 @@ class Visit:
             interacted=self._traffic.interacting,
         )
 
-    async def _ending(self) -> Reply:
+    async def _ending(self) -> HttpResponse:
         try:
             return await asyncio.wait_for(self._ended, self._rules.settings.timeout)
         except Departure as departure:
@@ -169,7 +169,7 @@ class Visit:
         await self._page.context.cookies()  # raises if it is the browser that has died
         raise FetchError(Fault.INTERACT, summary(describe(error))) from error
 
-    async def _read(self) -> Reply:
+    async def _read(self) -> HttpResponse:
         self._doing = "being read"
         while True:
             before = self._activity.requests
@@ -180,7 +180,7 @@ class Visit:
                     raise
             await self._settle()  # it was reloaded meanwhile
 
-    async def _snapshot(self) -> Reply:
+    async def _snapshot(self) -> HttpResponse:
         page, document, limit = self._page, self._traffic.document, self._rules.call.max_body_bytes
         html, refresh = await asyncio.gather(page.content(), page.evaluate(_REFRESH))
         if not page.url.startswith(("http:", "https:")):

@@ -19,7 +19,7 @@ from xxhash import xxh3_64_hexdigest
 from chaser_trio.errors import StateError
 from chaser_trio.headers import Headers
 from chaser_trio.net.cache.keys import Key
-from chaser_trio.net.transport import Reply
+from chaser_trio.net.transport import HttpResponse
 from chaser_trio.policy.cookies import Cookie
 
 FORMAT = 1
@@ -29,7 +29,7 @@ _ABANDONED_SECONDS = 3600
 
 @attrs.frozen(kw_only=True)
 class Entry:
-    reply: Reply
+    reply: HttpResponse
     stored_at: float
     crawl: str  # the one that stored it
     truncated: bool
@@ -145,4 +145,4 @@ def _load(path: Path) -> Entry | None:
         "body": rest[: reply["body"]],
         "screenshot": rest[reply["body"] :] or None,
     }
-    return Entry(reply=Reply(**reply), **head)
+    return Entry(reply=HttpResponse(**reply), **head)

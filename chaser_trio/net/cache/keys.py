@@ -5,7 +5,7 @@ from hashlib import sha256
 import attrs
 
 from chaser_trio.headers import Headers
-from chaser_trio.net.transport import BrowserCall, Call
+from chaser_trio.net.transport import BrowserOptions, HttpRequest
 
 # Fields that change the answer, whether or not the server admits it in `Vary`.
 _SELECTING_FIELDS = (
@@ -35,7 +35,7 @@ class Key:
         return f"{self.fields}-{self.cookie_names}"
 
 
-def key_of(call: Call) -> Key:
+def key_of(call: HttpRequest) -> Key:
     cookies = filter(None, call.headers.get("cookie", "").split(";"))
     names = {cookie.partition("=")[0].strip() for cookie in cookies}
     names |= {cookie.name for cookie in call.browser.cookies} if call.browser else set()
@@ -52,7 +52,7 @@ def vary_digest(request: Headers, reply: Headers) -> str:
     return _digest(*(request.get(name.strip()) for name in reply.get("vary", "").split(",")))
 
 
-def _browser_options(browser: BrowserCall) -> tuple[object, ...]:
+def _browser_options(browser: BrowserOptions) -> tuple[object, ...]:
     interact = getattr(browser.interact, "func", browser.interact)  # inside a partial
     name = getattr(interact, "__qualname__", type(interact).__qualname__)
     return browser.wait_for, browser.screenshot, browser.capture_json, name

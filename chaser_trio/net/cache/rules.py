@@ -10,7 +10,7 @@ import attrs
 import hishel
 
 from chaser_trio.headers import Headers
-from chaser_trio.net.transport import Call, Reply
+from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.set_cookie import as_sent
 
 _OPTIONS = hishel.CacheOptions(shared=False)
@@ -19,7 +19,7 @@ _ABSURD = (ValueError, OverflowError, OSError)
 _VALIDATORS = {"If-None-Match": "etag", "If-Modified-Since": "last-modified"}
 
 
-def storable(call: Call, reply: Reply) -> Reply | None:
+def storable(call: HttpRequest, reply: HttpResponse) -> HttpResponse | None:
     """The reply as it is to be stored, if it may be."""
     if "no-store" in call.headers.get("cache-control", "").lower():
         return None
@@ -30,7 +30,7 @@ def storable(call: Call, reply: Reply) -> Reply | None:
     return None
 
 
-def if_fresh(call: Call, stored: Reply) -> Reply | None:
+def if_fresh(call: HttpRequest, stored: HttpResponse) -> HttpResponse | None:
     """The stored reply with its `Age`, if it can be used without asking."""
     with suppress(*_ABSURD):
         state = hishel.IdleClient(_OPTIONS).next(_request(call), [_entry(call, stored)])
@@ -39,7 +39,7 @@ def if_fresh(call: Call, stored: Reply) -> Reply | None:
     return None
 
 
-def conditional(call: Call, stored: Reply) -> Call:
+def conditional(call: HttpRequest, stored: HttpResponse) -> HttpRequest:
     """hishel's own conditional request would lose the case and the bytes of the fields."""
     fields = {
         condition: as_sent(stored.headers.get_list(validator)[0])
@@ -49,7 +49,9 @@ def conditional(call: Call, stored: Reply) -> Call:
     return attrs.evolve(call, headers=call.headers | fields)
 
 
-def freshened(call: Call, stored: Reply, not_modified: Reply) -> Reply | None:
+def freshened(
+    call: HttpRequest, stored: HttpResponse, not_modified: HttpResponse
+) -> HttpResponse | None:
     """The stored reply, updated by a 304; None if the 304 speaks of another version (4.3.4)."""
     request = _request(call)
     with suppress(*_ABSURD):
@@ -64,20 +66,20 @@ def _fields(headers: Headers) -> hishel.Headers:
     return hishel.Headers({name: headers.get_list(name) for name in headers})
 
 
-def _request(call: Call) -> hishel.Request:
+def _request(call: HttpRequest) -> hishel.Request:
     return hishel.Request(call.method, call.url, _fields(call.headers))
 
 
-def _response(reply: Reply) -> hishel.Response:
+def _response(reply: HttpResponse) -> hishel.Response:
     return hishel.Response(reply.status, _fields(reply.headers))
 
 
-def _entry(call: Call, stored: Reply) -> hishel.Entry:
+def _entry(call: HttpRequest, stored: HttpResponse) -> hishel.Entry:
     """The stored request is not kept: the caller has matched `Vary` by its digest."""
     return hishel.Entry(uuid.UUID(int=0), _request(call), _response(stored))
 
 
-def _with_headers(reply: Reply, response: hishel.Response) -> Reply:
+def _with_headers(reply: HttpResponse, response: hishel.Response) -> HttpResponse:
     fields = response.headers
     pairs = ((name, value) for name in fields for value in fields.get_list(name) or ())
     return attrs.evolve(reply, headers=Headers(pairs))

@@ -10,7 +10,7 @@ import attrs
 from chaser_trio import urls
 from chaser_trio.net.cache.files import CacheFiles, Entry
 from chaser_trio.net.cache.keys import key_of, vary_digest
-from chaser_trio.net.transport import Call, Reply, Transport
+from chaser_trio.net.transport import HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.runtime import off_loop, start_clock
 
@@ -38,7 +38,7 @@ class Cache:
     def wrap(self, inner: Transport) -> Transport:
         return _CachingTransport(self, inner)
 
-    async def send(self, call: Call, inner: Transport) -> Reply:
+    async def send(self, call: HttpRequest, inner: Transport) -> HttpResponse:
         if self._mode != "http":
             return await self._replay(call, inner)
         if call.browser:
@@ -49,7 +49,7 @@ class Cache:
             return await self._by_age(call, inner)
         return await self._by_headers(call, inner)
 
-    async def _replay(self, call: Call, inner: Transport) -> Reply:
+    async def _replay(self, call: HttpRequest, inner: Transport) -> HttpResponse:
         entry, same_cookies = await self._find(call)
         if self._mode == "offline":
             if entry is None:
@@ -61,13 +61,13 @@ class Cache:
             return _hit(call, entry.reply)
         return await self._record(call, inner)
 
-    async def _by_age(self, call: Call, inner: Transport) -> Reply:
+    async def _by_age(self, call: HttpRequest, inner: Transport) -> HttpResponse:
         entry, _ = await self._find(call)
         if entry and self._now() - entry.stored_at < call.fresh_for:
             return _hit(call, _without_cookies(entry.reply))
         return await self._record(call, inner)
 
-    async def _by_headers(self, call: Call, inner: Transport) -> Reply:
+    async def _by_headers(self, call: HttpRequest, inner: Transport) -> HttpResponse:
         from chaser_trio.net.cache import rules
 
         entry, _ = await self._find(call)
@@ -86,7 +86,9 @@ class Cache:
             await self._store(call, storable, vary=vary_digest(call.headers, reply.headers))
         return reply
 
-    async def _not_modified(self, call: Call, entry: Entry, updated: Reply | None) -> Reply:
+    async def _not_modified(
+        self, call: HttpRequest, entry: Entry, updated: HttpResponse | None
+    ) -> HttpResponse:
         if updated is None:
             await off_loop(self._files.forget, key_of(call))
             raise FetchError(Fault.STALE, "a 304 did not match the cached response")
@@ -95,27 +97,27 @@ class Cache:
         await off_loop(self._files.write, key_of(call), entry)
         return _hit(call, updated)
 
-    async def _write_through(self, call: Call, inner: Transport) -> Reply:
+    async def _write_through(self, call: HttpRequest, inner: Transport) -> HttpResponse:
         """What a POST may have changed is forgotten (RFC 9111, 4.4)."""
         reply = await inner.send(call)
         if reply.status < 400:
             for url in _changed_urls(call.url, reply):
                 for method in ("GET", "HEAD"):
-                    await off_loop(self._files.forget, key_of(Call(url=url, method=method)))
+                    await off_loop(self._files.forget, key_of(HttpRequest(url=url, method=method)))
         return reply
 
-    async def _record(self, call: Call, inner: Transport) -> Reply:
+    async def _record(self, call: HttpRequest, inner: Transport) -> HttpResponse:
         reply = await inner.send(call)
         await self._store(call, reply, vary=None)
         return reply
 
-    async def _find(self, call: Call) -> tuple[Entry | None, bool]:
+    async def _find(self, call: HttpRequest) -> tuple[Entry | None, bool]:
         if call.is_retry and self._mode != "offline":
             return None, False
         entry, same_cookies = await off_loop(self._files.read, key_of(call))
         return entry if entry and _has_enough_body(entry, call) else None, same_cookies
 
-    async def _store(self, call: Call, reply: Reply, *, vary: str | None) -> None:
+    async def _store(self, call: HttpRequest, reply: HttpResponse, *, vary: str | None) -> None:
         if _is_passing(reply.status):
             return
         truncated = call.truncate and len(reply.body) >= call.max_body_bytes
@@ -130,14 +132,14 @@ class _CachingTransport:
     cache: Cache
     inner: Transport
 
-    async def send(self, call: Call) -> Reply:
+    async def send(self, call: HttpRequest) -> HttpResponse:
         return await self.cache.send(call, self.inner)
 
     async def aclose(self) -> None:
         await self.inner.aclose()
 
 
-def _hit(call: Call, stored: Reply) -> Reply:
+def _hit(call: HttpRequest, stored: HttpResponse) -> HttpResponse:
     """Answer as the network would, with the call's guards."""
     if stored.private and not call.allow_private:
         raise FetchError(
@@ -150,11 +152,11 @@ def _hit(call: Call, stored: Reply) -> Reply:
     return attrs.evolve(stored, body=stored.body[: call.max_body_bytes], from_cache=True)
 
 
-def _declines_body(call: Call, reply: Reply) -> bool:
+def _declines_body(call: HttpRequest, reply: HttpResponse) -> bool:
     return call.wants_body is not None and not call.wants_body(reply.status, reply.headers)
 
 
-def _has_enough_body(entry: Entry, call: Call) -> bool:
+def _has_enough_body(entry: Entry, call: HttpRequest) -> bool:
     if entry.reply.body_dropped:
         return _declines_body(call, entry.reply)
     return not entry.truncated or (call.truncate and call.max_body_bytes <= len(entry.reply.body))
@@ -165,12 +167,12 @@ def _is_passing(status: int) -> bool:
     return status in (407, 408, 425, 429) or (status >= 500 and status != 501)
 
 
-def _without_cookies(stored: Reply) -> Reply:
+def _without_cookies(stored: HttpResponse) -> HttpResponse:
     """An old `Set-Cookie` would overwrite the live session."""
     return attrs.evolve(stored, headers=stored.headers.without(["set-cookie"]))
 
 
-def _changed_urls(url: str, reply: Reply) -> set[str]:
+def _changed_urls(url: str, reply: HttpResponse) -> set[str]:
     changed = {url}
     with suppress(KeyError, ValueError):
         changed.add(urls.without_fragment((urls.parse(url) + reply.headers["location"]).href))

@@ -6,37 +6,37 @@ from typing import Any
 
 import attrs
 
+from chaser_trio.frontier.queued import QueuedRequest, unpack
 from chaser_trio.policy.cookies import Cookie, site_of
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.robots import RobotsFile
-from chaser_trio.policy.ticket import Ticket, unpack
+from chaser_trio.policy.throttle import ThrottleState
 
 TEAM_VARIABLE = "_CHASER_TEAM"  # the same in all processes of one `--workers`, for `ops.join`
 
 
-def flat_ticket(ticket: Ticket) -> Sequence[Any]:
+def flat_request(queued: QueuedRequest) -> Sequence[Any]:
     """As `new_record` in tickets.lua takes it."""
-    names = ticket.callbacks()
+    names = queued.callbacks()
     return (
-        ticket.key,
-        ticket.url != ticket.key and ticket.url,
-        ticket.host,
-        site_of(ticket.host),
-        ticket.rank,
-        ticket.depth,
-        ticket.parent or False,
-        ticket.added,
-        ticket.packed(),
-        bool(names) and json.dumps([ticket.lineage.trapper, *names]),
-        bool(ticket.course.robots_for),
+        queued.key,
+        queued.url != queued.key and queued.url,
+        queued.host,
+        site_of(queued.host),
+        queued.rank,
+        queued.depth,
+        queued.parent or False,
+        queued.added,
+        queued.packed(),
+        bool(names) and json.dumps([queued.provenance.trapper, *names]),
+        bool(queued.state.robots_for),
     )
 
 
-def ticket_of(granted: Sequence[Any]) -> Ticket:
+def request_of(granted: Sequence[Any]) -> QueuedRequest:
     """From what `grant` in tickets.lua gives."""
     key, url, host, rank, depth, parent, added, packed = granted
-    return Ticket(
+    return QueuedRequest(
         key, url or key, host, int(rank), depth, parent or None, float(added), *unpack(packed)
     )
 
@@ -45,7 +45,7 @@ def flat_outcome(outcome: Outcome) -> Sequence[Any]:
     return outcome.state, outcome.reason, outcome.status or False, outcome.detail
 
 
-def text_of(value: Cookie | Pace | RobotsFile) -> str:
+def text_of(value: Cookie | ThrottleState | RobotsFile) -> str:
     """What the scripts keep, and never look into."""
     return json.dumps(attrs.asdict(value, recurse=False), separators=(",", ":"))
 

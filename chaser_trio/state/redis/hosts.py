@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from chaser_trio.policy.cookies import CookieJar
-from chaser_trio.policy.politeness import Pace
+from chaser_trio.policy.throttle import ThrottleState
 
 JARS_IN_MEMORY = 10_000
 
@@ -15,15 +15,17 @@ class HostNews:
     def __init__(self) -> None:
         self._news: Mapping[str, Sequence[Any]] = {}
         self._slots: Counter[str] = Counter()
-        self._paces: dict[str, tuple[int, Pace]] = {}  # of hosts in `_slots`, with the version
+        self._throttles: dict[
+            str, tuple[int, ThrottleState]
+        ] = {}  # of hosts in `_slots`, with the version
         self._jars: OrderedDict[str, tuple[int, CookieJar]] = OrderedDict()  # likewise
 
     def hear(self, news: Mapping[str, Sequence[Any]]) -> None:
         """Take what `host_news` in exchange.lua says of the hosts that a call has touched."""
         self._news = news
         for host, (*_, site, jar_version) in news.items():
-            if host in self._paces:
-                self._learn_pace(host)
+            if host in self._throttles:
+                self._learn_throttle(host)
             if site in self._jars and self._jars[site][0] != jar_version:
                 del self._jars[site]
 
@@ -31,27 +33,27 @@ class HostNews:
         """Of hosts that the latest answer has granted."""
         for host in hosts:
             self._slots[host] += 1
-            if host not in self._paces:
-                self._learn_pace(host)
+            if host not in self._throttles:
+                self._learn_throttle(host)
             *_, site, jar_version = self._news[host]
             if not jar_version and site not in self._jars:
                 self.keep_jar(site, 0, CookieJar())
 
-    def _learn_pace(self, host: str) -> None:
+    def _learn_throttle(self, host: str) -> None:
         text, version, is_of_this_run, *_ = self._news[host]
-        pace = Pace(**json.loads(text)) if text else Pace()
-        self._paces[host] = version, pace if is_of_this_run else pace.for_new_run()
+        throttle = ThrottleState(**json.loads(text)) if text else ThrottleState()
+        self._throttles[host] = version, throttle if is_of_this_run else throttle.for_new_run()
 
-    def pace(self, host: str) -> Pace:
-        return self._paces[host][1]
+    def throttle(self, host: str) -> ThrottleState:
+        return self._throttles[host][1]
 
-    def release(self, host: str, pace: Pace) -> int:
+    def release(self, host: str, throttle: ThrottleState) -> int:
         """Give up a slot, and return the version of the pace that the new one follows from."""
-        version = self._paces[host][0]
-        self._paces[host] = version, pace
+        version = self._throttles[host][0]
+        self._throttles[host] = version, throttle
         self._slots[host] -= 1
         if not self._slots[host]:
-            del self._slots[host], self._paces[host]
+            del self._slots[host], self._throttles[host]
         return version
 
     def jar(self, site: str) -> CookieJar | None:

@@ -26,7 +26,7 @@ ANSWER_SECONDS = 10
 CONNECT_SECONDS = 5
 
 WORKER_SCRIPT = ("base", "records", "caller", "hosts", "tickets", "memory", "workers", "exchange")
-LEDGER_SCRIPT = ("base", "records", "ledger")
+READER_SCRIPT = ("base", "records", "reader")
 
 _AWAY = (TimeoutError, errors.ConnectionError, errors.RedisClusterError, errors.ReadOnlyError)
 _AWAY_REPLIES = ("BUSY", "LOADING", "MASTERDOWN", "MISCONF", "NOREPLICAS")

@@ -17,28 +17,28 @@ from uuid import uuid4
 import attrs
 
 from chaser_trio import urls
+from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import StateError
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.policy.plan import Plan
-from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.robots import RobotsFile
-from chaser_trio.policy.ticket import Ticket
+from chaser_trio.policy.throttle import ThrottleState
+from chaser_trio.state.redis.connection import Connection, Operation
 from chaser_trio.state.redis.forms import (
     TEAM_VARIABLE,
     cookie_of,
     flat_outcome,
-    flat_ticket,
+    flat_request,
+    request_of,
     text_of,
-    ticket_of,
 )
 from chaser_trio.state.redis.hosts import HostNews
-from chaser_trio.state.redis.line import Line, Operation
 from chaser_trio.state.redis.server import FORMAT, Server
 from chaser_trio.state.store import (
     ITEMS,
-    Grant,
+    LeaseBatch,
     Progress,
     Saved,
     Selection,
@@ -48,12 +48,12 @@ from chaser_trio.state.store import (
 
 
 class RedisStore:
-    def __init__(self, plan: Plan, url: str) -> None:
-        self._plan, self._clock = plan, plan.clock
+    def __init__(self, config: CrawlConfig, url: str) -> None:
+        self._config, self._clock = config, config.clock
         self._server = Server(url)
-        self._line = Line(plan, self._server)
+        self._connection = Connection(config, self._server)
         self._hosts = HostNews()
-        self._learnt = attrs.evolve(plan.politeness, delay=0)  # each worker adds its own delay
+        self._learnt = attrs.evolve(config.politeness, delay=0)  # each worker adds its own delay
         self._noted: list[Operation] = []
         self._finished: list[Operation] = []  # these wait for `commit`
         self._finished_leases = 0
@@ -64,25 +64,25 @@ class RedisStore:
         self._held_ids = count()
         self._run = 0
         # The latest grant holds until this worker or another changes something, or a time comes.
-        self._latest = Grant()
+        self._latest = LeaseBatch()
         self._stirred = True
         self._has_news = False  # sent since then, so that other workers may need waking
         self._sated = True  # it gave all that was wanted, so there may be more
         self._wake_at = float("inf")
 
     @asynccontextmanager
-    async def open(self, nudge: Callable[[], None]) -> AsyncIterator[Saved]:
+    async def open(self, wake_up: Callable[[], None]) -> AsyncIterator[Saved]:
         def stir() -> None:
             if not self._stirred:
                 self._stirred = True
-                nudge()
+                wake_up()
 
-        async with self._line.open(stir):
-            self._check(await self._line.survey())
+        async with self._connection.open(stir):
+            self._check(await self._connection.survey())
             yield await self._join()
 
     def _check(self, survey: Mapping[str, Any]) -> None:
-        plan, server = self._plan, self._server
+        config, server = self._config, self._server
         if survey["eviction"].startswith("allkeys"):  # the others spare keys that never expire
             raise StateError(
                 f"{server.name} has maxmemory-policy {survey['eviction']}, which could drop part "
@@ -91,25 +91,25 @@ class RedisStore:
         server.check_format(survey["meta"])
         self._check_trappers(survey["meta"])
         for state, _, callbacks in (each.partition(" ") for each in survey["callbacks"]):
-            if state == "pending" or plan.settings.retry_failed:
+            if state == "pending" or config.settings.retry_failed:
                 trapper, *names = json.loads(callbacks)
                 for name in names:
-                    check_callback(plan, trapper, name, self._where)
+                    check_callback(config, trapper, name, self._where)
 
     def _check_trappers(self, meta: Mapping[str, str]) -> None:
         if "trappers" in meta:
-            check_trappers(self._plan, json.loads(meta["trappers"]), self._where)
+            check_trappers(self._config, json.loads(meta["trappers"]), self._where)
 
     @property
     def _where(self) -> str:
-        return f"the job {self._plan.name!r} in {self._server.name}"
+        return f"the job {self._config.name!r} in {self._server.name}"
 
     async def _join(self) -> Saved:
-        trappers = json.dumps([brief.name for brief in self._plan.briefs])
+        trappers = json.dumps([trapper.name for trapper in self._config.trappers])
         joiner = {
             "identity": {"format": FORMAT, "crawl": uuid4().hex, "trappers": trappers},
-            "team": os.environ.get(TEAM_VARIABLE, self._line.name),
-            "retry_failed": self._plan.settings.retry_failed,
+            "team": os.environ.get(TEAM_VARIABLE, self._connection.name),
+            "retry_failed": self._config.settings.retry_failed,
             "quota_per_run": ITEMS,
         }
         joined = await self._ask("join", joiner)
@@ -121,7 +121,7 @@ class RedisStore:
             crawl_id=joined["meta"]["crawl"],
             durable=True,
             resumed=joined["meta"]["resumed"] != "0",
-            worker=self._line.name,
+            worker=self._connection.name,
             held=[joined["held"][each] for each in self._held],
         )
 
@@ -129,7 +129,7 @@ class RedisStore:
         """Send what is noted and then this, whose result is returned."""
         operations, self._noted = [*self._noted, operation], []
         self._has_news |= len(operations) > 1 and operation[0] != "lease"
-        answer = await self._line.exchange(operations)
+        answer = await self._connection.exchange(operations)
         if answer["ousted"]:
             self._let_go()
         self._skipped.update(answer["skipped"])
@@ -138,23 +138,23 @@ class RedisStore:
 
     def _let_go(self) -> None:
         if lost := len(self._in_hand) + len(self._finished):
-            self._plan.log.warning("leases lost, so some pages are done again", requests=lost)
+            self._config.log.warning("leases lost, so some pages are done again", requests=lost)
         self._ousted = self._stirred = True
         self._finished, self._finished_leases = [], 0
         self._hosts.forget_jars()
 
-    def admit(self, ticket: Ticket) -> None:
+    def admit(self, queued: QueuedRequest) -> None:
         if not (self._noted and self._noted[-1][0] == "admit"):
             self._noted.append(("admit", []))
-        self._noted[-1][1].append(flat_ticket(ticket))
+        self._noted[-1][1].append(flat_request(queued))
 
-    def refuse(self, ticket: Ticket, reason: str) -> None:
-        self._noted.append(("refuse", flat_ticket(ticket), Outcome("skipped", reason).reason))
+    def refuse(self, queued: QueuedRequest, reason: str) -> None:
+        self._noted.append(("refuse", flat_request(queued), Outcome("skipped", reason).reason))
 
     def seeded(self) -> None:
         self._noted.append(("seeded",))
 
-    async def lease(self, wanted: int) -> Grant:
+    async def lease(self, wanted: int) -> LeaseBatch:
         if self._ousted and not self._in_hand:
             self._ousted, self._stirred = False, True
         wanted = 0 if self._ousted else wanted
@@ -169,72 +169,79 @@ class RedisStore:
             wake_in = 0
         return attrs.evolve(grant, wake_in=wake_in, skipped=skipped)
 
-    async def _lease(self, wanted: int) -> Grant:
+    async def _lease(self, wanted: int) -> LeaseBatch:
         asked_at, in_hand = self._clock(), len(self._in_hand)
         has_news = self._has_news or bool(self._noted)
         self._stirred = self._has_news = False
         result = await self._ask("lease", wanted, in_hand, self._finished_leases, has_news)
-        tickets = [ticket_of(flat) for flat in result["tickets"]]
-        self._hosts.hold_slots(ticket.host for ticket in tickets)
-        self._in_hand.update(ticket.key for ticket in tickets)
-        self._sated = len(tickets) == wanted
+        requests = [request_of(flat) for flat in result["tickets"]]
+        self._hosts.hold_slots(queued.host for queued in requests)
+        self._in_hand.update(queued.key for queued in requests)
+        self._sated = len(requests) == wanted
         wake_in = result["wake_in"]
         self._wake_at = float("inf") if wake_in is False else self._clock() + wake_in
-        self._latest = Grant(
+        self._latest = LeaseBatch(
             pending=result["pending"],
             exhausted=result["exhausted"],
             out_of_pages=result["out_of_pages"],
         )
         return attrs.evolve(
             self._latest,
-            tickets=[(ticket, self.pace(ticket.host)) for ticket in tickets],
-            send_within=asked_at + self._line.lease_seconds - self._clock(),
+            requests=[(queued, self.throttle(queued.host)) for queued in requests],
+            send_within=asked_at + self._connection.lease_seconds - self._clock(),
         )
 
-    def sent(self, ticket: Ticket, ago: float) -> None:
-        self._noted.append(("sent", ticket.key, ticket.host, ago))
+    def sent(self, queued: QueuedRequest, ago: float) -> None:
+        self._noted.append(("sent", queued.key, queued.host, ago))
 
-    def pace(self, host: str) -> Pace:
-        return self._hosts.pace(host)
+    def throttle(self, host: str) -> ThrottleState:
+        return self._hosts.throttle(host)
 
-    def release(self, ticket: Ticket, pace: Pace, *, pause: float, spent: bool) -> None:
-        from_version = self._hosts.release(ticket.host, pace)
-        terms = (text_of(pace), self._learnt.gap(pace), self._learnt.slots(pace), from_version)
-        self._noted.append(("release", ticket.key, ticket.host, pause, spent, *terms))
+    def release(
+        self, queued: QueuedRequest, throttle: ThrottleState, *, pause: float, spent: bool
+    ) -> None:
+        from_version = self._hosts.release(queued.host, throttle)
+        terms = (
+            text_of(throttle),
+            self._learnt.gap(throttle),
+            self._learnt.slots(throttle),
+            from_version,
+        )
+        self._noted.append(("release", queued.key, queued.host, pause, spent, *terms))
 
-    def put_back(self, ticket: Ticket, wait: float) -> None:
-        self._in_hand.remove(ticket.key)
-        self._noted.append(("put_back", ticket.key, ticket.packed(), wait))
+    def put_back(self, queued: QueuedRequest, wait: float) -> None:
+        self._in_hand.remove(queued.key)
+        self._noted.append(("put_back", queued.key, queued.packed(), wait))
 
-    async def land(self, ticket: Ticket, key: str) -> bool:
-        return bool(await self._ask("land", ticket.key, key))
+    async def land(self, queued: QueuedRequest, key: str) -> bool:
+        return bool(await self._ask("land", queued.key, key))
 
-    def finish(self, ticket: Ticket, outcome: Outcome) -> None:
-        self._in_hand.remove(ticket.key)
+    def finish(self, queued: QueuedRequest, outcome: Outcome) -> None:
+        self._in_hand.remove(queued.key)
         self._stirred |= not self._in_hand  # the crawl may be over, or a suspect may be had
         if not self._ousted:
-            packed = outcome.state == "failed" and ticket.packed()
-            ending = (flat_outcome(outcome), packed, ticket.landed or False, outcome.is_duplicate)
-            self._finished.append(("finish", ticket.key, *ending))
-            self._finished_leases += 2 if ticket.landed else 1
+            packed = outcome.state == "failed" and queued.packed()
+            ending = (flat_outcome(outcome), packed, queued.landed or False, outcome.is_duplicate)
+            self._finished.append(("finish", queued.key, *ending))
+            self._finished_leases += 2 if queued.landed else 1
 
-    def redirect(self, ticket: Ticket, outcome: Outcome, hop: Ticket) -> None:
-        self._in_hand.remove(ticket.key)
-        self._noted.append(("redirect", ticket.key, flat_outcome(outcome), flat_ticket(hop)))
+    def redirect(self, queued: QueuedRequest, outcome: Outcome, hop: QueuedRequest) -> None:
+        self._in_hand.remove(queued.key)
+        self._noted.append(("redirect", queued.key, flat_outcome(outcome), flat_request(hop)))
 
     async def robots(self, origin: str) -> RobotsFile | None:
         found = await self._ask("robots", origin)
         return RobotsFile(**json.loads(found)) if found else None
 
-    def await_robots(self, ticket: Ticket, *, probe: bool = False) -> None:
-        origin = urls.origin_of(ticket.url)
-        self._noted.append(("await_robots", flat_ticket(ticket), origin, self._clock(), probe))
+    def await_robots(self, queued: QueuedRequest, *, probe: bool = False) -> None:
+        origin = urls.origin_of(queued.url)
+        self._noted.append(("await_robots", flat_request(queued), origin, self._clock(), probe))
 
-    def put_robots(self, ticket: Ticket, file: RobotsFile) -> None:
-        self._in_hand.remove(ticket.key)
-        origin = str(ticket.course.robots_for)
+    def put_robots(self, queued: QueuedRequest, file: RobotsFile) -> None:
+        self._in_hand.remove(queued.key)
+        origin = str(queued.state.robots_for)
         robots = {"file": text_of(file), "expires": file.expires, "readable": not file.reason}
-        self._noted.append(("put_robots", ticket.key, origin, urls.host_of(f"{origin}/"), robots))
+        self._noted.append(("put_robots", queued.key, origin, urls.host_of(f"{origin}/"), robots))
 
     async def jar(self, site: str) -> CookieJar:
         if (jar := self._hosts.jar(site)) is None:
@@ -289,7 +296,7 @@ class RedisStore:
     def _change_held(self, progress: Progress) -> dict[str, str | bool]:
         """The items to hold, and False for those to release, by id."""
         changes: dict[str, str | bool] = {
-            f"{self._run:08x} {self._line.name} {next(self._held_ids):012x}": item
+            f"{self._run:08x} {self._connection.name} {next(self._held_ids):012x}": item
             for item in progress.hold
         }
         self._held += changes

@@ -13,21 +13,21 @@ from pathlib import Path
 import attrs
 
 from chaser_trio import urls
+from chaser_trio.config import CrawlConfig
+from chaser_trio.frontier.queued import QueuedRequest
+from chaser_trio.frontier.scheduler import Host, Scheduler
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.policy.plan import Plan
-from chaser_trio.policy.politeness import Pace
 from chaser_trio.policy.robots import RobotsFile
-from chaser_trio.policy.ticket import Ticket
+from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.runtime import cleanup_scope, off_loop
 from chaser_trio.state.sqlite import statefile
 from chaser_trio.state.sqlite.opening import begin_run
-from chaser_trio.state.sqlite.schedule import Host, Schedule
 from chaser_trio.state.sqlite.seen_filter import SeenFilter
 from chaser_trio.state.sqlite.tables import Known, Tables
 from chaser_trio.state.sqlite.write_behind import WriteBehind
-from chaser_trio.state.store import Grant, Progress, Saved, Selection
+from chaser_trio.state.store import LeaseBatch, Progress, Saved, Selection
 
 JARS_IN_MEMORY = 10_000
 
@@ -35,25 +35,25 @@ JARS_IN_MEMORY = 10_000
 class SqliteStore:
     _db: WriteBehind
 
-    def __init__(self, plan: Plan, path: Path | None) -> None:
-        self._plan = plan
+    def __init__(self, config: CrawlConfig, path: Path | None) -> None:
+        self._config = config
         self._path = path
-        self._clock = plan.clock
-        self._schedule = Schedule(plan.politeness)
+        self._clock = config.clock
+        self._scheduler = Scheduler(config.politeness)
         self._changed_hosts: set[Host] = set()
         self._out: dict[str, int] = {}  # granted or landed on, with the order of arrival
         self._first_parents: dict[str, str | None] = {}  # of known pages that were landed on
         # The filter has seen every key, or is absent: to refill it would delay a resume.
         self._filter: SeenFilter | None = None
-        self._doubtful: list[tuple[Ticket, str | None]] = []
+        self._doubtful: list[tuple[QueuedRequest, str | None]] = []
         self._skipped: Counter[str] = Counter()
         self._jars: OrderedDict[str, CookieJar] = OrderedDict()
         self._claimants: set[str] = set()
         self._in_flight = 0
-        self._pages_left = plan.settings.max_pages or float("inf")
+        self._pages_left = config.settings.max_pages or float("inf")
 
     @asynccontextmanager
-    async def open(self, nudge: Callable[[], None]) -> AsyncIterator[Saved]:
+    async def open(self, wake_up: Callable[[], None]) -> AsyncIterator[Saved]:
         files = ExitStack()
         try:
             with statefile.translated(self._path):
@@ -65,120 +65,122 @@ class SqliteStore:
 
     def _load(self, files: ExitStack) -> Saved:
         tables = Tables(files.enter_context(statefile.for_crawling(self._path)))
-        saved = begin_run(self._plan, tables, self._schedule, self._path)
+        saved = begin_run(self._config, tables, self._scheduler, self._path)
         self._db = WriteBehind(tables, self._path)
         self._orders = count(tables.last_order() + 1)
         self._filter = None if saved.resumed else SeenFilter()
         return saved
 
-    def admit(self, ticket: Ticket) -> None:
-        self._consider(ticket, None)
+    def admit(self, queued: QueuedRequest) -> None:
+        self._consider(queued, None)
 
-    def refuse(self, ticket: Ticket, reason: str) -> None:
-        self._consider(ticket, reason)
+    def refuse(self, queued: QueuedRequest, reason: str) -> None:
+        self._consider(queued, reason)
 
     def seeded(self) -> None:
         pass
 
-    def _consider(self, ticket: Ticket, refusal: str | None) -> None:
-        if self._filter is None or self._filter.add(ticket.key):
-            self._doubtful.append((ticket, refusal))
+    def _consider(self, queued: QueuedRequest, refusal: str | None) -> None:
+        if self._filter is None or self._filter.add(queued.key):
+            self._doubtful.append((queued, refusal))
         else:
-            self._enter(ticket, refusal, None)
+            self._enter(queued, refusal, None)
 
     async def _confirm(self) -> None:
         if doubtful := self._doubtful:
             self._doubtful = []
-            known = await self._db.ask(Tables.known, [ticket.key for ticket, _ in doubtful])
-            for ticket, refusal in doubtful:
-                found = self._db.unwritten(ticket.key) or known.get(ticket.key)
-                self._enter(ticket, refusal, found)
+            known = await self._db.ask(Tables.known, [queued.key for queued, _ in doubtful])
+            for queued, refusal in doubtful:
+                found = self._db.unwritten(queued.key) or known.get(queued.key)
+                self._enter(queued, refusal, found)
 
-    def _enter(self, ticket: Ticket, refusal: str | None, known: Known | None) -> None:
-        if ticket.key in self._out or (known and (refusal or known.state != "refused")):
+    def _enter(self, queued: QueuedRequest, refusal: str | None, known: Known | None) -> None:
+        if queued.key in self._out or (known and (refusal or known.state != "refused")):
             return
         if known:
             self._skipped[known.reason] -= 1
         if refusal:
             self._skipped[refusal] += 1
-            self._db.put_url(next(self._orders), ticket, "refused", Outcome("skipped", refusal))
+            self._db.put_url(next(self._orders), queued, "refused", Outcome("skipped", refusal))
         else:
-            self._queue(ticket)
+            self._queue(queued)
 
-    def _queue(self, ticket: Ticket) -> None:
+    def _queue(self, queued: QueuedRequest) -> None:
         order = next(self._orders)
-        self._db.put_url(order, ticket, "pending")
-        self._schedule.add((ticket.rank, order, ticket), self._clock())
+        self._db.put_url(order, queued, "pending")
+        self._scheduler.add((queued.rank, order, queued), self._clock())
 
-    async def lease(self, wanted: int) -> Grant:
+    async def lease(self, wanted: int) -> LeaseBatch:
         await self._confirm()
         await self._db.write_if_many()
-        schedule, now = self._schedule, self._clock()
-        tickets: list[tuple[Ticket, Pace]] = []
+        scheduler, now = self._scheduler, self._clock()
+        requests: list[tuple[QueuedRequest, ThrottleState]] = []
         allowed = min(wanted, self._pages_left - self._in_flight)
-        while (host := schedule.next_host(now)) and len(tickets) < allowed:
+        while (host := scheduler.next_host(now)) and len(requests) < allowed:
             if host.front:
-                _, order, ticket = schedule.take(host, now)
-                self._out[ticket.key] = order
-                tickets.append((ticket, host.pace))
+                _, order, queued = scheduler.take(host, now)
+                self._out[queued.key] = order
+                requests.append((queued, host.throttle))
             else:
                 await self._fill(host)
-        self._in_flight += len(tickets)
+        self._in_flight += len(requests)
         skipped, self._skipped = self._skipped, Counter()
-        wake_at = schedule.wake_at()
-        return Grant(
-            tickets=tickets,
-            pending=schedule.pending,
+        wake_at = scheduler.wake_at()
+        return LeaseBatch(
+            requests=requests,
+            pending=scheduler.pending,
             wake_in=None if wake_at is None else wake_at - self._clock(),
-            exhausted=not (schedule.pending or self._out),
+            exhausted=not (scheduler.pending or self._out),
             out_of_pages=not self._pages_left,
             skipped=skipped,
         )
 
     async def _fill(self, host: Host) -> None:
-        schedule = self._schedule
-        entries = await self._db.ask(Tables.front, host.name, host.floor, max(schedule.room, 4))
+        scheduler = self._scheduler
+        entries = await self._db.ask(Tables.front, host.name, host.floor, max(scheduler.room, 4))
         rank, order, _ = entries[-1]
         host.floor = (rank, order + 1)
         host.front = [
             entry
             for entry in entries
-            if entry[2].key not in self._out and not schedule.is_retrying(entry[2].key)
+            if entry[2].key not in self._out and not scheduler.is_retrying(entry[2].key)
         ]
         host.behind -= len(host.front)
-        schedule.reconsider(host, self._clock())
+        scheduler.reconsider(host, self._clock())
 
-    def sent(self, ticket: Ticket, ago: float) -> None:
-        host = self._schedule.host(ticket.host)
+    def sent(self, queued: QueuedRequest, ago: float) -> None:
+        host = self._scheduler.host(queued.host)
         host.last_sent = max(host.last_sent, self._clock() - ago)
-        self._update(host, ticket)
+        self._update(host, queued)
 
-    def pace(self, host: str) -> Pace:
-        return self._schedule.host(host).pace
+    def throttle(self, host: str) -> ThrottleState:
+        return self._scheduler.host(host).throttle
 
-    def release(self, ticket: Ticket, pace: Pace, *, pause: float, spent: bool) -> None:
-        host = self._schedule.host(ticket.host)
-        host.pace = pace
+    def release(
+        self, queued: QueuedRequest, throttle: ThrottleState, *, pause: float, spent: bool
+    ) -> None:
+        host = self._scheduler.host(queued.host)
+        host.throttle = throttle
         if pause:
             host.paused_until = max(host.paused_until, self._clock() + pause)
         host.in_flight -= 1
         self._in_flight -= 1
         self._pages_left -= spent
-        self._update(host, ticket)
+        self._update(host, queued)
 
-    def _update(self, host: Host, ticket: Ticket) -> None:
-        if host.sending == ticket.key:
+    def _update(self, host: Host, queued: QueuedRequest) -> None:
+        if host.sending == queued.key:
             host.sending = None
         if self._path:
             self._changed_hosts.add(host)
-        self._schedule.reconsider(host, self._clock())
+        self._scheduler.reconsider(host, self._clock())
 
-    def put_back(self, ticket: Ticket, wait: float) -> None:
-        order = self._out.pop(ticket.key)
-        self._db.put_url(order, ticket, "pending")
-        self._schedule.add_later((ticket.rank, order, ticket), self._clock() + wait)
+    def put_back(self, queued: QueuedRequest, wait: float) -> None:
+        order = self._out.pop(queued.key)
+        self._db.put_url(order, queued, "pending")
+        self._scheduler.add_later((queued.rank, order, queued), self._clock() + wait)
 
-    async def land(self, ticket: Ticket, key: str) -> bool:
+    async def land(self, queued: QueuedRequest, key: str) -> bool:
         await self._confirm()
         if key in self._out:
             return False
@@ -189,7 +191,7 @@ class SqliteStore:
             if known.has_given_items:
                 return False
             if known.state == "pending":
-                self._schedule.remove(ticket.host, [key], self._clock())
+                self._scheduler.remove(queued.host, [key], self._clock())
             if known.state == "refused":
                 self._skipped[known.reason] -= 1
             else:
@@ -197,18 +199,18 @@ class SqliteStore:
         self._out[key] = known.order if known else next(self._orders)
         return True
 
-    def finish(self, ticket: Ticket, outcome: Outcome) -> None:
-        order = self._out.pop(ticket.key)
-        if ticket.landed or outcome.is_duplicate:
-            self._db.forget_url(ticket.key)
-        if key := ticket.landed:
-            order, parent = self._out.pop(key), self._first_parents.pop(key, ticket.parent)
-            ticket = attrs.evolve(ticket, key=key, parent=parent, landed=None)
+    def finish(self, queued: QueuedRequest, outcome: Outcome) -> None:
+        order = self._out.pop(queued.key)
+        if queued.landed or outcome.is_duplicate:
+            self._db.forget_url(queued.key)
+        if key := queued.landed:
+            order, parent = self._out.pop(key), self._first_parents.pop(key, queued.parent)
+            queued = attrs.evolve(queued, key=key, parent=parent, landed=None)
         if not outcome.is_duplicate:
-            self._db.put_url(order, ticket, outcome.state, outcome)
+            self._db.put_url(order, queued, outcome.state, outcome)
 
-    def redirect(self, ticket: Ticket, outcome: Outcome, hop: Ticket) -> None:
-        self.finish(ticket, outcome)
+    def redirect(self, queued: QueuedRequest, outcome: Outcome, hop: QueuedRequest) -> None:
+        self.finish(queued, outcome)
         self._queue(hop)
 
     async def robots(self, origin: str) -> RobotsFile | None:
@@ -216,22 +218,22 @@ class SqliteStore:
         files = [RobotsFile(**fields) for _, fields in found]
         return max(files, key=lambda file: (file.expires, not file.reason), default=None)
 
-    def await_robots(self, ticket: Ticket, *, probe: bool = False) -> None:
-        host, origin = self._schedule.host(ticket.host), urls.origin_of(ticket.url)
+    def await_robots(self, queued: QueuedRequest, *, probe: bool = False) -> None:
+        host, origin = self._scheduler.host(queued.host), urls.origin_of(queued.url)
         if origin not in host.awaited:
             host.awaited += (origin,)
-            self._queue(ticket)
+            self._queue(queued)
 
-    def put_robots(self, ticket: Ticket, file: RobotsFile) -> None:
-        origin = str(ticket.course.robots_for)
-        del self._out[ticket.key]
+    def put_robots(self, queued: QueuedRequest, file: RobotsFile) -> None:
+        origin = str(queued.state.robots_for)
+        del self._out[queued.key]
         self._db.put_record("robots", origin, "unreadable", None)
         self._db.put_record(
             "robots", origin, "unreadable" if file.reason else "", attrs.asdict(file)
         )
-        host = self._schedule.host(urls.host_of(f"{origin}/"))
+        host = self._scheduler.host(urls.host_of(f"{origin}/"))
         host.awaited = tuple(each for each in host.awaited if each != origin)
-        self._schedule.reconsider(host, self._clock())
+        self._scheduler.reconsider(host, self._clock())
 
     async def jar(self, site: str) -> CookieJar:
         if site not in self._jars:
@@ -270,7 +272,7 @@ class SqliteStore:
         for host, key in dropped:
             by_host.setdefault(host, []).append(key)
         for host, keys in by_host.items():
-            self._schedule.remove(host, keys, self._clock())
+            self._scheduler.remove(host, keys, self._clock())
         self._skipped["dropped"] += len(dropped)
         return len(dropped)
 
@@ -279,7 +281,7 @@ class SqliteStore:
             return
         await self._confirm()
         for host in self._changed_hosts:
-            record = [attrs.asdict(host.pace), host.last_sent, host.paused_until]
+            record = [attrs.asdict(host.throttle), host.last_sent, host.paused_until]
             self._db.put_record("host", host.name, "", record)
         self._changed_hosts.clear()
         await self._db.ask(Tables.commit, progress)

@@ -12,10 +12,10 @@ from typing import Any
 
 import attrs
 
+from chaser_trio.frontier.queued import QueuedRequest, unpack
+from chaser_trio.frontier.scheduler import QueueEntry
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.policy.ticket import Ticket, unpack
-from chaser_trio.state.sqlite.schedule import Entry
 from chaser_trio.state.store import Progress, Selection
 
 Row = tuple[Any, ...]
@@ -38,16 +38,16 @@ _PUT_RECORDS = f"INSERT OR REPLACE INTO records SELECT {_fields(4)} FROM json_ea
 _LISTED = "(SELECT value FROM json_each(?))"
 
 
-def row_of(order: int, ticket: Ticket, state: str, outcome: Outcome | None = None) -> Row:
-    key, url = ticket.key, ticket.url
-    start = (order, key, None if url == key else url, ticket.host, ticket.rank, ticket.depth)
+def row_of(order: int, queued: QueuedRequest, state: str, outcome: Outcome | None = None) -> Row:
+    key, url = queued.key, queued.url
+    start = (order, key, None if url == key else url, queued.host, queued.rank, queued.depth)
     end = (outcome.reason, outcome.status, outcome.detail) if outcome else ("", None, "")
     callbacks = packed = None
     if state in ("pending", "failed"):
-        packed = ticket.packed()
-        if names := ticket.callbacks():
-            callbacks = json.dumps([ticket.lineage.trapper, *names])
-    return (*start, ticket.parent, ticket.added, state, *end, callbacks, packed)
+        packed = queued.packed()
+        if names := queued.callbacks():
+            callbacks = json.dumps([queued.provenance.trapper, *names])
+    return (*start, queued.parent, queued.added, state, *end, callbacks, packed)
 
 
 @attrs.frozen
@@ -162,7 +162,7 @@ class Tables:
         )
         return {key: Known(*rest) for key, *rest in rows}
 
-    def front(self, host: str, floor: tuple[int, int], count: int) -> list[Entry]:
+    def front(self, host: str, floor: tuple[int, int], count: int) -> list[QueueEntry]:
         """A host's first pending tickets, from `floor` on."""
         # SQLite cannot seek to a (rank, id) pair, so it is asked for the two halves apart.
         pending = "SELECT * FROM urls WHERE state = 'pending' AND host = ?1"
@@ -173,7 +173,11 @@ class Tables:
             *(host, *floor, count),
         )
         return sorted(
-            (rank, order, Ticket(key, url, host, rank, depth, parent, added, *unpack(packed)))
+            (
+                rank,
+                order,
+                QueuedRequest(key, url, host, rank, depth, parent, added, *unpack(packed)),
+            )
             for rank, order, key, url, depth, parent, added, packed in rows
         )
 

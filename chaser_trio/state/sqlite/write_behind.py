@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.policy.ticket import Ticket
 from chaser_trio.runtime import off_loop
 from chaser_trio.state.sqlite import statefile
 from chaser_trio.state.sqlite.tables import Changes, Known, Tables, row_of
@@ -38,10 +38,10 @@ class WriteBehind:
             await self.ask(lambda _: None)
 
     def put_url(
-        self, order: int, ticket: Ticket, state: str, outcome: Outcome | None = None
+        self, order: int, queued: QueuedRequest, state: str, outcome: Outcome | None = None
     ) -> None:
-        if not ticket.course.robots_for:
-            self._changes.urls[ticket.key] = row_of(order, ticket, state, outcome)
+        if not queued.state.robots_for:
+            self._changes.urls[queued.key] = row_of(order, queued, state, outcome)
 
     def forget_url(self, key: str) -> None:
         self._changes.urls[key] = None

@@ -9,11 +9,11 @@ from typing import Any, Self
 from anyio import AsyncContextManagerMixin
 
 from chaser_trio.errors import StateError
-from chaser_trio.state.ledger import Counts, Entry
-from chaser_trio.state.redis.server import LEDGER_SCRIPT, Script, Server, job_names, key_of
+from chaser_trio.state.reader import Counts, UrlRecord
+from chaser_trio.state.redis.server import READER_SCRIPT, Script, Server, job_names, key_of
 
 
-class RedisLedger(AsyncContextManagerMixin):
+class RedisReader(AsyncContextManagerMixin):
     def __init__(self, url: str, job_name: str | None) -> None:
         self._server, self._asked_for = Server(url), job_name
 
@@ -23,7 +23,7 @@ class RedisLedger(AsyncContextManagerMixin):
             with self._server.translated():
                 self._job = await self._find_job()
                 self._server.check_format(await self._client.hgetall(key_of(self._job, "meta")))
-            self._script = Script(LEDGER_SCRIPT, self._job)
+            self._script = Script(READER_SCRIPT, self._job)
             yield self
 
     async def _find_job(self) -> str:
@@ -39,10 +39,10 @@ class RedisLedger(AsyncContextManagerMixin):
             raise StateError(f"{where} holds {problem}; give --job-name one of {choices}")
         return names[0]
 
-    async def entries(self, url: str) -> list[Entry]:
+    async def entries(self, url: str) -> list[UrlRecord]:
         return [_entry(record) for record in await self._ask("entries", url)]
 
-    async def entry(self, key: str) -> Entry | None:
+    async def entry(self, key: str) -> UrlRecord | None:
         record = await self._ask("entry", key)
         return _entry(record) if record else None
 
@@ -53,7 +53,7 @@ class RedisLedger(AsyncContextManagerMixin):
             by_host={(host, state): count for (state, host), count in by_host.items()},
         )
 
-    async def failures(self, limit: int) -> list[Entry]:
+    async def failures(self, limit: int) -> list[UrlRecord]:
         found = [_entry(record) for record in await self._ask("failures", limit)]
         return sorted(found, key=lambda entry: entry.key)
 
@@ -72,8 +72,8 @@ class RedisLedger(AsyncContextManagerMixin):
         return counts
 
 
-def _entry(record: Mapping[str, Any]) -> Entry:
-    return Entry(
+def _entry(record: Mapping[str, Any]) -> UrlRecord:
+    return UrlRecord(
         key=record["key"],
         url=record["url"] or record["key"],
         state=_shown(record["state"]),

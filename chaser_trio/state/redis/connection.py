@@ -14,8 +14,8 @@ from uuid import uuid4
 
 import anyio
 
+from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import StateError
-from chaser_trio.policy.plan import Plan
 from chaser_trio.runtime import nursery
 from chaser_trio.state.redis.server import (
     ANSWER_SECONDS,
@@ -41,18 +41,18 @@ _JOURNALED = frozenset({"join", "admit", "refuse", "claim", "seeded"})
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-class Line:
-    def __init__(self, plan: Plan, server: Server) -> None:
+class Connection:
+    def __init__(self, config: CrawlConfig, server: Server) -> None:
         self.name = uuid4().hex[:8]
         self.lease_seconds = float(server.options.get("_lease", LEASE_SECONDS))  # for tests
-        self._plan, self._server = plan, server
-        self._script = Script(WORKER_SCRIPT, plan.name)
+        self._config, self._server = config, server
+        self._script = Script(WORKER_SCRIPT, config.name)
         self._caller = {
             "name": self.name,
             "lease": self.lease_seconds,
-            "delay": plan.politeness.delay,
-            "concurrency": plan.politeness.concurrency,
-            "max_pages": plan.settings.max_pages or False,
+            "delay": config.politeness.delay,
+            "concurrency": config.politeness.concurrency,
+            "max_pages": config.settings.max_pages or False,
         }
         self._client: Client | StateError = self._cut_off  # or why there is none
         self._calling = anyio.CancelScope()
@@ -102,11 +102,11 @@ class Line:
             except Away as error:
                 failures += 1
                 if failures == QUIET_TRIES:
-                    self._plan.log.warning("waiting for Redis", cause=str(error))
+                    self._config.log.warning("waiting for Redis", cause=str(error))
                 await anyio.sleep(RETRY_SECONDS)
             else:
                 if failures >= QUIET_TRIES:
-                    self._plan.log.warning("Redis is back")
+                    self._config.log.warning("Redis is back")
                 return answer
 
     async def _call(self, *arguments: str) -> Any:
@@ -121,7 +121,7 @@ class Line:
         raise self._cut_off
 
     def _remember(self, operations: Sequence[str]) -> None:
-        now = self._plan.clock()
+        now = self._config.clock()
         if operations:
             self._journal.append((now, self._number, ",".join(operations)))
         while self._journal and self._journal[0][0] < now - JOURNAL_SECONDS:
@@ -157,7 +157,7 @@ class Line:
             await anyio.sleep(RETRY_SECONDS)
 
     async def _beat(self, client: Client, stir: Callable[[], None], tried: anyio.Event) -> None:
-        bell, clock = key_of(self._plan.name, f"bell:{self.name}"), self._plan.clock
+        bell, clock = key_of(self._config.name, f"bell:{self.name}"), self._config.clock
         while True:
             await self._unnumbered(client, "beat")
             self._client = client

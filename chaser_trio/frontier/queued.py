@@ -19,12 +19,13 @@ from chaser_trio.request import DEFAULTS, MAX_PRIORITY, Request, plain_request
 CALLBACK_FIELDS = ("callback", "errback", "interact")
 ROBOTS_PRIORITY = MAX_PRIORITY + 1
 
+_STORED_AS = {"repeats": "barren"}
 _DEPTH_BITS = 21
 _DEEPEST = (1 << _DEPTH_BITS) - 1
 
 
 @attrs.frozen(kw_only=True)
-class Lineage:
+class Provenance:
     """What a request inherits from its seed and from the page that led to it."""
 
     trapper: int
@@ -34,11 +35,11 @@ class Lineage:
     authorization: str | None = attrs.field(default=None, repr=False)  # the seed's
     followed: bool = False  # a link followed automatically, not asked for by the user's code
     signature: int = 0  # of the linking page's content
-    barren: int = 0  # pages in a row that had that signature
+    repeats: int = 0  # pages in a row that had that signature
 
 
 @attrs.frozen(kw_only=True)
-class Course:
+class AttemptState:
     """What has happened to a request so far."""
 
     history: tuple[tuple[str, int], ...] = ()  # each earlier hop's URL and status
@@ -49,11 +50,11 @@ class Course:
     robots_for: str | None = None  # it fetches this origin's robots.txt
 
 
-_UNTRIED = Course()
+_UNTRIED = AttemptState()
 
 
 @attrs.frozen
-class Ticket:
+class QueuedRequest:
     key: str
     url: str
     host: str
@@ -61,9 +62,9 @@ class Ticket:
     depth: int
     parent: str | None  # the key of the page that led here
     added: float
-    lineage: Lineage
+    provenance: Provenance
     details: str = ""  # the rest of the request, from `details_of`
-    course: Course = _UNTRIED
+    state: AttemptState = _UNTRIED
     landed: str | None = None  # the key of the page that a chain of redirects has claimed
 
     @property
@@ -73,11 +74,11 @@ class Ticket:
     @property
     def owner(self) -> str:
         """Names this page's work: the same after a kill, but new once earlier items are kept."""
-        written = self.course.written
+        written = self.state.written
         return f"{self.page_key} +{len(written)}" if written else self.page_key
 
-    def after(self, **changes: Any) -> "Ticket":
-        return attrs.evolve(self, course=attrs.evolve(self.course, **changes))
+    def after(self, **changes: Any) -> "QueuedRequest":
+        return attrs.evolve(self, state=attrs.evolve(self.state, **changes))
 
     def request(self) -> Request:
         if not self.details:
@@ -89,26 +90,28 @@ class Ticket:
         return [details[field] for field in CALLBACK_FIELDS if field in details]
 
     def packed(self) -> str:
-        """The stored form of `lineage`, `details` and `course`."""
-        return _pack(self.lineage, self.details, self.course)
+        """The stored form of `provenance`, `details` and `state`."""
+        return _pack(self.provenance, self.details, self.state)
 
 
 @lru_cache(maxsize=256)  # the links of one page all pack alike
-def _pack(lineage: Lineage, details: str, course: Course) -> str:
-    parts = [_unless_default(lineage), details, _unless_default(course)]
+def _pack(provenance: Provenance, details: str, state: AttemptState) -> str:
+    parts = [_unless_default(provenance), details, _unless_default(state)]
     return json.dumps(parts, separators=(",", ":"))
 
 
 def _unless_default(record: attrs.AttrsInstance) -> dict[str, Any]:
-    return attrs.asdict(record, filter=lambda field, value: value != field.default)
+    fields = attrs.asdict(record, filter=lambda field, value: value != field.default)
+    return {_STORED_AS.get(name, name): value for name, value in fields.items()}
 
 
 @lru_cache(maxsize=256)
-def unpack(packed: str) -> tuple[Lineage, str, Course]:
+def unpack(packed: str) -> tuple[Provenance, str, AttemptState]:
     from cattrs import structure
 
-    lineage, details, course = json.loads(packed)
-    return structure(lineage, Lineage), details, structure(course, Course)
+    provenance, details, state = json.loads(packed)
+    provenance["repeats"] = provenance.pop(_STORED_AS["repeats"], 0)
+    return structure(provenance, Provenance), details, structure(state, AttemptState)
 
 
 def details_of(request: Request) -> str:
@@ -194,7 +197,7 @@ def priority_of(rank: int) -> int:
     return -(rank >> _DEPTH_BITS)
 
 
-def robots_ticket(wanted_by: Ticket) -> Ticket:
+def robots_ticket(wanted_by: QueuedRequest) -> QueuedRequest:
     origin = urls.origin_of(wanted_by.url)
     return attrs.evolve(
         wanted_by,
@@ -203,5 +206,5 @@ def robots_ticket(wanted_by: Ticket) -> Ticket:
         rank=first_rank(ROBOTS_PRIORITY),
         parent=None,
         details="",
-        course=Course(robots_for=origin, filtered=False),
+        state=AttemptState(robots_for=origin, filtered=False),
     )

@@ -11,10 +11,10 @@ from chaser_trio.state.store import is_shared
 
 
 @attrs.frozen(kw_only=True)
-class Entry:
+class UrlRecord:
     """One request. A URL has several if it was also posted to, rendered or fetched again."""
 
-    key: str  # see `chaser_trio.policy.ticket`
+    key: str  # see `chaser_trio.frontier.queued`
     url: str
     state: str  # pending, done, redirected, failed or skipped, which includes "refused"
     reason: str = ""
@@ -30,38 +30,38 @@ class Counts:
     by_host: Mapping[tuple[str, str], int]  # by host and state
 
 
-class Ledger(Protocol):
-    async def entries(self, url: str) -> list[Entry]:
+class StateReader(Protocol):
+    async def entries(self, url: str) -> list[UrlRecord]:
         """Those whose key is this canonical URL, alone or followed by a space and a suffix."""
 
-    async def entry(self, key: str) -> Entry | None: ...
+    async def entry(self, key: str) -> UrlRecord | None: ...
 
     async def counts(self) -> Counts: ...
 
-    async def failures(self, limit: int) -> list[Entry]: ...
+    async def failures(self, limit: int) -> list[UrlRecord]: ...
 
 
 @asynccontextmanager
-async def open_ledger(where: str, job_name: str | None) -> AsyncIterator[Ledger]:
+async def open_reader(where: str, job_name: str | None) -> AsyncIterator[StateReader]:
     """A ledger is an async context manager, and raises `StateError` if it cannot open."""
-    ledger: AbstractAsyncContextManager[Ledger]
+    reader: AbstractAsyncContextManager[StateReader]
     if is_shared(where):
-        from chaser_trio.state.redis.ledger import RedisLedger
+        from chaser_trio.state.redis.reader import RedisReader
 
-        ledger = RedisLedger(where, job_name)
+        reader = RedisReader(where, job_name)
     else:
-        from chaser_trio.state.sqlite.ledger import SqliteLedger
+        from chaser_trio.state.sqlite.reader import SqliteReader
 
-        ledger = SqliteLedger(Path(where).expanduser())
-    async with ledger as opened:
+        reader = SqliteReader(Path(where).expanduser())
+    async with reader as opened:
         yield opened
 
 
-async def ancestors(ledger: Ledger, entry: Entry) -> list[Entry]:
+async def ancestors(reader: StateReader, entry: UrlRecord) -> list[UrlRecord]:
     """The pages that led to this one, the seed first."""
     chain = {entry.key: entry}
     while entry.parent and entry.parent not in chain:
-        if (parent := await ledger.entry(entry.parent)) is None:
+        if (parent := await reader.entry(entry.parent)) is None:
             break
         entry = chain[parent.key] = parent
     return list(chain.values())[:0:-1]

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 
 from chaser_trio import urls
-from chaser_trio.policy.plan import Plan
-from chaser_trio.policy.ticket import Lineage, Ticket, rank_of
+from chaser_trio.config import CrawlConfig
+from chaser_trio.frontier.queued import Provenance, QueuedRequest, rank_of
 
 RECENT_LINKS = 100_000
 
-Ruling = tuple[Ticket, str | None]  # with the reason, if it is kept out
+Ruling = tuple[QueuedRequest, str | None]  # with the reason, if it is kept out
 
 
 @attrs.frozen(kw_only=True)
@@ -20,7 +20,7 @@ class Links:
     urls: Sequence[str]
     parent: str
     depth: int
-    lineage: Lineage
+    provenance: Provenance
     details: str = ""
     suffix: str = ""
     priority: int = 0
@@ -48,37 +48,40 @@ class _Recent:
 class Admission:
     """Applies the scope, and spares the store the links that it has lately been told of."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, config: CrawlConfig) -> None:
+        self._config = config
         self._admitted = _Recent()
         self._refused = _Recent()
 
-    def request(self, ticket: Ticket) -> Iterator[Ruling]:
-        if ticket.key not in self._admitted:
-            scope = self._plan.brief(ticket).scope
-            if ticket.parent is None:
-                reason = scope.guard(ticket.url, ticket.host, ticket.lineage)
+    def request(self, queued: QueuedRequest) -> Iterator[Ruling]:
+        if queued.key not in self._admitted:
+            scope = self._config.trapper_of(queued).scope
+            if queued.parent is None:
+                reason = scope.guard(queued.url, queued.host, queued.provenance)
             else:
-                reason = scope.refusal(ticket.url, ticket.host, ticket.depth, ticket.lineage)
-            if self._is_news(ticket.key, reason):
-                yield ticket, reason
+                reason = scope.refusal(queued.url, queued.host, queued.depth, queued.provenance)
+            if self._is_news(queued.key, reason):
+                yield queued, reason
 
     def links(self, links: Links, now: float) -> Iterator[Ruling]:
-        lineage, depth, suffix = links.lineage, links.depth, links.suffix
-        scope = self._plan.briefs[lineage.trapper].scope
-        rank = rank_of(links.priority, depth, self._plan.settings.strategy)
+        provenance, depth, suffix = links.provenance, links.depth, links.suffix
+        scope = self._config.trappers[provenance.trapper].scope
+        rank = rank_of(links.priority, depth, self._config.settings.strategy)
         young = self._admitted.young
         for url in [url for url in links.urls if url + suffix not in young]:
             key = urls.canonical(url) + suffix
             if key in self._admitted:
                 continue
             host = urls.host_of(url)
-            reason = scope.refusal(url, host, depth, lineage)
+            reason = scope.refusal(url, host, depth, provenance)
             if not reason and links.refuse:
                 reason = links.refuse(url)
             if self._is_news(key, reason):
                 details, parent = links.details, links.parent
-                yield Ticket(key, url, host, rank, depth, parent, now, lineage, details), reason
+                yield (
+                    QueuedRequest(key, url, host, rank, depth, parent, now, provenance, details),
+                    reason,
+                )
 
     def _is_news(self, key: str, reason: str | None) -> bool:
         if reason and key in self._refused:

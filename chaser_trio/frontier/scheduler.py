@@ -11,12 +11,12 @@ from itertools import count
 
 import attrs
 
-from chaser_trio.policy.politeness import Pace, Politeness
-from chaser_trio.policy.ticket import ROBOTS_PRIORITY, Ticket, priority_of
+from chaser_trio.frontier.queued import ROBOTS_PRIORITY, QueuedRequest, priority_of
+from chaser_trio.policy.throttle import Politeness, ThrottleState
 
-Entry = tuple[int, int, Ticket]  # rank, then order of arrival
+QueueEntry = tuple[int, int, QueuedRequest]  # rank, then order of arrival
 
-TICKETS_IN_MEMORY = 20_000  # about; hosts share it
+REQUESTS_IN_MEMORY = 20_000  # about; hosts share it
 LONGEST_FRONT = 1_000
 IDLE_HOSTS = 10_000
 
@@ -24,23 +24,23 @@ IDLE_HOSTS = 10_000
 @attrs.define(eq=False)
 class Host:
     name: str
-    pace: Pace = Pace()
+    throttle: ThrottleState = ThrottleState()
     last_sent: float = 0.0
     paused_until: float = 0.0
     in_flight: int = 0
     sending: str | None = None  # the key of the ticket whose start the next gap counts from
     awaited: tuple[str, ...] = ()  # origins whose robots.txt is on its way
-    front: list[Entry] = attrs.field(factory=list)  # a heap
+    front: list[QueueEntry] = attrs.field(factory=list)  # a heap
     behind: int = 0  # tickets in the database alone
     floor: tuple[int, int] = (0, 0)  # none of those sorts before this, and all in front do
     place: tuple[float, int, "Host"] | None = None  # its live entry in a heap; others are stale
 
-    def push(self, entry: Entry, room: int) -> None:
+    def push(self, entry: QueueEntry, room: int) -> None:
         heappush(self.front, entry)
         if len(self.front) > 2 * room:
             self.front.sort()
             # The tickets of robots.txt are not in the database, so they must stay.
-            room = max(room, sum(bool(each[2].course.robots_for) for each in self.front))
+            room = max(room, sum(bool(each[2].state.robots_for) for each in self.front))
             if cut := self.front[room:]:
                 self.behind += len(cut)
                 self.floor = cut[0][:2]
@@ -53,14 +53,14 @@ class Host:
         return before - len(self.front)
 
 
-class Schedule:
+class Scheduler:
     def __init__(self, politeness: Politeness) -> None:
         self._politeness = politeness
         self.hosts: dict[str, Host] = {}
         self.pending = 0
         self._ready: list[tuple[float, int, Host]] = []  # by priority, then in turn
         self._waiting: list[tuple[float, int, Host]] = []  # by the time they fall due
-        self._retries: list[tuple[float, Entry]] = []
+        self._retries: list[tuple[float, QueueEntry]] = []
         self._retrying: set[str] = set()
         self._idle: OrderedDict[str, Host] = OrderedDict()
         self._turns = count()
@@ -69,14 +69,14 @@ class Schedule:
     def room(self) -> int:
         """How long one host's front should be."""
         busy_hosts = max(1, len(self.hosts) - len(self._idle))
-        return min(LONGEST_FRONT, TICKETS_IN_MEMORY // busy_hosts)
+        return min(LONGEST_FRONT, REQUESTS_IN_MEMORY // busy_hosts)
 
     def host(self, name: str) -> Host:
         if name not in self.hosts:
             self.hosts[name] = Host(name)
         return self.hosts[name]
 
-    def add(self, entry: Entry, now: float) -> None:
+    def add(self, entry: QueueEntry, now: float) -> None:
         host = self.host(entry[2].host)
         self.pending += 1
         if host.behind and entry[:2] >= host.floor:
@@ -85,7 +85,7 @@ class Schedule:
             host.push(entry, self.room)
             self.reconsider(host, now)
 
-    def add_later(self, entry: Entry, due: float) -> None:
+    def add_later(self, entry: QueueEntry, due: float) -> None:
         heappush(self._retries, (due, entry))
         self._retrying.add(entry[2].key)
         self.pending += 1
@@ -116,12 +116,12 @@ class Schedule:
         ready = _top(self._ready)
         return ready[2] if ready else None
 
-    def take(self, host: Host, now: float) -> Entry:
+    def take(self, host: Host, now: float) -> QueueEntry:
         entry = heappop(host.front)
         self.pending -= 1
         host.in_flight += 1
         host.place = None
-        if self._politeness.gap(host.pace):
+        if self._politeness.gap(host.throttle):
             host.sending = entry[2].key
         self.reconsider(host, now)
         return entry
@@ -141,7 +141,7 @@ class Schedule:
         self._idle.pop(host.name, None)
         priority = priority_of(host.front[0][0] if host.front else host.floor[0])
         gated = host.awaited and priority != ROBOTS_PRIORITY
-        if gated or host.sending or host.in_flight >= self._politeness.slots(host.pace):
+        if gated or host.sending or host.in_flight >= self._politeness.slots(host.throttle):
             host.place = None
             return
         due = self._due(host)
@@ -151,14 +151,14 @@ class Schedule:
             heappush(heap, host.place)
 
     def _due(self, host: Host) -> float:
-        return max(host.last_sent + self._politeness.gap(host.pace), host.paused_until)
+        return max(host.last_sent + self._politeness.gap(host.throttle), host.paused_until)
 
     def _rest(self, host: Host, now: float) -> None:
         """Forget the longest idle host, if there is nothing to remember of it."""
         self._idle[host.name] = host
         if len(self._idle) > IDLE_HOSTS:
             oldest = next(iter(self._idle.values()))
-            if oldest.pace.worth_keeping or self._due(oldest) > now:
+            if oldest.throttle.worth_keeping or self._due(oldest) > now:
                 self._idle.move_to_end(oldest.name)
             else:
                 del self._idle[oldest.name], self.hosts[oldest.name]

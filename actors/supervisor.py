@@ -21,14 +21,14 @@ from chaser_trio.actors.frontier import run_frontier
 from chaser_trio.actors.parser import opened_trappers, run_parser
 from chaser_trio.actors.pipeline import opened_stages, run_pipeline
 from chaser_trio.actors.stats import Scoreboard, run_stats
-from chaser_trio.actors.tail import Handover
+from chaser_trio.actors.writer import ItemSink
+from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import CrawlIsOver
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.network import Network
 from chaser_trio.net.proxy_check import working_proxies
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.policy.cookies import Cookie
-from chaser_trio.policy.plan import Plan
 from chaser_trio.policy.proxy_rotation import ProxyRotation
 from chaser_trio.runtime import nursery
 from chaser_trio.state.sqlite.store import SqliteStore
@@ -53,7 +53,7 @@ class Actors:
 
 
 @attrs.frozen(kw_only=True)
-class Cast:
+class Components:
     """The user's objects that take part in a crawl."""
 
     drivers: Sequence[Driver]
@@ -64,18 +64,18 @@ class Cast:
     browser: BrowserPool | None
 
 
-class Ring:
+class Supervisor:
     """One crawl's channels. `run` must be awaited, once, in a task of its own, to close them."""
 
-    def __init__(self, plan: Plan, cast: Cast, handover: Handover) -> None:
-        self.plan, self.cast, self._handover = plan, cast, handover
+    def __init__(self, config: CrawlConfig, components: Components, sink: ItemSink) -> None:
+        self.config, self.components, self._sink = config, components, sink
         self._ends = ExitStack()
         self.frontier, self._inbox = self._channel()
         self._pages, self._to_parse = self._channel()
         self._parsed, self._to_write = self._channel()
         self._events, self._to_count = self._channel()
         self.board = Scoreboard(
-            plan.clock,
+            config.clock,
             {
                 "frontier": self._inbox,
                 "parser": self._to_parse,
@@ -89,16 +89,16 @@ class Ring:
         self._unanswered: set[Answer[Any]] | None = set()
 
     def _channel(self) -> tuple[Sender[Any], Receiver[Any]]:
-        sender, receiver = anyio.create_memory_object_stream[Any](self.cast.actors.capacity)
+        sender, receiver = anyio.create_memory_object_stream[Any](self.components.actors.capacity)
         return self._ends.enter_context(sender), self._ends.enter_context(receiver)
 
     async def run(self, started: Callable[[], None]) -> None:
-        store = _store_for(self.plan)
+        store = _store_for(self.config)
         with self._ends:
             self._ends.callback(self._stop_answering)
-            async with store.open(self._nudge) as saved:
-                only_copy = not (self.cast.pipeline.stores or saved.worker)
-                self._handover = attrs.evolve(self._handover, hold_collected=only_copy)
+            async with store.open(self._wake_up) as saved:
+                only_copy = not (self.components.pipeline.stores or saved.worker)
+                self._sink = attrs.evolve(self._sink, hold_collected=only_copy)
                 await self._run_actors(store, saved, started)
                 if only_copy and self.collected:  # last of all: nothing can now keep them back
                     await store.commit(Progress(release=len(self.collected), last=True))
@@ -106,24 +106,28 @@ class Ring:
     async def _run_actors(
         self, store: FrontierStore, saved: Saved, started: Callable[[], None]
     ) -> None:
-        plan, cast = self.plan, self.cast
-        network = Network(plan.settings, transport=cast.transport, browser=cast.browser)
+        config, components = self.config, self.components
+        network = Network(
+            config.settings, transport=components.transport, browser=components.browser
+        )
         async with network:
-            proxies = await _proxies(plan, network)
+            proxies = await _proxies(config, network)
             async with (
-                opened_stages(cast.pipeline, saved),
-                opened_trappers(cast.drivers) as drivers,
+                opened_stages(components.pipeline, saved),
+                opened_trappers(components.drivers) as drivers,
                 nursery() as tree,
             ):
-                briefs = tuple(driver.brief(plan.settings) for driver in drivers)
-                self.plan = plan = attrs.evolve(plan, briefs=briefs)
-                self.cast = attrs.evolve(cast, drivers=drivers)
-                plan.log.info("crawl started", resumed=saved.resumed)
+                trappers = tuple(driver.config(config.settings) for driver in drivers)
+                self.config = config = attrs.evolve(config, trappers=trappers)
+                self.components = attrs.evolve(components, drivers=drivers)
+                config.log.info("crawl started", resumed=saved.resumed)
                 started()
                 tree.start_soon(self._run_frontier, store, saved, proxies, network)
                 tree.start_soon(self._run_parser)
                 tree.start_soon(self._run_pipeline, saved, self._events.clone())
-                tree.start_soon(cast.actors.stats, plan, self.board, cast.on_stats, self._to_count)
+                tree.start_soon(
+                    components.actors.stats, config, self.board, components.on_stats, self._to_count
+                )
 
     async def ask(self, question: m.Question[T]) -> T:
         """Ask the frontier from outside the ring. Raises `CrawlIsOver` once it cannot answer."""
@@ -143,30 +147,30 @@ class Ring:
             answer.abandon()
         self._unanswered = None
 
-    def _nudge(self) -> None:
+    def _wake_up(self) -> None:
         with suppress(anyio.WouldBlock):  # a full inbox wakes the frontier just as well
-            self.frontier.send_nowait(m.Nudge())
+            self.frontier.send_nowait(m.WakeUp())
 
     async def _run_frontier(
         self, store: FrontierStore, saved: Saved, proxies: ProxyRotation | None, network: Network
     ) -> None:
-        plan, actors = self.plan, self.cast.actors
+        config, actors = self.config, self.components.actors
 
         async def fetcher(leases: Receiver[m.Lease], pages: Sender[m.Page]) -> None:
-            await actors.fetcher(plan, network.transport(), self.frontier, leases, pages)
+            await actors.fetcher(config, network.transport(), self.frontier, leases, pages)
 
         self.cookies = await actors.frontier(
-            plan, store, saved, proxies, fetcher, self._inbox, self._pages, self._events
+            config, store, saved, proxies, fetcher, self._inbox, self._pages, self._events
         )
         self._stop_answering()
 
     async def _run_parser(self) -> None:
-        cast = self.cast
-        keep_responses = any(store.wants_responses for store in cast.pipeline.stores)
+        components = self.components
+        keep_responses = any(store.wants_responses for store in components.pipeline.stores)
         with self.parsing:
-            await cast.actors.parser(
-                self.plan,
-                cast.drivers,
+            await components.actors.parser(
+                self.config,
+                components.drivers,
                 keep_responses,
                 self.frontier,
                 self._to_parse,
@@ -174,28 +178,28 @@ class Ring:
             )
 
     async def _run_pipeline(self, saved: Saved, events: Sender[m.Events]) -> None:
-        cast, handover = self.cast, self._handover
+        components, sink = self.components, self._sink
         with events:
-            self.collected = await cast.actors.pipeline(
-                self.plan, cast.pipeline, saved, handover, self.frontier, self._to_write, events
+            self.collected = await components.actors.pipeline(
+                self.config, components.pipeline, saved, sink, self.frontier, self._to_write, events
             )
 
 
-def _store_for(plan: Plan) -> FrontierStore:
-    where = plan.settings.frontier_db
+def _store_for(config: CrawlConfig) -> FrontierStore:
+    where = config.settings.frontier_db
     if where and is_shared(where):
         from chaser_trio.state.redis.store import RedisStore
 
-        return RedisStore(plan, where)
-    return SqliteStore(plan, Path(where).expanduser() if where else None)
+        return RedisStore(config, where)
+    return SqliteStore(config, Path(where).expanduser() if where else None)
 
 
-async def _proxies(plan: Plan, network: Network) -> ProxyRotation | None:
-    if plan.proxy_pool is None:
+async def _proxies(config: CrawlConfig, network: Network) -> ProxyRotation | None:
+    if config.proxy_pool is None:
         return None
-    if plan.settings.cache_dir and plan.settings.cache_mode == "offline":
+    if config.settings.cache_dir and config.settings.cache_mode == "offline":
         return None
     working = await working_proxies(
-        plan.proxy_pool, network.transport, timeout=plan.settings.timeout
+        config.proxy_pool, network.transport, timeout=config.settings.timeout
     )
-    return ProxyRotation(plan.proxy_pool, working)
+    return ProxyRotation(config.proxy_pool, working)

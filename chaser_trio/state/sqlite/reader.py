@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from chaser_trio.runtime import off_loop
-from chaser_trio.state.ledger import Counts, Entry
+from chaser_trio.state.reader import Counts, UrlRecord
 from chaser_trio.state.sqlite import statefile
 
 _STATE = "replace(state, 'refused', 'skipped')"
@@ -13,7 +13,7 @@ _FIELDS = ("key", "url", "state", "reason", "status", "detail", "depth", "parent
 _ENTRIES = f"SELECT key, coalesce(url, key), {_STATE}, {', '.join(_FIELDS[3:])} FROM urls"
 
 
-class SqliteLedger:
+class SqliteReader:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._files = ExitStack()
@@ -25,11 +25,11 @@ class SqliteLedger:
     async def __aexit__(self, *_: object) -> None:
         self._files.close()
 
-    async def entries(self, url: str) -> list[Entry]:
+    async def entries(self, url: str) -> list[UrlRecord]:
         # A space starts each suffix, and sorts just before "!".
         return await self._entries("key >= ?1 AND key < ?1 || '!' ORDER BY id", url)
 
-    async def entry(self, key: str) -> Entry | None:
+    async def entry(self, key: str) -> UrlRecord | None:
         return next(iter(await self._entries("key = ?", key)), None)
 
     async def counts(self) -> Counts:
@@ -38,12 +38,12 @@ class SqliteLedger:
             by_host=await self._count(f"host, {_STATE}"),
         )
 
-    async def failures(self, limit: int) -> list[Entry]:
+    async def failures(self, limit: int) -> list[UrlRecord]:
         return await self._entries("state = 'failed' ORDER BY id LIMIT ?", limit)
 
-    async def _entries(self, condition: str, value: object) -> list[Entry]:
+    async def _entries(self, condition: str, value: object) -> list[UrlRecord]:
         rows = await self._rows(f"{_ENTRIES} WHERE {condition}", value)
-        return [Entry(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
+        return [UrlRecord(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
 
     async def _count(self, columns: str) -> dict[tuple[str, str], int]:
         rows = await self._rows(f"SELECT {columns}, count(*) FROM urls GROUP BY 1, 2")

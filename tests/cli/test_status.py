@@ -2,8 +2,8 @@ import pytest
 import trio
 
 from chaser_trio import CrawlTrapper, Engine
-from chaser_trio.cli.ledger import Source, status, why
-from chaser_trio.state.ledger import Entry, ancestors
+from chaser_trio.cli.status import Source, status, why
+from chaser_trio.state.reader import UrlRecord, ancestors
 from chaser_trio.testing import FakeWeb
 
 HOME = "https://books.example/"
@@ -50,6 +50,6 @@ def test_status_counts_by_outcome_and_host_and_lists_failures(source, capsys):
 async def test_a_cycle_of_parents_ends():
     class Cycle:
         async def entry(self, key):
-            return Entry(key=key, url=key, state="done", parent={"a": "b", "b": "a"}[key])
+            return UrlRecord(key=key, url=key, state="done", parent={"a": "b", "b": "a"}[key])
 
     assert [each.key for each in await ancestors(Cycle(), await Cycle().entry("a"))] == ["b"]

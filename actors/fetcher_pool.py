@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup
 
 from chaser_trio.actors.channels import Receiver, Sender
 from chaser_trio.actors.messages import Lease, Page
-from chaser_trio.policy.plan import Plan
+from chaser_trio.config import CrawlConfig
 
 RunFetcher = Callable[[Receiver[Lease], Sender[Page]], Awaitable[None]]
 
@@ -24,14 +24,14 @@ class _Member:
     connections: int = 0  # a fetcher keeps no more than it has needed at once
 
 
-class Crew:
+class FetcherPool:
     """A lease channel holds `host_concurrency` leases, the most ever out, so `hand` never waits."""
 
     def __init__(
-        self, plan: Plan, group: TaskGroup, fetcher: RunFetcher, pages: Sender[Page]
+        self, config: CrawlConfig, group: TaskGroup, fetcher: RunFetcher, pages: Sender[Page]
     ) -> None:
-        self._capacity = plan.settings.host_concurrency
-        self._spare_connections = plan.settings.concurrency + IDLE_CONNECTIONS
+        self._capacity = config.settings.host_concurrency
+        self._spare_connections = config.settings.concurrency + IDLE_CONNECTIONS
         self._group, self._fetcher, self._pages = group, fetcher, pages
         self._members: dict[str, _Member] = {}
         self._idle: OrderedDict[str, None] = OrderedDict()
@@ -45,7 +45,7 @@ class Crew:
         self.dismiss(at_once=False)
 
     def hand(self, lease: Lease) -> None:
-        host = lease.ticket.host
+        host = lease.queued.host
         member = self._members.get(host) or self._hire(host)
         self._idle.pop(host, None)
         member.busy += 1
@@ -57,7 +57,7 @@ class Crew:
         member.leases.send_nowait(lease)
 
     def took_back(self, lease: Lease) -> None:
-        host = lease.ticket.host
+        host = lease.queued.host
         self._members[host].busy -= 1
         if not self._members[host].busy:
             self._idle[host] = None

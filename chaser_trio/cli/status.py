@@ -14,7 +14,7 @@ from chaser_trio.cli.seeds import seed_url
 from chaser_trio.cli.terminal import show
 from chaser_trio.errors import SettingsError
 from chaser_trio.request import Request
-from chaser_trio.state.ledger import Counts, Entry, Ledger, ancestors, open_ledger
+from chaser_trio.state.reader import Counts, StateReader, UrlRecord, ancestors, open_reader
 from chaser_trio.stats import counted
 
 _STATES = ("done", "redirected", "failed", "skipped", "pending")
@@ -37,15 +37,15 @@ class Source:
         str | None, Parameter(metavar="NAME", help="Which crawl, if Redis holds several.")
     ] = None
 
-    def read(self, reader: Callable[[Ledger], Awaitable[int]]) -> int:
+    def read(self, report: Callable[[StateReader], Awaitable[int]]) -> int:
         given = attrs.asdict(self, filter=lambda _, value: value is not None)
         settings = configuration.resolve(configuration.check(given, "the command line"), {})
         if not (where := settings.frontier_db):
             raise SettingsError("name the crawl's state with --state FILE")
 
         async def read() -> int:
-            async with open_ledger(where, settings.job_name) as ledger:
-                return await reader(ledger)
+            async with open_reader(where, settings.job_name) as reader:
+                return await report(reader)
 
         return anyio.run(read)
 
@@ -59,12 +59,12 @@ def why(
     """
     key = urls.canonical(Request(seed_url(url)).url)
 
-    async def explain(ledger: Ledger) -> int:
-        entries = await ledger.entries(key)
+    async def explain(reader: StateReader) -> int:
+        entries = await reader.entries(key)
         if not entries:
             show(key, "  not seen: it is no seed, and no page crawled so far links to it")
         for entry in entries:
-            show(_name(entry), f"  {_outcome(entry)}", *_chain(await ancestors(ledger, entry)))
+            show(_name(entry), f"  {_outcome(entry)}", *_chain(await ancestors(reader, entry)))
         return 0 if entries else 1
 
     return (source or Source()).read(explain)
@@ -81,8 +81,8 @@ def status(
     if limit < 1:
         raise SettingsError("--limit must be at least 1")
 
-    async def report(ledger: Ledger) -> int:
-        counts, failures = await ledger.counts(), await ledger.failures(limit)
+    async def report(reader: StateReader) -> int:
+        counts, failures = await reader.counts(), await reader.failures(limit)
         show(*_outcomes(counts), "", *_hosts(counts, limit))
         if failures:
             failed = sum(n for (state, _), n in counts.by_outcome.items() if state == "failed")
@@ -93,17 +93,17 @@ def status(
     return (source or Source()).read(report)
 
 
-def _name(entry: Entry) -> str:
+def _name(entry: UrlRecord) -> str:
     """The URL, and what tells this request from a plain GET of it."""
     marks = [mark for mark in entry.key.split()[1:] if mark.isalpha() or "=" in mark]
     return f"{entry.url} ({', '.join(marks)})" if marks else entry.url
 
 
-def _cause(entry: Entry) -> str:
+def _cause(entry: UrlRecord) -> str:
     return ": ".join(filter(None, [entry.reason, entry.detail or _RULES.get(entry.reason)]))
 
 
-def _outcome(entry: Entry) -> str:
+def _outcome(entry: UrlRecord) -> str:
     if entry.state == "redirected":
         return f"redirected{f' ({entry.status})' if entry.status else ''} to {entry.detail}"
     if cause := _cause(entry):
@@ -111,7 +111,7 @@ def _outcome(entry: Entry) -> str:
     return f"{entry.state} ({entry.status})" if entry.status else entry.state
 
 
-def _chain(pages: list[Entry]) -> list[str]:
+def _chain(pages: list[UrlRecord]) -> list[str]:
     if not pages:
         return ["  it is a seed"]
     return ["  reached through, from its seed:"] + [

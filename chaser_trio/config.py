@@ -8,14 +8,14 @@ from zlib import crc32
 import attrs
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.logs import Log
 from chaser_trio.policy.hooks import CookieJarHook, RateLimitHook, RobotsHook
-from chaser_trio.policy.politeness import Politeness
 from chaser_trio.policy.proxies import ProxyPool
 from chaser_trio.policy.retry import RetryPolicy
 from chaser_trio.policy.robots import product_token
 from chaser_trio.policy.scope import Scope
-from chaser_trio.policy.ticket import Ticket
+from chaser_trio.policy.throttle import Politeness
 from chaser_trio.request import Callback
 from chaser_trio.runtime import Clock, start_clock
 from chaser_trio.settings import Settings
@@ -27,7 +27,7 @@ _BUILT_IN = (CookieJarHook, ProxyPool, RateLimitHook, RobotsHook)
 
 
 @attrs.frozen(kw_only=True)
-class Brief:
+class TrapperConfig:
     """What actors other than the parser know of one trapper."""
 
     name: str
@@ -39,10 +39,10 @@ class Brief:
 
 
 @attrs.frozen(kw_only=True)
-class Plan:
+class CrawlConfig:
     name: str
     settings: Settings
-    briefs: tuple[Brief, ...]
+    trappers: tuple[TrapperConfig, ...]
     politeness: Politeness
     retry: RetryPolicy
     robots: RobotsHook
@@ -57,17 +57,17 @@ class Plan:
     def make(
         cls,
         settings: Settings,
-        briefs: Sequence[Brief],
+        trappers: Sequence[TrapperConfig],
         hooks: Sequence[object] = (),
         retry: RetryPolicy | None = None,
     ) -> Self:
-        name = settings.job_name or "+".join(brief.name for brief in briefs)
+        name = settings.job_name or "+".join(trapper.name for trapper in trappers)
         retry = retry or RetryPolicy(max_retries=settings.max_retries)
         limit = _last(hooks, RateLimitHook)
         return cls(
             name=name,
             settings=settings,
-            briefs=tuple(briefs),
+            trappers=tuple(trappers),
             politeness=Politeness(
                 delay=max(settings.download_delay, 1 / limit.rate if limit else 0),
                 concurrency=settings.host_concurrency,
@@ -84,18 +84,18 @@ class Plan:
             log=Log(crawl=name),
         )
 
-    def brief(self, ticket: Ticket) -> Brief:
-        return self.briefs[ticket.lineage.trapper]
+    def trapper_of(self, queued: QueuedRequest) -> TrapperConfig:
+        return self.trappers[queued.provenance.trapper]
 
-    def counts(self, ticket: Ticket) -> bool:
+    def counts(self, queued: QueuedRequest) -> bool:
         """Whether `max_pages` and `max_pages_per_host` take it for a page."""
-        uncounted = self.brief(ticket).uncounted
-        return not (uncounted and any(name in uncounted for name in ticket.callbacks()))
+        uncounted = self.trapper_of(queued).uncounted
+        return not (uncounted and any(name in uncounted for name in queued.callbacks()))
 
-    def follows(self, ticket: Ticket, status: int) -> bool:
+    def follows(self, queued: QueuedRequest, status: int) -> bool:
         """Whether a redirect with this status would be followed."""
-        handled = status in self.brief(ticket).handle_statuses
-        return bool(ticket.course.robots_for) or (self.settings.follow_redirects and not handled)
+        handled = status in self.trapper_of(queued).handle_statuses
+        return bool(queued.state.robots_for) or (self.settings.follow_redirects and not handled)
 
     def user_agent(self, host: str) -> str:
         agents = self.settings.user_agent

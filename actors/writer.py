@@ -16,11 +16,11 @@ from chaser_trio import storable
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Receiver, Sender, receive_within, send
 from chaser_trio.actors.stages import Stages
+from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError
+from chaser_trio.frontier.queued import digest
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import StatefulStage
-from chaser_trio.policy.plan import Plan
-from chaser_trio.policy.ticket import digest
 from chaser_trio.runtime import call
 from chaser_trio.state.store import Progress, Saved
 
@@ -28,7 +28,7 @@ _MAX_WATCHED_FIELDS = 1_000
 
 
 @attrs.frozen(kw_only=True)
-class Handover:
+class ItemSink:
     """What becomes of items after the last stage. With neither, they are let go."""
 
     collect: bool = False
@@ -36,18 +36,18 @@ class Handover:
     stream: Sender[Any] | None = None  # unbuffered: an item that is sent has been taken
 
 
-class Tail:
+class Writer:
     def __init__(
         self,
-        plan: Plan,
+        config: CrawlConfig,
         pipeline: Pipeline,
         stages: Stages,
         saved: Saved,
-        handover: Handover,
+        sink: ItemSink,
         frontier: Sender[m.ToFrontier],
         stats: Sender[m.Events],
     ) -> None:
-        self._plan, self._stages, self._saved, self._handover = plan, stages, saved, handover
+        self._config, self._stages, self._saved, self._sink = config, stages, saved, sink
         self._frontier, self._stats = frontier, stats
         self._stateful, self._stores = pipeline.stateful(), pipeline.stores
         self._dead_letter = pipeline.dead_letter
@@ -62,7 +62,7 @@ class Tail:
 
     async def run(self, pages: Receiver[m.Parsed]) -> Sequence[Any]:
         await self._give_what_waited()
-        clock = self._plan.clock
+        clock = self._config.clock
         while not self._consumer_left:
             due = self._checkpoint_at
             try:
@@ -100,10 +100,10 @@ class Tail:
             self._started = True
             await self._checkpoint()
         if self._checkpoint_at is None:
-            self._checkpoint_at = self._plan.clock() + self._plan.settings.checkpoint_interval
+            self._checkpoint_at = self._config.clock() + self._config.settings.checkpoint_interval
 
     async def _allowance(self, owner: str, count: int) -> int:
-        if self._plan.settings.max_items is None or not count:
+        if self._config.settings.max_items is None or not count:
             return count
         return await m.ask(self._frontier, m.ItemQuota(owner, count))
 
@@ -118,14 +118,14 @@ class Tail:
             await send(self._stats, [written])
 
     async def _hand_over(self, items: Sequence[Any]) -> None:
-        if self._handover.collect:
+        if self._sink.collect:
             self._collected += items
-            if self._handover.hold_collected:
+            if self._sink.hold_collected:
                 self._hold(items, stored=False)
-        elif self._handover.stream:
+        elif self._sink.stream:
             for taken, item in enumerate(items):
                 try:
-                    await self._handover.stream.send(item)
+                    await self._sink.stream.send(item)
                 except anyio.BrokenResourceError:
                     self._consumer_left = True
                     self._hold(items[taken:], stored=bool(self._stores))
