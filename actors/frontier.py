@@ -180,6 +180,8 @@ class _Frontier:
         self._bytes_in_ring -= done.size
         self._pages_uncommitted = True
         self._admit(done.found)
+        if done.skipped:
+            self._events.append(m.Skipped(done.skipped))
         self._store.finish(done.queued, done.outcome)
         self._store.settle_claims(done.owner)
         self._events.append(m.Ended(done.queued.url, done.outcome))

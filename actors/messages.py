@@ -79,6 +79,7 @@ class PageDone:
     owner: str
     outcome: Outcome
     found: Found = ()
+    skipped: Mapping[str, int] = attrs.field(factory=dict)  # parts of it that were left out
     size: int = 0
 
 

@@ -83,6 +83,7 @@ class _Parse:
         self._found: list[QueuedRequest | Links] = []
         self._unsent = 0  # URLs in `_found`
         self._keys: Keys | None = None
+        self._skipped: Counter[str] = Counter()
 
     async def run(self, keep_response: bool) -> m.Parsed:
         page, queued, outcome = self._page, self._queued, self._page.outcome
@@ -108,7 +109,12 @@ class _Parse:
                 url=queued.url, owner=owner, items=items, dead_letters=letters, response=response
             ),
             m.PageDone(
-                queued=queued, owner=owner, outcome=outcome, found=self._found, size=page.size
+                queued=queued,
+                owner=owner,
+                outcome=outcome,
+                found=self._found,
+                size=page.size,
+                skipped=self._skipped,
             ),
         )
 
@@ -142,7 +148,9 @@ class _Parse:
         config = self._config
         agent = config.robots_agent(self._queued.host) if config.settings.obey_robots else None
         scope = config.trapper_of(self._queued).scope
-        return PageContext(self._queued, scope, agent, self._emit, self._claim, config.log)
+        return PageContext(
+            self._queued, scope, agent, self._emit, self._claim, config.log, self._skipped
+        )
 
     async def _emit(self, results: Any) -> None:
         await feed(results, self._accept)
@@ -210,7 +218,8 @@ class _Parse:
             details=details,
             suffix=f"{suffix} {follow.mark}" if follow.mark else suffix,
             priority=follow.options.get("priority", 0),
-            refuse=follow.refuse,
+            rules=follow.rules,
+            refusal=follow.refusal,
         )
 
 

@@ -1,12 +1,13 @@
 """From what a page yields to the tickets that the store should hear of."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import attrs
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.queued import Provenance, QueuedRequest, rank_of
+from chaser_trio.policy.url_rules import UrlRules
 
 RECENT_LINKS = 100_000
 
@@ -24,7 +25,8 @@ class Links:
     details: str = ""
     suffix: str = ""
     priority: int = 0
-    refuse: Callable[[str], str | None] | None = None  # pure; asked only about unknown URLs
+    rules: UrlRules | None = None
+    refusal: str | None = None  # keeps them all out
 
 
 class _Recent:
@@ -73,9 +75,9 @@ class Admission:
             if key in self._admitted:
                 continue
             host = urls.host_of(url)
-            reason = scope.refusal(url, host, depth, provenance)
-            if not reason and links.refuse:
-                reason = links.refuse(url)
+            reason = scope.refusal(url, host, depth, provenance) or links.refusal
+            if not reason and links.rules:
+                reason = links.rules.refusal(url)
             if self._is_news(key, reason):
                 details, parent = links.details, links.parent
                 yield (

@@ -55,7 +55,8 @@ async def assert_items(
 
     async def accept(result: object) -> None:
         if isinstance(result, Follow):
-            followed = [url for url in result.urls if not (result.refuse and result.refuse(url))]
+            rules, offered = result.rules, () if result.refusal else result.urls
+            followed = [url for url in offered if not (rules and rules.refusal(url))]
             requests.extend(Request(url, **result.options) for url in followed)
         elif isinstance(result, Request):
             requests.append(result)

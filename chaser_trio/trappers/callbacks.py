@@ -1,6 +1,7 @@
 """How the parser talks to a trapper: what a callback is given, and what it may yield."""
 
 import inspect
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from typing import Any
@@ -14,6 +15,7 @@ from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.logs import Log
 from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.policy.scope import Scope
+from chaser_trio.policy.url_rules import UrlRules
 from chaser_trio.response import Response
 
 
@@ -27,12 +29,17 @@ class PageContext:
     emit: Callable[[Any], Awaitable[None]]  # takes a result, or whatever a callback returns
     claim: MakeClaims
     log: Log
+    skipped: Counter[str] = attrs.field(factory=Counter)
 
     @property
     def asked_for(self) -> str:
         """The URL before any redirect."""
         history = self.queued.state.history
         return urls.without_fragment(history[0][0] if history else self.queued.url)
+
+    def count_skipped(self, reason: str, count: int = 1) -> None:
+        """Add to `Stats.skipped` what the page held and no request can be made of."""
+        self.skipped[reason] += count
 
     def may_follow(self, response: Response) -> bool:
         return not (self.robots_agent and response.forbids_following(self.robots_agent))
@@ -44,8 +51,8 @@ class Follow:
 
     urls: Sequence[str]  # normalised, and without fragments or passwords
     options: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)  # of `Request`
-    # Names the rule that keeps a URL out. The frontier asks it about unknown URLs only.
-    refuse: Callable[[str], str | None] | None = attrs.field(default=None, kw_only=True)
+    rules: UrlRules | None = attrs.field(default=None, kw_only=True)  # keep some of them out
+    refusal: str | None = attrs.field(default=None, kw_only=True)  # keeps all out, for this reason
     automatic: bool = attrs.field(default=True, kw_only=True)  # default scope and trap guards hold
     deeper: bool = attrs.field(default=True, kw_only=True)  # one level below this page
     mark: str = attrs.field(default="", kw_only=True)  # tells these from other requests of the URLs

@@ -148,7 +148,7 @@ class CrawlDriver(Driver):
         follow = self._options.follow
         for priority in sorted(chosen, reverse=True):
             await context.emit(follow(chosen[priority], priority=priority, deeper=deeper))
-        await context.emit(follow(declined, refuse=lambda url: "should_visit", deeper=deeper))
+        await context.emit(follow(declined, refusal="should_visit", deeper=deeper))
         if checked:
             await context.emit(heads.head(checked))
 

@@ -9,6 +9,7 @@ from chaser_trio.errors import SettingsError, Skip, suggest
 from chaser_trio.extract import language
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.css import check_css
+from chaser_trio.policy.url_rules import UrlRules
 from chaser_trio.response import Response
 from chaser_trio.trappers import attributes, rules
 from chaser_trio.trappers.callbacks import Follow
@@ -28,7 +29,7 @@ _LISTS = ("allow_patterns", "deny_patterns", "deny_extensions", "rules", "mime_t
 
 @attrs.frozen(kw_only=True)
 class Options:
-    urls: rules.UrlRules
+    urls: UrlRules
     routes: Sequence[tuple[rules.Rule, PageCallback]]
     mime_types: Sequence[str]
     request: Mapping[str, Any]  # the options of each `Request` for a page
@@ -45,7 +46,7 @@ class Options:
         attributes.check_type(trapper, "wait_for", str | None, "a CSS query")
         mime_types = _mime_types(trapper.mime_types)
         return cls(
-            urls=rules.UrlRules(
+            urls=UrlRules(
                 allow=[rules.compiled(each) for each in rules.listed(trapper.allow_patterns)],
                 deny=[rules.compiled(each) for each in rules.listed(trapper.deny_patterns)],
                 endings=rules.denied_endings(trapper.deny_extensions, mime_types),
@@ -64,13 +65,13 @@ class Options:
         urls: Sequence[str],
         *,
         priority: int = 0,
-        refuse: Callable[[str], str | None] | None = None,
+        refusal: str | None = None,
         deeper: bool = True,
     ) -> Follow:
         if self.urls.extra_query:
             urls = [self.urls.completed(url) for url in urls]
         options = {**self.request, "priority": priority} if priority else self.request
-        return Follow(urls, options=options, refuse=refuse or self.urls.refusal, deeper=deeper)
+        return Follow(urls, options=options, rules=self.urls, refusal=refusal, deeper=deeper)
 
     def vet(self, response: Response, *, followed: bool) -> None:
         """Raise `Skip` for what could not be told from the link."""

@@ -2,10 +2,9 @@
 
 import mimetypes
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
-from urllib.parse import unquote_plus, urlencode
 
 import attrs
 
@@ -53,32 +52,6 @@ class Rule:
 
     pattern: re.Pattern[str] = attrs.field(converter=compiled)
     callback: Callback
-
-
-@attrs.frozen(kw_only=True)
-class UrlRules:
-    allow: Sequence[re.Pattern[str]]
-    deny: Sequence[re.Pattern[str]]
-    endings: tuple[str, ...]
-    extra_query: Mapping[str, Any]
-
-    def refusal(self, url: str) -> str | None:
-        if self.denies(url) or (self.allow and not any(p.search(url) for p in self.allow)):
-            return "pattern"
-        return "extension" if url.partition("?")[0].lower().endswith(self.endings) else None
-
-    def denies(self, url: str) -> bool:
-        return any(pattern.search(url) for pattern in self.deny)
-
-    def completed(self, url: str) -> str:
-        """With those fields of the extra query that the URL does not have."""
-        if not self.extra_query:
-            return url
-        path, _, query = url.partition("?")
-        present = {unquote_plus(field.partition("=")[0]) for field in query.split("&")}
-        missing = {name: value for name, value in self.extra_query.items() if name not in present}
-        query = "&".join(filter(None, [query, urlencode(missing, doseq=True)]))
-        return f"{path}?{query}" if query else path
 
 
 def denied_endings(extensions: Any, mime_types: Sequence[str]) -> tuple[str, ...]:

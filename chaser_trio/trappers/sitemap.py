@@ -116,15 +116,15 @@ class SitemapDriver(CrawlDriver):
             await self._offer(links, context, deeper=False)
         else:
             await context.emit(follow([url for url, _ in pages], deeper=False))
-        await context.emit(follow(stale, refuse=lambda url: "lastmod", deeper=False))
+        await context.emit(follow(stale, refusal="lastmod", deeper=False))
         await context.emit(self._sitemaps(sitemaps, level=level + 1))
 
     def _sitemaps(self, found: Sequence[str], *, level: int) -> Follow:
         """They wait for the pages listed so far, unless links could lead on from those for ever."""
-        refuse = (lambda url: "sitemaps nested too deep") if level > MAX_SITEMAP_LEVELS else None
+        refusal = "sitemaps nested too deep" if level > MAX_SITEMAP_LEVELS else None
         priority = 0 if self.trapper.follow_links else -1
         options = {"callback": _SITEMAP, "meta": {"level": level}, "priority": priority}
-        return Follow(found, options=options, refuse=refuse, deeper=False)
+        return Follow(found, options=options, refusal=refusal, deeper=False)
 
     def _usual_sitemap(self, site: str) -> Follow:
         return self._sitemaps([f"{urls.origin_of(site)}/sitemap.xml"], level=1)

@@ -1,0 +1,36 @@
+"""Which links a trapper leaves by the look of their URLs, and what it adds to the others."""
+
+import re
+from collections.abc import Mapping, Sequence
+from urllib.parse import unquote_plus, urlencode
+
+import attrs
+
+
+@attrs.frozen(kw_only=True)
+class UrlRules:
+    """Plain data, so that the frontier can apply it, and only to the links that are new to it."""
+
+    allow: Sequence[re.Pattern[str]]
+    deny: Sequence[re.Pattern[str]]
+    endings: tuple[str, ...]
+    extra_query: Mapping[str, object]
+
+    def refusal(self, url: str) -> str | None:
+        """The reason for which the URL is not followed, if any."""
+        if self.denies(url) or (self.allow and not any(p.search(url) for p in self.allow)):
+            return "pattern"
+        return "extension" if url.partition("?")[0].lower().endswith(self.endings) else None
+
+    def denies(self, url: str) -> bool:
+        return any(pattern.search(url) for pattern in self.deny)
+
+    def completed(self, url: str) -> str:
+        """With those fields of the extra query that the URL does not have."""
+        if not self.extra_query:
+            return url
+        path, _, query = url.partition("?")
+        present = {unquote_plus(field.partition("=")[0]) for field in query.split("&")}
+        missing = {name: value for name, value in self.extra_query.items() if name not in present}
+        query = "&".join(filter(None, [query, urlencode(missing, doseq=True)]))
+        return f"{path}?{query}" if query else path
