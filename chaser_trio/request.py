@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 from urllib.parse import urlencode
 
 import attrs
@@ -12,14 +12,46 @@ from chaser_trio.errors import InvalidRequest
 from chaser_trio.headers import TOKEN, Headers
 
 Callback = Callable[..., Any] | str | None
-FormData = Mapping[str, Any] | Iterable[tuple[str, Any]]
+FormData = Mapping[str, object] | Iterable[tuple[str, object]]  # a value is sent as its `str`
+HeaderFields = Mapping[str, str] | Iterable[tuple[str, str]]
+Meta = dict[str, Any]  # what a user put in, and takes out as whatever it is
 
 MAX_PRIORITY = 1_000_000_000
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
 
-def checked_headers(fields: Mapping[str, str] | Iterable[tuple[str, str]] | None) -> Headers:
+class FormOptions(TypedDict, total=False):
+    """The keyword arguments of `Request` that a form does not decide."""
+
+    headers: HeaderFields | None
+    callback: Callback
+    errback: Callback
+    meta: Mapping[str, object] | None
+    priority: int
+    dont_filter: bool
+    use_browser: bool
+    wait_for: str | None
+    screenshot: bool
+    capture_json: bool
+    interact: Callback
+
+
+class RequestOptions(FormOptions, total=False):
+    """The keyword arguments of `Request`, for functions that pass them on."""
+
+    method: str
+    body: bytes | str | None
+
+
+class RequestChanges(RequestOptions, total=False):
+    """What `Request.replace` may change."""
+
+    url: str
+
+
+def checked_headers(fields: HeaderFields | None) -> Headers:
+    """Raises `InvalidRequest` for a field that cannot be sent."""
     headers = Headers(fields)
     for name, value in headers.pairs:
         if not TOKEN.fullmatch(name):
@@ -41,7 +73,7 @@ def _body(body: bytes | str | None) -> bytes:
     return body.encode(errors="replace") if isinstance(body, str) else body or b""
 
 
-def _meta(meta: Mapping[str, Any] | None) -> dict[str, Any]:
+def _meta(meta: Mapping[str, object] | None) -> Meta:
     return dict(meta or {})
 
 
@@ -60,19 +92,33 @@ class Request:
     """
 
     url: str
+    """An absolute http or https URL, kept as a browser would normalise it."""
     method: str = attrs.field(default="GET", converter=_method, kw_only=True)
+    """The HTTP method, in upper case."""
     headers: Headers = attrs.field(default=None, converter=checked_headers, kw_only=True)
+    """Headers for this request, which replace those of the settings."""
     body: bytes = attrs.field(default=b"", converter=_body, kw_only=True)
+    """The body to send. Text is encoded as UTF-8."""
     callback: Callback = attrs.field(default=None, kw_only=True)
+    """Gets the response; by default the trapper's `parse`."""
     errback: Callback = attrs.field(default=None, kw_only=True)
-    meta: dict[str, Any] = attrs.field(default=None, converter=_meta, kw_only=True)
+    """Gets the `Failure` if no response comes; by default the trapper's `on_error`."""
+    meta: Meta = attrs.field(default=None, converter=_meta, kw_only=True)
+    """Values for the callback, which finds them in `response.meta`."""
     priority: int = attrs.field(default=0, converter=_priority, kw_only=True)
+    """Of the requests that wait for one host, the highest goes first."""
     dont_filter: bool = attrs.field(default=False, kw_only=True)
+    """Fetch it even if an equal request was seen before."""
     use_browser: bool = attrs.field(default=False, kw_only=True)
+    """Render the page in a real browser."""
     wait_for: str | None = attrs.field(default=None, kw_only=True)
+    """A CSS selector that the browser waits for."""
     screenshot: bool = attrs.field(default=False, kw_only=True)
+    """Put a PNG of the page in `response.screenshot`."""
     capture_json: bool = attrs.field(default=False, kw_only=True)
+    """Put the JSON that the page's scripts load in `response.fetched_json`."""
     interact: Callback = attrs.field(default=None, kw_only=True)
+    """Gets Playwright's page, to click or type before the page is read."""
 
     def __attrs_post_init__(self) -> None:
         parsed = urls.parse(self.url)
@@ -93,7 +139,7 @@ class Request:
         *,
         method: str = "POST",
         encoding: str = "utf-8",
-        **options: Any,
+        **options: Unpack[FormOptions],
     ) -> Self:
         """Send `data` as a form does: in the body, or as the query of a GET. None is left out."""
         given = data.items() if isinstance(data, Mapping) else data
@@ -104,10 +150,11 @@ class Request:
             target.search = form
             return cls(target.href, **options)
         headers = Headers({"Content-Type": "application/x-www-form-urlencoded"})
-        headers |= options.pop("headers", None) or {}
-        return cls(url, method=method, headers=headers, body=form, **options)
+        options["headers"] = headers | Headers(options.get("headers"))
+        return cls(url, method=method, body=form, **options)
 
     def replace(self, **changes: Any) -> Self:
+        """A copy with these fields changed, and a `meta` of its own."""
         return attrs.evolve(self, **changes)
 
     def __hash__(self) -> int:

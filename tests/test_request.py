@@ -1,6 +1,8 @@
+import attrs
 import pytest
 
 from chaser_trio import InvalidRequest, Request
+from chaser_trio.request import RequestChanges, RequestOptions
 
 URL = "https://books.example/"
 
@@ -47,3 +49,9 @@ def test_a_form_goes_in_the_body_or_the_query():
     assert dict(post.headers) == {"content-type": "application/x-www-form-urlencoded", "x-a": "1"}
     get = Request.from_form(f"{URL}?old", data, method="get", encoding="cp1252")
     assert get == Request(f"{URL}?q=%E9+%26&n=1&n=2")
+
+
+def test_the_typed_options_are_the_fields_of_a_request():
+    fields = set(attrs.fields_dict(Request))
+    assert RequestChanges.__optional_keys__ == fields
+    assert RequestOptions.__optional_keys__ == fields - {"url"}
