@@ -23,7 +23,7 @@ from chaser_trio.frontier.queued import (
     identity_suffix,
     rank_of,
 )
-from chaser_trio.pipeline.letters import dead_letter
+from chaser_trio.pipeline.dead_letter import dead_letter
 from chaser_trio.policy import traps
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe

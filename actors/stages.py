@@ -9,7 +9,7 @@ from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Sender
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError, Skip
-from chaser_trio.pipeline.letters import dead_letter
+from chaser_trio.pipeline.dead_letter import dead_letter
 from chaser_trio.pipeline.pipeline import Pipeline, stage_name
 from chaser_trio.pipeline.stage import ClaimingStage, Stage, StatefulStage, Store
 from chaser_trio.policy.claims import Claim

@@ -6,15 +6,18 @@ and comes back as a dict if it is gone.
 
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any
+from typing import Any, NoReturn, TypeAlias
 from uuid import UUID
 
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_json, to_jsonable_python
+
+JsonValue: TypeAlias = "str | int | float | Sequence[JsonValue] | Mapping[str, JsonValue] | None"
+_Fields: TypeAlias = dict[str, Any]
 
 _TAG = "$type"
 _COLLECTIONS = {kind.__name__: kind for kind in (tuple, set, frozenset)}
@@ -28,11 +31,12 @@ _FROM_TEXT: dict[str, Callable[[str], object]] = {
 }
 
 
-def encode(value: Any) -> Any:
+def encode(value: Any) -> JsonValue:
     """Raise `TypeError` for a value that would not come back equal."""
     kind = type(value)
     if value is None or kind in (str, int, float, bool):
-        return value
+        plain: JsonValue = value
+        return plain
     if kind is list:
         return [encode(each) for each in value]
     if isinstance(value, dict):
@@ -50,7 +54,7 @@ def encode(value: Any) -> Any:
     return _refuse(value)
 
 
-def encode_item(item: Any) -> Any:
+def encode_item(item: object) -> JsonValue:
     """Like `encode`, but rather change an odd value into text than lose the item."""
     try:
         encoded = encode(item)
@@ -60,19 +64,21 @@ def encode_item(item: Any) -> Any:
     return encoded
 
 
-def as_json(value: Any) -> Any:
+def as_json(value: object) -> JsonValue:
     """Any value at all as JSON values that can be written, one way."""
     with suppress(Exception):
         text = to_json(
             value, by_alias=False, fallback=str, bytes_mode="base64", inf_nan_mode="null"
         )
-        return json.loads(text)
+        plain: JsonValue = json.loads(text)
+        return plain
     with suppress(Exception):
         return ascii(value)
     return f"<{type(value).__name__}>"
 
 
 def decode(stored: Any) -> Any:
+    """The value that `encode` was given."""
     if isinstance(stored, list):
         return [decode(each) for each in stored]
     if not isinstance(stored, dict):
@@ -87,7 +93,7 @@ def decode(stored: Any) -> Any:
     return _COLLECTIONS[tag](value) if tag in _COLLECTIONS else _FROM_TEXT[tag](value)
 
 
-def _encode_model(model: BaseModel) -> dict[str, Any]:
+def _encode_model(model: BaseModel) -> JsonValue:
     """Field by field, and never through the model's validators, which may refuse their output."""
     exact, as_text = {}, {}
     for name, value in model:
@@ -99,11 +105,11 @@ def _encode_model(model: BaseModel) -> dict[str, Any]:
     return {_TAG: "model", "class": [kind.__module__, kind.__qualname__], "value": [exact, as_text]}
 
 
-def _refuse(value: object) -> Any:
+def _refuse(value: object) -> NoReturn:
     raise TypeError(f"a {type(value).__name__} cannot be stored")
 
 
-def _decode_model(module: str, name: str, exact: dict[str, Any], as_text: dict[str, Any]) -> Any:
+def _decode_model(module: str, name: str, exact: _Fields, as_text: _Fields) -> BaseModel | _Fields:
     """A script is `__main__` in one run, and may be imported by its own name in the next."""
     alike = [each for each in _subclasses(BaseModel) if each.__qualname__ == name]
     alike = [each for each in alike if each.__module__ == module] or [

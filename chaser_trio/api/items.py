@@ -16,11 +16,11 @@ import attrs
 import cattrs
 from pydantic_core import from_json
 
-from chaser_trio.pipeline.append_file import AppendFile, Position
-from chaser_trio.pipeline.buffered import IfExists
-from chaser_trio.pipeline.csv_format import Layout, csv_cell
-from chaser_trio.pipeline.jsonl_store import JsonlStore
 from chaser_trio.pipeline.stage import Resume
+from chaser_trio.pipeline.stores.append_file import AppendFile, Position
+from chaser_trio.pipeline.stores.buffered import IfExists
+from chaser_trio.pipeline.stores.csv_format import Layout, csv_cell
+from chaser_trio.pipeline.stores.jsonl_store import JsonlStore
 from chaser_trio.state.sqlite.opening import last_checkpoint
 from chaser_trio.stats import Stats
 

@@ -7,10 +7,10 @@ import attrs
 from cyclopts import Group, Parameter
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.pipeline.buffered import IfExists
-from chaser_trio.pipeline.outputs import store_for
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Store
+from chaser_trio.pipeline.stores.buffered import IfExists
+from chaser_trio.pipeline.stores.outputs import store_for
 
 OUTPUT = Group("Output", sort_key=5)
 PROCESS = Group("Process", sort_key=20)
@@ -78,7 +78,7 @@ class Outputs(Files):
                 raise SettingsError(
                     f"--pages takes a folder: write ./{self.pages}, or --max-pages {self.pages}"
                 )
-            from chaser_trio.pipeline.page_store import PageStore
+            from chaser_trio.pipeline.stores.page_store import PageStore
 
             stores.append(PageStore(self.pages, if_exists=self.if_exists))
         if not (stores or after):

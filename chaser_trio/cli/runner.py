@@ -20,7 +20,7 @@ from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, SettingsError
 from chaser_trio.pipeline.pipeline import Pipeline
-from chaser_trio.pipeline.stdout_store import ClosedPipe, StdoutStore
+from chaser_trio.pipeline.stores.stdout_store import ClosedPipe, StdoutStore
 from chaser_trio.runtime import nursery
 from chaser_trio.state.reader import open_reader
 from chaser_trio.state.store import is_shared

@@ -7,8 +7,8 @@ from os import PathLike
 from typing import Any, TypeVar
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.pipeline.jsonl_store import JsonlStore
 from chaser_trio.pipeline.stage import ClaimingStage, Stage, StatefulStage, Store
+from chaser_trio.pipeline.stores.jsonl_store import JsonlStore
 from chaser_trio.runtime import call
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from chaser_trio import CsvStore, DbStore, JsonlStore, PageStore, WarcStore
-from chaser_trio.pipeline import buffered
+from chaser_trio.pipeline.stores import buffered
 from tests.pipeline import driver
 from tests.pipeline.driver import Frontier, write_page
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from chaser_trio import CsvStore, OutputError
-from chaser_trio.pipeline.csv_format import Layout, csv_cell
+from chaser_trio.pipeline.stores.csv_format import Layout, csv_cell
 from tests.pipeline.driver import Frontier, read_csv, write_page
 
 

@@ -4,9 +4,9 @@ import anyio
 import pytest
 
 from chaser_trio import DbStore, Item, OutputError, SettingsError
-from chaser_trio.pipeline.db import columns as db_columns
-from chaser_trio.pipeline.db import database
-from chaser_trio.pipeline.db.table import Table
+from chaser_trio.pipeline.stores.db import columns as db_columns
+from chaser_trio.pipeline.stores.db import database
+from chaser_trio.pipeline.stores.db.table import Table
 from tests.pipeline.driver import Frontier, execute, read_table, write_page
 from tests.support.machine import free_port
 from tests.support.postgres import PASSWORD

@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from chaser_trio import Item, JsonlStore, OutputError
-from chaser_trio.pipeline.buffered import BUFFER_BYTES
+from chaser_trio.pipeline.stores.buffered import BUFFER_BYTES
 from tests.pipeline.driver import Frontier, read_jsonl, write_page
 
 pytestmark = pytest.mark.anyio

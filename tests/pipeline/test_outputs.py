@@ -1,7 +1,7 @@
 import pytest
 
 from chaser_trio import SettingsError
-from chaser_trio.pipeline.outputs import store_for
+from chaser_trio.pipeline.stores.outputs import store_for
 
 
 @pytest.mark.parametrize(

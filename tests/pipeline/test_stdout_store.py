@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import anyio
 import pytest
 
-from chaser_trio.pipeline.stdout_store import ClosedPipe, StdoutStore
+from chaser_trio.pipeline.stores.stdout_store import ClosedPipe, StdoutStore
 
 pytestmark = pytest.mark.anyio
 

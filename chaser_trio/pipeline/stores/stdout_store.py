@@ -10,8 +10,8 @@ from typing import Any
 import anyio
 
 from chaser_trio.errors import OutputError
-from chaser_trio.pipeline.encoding import item_json
 from chaser_trio.pipeline.stage import Store
+from chaser_trio.pipeline.stores.encoding import item_json
 from chaser_trio.runtime import off_loop
 
 # What JSON leaves unescaped and a terminal would obey: DEL, C1 and the bidirectional overrides.

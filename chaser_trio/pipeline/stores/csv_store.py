@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from chaser_trio.errors import OutputError
-from chaser_trio.pipeline.append_file import SAMPLE_BYTES, AppendFile, Position, part_path
-from chaser_trio.pipeline.buffered import FileStore, IfExists, Writer
-from chaser_trio.pipeline.csv_format import Layout, csv_cell, read_layout
-from chaser_trio.pipeline.encoding import fields_from, item_json
 from chaser_trio.pipeline.stage import Resume
+from chaser_trio.pipeline.stores.append_file import SAMPLE_BYTES, AppendFile, Position, part_path
+from chaser_trio.pipeline.stores.buffered import FileStore, IfExists, Writer
+from chaser_trio.pipeline.stores.csv_format import Layout, csv_cell, read_layout
+from chaser_trio.pipeline.stores.encoding import fields_from, item_json
 
 Row = dict[str, Any]
 

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
-from chaser_trio.pipeline.append_file import AppendFile, Position, part_path
-from chaser_trio.pipeline.buffered import IfExists, Writer
-from chaser_trio.pipeline.page_store import Page, ResponseStore
 from chaser_trio.pipeline.stage import Resume
+from chaser_trio.pipeline.stores.append_file import AppendFile, Position, part_path
+from chaser_trio.pipeline.stores.buffered import IfExists, Writer
+from chaser_trio.pipeline.stores.page_store import Page, ResponseStore
 from chaser_trio.version import VERSION
 
 # Bodies arrive decoded, so whatever described their bytes on the wire no longer holds.

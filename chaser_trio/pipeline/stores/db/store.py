@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.extras import needs_extra
-from chaser_trio.pipeline.buffered import BufferedStore, IfExists, Writer
-from chaser_trio.pipeline.db.columns import MAX_TABLE_NAME_BYTES, Row
-from chaser_trio.pipeline.encoding import fields_from, item_json
 from chaser_trio.pipeline.stage import Resume
+from chaser_trio.pipeline.stores.buffered import BufferedStore, IfExists, Writer
+from chaser_trio.pipeline.stores.db.columns import MAX_TABLE_NAME_BYTES, Row
+from chaser_trio.pipeline.stores.encoding import fields_from, item_json
 
 if TYPE_CHECKING:
     from chaser_trio.response import Response
@@ -40,7 +40,7 @@ class DbStore(BufferedStore[Row]):
         self.table = table
         self.key = (key,) if isinstance(key, str) else tuple(key or ())
         with needs_extra("db", "DbStore"):
-            from chaser_trio.pipeline.db.database import Database
+            from chaser_trio.pipeline.stores.db.database import Database
 
             self._database = Database(url)
 
@@ -53,7 +53,7 @@ class DbStore(BufferedStore[Row]):
         return self._database.file
 
     def _new_writer(self, resume: Resume) -> Writer[Row]:
-        from chaser_trio.pipeline.db.writer import DbWriter
+        from chaser_trio.pipeline.stores.db.writer import DbWriter
 
         self._page = ""
         self._place = 0

@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from chaser_trio.pipeline.encoding import as_text
+from chaser_trio.pipeline.stores.encoding import as_text
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")

@@ -17,8 +17,8 @@ from typing import Any
 from chaser_trio.errors import OutputError
 from chaser_trio.files import make_folder, sync_folder
 from chaser_trio.logs import Log
-from chaser_trio.pipeline.buffered import IfExists, Writer, in_use, must_overwrite
 from chaser_trio.pipeline.stage import Resume
+from chaser_trio.pipeline.stores.buffered import IfExists, Writer, in_use, must_overwrite
 
 if sys.platform != "win32":
     import fcntl

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chaser_trio.files import make_folder, sync_folder
-from chaser_trio.pipeline.append_file import AppendFile, part_path
-from chaser_trio.pipeline.buffered import FileStore, IfExists, Writer, must_overwrite
-from chaser_trio.pipeline.encoding import item_json
 from chaser_trio.pipeline.stage import Resume
+from chaser_trio.pipeline.stores.append_file import AppendFile, part_path
+from chaser_trio.pipeline.stores.buffered import FileStore, IfExists, Writer, must_overwrite
+from chaser_trio.pipeline.stores.encoding import item_json
 
 if TYPE_CHECKING:
     from chaser_trio.response import Response

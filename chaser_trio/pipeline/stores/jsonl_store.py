@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from chaser_trio.pipeline.append_file import AppendFile, part_path
-from chaser_trio.pipeline.buffered import FileStore
-from chaser_trio.pipeline.encoding import item_json
 from chaser_trio.pipeline.stage import Resume
+from chaser_trio.pipeline.stores.append_file import AppendFile, part_path
+from chaser_trio.pipeline.stores.buffered import FileStore
+from chaser_trio.pipeline.stores.encoding import item_json
 
 
 class JsonlStore(FileStore[bytes]):

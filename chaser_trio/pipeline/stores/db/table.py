@@ -7,10 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 
-from chaser_trio.pipeline.db import columns
-from chaser_trio.pipeline.db.columns import BOOKKEEPING, CHECKPOINT, CRAWL, PAGE, ROW_ID, Row
-from chaser_trio.pipeline.db.database import cause
-from chaser_trio.pipeline.encoding import as_text
+from chaser_trio.pipeline.stores.db import columns
+from chaser_trio.pipeline.stores.db.columns import BOOKKEEPING, CHECKPOINT, CRAWL, PAGE, ROW_ID, Row
+from chaser_trio.pipeline.stores.db.database import cause
+from chaser_trio.pipeline.stores.encoding import as_text
 
 # Beside bad data and broken constraints: a row or an index entry too large, a trigger's refusal,
 # and a value for a generated column.

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.pipeline.buffered import IfExists
-from chaser_trio.pipeline.csv_store import CsvStore
-from chaser_trio.pipeline.db.store import DbStore
-from chaser_trio.pipeline.jsonl_store import JsonlStore
 from chaser_trio.pipeline.stage import Store
-from chaser_trio.pipeline.stdout_store import StdoutStore
+from chaser_trio.pipeline.stores.buffered import IfExists
+from chaser_trio.pipeline.stores.csv_store import CsvStore
+from chaser_trio.pipeline.stores.db.store import DbStore
+from chaser_trio.pipeline.stores.jsonl_store import JsonlStore
+from chaser_trio.pipeline.stores.stdout_store import StdoutStore
 
 
 def store_for(target: str, *, if_exists: IfExists) -> Store:
@@ -24,7 +24,7 @@ def store_for(target: str, *, if_exists: IfExists) -> Store:
     if name.endswith((".db", ".sqlite", ".sqlite3")):
         return DbStore(Path(target), if_exists=if_exists)
     if name.endswith((".warc", ".warc.gz")):
-        from chaser_trio.pipeline.warc_store import WarcStore  # warcio is slow to import
+        from chaser_trio.pipeline.stores.warc_store import WarcStore  # warcio is slow to import
 
         return WarcStore(target, if_exists=if_exists)
     shown = target.rpartition("@")[2]  # a mistyped database URL may hold a password

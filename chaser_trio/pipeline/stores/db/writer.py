@@ -12,12 +12,12 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from chaser_trio.errors import OutputError
 from chaser_trio.logs import Log
-from chaser_trio.pipeline.buffered import IfExists, Writer, must_overwrite
-from chaser_trio.pipeline.db.columns import CHECKPOINT, PAGE, Row
-from chaser_trio.pipeline.db.database import Database, cause
-from chaser_trio.pipeline.db.table import Table
-from chaser_trio.pipeline.encoding import as_text
 from chaser_trio.pipeline.stage import Resume
+from chaser_trio.pipeline.stores.buffered import IfExists, Writer, must_overwrite
+from chaser_trio.pipeline.stores.db.columns import CHECKPOINT, PAGE, Row
+from chaser_trio.pipeline.stores.db.database import Database, cause
+from chaser_trio.pipeline.stores.db.table import Table
+from chaser_trio.pipeline.stores.encoding import as_text
 
 
 class DbWriter(Writer[Row]):

@@ -1,0 +1,1 @@
+"""The built-in stores, and the buffering and files that they share."""
