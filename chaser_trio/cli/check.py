@@ -1,9 +1,7 @@
 """`chaser check`."""
 
-from collections.abc import Iterable
-from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import anyio
 import attrs
@@ -15,12 +13,12 @@ from chaser_trio.cli.runner import Runner
 from chaser_trio.cli.seeds import seed_url
 from chaser_trio.cli.terminal import show
 from chaser_trio.errors import SettingsError
-from chaser_trio.pipeline.link_table import LinkTable
+from chaser_trio.linkcheck import report
+from chaser_trio.linkcheck.table import LinkTable
+from chaser_trio.linkcheck.trapper import LinkChecker
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.settings import resolve
-from chaser_trio.stats import counted
-from chaser_trio.trappers.check import LinkChecker
 
 SITE = Group("What to check", sort_key=0)
 
@@ -49,32 +47,11 @@ def check(
         runner = Runner(
             checker, settings, process or Process(), Pipeline([table]), has_users_fields=False
         )
-        anyio.run(_write, files, resume, ())  # an output is refused before the crawl, not after it
+        anyio.run(report.write, files.stores(), resume, ())  # refuses an output before the crawl
         status = runner.run()
-        anyio.run(_write, attrs.evolve(files, append=True, overwrite=False), resume, table.rows())
+        stores = attrs.evolve(files, append=True, overwrite=False).stores()
+        anyio.run(report.write, stores, resume, table.rows())
         if "-" not in files.output:
-            _report(table)
+            for line in report.lines(table):
+                show(line)
         return status or int(table.counts().broken > 0)
-
-
-async def _write(files: Files, resume: Resume, rows: Iterable[dict[str, Any]]) -> None:
-    stores = files.stores()
-    async with AsyncExitStack() as stack:
-        for store in stores:
-            stack.push_async_callback(store.close)
-            await store.restore(resume)
-            await store.open()
-        for row in rows:
-            for store in stores:
-                await store.begin_page(f"{row['url']} {row['source']}", None)
-                await store.process(row)
-
-
-def _report(table: LinkTable) -> None:
-    for broken in table.broken():
-        show(f"{broken.url}  {broken.reason}")
-        for source, text in broken.sources:
-            show(f"    on {source}{text and f'  [{text}]'}" if source else "    the start URL")
-    checked, unchecked, broken_urls = table.counts()
-    rest = f"; {unchecked:,} could not be checked" if unchecked else ""
-    show(f"{counted(broken_urls, 'broken link')} among {counted(checked, 'URL')}{rest}")

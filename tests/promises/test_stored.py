@@ -13,9 +13,9 @@ import pytest
 import trio
 
 from chaser_trio import DuplicateFilter, Engine, Item, Request, SitemapTrapper, Trapper
-from chaser_trio.pipeline.link_table import LinkTable
+from chaser_trio.linkcheck.table import LinkTable
+from chaser_trio.linkcheck.trapper import LinkChecker
 from chaser_trio.testing import FakePage, FakeWeb
-from chaser_trio.trappers.check import LinkChecker
 from tests.api.service import serving, site
 from tests.support.redis import RedisServer
 from tests.support.sites import A, Walker, crawl, links

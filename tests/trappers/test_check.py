@@ -1,9 +1,9 @@
 import pytest
 
 from chaser_trio import Engine, OutputError
-from chaser_trio.pipeline.link_table import LinkTable
+from chaser_trio.linkcheck.table import LinkTable
+from chaser_trio.linkcheck.trapper import LinkChecker
 from chaser_trio.testing import FakePage
-from chaser_trio.trappers.check import LinkChecker
 from tests.support.nginx import nginx
 from tests.trappers.crawling import SITE, cut_short, links, short, web_of
 

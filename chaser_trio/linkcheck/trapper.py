@@ -1,20 +1,12 @@
-"""The trapper behind `chaser check`. Its items are for a `LinkTable`, which makes the report.
-
-    with LinkTable() as table:  # from chaser_trio.pipeline.link_table
-        await Engine(pipeline=[table]).run(LinkChecker(url, external=True))
-        for broken in table.broken():  # or `table.rows()`, for an output file
-            print(broken.url, broken.reason, list(broken.sources))
-
-Every URL gets one GET, as from a browser, and only HTML bodies are read.
-"""
+"""The trapper that checks links. Every URL gets one GET, and only HTML bodies are read."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 from urllib.parse import unquote
 
 from chaser_trio import urls
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.links import Link
+from chaser_trio.linkcheck.table import CheckedUrl
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.policy.scope import ANYWHERE
@@ -45,7 +37,7 @@ class _CheckDriver(Driver):
         return {None: HTML_TYPES}
 
     async def handle(self, response: Response, context: PageContext) -> None:
-        item = _verdict(context, response.status)
+        item = _checked(context, response.status)
         site = response.meta.get("site") or [_site_of(context.asked_for), _site_of(response.url)]
         if response.ok and response.is_html and not response.body_dropped:
             item["anchors"] = _anchors(response)
@@ -63,17 +55,19 @@ class _CheckDriver(Driver):
 
     async def fail(self, failure: Failure, context: PageContext) -> None:
         if failure.reason == DUPLICATE:
-            await context.emit(_verdict(context, failure.status))
+            await context.emit(_checked(context, failure.status))
         elif not failure.skipped and failure.reason not in _INCONCLUSIVE:
-            await context.emit(_verdict(context, failure.status) | {"reason": failure.reason})
+            await context.emit(_checked(context, failure.status) | {"reason": failure.reason})
 
 
 driver_for.register(LinkChecker, _CheckDriver)
 
 
-def _verdict(context: PageContext, status: int | None) -> dict[str, Any]:
+def _checked(context: PageContext, status: int | None) -> CheckedUrl:
     queued = context.queued
-    item = {"url": context.asked_for, "landed": urls.without_fragment(queued.url), "status": status}
+    item = CheckedUrl(
+        url=context.asked_for, landed=urls.without_fragment(queued.url), status=status
+    )
     if not queued.provenance.followed:
         item["is_start"] = True
     if queued.state.history and "#" in queued.url:

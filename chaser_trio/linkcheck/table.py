@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, NotRequired, Self, TypedDict
 from urllib.parse import unquote
 
 from chaser_trio.errors import OutputError
@@ -18,7 +18,6 @@ from chaser_trio.runtime import off_loop
 from chaser_trio.urls import canonical
 
 _ROWS_PER_WRITE = 5_000
-_COLUMNS = ("url", "status", "reason", "source", "text")
 
 _FRESH_TABLES = """
 DROP TABLE IF EXISTS answers; DROP TABLE IF EXISTS links; DROP TABLE IF EXISTS anchors;
@@ -50,7 +49,32 @@ FROM (SELECT DISTINCT target FROM links) LEFT JOIN answers ON key = target
 """
 
 
+class CheckedUrl(TypedDict):
+    """How one URL answered, and what its page holds."""
+
+    url: str
+    landed: str  # after any redirects
+    status: int | None
+    reason: NotRequired[str]  # why it is broken
+    is_start: NotRequired[bool]
+    ignores_fragment: NotRequired[bool]
+    anchors: NotRequired[list[str]]  # of an HTML page
+    links: NotRequired[list[list[str]]]  # of a page of the site: URL, fragment and text
+
+
+class BrokenLink(TypedDict):
+    """A broken URL, and one page that links to it. The start URL's `source` is empty."""
+
+    url: str
+    status: int | None
+    reason: str
+    source: str
+    text: str
+
+
 class Broken(NamedTuple):
+    """A broken URL, and all pages that link to it."""
+
     url: str
     status: int | None
     reason: str
@@ -70,7 +94,7 @@ class LinkTable(Store):
 
     def __init__(self) -> None:
         self._place = "the table of links"
-        self._waiting: list[dict[str, Any]] = []
+        self._waiting: list[CheckedUrl] = []
         self._waiting_rows = self._checkpoints = 0
 
     def __enter__(self) -> Self:
@@ -81,28 +105,32 @@ class LinkTable(Store):
     def __exit__(self, *error: object) -> None:
         self._db.close()
 
-    def rows(self) -> Iterator[dict[str, Any]]:
-        """A row for each broken URL and each page that holds it. The start URL's source is ""."""
+    def rows(self) -> Iterator[BrokenLink]:
+        """A row for each broken URL and each page that holds it."""
         with self._translated():
-            for row in self._db.execute(_BROKEN):
-                yield dict(zip(_COLUMNS, row, strict=False))
+            for url, status, reason, source, text, _ in self._db.execute(_BROKEN):
+                yield BrokenLink(url=url, status=status, reason=reason, source=source, text=text)
 
     def broken(self) -> Iterator[Broken]:
+        """`rows`, grouped by URL."""
         for group, rows in groupby(self.rows(), itemgetter("url", "status", "reason")):
             url, status, reason = group
             yield Broken(url, status, reason, map(itemgetter("source", "text"), rows))
 
     def counts(self) -> Counts:
+        """How many URLs were checked, left unchecked, and found broken."""
         with self._translated():
             return Counts(*self._db.execute(_COUNTS).fetchone())
 
     async def restore(self, resume: Resume) -> None:
+        """Open the table beside the state, and refuse one that is older than the state."""
         if resume.durable and not resume.state_path:
             raise OutputError("a link check keeps its state in a file, and cannot use Redis")
         with self._translated():
             await off_loop(self._restore, resume)
 
-    async def process(self, item: dict[str, Any]) -> dict[str, Any]:
+    async def process(self, item: CheckedUrl) -> CheckedUrl:
+        """Buffer the item, and write the buffer once it is full."""
         self._waiting.append(item)
         self._waiting_rows += 1 + len(item.get("links", ())) + len(item.get("anchors", ()))
         if self._waiting_rows >= _ROWS_PER_WRITE:
@@ -111,6 +139,7 @@ class LinkTable(Store):
         return item
 
     async def checkpoint(self) -> int:
+        """Commit, and return the number of commits so far."""
         with self._translated():
             await off_loop(self._commit)
         return self._checkpoints
@@ -133,16 +162,11 @@ class LinkTable(Store):
         for item in items:
             self._put_answer(item)
             if "anchors" in item:
-                self._put_page(item["landed"], item["anchors"], item.get("links", ()))
+                self._put_page(item["landed"], item["anchors"], item.get("links", []))
 
-    def _put_answer(self, item: dict[str, Any]) -> None:
-        url, landed, status, reason = (
-            item["url"],
-            item["landed"],
-            item["status"],
-            item.get("reason"),
-        )
-        page = canonical(landed)
+    def _put_answer(self, item: CheckedUrl) -> None:
+        url, landed, status = item["url"], item["landed"], item["status"]
+        page, reason = canonical(landed), item.get("reason")
         rows = [(canonical(url), url, status, reason, None if "ignores_fragment" in item else page)]
         if not reason:  # the page where a redirect lands is not fetched again
             rows.insert(0, (page, landed, status, None, page))
