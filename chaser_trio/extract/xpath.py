@@ -8,6 +8,8 @@ from lxml import etree
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import SelectorError
+from chaser_trio.extract.xml_repair import parse_xml as parse_xml
+from chaser_trio.extract.xml_repair import prefixes_of
 
 Element = etree._Element
 
@@ -45,20 +47,10 @@ class Mirror:
                 last.tail = _xml_text(text)
 
 
-def parse_xml(text: str) -> Element:
-    """Forgives errors, and never reads a file or the network for an entity."""
-    parser = etree.XMLParser(recover=True, encoding="utf-8", resolve_entities=False)
-    try:
-        root = etree.fromstring(text.lstrip().encode(errors="replace"), parser)
-    except etree.XMLSyntaxError:
-        root = None
-    return etree.Element("empty") if root is None else root
-
-
 def evaluate(
     query: str, context: Element, namespaces: Mapping[str, str], variables: Mapping[str, Any]
 ) -> list[Element | str]:
-    declared = {prefix: uri for prefix, uri in context.nsmap.items() if prefix}
+    declared = prefixes_of(context) if ":" in query.replace("::", "") else {}
     try:
         result = context.xpath(
             query,

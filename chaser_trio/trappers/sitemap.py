@@ -12,7 +12,7 @@ import attrs
 from chaser_trio import urls
 from chaser_trio.errors import SettingsError, Skip
 from chaser_trio.extract.links import Link, Resolver
-from chaser_trio.extract.sitemaps import NOT_A_SITEMAP, Entry, read_sitemap
+from chaser_trio.extract.sitemaps import NOT_A_SITEMAP, SitemapEntry, read_sitemap
 from chaser_trio.policy.robots import robots_text, sitemaps_in
 from chaser_trio.request import Request
 from chaser_trio.response import Failure, Response
@@ -37,6 +37,7 @@ class SitemapTrapper(CrawlTrapper):
     follow_links = False
 
     def start_requests(self) -> Any:
+        """`sitemap_urls`, or else `start_urls`."""
         seeds = self.sitemap_urls or self.start_urls
         return [seeds] if isinstance(seeds, str) else seeds
 
@@ -49,6 +50,8 @@ class SitemapTrapper(CrawlTrapper):
 
 
 class SitemapDriver(CrawlDriver):
+    """Reads robots.txt and sitemaps, and leaves the pages to `CrawlDriver`."""
+
     trapper: SitemapTrapper
     uncounted_callbacks = (_SITEMAP, _ROBOTS)
     own_callbacks = (*CrawlDriver.own_callbacks, *uncounted_callbacks)
@@ -99,17 +102,19 @@ class SitemapDriver(CrawlDriver):
             raise
 
     async def _follow_entries(
-        self, entries: Sequence[Entry], resolver: Resolver, level: int, context: PageContext
+        self, entries: Sequence[SitemapEntry], resolver: Resolver, level: int, context: PageContext
     ) -> None:
         sitemaps, pages, stale = [], [], []
         for entry in entries:
-            if url := urls.without_fragment(resolver.web_url(entry.reference) or ""):
-                if self._is_stale(entry.lastmod):
-                    stale.append(url)
-                elif entry.is_sitemap:
-                    sitemaps.append(url)
-                else:
-                    pages.append((url, entry.lastmod))
+            url = entry.reference and urls.without_fragment(resolver.web_url(entry.reference) or "")
+            if not url:
+                context.count_skipped("sitemap entry without a URL")
+            elif self._is_stale(entry.lastmod):
+                stale.append(url)
+            elif entry.is_sitemap:
+                sitemaps.append(url)
+            else:
+                pages.append((url, entry.lastmod))
         follow = self._options.follow
         if self._wants_links:
             links = (Link(url, tag="loc", attrs={"lastmod": lastmod}) for url, lastmod in pages)

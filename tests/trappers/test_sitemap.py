@@ -124,3 +124,9 @@ async def test_a_sitemap_can_be_asked_for_after_a_login():
 
     pages = {"/login": FakePage(headers={"Set-Cookie": "in=1"}), "/map.xml": sitemap}
     assert (await run(Members(parse_item=path_item), PAGES | pages)).paths == ["/a"]
+
+
+async def test_entries_that_name_no_page_are_counted():
+    entries = "".join(f"<url><loc>{loc}</loc></url>" for loc in ("", "http://[", "ftp://x/", "/a"))
+    done = await walk("/1.xml", {"/1.xml": f"<urlset>{entries}</urlset>"})
+    assert (done.paths, done.skipped) == (["/a"], {"sitemap entry without a URL": 3})
