@@ -42,10 +42,13 @@ from .policy.hooks import RobotsHook as RobotsHook
 from .policy.proxies import ProxyPool as ProxyPool
 from .policy.retry import RetryPolicy as RetryPolicy
 from .request import Request as Request
+from .request import RequestOptions as RequestOptions
 from .response import Failure as Failure
 from .response import Response as Response
+from .settings import SettingValues as SettingValues
 from .stats import Stats as Stats
 from .trappers.crawl import CrawlTrapper as CrawlTrapper
+from .trappers.extensions import Hook as Hook
 from .trappers.rules import Rule as Rule
 from .trappers.sitemap import SitemapTrapper as SitemapTrapper
 from .trappers.trapper import Trapper as Trapper

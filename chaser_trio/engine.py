@@ -1,9 +1,9 @@
-"""Settings in, actors spawned."""
+"""The entry point: checks what the user gave, and starts crawls with it."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar, Unpack
 
 import anyio
 from anyio.abc import TaskStatus
@@ -14,37 +14,53 @@ from chaser_trio.config import CrawlConfig, checked_hooks
 from chaser_trio.crawl import Crawl
 from chaser_trio.errors import SettingsError
 from chaser_trio.net.browser.pool import BrowserPool
-from chaser_trio.pipeline.pipeline import Pipeline, as_pipeline, joined
+from chaser_trio.pipeline.pipeline import as_pipeline, joined
 from chaser_trio.policy.retry import RetryPolicy
 from chaser_trio.runtime import nursery
-from chaser_trio.settings import Settings
+from chaser_trio.settings import Settings, SettingsButBrowser
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.driver import driver_for
+from chaser_trio.trappers.extensions import Hook, Stages, UserTransport
 from chaser_trio.trappers.trapper import Trapper
+
+T = TypeVar("T")
 
 
 class Metrics(Protocol):
-    def watch(self, job: str, read: Callable[[], Stats]) -> None: ...
+    """What an engine needs of `ChaserMetrics`."""
+
+    def watch(self, job: str, read: Callable[[], Stats]) -> None:
+        """Called as each crawl starts, with a function that gives its latest stats."""
+
+
+class _EngineSettings(SettingsButBrowser, total=False):
+    browser: bool | BrowserPool
 
 
 class Engine:
-    """Runs any number of crawls, on Trio or asyncio. Other keyword arguments are settings."""
+    """Runs any number of crawls, on Trio or asyncio.
+
+    Items pass through `pipeline`, and requests and responses through `hooks`. `retry` replaces the
+    default `RetryPolicy`. `on_stats` is called every `stats_interval` seconds and at the end, and
+    `metrics` gets each crawl's stats. `transport` replaces the network, and `actors` parts of the
+    engine. All other keyword arguments are settings.
+    """
 
     def __init__(
         self,
         *,
-        pipeline: Pipeline | Iterable[Any] | None = None,
-        hooks: Iterable[object] = (),
+        pipeline: Stages | None = None,
+        hooks: Iterable[Hook] = (),
         retry: RetryPolicy | None = None,
-        on_stats: Callable[[Stats], Any] | None = None,
+        on_stats: Callable[[Stats], object] | None = None,
         metrics: Metrics | None = None,
-        transport: Any = None,
+        transport: UserTransport | None = None,
         actors: Actors | None = None,
-        **settings: Any,
+        **settings: Unpack[_EngineSettings],
     ) -> None:
         self._browser = None
-        if isinstance(settings.get("browser"), BrowserPool):
-            self._browser, settings["browser"] = settings["browser"], True
+        if isinstance(pool := settings.get("browser"), BrowserPool):
+            self._browser, settings["browser"] = pool, True
         self._settings = configuration.check(settings, "the arguments")
         self._pipeline = as_pipeline(pipeline)
         self._hooks = checked_hooks(hooks)
@@ -93,15 +109,19 @@ class Engine:
         configs = [driver.config(settings) for driver in drivers]
         if settings.frontier_db:
             _check_names(trappers)
-        hooks = (*checked_hooks(_own(trappers, "hooks") or ()), *self._hooks)
+        hooks = checked_hooks(_agreed("hooks", [each.hooks for each in trappers]) or ())
+        hooks += self._hooks
         config = CrawlConfig.make(settings, configs, hooks, self._retry)
-        pipeline = joined(as_pipeline(_own(trappers, "pipeline")), self._pipeline)
+        stages = _agreed("pipeline", [each.pipeline for each in trappers])
+        pipeline = joined(as_pipeline(stages), self._pipeline)
+        if (transport := self._transport) is None:
+            transport = _agreed("transport", [each.transport for each in trappers])
         components = Components(
             drivers=drivers,
             pipeline=pipeline,
             actors=self._actors,
             on_stats=self._on_stats,
-            transport=_own(trappers, "transport") if self._transport is None else self._transport,
+            transport=transport,
             browser=self._browser,
         )
         collect = not pipeline.stores if collect is None else collect
@@ -128,9 +148,9 @@ def _check_names(trappers: Sequence[Trapper]) -> None:
         raise SettingsError(f"{count} trappers are named {name!r}: a state needs a name for each")
 
 
-def settings_for(arguments: Mapping[str, Any], trappers: Sequence[Trapper]) -> Settings:
+def settings_for(arguments: Mapping[str, object], trappers: Sequence[Trapper]) -> Settings:
     """What a crawl by these trappers would run with."""
-    custom: dict[str, Any] = {}
+    custom: dict[str, object] = {}
     for trapper in trappers:
         source = f"the custom_settings of {trapper.name}"
         for name, value in configuration.check(trapper.custom_settings, source).items():
@@ -139,9 +159,9 @@ def settings_for(arguments: Mapping[str, Any], trappers: Sequence[Trapper]) -> S
     return configuration.resolve(arguments, custom)
 
 
-def _own(trappers: Sequence[Trapper], name: str) -> Any:
+def _agreed(name: str, values: Sequence[T]) -> T | None:
     """A crawl has one pipeline, one list of hooks and one transport, so its trappers must agree."""
-    first, *others = (getattr(trapper, name) or None for trapper in trappers)
+    first, *others = (value or None for value in values)
     if any(other != first for other in others):
         raise SettingsError(f"the trappers of one crawl differ in {name}: give it to the Engine")
     return first

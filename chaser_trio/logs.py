@@ -6,11 +6,11 @@ standard logger `chaser_trio` as `event key=value`, with the fields in the recor
 
 import logging
 import sys
-from collections.abc import MutableMapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
+    from structlog.typing import EventDict
 
 _LOGGER = logging.getLogger("chaser_trio")
 
@@ -19,7 +19,7 @@ def _app_uses_structlog() -> bool:
     return "structlog" in sys.modules and sys.modules["structlog"].is_configured()
 
 
-def _render(_logger: object, _level: str, event: MutableMapping[str, Any]) -> dict[str, Any]:
+def _render(_logger: object, _level: str, event: "EventDict") -> "EventDict":
     exc_info = event.pop("exc_info", None)
     fields = (f"{key}={value!r}" for key, value in event.items() if key != "event")
     message = " ".join([str(event.get("event")), *fields])
@@ -27,6 +27,7 @@ def _render(_logger: object, _level: str, event: MutableMapping[str, Any]) -> di
 
 
 def bound_logger(**fields: object) -> "BoundLogger":
+    """A structlog logger with these fields bound."""
     import structlog
 
     if _app_uses_structlog():
@@ -55,6 +56,6 @@ class Log:
     def error(self, event: str, **fields: object) -> None:
         self._emit(logging.ERROR, event, fields)
 
-    def _emit(self, level: int, event: str, fields: dict[str, Any]) -> None:
+    def _emit(self, level: int, event: str, fields: dict[str, object]) -> None:
         if _LOGGER.isEnabledFor(level) or _app_uses_structlog():
             bound_logger(**self._fields).log(level, event, **fields)

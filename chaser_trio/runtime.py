@@ -3,9 +3,9 @@
 import inspect
 import sys
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple, overload
 
 import anyio
 import anyio.to_thread
@@ -45,7 +45,16 @@ async def off_loop(work: Callable[[*Args], T], *args: *Args) -> T:
     return await anyio.to_thread.run_sync(work, *args)
 
 
-async def call(function: Callable[..., Any], *args: object) -> Any:
+def plain_or_async(method: Callable[[T], Awaitable[None]]) -> Callable[[T], Any]:
+    """Tell type checkers that an override may be plain, or async and await this method."""
+    return method
+
+
+@overload
+async def call(function: Callable[..., Awaitable[T]], *args: object) -> T: ...
+@overload
+async def call(function: Callable[..., T | Awaitable[T]], *args: object) -> T: ...
+async def call(function: Callable[..., object], *args: object) -> object:
     """Call a user's function, which may be plain or async."""
     result = function(*args)
     if not inspect.isawaitable(result):

@@ -3,9 +3,9 @@
 import os
 import tomllib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, TypedDict, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -22,6 +22,8 @@ _OTHER_VARIABLES = {"CHASER_TOKEN"}
 
 
 class Settings(BaseModel):
+    """The checked settings of one crawl."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     concurrency: Count = Field(default=16, description="Requests in flight in all.")
@@ -120,30 +122,77 @@ class Settings(BaseModel):
         return agents
 
 
-def check(values: Mapping[str, Any], source: str) -> dict[str, Any]:
+class SettingsButBrowser(TypedDict, total=False):
+    """The twin of `Settings` for type checkers, which a test holds to it.
+
+    `browser` is left to subclasses, since an `Engine` also takes a `BrowserPool` there.
+    """
+
+    concurrency: int
+    host_concurrency: int
+    download_delay: float
+    obey_robots: bool
+    user_agent: str | Sequence[str]
+    headers: Mapping[str, str]
+    cookies: Mapping[str, str]
+    proxy: str | Mapping[str, str] | None
+    http2: bool
+    verify: bool | str | Path
+    timeout: float
+    max_retries: int
+    follow_redirects: bool
+    max_redirects: int
+    max_body_bytes: int
+    max_pages: int | None
+    max_items: int | None
+    max_seconds: float | None
+    max_pages_per_host: int | None
+    max_depth: int | None
+    strategy: Literal["bfs", "dfs"]
+    trap_guards: bool
+    stay_open: bool
+    allow_private: bool
+    frontier_db: str | os.PathLike[str] | None
+    retry_failed: bool
+    cache_dir: str | Path | None
+    cache_mode: Literal["http", "replay", "offline"]
+    browser_path: str | Path | None
+    stats_interval: float
+    checkpoint_interval: float
+    job_name: str | None
+
+
+class SettingValues(SettingsButBrowser, total=False):
+    """The type of a dict of settings, as in `custom_settings` or `Engine(**values)`."""
+
+    browser: bool
+
+
+def check(values: Mapping[str, object], source: str) -> SettingValues:
     """Validate some settings, naming their `source` in any error."""
     for name in values:
         if name not in Settings.model_fields:
             hint = suggest(name, Settings.model_fields)
             raise SettingsError(f"unknown setting {name!r} in {source}{hint}")
     try:
-        checked = Settings(**values)
+        checked = Settings.model_validate(dict(values))
     except ValidationError as error:
         problem = error.errors()[0]
         cause = problem["msg"].removeprefix("Value error, ")
         raise SettingsError(f"the setting {problem['loc'][0]} in {source}: {cause}") from None
-    return {name: getattr(checked, name) for name in values}
+    return cast(SettingValues, {name: getattr(checked, name) for name in values})
 
 
-def resolve(arguments: Mapping[str, Any], custom: Mapping[str, Any]) -> Settings:
+def resolve(arguments: Mapping[str, object], custom: Mapping[str, object]) -> Settings:
     """Combine the sources of settings, weakest first."""
-    settings = Settings(**{**_from_pyproject(), **custom, **_from_environment(), **arguments})
+    values = {**_from_pyproject(), **custom, **_from_environment(), **arguments}
+    settings = Settings.model_validate(values)
     if settings.cache_mode != "http" and not settings.cache_dir:
         raise SettingsError(f"cache_mode {settings.cache_mode!r} needs cache_dir (--cache-dir)")
     return settings
 
 
-def _from_pyproject() -> dict[str, Any]:
+def _from_pyproject() -> Mapping[str, object]:
     here = Path.cwd()
     paths = (folder / "pyproject.toml" for folder in (here, *here.parents))
     path = next((path for path in paths if path.is_file()), None)
@@ -154,16 +203,16 @@ def _from_pyproject() -> dict[str, Any]:
     except (OSError, ValueError) as error:
         raise SettingsError(f"cannot read {path}: {error}") from None
     values = {name.replace("-", "_"): value for name, value in table.items()}
-    checked = check(values, f"[tool.chaser] of {path}")
+    checked = dict(check(values, f"[tool.chaser] of {path}"))
     for name, value in checked.items():  # so that a run from a subfolder finds the same state
         if isinstance(value, Path):
             checked[name] = path.parent / value
-        elif name == "frontier_db" and "://" not in value:
+        elif name == "frontier_db" and isinstance(value, str) and "://" not in value:
             checked[name] = str(path.parent / Path(value).expanduser())
     return checked
 
 
-def _from_environment() -> dict[str, Any]:
+def _from_environment() -> SettingValues:
     present = {name.upper() for name in os.environ if name.upper().startswith(_PREFIX)}
     known = {_PREFIX + name.upper() for name in Settings.model_fields}
     for name in sorted(present - known - _OTHER_VARIABLES):

@@ -1,7 +1,11 @@
+from types import NoneType
+from typing import Literal, get_args, get_origin, get_type_hints
+
 import pytest
+from pydantic import ConfigDict, TypeAdapter
 
 from chaser_trio import Engine, SettingsError
-from chaser_trio.settings import resolve
+from chaser_trio.settings import Settings, SettingValues, resolve
 from tests.support.sites import Walker
 
 
@@ -89,3 +93,14 @@ async def test_trappers_must_agree():
     trappers = [Walker(custom_settings={"timeout": seconds}) for seconds in (1, 2)]
     with pytest.raises(SettingsError, match=r"disagree .* on timeout"):
         await Engine().run(*trappers)
+
+
+def test_the_typed_twin_has_every_setting_and_admits_its_default():
+    hints = get_type_hints(SettingValues)
+    assert set(hints) == set(Settings.model_fields)
+    strict = ConfigDict(strict=True, arbitrary_types_allowed=True)
+    for name, field in Settings.model_fields.items():
+        TypeAdapter(hints[name], config=strict).validate_python(field.default)
+        assert (NoneType in get_args(hints[name])) == (NoneType in get_args(field.annotation)), name
+        if get_origin(field.annotation) is Literal:
+            assert hints[name] == field.annotation

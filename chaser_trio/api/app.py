@@ -4,7 +4,6 @@ import json
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import anyio
 from fastapi import FastAPI, Response
@@ -12,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic_core import ErrorDetails
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp
 
@@ -53,12 +53,12 @@ def make_app(
     async def invalid(_: object, error: RequestValidationError) -> Response:
         if isinstance(error.body, bytes):  # as from `curl -d`
             why = "send JSON, with the header Content-Type: application/json"
-            return _unprocessable({"loc": ["body"], "msg": why, "type": "refused"})
+            return _refusal(why, "body")
         return _unprocessable(*error.errors()[:20])
 
     @app.exception_handler(Refused)
     async def refused(_: object, error: Refused) -> Response:
-        return _unprocessable({"loc": ["body", error.field], "msg": error.why, "type": "refused"})
+        return _refusal(error.why, "body", error.field)
 
     for kind, status in _STATUSES.items():
         app.add_exception_handler(kind, partial(_problem, status))
@@ -69,7 +69,11 @@ async def _problem(status: int, _: object, error: Exception) -> Response:
     return JSONResponse({"detail": str(error)}, status)
 
 
-def _unprocessable(*errors: dict[str, Any]) -> Response:
+def _refusal(why: str, *where: str) -> Response:
+    return _unprocessable(ErrorDetails(type="refused", loc=where, msg=why, input=None))
+
+
+def _unprocessable(*errors: ErrorDetails) -> Response:
     """FastAPI's shape, less its echo of the input, which may hold a password."""
     detail = [
         {"loc": each["loc"], "msg": each["msg"].removeprefix("Value error, "), "type": each["type"]}

@@ -24,5 +24,5 @@ def bottleneck(stats: Stats) -> str:
         case "backpressure":
             return "Fetching has run ahead, and waits for callbacks and the pipeline."
         case "stopping":
-            return "Finishing the pages in hand."
-    return "Nothing is queued: waiting for seeds, or for links from the pages in hand."
+            return "Finishing the pages in progress."
+    return "Nothing is queued: waiting for seeds, or for links from the pages in progress."

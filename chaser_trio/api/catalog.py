@@ -8,15 +8,15 @@ from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import attrs
 
 from chaser_trio import urls
-from chaser_trio.api.models import CrawlRequest, Limits, Refused
+from chaser_trio.api.models import REQUEST_SETTINGS, CrawlRequest, Refused
 from chaser_trio.errors import ChaserError
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.outcome import describe
+from chaser_trio.settings import SettingValues
 from chaser_trio.trappers.driver import UNTRUSTED
 from chaser_trio.trappers.no_code import no_code_trapper
 from chaser_trio.trappers.trapper import Trapper
@@ -36,7 +36,7 @@ class Catalog:
     def check(self, request: CrawlRequest) -> None:
         """Raise `Refused` unless the request may run."""
         if request.trapper:
-            for field in sorted(request.model_fields_set - {"trapper", *Limits.model_fields}):
+            for field in sorted(request.model_fields_set - {"trapper", *REQUEST_SETTINGS}):
                 if getattr(request, field):
                     raise Refused(field, "cannot be given together with trapper")
             self._trapper_class(request.trapper)
@@ -46,10 +46,12 @@ class Catalog:
     def trapper(self, request: CrawlRequest) -> Trapper:
         return self._trapper_class(request.trapper)() if request.trapper else self._no_code(request)
 
-    def settings(self, request: CrawlRequest) -> dict[str, Any]:
+    def settings(self, request: CrawlRequest) -> SettingValues:
         """`allow_private` in the project's settings is for its own trappers, not for `urls`."""
-        guard = {} if request.trapper or self.allow_private else {"allow_private": False}
-        return request.settings() | guard
+        settings = request.settings()
+        if not (request.trapper or self.allow_private):
+            settings["allow_private"] = False
+        return settings
 
     def _no_code(self, request: CrawlRequest) -> Trapper:
         if not request.urls:

@@ -12,11 +12,10 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from secrets import token_hex
-from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from chaser_trio.api.models import CrawlRequest, Status
+from chaser_trio.api.models import CrawlRequest, JsonObject, Status
 from chaser_trio.errors import StateError
 from chaser_trio.files import make_folder, replace_file
 from chaser_trio.logs import Log
@@ -37,7 +36,7 @@ class Record(BaseModel):
     queued: datetime = Field(default_factory=now)
     ended: datetime | None = None
     error: str | None = None
-    stats: dict[str, Any] | None = None  # set at the end; until then, the state has them
+    stats: JsonObject | None = None  # set at the end; until then, the state has them
 
 
 class _Marker(BaseModel):

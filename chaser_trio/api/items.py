@@ -1,7 +1,7 @@
 """A job's items: JSON Lines, with an index of where each line ends.
 
 Only the first `total` items are ever read. Those are committed, so no kill takes them back. The
-job's stats ride in each checkpoint, and so are committed together with the items.
+job's stats are saved with each checkpoint, and so are committed together with the items.
 """
 
 import codecs
@@ -10,7 +10,6 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
 
 import attrs
 import cattrs
@@ -73,8 +72,8 @@ class ItemLog(JsonlStore):
     def _new_writer(self, resume: Resume) -> AppendFile:
         return _IndexedFile(self.path)
 
-    async def checkpoint(self) -> Any:
-        position = await super().checkpoint()
+    async def checkpoint(self) -> Position:
+        position: Position = await super().checkpoint()
         self._total_at_checkpoint = position["total"]
         return position | {"stats": attrs.asdict(self._read_stats())}
 

@@ -1,7 +1,5 @@
 """One job: a crawl that may take many runs, since the server can stop between them."""
 
-from typing import Any
-
 import anyio
 import attrs
 import cattrs
@@ -20,6 +18,7 @@ from chaser_trio.logs import Log, bound_logger
 from chaser_trio.metrics import ChaserMetrics
 from chaser_trio.policy.outcome import describe
 from chaser_trio.runtime import nursery, off_loop
+from chaser_trio.settings import SettingValues, check
 from chaser_trio.stats import Stats, combined
 from chaser_trio.trappers.trapper import Trapper
 
@@ -37,11 +36,12 @@ class Job:
         self._state = folder.of(self.id) / "state.db"
         self._log = Log(job=self.id)
         self._saving = anyio.Lock()
-        self._news = anyio.Event()
-        self._leaving = self._cancelled = False
+        self._changed = anyio.Event()
+        self._stopping = self._cancelled = False
         self._starting: anyio.CancelScope | None = None
         self._run_over: anyio.Event | None = None
-        self._carry(cattrs.structure(record.stats or {}, Stats))
+        stats = cattrs.structure(record.stats or {}, Stats)
+        self._set_totals(stats, finish_reason=stats.finish_reason)
 
     @property
     def status(self) -> Status:
@@ -67,33 +67,33 @@ class Job:
         earlier, crawl = self._runs
         return combined(earlier, crawl.stats) if crawl else earlier
 
-    def _carry(self, stats: Stats, **changes: Any) -> None:
-        """Take these as the stats of all runs so far."""
-        idle: dict[str, Any] = {"in_flight": 0, "limited_by": None, "next_request_in": None}
-        self._runs = (attrs.evolve(stats, channels={}, **idle, **changes), None)
+    def _set_totals(self, stats: Stats, *, finish_reason: str | None) -> None:
+        """Take these as the stats of all runs so far, with no run under way."""
+        idle = attrs.evolve(stats, channels={}, in_flight=0, limited_by=None, next_request_in=None)
+        self._runs = (attrs.evolve(idle, finish_reason=finish_reason), None)
         self.items.total = stats.items_scraped
 
     async def recover(self) -> None:
         """Go back to the last checkpoint."""
         try:
-            self._carry(await off_loop(last_commit, self._state), finish_reason=None)
+            self._set_totals(await off_loop(last_commit, self._state), finish_reason=None)
         except StateError as error:
             self.record.status, self.record.error = "failed", str(error)
 
-    async def change(self, **fields: Any) -> None:
+    async def change(self, **fields: object) -> None:
         """Takes effect at once, and returns when it is on disk."""
         self.record = self.record.model_copy(update=fields)
-        self._news.set()
+        self._changed.set()
         async with self._saving:
             await off_loop(self._folder.save, self.record)
 
-    def proceed(self) -> bool:
-        """Take a slot. Returns whether that needs a new `run`, or a paused one goes on."""
+    def take_slot(self) -> bool:
+        """Become running. Returns whether that needs a new `run`, or a paused one goes on."""
         self.record.status = "running"
-        self._news.set()
+        self._changed.set()
         if self._run_over:
             return False
-        self._carry(self._stats(), finish_reason=None)
+        self._set_totals(self._stats(), finish_reason=None)
         self._run_over = anyio.Event()
         return True
 
@@ -102,17 +102,17 @@ class Job:
         if self._run_over:
             await self._run_over.wait()
 
-    def leave(self) -> None:
+    def stop(self) -> None:
         """End the run, and keep the status for the next server."""
-        self._leaving = True
+        self._stopping = True
         if self._starting:
             self._starting.cancel()
-        self._news.set()
+        self._changed.set()
 
     async def cancel(self) -> None:
         if self.status not in ENDED:
             self._cancelled = True
-            self.leave()
+            self.stop()
         await self.wait()
         if self.status not in ENDED:
             await self._end("cancelled", "cancelled")
@@ -120,20 +120,20 @@ class Job:
     async def run(self, catalog: Catalog, metrics: ChaserMetrics) -> None:
         """Whatever the user's code raises ends this job, and no other."""
         try:
-            reason = await self._crawl_on(catalog, metrics)
+            reason = await self._run_crawl(catalog, metrics)
         except (Exception, SystemExit) as error:
             await self._fail(error)
         else:
             if self._cancelled:
                 await self._end("cancelled", "cancelled")
-            elif not self._leaving:
+            elif not self._stopping:
                 await self._end("finished", "finished" if reason == "already_finished" else reason)
         finally:
             run_over, self._run_over = self._run_over, None
             assert run_over
             run_over.set()
 
-    async def _crawl_on(self, catalog: Catalog, metrics: ChaserMetrics) -> str | None:
+    async def _run_crawl(self, catalog: Catalog, metrics: ChaserMetrics) -> str | None:
         trapper = await off_loop(catalog.trapper, self.record.request)
         settings = catalog.settings(self.record.request)
         left = self._left_of_limits(settings, trapper)
@@ -141,24 +141,20 @@ class Job:
             return spent[0]
         if type(trapper).log is Trapper.log:  # fills that cached property, even in a frozen class
             vars(trapper).setdefault("log", bound_logger(trapper=trapper.name, crawl=self.id))
-        engine = Engine(
-            pipeline=[self.items],
-            metrics=metrics,
-            frontier_db=self._state,
-            job_name=self.id,
-            **settings | left,
-        )
-        if self._leaving:
+        settings |= check(left, "the job's limits")
+        settings |= {"frontier_db": self._state, "job_name": self.id}
+        engine = Engine(pipeline=[self.items], metrics=metrics, **settings)
+        if self._stopping:
             return None
         with anyio.CancelScope() as self._starting:  # a trapper's `open` may never return
             async with engine.open(trapper, stream=False) as crawl, nursery() as group:
                 self._starting, self._runs = None, (self._stats(), crawl)
-                group.start_soon(self._steer, crawl, group)
+                group.start_soon(self._apply_status, crawl, group)
                 await crawl.wait()
                 group.cancel_scope.cancel()
         return engine.stats.finish_reason
 
-    def _left_of_limits(self, given: dict[str, Any], trapper: Trapper) -> dict[str, Any]:
+    def _left_of_limits(self, given: SettingValues, trapper: Trapper) -> dict[str, float]:
         """The engine's limits count for one run, and a job's for all of its runs."""
         settings, earlier = settings_for(given, [trapper]), self._stats()
         used = {
@@ -168,11 +164,11 @@ class Job:
         }
         return {name: limit - used[name] for name in used if (limit := getattr(settings, name))}
 
-    async def _steer(self, crawl: Crawl, group: TaskGroup) -> None:
-        while not self._leaving:
-            self._news = anyio.Event()
+    async def _apply_status(self, crawl: Crawl, group: TaskGroup) -> None:
+        while not self._stopping:
+            self._changed = anyio.Event()
             await (crawl.resume() if self.status == "running" else crawl.pause())
-            await self._news.wait()
+            await self._changed.wait()
         group.cancel_scope.cancel()
 
     async def _fail(self, error: BaseException) -> None:
@@ -185,10 +181,10 @@ class Job:
         if self._stats().finish_reason in ("error", "cancelled"):
             await self.recover()  # what came after the last checkpoint does not count
         stats = attrs.evolve(self._stats(), items_scraped=self.items.total)
-        self._carry(stats, finish_reason=reason)
-        self._leaving = self._cancelled = False
+        self._set_totals(stats, finish_reason=reason)
+        self._stopping = self._cancelled = False
         try:
             kept = attrs.asdict(self._stats())
             await self.change(status=status, error=error, ended=now(), stats=kept)
-        except StateError as trouble:
-            self._log.error("cannot record the end of the job", cause=str(trouble))
+        except StateError as problem:
+            self._log.error("cannot record the end of the job", cause=str(problem))

@@ -67,7 +67,7 @@ class Jobs:
             yield
             self._slots = 0
             for job in self._jobs.values():
-                job.leave()
+                job.stop()
 
     def newest_first(self) -> list[Job]:
         return list(reversed(self._jobs.copy().values()))
@@ -120,7 +120,7 @@ class Jobs:
         free = self._slots - sum(job.status == "running" for job in self._jobs.values())
         waiting = [job for job in self._jobs.values() if job.status == "pending"]
         for job in sorted(waiting, key=lambda job: job.record.queued)[: max(free, 0)]:
-            if job.proceed():
+            if job.take_slot():
                 self._group.start_soon(self._run, job)
 
     async def _run(self, job: Job) -> None:

@@ -1,17 +1,15 @@
-"""What a client may ask for, and what it is told.
-
-`Limits` lists every setting that a request may carry. The others stay with the operator, since
-they name files or open a way to private addresses.
-"""
+"""What a client may ask for, and what it is told."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Optional
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
 
 from chaser_trio import urls
 from chaser_trio.extract.selector import check_css
+from chaser_trio.settings import Settings, SettingValues, check
 
+JsonObject = dict[str, Any]
 Status = Literal["pending", "running", "paused", "finished", "cancelled", "failed"]
 
 
@@ -28,38 +26,50 @@ def _css(query: str) -> str:
 Url = Annotated[str, Field(max_length=8192), AfterValidator(_url)]
 Css = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_css)]
 Text = Annotated[str, Field(min_length=1, max_length=200)]
-Count = Annotated[int, Field(ge=1, le=10**12)]
+
+# The settings that a request may carry, each with the most that it may ask for. The others stay
+# with the operator, since they name files or open a way to private addresses.
+_CEILINGS = {
+    "concurrency": 256,
+    "host_concurrency": 64,
+    "download_delay": 3600,
+    "timeout": 600,
+    "max_retries": 20,
+    "max_pages": 10**12,
+    "max_items": 10**12,
+    "max_seconds": 10**9,
+    "max_pages_per_host": 10**12,
+    "max_depth": 10**6,
+    "strategy": None,
+}
+REQUEST_SETTINGS = {*_CEILINGS, "user_agent"}
 
 
-class Limits(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
-    concurrency: int | None = Field(default=None, ge=1, le=256)
-    host_concurrency: int | None = Field(default=None, ge=1, le=64)
-    download_delay: float | None = Field(default=None, ge=0, le=3600)
-    timeout: float | None = Field(default=None, gt=0, le=600)
-    max_retries: int | None = Field(default=None, ge=0, le=20)
-    max_pages: Count | None = None
-    max_items: Count | None = None
-    max_seconds: float | None = Field(default=None, gt=0, le=10**9)
-    max_pages_per_host: Count | None = None
-    max_depth: int | None = Field(default=None, ge=0, le=10**6)
-    strategy: Literal["bfs", "dfs"] | None = None
-    user_agent: str | None = Field(default=None, max_length=500, pattern=r"^[!-~][ -~]*$")
-
-    def settings(self) -> dict[str, Any]:
-        return self.model_dump(include=set(Limits.model_fields), exclude_none=True)
+def _capped(name: str) -> tuple[object, None]:
+    """The setting's own type and lower bound, with its ceiling and no default."""
+    field = Settings.model_fields[name]
+    return Optional[Annotated[field.annotation, *field.metadata, Field(le=_CEILINGS[name])]], None  # noqa: UP045
 
 
-class CrawlRequest(Limits):
+if TYPE_CHECKING:
+    _CappedSettings = BaseModel
+else:
+    _CappedSettings = create_model("_CappedSettings", **{name: _capped(name) for name in _CEILINGS})
+
+
+class CrawlRequest(_CappedSettings):
     """Either `trapper`, or `urls` with the options after it."""
 
     model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        strict=True,
         json_schema_extra={
             "examples": [{"urls": ["https://books.example/"], "fields": {"title": "h1"}}]
-        }
+        },
     )
 
+    user_agent: str | None = Field(default=None, max_length=500, pattern=r"^[!-~][ -~]*$")
     trapper: Text | None = Field(default=None, description="module:Class")
     urls: list[Url] = Field(default=[], max_length=10_000)
     fields: dict[Text, Css] = Field(
@@ -75,8 +85,13 @@ class CrawlRequest(Limits):
     )
     sitemap: bool = Field(default=False, description="`urls` are sitemaps.")
 
+    def settings(self) -> SettingValues:
+        """The settings that the request gives."""
+        return check(self.model_dump(include=REQUEST_SETTINGS, exclude_none=True), "the request")
+
     @property
     def name(self) -> str:
+        """The job's name: its trapper, or its first URL."""
         if self.trapper:
             return self.trapper
         more = f" and {len(self.urls) - 1:,} more" if len(self.urls) > 1 else ""
@@ -101,11 +116,11 @@ class JobView(BaseModel):
     ended: datetime | None
     total: int = Field(description="Items that can be read.")
     bottleneck: str | None = Field(description="What limits the crawl now, as a sentence.")
-    stats: dict[str, Any]
+    stats: JsonObject
 
 
 class ItemPage(BaseModel):
-    items: list[dict[str, Any]]
+    items: list[JsonObject]
     total: int
 
 

@@ -1,7 +1,7 @@
 """The routes under /crawls."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 import anyio
 from fastapi import APIRouter, Query, Response, WebSocket
@@ -17,7 +17,7 @@ Offset = Annotated[int, Query(ge=0)]
 Limit = Annotated[int, Query(ge=0, le=MAX_PAGE_ITEMS)]
 
 
-def _problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def _problems(*statuses: int) -> dict[int | str, dict[str, type[Problem]]]:
     return {status: {"model": Problem} for status in statuses}
 
 

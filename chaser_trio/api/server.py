@@ -5,10 +5,11 @@ import os
 import socket
 from collections.abc import Awaitable, Callable, Collection
 from ipaddress import ip_address
-from typing import Any, cast
+from typing import cast
 
 import anycorn
 import anyio
+from anycorn.typing import ASGIFramework
 
 from chaser_trio.api.app import make_app
 from chaser_trio.api.jobs import Jobs
@@ -56,7 +57,7 @@ def serve(
             stopping.set()
 
         app = make_app(jobs, stopping, token=token, hosts=hosts)
-        await anycorn.serve(cast(Any, app), config, shutdown_trigger=stop, mode="asgi")
+        await anycorn.serve(cast(ASGIFramework, app), config, shutdown_trigger=stop, mode="asgi")
 
     with jobs.running():
         anyio.run(answer, backend="trio")

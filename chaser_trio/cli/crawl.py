@@ -3,7 +3,7 @@
 import hashlib
 import os
 from itertools import chain
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 import attrs
 from cyclopts import Group, Parameter
@@ -102,10 +102,13 @@ def crawl(
     if not (typed or where.seeds):
         raise SettingsError("give a URL to start from, or --seeds FILE")
     seeds = chain(typed, read_seeds(where.seeds) if where.seeds else ())
-    given = given_settings(flags) | ({"browser": True} if what.wait_for else {})
+    given = given_settings(flags)
+    if what.wait_for:
+        given["browser"] = True
     settings = configuration.resolve(given, {})
+    from_pipe = where.seeds and not os.path.isfile(where.seeds)
     trapper = no_code_trapper(
-        seeds,
+        without_blocking(seeds) if from_pipe else seeds,
         fields=pairs(what.field, "--field", "NAME=CSS"),
         each=what.each,
         allow=where.allow,
@@ -119,10 +122,8 @@ def crawl(
         drop_near_duplicates=what.drop_near_duplicates,
         markdown=what.markdown,
     )
-    if where.seeds and not os.path.isfile(where.seeds):
-        if workers or (is_shared(settings.frontier_db or "") and not settings.job_name):
-            raise SettingsError("seeds from a pipe need --job-name on Redis, and no --workers")
-        trapper.start_urls = cast(Any, without_blocking(seeds))
+    if from_pipe and (workers or (is_shared(settings.frontier_db or "") and not settings.job_name)):
+        raise SettingsError("seeds from a pipe need --job-name on Redis, and no --workers")
     given["job_name"] = settings.job_name or _job_name(typed, where.seeds)
     runner = Runner(trapper, given, process or Process(), (outputs or Outputs()).pipeline())
     return runner.run() if workers is None else runner.run_in_workers(workers)

@@ -12,7 +12,7 @@ from chaser_trio.errors import SettingsError
 _GROUPS = {
     "State and cache": ("frontier_db", "retry_", "cache_", "checkpoint_", "job_name"),
     "Limits": ("max_pages", "max_items", "max_seconds", "max_depth", "trap_", "allow_private"),
-    "ThrottleState": ("concurrency", "host_", "download_", "obey_", "strategy", "stay_", "stats_"),
+    "Pace": ("concurrency", "host_", "download_", "obey_", "strategy", "stay_", "stats_"),
     "Requests": ("",),
 }
 _SPELLINGS = {
@@ -56,7 +56,7 @@ _REPEATABLE: dict[str, Callable[[list[str]], object]] = {
 }
 
 
-def _flag(name: str, groups: dict[str, Group]) -> Any:
+def _flag_type(name: str, groups: dict[str, Group]) -> object:
     """None stands for a flag that was not given. `Settings` converts and checks the rest."""
     field = settings.Settings.model_fields[name]
     default, kind = field.default, field.annotation
@@ -73,27 +73,27 @@ def _flag(name: str, groups: dict[str, Group]) -> Any:
     if default is False:
         parameter = Parameter.combine(parameter, Parameter(show_default=False))
     value = list[value] if name in _REPEATABLE else value
-    return attrs.field(default=None, type=Annotated[value | None, parameter])  # type: ignore[call-overload]
+    return Annotated[value | None, parameter]
 
 
-def _flags() -> dict[str, Any]:
+def _flags_class() -> type:
     groups = {title: Group(title, sort_key=10 + place) for place, title in enumerate(_GROUPS)}
-    flags = {name: _flag(name, groups) for name in settings.Settings.model_fields}
+    types = {name: _flag_type(name, groups) for name in settings.Settings.model_fields}
     ca_file = Parameter(
         help="Trust the certificates in this file.", metavar="FILE", group=groups["Requests"]
     )
-    return flags | {"ca_file": attrs.field(default=None, type=Annotated[str | None, ca_file])}  # type: ignore[call-overload]
+    types["ca_file"] = Annotated[str | None, ca_file]
+    flags = type("SettingFlags", (), {"__annotations__": types, **dict.fromkeys(types)})
+    return attrs.define(flags, kw_only=True, repr=False, eq=False)
 
 
 if TYPE_CHECKING:
-    SettingFlags = Any
+    SettingFlags = attrs.AttrsInstance
 else:
-    SettingFlags = Parameter(name="*")(
-        attrs.make_class("SettingFlags", _flags(), kw_only=True, repr=False, eq=False)
-    )
+    SettingFlags = Parameter(name="*")(_flags_class())
 
 
-def given_settings(flags: SettingFlags | None) -> dict[str, Any]:
+def given_settings(flags: SettingFlags | None) -> settings.SettingValues:
     """Only what was typed, so that the other sources of settings count for the rest."""
     typed = attrs.asdict(flags, filter=lambda _, value: value is not None) if flags else {}
     for name in _REPEATABLE.keys() & typed.keys():

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from traceback import walk_tb
-from typing import Any
 
 from chaser_trio.cli.terminal import say
 from chaser_trio.cli.tracebacks import user_traceback
@@ -57,7 +56,7 @@ class _Handler(logging.Handler):
                 say(f"{self._first_lines[place]} was raised {counted(times - 1, 'more time')}")
 
 
-def _line(level: str, event: dict[str, Any]) -> str:
+def _line(level: str, event: dict[str, object]) -> str:
     fields = ", ".join(
         f"{name}={value}"
         for name, value in event.items()

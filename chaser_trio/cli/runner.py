@@ -3,9 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import Any
 
 import anyio
 import attrs
@@ -22,6 +20,7 @@ from chaser_trio.errors import ChaserError, SettingsError
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stores.stdout_store import ClosedPipe, StdoutStore
 from chaser_trio.runtime import nursery
+from chaser_trio.settings import SettingValues
 from chaser_trio.state.reader import open_reader
 from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats
@@ -32,7 +31,7 @@ class Runner:
     def __init__(
         self,
         trapper: Trapper,
-        flags: Mapping[str, Any],
+        flags: SettingValues,
         process: Process,
         pipeline: Pipeline,
         *,
@@ -59,7 +58,7 @@ class Runner:
             say(f"error: {error}")
             return 1
         self._summarise()
-        return INTERRUPTED if interrupts.count else self._verdict()
+        return INTERRUPTED if interrupts.count else self._exit_status()
 
     def run_in_workers(self, count: int) -> int:
         if count < 1:
@@ -75,21 +74,21 @@ class Runner:
             if not (self._process.quiet or (self._prints_items and _stdout_is_pipe())):
                 display.enter_context(progress(self._stats))
             async with nursery() as group:
-                group.start_soon(self._obey, interrupts, group.cancel_scope)
+                group.start_soon(self._stop_on_signal, interrupts, group.cancel_scope)
                 async with self._engine.open(self._trapper, stream=False) as self._crawl:
                     await self._crawl.wait()
                 group.cancel_scope.cancel()
 
-    async def _obey(self, interrupts: Interrupts, everything: anyio.CancelScope) -> None:
+    async def _stop_on_signal(self, interrupts: Interrupts, everything: anyio.CancelScope) -> None:
         await interrupts.next()
         if self._crawl:
-            if self._is_watched():
+            if self._shows_progress():
                 say("Finishing the pages in hand. Press Ctrl-C again to stop at once.")
             await self._crawl.stop()
             await interrupts.next()
         everything.cancel()
 
-    def _is_watched(self) -> bool:
+    def _shows_progress(self) -> bool:
         return sys.stderr.isatty() and not self._process.quiet
 
     def _stats(self) -> Stats:
@@ -100,11 +99,11 @@ class Runner:
         if workers.is_worker():
             return
         stats = self._stats()
-        if self._is_watched() and stats.finish_reason != "already_finished":
+        if self._shows_progress() and stats.finish_reason != "already_finished":
             say(*summary.summary(stats, resumable=bool(self._settings.frontier_db)))
         say(*summary.warnings(stats))
 
-    def _verdict(self) -> int:
+    def _exit_status(self) -> int:
         stats = self._engine.stats
         cause = summary.why_nothing_came(stats)
         if cause and not anyio.run(self._others_fetched_some):

@@ -4,7 +4,7 @@ import code
 import sys
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Annotated, Any
+from typing import Annotated
 from uuid import uuid4
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
@@ -21,7 +21,7 @@ from chaser_trio.errors import ChaserError
 from chaser_trio.policy.scope import ANYWHERE
 from chaser_trio.request import Request
 from chaser_trio.response import Failure, Response
-from chaser_trio.settings import resolve
+from chaser_trio.settings import SettingValues, resolve
 from chaser_trio.trappers.trapper import Trapper
 
 _BANNER = """\
@@ -29,7 +29,9 @@ fetch(url or request)  get a page; cookies last until you leave
 response               the last page, as in response.css("h1::text").get()
 Request, engine        for a POST, and for engine.stats"""
 # A project's state and budgets are for its crawls.
-_UNBOUNDED = dict.fromkeys(["frontier_db", "max_pages", "max_pages_per_host", "max_seconds"])
+_UNBOUNDED = SettingValues(
+    frontier_db=None, max_pages=None, max_pages_per_host=None, max_seconds=None
+)
 
 
 def shell(
@@ -41,8 +43,8 @@ def shell(
 ) -> None:
     """Try selectors at a Python prompt, which has `response` and `fetch(url)`."""
     process, url = process or Process(), url and seed_url(url)
-    settings: dict[str, Any] = _UNBOUNDED | given_settings(flags) | {"stay_open": True}
-    engine, trapper = Engine(**settings), _Courier()
+    settings = _UNBOUNDED | given_settings(flags) | {"stay_open": True}
+    engine, trapper = Engine(**settings), _ShellTrapper()
     with (
         logging_to_stderr(verbose=process.verbose),
         start_blocking_portal(process.backend) as portal,
@@ -55,8 +57,8 @@ def shell(
         prompt.interact("" if process.quiet else _BANNER)
 
 
-class _Courier(Trapper):
-    """Carries each answer, whatever its status, out of the crawl's thread."""
+class _ShellTrapper(Trapper):
+    """Passes each response or failure, whatever its status, out of the crawl's thread."""
 
     name = "shell"
     allowed_domains = [ANYWHERE]
@@ -74,11 +76,11 @@ class _Courier(Trapper):
 
 class _Prompt:
     def __init__(
-        self, portal: BlockingPortal, crawl: Crawl, courier: _Courier, *, use_browser: bool
+        self, portal: BlockingPortal, crawl: Crawl, trapper: _ShellTrapper, *, use_browser: bool
     ) -> None:
-        self._portal, self._crawl, self._courier = portal, crawl, courier
+        self._portal, self._crawl, self._trapper = portal, crawl, trapper
         self._use_browser = use_browser
-        self.names: dict[str, Any] = {"fetch": self.fetch, "response": None}
+        self.names: dict[str, object] = {"fetch": self.fetch, "response": None}
 
     def fetch(self, target: str | Request) -> Response | None:
         """Get a page, which is then `response`."""
@@ -106,7 +108,7 @@ class _Prompt:
         self._portal.call(self._crawl.add, request)
         while not self._crawl.stats.finish_reason:
             with suppress(Empty):
-                answer = self._courier.answers.get(timeout=0.5)
+                answer = self._trapper.answers.get(timeout=0.5)
                 if answer.request.meta.pop("shell", None) == mark:
                     return answer
         raise ChaserError("the engine has stopped; leave the shell to see why")

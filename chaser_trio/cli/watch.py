@@ -13,11 +13,12 @@ from chaser_trio.cli.serve import check_token
 from chaser_trio.cli.terminal import printable
 from chaser_trio.errors import ChaserError
 from chaser_trio.extras import needs_extra
+from chaser_trio.storable import JsonValue
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-Message = dict[str, Any]
+Message = dict[str, Any]  # a `JobView` as JSON, with its latest items
 
 _LATEST = 5
 _LARGEST_MESSAGE = 1 << 30
@@ -49,12 +50,12 @@ def watch(
     base = urls.parse(server if "://" in server else f"http://{server}").href.rstrip("/")
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     job = _find(base, job, headers)
-    latest: deque[Any] = deque(maxlen=_LATEST)
+    latest: deque[JsonValue] = deque(maxlen=_LATEST)
     with Live(auto_refresh=False) as live:
 
         def show(message: Message) -> None:
             latest.extend(message["items"])
-            live.update(_picture(message, latest), refresh=True)
+            live.update(_render(message, latest), refresh=True)
 
         url = f"ws{base.removeprefix('http')}/crawls/{job}/live?offset=-{_LATEST}"
         last = trio.run(_follow, url, headers, show)
@@ -102,7 +103,7 @@ async def _follow(url: str, headers: dict[str, str], show: Callable[[Message], N
         raise ChaserError(f"cannot open the live feed: {error!r}") from None
 
 
-def _picture(job: Message, latest: Iterable[Any]) -> "RenderableType":
+def _render(job: Message, latest: Iterable[JsonValue]) -> "RenderableType":
     from rich.table import Column, Table
     from rich.text import Text
 

@@ -10,7 +10,7 @@ from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.extract.selector import SelectorList
 
 ItemT = TypeVar("ItemT", bound=BaseModel)
-Processor = Callable[[Any], Any]
+Processor = Callable[[Any], Any]  # gets the list of values, or the result of the one before it
 
 
 class Queryable(Protocol):
@@ -19,7 +19,9 @@ class Queryable(Protocol):
 
 
 class ItemLoader(Generic[ItemT]):
-    """Queries go to `selector`, a part of a page, or else to the whole `response`.
+    """Builds an item of `item_class`, field by field.
+
+    Queries go to `selector`, a part of a page, or else to the whole `response`.
 
     Values for one field add up. A list field gets them all, and any other field the first, so a
     second query for a field is its fallback.
@@ -34,9 +36,10 @@ class ItemLoader(Generic[ItemT]):
     ) -> None:
         self._item_class = item_class
         self._source = response if selector is None else selector
-        self._values: dict[str, list[Any]] = {}
+        self._values: dict[str, list[object]] = {}
 
-    def add_value(self, field: str, value: Any, *, processor: Processor | None = None) -> Self:
+    def add_value(self, field: str, value: object, *, processor: Processor | None = None) -> Self:
+        """Add a value, or a list of them. `processor` gets them as a list, and gives what to add."""
         if field not in (fields := self._item_class.model_fields):
             hint = suggest(field, fields)
             raise SettingsError(f"{self._item_class.__name__} has no field {field!r}{hint}")
@@ -47,14 +50,16 @@ class ItemLoader(Generic[ItemT]):
         return self
 
     def add_css(self, field: str, query: str, *, processor: Processor | None = None) -> Self:
+        """Add all that a CSS query matches, as `add_value` does."""
         return self.add_value(field, self._page().css(query).getall(), processor=processor)
 
     def add_xpath(self, field: str, query: str, *, processor: Processor | None = None) -> Self:
+        """Add all that an XPath query matches, as `add_value` does."""
         return self.add_value(field, self._page().xpath(query).getall(), processor=processor)
 
     def load(self) -> ItemT:
         """Validate the item. A field for which nothing was found keeps its default."""
-        data: dict[str, Any] = {}
+        data: dict[str, object] = {}
         for name, values in self._values.items():
             field = self._item_class.model_fields[name]
             kinds = list(_alternatives(field.annotation))
@@ -73,13 +78,13 @@ class ItemLoader(Generic[ItemT]):
         return self._source
 
 
-def strip(values: Any) -> list[Any]:
+def strip(values: object) -> list[Any]:
     """Trim each text, and drop those that are then empty."""
     trimmed = (value.strip() if isinstance(value, str) else value for value in _as_list(values))
     return [value for value in trimmed if value != ""]
 
 
-def first(default: Any = None) -> Processor:
+def first(default: object = None) -> Processor:
     """Make a processor that takes the first value, or `default` if there is none."""
     return lambda values: next(iter(_as_list(values)), default)
 
@@ -90,9 +95,9 @@ def join(separator: str = " ") -> Processor:
 
 
 def compose(*processors: Processor) -> Processor:
-    """Make a processor that hands each one's result to the next, and stops at None."""
+    """Make a processor that passes each one's result to the next, and stops at None."""
 
-    def composed(value: Any) -> Any:
+    def composed(value: object) -> object:
         for processor in processors:
             if value is None:
                 break
@@ -102,15 +107,15 @@ def compose(*processors: Processor) -> Processor:
     return composed
 
 
-def _as_list(value: Any) -> list[Any]:
+def _as_list(value: object) -> list[object]:
     if isinstance(value, SelectorList):
-        return value.getall()
+        return list(value.getall())
     if isinstance(value, list | tuple | set | frozenset | Iterator):
         return list(value)
     return [] if value is None else [value]
 
 
-def _alternatives(annotation: Any) -> Iterator[Any]:
+def _alternatives(annotation: object) -> Iterator[object]:
     """The classes that a field's annotation allows."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType, Annotated):
@@ -120,6 +125,7 @@ def _alternatives(annotation: Any) -> Iterator[Any]:
         yield origin or annotation
 
 
-def _holds_many(kind: Any) -> bool:
-    is_collection = isinstance(kind, type) and issubclass(kind, Collection)
-    return is_collection and not issubclass(kind, str | bytes | Mapping)
+def _holds_many(kind: object) -> bool:
+    if not isinstance(kind, type):
+        return False
+    return issubclass(kind, Collection) and not issubclass(kind, str | bytes | Mapping)

@@ -1,7 +1,6 @@
 """Testing one callback on one page."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from chaser_trio import urls
 from chaser_trio.frontier.queued import Provenance, QueuedRequest
@@ -22,10 +21,10 @@ def FakeResponse(
     body: bytes | str = b"",
     status: int = 200,
     headers: Mapping[str, str] | None = None,
-    meta: Mapping[str, Any] | None = None,
+    meta: Mapping[str, object] | None = None,
     callback: Callback = None,
 ) -> Response:
-    """A real `Response`, made by hand."""
+    """A real `Response`, made by hand. `html` is a body that is labelled as HTML."""
     labels = {} if html is None else {"Content-Type": "text/html; charset=utf-8"}
     body = body if html is None else html
     request = Request(url, meta=meta, callback=callback)
@@ -39,6 +38,7 @@ def FakeResponse(
 
 
 def plain_seed(url: str) -> QueuedRequest:
+    """A GET of `url` as the frontier would queue it, as a seed of the first trapper."""
     url = urls.parse(url).href
     host = urls.host_of(url)
     provenance = Provenance(trapper=0, seed=url, hosts=(host,), private=True)
@@ -46,11 +46,11 @@ def plain_seed(url: str) -> QueuedRequest:
 
 
 async def assert_items(
-    trapper: Trapper, response: Response, expected: Sequence[Any]
+    trapper: Trapper, response: Response, expected: Sequence[object]
 ) -> list[Request]:
     """Assert that the response's callback gives these items, and return the requests it made."""
     __tracebackhide__ = True
-    items: list[Any] = []
+    items: list[object] = []
     requests: list[Request] = []
 
     async def accept(result: object) -> None:

@@ -1,9 +1,9 @@
 """A web in memory. On Trio's virtual clock, a day of polite crawling takes about a second."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import anyio
 import attrs
@@ -12,21 +12,27 @@ from chaser_trio import urls
 from chaser_trio.headers import Headers
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
-from chaser_trio.runtime import call as call_either
+from chaser_trio.runtime import call
 
 
 @attrs.frozen
 class FakePage:
-    """One answer. A `fault` is a failure's reason: "connect", "dns", "network", "timeout"..."""
+    """One answer of a `FakeWeb`."""
 
     body: str | bytes = ""
+    """Text is sent as HTML in UTF-8, unless `headers` name another type."""
     status: int = attrs.field(default=200, kw_only=True)
+    """The HTTP status."""
     headers: Mapping[str, str] | Sequence[tuple[str, str]] = attrs.field(default=(), kw_only=True)
+    """The response's headers, as pairs if a name repeats."""
     latency: float | None = attrs.field(default=None, kw_only=True)
+    """Seconds until it answers, in place of the web's own latency."""
     fault: str | None = attrs.field(default=None, kw_only=True)
+    """Fail for this reason, and do not answer: "connect", "dns", "network", "timeout"..."""
 
     @classmethod
     def redirect(cls, location: str, *, status: int = 302) -> "FakePage":
+        """A page that redirects to `location`, which may be relative."""
         return cls(status=status, headers={"Location": location})
 
 
@@ -39,11 +45,17 @@ class Visit:
     headers: Headers
     body: bytes
     time: float
+    """When it came, on the event loop's clock."""
     proxy: str | None
 
     @property
     def host(self) -> str:
+        """The URL's host name, without the port."""
         return urls.host_of(self.url)
+
+
+Answer: TypeAlias = FakePage | str | bytes | None  # text is HTML, and None is a 404
+Responder: TypeAlias = Callable[[Visit], Answer | Awaitable[Answer]]
 
 
 class FakeWeb:
@@ -54,14 +66,16 @@ class FakeWeb:
     """
 
     visits: list[Visit]
-    most_at_once: Counter[str]  # for each host, the most requests that it had at one time
+    """Every request so far, in order."""
+    most_at_once: Counter[str]
+    """For each host, the most requests that it had at one time."""
 
     def __init__(
         self,
-        pages: Mapping[str, Any] | None = None,
+        pages: Mapping[str, Any] | None = None,  # mypy sees a dict of mixed pages as of `object`
         *,
         latency: float | Callable[[str], float] = 0,
-        default: Callable[[Visit], Any] | None = None,
+        default: Responder | None = None,
     ) -> None:
         self._pages = {_normal(url): page for url, page in (pages or {}).items()}
         self._latency, self._default = latency, default
@@ -79,27 +93,28 @@ class FakeWeb:
         times = [visit.time for visit in self.visits if visit.host == host]
         return [later - earlier for earlier, later in pairwise(times)]
 
-    async def send(self, call: HttpRequest) -> HttpResponse:
+    async def send(self, request: HttpRequest) -> HttpResponse:
+        """Record the request as a `Visit`, and answer it. The engine calls this."""
         visit = Visit(
-            url=call.url,
-            method=call.method,
-            headers=call.headers,
-            body=call.body,
+            url=request.url,
+            method=request.method,
+            headers=request.headers,
+            body=request.body,
             time=anyio.current_time(),
-            proxy=call.proxy,
+            proxy=request.proxy,
         )
         self.visits.append(visit)
         host = visit.host
         self._in_flight[host] += 1
         self.most_at_once[host] = max(self.most_at_once[host], self._in_flight[host])
         try:
-            await call.on_sent()
-            return await self._answer(call, await self._page_for(visit))
+            await request.on_sent()
+            return await self._answer(request, await self._page_for(visit))
         finally:
             self._in_flight[host] -= 1
 
     async def aclose(self) -> None:
-        pass
+        """Does nothing, so one web can serve many crawls."""
 
     async def _page_for(self, visit: Visit) -> FakePage:
         url = _normal(visit.url)
@@ -108,14 +123,14 @@ class FakeWeb:
             page = page[min(self._asked[url], len(page) - 1)]
             self._asked[url] += 1
         if callable(page):
-            page = await call_either(page, visit)
+            page = await call(page, visit)
         if page is None:
             return FakePage(status=404)
         return page if isinstance(page, FakePage) else FakePage(page)
 
-    async def _answer(self, call: HttpRequest, page: FakePage) -> HttpResponse:
+    async def _answer(self, request: HttpRequest, page: FakePage) -> HttpResponse:
         latency = self._latency if page.latency is None else page.latency
-        await anyio.sleep(latency(call.url) if callable(latency) else latency)
+        await anyio.sleep(latency(request.url) if callable(latency) else latency)
         if page.fault == Fault.TIMEOUT:
             await anyio.sleep_forever()
         if page.fault:
@@ -124,11 +139,11 @@ class FakeWeb:
         if isinstance(page.body, str):
             headers = Headers({"Content-Type": "text/html; charset=utf-8"}) | headers
         body = page.body.encode() if isinstance(page.body, str) else page.body
-        if call.wants_body and not call.wants_body(page.status, headers):
+        if request.wants_body and not request.wants_body(page.status, headers):
             return HttpResponse(status=page.status, headers=headers, body_dropped=True)
-        if len(body) > call.max_body_bytes and not call.truncate:
+        if len(body) > request.max_body_bytes and not request.truncate:
             raise FetchError(Fault.TOO_LARGE)
-        body = b"" if call.method == "HEAD" else body[: call.max_body_bytes]
+        body = b"" if request.method == "HEAD" else body[: request.max_body_bytes]
         return HttpResponse(status=page.status, headers=headers, body=body)
 
 

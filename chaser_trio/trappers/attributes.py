@@ -1,7 +1,7 @@
 """What a trapper's attributes may hold. `-a NAME=VALUE` gives text, which must not be misread."""
 
 from collections.abc import Collection, Iterator
-from typing import Any
+from types import UnionType
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.trappers.rules import listed
@@ -24,7 +24,7 @@ def check_lists(trapper: object, *names: str) -> None:
             raise SettingsError(f"{name} is read more than once, so it must be a list")
 
 
-def check_type(trapper: object, name: str, kind: Any, wanted: str) -> None:
+def check_type(trapper: object, name: str, kind: type | UnionType, wanted: str) -> None:
     if not isinstance(value := getattr(trapper, name), kind):
         raise SettingsError(f"{name} is {wanted}, not {value!r}")
 

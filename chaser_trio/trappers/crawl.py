@@ -19,7 +19,10 @@ from chaser_trio.trappers.page_filters import PageFilters
 from chaser_trio.trappers.rules import NOT_PAGES, Pattern, Rule
 from chaser_trio.trappers.trapper import Trapper
 
-_CRAWLED = (None, "parse")  # a request with any other callback is the user's own affair
+_CRAWLED = (
+    None,
+    "parse",
+)  # other callbacks' pages are not filtered, nor their links followed
 _LINK_HOOKS = ("should_visit", "priority", "should_check")
 
 
@@ -27,18 +30,31 @@ class CrawlTrapper(Trapper):
     """Follows links on the seeds' hosts, or in `allowed_domains`, and calls `parse_item`."""
 
     allow_patterns: Sequence[Pattern] = ()
+    """If there are any, a link is followed only if one of them is found in its URL."""
     deny_patterns: Sequence[Pattern] = ()
+    """A link is not followed if one of these is found in its URL."""
     deny_extensions: Collection[str] = NOT_PAGES
+    """Links to files of these kinds are not followed."""
     rules: Sequence[Rule] = ()
+    """The first rule that matches a page's URL names its callback."""
     mime_types: Sequence[str] = HTML_TYPES
-    extra_query: Mapping[str, Any] = {}
+    """The types of body that are read, such as `image/*`. Others are skipped."""
+    extra_query: Mapping[str, object] = {}
+    """Query fields for each followed link that lacks them."""
     follow_links: bool = True
+    """Whether to follow links at all."""
     follow_src: bool = False
+    """Follow images, scripts, style sheets and media too."""
     use_browser: bool = False
+    """Render each page in a real browser."""
     wait_for: str | None = None
+    """A CSS selector that the browser waits for. It implies `use_browser`."""
     follow_canonical: bool = False
+    """Keep the `rel=canonical` page in place of its copies."""
     languages: Collection[str] = ()
+    """If there are any, skip the pages that are in another language."""
     drop_near_duplicates: bool = False
+    """Skip pages whose text is nearly that of an earlier one."""
 
     def parse_item(self, response: Response) -> Any:
         """Called for each page that no rule matches, the start pages included."""
@@ -48,7 +64,7 @@ class CrawlTrapper(Trapper):
         return True
 
     def priority(self, link: Link) -> int | Awaitable[int]:
-        """Higher is sooner."""
+        """The priority of a link's request: higher is sooner."""
         return 0
 
     def should_check(self, link: Link) -> bool | Awaitable[bool]:
@@ -59,6 +75,7 @@ class CrawlTrapper(Trapper):
         """Called once for each checked URL that answers, whatever its status."""
 
     def parse(self, response: Response) -> Any:
+        """Calls `parse_item`. Links are followed whether or not this is overridden."""
         return self.parse_item(response)
 
 
@@ -105,7 +122,7 @@ class CrawlDriver(Driver):
 
     async def _crawl(self, response: Response, context: PageContext) -> None:
         try:
-            self._options.vet(response, followed=context.queued.provenance.followed)
+            self._options.check_response(response, followed=context.queued.provenance.followed)
             if self.trapper.follow_links and context.may_follow(response):
                 await self._follow_links(response, context)
         except Exception:

@@ -1,7 +1,6 @@
 """The trapper behind `chaser crawl`: a row for each page, or for each match, with no user code."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence
 
 import attrs
 
@@ -10,6 +9,7 @@ from chaser_trio.extract.prose import text_of
 from chaser_trio.extract.selector import Selector, check_css, element_of
 from chaser_trio.extras import needs_extra
 from chaser_trio.response import Response
+from chaser_trio.storable import JsonValue
 from chaser_trio.trappers.crawl import CrawlTrapper
 from chaser_trio.trappers.driver import driver_for
 from chaser_trio.trappers.sitemap import SitemapTrapper
@@ -19,7 +19,7 @@ _ALL = "[]"
 
 
 def no_code_trapper(
-    urls: Iterable[str],
+    urls: Iterable[str] | AsyncIterable[str],
     *,
     fields: Mapping[str, str] = {},
     each: str | None = None,
@@ -74,14 +74,14 @@ class _Rows:
             with needs_extra("text", "Markdown"):
                 import turbohtml  # noqa: F401
 
-    def of(self, response: Response) -> Iterator[dict[str, Any]]:
+    def of(self, response: Response) -> Iterator[dict[str, JsonValue]]:
         if not response.is_html:
             return
         content = {"markdown": response.markdown()} if self.markdown else {}
         for scope in response.css(self.each) if self.each else [response.selector]:
             yield {"url": response.url, **self._columns(response, scope), **content}
 
-    def _columns(self, response: Response, scope: Selector) -> dict[str, Any]:
+    def _columns(self, response: Response, scope: Selector) -> dict[str, JsonValue]:
         if self.fields:
             return {
                 name.removesuffix(_ALL): _value(scope, query, all_matches=name.endswith(_ALL))

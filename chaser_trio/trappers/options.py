@@ -1,7 +1,7 @@
 """The attributes of a `CrawlTrapper`, checked and in the form that each page needs."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, cast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Self
 
 import attrs
 
@@ -10,11 +10,15 @@ from chaser_trio.extract import language
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.css import check_css
 from chaser_trio.policy.url_rules import UrlRules
+from chaser_trio.request import RequestOptions
 from chaser_trio.response import Response
 from chaser_trio.trappers import attributes, rules
 from chaser_trio.trappers.callbacks import Follow
 
-PageCallback = Callable[[Response], Any] | None
+if TYPE_CHECKING:
+    from chaser_trio.trappers.crawl import CrawlTrapper
+
+PageCallback = Callable[[Response], object] | None
 
 _HOOKS = ("parse_item", "should_visit", "priority", "should_check", "check")
 _SWITCHES = (
@@ -32,13 +36,13 @@ class Options:
     urls: UrlRules
     routes: Sequence[tuple[rules.Rule, PageCallback]]
     mime_types: Sequence[str]
-    request: Mapping[str, Any]  # the options of each `Request` for a page
+    request: RequestOptions  # the options of each `Request` for a page
     follow_canonical: bool
     languages: frozenset[str]
     drop_near_duplicates: bool
 
     @classmethod
-    def of(cls, trapper: Any) -> Self:
+    def of(cls, trapper: "CrawlTrapper") -> Self:
         attributes.check_methods(trapper, *_HOOKS)
         attributes.check_switches(trapper, *_SWITCHES)
         attributes.check_lists(trapper, *_LISTS)
@@ -73,7 +77,7 @@ class Options:
         options = {**self.request, "priority": priority} if priority else self.request
         return Follow(urls, options=options, rules=self.urls, refusal=refusal, deeper=deeper)
 
-    def vet(self, response: Response, *, followed: bool) -> None:
+    def check_response(self, response: Response, *, followed: bool) -> None:
         """Raise `Skip` for what could not be told from the link."""
         if followed and response.history and self.urls.denies(response.url):
             raise Skip("pattern")
@@ -84,7 +88,7 @@ class Options:
             raise Skip("mime type")
 
 
-def _mime_types(given: Any) -> tuple[str, ...]:
+def _mime_types(given: Iterable[str]) -> tuple[str, ...]:
     mime_types = rules.texts(given, "mime_types") or ("*",)
     for each in mime_types:
         if "/" not in each and each != "*":
@@ -95,7 +99,7 @@ def _mime_types(given: Any) -> tuple[str, ...]:
 def _callback_of(rule: object, trapper: object) -> PageCallback:
     if not isinstance(rule, rules.Rule):
         raise SettingsError(f"each of the rules is a Rule(pattern, callback), not {rule!r}")
-    callback: Any = rule.callback
+    callback = rule.callback
     if callback is None:
         return None
     name = callback if isinstance(callback, str) else getattr(callback, "__name__", "")
@@ -108,10 +112,10 @@ def _callback_of(rule: object, trapper: object) -> PageCallback:
             f"the rule for {rule.pattern.pattern!r} cannot call {rule.callback!r}: name a method "
             f"of {type(trapper).__name__}{suggest(name, set(dir(trapper)) - {name})}"
         )
-    return cast(PageCallback, callback)
+    return callback
 
 
-def _request_options(use_browser: bool, wait_for: str | None) -> dict[str, Any]:
+def _request_options(use_browser: bool, wait_for: str | None) -> RequestOptions:
     if wait_for:
         check_css(wait_for)
         return {"use_browser": True, "wait_for": wait_for}

@@ -4,7 +4,7 @@ import mimetypes
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import TypeVar, cast
 
 import attrs
 
@@ -12,6 +12,7 @@ from chaser_trio.errors import SettingsError
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.request import Callback
 
+T = TypeVar("T")
 Pattern = str | re.Pattern[str]
 
 # No "js": /wiki/Node.js is a page.
@@ -22,14 +23,15 @@ NOT_PAGES = frozenset(
 )
 
 
-def listed(value: Any) -> tuple[Any, ...]:
+def listed(value: Iterable[T] | None) -> tuple[T, ...]:
     """One thing where several are expected is a list of one."""
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        return tuple(value)
-    return () if value is None else (value,)
+    if value is None:
+        return ()
+    is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    return tuple(value) if is_several else (cast(T, value),)
 
 
-def texts(value: Any, option: str) -> tuple[str, ...]:
+def texts(value: Iterable[str], option: str) -> tuple[str, ...]:
     values = listed(value)
     for each in values:
         if not isinstance(each, str):
@@ -51,10 +53,12 @@ class Rule:
     """Sends the pages whose URL has a match to a callback, or with None to no callback."""
 
     pattern: re.Pattern[str] = attrs.field(converter=compiled)
+    """Searched for in the URL. The callback finds the match in `response.match`."""
     callback: Callback
+    """A method of the trapper or its name, a function, or None."""
 
 
-def denied_endings(extensions: Any, mime_types: Sequence[str]) -> tuple[str, ...]:
+def denied_endings(extensions: Iterable[str], mime_types: Sequence[str]) -> tuple[str, ...]:
     """The default list gives way to `mime_types`, so that asking for PDFs is enough to get them."""
     endings = [f".{name.lstrip('*.')}" for name in texts(extensions, "deny_extensions")]
     if extensions is NOT_PAGES and not set(mime_types).issubset(HTML_TYPES):

@@ -1,13 +1,16 @@
 """The base of every trapper: where to start, and what to do with each response."""
 
 import inspect
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.logs import bound_logger
 from chaser_trio.response import Failure, Response
+from chaser_trio.runtime import plain_or_async
+from chaser_trio.settings import SettingValues
+from chaser_trio.trappers.extensions import Hook, Stages, UserTransport
 
 if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
@@ -19,21 +22,31 @@ class _ClassName:
 
 
 class Trapper:
-    """A callback is an async generator, a generator, or a function that returns its results.
+    """Says where a crawl starts, and what to take from each response.
+
+    A callback is a generator or a function that returns its results, plain or async.
 
     Keyword arguments set attributes that the class has: `Trapper(start_urls=[...], parse=f)`.
     """
 
     name: str = cast(str, _ClassName())
+    """The class's name unless set. A state knows the trapper by it."""
     start_urls: Iterable[str] = ()
+    """The seeds, which are read as the crawl needs them."""
     allowed_domains: Collection[str] = ()
+    """Requests stay within these domains and their subdomains."""
     handle_statuses: Collection[int] = ()
-    custom_settings: Mapping[str, Any] = {}
-    pipeline: Any = None  # a `Pipeline` or a list of stages, which come before the engine's
-    hooks: Sequence[object] = ()  # likewise
-    transport: Any = None  # unless the engine has one
+    """Statuses that go to the callback, and not to the errback."""
+    custom_settings: SettingValues = {}
+    """Settings that this trapper needs. The environment and the engine's arguments win."""
+    pipeline: Stages | None = None
+    """A `Pipeline` or a list of stages, which come before the engine's."""
+    hooks: Sequence[Hook] = ()
+    """Hooks, which come before the engine's."""
+    transport: UserTransport | None = None
+    """Replaces the network, unless the engine has a transport."""
 
-    def __init__(self, **attributes: Any) -> None:
+    def __init__(self, **attributes: object) -> None:
         super().__init__()
         known = {name for name in dir(type(self)) if not name.startswith("_")}
         known.update(*(inspect.get_annotations(base) for base in type(self).__mro__))
@@ -44,11 +57,14 @@ class Trapper:
 
     @cached_property
     def log(self) -> "BoundLogger":
+        """A structlog logger that names this trapper in each event."""
         return bound_logger(trapper=self.name)
 
+    @plain_or_async
     async def open(self) -> None:
         """Called before the first seed is pulled. It may set the attributes that steer a crawl."""
 
+    @plain_or_async
     async def close(self) -> None:
         """Called after the last callback, also after an error or a cancellation."""
 

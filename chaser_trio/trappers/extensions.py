@@ -1,0 +1,42 @@
+"""The types of what users add to a crawl, through an `Engine` or a `Trapper`."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from chaser_trio.net.transport import Transport
+from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.pipeline.stage import Stage
+from chaser_trio.policy.hooks import CookieJarHook, RateLimitHook, RobotsHook
+from chaser_trio.policy.proxies import ProxyPool
+from chaser_trio.request import Request
+from chaser_trio.response import Response
+
+if TYPE_CHECKING:
+    import httpx
+
+
+class RequestHook(Protocol):
+    def before_request(self, request: Request, /) -> Request | Awaitable[Request | None] | None:
+    """A hook that sees each request before it is sent."""
+
+
+class ResponseHook(Protocol):
+    def after_response(
+        self, response: Response, /
+    ) -> Response | Awaitable[Response | None] | None: ...
+
+
+class HttpxTransport(Protocol):
+    """An `httpx.AsyncBaseTransport`, without the cost of importing httpx."""
+
+    async def handle_async_request(self, request: "httpx.Request", /) -> "httpx.Response": ...
+
+
+Hook: TypeAlias = (
+    RequestHook | ResponseHook | CookieJarHook | ProxyPool | RateLimitHook | RobotsHook
+)
+UserTransport: TypeAlias = HttpxTransport | Transport
+# To a type checker, a list of stages of several kinds is a list of `object` or of `function`.
+Stages: TypeAlias = (
+    Pipeline | list[Any] | tuple[object, ...] | Iterable[Stage | Callable[..., object]]
+)
