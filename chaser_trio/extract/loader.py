@@ -39,7 +39,7 @@ class ItemLoader(Generic[ItemT]):
         self._values: dict[str, list[object]] = {}
 
     def add_value(self, field: str, value: object, *, processor: Processor | None = None) -> Self:
-        """Add a value, or a list of them. `processor` gets them as a list, and gives what to add."""
+        """Add one value or several. `processor` gets them as a list, and gives what to add."""
         if field not in (fields := self._item_class.model_fields):
             hint = suggest(field, fields)
             raise SettingsError(f"{self._item_class.__name__} has no field {field!r}{hint}")

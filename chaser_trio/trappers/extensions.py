@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 
 
 class RequestHook(Protocol):
-    def before_request(self, request: Request, /) -> Request | Awaitable[Request | None] | None:
     """A hook that sees each request before it is sent."""
+
+    def before_request(self, request: Request, /) -> Request | Awaitable[Request | None] | None: ...
 
 
 class ResponseHook(Protocol):
+    """A hook that sees each response before its callback does."""
+
     def after_response(
         self, response: Response, /
     ) -> Response | Awaitable[Response | None] | None: ...
