@@ -13,9 +13,11 @@ from w3lib.encoding import html_to_unicode
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, SelectorError, Skip
 from chaser_trio.extract import content, directives, page, prose
+from chaser_trio.extract.link_elements import LinkElements
 from chaser_trio.extract.links import Link, Resolver, find_links, find_urls, reference_of
 from chaser_trio.extract.selector import Selector, SelectorList, element_of
 from chaser_trio.extract.tree import parse_html
+from chaser_trio.extract.xhtml import as_html
 from chaser_trio.headers import Headers
 from chaser_trio.request import FormData, Request
 
@@ -82,6 +84,8 @@ class Response:
 
     @cached_property
     def is_html(self) -> bool:
+        if self.mime_type in content.XML_TYPES:
+            return content.has_xhtml_root(self.text)
         return self.mime_type in content.HTML_TYPES and not content.is_binary(self.body)
 
     @property
@@ -115,7 +119,14 @@ class Response:
     def selector(self) -> Selector:
         if self.mime_type.endswith(("/xml", "+xml")) and not self.is_html:
             return Selector(self.text, type="xml")
-        return Selector("" if content.is_binary(self.body) else self.text)
+        return Selector(self._html)
+
+    @property
+    def _html(self) -> str:
+        """What the HTML tree is built from."""
+        if content.is_binary(self.body):
+            return ""
+        return as_html(self.text) if self.is_html and self.mime_type != "text/html" else self.text
 
     def css(self, query: str) -> SelectorList:
         return self.selector.css(query)
@@ -149,19 +160,19 @@ class Response:
 
     @cached_property
     def links(self) -> list[Link]:
-        """A link for each anchor, area, frame and meta refresh."""
-        return find_links(self._root, self._resolver, src=False)
+        """A link for each anchor, area, frame, meta refresh and `link rel=next` or `prev`."""
+        return find_links(self._link_elements, self._resolver, src=False)
 
     @cached_property
     def all_links(self) -> list[Link]:
         """`links`, and the images, scripts, style sheets and media too."""
-        return find_links(self._root, self._resolver, src=True)
+        return find_links(self._link_elements, self._resolver, src=True)
 
     def link_urls(self, *, src: bool = False, nofollow: bool = True) -> list[str]:
         """The distinct URLs of `links` (with `src`, of `all_links`), without fragments."""
         if not self.is_html:
             return []
-        return find_urls(self._root, self._resolver, src=src, nofollow=nofollow)
+        return find_urls(self._link_elements, self._resolver, src=src, nofollow=nofollow)
 
     def urljoin(self, reference: str) -> str:
         url = self._resolver.join(reference)
@@ -175,7 +186,7 @@ class Response:
         for value in self.headers.get_list("x-robots-tag"):
             if directives.header_forbids_following(value, agent):
                 return True
-        return self.is_html and directives.meta_forbids_following(self._root, agent)
+        return self.is_html and directives.meta_forbids_following(self._link_elements.metas, agent)
 
     @cached_property
     def refresh_url(self) -> str | None:
@@ -197,7 +208,13 @@ class Response:
 
     @cached_property
     def _resolver(self) -> Resolver:
-        return Resolver(self.url, self.encoding, self._root) if self.is_html else Resolver(self.url)
+        if not self.is_html:
+            return Resolver(self.url)
+        return Resolver(self.url, self.encoding, self._link_elements.base)
+
+    @cached_property
+    def _link_elements(self) -> LinkElements:
+        return LinkElements(self._root)
 
     # Further requests
 
@@ -221,7 +238,7 @@ class Response:
         for element in map(element_of, self.css(form_css)):
             if element and element.tag == "form":
                 options = self._inherited(options)
-                return form_request(element, data, self.url, self._resolver, options)
+                return form_request(element, self._html, data, self.url, self._resolver, options)
         raise SelectorError(f"{form_css!r} selects no form on {self.url}")
 
     def _inherited(self, options: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,9 @@
 
 import re
 
-HTML_TYPES = ("text/html", "application/xhtml+xml")
+XHTML = "application/xhtml+xml"
+HTML_TYPES = ("text/html", XHTML)
+XML_TYPES = ("application/xml", "text/xml")  # under which a browser shows XHTML too
 
 _SNIFFED_BYTES = 1445
 _ESSENCE = re.compile(r"[\w.+-]+/[\w.+-]+")
@@ -14,6 +16,16 @@ _HTML_START = re.compile(
     rb"|html|head|meta|title|link|script|style|body|iframe|h1|div|font|table|a|b|br|p)[\s>])",
     re.IGNORECASE,
 )
+_XHTML_ROOT = re.compile(
+    r"\s*+(?:(?:<!--.*?-->|<\?[^>]*+>|<!DOCTYPE[^>\[]*+(?:\[[^\]]*+\]\s*+)?>)\s*+)*+"
+    r"<(?:[\w.-]++:)?html\s[^>]*?[\"']http://www\.w3\.org/1999/xhtml[\"']",
+    re.DOTALL,
+)
+
+
+def has_xhtml_root(xml: str) -> bool:
+    """Whether the root element is XHTML's `html`."""
+    return bool(_XHTML_ROOT.match(xml, 0, 20_000))
 
 
 def mime_type_of(content_types: list[str], body: bytes) -> str:

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import SelectorError
+from chaser_trio.extract.css_syntax import is_native, outline_of, split_at_commas
 
-_LITERAL = re.compile(r"""\\[0-9a-fA-F]{1,6} ?|\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
-_BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _PSEUDO_ELEMENT = re.compile(r"""::(?:(text)|attr\(\s*["']?([^\s"'()]+)["']?\s*\))$""", re.I)
 _ANY_DESCENDANT = re.compile(r"(?:^|(?<=[^\s>+~])\s+)\*?$")
 _COMBINATOR = re.compile(r"[\s>+~]")
@@ -29,6 +28,8 @@ class Branch(NamedTuple):
 
 
 class Query(NamedTuple):
+    """A checked query, and what is needed to choose how to answer it."""
+
     source: str
     branches: tuple[Branch, ...]
     native: str | None  # the elements in Lexbor's terms, if it can answer
@@ -43,9 +44,10 @@ def check_css(query: str) -> None:
 
 @lru_cache(maxsize=1024)
 def compile_css(source: str) -> Query:
-    branches = tuple(_branch(part.strip(), source) for part in _split_at_commas(source))
+    """Raise `SelectorError` if the query is malformed."""
+    branches = tuple(_branch(part.strip(), source) for part in split_at_commas(source))
     outermost = ",".join(filter(None, map(_first_of_several_steps, branches)))
-    sideways = any(re.search("[+~]", _outline(branch.elements)) for branch in branches)
+    sideways = any(re.search("[+~]", outline_of(branch.elements)) for branch in branches)
     query = Query(source, branches, _for_lexbor(branches), outermost, sideways)
     if query.native is None:
         as_xpath(query, html=True)
@@ -54,12 +56,12 @@ def compile_css(source: str) -> Query:
 
 @lru_cache(maxsize=1024)
 def as_xpath(query: Query, *, html: bool) -> str:
-    import cssselect
+    """The query for lxml. On HTML, Lexbor still judges each pseudo-class that it knows."""
+    from chaser_trio.extract.css_to_xpath import TranslationError, translate
 
-    translator = cssselect.HTMLTranslator() if html else cssselect.GenericTranslator()
     try:
-        paths = [translator.css_to_xpath(b.elements) + _last_step(b, html) for b in query.branches]
-    except (cssselect.SelectorError, RecursionError) as error:
+        paths = [translate(b.elements, html=html) + _last_step(b, html) for b in query.branches]
+    except (TranslationError, RecursionError) as error:
         raise _malformed(query.source, " ".join(str(error).split())) from None
     return " | ".join(paths)
 
@@ -93,25 +95,6 @@ def _texts(nodes: list[LexborNode], deep: bool) -> Iterator[str]:
                 yield text
 
 
-def _outline(css: str) -> str:
-    """The query with strings, escapes and brackets blanked out, and its length unchanged."""
-    css = _LITERAL.sub(_blank, css)
-    while (flatter := _BRACKETED.sub(_blank, css)) != css:
-        css = flatter
-    return css
-
-
-def _blank(match: re.Match[str]) -> str:
-    return "_" * len(match[0])
-
-
-def _split_at_commas(css: str) -> Iterator[str]:
-    start = 0
-    for part in _outline(css).split(","):
-        yield css[start : start + len(part)]
-        start += len(part) + 1
-
-
 def _branch(css: str, source: str) -> Branch:
     if not css:
         raise _malformed(source, "a selector is missing")
@@ -119,7 +102,7 @@ def _branch(css: str, source: str) -> Branch:
         css = f":scope {css}"
     pseudo = _PSEUDO_ELEMENT.search(css)
     elements = css[: pseudo.start()] if pseudo else css
-    outline = _outline(elements)
+    outline = outline_of(elements)
     if "::" in outline:
         raise _malformed(source, "only ::text or ::attr(name) may end it")
     if re.search(r"""[()\[\]"']""", outline):
@@ -134,7 +117,7 @@ def _branch(css: str, source: str) -> Branch:
 
 
 def _first_of_several_steps(branch: Branch) -> str | None:
-    if combinator := _COMBINATOR.search(_outline(branch.elements)):
+    if combinator := _COMBINATOR.search(outline_of(branch.elements)):
         return branch.elements[: combinator.start()]
     return branch.elements if branch.deep and branch.attribute and branch.elements != "*" else None
 
@@ -143,12 +126,7 @@ def _for_lexbor(branches: tuple[Branch, ...]) -> str | None:
     if len({branch[1:] for branch in branches}) > 1:
         return None
     selectors = [branch.elements for branch in branches]
-    # Lexbor would drop these silently from inside :is(), :not() and :has().
-    if any(re.search(":contains|:scope", selector, re.I) for selector in selectors):
-        return None
-    try:
-        LexborHTMLParser("").css(",".join(selectors))
-    except (SelectolaxError, UnicodeError):
+    if not is_native(",".join(selectors)):
         return None
     if branches[0].deep and branches[0].attribute and selectors != ["*"]:
         selectors += [f"{selector} *" for selector in selectors]

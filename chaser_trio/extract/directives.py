@@ -1,7 +1,7 @@
 """What a page asks of its reader, in meta tags and headers: to move on, or to follow no link."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from selectolax.lexbor import LexborNode
 
@@ -47,11 +47,12 @@ def header_forbids_following(value: str, agent: str) -> bool:
     return False
 
 
-def meta_forbids_following(root: LexborNode, agent: str) -> bool:
+def meta_forbids_following(metas: Iterable[LexborNode], agent: str) -> bool:
+    """Whether one of these `meta` elements says `nofollow`, to all or to this agent."""
     return any(
         meta.attrs.sget("name").strip().lower() in ("robots", agent)
         and _forbids_following(meta.attrs.sget("content").lower())
-        for meta in root.parser.tags("meta")
+        for meta in metas
     )
 
 

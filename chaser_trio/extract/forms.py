@@ -3,8 +3,7 @@
 import mimetypes
 import re
 from collections.abc import Iterator, Mapping
-from itertools import dropwhile, takewhile
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import xxhash
 from selectolax.lexbor import LexborNode
@@ -12,17 +11,19 @@ from w3lib.encoding import resolve_encoding
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
+from chaser_trio.extract.form_owners import controls_of
 from chaser_trio.extract.links import Resolver, output_encoding
 from chaser_trio.extract.tree import ancestors_of, squeeze
 from chaser_trio.headers import Headers
 from chaser_trio.request import FormData, Request
 
-_CONTROLS = "input,button,select,textarea"
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _NAME_ESCAPES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A"})
 
 
 class Upload(NamedTuple):
+    """The value of a file field."""
+
     filename: str
     content: bytes
 
@@ -31,10 +32,16 @@ Field = tuple[str, str | Upload]
 
 
 def form_request(
-    form: LexborNode, data: FormData, page_url: str, resolver: Resolver, options: dict[str, Any]
+    form: LexborNode,
+    html: str,
+    data: FormData,
+    page_url: str,
+    resolver: Resolver,
+    options: dict[str, Any],
 ) -> Request:
+    """The submission of `form`, whose tree was built from `html`."""
     given = _given_values(data)
-    controls = [control for control in _controls_of(form) if not _is_disabled(control)]
+    controls = [control for control in controls_of(form, html) if not _is_disabled(control)]
     button = _button_to_press(controls, given)
     encoding = _encoding_of(form) or resolver.encoding
     fields = _merged(_fields(controls, button, encoding), given)
@@ -64,28 +71,6 @@ def form_request(
             )
     headers = Headers({"Content-Type": content_type}) | headers
     return Request(url, method=method, headers=headers, body=body, **options)
-
-
-def _controls_of(form: LexborNode) -> list[LexborNode]:
-    inside = {control.mem_id for control in form.css(_CONTROLS) or _stranded_controls(form)}
-    return [
-        control
-        for control in form.parser.css(_CONTROLS)
-        if (
-            control.attrs.sget("form") == form.id
-            if "form" in control.attrs
-            else control.mem_id in inside
-        )
-    ]
-
-
-def _stranded_controls(form: LexborNode) -> list[LexborNode]:
-    """`<table><form><tr>` gives an empty form element, which still owns the controls after it."""
-    if form.parent is None or form.parent.tag not in ("table", "tbody", "thead", "tfoot", "tr"):
-        return []
-    table = next(node for node in ancestors_of(form) if node.tag == "table")
-    onwards = dropwhile(lambda node: node.mem_id != form.mem_id, table.css(f"form,{_CONTROLS}"))
-    return list(takewhile(lambda node: node.tag != "form", list(onwards)[1:]))
 
 
 def _is_disabled(control: LexborNode) -> bool:
@@ -168,13 +153,13 @@ def _given_values(data: FormData) -> dict[str, list[str | Upload]]:
     return given
 
 
-def _given_value(name: str, value: Any) -> str | Upload:
+def _given_value(name: str, value: object) -> str | Upload:
     if isinstance(value, bytes):
         raise InvalidRequest(f"give the field {name!r} as text, or as a (file name, bytes) pair")
     return Upload(*value) if _is_upload(value) else str(value)
 
 
-def _is_upload(value: object) -> bool:
+def _is_upload(value: object) -> TypeGuard[tuple[str, bytes]]:
     return isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], bytes)
 
 

@@ -1,7 +1,7 @@
 """The links of a page, resolved as a browser resolves them."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from urllib.parse import quote_from_bytes
 
 import attrs
@@ -9,21 +9,11 @@ import can_ada
 from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
-from chaser_trio.extract.directives import parse_refresh
+from chaser_trio.extract.link_elements import LinkElements
 from chaser_trio.extract.selector import Selector, SelectorList, is_element
 from chaser_trio.extract.tree import attributes_of, squeeze
 
-_PAGES = "a,area,frame,iframe,meta"
-_EVERYTHING = f"{_PAGES},link,img,script,source,video,audio,track,embed,object,input[type=image i]"
-_URL_ATTRIBUTES = {
-    "link": ("href",),
-    "img": ("src", "srcset"),
-    "source": ("src", "srcset"),
-    "video": ("src", "poster"),
-    "object": ("data",),
-}
-_ORIGIN_HINTS = frozenset({"preconnect", "dns-prefetch"})
-_SRCSET_CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,|\s[^,]*|$)")
+_POINTERS = ("href", "xlink:href", "src")
 # A start that many references share, then a path with no dot segment and nothing to escape.
 _PLAIN_PATH = re.compile(
     r"(/|(?:\.\./)*+)([\w-][\w/-]*+(?:(?<!/)\.[\w/-]*+)*+(?:\?[\w.=&%+-]*+)?)(?:#|\Z)", re.ASCII
@@ -44,27 +34,29 @@ class Link:
 
     @property
     def host(self) -> str:
+        """The host name, without the port."""
         return urls.host_of(self.url)
 
     @property
     def nofollow(self) -> bool:
+        """Whether the element's `rel` has the word `nofollow`."""
         return _is_nofollow(self.attrs.get("rel", ""))
 
 
 class Resolver:
-    """Makes references absolute, for a page at `url` that is written in `encoding`."""
+    """Makes references absolute, for a page at `url` that is written in `encoding`.
+
+    `base` is the `href` of its `base` element.
+    """
 
     __slots__ = ("_base", "encoding")
 
-    def __init__(self, url: str, encoding: str = "utf-8", root: LexborNode | None = None) -> None:
+    def __init__(self, url: str, encoding: str = "utf-8", base: str | None = None) -> None:
         self.encoding = output_encoding(encoding)
         self._base = urls.parse(url)
-        for base in root.parser.tags("base") if root else ():
-            if "href" in base.attrs:
-                declared = self._parse(base.attrs.sget("href"))
-                if declared and declared.protocol not in ("data:", "javascript:"):
-                    self._base = declared
-                break
+        declared = None if base is None else self._parse(base)
+        if declared and declared.protocol not in ("data:", "javascript:"):
+            self._base = declared
 
     def join(self, reference: str) -> str | None:
         """A URL of any scheme, or None if the reference is invalid."""
@@ -111,23 +103,24 @@ def output_encoding(encoding: str) -> str:
     return "utf-8" if encoding.startswith(("utf", "replacement", "x-user")) else encoding
 
 
-def find_urls(root: LexborNode, resolver: Resolver, *, src: bool, nofollow: bool) -> list[str]:
-    only_anchors = not src and _has_only_anchors(root)
-    nodes = root.css("a[href]" if only_anchors else _EVERYTHING if src else _PAGES)
-    if not nofollow:
-        marked = {n.mem_id for n in root.css("[rel]") if _is_nofollow(n.attrs.sget("rel"))}
-        nodes = [node for node in nodes if node.mem_id not in marked] if marked else nodes
-    if only_anchors:
-        references = [node.attrs.sget("href") for node in nodes]
-    else:
-        references = [reference for _, reference in _references(nodes)]
-    return resolver.page_urls(references)
+def find_urls(
+    elements: LinkElements, resolver: Resolver, *, src: bool, nofollow: bool
+) -> list[str]:
+    """The distinct URLs without fragments; unless `nofollow`, not those marked so."""
+    return resolver.page_urls(
+        {
+            reference: None
+            for node, reference in elements.references(src=src)
+            if nofollow or not _is_nofollow(node.attrs.sget("rel"))
+        }
+    )
 
 
-def find_links(root: LexborNode, resolver: Resolver, *, src: bool) -> list[Link]:
+def find_links(elements: LinkElements, resolver: Resolver, *, src: bool) -> list[Link]:
+    """A link for each reference that is an http(s) URL."""
     return [
         Link(url, text=_label(node), tag=node.tag or "", attrs=attributes_of(node))
-        for node, reference in _references(root.css(_EVERYTHING if src else _PAGES))
+        for node, reference in elements.references(src=src)
         if (url := resolver.web_url(reference))
     ]
 
@@ -138,40 +131,9 @@ def reference_of(target: str | Link | Selector | SelectorList) -> str | None:
         return reference_of(target[0]) if target else None
     if isinstance(target, Selector):
         if attributes := target.attrib:
-            return attributes.get("href", attributes.get("src"))
+            return next((attributes[name] for name in _POINTERS if name in attributes), None)
         return None if is_element(target) else target.get()
     return target.url if isinstance(target, Link) else target
-
-
-def _has_only_anchors(root: LexborNode) -> bool:
-    """True of most pages, whose links can then be read without a look at each element's kind."""
-    tags = root.parser.tags
-    if tags("area") or tags("frame") or tags("iframe"):
-        return False
-    return all(meta.attrs.sget("http-equiv").lower() != "refresh" for meta in tags("meta"))
-
-
-def _references(nodes: Iterable[LexborNode]) -> Iterator[tuple[LexborNode, str]]:
-    for node in nodes:
-        if (tag := node.tag) == "a" or tag == "area":
-            if "href" in node.attrs:
-                yield node, node.attrs.sget("href")
-        elif tag == "meta":
-            if node.attrs.sget("http-equiv").lower() == "refresh" and (
-                refresh := parse_refresh(node.attrs.sget("content"))
-            ):
-                yield node, refresh[1]
-        else:
-            yield from ((node, source) for source in _sources(node) if source.strip())
-
-
-def _sources(node: LexborNode) -> Iterator[str]:
-    relations = node.attrs.sget("rel").lower().split()
-    if relations and _ORIGIN_HINTS.issuperset(relations):
-        return
-    for name in _URL_ATTRIBUTES.get(node.tag or "", ("src",)):
-        value = node.attrs.sget(name)
-        yield from _SRCSET_CANDIDATE.findall(value) if name == "srcset" else [value]
 
 
 def _label(node: LexborNode) -> str:

@@ -5,9 +5,11 @@ much as an ordinary parse, so quicker tests let ordinary pages by, the quickest 
 """
 
 import re
+from collections.abc import Iterable
 
 from chaser_trio.errors import Skip
 from chaser_trio.extract.tree_cost import (
+    CHARACTERS_PER_NODE,
     FORMATTING,
     MAX_STEPS,
     VOID,
@@ -18,16 +20,24 @@ from chaser_trio.extract.tree_cost import (
 # Below these, no nesting and no variety of names can reach MAX_STEPS.
 _FEW_TAGS = 25_000
 _FEW_BYTES = 1_000_000
+_BYTES_PER_TAG = 4  # or more, on a page whose tags do harm: `<p>x`, `</x>`
+_FEW_COPIES = 4_000_000  # nodes, if every tag had all the page's formatting copied
+_LONG_TAG_BYTES = 1000
 
-# Tags that can cost more than their length. The patterns read lower case.
-_LONG_TAG = re.compile(rb"<[^>]{20000,}+")
+# Tags whose attributes the parser may copy. Two letters rule out nearly all others, at less cost
+# than a list of names. An `a` counts only if it is long, since one at most is open.
+_COPYABLE_NAMES = frozenset(name.encode() for name in (*FORMATTING, "a", "body", "html"))
+_MAYBE_COPYABLE = re.compile(rb"<[bcefhinstuBCEFHINSTU][\s/imotIMOT][^>]++")
+# A dot skips ahead without reading, so this looks at little but the ends of each thousand bytes.
+_LONG_RUN = re.compile(rb"(?:.{0,%d}>)*+([^>]*+)" % _LONG_TAG_BYTES, re.DOTALL)
+_OPEN_TAG = re.compile(rb"<[a-zA-Z].*", re.DOTALL)
+_WORD = re.compile(rb"""[^\s/=<]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|\S*+))?""")
+
+# These read lower case.
 _CLOSED_SOON = rb">(?:[^<]*+</?(?:span|a|br|img|b|i|em|strong|code)\b[^>]*+>){0,20}?[^<]*+</\1>"
-_COPIED_TAG = re.compile(
-    rb"<(?:a\s[^>]{1000,}+|body\s[^>]*+|html\s[^>]*+|(%b)[\s/][^<>]*+(?!%b))"
+_LEFT_OPEN = re.compile(
+    rb"<(?:body\s[^>]*+|html\s[^>]*+|(%b)[\s/][^<>]*+(?!%b))"
     % ("|".join(sorted(FORMATTING)).encode(), _CLOSED_SOON)
-)
-_COPYABLE_TAG = re.compile(  # what it rules out first is most of any page
-    rb"<(?!/|span|a\s[^>]{0,999}+>)(?:a|body|html|%b)[\s/][^>]*+" % "|".join(FORMATTING).encode()
 )
 _TAG_NAME = re.compile(rb"<(?:!--.*?(?:-->|\Z)|(/?[a-z][^\s/>]*+)[^>]*+)", re.DOTALL)
 _NEVER_OPEN = frozenset({b"", *(name.encode() for name in VOID)})
@@ -40,38 +50,39 @@ def check_nesting(html: bytes) -> None:
 
 
 def _is_ordinary(html: bytes) -> bool:
-    tags = html.count(b"<")
-    if _can_be_copied(len(html), tags):
+    tags = len(html) // _BYTES_PER_TAG
+    if tags * len(html) // 2 <= _FEW_COPIES:
         return True
-    html = html.lower()
-    if not (_has_little_formatting(html, tags) or _closes_its_formatting(html, tags)):
+    long_tags = _long_tags(html)
+    if any(len(tag) > 20_000 and len(tag.split()) > 2000 for tag in long_tags):
         return False
-    if _has_crowded_tag(html):
-        return False
+    # Of formatting elements that are alike, the parser keeps at most three open.
+    formatting = 3 * _copyable_nodes({*_MAYBE_COPYABLE.findall(html), *long_tags})
+    if tags > _FEW_TAGS or formatting * tags > _FEW_COPIES:
+        tags = html.count(b"<")
+    if formatting * tags > _FEW_COPIES:
+        left_open = [match[0] for match in _LEFT_OPEN.finditer(html.lower())]
+        if _copyable_nodes(left_open + long_tags) * tags > _FEW_COPIES:
+            return False
     if tags <= _FEW_TAGS and len(html) <= _FEW_BYTES:
         return True
+    html = html.lower()
     return _is_shallow(html) and _has_few_attribute_names(html)
 
 
-def _can_be_copied(size: int, tags: int) -> bool:
-    """Whether so many bytes of markup are bearable, even if each tag has them all copied."""
-    return size <= 100_000 and size * tags <= 20_000_000
+def _long_tags(html: bytes) -> list[bytes]:
+    tags = filter(None, map(_OPEN_TAG.search, _LONG_RUN.findall(html)))
+    return [tag[0] for tag in tags if len(tag[0]) >= _LONG_TAG_BYTES]
 
 
-def _has_little_formatting(html: bytes, tags: int) -> bool:
-    """Of formatting elements that are alike, the parser keeps at most three open."""
-    return _can_be_copied(3 * sum(map(len, set(_COPYABLE_TAG.findall(html)))), tags)
-
-
-def _closes_its_formatting(html: bytes, tags: int) -> bool:
-    return _can_be_copied(sum(len(match[0]) for match in _COPIED_TAG.finditer(html)), tags)
-
-
-def _has_crowded_tag(html: bytes) -> bool:
-    has_long_run = any(
-        html.find(b">", at, at + 10_000) < 0 for at in range(0, len(html) - 10_000, 10_000)
-    )
-    return has_long_run and any(len(tag.split()) > 2000 for tag in _LONG_TAG.findall(html))
+def _copyable_nodes(tags: Iterable[bytes]) -> int:
+    """The size of one copy of each of these that can be copied: an element and its attributes."""
+    nodes = 0
+    for tag in tags:
+        words = _WORD.findall(tag)
+        if words[0].lower() in _COPYABLE_NAMES:
+            nodes += len(words) + len(tag) // CHARACTERS_PER_NODE
+    return nodes
 
 
 def _is_shallow(html: bytes) -> bool:

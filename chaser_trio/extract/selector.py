@@ -65,7 +65,7 @@ class Selector:
             self._value = parse_html(text)
             self._document = _Document(self._value)
         elif type == "xml":
-            from chaser_trio.extract.xpath import parse_xml
+            from chaser_trio.extract.xml_repair import parse_xml
 
             self._value, self._document = parse_xml(text), None
         else:
@@ -91,7 +91,7 @@ class Selector:
             return self._wrap(evaluate(query, self._value, namespaces or {}, variables))
         assert self._document is not None
         mirror = self._document.mirror
-        found = evaluate(query, mirror.copy_of(self._value), namespaces or {}, variables)
+        found = evaluate(query, mirror.copy_of(self._value), namespaces or {}, variables, mirror)
         return self._wrap(v if isinstance(v, str) else mirror.original_of(v) for v in found)
 
     def get(self) -> str:

@@ -12,8 +12,9 @@ from collections import defaultdict
 MAX_STEPS = 400_000_000  # a step is one look at one open element, and takes some nanoseconds
 
 _STEPS_PER_COPY = 250  # a copied node costs memory, more than time
-_CHARACTERS_PER_NODE = 200
+CHARACTERS_PER_NODE = 200
 _NAMES_PER_STEP = 25
+_LEVELS_PER_STEP = 32  # what depth costs a tag that searches nothing, as queries pay for it later
 
 
 def _names(text: str) -> frozenset[str]:
@@ -27,6 +28,11 @@ _BLOCKS = _CELLS | _names(
     "address article aside blockquote button center dd details dir div dl dt fieldset figcaption "
     "figure footer form h1 header li main menu nav ol p pre section select summary table tbody "
     "tr ul"
+)
+# Start tags that search the open elements. Others look only for the latest formatting element.
+_SEARCHING = _BLOCKS | _names(
+    "body col colgroup dialog frameset h2 h3 h4 h5 h6 hgroup hr html input keygen listing "
+    "nobr optgroup option plaintext rb rp rt rtc search tfoot thead"
 )
 _SAME_AS = {"th": "td", "dt": "dd", "thead": "tbody", "tfoot": "tbody"}
 _SAME_AS |= {f"h{level}": "h1" for level in range(2, 7)}
@@ -50,6 +56,7 @@ _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|\S*+))?"
 
 
 def is_too_costly(html: str) -> bool:
+    """Whether the estimate passes `MAX_STEPS`."""
     estimate = _Estimate()
     for match in _TAG.finditer(html):
         _, slash, name, attributes = match.groups()
@@ -63,6 +70,7 @@ def is_too_costly(html: str) -> bool:
 
 
 def attribute_names(html: str) -> set[str]:
+    """The distinct names of the attributes in some markup."""
     return {
         name for *_, attributes in _TAG.findall(html) for name in _ATTRIBUTE.findall(attributes)
     }
@@ -78,13 +86,16 @@ class _Estimate:
         self._block_depths = [-1]
         self._formatting: list[tuple[str, str, int]] = []  # name, attributes, size in nodes
         self._formatting_nodes = 0
+        self._formatting_depths: list[int] = []  # the height of the stack under each
         self._attribute_names: set[str] = set()
         self._merged_attributes = 0
 
     def start_tag(self, name: str, attributes: str) -> None:
         count = self._count_attributes(attributes) if attributes else 0
         names = len(self._depths) + len(self._attribute_names)
-        self.steps += len(self._stack) + count * count // 2 + (1 + count) * names // _NAMES_PER_STEP
+        self.steps += (
+            self._search(name) + count * count // 2 + (1 + count) * names // _NAMES_PER_STEP
+        )
         if name in FORMATTING or name == "a":
             self._open_formatting(name, attributes, count)
         elif name in ("html", "body"):
@@ -100,6 +111,13 @@ class _Estimate:
             self._close_down_to(depth)
         elif not self._close_formatting(name):
             self.steps += 2 * len(self._stack) + len(self._depths) // _NAMES_PER_STEP
+
+    def _search(self, name: str) -> int:
+        depth = len(self._stack)
+        if name in _SEARCHING:
+            return depth
+        above_formatting = depth - self._formatting_depths[-1] if self._formatting else 0
+        return max(above_formatting, depth // _LEVELS_PER_STEP)
 
     def _count_attributes(self, attributes: str) -> int:
         names = _ATTRIBUTE.findall(attributes)
@@ -127,23 +145,27 @@ class _Estimate:
                 self._block_depths.pop()
             while name in _CELLS and len(self._formatting) > formatting_before:
                 self._formatting_nodes -= self._formatting.pop()[2]
+                self._formatting_depths.pop()
         self.steps += self._formatting_nodes * _STEPS_PER_COPY
 
     def _open_formatting(self, name: str, attributes: str, count: int) -> None:
         if name == "a":
             self._close_formatting(name)
-        element = (name, attributes, 1 + count + len(attributes) // _CHARACTERS_PER_NODE)
+        element = (name, attributes, 1 + count + len(attributes) // CHARACTERS_PER_NODE)
         self.steps += self._formatting_nodes * (8 + count)
         if self._formatting.count(element) < 3:  # the standard's "Noah's Ark" clause
             self._formatting.append(element)
+            self._formatting_depths.append(len(self._stack))
             self._formatting_nodes += element[2]
         else:
             self._open(name)
+            self._formatting_depths[-1] = len(self._stack)
 
     def _close_formatting(self, name: str) -> bool:
         for index in reversed(range(len(self._formatting))):
             if self._formatting[index][0] == name:
                 self._formatting_nodes -= self._formatting.pop(index)[2]
+                del self._formatting_depths[index]
                 return True
             self.steps += 20  # what this search itself costs
         return False

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from lxml import etree
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import SelectorError
-from chaser_trio.extract.xml_repair import parse_xml as parse_xml
 from chaser_trio.extract.xml_repair import prefixes_of
 
 Element = etree._Element
@@ -18,6 +17,12 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NOT_IN_NAME = re.compile(r"""[\x00-\x20&<>/"'{}\ufffe\uffff]""")
 
 
+class _Context(Protocol):
+    """What lxml passes to an XPath function."""
+
+    context_node: Element
+
+
 class Mirror:
     """An lxml copy of an HTML5 tree, in which each element knows its original."""
 
@@ -25,15 +30,24 @@ class Mirror:
         self._top = etree.HTMLParser().makeelement("html", _attributes(root))
         self._copies = {root.mem_id: self._top}
         self._originals = {self._top: root}
+        self._matches: dict[str, set[int]] = {}
         for node in root.traverse():
             if node.is_element_node:
                 self._copy_children(node, self._copies[node.mem_id])
 
     def copy_of(self, node: LexborNode) -> Element:
+        """The lxml element that stands for a node."""
         return self._copies[node.mem_id]
 
     def original_of(self, element: Element) -> LexborNode:
+        """The node that an lxml element stands for."""
         return self._originals[element]
+
+    def matches_css(self, context: _Context, css: str) -> bool:
+        """The XPath function that asks Lexbor whether the element in hand matches."""
+        if css not in self._matches:
+            self._matches[css] = {node.mem_id for node in self._originals[self._top].css(css)}
+        return self._originals[context.context_node].mem_id in self._matches[css]
 
     def _copy_children(self, node: LexborNode, parent: Element) -> None:
         last: Element | None = None
@@ -48,14 +62,20 @@ class Mirror:
 
 
 def evaluate(
-    query: str, context: Element, namespaces: Mapping[str, str], variables: Mapping[str, Any]
+    query: str,
+    context: Element,
+    namespaces: Mapping[str, str],
+    variables: Mapping[str, Any],
+    mirror: Mirror | None = None,
 ) -> list[Element | str]:
+    """The results of a query, with numbers and truth values as text."""
+    functions = {"has-class": _has_class, **({"matches-css": mirror.matches_css} if mirror else {})}
     declared = prefixes_of(context) if ":" in query.replace("::", "") else {}
     try:
         result = context.xpath(
             query,
             namespaces={**_NAMESPACES, **declared, **namespaces},
-            extensions={(None, "has-class"): _has_class},
+            extensions={(None, name): function for name, function in functions.items()},
             smart_strings=False,
             **variables,
         )
@@ -67,10 +87,12 @@ def evaluate(
 
 
 def serialize(element: Element) -> str:
+    """The markup of an element."""
     return etree.tostring(element, encoding="unicode", with_tail=False)
 
 
 def remove_namespaces(root: Element) -> None:
+    """Leave each element and attribute its local name."""
     for element in root.iter("*"):
         element.tag = element.tag.rpartition("}")[2]
         for name in element.attrib:
@@ -79,7 +101,7 @@ def remove_namespaces(root: Element) -> None:
     etree.cleanup_namespaces(root)
 
 
-def _has_class(context: Any, *names: str) -> bool:
+def _has_class(context: _Context, *names: str) -> bool:
     return set(context.context_node.get("class", "").split()).issuperset(names)
 
 

@@ -96,7 +96,7 @@ class CrawlDriver(Driver):
         return Request(url, **self._options.request)
 
     def mime_types(self) -> Mapping[Callback, Sequence[str]]:
-        return {**dict.fromkeys(_CRAWLED, self._options.mime_types), heads.CALLBACK: ()}
+        return {**dict.fromkeys(_CRAWLED, self._options.types_to_read), heads.CALLBACK: ()}
 
     async def handle(self, response: Response, context: PageContext) -> None:
         callback = response.request.callback

@@ -7,7 +7,7 @@ import attrs
 
 from chaser_trio.errors import SettingsError, Skip, suggest
 from chaser_trio.extract import language
-from chaser_trio.extract.content import HTML_TYPES
+from chaser_trio.extract.content import HTML_TYPES, XHTML, XML_TYPES
 from chaser_trio.extract.css import check_css
 from chaser_trio.policy.url_rules import UrlRules
 from chaser_trio.request import RequestOptions
@@ -64,6 +64,11 @@ class Options:
             drop_near_duplicates=trapper.drop_near_duplicates,
         )
 
+    @property
+    def types_to_read(self) -> Sequence[str]:
+        """`mime_types`, and those under which only the body tells XHTML from other XML."""
+        return (*self.mime_types, *(XML_TYPES if XHTML in self.mime_types else ()))
+
     def follow(
         self,
         urls: Sequence[str],
@@ -84,6 +89,8 @@ class Options:
         mislabelled = response.mime_type in HTML_TYPES and not response.is_html
         mime_type = "application/octet-stream" if mislabelled else response.mime_type
         unwanted = response.ok and not rules.is_one_of(mime_type, self.mime_types)
+        if unwanted and response.mime_type in XML_TYPES and response.is_html:
+            unwanted = not rules.is_one_of(XHTML, self.mime_types)
         if unwanted or response.body_dropped:
             raise Skip("mime type")
 

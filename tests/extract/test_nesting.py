@@ -15,6 +15,9 @@ COSTLY = {
     "end tags that close nothing": lambda: "<span>" * 20_000 + "</x>" * 20_000,
     "the wrong end tags": lambda: "<div></span>" * 30_000,
     "end tags in comments": lambda: "<div><!--</div>-->" * 30_000,
+    "formatting far below": lambda: "<b>" + "<span>x" * 40_000,
+    "rules under many spans": lambda: "<span><hr>" * 30_000,
+    "copies on a small page": lambda: f"<P><FONT {numbered('a{} ', 3000)}>" + "<p>x" * 5000,
     "nested lists": lambda: "<ul><li>" * 15_000,
     "open formatting": lambda: numbered("<font a b c d e f={}>", 5000),
     "formatting copied into each block": lambda: "<p>" + numbered("<b a={}>", 500) + "<p>x" * 5000,
@@ -53,6 +56,13 @@ def test_twenty_thousand_nested_divs_can_be_read():
     assert response.xpath("//a/text()").getall() == ["a", "b"]
     assert response.visible_text == "a b"
     assert "https://books.example/in" in response.markdown()
+
+
+@pytest.mark.parametrize(
+    "line", ["<font size=2>text<br>", "<span>text<br>", "<b><font size=1><a href=x>a</a><img>"]
+)
+def test_many_lines_of_unclosed_inline_elements_are_read(line):
+    assert page(line * 20_000 + "<a href=/end>").link_urls()[-1] == "https://books.example/end"
 
 
 def test_a_refused_page_still_has_its_text():

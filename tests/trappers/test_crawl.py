@@ -269,3 +269,12 @@ def test_a_name_is_inherited_and_a_mixin_is_initialised():
         pass
 
     assert (Outlet().name, Outlet().ready, CrawlTrapper().name) == ("shop", True, "CrawlTrapper")
+
+
+@pytest.mark.anyio
+async def test_xhtml_is_a_page_under_any_xml_label_and_other_xml_is_not():
+    xhtml = '<html xmlns="http://www.w3.org/1999/xhtml"><script src="a.js"/>{}</html>'
+    label = {"Content-Type": "application/xml"}
+    pages = {"/": FakePage(xhtml.format(links("/a", "/data")), headers=label), "/a": ""}
+    done = await crawl(pages | {"/data": FakePage("<data/>", headers=label)})
+    assert (done.paths, done.skipped) == (["/", "/a"], {"mime type": 1})
