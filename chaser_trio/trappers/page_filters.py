@@ -9,17 +9,19 @@ from chaser_trio.extract.prose import main_text
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.canonical import Canonicals
+from chaser_trio.trappers.near_duplicates import is_near_duplicate
 from chaser_trio.trappers.options import Options
-
-_DROPPED = "dropped "
 
 
 class PageFilters:
+    """Language, canonical and near-duplicate, in that order."""
+
     def __init__(self, options: Options, would_visit: Callable[[Link], Awaitable[bool]]) -> None:
         self._options = options
         self._canonicals = Canonicals(options, would_visit) if options.follow_canonical else None
 
     async def filter(self, response: Response, context: PageContext) -> None:
+        """Raise `Skip` if the page is not to reach its callback."""
         options = self._options
         try:
             reads = options.languages or options.drop_near_duplicates
@@ -34,7 +36,7 @@ class PageFilters:
         # A page with items written has passed before, and would now meet its own fingerprint.
         if options.drop_near_duplicates and not context.queued.state.written:
             fingerprint = fingerprint_of(response, text)
-            if fingerprint and await _is_near_duplicate(fingerprint, context):
+            if fingerprint and await is_near_duplicate(fingerprint, context):
                 raise Skip("near duplicate")
 
     async def pass_over(self, context: PageContext, failure: Failure | None = None) -> None:
@@ -48,21 +50,6 @@ class PageFilters:
 
 
 def fingerprint_of(response: Response, text: str) -> simhash.Fingerprint | None:
+    """Of a page's main text, under its title and `h1`."""
     headings = [response.metadata.title or "", *response.css("h1 ::text").getall()]
     return simhash.fingerprint(text, heading=" ".join(headings))
-
-
-async def _is_near_duplicate(fingerprint: simhash.Fingerprint, context: PageContext) -> bool:
-    """Enter the page in the index, and compare it with those that share one of its bands."""
-    prefix, value = f"simhash {context.queued.provenance.trapper}", str(fingerprint)
-    [identical] = await context.claim([([f"{prefix} {value}"], "")])
-    if identical:  # kept out of the bands, which a thousand copies of one page would fill
-        return True
-    bands = [f"{prefix} {band}" for band in fingerprint.bands()]
-    earlier = set((await context.claim([(bands, value)]))[0])
-    kept = (e for e in earlier if not e.startswith(_DROPPED) and _DROPPED + e not in earlier)
-    if not any(fingerprint.is_near(simhash.Fingerprint.parse(each)) for each in kept):
-        return False
-    # Or else its original, done again after a kill, would be dropped as a copy of this one.
-    await context.claim([(bands, _DROPPED + value)])
-    return True

@@ -1,12 +1,16 @@
 import json
 import random
+from collections import defaultdict
 from itertools import permutations
+from types import SimpleNamespace
 
 import anyio
 import pytest
 
 from chaser_trio import CrawlTrapper, Engine, JsonlStore, Rule
+from chaser_trio.extract.simhash import Fingerprint, fingerprint
 from chaser_trio.testing import FakePage
+from chaser_trio.trappers.near_duplicates import is_near_duplicate
 from tests.trappers.crawling import SITE, article, crawl, cut_short, links, path_item, web_of
 
 ENGLISH = "The children walked to the old house by the river, where their mother was waiting. " * 3
@@ -137,3 +141,56 @@ async def test_the_filters_lose_and_double_nothing_across_kills(seed, tmp_path, 
     assert kills >= 2
     groups = {path.rpartition("/")[0] for path in pages}
     assert sorted(path.rpartition("/")[0] for path in kept) == sorted(groups)
+
+
+def product(n, own_words=25):
+    return f"<title>Product {n}</title><p>{article(n, own_words)}<p>{article('shared')}"
+
+
+@pytest.mark.trio
+@pytest.mark.parametrize("own_words", [6, 25])
+async def test_products_on_one_template_are_kept_and_their_copies_are_not(own_words):
+    pages = {f"/{n}": product(n, own_words) for n in range(200)}
+    copies = {f"/{n}?copy": product(n, own_words) + " in stock" for n in range(180, 200)}
+    done = await crawl(
+        pages | copies | {"/": links(*pages, *copies)},
+        {"concurrency": 1},
+        drop_near_duplicates=True,
+    )
+    assert (done.paths, done.skipped) == (sorted(["/", *pages]), {"near duplicate": 20})
+
+
+class Index:
+    """Stands for the state, as a page's context shows it."""
+
+    queued = SimpleNamespace(provenance=SimpleNamespace(trapper=0))
+
+    def __init__(self):
+        self.buckets, self.reads = defaultdict(list), 0
+
+    async def claim(self, claims):
+        answers = [[v for name in names for v in self.buckets[name]] for names, _ in claims]
+        for names, value in claims:
+            for name in names:
+                self.buckets[name] += [value] * (value not in self.buckets[name])
+        self.reads += sum(map(len, answers))
+        return answers
+
+
+@pytest.mark.trio
+async def test_the_work_for_a_page_does_not_grow_with_the_pages_like_it():
+    index, reads, chance = Index(), [], random.Random(0)
+    for n in range(2000):
+        alike = Fingerprint(1 << chance.randrange(256), 400, n, chance.getrandbits(256))
+        assert not await is_near_duplicate(alike, index)
+        reads.append(index.reads)
+    assert reads[1999] - reads[999] < reads[999]
+
+
+@pytest.mark.trio
+async def test_fingerprints_of_format_1_still_catch_copies():
+    index, old = Index(), fingerprint(article(1), heading="a")._replace(parity=None)
+    await index.claim([([f"simhash 0 {band}" for band in old.bands()], str(old))])
+    assert len(str(old).split()) == 3
+    assert await is_near_duplicate(fingerprint(article(1) + " more", heading="a"), index)
+    assert await is_near_duplicate(fingerprint(article(1), heading="b"), index)
