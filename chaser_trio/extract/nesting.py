@@ -21,6 +21,8 @@ from chaser_trio.extract.tree_cost import (
 _FEW_TAGS = 25_000
 _FEW_BYTES = 1_000_000
 _BYTES_PER_TAG = 4  # or more, on a page whose tags do harm: `<p>x`, `</x>`
+_SMALL_PAGE_BYTES = 40_000
+_FEW_COPIED_BYTES = 20_000_000  # if every tag of a small page had all of it copied
 _FEW_COPIES = 4_000_000  # nodes, if every tag had all the page's formatting copied
 _LONG_TAG_BYTES = 1000
 
@@ -50,8 +52,9 @@ def check_nesting(html: bytes) -> None:
 
 
 def _is_ordinary(html: bytes) -> bool:
-    tags = len(html) // _BYTES_PER_TAG
-    if tags * len(html) // 2 <= _FEW_COPIES:
+    is_small = len(html) <= _SMALL_PAGE_BYTES
+    tags = html.count(b"<") if is_small else len(html) // _BYTES_PER_TAG  # a count costs a scan
+    if is_small and tags * len(html) <= _FEW_COPIED_BYTES:
         return True
     long_tags = _long_tags(html)
     if any(len(tag) > 20_000 and len(tag.split()) > 2000 for tag in long_tags):

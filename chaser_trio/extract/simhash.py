@@ -23,7 +23,7 @@ MAX_WORDS = 200_000
 MAX_CHANGED_SHARE = 0.08  # of the word pairs, under one heading
 # Under two headings the shared words may be the site's own, however large their share.
 MAX_CHANGED_PAIRS = 16  # added and removed together
-MAX_REPLACED_PAIRS = 3  # with more, each page has something of its own to say
+MAX_REPLACED_PAIRS = 2  # with more, each page has something of its own to say
 
 _BYTES = 32
 _PARITY_BITS = 512

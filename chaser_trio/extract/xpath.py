@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Protocol
 
 from lxml import etree
 from selectolax.lexbor import LexborNode
@@ -65,7 +65,7 @@ def evaluate(
     query: str,
     context: Element,
     namespaces: Mapping[str, str],
-    variables: Mapping[str, Any],
+    variables: Mapping[str, str | float | bool],
     mirror: Mirror | None = None,
 ) -> list[Element | str]:
     """The results of a query, with numbers and truth values as text."""

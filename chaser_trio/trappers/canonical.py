@@ -35,7 +35,7 @@ class Canonicals:
         try:
             target = await self._target_of(response, context)
         except Exception:
-            await self.pass_over(context, None)
+            await self.record_unfiltered(context, None)
             raise
         if target and await self._defers_to(urls.canonical(target), context):
             await context.emit(self._options.follow([target], deeper=False))
@@ -44,7 +44,7 @@ class Canonicals:
         if target and set(_said(KEPT, earlier)) - {context.queued.page_key}:
             raise Skip("canonical")  # it was fetched again, yet had been kept meanwhile
 
-    async def pass_over(self, context: PageContext, failure: Failure | None) -> None:
+    async def record_unfiltered(self, context: PageContext, failure: Failure | None) -> None:
         names, key, fate = _names(context), context.queued.page_key, GONE
         if failure and failure.reason == DUPLICATE:  # the page where it landed has its own fate
             [earlier] = await _write(context, (names[-1:], READS, key))

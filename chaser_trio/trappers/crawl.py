@@ -105,12 +105,12 @@ class CrawlDriver(Driver):
         elif callback in _CRAWLED:
             await self._crawl(response, context)
         else:
-            await self._filters.pass_over(context)
+            await self._filters.record_unfiltered(context)
             await super().handle(response, context)
 
     async def fail(self, failure: Failure, context: PageContext) -> None:
         if failure.request.callback != heads.CALLBACK:
-            await self._filters.pass_over(context, failure)
+            await self._filters.record_unfiltered(context, failure)
             await super().fail(failure, context)
         elif heads.is_refused(failure):
             await context.emit(heads.get_instead(context))
@@ -126,13 +126,13 @@ class CrawlDriver(Driver):
             if self.trapper.follow_links and context.may_follow(response):
                 await self._follow_links(response, context)
         except Exception:
-            await self._filters.pass_over(context)
+            await self._filters.record_unfiltered(context)
             raise
         if callback := self._route(response):
             await self._filters.filter(response, context)
             await context.emit(callback(response))
         else:
-            await self._filters.pass_over(context)
+            await self._filters.record_unfiltered(context)
 
     def _route(self, response: Response) -> PageCallback:
         for rule, callback in self._options.routes:

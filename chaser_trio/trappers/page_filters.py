@@ -29,7 +29,7 @@ class PageFilters:
             if options.languages and not self._is_in_a_chosen_language(response, text):
                 raise Skip("language")
         except Skip:
-            await self.pass_over(context)
+            await self.record_unfiltered(context)
             raise
         if self._canonicals:
             await self._canonicals.filter(response, context)
@@ -39,10 +39,10 @@ class PageFilters:
             if fingerprint and await is_near_duplicate(fingerprint, context):
                 raise Skip("near duplicate")
 
-    async def pass_over(self, context: PageContext, failure: Failure | None = None) -> None:
+    async def record_unfiltered(self, context: PageContext, failure: Failure | None = None) -> None:
         """Hear of a URL that ends without coming to `filter`."""
         if self._canonicals:
-            await self._canonicals.pass_over(context, failure)
+            await self._canonicals.record_unfiltered(context, failure)
 
     def _is_in_a_chosen_language(self, response: Response, text: str) -> bool:
         found = language.language_of(text, declared=response.metadata.language)

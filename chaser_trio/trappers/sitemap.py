@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, Unpack
 
 import anyio.lowlevel
 import attrs
@@ -14,7 +14,7 @@ from chaser_trio.errors import SettingsError, Skip
 from chaser_trio.extract.links import Link, Resolver
 from chaser_trio.extract.sitemaps import NOT_A_SITEMAP, SitemapEntry, read_sitemap
 from chaser_trio.policy.robots import robots_text, sitemaps_in
-from chaser_trio.request import Request
+from chaser_trio.request import Request, RequestOptions
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import Follow, PageContext
 from chaser_trio.trappers.crawl import CrawlDriver, CrawlTrapper
@@ -33,7 +33,9 @@ class SitemapTrapper(CrawlTrapper):
     """
 
     sitemap_urls: Iterable[str] = ()
+    """Sitemaps, indexes, feeds or lists of URLs; or sites, whose robots.txt names them."""
     modified_since: date | str | None = None
+    """Skip what has an older `lastmod`. A time is in UTC unless it has a zone."""
     follow_links = False
 
     def start_requests(self) -> Any:
@@ -41,12 +43,12 @@ class SitemapTrapper(CrawlTrapper):
         seeds = self.sitemap_urls or self.start_urls
         return [seeds] if isinstance(seeds, str) else seeds
 
-    def sitemap_request(self, url: str, **options: Any) -> Request:
+    def sitemap_request(self, url: str, **options: Unpack[RequestOptions]) -> Request:
         """Read `url` as one of `sitemap_urls` would be, as after a login."""
         parsed = urls.parse(url)
         if parsed.pathname in ("/", "/robots.txt") and not parsed.search:
-            return Request((parsed + "/robots.txt").href, callback=_ROBOTS, **options)
-        return Request(url, callback=_SITEMAP, **options)
+            return Request((parsed + "/robots.txt").href, **options).replace(callback=_ROBOTS)
+        return Request(url, **options).replace(callback=_SITEMAP)
 
 
 class SitemapDriver(CrawlDriver):
@@ -68,7 +70,7 @@ class SitemapDriver(CrawlDriver):
 
     async def handle(self, response: Response, context: PageContext) -> None:
         if (callback := response.request.callback) in (_SITEMAP, _ROBOTS):
-            await self._filters.pass_over(context)
+            await self._filters.record_unfiltered(context)
             read = self._read_sitemap if callback == _SITEMAP else self._read_robots
             await read(response, context)
         else:
