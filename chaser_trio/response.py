@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -49,6 +50,7 @@ class Response:
     elapsed: float = 0.0
     http_version: str = "HTTP/1.1"
     from_cache: bool = False
+    fetched_at: float = attrs.Factory(time.time)  # Unix seconds; long ago, if `from_cache`
     history: tuple[Hop, ...] = ()
     body_dropped: bool = False
     screenshot: bytes | None = None
