@@ -61,7 +61,7 @@ def as_xpath(query: Query, *, html: bool) -> str:
 
     try:
         paths = [translate(b.elements, html=html) + _last_step(b, html) for b in query.branches]
-    except (TranslationError, RecursionError) as error:
+    except (TranslationError, RecursionError, ValueError) as error:
         raise _malformed(query.source, " ".join(str(error).split())) from None
     return " | ".join(paths)
 

@@ -39,6 +39,8 @@ def _simplified(css: str, html: bool) -> str:
     while found := _TEST.search(blanked, done):
         end = _after_bracket(blanked, found.end()) if found[1] else found.end()
         test = css[found.start() : end]
+        if found[0].lower() == ":native(":
+            raise TranslationError("The pseudo-class :native() is unknown")
         if html and is_native(test):
             test = f':native("{test.encode().hex()}")'
         elif found[1] and found[0].lower() != ":contains(":

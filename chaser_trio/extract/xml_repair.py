@@ -19,6 +19,7 @@ _ALWAYS_EMPTY = frozenset({"br", "hr", "img", "input", "meta", "link", "wbr"})
 _POINTERS = frozenset({"href", "src", "url"})
 _DECLARED_ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)[\w.-]{1,40};")
 _EXTERNAL_ENTITY = re.compile(r"<!ENTITY\s++[\w.-]++\s++SYSTEM")
+_NOT_BINDABLE = ("", "http://www.w3.org/XML/1998/namespace", "http://www.w3.org/2000/xmlns/")
 _NAME_START = "A-Z_a-z\xc0-\xd6\xd8-\xf6\xf8-\u02ff\u0370-\u037d\u037f-\u1fff\u3001-\ud7ff"
 _NOT_IN_NAME = re.compile(f"^[^{_NAME_START}]|^$|[^{_NAME_START}0-9.-]")
 
@@ -160,10 +161,13 @@ def _declare_prefixes(tags: Sequence[StartTag]) -> None:
             prefix, colon, local = _legal(name).partition(":")
             if prefix == "xmlns" and colon and name in tag.attributes:
                 uris[local] = uris.get(local) or tag.attributes[name]
+                if tag.attributes[name] in _NOT_BINDABLE:
+                    del tag.attributes[name]
             elif colon:
                 uris.setdefault(prefix, "")
     for prefix, uri in uris.items():
         if prefix not in ("xml", "xmlns"):
+            uri = "" if uri in _NOT_BINDABLE else uri
             tags[0].attributes.setdefault(
                 f"xmlns:{prefix}", uri or "urn:undeclared:" + quote(prefix)
             )

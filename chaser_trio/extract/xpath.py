@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from lxml import etree
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborNode, SelectolaxError
 
 from chaser_trio.errors import SelectorError
 from chaser_trio.extract.xml_repair import prefixes_of
@@ -79,7 +79,7 @@ def evaluate(
             smart_strings=False,
             **variables,
         )
-    except (etree.XPathError, ValueError, re.error) as error:
+    except (etree.XPathError, SelectolaxError, TypeError, ValueError, re.error) as error:
         raise SelectorError(f"{query!r} is not a valid XPath query: {error}") from None
     if isinstance(result, list):
         return [value if isinstance(value, Element) else str(value) for value in result]

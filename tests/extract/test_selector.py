@@ -226,3 +226,12 @@ def test_xml_entities_read_no_file(tmp_path):
 @pytest.mark.parametrize("text", ["", "not xml"])
 def test_what_is_not_xml_holds_nothing(text):
     assert Selector(text, type="xml").xpath("//text()") == []
+
+
+@pytest.mark.parametrize(
+    ("method", "query"),
+    [("css", ':native("6x")'), ("xpath", 'matches-css("-")'), ("xpath", "//p[re:test(.)]")],
+)
+def test_a_misused_function_is_a_selector_error(method, query):
+    with pytest.raises(SelectorError):
+        getattr(Selector("<p>"), method)(query)

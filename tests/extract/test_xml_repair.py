@@ -41,3 +41,10 @@ def test_a_prefix_that_is_never_declared_works_too():
 def test_the_entities_of_a_doctype_are_text():
     text = '<!DOCTYPE a SYSTEM "a.dtd" [<!ENTITY e "x">]><a b="&eacute;">&e;&eacute;</a>'
     assert Selector(text, type="xml").css("a::attr(b), a::text").getall() == ["é", "xé"]
+
+
+@pytest.mark.parametrize("declaration", ["xmlns:m", "xmlns:m=''", "xmlns:m='a}b'"])
+def test_a_spoilt_declaration_leaves_names_that_can_be_used(declaration):
+    selector = Selector(f"<a {declaration}><m:t m:b='1'/></a>", type="xml")
+    selector.remove_namespaces()
+    assert selector.css("t::attr(b)").get() == "1"
