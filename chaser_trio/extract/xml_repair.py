@@ -179,6 +179,9 @@ def _written(token: Token) -> str:
     if isinstance(token, EndTag):
         return f"</{_legal(token.name)}>"
     attributes = {_legal(name): escape(value) for name, value in token.attributes.items()}
+    for name in attributes:
+        if name.startswith("xmlns"):  # lxml writes a name as {uri}local
+            attributes[name] = attributes[name].replace("}", "%7D")
     written = "".join(f' {name}="{value}"' for name, value in attributes.items())
     return f"<{_legal(token.name)}{written}>"
 
