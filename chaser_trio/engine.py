@@ -6,8 +6,9 @@ from contextlib import asynccontextmanager
 from typing import Any, Protocol, TypeVar, Unpack
 
 import anyio
-from anyio.abc import TaskStatus
+from anyio.abc import TaskGroup, TaskStatus
 
+from chaser_trio import diagnosis
 from chaser_trio import settings as configuration
 from chaser_trio.actors.supervisor import Actors, Components
 from chaser_trio.config import CrawlConfig, checked_hooks
@@ -76,17 +77,15 @@ class Engine:
     async def run(self, *trappers: Trapper, collect: bool | None = None) -> list[Any]:
         """Crawl to the end and return the items: none if a `Store` has them, unless `collect`."""
         crawl = self._crawl(trappers, collect=collect, stream=False)
-        # In a task of its own, where asyncio's `cancel()` cannot pierce the shields of clean-up.
-        async with nursery() as group:
-            await group.start(crawl._run)
+        async with _running(crawl, expects_items=collect is not False):
+            pass
         return list(crawl._supervisor.collected)
 
     @asynccontextmanager
     async def open(self, *trappers: Trapper, stream: bool = True) -> AsyncIterator[Crawl]:
         """Crawl while the block runs. Without `stream`, items are not offered to `async for`."""
         crawl = self._crawl(trappers, collect=False, stream=stream)
-        async with nursery() as group:
-            await group.start(crawl._run)
+        async with _running(crawl, expects_items=False) as group:
             yield crawl
             await crawl._leave()
             group.cancel_scope.cancel()
@@ -96,8 +95,7 @@ class Engine:
     ) -> None:
         """For `nursery.start`. Items wait to be taken, unless a `Store` has them and none asks."""
         crawl = self._crawl(trappers, collect=False, stream=True)
-        async with nursery() as group:
-            await group.start(crawl._run)
+        async with _running(crawl, expects_items=False):
             task_status.started(crawl)
             if crawl._supervisor.components.pipeline.stores:
                 await crawl._let_items_go()
@@ -130,6 +128,21 @@ class Engine:
         if self._metrics:
             self._metrics.watch(config.name, self._read_stats)
         return crawl
+
+
+@asynccontextmanager
+async def _running(crawl: Crawl, *, expects_items: bool) -> AsyncIterator[TaskGroup]:
+    """Start the crawl, wait for it after the block, and log what its result lacks."""
+    # In a task of its own, where asyncio's `cancel()` cannot pierce the shields of clean-up.
+    async with nursery() as group:
+        await group.start(crawl._run)
+        yield group
+    config = crawl._supervisor.config
+    has_state = bool(config.settings.frontier_db)
+    for problem in diagnosis.problems(
+        crawl.stats, has_state=has_state, expects_items=expects_items
+    ):
+        config.log.warning(diagnosis.LOG_EVENT, problem=problem)
 
 
 def _check_trappers(trappers: Sequence[object]) -> None:

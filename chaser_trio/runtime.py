@@ -5,13 +5,14 @@ import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any, TypeVar, TypeVarTuple, overload
+from typing import Any, Concatenate, ParamSpec, TypeVar, TypeVarTuple, overload
 
 import anyio
 import anyio.to_thread
 from anyio.abc import TaskGroup
 
 T = TypeVar("T")
+P = ParamSpec("P")
 Args = TypeVarTuple("Args")
 
 CLEANUP_SECONDS = 10
@@ -45,7 +46,9 @@ async def off_loop(work: Callable[[*Args], T], *args: *Args) -> T:
     return await anyio.to_thread.run_sync(work, *args)
 
 
-def plain_or_async(method: Callable[[T], Awaitable[None]]) -> Callable[[T], Any]:
+def plain_or_async(
+    method: Callable[Concatenate[T, P], Awaitable[object]],
+) -> Callable[Concatenate[T, P], Any]:
     """Tell type checkers that an override may be plain, or async and await this method."""
     return method
 

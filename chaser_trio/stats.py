@@ -17,44 +17,76 @@ _TALLIES = ("errors_by_status", "failed", "skipped", "busiest_hosts")
 
 @attrs.frozen(kw_only=True)
 class Stats:
-    """Counts are for this run, and leave out robots.txt."""
+    """A snapshot of a crawl. Counts are for this run, and leave out robots.txt."""
 
-    requests_sent: int = 0  # tries on the network, redirect hops and retries included
-    requests_ok: int = 0  # pages that reached their callback
-    requests_failed: int = 0  # URLs given up
+    requests_sent: int = 0
+    """Tries on the network, redirect hops and retries included."""
+    requests_ok: int = 0
+    """Pages that reached their callback."""
+    requests_failed: int = 0
+    """URLs given up."""
     retries: int = 0
-    timeouts: int = 0  # tries that timed out
-    request_errors: int = 0  # tries that ended in another fault, or in a status of 400 or more
+    """Tries that were followed by another."""
+    timeouts: int = 0
+    """Tries that timed out."""
+    request_errors: int = 0
+    """Tries that ended in another fault, or in a status of 400 or more."""
     cache_hits: int = 0
+    """Responses that came from the cache."""
     items_scraped: int = 0
+    """Items that passed all stages."""
     items_dropped: int = 0
+    """Items that a stage dropped."""
     callback_errors: int = 0
+    """URLs that failed because a callback, an errback or a hook raised."""
     stage_errors: int = 0
-    bytes_downloaded: int = 0  # bodies, after decompression
-    errors_by_status: Mapping[int, int] = attrs.field(factory=dict)  # tries
-    failed: Mapping[str, int] = attrs.field(factory=dict)  # URLs, by reason
-    skipped: Mapping[str, int] = attrs.field(factory=dict)  # URLs, by reason
-    recent_failures: tuple[tuple[str, str], ...] = ()  # URL and cause, the latest last
-    busiest_hosts: Mapping[str, int] = attrs.field(factory=dict)  # tries, for the top ten
-    empty_fields: tuple[str, ...] = ()  # empty in every item so far
+    """Items at which a stage raised."""
+    bytes_downloaded: int = 0
+    """Bytes of bodies, after decompression."""
+    errors_by_status: Mapping[int, int] = attrs.field(factory=dict)
+    """Tries that ended in a status of 400 or more, by status."""
+    failed: Mapping[str, int] = attrs.field(factory=dict)
+    """URLs that failed, by reason."""
+    skipped: Mapping[str, int] = attrs.field(factory=dict)
+    """URLs that were skipped, by reason."""
+    recent_failures: tuple[tuple[str, str], ...] = ()
+    """URL and cause, the latest last."""
+    busiest_hosts: Mapping[str, int] = attrs.field(factory=dict)
+    """The ten hosts with the most tries, and their numbers."""
+    empty_fields: tuple[str, ...] = ()
+    """Fields that were empty in every item so far."""
     pending: int = 0
+    """Requests that wait in the frontier."""
     in_flight: int = 0
-    limited_by: str | None = None  # what holds back the next request
-    next_request_in: float | None = None  # seconds, when that is a delay
-    channels: Mapping[str, float] = attrs.field(factory=dict)  # how full each is, from 0 to 1
+    """Requests that are being fetched."""
+    limited_by: str | None = None
+    """What holds back the next request."""
+    next_request_in: float | None = None
+    """Seconds until the next request, when a delay holds it back."""
+    channels: Mapping[str, float] = attrs.field(factory=dict)
+    """How full each actor's inbox is, from 0 to 1."""
     elapsed: float = 0.0
-    latency_p50: float = 0.0  # seconds, over the latest thousand tries
+    """Seconds since the run began."""
+    latency_p50: float = 0.0
+    """The median of the latest thousand tries, in seconds."""
     latency_p95: float = 0.0
+    """Their 95th percentile."""
     latency_p99: float = 0.0
+    """Their 99th percentile."""
     latency_sum: float = 0.0
-    latency_counts: tuple[int, ...] = (0,) * len(LATENCY_BUCKETS)  # tries in each bucket
+    """Seconds that all tries took together."""
+    latency_counts: tuple[int, ...] = (0,) * len(LATENCY_BUCKETS)
+    """Tries in each bucket."""
     finish_reason: str | None = None
+    """None while the crawl runs, and then why it ended."""
 
     @property
     def requests_per_second(self) -> float:
+        """`requests_sent` over the whole of `elapsed`."""
         return self.requests_sent / self.elapsed if self.elapsed else 0.0
 
     def as_dict(self) -> dict[str, Any]:
+        """All fields and `requests_per_second`, as values that `json.dumps` takes."""
         return attrs.asdict(self) | {"requests_per_second": self.requests_per_second}
 
     def __str__(self) -> str:
@@ -73,8 +105,8 @@ class Stats:
             "retries": self.retries,
             "items dropped": self.items_dropped,
             "stage errors": self.stage_errors,
-            "failed": _by_reason(self.failed),
-            "skipped": _by_reason(self.skipped),
+            "failed": by_reason(self.failed),
+            "skipped": by_reason(self.skipped),
             "empty in every item (a stale selector?)": ", ".join(self.empty_fields),
         }
 
@@ -98,9 +130,11 @@ def combined(earlier: Stats, later: Stats) -> Stats:
 
 
 def counted(number: int, noun: str) -> str:
+    """Like `1 page` or `1,200 pages`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _by_reason(counts: Mapping[str, int]) -> str:
+def by_reason(counts: Mapping[str, int]) -> str:
+    """Like `scope (12), depth (3)`, the most frequent first."""
     ranked = sorted(counts.items(), key=lambda pair: -pair[1])
     return ", ".join(f"{reason} ({count:,})" for reason, count in ranked)

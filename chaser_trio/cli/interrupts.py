@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,9 +29,21 @@ class Interrupts:
         self.count += 1
         self._sender.send(b"!")
         if self.count == 2:
-            timer = threading.Timer(LAST_CLEANUP_SECONDS, os._exit, [INTERRUPTED])
-            timer.daemon = True
-            timer.start()
+            _exit_after(LAST_CLEANUP_SECONDS)
+
+
+def _exit_after(seconds: int) -> None:
+    """Each timer covers what the other cannot.
+
+    A regular expression keeps every other thread from running, but lets a signal's handler run.
+    A call that blocks in a C library does the opposite.
+    """
+    timer = threading.Timer(seconds, os._exit, [INTERRUPTED])
+    timer.daemon = True
+    timer.start()
+    if sys.platform != "win32":
+        signal.signal(signal.SIGALRM, lambda *_: os._exit(INTERRUPTED))
+        signal.alarm(seconds)
 
 
 @contextmanager

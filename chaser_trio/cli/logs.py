@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from traceback import walk_tb
 
+from chaser_trio import diagnosis
 from chaser_trio.cli.terminal import say
 from chaser_trio.cli.tracebacks import user_traceback
 from chaser_trio.stats import counted
@@ -37,6 +38,8 @@ class _Handler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         event = getattr(record, "event_dict", None) or {"event": record.getMessage()}
+        if event["event"] == diagnosis.LOG_EVENT:
+            return  # each command reports these in its own way
         job = event.get("crawl") if self._name_jobs else None
         line = _line(record.levelname, {"job": job} | event)
         error = record.exc_info[1] if record.exc_info else None

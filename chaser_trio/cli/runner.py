@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import anyio
 import attrs
 
+from chaser_trio import diagnosis
 from chaser_trio.cli import summary, workers
 from chaser_trio.cli.interrupts import INTERRUPTED, Interrupts, catching_interrupts
 from chaser_trio.cli.logs import logging_to_stderr
@@ -83,7 +84,7 @@ class Runner:
         await interrupts.next()
         if self._crawl:
             if self._shows_progress():
-                say("Finishing the pages in hand. Press Ctrl-C again to stop at once.")
+                say("Finishing the pages in progress. Press Ctrl-C again to stop at once.")
             await self._crawl.stop()
             await interrupts.next()
         everything.cancel()
@@ -101,13 +102,13 @@ class Runner:
         stats = self._stats()
         if self._shows_progress() and stats.finish_reason != "already_finished":
             say(*summary.summary(stats, resumable=bool(self._settings.frontier_db)))
-        say(*summary.warnings(stats))
+        say(*summary.warnings(stats, quiet=self._process.quiet))
 
     def _exit_status(self) -> int:
         stats = self._engine.stats
-        cause = summary.why_nothing_came(stats)
-        if cause and not anyio.run(self._others_fetched_some):
-            say(f"error: nothing could be fetched: {cause}")
+        problem = diagnosis.nothing_fetched(stats)
+        if problem and not anyio.run(self._others_fetched_some):
+            say(f"error: {problem}")
             return 1
         return 1 if stats.callback_errors or stats.stage_errors else 0
 

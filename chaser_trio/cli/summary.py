@@ -1,8 +1,11 @@
 """What is said when a crawl has ended."""
 
+import sys
+
 import attrs
 
-from chaser_trio.stats import Stats, counted
+from chaser_trio import diagnosis
+from chaser_trio.stats import Stats
 
 SHOWN_FAILURES = 5
 
@@ -20,26 +23,17 @@ def summary(stats: Stats, *, resumable: bool) -> list[str]:
     return lines
 
 
-def warnings(stats: Stats) -> list[str]:
-    lines = [
-        f"warning: the field {name!r} is empty in every item; is its selector stale?"
-        for name in stats.empty_fields
+def warnings(stats: Stats, *, quiet: bool = False) -> list[str]:
+    """What is always said. Off a terminal, unless `quiet`, one line stands in for the summary."""
+    problems = [
+        None if quiet or sys.stderr.isatty() else diagnosis.left_out(stats),
+        *diagnosis.empty_fields(stats),
+        diagnosis.no_items(stats),
     ]
-    explained = stats.items_dropped or stats.callback_errors or stats.stage_errors
-    if stats.requests_ok and not (stats.items_scraped or stats.pending or explained):
-        lines.append(f"warning: no item came from {counted(stats.requests_ok, 'page')}")
+    lines = [f"warning: {problem}" for problem in problems if problem]
     if stats.finish_reason == "already_finished":
         lines.append(
             "This crawl has already finished. Use a new --state to start again, "
             "or --retry-failed to try its failures again."
         )
     return lines
-
-
-def why_nothing_came(stats: Stats) -> str | None:
-    if stats.requests_ok or stats.callback_errors or stats.finish_reason != "finished":
-        return None
-    if stats.recent_failures:
-        return ": ".join(stats.recent_failures[0])
-    skipped = ", ".join(f"{reason} ({count:,})" for reason, count in stats.skipped.items())
-    return f"all was skipped: {skipped}" if skipped else "there is no URL to start from"

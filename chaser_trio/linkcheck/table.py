@@ -198,5 +198,6 @@ class LinkTable(Store):
 
 def _connect(path: str) -> sqlite3.Connection:
     db = sqlite3.connect(path, check_same_thread=False)
+    db.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")  # as for the state
     db.create_function("unquote", 1, unquote, deterministic=True)
     return db

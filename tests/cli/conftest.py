@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.nginx import nginx
 
+LEFT_OUT = "warning: 1 URL failed: HTTP 404 (1); 1 URL skipped: robots.txt (1)\n"  # of the site
+
 _RULES = """
 location = /old { return 301 /a.html; }
 location = /echo {

@@ -2,6 +2,7 @@ import csv
 
 import pytest
 
+from tests.cli.conftest import LEFT_OUT
 from tests.support.cli import chaser
 from tests.support.nginx import nginx, python_manual
 
@@ -10,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 def test_each_broken_link_is_reported_with_every_page_that_holds_it(site):
     result = chaser("check", site, "--no-external", "-o", "broken.csv")
-    assert (result.status, result.err) == (1, "")
+    assert (result.status, result.err) == (1, LEFT_OUT)
     assert result.out.splitlines() == [
         f"{site}/a.html#nowhere  missing anchor",
         f"    on {site}/b.html  [Up]",

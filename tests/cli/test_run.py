@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.conftest import LEFT_OUT
 from tests.support.cli import chaser
 
 pytestmark = pytest.mark.slow
@@ -106,3 +107,13 @@ print("closed", fetch("{site}/private"))
     for expected in ("first A", "session=open", "status 404 404", "closed None"):
         assert expected in result.out
     assert "robots.txt" in result.err
+
+
+def test_failures_and_skips_get_one_line_off_a_terminal(site):
+    Path("urls.py").write_text(
+        "import chaser_trio\n"
+        "class Urls(chaser_trio.CrawlTrapper):\n"
+        "    def parse_item(self, response): return {'url': response.url}\n"
+    )
+    result = chaser("run", "urls.py", "-a", f"start_urls={site}")
+    assert (result.status, result.err) == (0, LEFT_OUT)

@@ -1,5 +1,6 @@
 import json
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -84,3 +85,20 @@ def test_the_second_ctrl_c_stops_a_callback_that_would_not_end(site, backend, st
         terminal.type(CTRL_C)
         assert terminal.wait() == 130
     assert "Traceback" not in terminal.raw
+
+
+@slow
+@pytest.mark.parametrize("backend", ["trio", "asyncio"])
+def test_the_second_ctrl_c_stops_a_regular_expression(site, backend):
+    Path("stuck.py").write_text(
+        "import re, chaser_trio\n"
+        "class Stuck(chaser_trio.Trapper):\n"
+        f"    start_urls = ['{site}']\n"
+        "    def parse(self, page): open('begun', 'w').close(); re.match('(a+)+b', 'a' * 99)\n"
+    )
+    with on_terminal("run", "stuck.py", "--backend", backend) as terminal:
+        wait_until(Path("begun").exists, "the callback")
+        for _ in range(2):
+            time.sleep(1)  # two signals that come together count as one
+            terminal.type(CTRL_C)
+        assert terminal.wait(30) == 130

@@ -48,9 +48,15 @@ def killed_and_resumed(server, command, *flags):
     return chaser(*command)
 
 
+def complaints(result):
+    """All but the word of the site's one broken link, which any of the runs may meet."""
+    known = "warning: 1 URL failed: HTTP 404 (1)"
+    return [line for line in result.err.splitlines() if not line.startswith(known)]
+
+
 def test_near_duplicates_are_dropped_and_no_text_is_lost(server):
     result = killed_and_resumed(server, "crawl", "--drop-near-duplicates", "-o", "items.jsonl")
-    assert (result.status, result.err) == (0, "")
+    assert (result.status, complaints(result)) == (0, [])
     titles = Counter(item["title"] for item in read_jsonl(Path("items.jsonl")))
     assert titles == Counter(["home", *map(str, range(TEXTS))])
 
@@ -75,7 +81,7 @@ def test_a_folder_of_pages_and_a_warc_hold_each_page_once(server):
 def test_a_link_check_gives_the_report_of_one_that_was_never_killed(server):
     resumed = killed_and_resumed(server, "check", "--no-external", "-o", "broken.csv")
     whole = chaser("check", server.url, "--no-external")
-    assert (resumed.status, resumed.out, resumed.err) == (1, whole.out, "")
+    assert (resumed.status, resumed.out, complaints(resumed)) == (1, whole.out, [])
     with open("broken.csv", newline="") as file:
         reasons = Counter(row["reason"] for row in csv.DictReader(file))
     assert reasons == {"HTTP 404": TEXTS, "missing anchor": TEXTS}

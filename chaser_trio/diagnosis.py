@@ -1,0 +1,65 @@
+"""What a crawl's last stats say is missing from its result, for the command line and the log."""
+
+from chaser_trio.stats import Stats, by_reason, counted
+
+LOG_EVENT = "incomplete result"
+
+# Skips that follow from what the user asked for, or that lose no page. All others are reported,
+# so that a new reason cannot be silent by an oversight.
+_EXPECTED_SKIPS = {
+    *("scope", "depth", "limit", "dropped", "pattern", "extension", "mime type", "should_visit"),
+    *("lastmod", "language", "canonical", "near duplicate"),
+    *("duplicate", "HEAD refused", "no robots.txt"),
+}
+
+
+def left_out(stats: Stats) -> str | None:
+    """All failures and skips by reason, if a URL failed or was skipped unexpectedly."""
+    if not stats.failed and stats.skipped.keys() <= _EXPECTED_SKIPS:
+        return None
+    return "; ".join(
+        f"{counted(sum(counts.values()), 'URL')} {outcome}: {by_reason(counts)}"
+        for outcome, counts in (("failed", stats.failed), ("skipped", stats.skipped))
+        if counts
+    )
+
+
+def nothing_fetched(stats: Stats) -> str | None:
+    """Why a run that finished brought no page to a callback."""
+    if stats.requests_ok or stats.callback_errors or stats.finish_reason != "finished":
+        return None
+    if stats.recent_failures:
+        cause = ": ".join(stats.recent_failures[0])
+    elif stats.skipped:
+        cause = f"all was skipped: {by_reason(stats.skipped)}"
+    else:
+        cause = "there is no URL to start from"
+    return f"nothing could be fetched: {cause}"
+
+
+def no_items(stats: Stats) -> str | None:
+    """Pages came but no item did, and no error, filter or limit explains that."""
+    explained = stats.items_dropped or stats.callback_errors or stats.stage_errors or stats.pending
+    if stats.requests_ok and not (stats.items_scraped or explained):
+        return f"no item came from {counted(stats.requests_ok, 'page')}"
+    return None
+
+
+def empty_fields(stats: Stats) -> list[str]:
+    """A line for each field that had no value in any item."""
+    return [
+        f"the field {name!r} is empty in every item; is its selector stale?"
+        for name in stats.empty_fields
+    ]
+
+
+def problems(stats: Stats, *, has_state: bool, expects_items: bool) -> list[str]:
+    """What a program's log is told. With a state, another run may have fetched the pages."""
+    if stats.finish_reason == "already_finished":
+        return ["this crawl has already finished; use a new frontier_db, or retry_failed=True"]
+    found = [
+        (None if has_state else nothing_fetched(stats)) or left_out(stats),
+        no_items(stats) if expects_items else None,
+        *empty_fields(stats),
+    ]
+    return [problem for problem in found if problem]

@@ -1,0 +1,78 @@
+"""A script is told, through its log, when its result may be less than it expects."""
+
+import pytest
+
+from chaser_trio import CrawlTrapper, Engine, Trapper
+from chaser_trio.testing import FakeWeb
+from tests.support.sites import A, links
+
+pytestmark = pytest.mark.anyio
+
+ROBOTS = {f"{A}/robots.txt": "User-agent: *\nDisallow: /private"}
+
+
+def urls():
+    return CrawlTrapper(start_urls=[A], parse_item=lambda page: {"url": page.url})
+
+
+@pytest.fixture
+def problems(caplog):
+    def logged():
+        warnings = [record for record in caplog.records if record.levelname == "WARNING"]
+        return [record.event_dict["problem"] for record in warnings]
+
+    return logged
+
+
+@pytest.mark.parametrize(
+    ("pages", "trapper", "problem"),
+    [
+        ({}, urls(), f"nothing could be fetched: {A}/: HTTP 404"),
+        ({}, Trapper(), "nothing could be fetched: there is no URL to start from"),
+        (
+            ROBOTS,
+            Trapper(start_urls=[f"{A}/private"]),
+            "nothing could be fetched: all was skipped: robots.txt (1)",
+        ),
+        (
+            {A: links("/gone", "/lost", "https://elsewhere.example/")},
+            urls(),
+            "2 URLs failed: HTTP 404 (2); 1 URL skipped: scope (1)",
+        ),
+        ({A: links("/private"), **ROBOTS}, urls(), "1 URL skipped: robots.txt (1)"),
+        ({A: "<p>"}, CrawlTrapper(start_urls=[A]), "no item came from 1 page"),
+        (
+            {A: "<p>"},
+            Trapper(start_urls=[A], parse=lambda page: {"title": page.css("h1::text").get()}),
+            "the field 'title' is empty in every item; is its selector stale?",
+        ),
+    ],
+)
+async def test_each_kind_of_shortfall_is_one_warning(pages, trapper, problem, problems):
+    await Engine(transport=FakeWeb(pages), max_retries=0).run(trapper)
+    assert problems() == [problem]
+
+
+async def test_skips_that_were_asked_for_are_no_warning(problems):
+    pages = {A: links("/a", "/b.pdf", "https://elsewhere.example/"), f"{A}/a": links("/deep")}
+    engine = Engine(transport=FakeWeb(pages), max_depth=1)
+    await engine.run(urls())
+    assert (engine.stats.skipped, problems()) == ({"scope": 1, "extension": 1, "depth": 1}, [])
+
+
+async def test_a_script_that_takes_no_items_need_not_yield_any(problems):
+    await Engine(transport=FakeWeb({A: "<p>"})).run(CrawlTrapper(start_urls=[A]), collect=False)
+    assert problems() == []
+
+
+async def test_a_stream_that_ends_empty_is_explained_too(problems):
+    async with Engine(transport=FakeWeb()).open(urls()) as crawl:
+        assert [item async for item in crawl] == []
+    assert problems() == [f"nothing could be fetched: {A}/: HTTP 404"]
+
+
+async def test_a_finished_state_explains_its_empty_result(tmp_path, problems):
+    engine = Engine(transport=FakeWeb({A: "<p>"}), frontier_db=tmp_path / "state")
+    assert [len(await engine.run(urls())) for _ in range(2)] == [1, 0]
+    [problem] = problems()
+    assert "already finished" in problem
