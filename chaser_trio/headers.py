@@ -32,13 +32,16 @@ class Headers(Mapping[str, str]):
             self._values.setdefault(name.lower(), []).append(value)
 
     def get_list(self, name: str) -> list[str]:
+        """Each value of a header that may repeat, such as Set-Cookie."""
         return list(self._values.get(name.lower(), ()))
 
     def without(self, names: Iterable[str]) -> "Headers":
+        """A copy that lacks these headers."""
         dropped = {name.lower() for name in names}
         return Headers(pair for pair in self.pairs if pair[0].lower() not in dropped)
 
     def without_credentials(self) -> "Headers":
+        """A copy that lacks Authorization, Cookie and others whose names suggest a secret."""
         return Headers(pair for pair in self.pairs if not is_credential(pair[0]))
 
     def __or__(self, other: Mapping[str, str]) -> "Headers":

@@ -48,6 +48,7 @@ class ChaserMetrics:
         return generate_latest(self.registry)
 
     def collect(self) -> Iterator[Metric]:
+        """Every series as of now. The registry calls this at each scrape."""
         jobs = {
             job: reduce(combined, (run() for run in runs), ended)
             for job, (ended, runs) in self._jobs.copy().items()

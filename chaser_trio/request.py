@@ -153,7 +153,7 @@ class Request:
         options["headers"] = headers | Headers(options.get("headers"))
         return cls(url, method=method, body=form, **options)
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: Unpack[RequestChanges]) -> Self:
         """A copy with these fields changed, and a `meta` of its own."""
         return attrs.evolve(self, **changes)
 

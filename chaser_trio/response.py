@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypedDict, Unpack
 
 import attrs
 from selectolax.lexbor import LexborNode
@@ -20,7 +20,7 @@ from chaser_trio.extract.selector import Selector, SelectorList, element_of
 from chaser_trio.extract.tree import parse_html
 from chaser_trio.extract.xhtml import as_html
 from chaser_trio.headers import Headers
-from chaser_trio.request import FormData, Request
+from chaser_trio.request import FormData, Meta, Request, RequestOptions
 
 
 class Hop(NamedTuple):
@@ -28,6 +28,26 @@ class Hop(NamedTuple):
 
     url: str
     status: int
+
+
+class ResponseChanges(TypedDict, total=False):
+    """What `Response.replace` may change."""
+
+    url: str
+    request: Request
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+    depth: int
+    elapsed: float
+    http_version: str
+    from_cache: bool
+    fetched_at: float
+    history: tuple[Hop, ...]
+    body_dropped: bool
+    screenshot: bytes | None
+    fetched_json: tuple[tuple[str, object], ...]
+    match: re.Match[str] | None
 
 
 def _headers(fields: Mapping[str, str] | None) -> Headers:
@@ -42,23 +62,39 @@ class Response:
     """
 
     url: str
+    """Where the response came from, after any redirects."""
     request: Request = attrs.Factory(lambda self: Request(self.url), takes_self=True)
+    """The request that got it: the last one of a chain of redirects."""
     status: int = 200
+    """The HTTP status."""
     headers: Headers = attrs.field(default=Headers(), converter=_headers)
+    """The response's headers."""
     body: bytes = b""
+    """The body, after decompression."""
     depth: int = 0
+    """How many links lie between a seed and this page."""
     elapsed: float = 0.0
+    """Seconds that the fetch took."""
     http_version: str = "HTTP/1.1"
+    """Such as "HTTP/1.1"."""
     from_cache: bool = False
-    fetched_at: float = attrs.Factory(time.time)  # Unix seconds; long ago, if `from_cache`
+    """Whether the cache answered."""
+    fetched_at: float = attrs.Factory(time.time)
+    """When it was fetched, in Unix seconds: long ago, if `from_cache`."""
     history: tuple[Hop, ...] = ()
+    """The redirects that led here, each with its `url` and `status`."""
     body_dropped: bool = False
+    """The body was not read, since its type was not wanted."""
     screenshot: bytes | None = None
+    """A PNG of the page, if the request asked for one."""
     fetched_json: tuple[tuple[str, Any], ...] = ()
+    """With `capture_json`, each URL from which the page loaded JSON, and the value."""
     # None without a rule, but a rule's callback should not have to prove that to a type checker.
     match: re.Match[str] | Any = attrs.field(default=None, on_setattr=attrs.setters.NO_OP)
+    """In the callback of a `Rule`, the match of its pattern in `url`."""
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: Unpack[ResponseChanges]) -> Self:
+        """A copy with these fields changed."""
         return attrs.evolve(self, **changes)
 
     def __repr__(self) -> str:
@@ -66,10 +102,12 @@ class Response:
 
     @property
     def ok(self) -> bool:
+        """Whether the status is 2xx."""
         return 200 <= self.status < 300
 
     @property
-    def meta(self) -> dict[str, Any]:
+    def meta(self) -> Meta:
+        """The request's `meta`."""
         return self.request.meta
 
     @cached_property
@@ -82,23 +120,28 @@ class Response:
 
     @cached_property
     def mime_type(self) -> str:
+        """The body's type in lower case, without parameters."""
         return content.mime_type_of(self.headers.get_list("content-type"), self.body)
 
     @cached_property
     def is_html(self) -> bool:
+        """Whether the body is an HTML page."""
         if self.mime_type in content.XML_TYPES:
             return content.has_xhtml_root(self.text)
         return self.mime_type in content.HTML_TYPES and not content.is_binary(self.body)
 
     @property
     def encoding(self) -> str:
+        """The name of the encoding by which `text` was decoded."""
         return self._decoded[0]
 
     @property
     def text(self) -> str:
+        """The body as text."""
         return self._decoded[1]
 
     def json(self) -> Any:
+        """Parse the body as JSON. Raises `ValueError` if it is not."""
         return json.loads(self.text)
 
     @cached_property
@@ -119,6 +162,7 @@ class Response:
 
     @cached_property
     def selector(self) -> Selector:
+        """The whole document, for queries."""
         if self.mime_type.endswith(("/xml", "+xml")) and not self.is_html:
             return Selector(self.text, type="xml")
         return Selector(self._html)
@@ -131,17 +175,21 @@ class Response:
         return as_html(self.text) if self.is_html and self.mime_type != "text/html" else self.text
 
     def css(self, query: str) -> SelectorList:
+        """The matches of a CSS query, which may end in `::text` or `::attr(name)`."""
         return self.selector.css(query)
 
     def xpath(self, query: str, **options: Any) -> SelectorList:
+        """The matches of an XPath query. The options are those of `Selector.xpath`."""
         return self.selector.xpath(query, **options)
 
     @cached_property
     def json_ld(self) -> list[dict[str, Any]]:
+        """The objects in the page's JSON-LD scripts."""
         return page.json_ld(self._root)
 
     @cached_property
     def metadata(self) -> page.Metadata:
+        """The page's title, description, canonical URL, language and Open Graph fields."""
         return page.metadata(self._root, self._resolver, self.headers)
 
     @cached_property
@@ -177,6 +225,7 @@ class Response:
         return find_urls(self._link_elements, self._resolver, src=src, nofollow=nofollow)
 
     def urljoin(self, reference: str) -> str:
+        """The absolute URL of a link on this page. Raises `InvalidRequest` if it is no URL."""
         url = self._resolver.join(reference)
         if url is None:
             raise InvalidRequest(f"{urls.without_password(str(reference))[:200]!r} is not a URL")
@@ -220,42 +269,54 @@ class Response:
 
     # Further requests
 
-    def follow(self, target: str | Link | Selector | SelectorList, **options: Any) -> Request:
+    def follow(
+        self, target: str | Link | Selector | SelectorList, **options: Unpack[RequestOptions]
+    ) -> Request:
         """Request a URL, which may be relative; a link; or a selected element or attribute."""
         reference = reference_of(target)
         if reference is None:
             raise InvalidRequest(f"there is no link to follow in {target!r}")
         return Request(self.urljoin(reference), **self._inherited(options))
 
-    def follow_all(self, css: str, **options: Any) -> list[Request]:
+    def follow_all(self, css: str, **options: Unpack[RequestOptions]) -> list[Request]:
         """Request each http(s) link that the query selects."""
         references = (reference_of(found) for found in self.css(css))
         found = (self._resolver.web_url(r) for r in references if r is not None)
         return [Request(url, **self._inherited(options)) for url in found if url]
 
-    def submit(self, form_css: str, data: FormData = (), **options: Any) -> Request:
+    def submit(
+        self, form_css: str, data: FormData = (), **options: Unpack[RequestOptions]
+    ) -> Request:
         """Send the first form that the query selects, with `data` in place of its own values."""
         from chaser_trio.extract.forms import form_request
 
         for element in map(element_of, self.css(form_css)):
             if element and element.tag == "form":
-                options = self._inherited(options)
-                return form_request(element, self._html, data, self.url, self._resolver, options)
+                given = dict(self._inherited(options))
+                return form_request(element, self._html, data, self.url, self._resolver, given)
         raise SelectorError(f"{form_css!r} selects no form on {self.url}")
 
-    def _inherited(self, options: dict[str, Any]) -> dict[str, Any]:
+    def _inherited(self, options: RequestOptions) -> RequestOptions:
         return {"use_browser": self.request.use_browser, **options}
 
 
 @attrs.frozen(kw_only=True)
 class Failure:
-    """A request that ended without a response for its callback. `skipped` means by choice."""
+    """A request that ended without a response for its callback."""
 
     request: Request
+    """The last request of a chain of redirects."""
     url: str
+    """That request's URL."""
     reason: str
+    """Such as `HTTP 404`, `dns`, `timeout` or `robots.txt`."""
     detail: str = ""
+    """More about the cause, where more is known."""
     status: int | None = None
+    """The HTTP status, if a response came."""
     response: Response | None = None
+    """The response, if one came."""
     error: BaseException | None = None
+    """The exception behind it, if there was one."""
     skipped: bool = False
+    """Whether the crawler chose not to go on."""

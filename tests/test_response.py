@@ -2,9 +2,11 @@ import codecs
 import gzip
 import re
 
+import attrs
 import pytest
 
 from chaser_trio import InvalidRequest, Request, Response, Skip
+from chaser_trio.response import ResponseChanges
 from tests.extract.pages import URL, page
 
 LINK = b'<a href="/next">next</a>'
@@ -129,3 +131,8 @@ def test_follow_all_skips_what_cannot_be_fetched():
         assert response.follow_all(query, priority=1) == [
             Request(f"https://books.example/{n}", priority=1) for n in (1, 2)
         ]
+
+
+def test_the_typed_changes_are_the_fields_of_a_response():
+    fields = {field.name for field in attrs.fields(Response) if field.init}
+    assert ResponseChanges.__optional_keys__ == fields

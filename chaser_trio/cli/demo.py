@@ -25,7 +25,7 @@ def demo(
         trapper = no_code_trapper([url], each="article", fields={"title": "h1", "price": ".price"})
         if sys.stderr.isatty() and not process.quiet:
             say(
-                "Crawling a sample bookshop, which has one broken link and one closed door, as by",
+                "Crawling a sample bookshop, with one broken link and one forbidden page, as by",
                 f"  chaser crawl {url} --each article --field title=h1 --field price=.price",
             )
         return Runner(trapper, given_settings(flags), process, pipeline).run()

@@ -1,4 +1,4 @@
-"""A small bookshop on loopback, with a broken link, a redirect and a closed door."""
+"""A small bookshop on loopback, with a broken link, a redirect and a forbidden page."""
 
 import threading
 from collections.abc import Iterator

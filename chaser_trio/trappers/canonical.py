@@ -1,9 +1,9 @@
 """Following `rel=canonical` in place of the copy, and losing no page by it.
 
-Each URL has a bucket of claims, which is ordered and outlives a kill. A page writes its fate in its
-own bucket: kept, gone, or a copy of another. A copy signs its target's bucket and reads the fate
-there. So whichever of the two comes second sees the other: a copy whose target is gone is kept, and
-a target that turns out to be gone has the copies that signed before it fetched again.
+Each URL has a bucket of claims, which is ordered and outlives a kill. A page records its outcome in
+its own bucket: kept, gone, or a copy of another. A copy adds a claim to its target's bucket and
+reads the outcome there. So whichever of the two comes second sees the other: a copy whose target is
+gone is kept, and a target that turns out to be gone has the copies that wait for it fetched again.
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -40,17 +40,17 @@ class Canonicals:
         if target and await self._defers_to(urls.canonical(target), context):
             await context.emit(self._options.follow([target], deeper=False))
             raise Skip("canonical")
-        [earlier] = await _write(context, (_names(context), KEPT, context.queued.page_key))
-        if target and set(_said(KEPT, earlier)) - {context.queued.page_key}:
+        [earlier] = await _claim(context, (_urls_of(context), KEPT, context.queued.page_key))
+        if target and set(_values(KEPT, earlier)) - {context.queued.page_key}:
             raise Skip("canonical")  # it was fetched again, yet had been kept meanwhile
 
     async def record_unfiltered(self, context: PageContext, failure: Failure | None) -> None:
-        names, key, fate = _names(context), context.queued.page_key, GONE
-        if failure and failure.reason == DUPLICATE:  # the page where it landed has its own fate
-            [earlier] = await _write(context, (names[-1:], READS, key))
-            names, fate = names[:1], KEPT if _said(KEPT, earlier) else GONE
-        [earlier] = await _write(context, (names, fate, key))
-        if fate == GONE and not _said(KEPT, earlier) and (waiting := _said(WAITS, earlier)):
+        names, key, outcome = _urls_of(context), context.queued.page_key, GONE
+        if failure and failure.reason == DUPLICATE:  # the page where it landed has its own outcome
+            [earlier] = await _claim(context, (names[-1:], READS, key))
+            names, outcome = names[:1], KEPT if _values(KEPT, earlier) else GONE
+        [earlier] = await _claim(context, (names, outcome, key))
+        if outcome == GONE and not _values(KEPT, earlier) and (waiting := _values(WAITS, earlier)):
             options = {**self._options.request, "dont_filter": True}
             copies = [url_of(each) for each in waiting]
             again = Follow(copies, options=options, automatic=False, deeper=False, mark="again")
@@ -63,7 +63,7 @@ class Canonicals:
             return None  # no link could stand for such a request
         declared = urls.without_fragment(declared)
         url = self._options.urls.completed(declared)
-        if {urls.canonical(declared), urls.canonical(url)} & set(_names(context)):
+        if {urls.canonical(declared), urls.canonical(url)} & set(_urls_of(context)):
             return None
         provenance = context.queued.provenance
         provenance = attrs.evolve(provenance, followed=True, repeats=provenance.repeats + 1)
@@ -74,41 +74,41 @@ class Canonicals:
 
     async def _defers_to(self, target: str, context: PageContext) -> bool:
         if target in self._kept_targets:
-            await _write(context, (_names(context), COPY_OF, target))
+            await _claim(context, (_urls_of(context), COPY_OF, target))
             return True
-        names, key = _names(context), context.queued.page_key
-        _, earlier = await _write(context, (names, COPY_OF, target), ([target], WAITS, key))
-        if _said(KEPT, earlier):
+        names, key = _urls_of(context), context.queued.page_key
+        _, earlier = await _claim(context, (names, COPY_OF, target), ([target], WAITS, key))
+        if _values(KEPT, earlier):
             if len(self._kept_targets) >= _REMEMBERED:
                 self._kept_targets.clear()
             self._kept_targets.add(target)
             return True
-        return not _said(GONE, earlier) and not await _leads_back(earlier, context)
+        return not _values(GONE, earlier) and not await _leads_back(earlier, context)
 
 
 async def _leads_back(earlier: list[str], context: PageContext) -> bool:
     """Whether this page closes a loop of copies. It takes too long a chain for one."""
     for _ in range(MAX_CHAIN):
-        onward = _said(COPY_OF, earlier)
-        if not onward or _said(KEPT, earlier):
+        onward = _values(COPY_OF, earlier)
+        if not onward or _values(KEPT, earlier):
             return False
-        if onward[0] in _names(context):
+        if onward[0] in _urls_of(context):
             return True
-        [earlier] = await _write(context, (onward[:1], READS, context.queued.page_key))
+        [earlier] = await _claim(context, (onward[:1], READS, context.queued.page_key))
     return True
 
 
-def _names(context: PageContext) -> list[str]:
+def _urls_of(context: PageContext) -> list[str]:
     """The URL that was asked for and, after redirects, the one that answered."""
     return list(dict.fromkeys(map(urls.canonical, [context.asked_for, context.queued.url])))
 
 
-async def _write(context: PageContext, *notes: tuple[Sequence[str], str, str]) -> list[list[str]]:
+async def _claim(context: PageContext, *claims: tuple[Sequence[str], str, str]) -> list[list[str]]:
     prefix = f"canonical {context.queued.provenance.trapper}"
     return await context.claim(
-        [([f"{prefix} {url}" for url in names], f"{verb} {rest}") for names, verb, rest in notes]
+        [([f"{prefix} {url}" for url in names], f"{kind} {rest}") for names, kind, rest in claims]
     )
 
 
-def _said(verb: str, notes: Iterable[str]) -> list[str]:
-    return [note.partition(" ")[2] for note in notes if note.startswith(verb)]
+def _values(kind: str, claims: Iterable[str]) -> list[str]:
+    return [claim.partition(" ")[2] for claim in claims if claim.startswith(kind)]

@@ -5,14 +5,14 @@ It is an object apart, made for each crawl, so that no name in a user's subclass
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import singledispatch
-from typing import Any
+from typing import Any, cast
 
 from chaser_trio.config import TrapperConfig
 from chaser_trio.errors import InvalidRequest, suggest
 from chaser_trio.frontier.queued import CALLBACK_FIELDS
 from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.policy.scope import Scope
-from chaser_trio.request import Callback, Request
+from chaser_trio.request import Callback, Request, RequestChanges
 from chaser_trio.response import Failure, Response
 from chaser_trio.settings import Settings
 from chaser_trio.trappers import attributes
@@ -69,7 +69,7 @@ class Driver:
             for field in CALLBACK_FIELDS
             if (callback := getattr(request, field)) is not None
         }
-        return request.replace(**names) if names else request
+        return request.replace(**cast(RequestChanges, names)) if names else request
 
     def _name_of(self, callback: Callback) -> str:
         trapper, owner = self.trapper, type(self.trapper).__name__
