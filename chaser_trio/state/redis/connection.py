@@ -1,4 +1,4 @@
-"""One worker's line to the shared frontier: batched calls that take effect once, come what may.
+"""One worker's connection to the shared frontier: batched calls that take effect once.
 
 A call is repeated until it is answered, and the script knows a repeat by its number. A server
 that restarts may have lost its last calls. Requests in hand are then simply done again, but a
@@ -20,14 +20,15 @@ from chaser_trio.runtime import nursery
 from chaser_trio.state.redis.server import (
     ANSWER_SECONDS,
     WORKER_SCRIPT,
-    Away,
     Client,
     Script,
     Server,
+    Unavailable,
     key_of,
 )
 
 Operation = Sequence[Any]  # the name of one of the script's `ops`, and its arguments
+Answer = dict[str, Any]  # the JSON object that the script returns
 
 LEASE_SECONDS = 20
 BEATS_PER_LEASE = 10
@@ -42,6 +43,8 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Connection:
+    """A worker's client and heartbeat, made anew whenever the connection is lost."""
+
     def __init__(self, config: CrawlConfig, server: Server) -> None:
         self.name = uuid4().hex[:8]
         self.lease_seconds = float(server.options.get("_lease", LEASE_SECONDS))  # for tests
@@ -54,23 +57,23 @@ class Connection:
             "concurrency": config.politeness.concurrency,
             "max_pages": config.settings.max_pages or False,
         }
-        self._client: Client | StateError = self._cut_off  # or why there is none
+        self._client: Client | StateError = self._disconnected  # or why there is none
         self._calling = anyio.CancelScope()
         self._number = 0
         self._journal: deque[tuple[float, int, str]] = deque()  # time, call, operations
         self._forgotten = 0  # the latest call that has left the journal
 
     @property
-    def _cut_off(self) -> Away:
-        return Away(f"lost the connection to {self._server.name}")
+    def _disconnected(self) -> Unavailable:
+        return Unavailable(f"lost the connection to {self._server.name}")
 
     @asynccontextmanager
-    async def open(self, stir: Callable[[], None]) -> AsyncIterator[None]:
-        """`stir` is called when another worker rings, and at each heartbeat."""
+    async def open(self, wake: Callable[[], None]) -> AsyncIterator[None]:
+        """`wake` is called when another worker has added work, and at each heartbeat."""
         try:
             async with nursery() as tasks:
                 tried = anyio.Event()
-                tasks.start_soon(self._stay_connected, stir, tried)
+                tasks.start_soon(self._stay_connected, wake, tried)
                 await tried.wait()
                 yield
                 tasks.cancel_scope.cancel()
@@ -78,28 +81,29 @@ class Connection:
             if self._number:
                 await self._leave()
 
-    async def survey(self) -> Any:
+    async def survey(self) -> Answer:
         """What the server holds, without changing it or waiting for it to come back."""
         return await self._call(_encode(self._caller), "survey")
 
-    async def exchange(self, operations: Sequence[Operation]) -> Any:
+    async def exchange(self, operations: Sequence[Operation]) -> Answer:
+        """Run the operations once, waiting for as long as Redis is unavailable."""
         self._number += 1
         texts = [_encode(operation) for operation in operations]
         kept = [text for text, op in zip(texts, operations, strict=True) if op[0] in _JOURNALED]
-        answer = await self._insist(texts, recovering=False)
+        answer = await self._call_until_answered(texts, recovering=False)
         while "lost_after" in answer:
-            kept = [*self._said_after(answer["lost_after"]), *kept]
-            answer = await self._insist([*kept, *texts], recovering=True)
+            kept = [*self._sent_after(answer["lost_after"]), *kept]
+            answer = await self._call_until_answered([*kept, *texts], recovering=True)
         self._remember(kept)
         return answer
 
-    async def _insist(self, operations: Sequence[str], *, recovering: bool) -> Any:
+    async def _call_until_answered(self, operations: Sequence[str], *, recovering: bool) -> Answer:
         caller = _encode(self._caller | {"number": self._number, "recovering": recovering})
         batch, failures = f"[{','.join(operations)}]", 0
         while True:
             try:
                 answer = await self._call(caller, batch)
-            except Away as error:
+            except Unavailable as error:
                 failures += 1
                 if failures == QUIET_TRIES:
                     self._config.log.warning("waiting for Redis", cause=str(error))
@@ -109,16 +113,17 @@ class Connection:
                     self._config.log.warning("Redis is back")
                 return answer
 
-    async def _call(self, *arguments: str) -> Any:
+    async def _call(self, *arguments: str) -> Answer:
         with anyio.CancelScope() as self._calling, self._server.translated():
             if isinstance(client := self._client, StateError):
                 raise client.with_traceback(None)
             try:
-                return await self._script.run(client, *arguments)
+                answer: Answer = await self._script.run(client, *arguments)
+                return answer
             except TimeoutError:
                 client.connection_pool.disconnect()  # a silent connection may never close
                 raise
-        raise self._cut_off
+        raise self._client if isinstance(self._client, StateError) else self._disconnected
 
     def _remember(self, operations: Sequence[str]) -> None:
         now = self._config.clock()
@@ -127,46 +132,57 @@ class Connection:
         while self._journal and self._journal[0][0] < now - JOURNAL_SECONDS:
             self._forgotten = self._journal.popleft()[1]
 
-    def _said_after(self, number: int) -> list[str]:
+    def _sent_after(self, number: int) -> list[str]:
         if number < self._forgotten:
             raise StateError(
                 f"{self._server.name} has lost more than the last {JOURNAL_SECONDS} s of this "
                 "crawl; start the workers again to go on from what it has, and set 'appendonly yes'"
             )
-        return [operations for _, said_in, operations in self._journal if said_in > number]
+        return [operations for _, sent_in, operations in self._journal if sent_in > number]
 
-    async def _unnumbered(self, client: Client, name: str) -> Any:
+    async def _unnumbered(self, client: Client, name: str) -> None:
         with self._server.translated():
-            return await self._script.run(client, _encode(self._caller), name)
+            await self._script.run(client, _encode(self._caller), name)
 
-    async def _stay_connected(self, stir: Callable[[], None], tried: anyio.Event) -> None:
+    async def _stay_connected(self, wake: Callable[[], None], tried: anyio.Event) -> None:
         """After any error the client is made anew: that of a cluster does not outlive an outage."""
         while True:
             try:
                 with self._server.translated():
                     async with self._server.connect() as client:
-                        try:
-                            await self._beat(client, stir, tried)
-                        finally:
-                            self._client = self._cut_off
-                            self._calling.cancel()
+                        await self._use(client, wake, tried)
             except StateError as error:
                 self._client = error
             tried.set()
-            stir()
+            wake()
             await anyio.sleep(RETRY_SECONDS)
 
-    async def _beat(self, client: Client, stir: Callable[[], None], tried: anyio.Event) -> None:
-        bell, clock = key_of(self._config.name, f"bell:{self.name}"), self._config.clock
+    async def _use(self, client: Client, wake: Callable[[], None], tried: anyio.Event) -> None:
+        """When the heartbeat fails, a call that is under way fails for the same cause."""
+        cause: StateError = self._disconnected
+        try:
+            with self._server.translated():
+                await self._heartbeat(client, wake, tried)
+        except StateError as error:
+            cause = error
+            raise
+        finally:
+            self._client = cause
+            self._calling.cancel()
+
+    async def _heartbeat(
+        self, client: Client, wake: Callable[[], None], tried: anyio.Event
+    ) -> None:
+        wake_ups, clock = key_of(self._config.name, f"bell:{self.name}"), self._config.clock
         while True:
             await self._unnumbered(client, "beat")
             self._client = client
             tried.set()
-            stir()
+            wake()
             next_beat = clock() + self.lease_seconds / BEATS_PER_LEASE
             while (wait := next_beat - clock()) > 0.01:
-                if await client.blpop([bell], min(wait, ANSWER_SECONDS / 2)):
-                    stir()
+                if await client.blpop([wake_ups], min(wait, ANSWER_SECONDS / 2)):
+                    wake()
 
     async def _leave(self) -> None:
         """On a new connection, since the old one is cancelled with us. Else the leases lapse."""
