@@ -1,7 +1,8 @@
 """`--workers N`: the same command in N processes, shown as one.
 
 Each worker writes to pipes of its own, and only whole lines are passed on. It sends its stats
-down a third pipe, and stops when that breaks, so none outlives its parent.
+down a third pipe, and stops when that breaks, so none outlives its parent. Windows passes on only
+the three standard streams, so that pipe takes the place of standard input.
 """
 
 import json
@@ -16,7 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import reduce
-from typing import IO, Any
+from typing import IO
 from uuid import uuid4
 
 import attrs
@@ -28,34 +29,39 @@ from chaser_trio.cli.terminal import say
 from chaser_trio.state.redis.forms import TEAM_VARIABLE
 from chaser_trio.stats import Stats, combined
 
-REPORT_VARIABLE = "_CHASER_REPORT"  # the descriptor of a worker's third pipe
+WORKER_VARIABLE = "_CHASER_WORKER"
 REPORT_SECONDS = 0.25
-ORPHAN_SECONDS = 10  # to finish the pages in hand
+ORPHAN_SECONDS = 10  # to finish the pages in progress
 REPLACEMENTS = 10  # for each of the N, so that a hopeless crawl ends
 REMEMBERED_LINES = 10_000
 
 
 def run_workers(count: int, argv: list[str], *, quiet: bool = False) -> int:
     """Run `chaser ARGV` in `count` processes, and return the worst exit status."""
-    team = _Team(argv, is_watched=sys.stderr.isatty() and not quiet)
+    pool = _WorkerPool(argv, is_watched=sys.stderr.isatty() and not quiet)
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
-            stack.callback(signal.signal, number, signal.signal(number, team.interrupt))
-        if team.is_watched:
-            stack.enter_context(progress(team.stats))
-        seats = stack.enter_context(ThreadPoolExecutor(count))
-        statuses = [seat.result() for seat in [seats.submit(team.fill_seat) for _ in range(count)]]
-    stats = team.stats()
-    if team.is_watched and stats.finish_reason not in (None, "already_finished"):
+            stack.callback(signal.signal, number, signal.signal(number, pool.interrupt))
+        if pool.is_watched:
+            stack.enter_context(progress(pool.stats))
+        threads = stack.enter_context(ThreadPoolExecutor(count))
+        running = [threads.submit(pool.keep_one_running) for _ in range(count)]
+        statuses = [each.result() for each in running]
+    stats = pool.stats()
+    if pool.is_watched and stats.finish_reason not in (None, "already_finished"):
         say(*summary.summary(stats, resumable=True))
-    say(*summary.warnings(stats))
-    return INTERRUPTED if team.interrupts else max(statuses)
+    say(*summary.warnings(stats, quiet=quiet))
+    return INTERRUPTED if pool.interrupts else max(statuses)
 
 
-class _Team:
+class _WorkerPool:
     def __init__(self, argv: Sequence[str], *, is_watched: bool) -> None:
         self._command = [sys.executable, "-P", "-m", "chaser_trio", *argv]
-        self._name = uuid4().hex
+        self._environment = os.environ | {
+            TEAM_VARIABLE: uuid4().hex,
+            WORKER_VARIABLE: "1",
+            "PYTHONIOENCODING": "utf-8",
+        }
         self.is_watched = is_watched
         self.interrupts = 0
         self._processes: list[subprocess.Popen[bytes]] = []
@@ -65,16 +71,18 @@ class _Team:
 
     def stats(self) -> Stats:
         reports = sorted(self._reports.copy().values(), key=lambda report: report[0])
-        return _of_team([stats for _, stats in reports])
+        return _combined([stats for _, stats in reports])
 
     def interrupt(self, *_: object) -> None:
         self.interrupts += 1
-        for process in self._processes:
-            process.terminate()
+        # On Windows, Ctrl-C has reached the workers too, and to terminate is to kill.
+        if sys.platform != "win32" or self.interrupts > 1:
+            for process in self._processes:
+                process.terminate()
         if self.is_watched and self.interrupts == 1:
-            say("Finishing the pages in hand. Press Ctrl-C again to stop at once.")
+            say("Finishing the pages in progress. Press Ctrl-C again to stop at once.")
 
-    def fill_seat(self) -> int:
+    def keep_one_running(self) -> int:
         """Run a worker, and another in its place if it is killed."""
         for _ in range(1 + REPLACEMENTS):
             status = self._run_one()
@@ -89,17 +97,17 @@ class _Team:
         ours, theirs = os.pipe()
         process = subprocess.Popen(
             self._command,
-            stdin=subprocess.DEVNULL,
+            stdin=theirs,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            pass_fds=[theirs],
-            env=os.environ | {TEAM_VARIABLE: self._name, REPORT_VARIABLE: str(theirs)},
+            env=self._environment,
             start_new_session=True,  # or Ctrl-C would reach it twice
         )
         os.close(theirs)
         self._processes.append(process)
         if self.interrupts:
             process.terminate()
+        assert process.stdout and process.stderr
         with process, open(ours, "rb") as reports, ThreadPoolExecutor(2) as relays:
             relays.submit(self._relay_output, process.stdout)
             relays.submit(self._relay_messages, process.stderr)
@@ -107,13 +115,13 @@ class _Team:
                 self._reports[process.pid] = time.monotonic(), structure(json.loads(line), Stats)
         return process.returncode
 
-    def _relay_output(self, pipe: Any) -> None:
+    def _relay_output(self, pipe: IO[bytes]) -> None:
         with pipe, suppress(BrokenPipeError):  # closing it tells the worker that the reader left
             for line in _whole_lines(pipe):
                 with self._writing:
                     _write_out(line)
 
-    def _relay_messages(self, pipe: Any) -> None:
+    def _relay_messages(self, pipe: IO[bytes]) -> None:
         """What all workers say alike is said once. The lines of a traceback are indented."""
         said: Counter[bytes] = Counter()
         for line in pipe:
@@ -136,11 +144,12 @@ def _write_out(line: bytes) -> None:
     if sys.stdout is not sys.__stdout__:  # the progress line is in the way
         sys.stdout.write(line.decode(errors="replace"))
         return
-    while line:
-        line = line[os.write(1, line) :]
+    with open(1, "wb", buffering=0, closefd=False) as output:  # a Windows console needs this layer
+        while line:
+            line = line[output.write(line) :]
 
 
-def _of_team(reports: Sequence[Stats]) -> Stats:
+def _combined(reports: Sequence[Stats]) -> Stats:
     """Workers run side by side, so their times do not add up. The freshest report is the last."""
     if not reports:
         return Stats()
@@ -156,7 +165,7 @@ def _of_team(reports: Sequence[Stats]) -> Stats:
 
 def is_worker() -> bool:
     """Whether `run_workers` started this process, and so gives the summary."""
-    return REPORT_VARIABLE in os.environ
+    return WORKER_VARIABLE in os.environ
 
 
 @contextmanager
@@ -165,8 +174,9 @@ def reporting(read_stats: Callable[[], Stats]) -> Iterator[None]:
     if not is_worker():
         yield
         return
-    pipe, ended = int(os.environ[REPORT_VARIABLE]), threading.Event()
-    os.set_inheritable(pipe, False)
+    pipe, ended = os.dup(0), threading.Event()
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
     thread = threading.Thread(target=_report, args=(pipe, read_stats, ended))
     thread.start()
     try:
@@ -183,7 +193,7 @@ def _report(pipe: int, read_stats: Callable[[], Stats], ended: threading.Event) 
             while not is_last:
                 is_last = ended.wait(REPORT_SECONDS)
                 print(json.dumps(attrs.asdict(read_stats())), file=lines)
-    except BrokenPipeError:  # the parent is gone: do as if it had passed on Ctrl-C, and again
+    except OSError:  # the parent is gone: do as if it had passed on Ctrl-C, and again
         while not ended.is_set():
             os.kill(os.getpid(), signal.SIGTERM)
             ended.wait(ORPHAN_SECONDS)
