@@ -1,12 +1,15 @@
 """Opening the SQLite file: its format, its lock, and the refusals that change nothing."""
 
 import os
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from chaser_trio.errors import StateError
+from chaser_trio.files import make_folder
 
 FORMAT = 1
 APPLICATION_ID = 0x43485352  # "CHSR"
@@ -45,6 +48,7 @@ COMMIT;
 
 @contextmanager
 def translated(path: Path | None) -> Iterator[None]:
+    """Turn the errors of SQLite and the file system into a `StateError` that names the file."""
     where = path or "the temporary state"
     try:
         yield
@@ -61,7 +65,8 @@ def for_crawling(path: Path | None) -> Iterator[sqlite3.Connection]:
     """Without a path, SQLite makes a temporary file that not even a kill leaves behind."""
     with ExitStack() as stack:
         if path:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(path.parent, durable=True)
+            _check_writable(path)
             stack.enter_context(lock(path, refusal=f"{path} is in use by another crawl"))
             with suppress(FileExistsError):
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
@@ -74,6 +79,9 @@ def for_crawling(path: Path | None) -> Iterator[sqlite3.Connection]:
             _check_integrity(db, path)
         db.execute(f"PRAGMA journal_mode = {'WAL' if path else 'OFF'}")
         db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA fullfsync = ON")  # for macOS
+        # After a kill, the file then holds the last commit even if it is moved without its log.
+        db.execute("PRAGMA wal_autocheckpoint = 1")
         db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
         if is_new:
             db.executescript(_SCHEMA)
@@ -85,21 +93,47 @@ def for_reading(path: Path) -> Iterator[sqlite3.Connection]:
     """The last commit, also while a crawl is running."""
     if not path.is_file():
         raise StateError(f"there is no state file at {path}")
-    with translated(path), closing(_connect(str(path))) as db:
+    with translated(path), _readable(path.resolve()) as uri, closing(_connect(uri, uri=True)) as db:
         db.execute("PRAGMA query_only = ON")
         db.execute("BEGIN")
         _check_format(db, path)
         yield db
 
 
-def _connect(path: str, timeout: float = 5) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False)
+@contextmanager
+def _readable(path: Path) -> Iterator[str]:
+    """A URI to read by. SQLite needs a -shm file, and cannot make one in a read-only folder."""
+    log = Path(f"{path}-wal")
+    if _is_writable(path) or (log.exists() and Path(f"{path}-shm").exists()):
+        yield path.as_uri()
+    elif not log.exists():
+        yield f"{path.as_uri()}?immutable=1"
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            for file in (path, log):
+                shutil.copyfile(file, Path(folder, file.name))
+            yield Path(folder, path.name).as_uri()
+
+
+def _is_writable(path: Path) -> bool:
+    return all(os.access(each, os.W_OK) for each in (path, path.parent) if each.exists())
+
+
+def _check_writable(path: Path) -> None:
+    if not _is_writable(path.resolve()):
+        raise StateError(f"cannot use {path}: it, or its folder, is read-only")
+
+
+def _connect(path: str, timeout: float = 5, *, uri: bool = False) -> sqlite3.Connection:
+    return sqlite3.connect(
+        path, timeout=timeout, uri=uri, isolation_level=None, check_same_thread=False
+    )
 
 
 @contextmanager
 def lock(path: Path, *, refusal: str) -> Iterator[None]:
     """An empty database held exclusively is a lock on every platform, and dies with its process."""
-    file = path.with_name(f"{path.name}-lock")
+    file = Path(f"{path.resolve()}-lock")  # one lock, by whichever link the file is reached
     with closing(_connect(str(file), timeout=0)) as holder:
         try:
             holder.execute("PRAGMA journal_mode = OFF")
