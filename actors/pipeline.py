@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 import anyio
+import attrs
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Receiver, Sender, send, serve
@@ -20,21 +21,25 @@ from chaser_trio.state.store import Saved
 @asynccontextmanager
 async def opened_stages(pipeline: Pipeline, saved: Saved) -> AsyncIterator[None]:
     """Restore and open every stage, so that a refused output stops the crawl before it starts."""
+    start = Resume(
+        crawl_id=saved.crawl_id,
+        durable=saved.durable,
+        state_path=saved.path,
+        worker=saved.worker,
+        resumed=saved.resumed,
+    )
+    resumes = await pipeline.follow_moves(
+        {
+            name: attrs.evolve(start, state=state, closed=closed)
+            for name, (state, closed) in saved.stages.items()
+        }
+    )
     async with AsyncExitStack() as stack:
         names = {id(stage): name for name, stage in pipeline.stateful().items()}
         for stage in pipeline.with_dead_letter():
             if isinstance(stage, StatefulStage):
-                state, closed = saved.stages.get(names[id(stage)], (None, False))
-                resume = Resume(
-                    state=state,
-                    closed=closed,
-                    crawl_id=saved.crawl_id,
-                    durable=saved.durable,
-                    state_path=saved.path,
-                    worker=saved.worker,
-                )
                 stack.push_async_callback(_close, stage)
-                await call(stage.restore, resume)
+                await call(stage.restore, resumes.get(names[id(stage)], start))
                 await call(stage.open)
             else:
                 await call(stage.open)

@@ -1,9 +1,25 @@
 """Changes to the file system that survive a power cut. All of them block."""
 
+import errno
 import os
 import sys
 import tempfile
 from pathlib import Path
+
+if sys.platform != "win32":
+    import fcntl
+
+
+def sync_file(descriptor: int) -> None:
+    """Make a file's bytes survive a power cut. On macOS, `fsync` alone does not."""
+    if sys.platform != "win32" and hasattr(fcntl, "F_FULLFSYNC"):
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):  # a network share
+                raise
+    os.fsync(descriptor)
 
 
 def sync_folder(folder: Path) -> None:
@@ -11,12 +27,13 @@ def sync_folder(folder: Path) -> None:
     if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            sync_file(descriptor)
         finally:
             os.close(descriptor)
 
 
 def make_folder(folder: Path, *, durable: bool) -> None:
+    """Create a folder and its parents, if they are missing."""
     if not folder.exists():
         make_folder(folder.parent, durable=durable)
         folder.mkdir(exist_ok=True)
@@ -31,7 +48,7 @@ def replace_file(path: Path, content: bytes) -> None:
         with open(descriptor, "wb") as file:
             file.write(content)
             file.flush()
-            os.fsync(descriptor)
+            sync_file(descriptor)
         os.replace(draft, path)
     except OSError:
         os.unlink(draft)

@@ -16,10 +16,11 @@ import cattrs
 from pydantic_core import from_json
 
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.append_file import AppendFile, Position
+from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.buffered import IfExists
 from chaser_trio.pipeline.stores.csv_format import Layout, csv_cell
 from chaser_trio.pipeline.stores.jsonl_store import JsonlStore
+from chaser_trio.pipeline.stores.position import Position
 from chaser_trio.state.sqlite.opening import last_checkpoint
 from chaser_trio.stats import Stats
 
@@ -69,7 +70,7 @@ class ItemLog(JsonlStore):
         """Not its path, so that the data folder can be moved."""
         return _NAME
 
-    def _new_writer(self, resume: Resume) -> AppendFile:
+    def _new_output(self, resume: Resume) -> AppendFile:
         return _IndexedFile(self.path)
 
     async def checkpoint(self) -> Position:

@@ -1,14 +1,15 @@
-"""What the dead letter is told."""
-
-from typing import Any
+"""The records that go to the dead letter."""
 
 from pydantic import ValidationError
 
 from chaser_trio.policy.outcome import describe
-from chaser_trio.storable import as_json
+from chaser_trio.storable import JsonValue, as_json
 
 
-def dead_letter(url: str, stage: str, error: Exception, item: Any = None) -> dict[str, Any]:
+def dead_letter(
+    url: str, stage: str, error: Exception, item: object = None
+) -> dict[str, JsonValue]:
+    """The record of an item that failed, with each field's error if it failed validation."""
     letter = {"url": url, "stage": stage, "error": as_json(describe(error)), "item": as_json(item)}
     if isinstance(error, ValidationError):
         letter["field_errors"] = [

@@ -1,13 +1,14 @@
 """Stages that drop items."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_json
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.item import ItemLike
 from chaser_trio.pipeline.stage import ClaimingStage
 from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.runtime import call
@@ -20,13 +21,16 @@ class DuplicateFilter(ClaimingStage):
     comes out as None has nothing to be compared by, and is kept.
     """
 
-    def __init__(self, *, key: Callable[[Any], Any] | str | None = None) -> None:
+    def __init__(self, *, key: Callable[[Any], object] | str | None = None) -> None:
         if not (key is None or isinstance(key, str) or callable(key)):
             raise SettingsError(f"key is a function, a field's name or None, not {key!r}")
         self.key = key
 
-    async def filter(self, items: list[Any], claim: MakeClaims, name: str) -> list[Any]:
-        results = list(items)
+    async def filter(
+        self, items: Sequence[ItemLike], claim: MakeClaims, name: str
+    ) -> list[ItemLike | Exception | None]:
+        """Keep each item that is the first to claim its key."""
+        results: list[ItemLike | Exception | None] = list(items)
         first_with: dict[str, int] = {}
         for index, item in enumerate(items):
             try:
@@ -43,7 +47,8 @@ class DuplicateFilter(ClaimingStage):
                     results[index] = None
         return results
 
-    async def _digest(self, item: Any) -> str | None:
+    async def _digest(self, item: ItemLike) -> str | None:
+        key: object
         if self.key is None:
             key = item
         elif isinstance(self.key, str):
@@ -55,7 +60,7 @@ class DuplicateFilter(ClaimingStage):
         return hashlib.blake2b(_canonical(key), digest_size=16).hexdigest()
 
 
-def _canonical(value: Any) -> bytes:
+def _canonical(value: object) -> bytes:
     """Bytes that are the same in every process, whatever order a dict or a set is in."""
     match value:
         case str() | int() | None:

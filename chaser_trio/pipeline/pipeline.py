@@ -2,16 +2,26 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.pipeline.stage import ClaimingStage, Stage, StatefulStage, Store
+from chaser_trio.pipeline.moved import former_names
+from chaser_trio.pipeline.stage import ClaimingStage, Resume, Stage, StatefulStage, Store
 from chaser_trio.pipeline.stores.jsonl_store import JsonlStore
-from chaser_trio.runtime import call
+from chaser_trio.runtime import call, off_loop
 
 T = TypeVar("T")
+
+
+class _Processor(Protocol):
+    def process(self, item: Any, /) -> object: ...
+
+
+StageLike: TypeAlias = _Processor | Callable[..., object]
+# For a list of stages of mixed kinds, type checkers infer no more than `object`.
+StageList: TypeAlias = list[Any] | tuple[object, ...] | Iterable[StageLike]
 
 
 class Pipeline:
@@ -19,7 +29,7 @@ class Pipeline:
 
     def __init__(
         self,
-        stages: Iterable[Stage | Callable[[Any], Any]] = (),
+        stages: StageList = (),
         *,
         dead_letter: str | PathLike[str] | Store | None = None,
     ) -> None:
@@ -27,28 +37,42 @@ class Pipeline:
         if isinstance(dead_letter, str | PathLike):
             dead_letter = JsonlStore(dead_letter)
         self.dead_letter = dead_letter
+        self._former_names: list[str] = []
 
     @property
     def stores(self) -> list[Store]:
+        """The stages that keep items, without the dead letter."""
         return [stage for stage in self.stages if isinstance(stage, Store)]
 
     def with_dead_letter(self) -> list[Stage]:
+        """Every stage that must be opened and closed, in order."""
         return [*self.stages, *([self.dead_letter] if self.dead_letter else [])]
 
     def stateful(self) -> dict[str, StatefulStage]:
+        """The stages to checkpoint, by name. One with no state clears a moved store's old name."""
         stages = self.with_dead_letter()
-        return _numbered((each.name, each) for each in stages if isinstance(each, StatefulStage))
+        named = _numbered((each.name, each) for each in stages if isinstance(each, StatefulStage))
+        return dict.fromkeys(self._former_names, StatefulStage()) | named
+
+    async def follow_moves(self, resumes: Mapping[str, Resume]) -> dict[str, Resume]:
+        """Take what a state holds by name, and add the names of stores that have moved since."""
+        moved = await off_loop(former_names, self.stateful(), resumes) if resumes else {}
+        self._former_names = list(moved.values())
+        return {**resumes, **{name: resumes[former] for name, former in moved.items()}}
 
     def claiming(self) -> dict[str, ClaimingStage]:
+        """The filters that keep their keys in the crawl's state, by name."""
         stages = self.stages
         return _numbered((stage_name(s), s) for s in stages if isinstance(s, ClaimingStage))
 
 
-def as_pipeline(given: Pipeline | Iterable[Any] | None) -> Pipeline:
+def as_pipeline(given: Pipeline | StageList | None) -> Pipeline:
+    """A pipeline from what a user may give for one."""
     return given if isinstance(given, Pipeline) else Pipeline(given or ())
 
 
 def joined(first: Pipeline, second: Pipeline) -> Pipeline:
+    """A new pipeline with the stages of both. The second one's dead letter wins."""
     letters = second.dead_letter or first.dead_letter
     return Pipeline([*first.stages, *second.stages], dead_letter=letters)
 
@@ -74,7 +98,7 @@ class _Adapter(Stage):
         if hasattr(self.target, "open"):
             await call(self.target.open)
 
-    async def process(self, item: Any) -> Any:
+    async def process(self, item: object) -> object:
         return await call(self._process, item)
 
     async def close(self) -> None:
@@ -82,7 +106,7 @@ class _Adapter(Stage):
             await call(self.target.close)
 
 
-def _as_stage(stage: Any) -> Stage:
+def _as_stage(stage: object) -> Stage:
     if inspect.isclass(stage):
         raise SettingsError(f"a stage is an instance: write {stage.__name__}()")
     if not (hasattr(stage, "process") or callable(stage)):
@@ -91,5 +115,6 @@ def _as_stage(stage: Any) -> Stage:
 
 
 def stage_name(stage: Stage) -> str:
+    """What logs and the dead letter call a stage: its function's or its class's name."""
     target = stage.target if isinstance(stage, _Adapter) else stage
     return getattr(target, "__name__", type(target).__name__)

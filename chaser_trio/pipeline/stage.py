@@ -1,33 +1,42 @@
 """What a stage can be. The pipeline actor is the only caller of these methods.
 
 Stages before the first `StatefulStage` run on several pages at once. That one and all after it
-form the serial tail, which sees one page's items together and takes checkpoints between pages.
+run in the writer, which sees one page's items together and takes checkpoints between pages.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from chaser_trio.item import ItemLike
 from chaser_trio.policy.claims import MakeClaims
+from chaser_trio.runtime import plain_or_async
 
 if TYPE_CHECKING:
     from chaser_trio.response import Response
 
 
 class Stage:
-    """A step that items pass through. Any object with `process` will do, and so will a function."""
+    """A step that items pass through. Any object with `process` will do, and so will a function.
 
+    A subclass may write each method as a plain or an async one.
+    """
+
+    @plain_or_async
     async def open(self) -> None:
         """Called once before the first item."""
 
-    async def process(self, item: Any) -> Any:
+    @plain_or_async
+    async def process(self, item: Any) -> object:
         """Return the item, a replacement, or None to drop it.
 
         An `OutputError` stops the crawl. Any other error sends the item to the dead letter.
         """
         return item
 
+    @plain_or_async
     async def close(self) -> None:
         """Called once at the end, also after an error or a cancellation."""
 
@@ -38,7 +47,9 @@ class ClaimingStage(Stage):
     The pipeline calls `filter` with a page's items, in place of `process`.
     """
 
-    async def filter(self, items: list[Any], claim: MakeClaims, name: str) -> list[Any]:
+    async def filter(
+        self, items: Sequence[ItemLike], claim: MakeClaims, name: str
+    ) -> list[ItemLike | Exception | None]:
         """Return, for each item, itself, None to drop it, or the exception that it caused.
 
         `name` tells this stage from others of its class, for use in bucket names.
@@ -56,6 +67,7 @@ class Resume:
     durable: bool = False  # the crawl has a state to resume from, so checkpoints must reach disk
     state_path: Path | None = None  # the state file, beside which a cut tail is saved
     worker: str | None = None  # set when several workers share the crawl
+    resumed: bool = False  # the crawl began in an earlier run, perhaps without this stage
 
 
 class StatefulStage(Stage):
@@ -70,12 +82,15 @@ class StatefulStage(Stage):
         """The name that its state is kept under. A store returns the place that it writes to."""
         return type(self).__qualname__
 
+    @plain_or_async
     async def restore(self, resume: Resume) -> None:
         """Go back to `resume.state`, undoing whatever came after it."""
 
-    async def checkpoint(self) -> Any:
+    @plain_or_async
+    async def checkpoint(self) -> object:
         """Make everything so far last, and return the state to resume from, as JSON values."""
 
+    @plain_or_async
     async def committed(self) -> None:
         """The frontier has committed the latest checkpoint: no resume goes back before it."""
 
@@ -85,6 +100,7 @@ class Store(StatefulStage):
 
     wants_responses = False
 
+    @plain_or_async
     async def begin_page(self, key: str, response: "Response | None") -> None:
         """Called before each page's items, if any. `key` is the same when a page is done again.
 

@@ -8,7 +8,6 @@ import shutil
 import pytest
 
 from chaser_trio import CsvStore, DbStore, JsonlStore, PageStore, WarcStore
-from chaser_trio.pipeline.stores import buffered
 from tests.pipeline import driver
 from tests.pipeline.driver import Frontier, write_page
 
@@ -80,6 +79,7 @@ class Crawl:
     async def attempt(self, store, steps):
         """Carry on from the last commit. Returns whether the crawl reached its end."""
         self.machine.steps_left = steps
+        store.buffer_bytes = 50
         try:
             await self._run(store)
         except Killed:
@@ -114,7 +114,6 @@ class Crawl:
 
 @pytest.fixture
 def machine(monkeypatch, autojump_clock):
-    monkeypatch.setattr(buffered, "BUFFER_BYTES", 50)
     return Machine(monkeypatch)
 
 

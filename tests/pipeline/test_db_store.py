@@ -1,11 +1,13 @@
 import json
+from contextlib import closing
 
 import anyio
 import pytest
 
 from chaser_trio import DbStore, Item, OutputError, SettingsError
-from chaser_trio.pipeline.stores.db import columns as db_columns
 from chaser_trio.pipeline.stores.db import database
+from chaser_trio.pipeline.stores.db.columns import Row
+from chaser_trio.pipeline.stores.db.output import DbOutput
 from chaser_trio.pipeline.stores.db.table import Table
 from tests.pipeline.driver import Frontier, execute, read_table, write_page
 from tests.support.machine import free_port
@@ -76,9 +78,9 @@ async def test_a_row_that_a_users_table_refuses_is_kept_aside_once(database_url,
     assert "null" in rejected[0]["error"].lower()
 
 
-async def test_an_item_past_the_column_limit_costs_only_itself(database_url, frontier, monkeypatch):
-    monkeypatch.setattr(db_columns, "MAX_COLUMNS", 6)
-    wide = {f"c{n}": n for n in range(10)}
+@pytest.mark.slow
+async def test_an_item_past_the_column_limit_costs_only_itself(database_url, frontier):
+    wide = {f"c{n}": n for n in range(1001)}
     await frontier.run(DbStore(database_url), [wide, {"c0": 7}])
     assert [row["c0"] for row in read_table(database_url)] == [7]
     assert [json.loads(row["item"]) for row in read_table(database_url, "items_rejected")] == [wide]
@@ -168,11 +170,11 @@ async def test_a_worker_that_froze_in_a_transaction_writes_again(
         engine.dispose()
         return add(*args)
 
-    async with Frontier(tmp_path, worker="a").running(DbStore(postgres_url)) as store:
-        monkeypatch.setattr(database, "IDLE_SECONDS", 1)
+    impatient = database.Database(postgres_url, idle_seconds=1)
+    with closing(DbOutput(impatient, "items", (), "items")) as output:
+        output.restore(Frontier(tmp_path, worker="a").resume, "append")
         monkeypatch.setattr(Table, "add", freeze_once)
-        await write_page(store, "page", [{"n": 1}])
-        await store.checkpoint()
+        output.write([Row({"n": 1}, page="page")])
     assert read_table(postgres_url) == [{"n": 1}]
 
 

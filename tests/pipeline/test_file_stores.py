@@ -7,7 +7,15 @@ from contextlib import contextmanager
 import anyio
 import pytest
 
-from chaser_trio import CsvStore, JsonlStore, OutputError, PageStore, SettingsError, WarcStore
+from chaser_trio import (
+    CsvStore,
+    JsonlStore,
+    OutputError,
+    PageStore,
+    SettingsError,
+    StateError,
+    WarcStore,
+)
 from tests.pipeline import driver
 from tests.pipeline.driver import Frontier, write_page
 
@@ -121,6 +129,26 @@ async def test_a_full_disk_names_the_path_and_the_crawl_resumes_whole(output, fr
     assert str(raised.value) == f"cannot write {output.path}: File too large"
     await frontier.run(output.store(), big)
     assert output.items() == A + big
+
+
+async def test_no_room_for_a_cut_tail_blames_the_state_and_leaves_no_part_of_it(
+    output, frontier, tmp_path
+):
+    await frontier.run(output.store(), A, clean=False)
+    with output.file.open("ab") as file:
+        file.write(b"x" * 20_000)
+    before = output.file.read_bytes()
+    with files_limited_to(10_000), pytest.raises(StateError, match=r"state\.db: File too large"):
+        await frontier.run(output.store(), B)
+    assert (output.file.read_bytes(), list(tmp_path.glob("*.cut"))) == (before, [])
+    await frontier.run(output.store(), B)
+    assert output.items() == A + B
+
+
+async def test_a_full_disk_leaves_no_part_of_a_page_when_there_is_no_state(output, tmp_path):
+    with files_limited_to(10_000), pytest.raises(OutputError):
+        await Frontier(tmp_path, durable=False).run(output.store(), A, [{"n": "x" * 20_000}])
+    assert output.items() == A
 
 
 async def test_an_output_that_cannot_be_made_names_the_cause(output, frontier, tmp_path):

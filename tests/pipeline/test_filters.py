@@ -70,7 +70,7 @@ import asyncio, chaser_trio
 async def claim(wanted):
     print(wanted)
     return [[]]
-asyncio.run(chaser_trio.DuplicateFilter().sift([{"tags": set("abcdefgh")}], claim, "f"))
+asyncio.run(chaser_trio.DuplicateFilter().filter([{"tags": set("abcdefgh")}], claim, "f"))
 """
     first, second = (
         subprocess.check_output(

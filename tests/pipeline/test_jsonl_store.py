@@ -4,7 +4,6 @@ import anyio
 import pytest
 
 from chaser_trio import Item, JsonlStore, OutputError
-from chaser_trio.pipeline.stores.buffered import BUFFER_BYTES
 from tests.pipeline.driver import Frontier, read_jsonl, write_page
 
 pytestmark = pytest.mark.anyio
@@ -50,8 +49,8 @@ async def test_a_missing_final_newline_is_added_only_with_a_new_item(path, front
 
 async def test_a_full_buffer_is_written_without_waiting_for_a_checkpoint(path, frontier):
     async with frontier.running(JsonlStore(path)) as store:
-        await write_page(store, "a", [{"text": "x" * BUFFER_BYTES}])
-        assert path.stat().st_size > BUFFER_BYTES
+        await write_page(store, "a", [{"text": "x" * store.buffer_bytes}])
+        assert path.stat().st_size > store.buffer_bytes
 
 
 async def test_a_cancelled_checkpoint_loses_nothing_of_a_crawl_with_no_state(path, tmp_path):

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import sys
@@ -57,3 +58,10 @@ async def test_a_reader_that_has_gone_is_told_apart_from_other_errors():
 async def test_a_replaced_stdout_gets_the_items(capsys):
     await StdoutStore().process({"n": 1})
     assert capsys.readouterr().out == '{"n":1}\n'
+
+
+async def test_items_are_utf_8_on_a_stream_set_up_as_windows_does(monkeypatch):
+    stream = io.TextIOWrapper(io.BytesIO(), "cp1252", newline="\r\n")
+    monkeypatch.setattr(sys, "stdout", stream)
+    await StdoutStore().process({"text": "é日"})
+    assert stream.buffer.getvalue() == '{"text":"é日"}\n'.encode()

@@ -1,34 +1,32 @@
-"""A file that only grows, and that a resume cuts back to a committed position.
+"""A file that only grows, and that a resume cuts back to a committed position."""
 
-A position is a size with a digest of the bytes at both ends. Any edit that adds or removes bytes
-shifts the far end, so it is noticed without reading the whole file.
-"""
-
-import hashlib
 import os
 import re
 import shutil
 import stat
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
-from chaser_trio.errors import OutputError
-from chaser_trio.files import make_folder, sync_folder
+from chaser_trio.errors import OutputError, StateError
+from chaser_trio.files import make_folder, sync_file, sync_folder
 from chaser_trio.logs import Log
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.buffered import IfExists, Writer, in_use, must_overwrite
+from chaser_trio.pipeline.stores.buffered import (
+    IfExists,
+    Output,
+    in_use,
+    must_overwrite,
+    warn_of_missing,
+)
+from chaser_trio.pipeline.stores.position import Position, digest, read_at
 
 if sys.platform != "win32":
     import fcntl
 
-Position = dict[str, Any]
 
-SAMPLE_BYTES = 64 * 1024
-
-
-class AppendFile(Writer[bytes]):
+class AppendFile(Output[bytes]):
     """With `newline`, a last line that lacks one is ended before anything is added to it."""
 
     def __init__(self, path: Path, *, durable: bool, newline: bytes = b"") -> None:
@@ -39,8 +37,9 @@ class AppendFile(Writer[bytes]):
         self._descriptor = -1
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
+        """Open the file, and `prepare` it."""
         self.open()
-        self.settle(resume, if_exists)
+        self.prepare(resume, if_exists)
 
     def open(self) -> None:
         """Create the file if it is missing, and keep other crawls out of it."""
@@ -57,17 +56,20 @@ class AppendFile(Writer[bytes]):
         self.size = os.fstat(self._descriptor).st_size
         self._sync_name()
 
-    def settle(self, resume: Resume, if_exists: IfExists) -> None:
+    def prepare(self, resume: Resume, if_exists: IfExists) -> None:
         """Deal with what the open file holds already."""
         if resume.state is None:
-            if self.size and must_overwrite(self.path, if_exists):
+            if self.size and must_overwrite(self.path, resume, if_exists):
                 self._truncate(0)
         elif not resume.closed:
             self.rewind(resume.state, resume.state_path)
+        elif resume.state["size"] and not self.size:
+            warn_of_missing(self.path)
 
     def rewind(self, position: Position, state_path: Path | None) -> None:
+        """Cut the file back to a position, or refuse if it has changed before that."""
         size = position["size"]
-        if self.size < size or self._digest(size) != position["digest"]:
+        if self.size < size or digest(self._descriptor, size) != position["digest"]:
             fault = "is missing or shorter than" if self.size < size else "has changed since"
             raise OutputError(
                 f"{self.path} {fault} the crawl's last checkpoint: "
@@ -80,7 +82,9 @@ class AppendFile(Writer[bytes]):
     def write(self, records: list[bytes]) -> None:
         """Add all of the records or, if the disk fills, none."""
         self._check_untouched()
-        unended = self.newline and self.size and self._read(self.size - 1, 1) != b"\n"
+        unended = (
+            self.newline and self.size and read_at(self._descriptor, self.size - 1, 1) != b"\n"
+        )
         data = b"".join([self.newline, *records] if unended else records)
         try:
             rest = memoryview(data)
@@ -92,19 +96,29 @@ class AppendFile(Writer[bytes]):
         self.size += len(data)
 
     def checkpoint(self) -> Position:
+        """Sync the file, and return its position."""
         if self._durable:
-            os.fsync(self._descriptor)
-        return {"size": self.size, "digest": self._digest(self.size)}
+            sync_file(self._descriptor)
+        return {"size": self.size, "digest": digest(self._descriptor, self.size)}
 
     def close(self) -> None:
+        """Close the file, which unlocks it."""
         if self._descriptor >= 0:
             os.close(self._descriptor)
             self._descriptor = -1
 
-    def take_place_of(self, other: "AppendFile") -> None:
-        os.replace(self.path, other.path)
+    def replace(self, other: "AppendFile") -> None:
+        """Rename this file over another. Both stay locked meanwhile, where the system allows it."""
+        try:
+            os.replace(self.path, other.path)
+        except PermissionError:  # Windows renames no file that is open
+            self.close()
+            other.close()
+            os.replace(self.path, other.path)
         self.path = other.path
         other.close()
+        if self._descriptor < 0:
+            self.open()
         self._sync_name()
 
     def _check_untouched(self) -> None:
@@ -113,14 +127,6 @@ class AppendFile(Writer[bytes]):
         if not in_place or held.st_size != self.size:
             raise OutputError(f"{self.path} was changed, moved or deleted during the crawl")
 
-    def _read(self, start: int, count: int) -> bytes:
-        os.lseek(self._descriptor, start, os.SEEK_SET)
-        return os.read(self._descriptor, count)
-
-    def _digest(self, size: int) -> str:
-        count = min(size, SAMPLE_BYTES)
-        return hashlib.sha256(self._read(0, count) + self._read(size - count, count)).hexdigest()
-
     def _truncate(self, size: int) -> None:
         os.ftruncate(self._descriptor, size)
         self.size = size
@@ -128,13 +134,22 @@ class AppendFile(Writer[bytes]):
     def _save_tail(self, start: int, beside: Path) -> None:
         """Keep what is about to be cut, since someone else may have added it."""
         prefix = f"{beside.name[:40]}.{self.path.name[:40]}."
-        descriptor, saved = tempfile.mkstemp(".cut", prefix, beside.parent)
-        with open(descriptor, "wb") as copy, self.path.open("rb") as original:
-            original.seek(start)
-            shutil.copyfileobj(original, copy)
-            copy.flush()
-            os.fsync(descriptor)
-        sync_folder(beside.parent)
+        try:
+            with ExitStack() as unless_whole:
+                descriptor, saved = tempfile.mkstemp(".cut", prefix, beside.parent)
+                unless_whole.callback(os.unlink, saved)
+                with open(descriptor, "wb") as copy, self.path.open("rb") as original:
+                    original.seek(start)
+                    shutil.copyfileobj(original, copy)
+                    copy.flush()
+                    sync_file(descriptor)
+                sync_folder(beside.parent)
+                unless_whole.pop_all()
+        except OSError as error:
+            raise StateError(
+                f"cannot write beside {beside}: {error.strerror}; a resume needs room there for "
+                f"the {self.size - start:,} bytes that it cuts from {self.path.name}"
+            ) from error
         Log().info("output cut back to the last checkpoint", path=str(self.path), saved=saved)
 
     def _sync_name(self) -> None:

@@ -1,27 +1,28 @@
-"""What the built-in stores share: a buffer on the event loop, and a writer in a thread.
+"""What the built-in stores share: a buffer on the event loop, and an output in a thread.
 
-A store outlives its crawls. All that belongs to one crawl is in its writer, which `restore` makes
+A store outlives its crawls. All that belongs to one crawl is in its `Output`, which `restore` makes
 and `close` drops.
 """
 
+import os
 from collections.abc import Callable
-from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, get_args
 
 import anyio
 
 from chaser_trio.errors import OutputError, SettingsError
+from chaser_trio.logs import Log
 from chaser_trio.pipeline.stage import Resume, Store
-from chaser_trio.runtime import off_loop
+from chaser_trio.pipeline.stores.position import matching_size
+from chaser_trio.runtime import off_loop, plain_or_async
+from chaser_trio.storable import JsonValue
 
 Record = TypeVar("Record")
 IfExists = Literal["append", "overwrite", "refuse"]
 
-BUFFER_BYTES = 1 << 20
 
-
-class Writer(Generic[Record]):
+class Output(Generic[Record]):
     """The blocking half of a store. Its methods run in a thread, one at a time."""
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
@@ -29,9 +30,11 @@ class Writer(Generic[Record]):
         raise NotImplementedError
 
     def write(self, records: list[Record]) -> None:
+        """Add records. They need not reach the disk before the next checkpoint."""
         raise NotImplementedError
 
-    def checkpoint(self) -> Any:
+    def checkpoint(self) -> JsonValue:
+        """Sync what was written, and return the position to resume from."""
         raise NotImplementedError
 
     def committed(self) -> None:
@@ -42,8 +45,41 @@ class Writer(Generic[Record]):
         raise NotImplementedError
 
 
+class _OverwrittenLater(Output[Record]):
+    """Leaves an output as it is until there is something to write, as a finished crawl has not.
+
+    Until then it has no checkpoint, so a resume overwrites again.
+    """
+
+    def __init__(self, output: Output[Record]) -> None:
+        self._output = output
+        self._started = False
+
+    def restore(self, resume: Resume, if_exists: IfExists) -> None:
+        self._resume = resume
+
+    def write(self, records: list[Record]) -> None:
+        if not self._started:
+            self._output.restore(self._resume, "overwrite")
+            self._started = True
+        self._output.write(records)
+
+    def checkpoint(self) -> JsonValue:
+        return self._output.checkpoint() if self._started else None
+
+    def committed(self) -> None:
+        self._output.committed()
+
+    def close(self) -> None:
+        self._output.close()
+
+
 class BufferedStore(Store, Generic[Record]):
-    _writer: Writer[Record]
+    """A store that buffers records, and writes them in batches to an `Output`."""
+
+    buffer_bytes = 1 << 20  # so much is written without waiting for a checkpoint
+
+    _output: Output[Record]
 
     def __init__(self, if_exists: IfExists) -> None:
         if if_exists not in get_args(IfExists):
@@ -52,50 +88,76 @@ class BufferedStore(Store, Generic[Record]):
             )
         self.if_exists = if_exists
         self._in_use = False
-        self._turned_away: set[int] = set()  # tasks whose `close` must not end another's crawl
+        self._refused_tasks: set[int] = set()  # whose `close` must not end another's crawl
 
-    def _new_writer(self, resume: Resume) -> Writer[Record]:
+    def _new_output(self, resume: Resume) -> Output[Record]:
         raise NotImplementedError
+
+    def _add(self, item: object) -> None:
+        """Encode an item, and `_hold` the record."""
 
     @property
     def _own_file(self) -> Path | None:
         return None
 
+    def holds(self, resume: Resume) -> int:
+        """How much of what `resume.state` describes is in this output: all, or 0. This blocks."""
+        return 0
+
+    @plain_or_async
     async def restore(self, resume: Resume) -> None:
+        """Open the output, and take it back to the checkpoint or apply `if_exists`."""
         if resume.state_path and resume.state_path.resolve() == self._own_file:
             raise OutputError(f"{self._own_file} is the crawl's state, and cannot be an output too")
         task = anyio.get_current_task().id
         if self._in_use:
             if task != self._user:
-                self._turned_away.add(task)
+                self._refused_tasks.add(task)
             raise in_use(self.name)
-        self._turned_away.discard(task)
+        self._refused_tasks.discard(task)
         self._user: int = task
-        self._writer = self._new_writer(resume)
+        self._output = self._new_output(resume)
+        is_new_to_crawl = resume.resumed and resume.state is None
+        may_exist = self._own_file is None or os.path.exists(self._own_file)
+        if is_new_to_crawl and may_exist and self.if_exists == "overwrite":
+            self._output = _OverwrittenLater(self._output)
         self._in_use = True
         self._durable = resume.durable
         self._buffer: list[Record] = []
         self._buffered_bytes = 0
-        self._state: Any = None  # the latest checkpoint, for as long as nothing has come after it
+        self._state: JsonValue = None  # the latest checkpoint, while nothing has come after it
         self._awaiting_commit = False
         try:
-            await self._in_thread(self._writer.restore, resume, self.if_exists)
+            await self._in_thread(self._output.restore, resume, self.if_exists)
         except BaseException:
             self._release()
             raise
 
-    async def checkpoint(self) -> Any:
+    @plain_or_async
+    async def process(self, item: Any) -> object:
+        """Buffer the item, and pass it on. One that cannot be encoded raises."""
+        self._add(item)
+        await self._write_if_full()
+        return item
+
+    @plain_or_async
+    async def checkpoint(self) -> JsonValue:
+        """Write and sync the buffer, and return the output's position."""
         if self._state is None:
             await self._in_thread(self._checkpoint)
         return self._state
 
+    @plain_or_async
     async def committed(self) -> None:
+        """Finish what had to wait for the commit, such as a rename."""
         if self._awaiting_commit:
-            await self._in_thread(self._writer.committed)
+            await self._in_thread(self._output.committed)
             self._awaiting_commit = False
 
+    @plain_or_async
     async def close(self) -> None:
-        if not self._in_use or anyio.get_current_task().id in self._turned_away:
+        """Release the output. A crawl with no state writes its buffer first."""
+        if not self._in_use or anyio.get_current_task().id in self._refused_tasks:
             return
         try:
             # A durable crawl will do the pages after its last checkpoint again.
@@ -111,24 +173,24 @@ class BufferedStore(Store, Generic[Record]):
         self._state = None
 
     async def _write_if_full(self) -> None:
-        if self._buffered_bytes >= BUFFER_BYTES:
+        if self._buffered_bytes >= self.buffer_bytes:
             await self._in_thread(self._write)
 
     def _write(self) -> None:
         # Taken here, in the thread, so that a cancellation that comes first loses nothing.
         records, self._buffer, self._buffered_bytes = self._buffer, [], 0
         if records:
-            self._writer.write(records)
+            self._output.write(records)
 
     def _checkpoint(self) -> None:
         self._write()
-        self._state = self._writer.checkpoint()
+        self._state = self._output.checkpoint()
         self._awaiting_commit = True
 
     def _release(self) -> None:
         self._in_use = False
         self._buffer = []
-        self._writer.close()
+        self._output.close()
 
     async def _in_thread(self, work: Callable[..., None], *args: object) -> None:
         try:
@@ -140,25 +202,43 @@ class BufferedStore(Store, Generic[Record]):
 class FileStore(BufferedStore[Record]):
     """A store that writes to a path."""
 
-    def __init__(self, path: str | PathLike[str], *, if_exists: IfExists = "append") -> None:
+    def __init__(self, path: str | os.PathLike[str], *, if_exists: IfExists = "append") -> None:
         super().__init__(if_exists)
         self.path = Path(path).expanduser().resolve()
 
     @property
     def name(self) -> str:
+        """The absolute path."""
         return str(self.path)
 
     @property
     def _own_file(self) -> Path:
         return self.path
 
+    def holds(self, resume: Resume) -> int:
+        """The size at the checkpoint, if the file starts with the bytes that it had then."""
+        return matching_size(self.path, resume.state)
+
 
 def in_use(name: object) -> OutputError:
+    """The error for an output that has a writer already."""
     return OutputError(f"{name} is being written by another crawl, or twice by this one")
 
 
-def must_overwrite(name: object, if_exists: IfExists) -> bool:
+def warn_of_missing(name: object) -> None:
+    """Say that an output was taken away after a clean stop, which is allowed."""
+    Log().warning(
+        "an output is gone or empty, and gets only the pages that are left", path=str(name)
+    )
+
+
+def must_overwrite(name: object, resume: Resume, if_exists: IfExists) -> bool:
     """Decide about an output that holds something already, which this crawl did not write."""
+    if if_exists == "refuse" and resume.resumed:
+        raise OutputError(
+            f"{name} holds data that this crawl's state does not know: name the output of its "
+            "earlier runs to carry on, or pass --append to add only the pages that are left"
+        )
     if if_exists == "refuse":
         raise OutputError(
             f"{name} already holds data: pass --append to add to it, or --overwrite to replace it"

@@ -5,11 +5,11 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import attrs
 
 from chaser_trio.pipeline.stores.encoding import as_text
+from chaser_trio.storable import JsonValue
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
@@ -18,7 +18,7 @@ _DELIMITERS = ",;\t"
 _AMBIGUOUS = re.compile(r"[,;\t\ufeff]|\A\Z")
 
 
-def csv_cell(value: Any) -> str:
+def csv_cell(value: JsonValue) -> str:
     """The text of a cell for a JSON value. What would run as a formula gets an apostrophe."""
     if value is None:
         return ""
@@ -29,14 +29,18 @@ def csv_cell(value: Any) -> str:
 
 @attrs.define
 class Layout:
+    """How one file is written: its columns, delimiter and line ending."""
+
     columns: list[str] = attrs.Factory(list)
     delimiter: str = ","
     newline: bytes = b"\r\n"
 
     def row(self, cells: list[str]) -> bytes:
+        """One row, with its line ending."""
         return self._line(cells, quoted=len(cells) == 1 and bool(_AMBIGUOUS.search(cells[0])))
 
     def header(self) -> bytes:
+        """The row of column names, with its line ending."""
         return self._line(self.columns, quoted=any(map(_AMBIGUOUS.search, self.columns)))
 
     def _line(self, cells: list[str], *, quoted: bool) -> bytes:

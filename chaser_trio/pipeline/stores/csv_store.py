@@ -9,16 +9,17 @@ import glob
 import shutil
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from chaser_trio.errors import OutputError
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.append_file import SAMPLE_BYTES, AppendFile, Position, part_path
-from chaser_trio.pipeline.stores.buffered import FileStore, IfExists, Writer
+from chaser_trio.pipeline.stores.append_file import AppendFile, part_path
+from chaser_trio.pipeline.stores.buffered import FileStore, IfExists, Output
 from chaser_trio.pipeline.stores.csv_format import Layout, csv_cell, read_layout
 from chaser_trio.pipeline.stores.encoding import fields_from, item_json
+from chaser_trio.pipeline.stores.position import SAMPLE_BYTES, Position, matching_size
+from chaser_trio.storable import JsonValue
 
-Row = dict[str, Any]
+Row = dict[str, JsonValue]
 
 _ROWS_PER_WRITE = 256
 
@@ -26,35 +27,38 @@ _ROWS_PER_WRITE = 256
 class CsvStore(FileStore[Row]):
     """Writes each item as a row, exactly once. Lists and nested values are written as JSON."""
 
-    def _new_writer(self, resume: Resume) -> "_CsvWriter":
-        return _CsvWriter(part_path(self.path, resume.worker), durable=resume.durable)
+    def _new_output(self, resume: Resume) -> "_CsvOutput":
+        return _CsvOutput(part_path(self.path, resume.worker), durable=resume.durable)
 
-    async def process(self, item: Any) -> Any:
+    def _add(self, item: object) -> None:
         encoded = item_json(item)
         fields = fields_from(encoded)
         row = {csv_cell(name): value for name, value in fields.items()}
         if len(row) < len(fields):
             raise ValueError("two of the item's fields would share a column")
         self._hold(row, len(encoded))
-        await self._write_if_full()
-        return item
+
+    def holds(self, resume: Resume) -> int:
+        """Also true of a file that a wider copy was about to replace."""
+        replaced = resume.state.get("replaces") if isinstance(resume.state, dict) else None
+        return super().holds(resume) or matching_size(self.path, replaced)
 
 
-class _CsvWriter(Writer[Row]):
+class _CsvOutput(Output[Row]):
     def __init__(self, path: Path, *, durable: bool) -> None:
         self._path = path
         self._durable = durable
-        self._placed = AppendFile(path, durable=durable)
-        self._file = self._placed  # where rows go: the wider copy, while that awaits its rename
+        self._target = AppendFile(path, durable=durable)
+        self._file = self._target  # where rows go: the wider copy, while that awaits its rename
         self._state: Position = {}
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         self._state = resume.state or {}
-        self._placed.open()
+        self._target.open()
         if "copy" in self._state and self._copy_path(self._state["copy"]).exists():
-            self._placed.rewind(self._state["replaces"], resume.state_path)
+            self._target.rewind(self._state["replaces"], resume.state_path)
             self._open_copy(self._state["copy"])
-        self._file.settle(resume, if_exists)
+        self._file.prepare(resume, if_exists)
         self.committed()
         self._remove_copies()
         try:
@@ -91,13 +95,13 @@ class _CsvWriter(Writer[Row]):
         return self._state
 
     def committed(self) -> None:
-        if self._file is not self._placed:
-            self._file.take_place_of(self._placed)
-            self._placed = self._file
+        if self._file is not self._target:
+            self._file.replace(self._target)
+            self._target = self._file
 
     def close(self) -> None:
         self._file.close()
-        self._placed.close()
+        self._target.close()
 
     def _place_columns(self, records: list[Row]) -> dict[str, int]:
         """Find each field's column, adding those that are new."""
@@ -123,7 +127,7 @@ class _CsvWriter(Writer[Row]):
                     self._file.write(batch)
         except OSError:
             self._file.close()
-            self._file = self._placed
+            self._file = self._target
             self._remove_copies()
             raise
         self._file.newline = self._layout.newline

@@ -1,12 +1,14 @@
 """An item as JSON, which is what every store starts from."""
 
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
+from chaser_trio.storable import JsonValue
 
-def item_json(item: Any) -> bytes:
+
+def item_json(item: object) -> bytes:
     """Encode an item on one line. NaN and infinity, which JSON lacks, become null."""
     if isinstance(item, dict):
         return to_json(item, by_alias=False, inf_nan_mode="null", fallback=_refuse)
@@ -22,13 +24,14 @@ def _refuse(value: object) -> NoReturn:
     raise TypeError(f"an item cannot hold a {type(value).__name__}{hint}")
 
 
-def fields_from(encoded: bytes) -> dict[str, Any]:
+def fields_from(encoded: bytes) -> dict[str, JsonValue]:
+    """The fields of an encoded item, for a store that makes rows."""
     fields = from_json(encoded)
     if not (fields and isinstance(fields, dict)):
         raise ValueError("the item has no fields to make a row of")
     return fields
 
 
-def as_text(value: Any) -> str:
+def as_text(value: JsonValue) -> str:
     """Text as it is, and any other value as JSON."""
     return value if isinstance(value, str) else to_json(value).decode()

@@ -1,7 +1,5 @@
 """Items as JSON Lines."""
 
-from typing import Any
-
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.append_file import AppendFile, part_path
 from chaser_trio.pipeline.stores.buffered import FileStore
@@ -11,12 +9,10 @@ from chaser_trio.pipeline.stores.encoding import item_json
 class JsonlStore(FileStore[bytes]):
     """Writes each item as one line of JSON, in UTF-8, exactly once."""
 
-    def _new_writer(self, resume: Resume) -> AppendFile:
+    def _new_output(self, resume: Resume) -> AppendFile:
         path = part_path(self.path, resume.worker)
         return AppendFile(path, durable=resume.durable, newline=b"\n")
 
-    async def process(self, item: Any) -> Any:
+    def _add(self, item: object) -> None:
         line = item_json(item) + b"\n"
         self._hold(line, len(line))
-        await self._write_if_full()
-        return item

@@ -12,6 +12,7 @@ from chaser_trio.pipeline.stores.stdout_store import StdoutStore
 
 
 def store_for(target: str, *, if_exists: IfExists) -> Store:
+    """The store for what was given to `-o`."""
     name = target.lower()
     if target == "-":
         return StdoutStore()

@@ -8,22 +8,26 @@ import mimetypes
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from chaser_trio.files import make_folder, sync_folder
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.append_file import AppendFile, part_path
-from chaser_trio.pipeline.stores.buffered import FileStore, IfExists, Writer, must_overwrite
+from chaser_trio.pipeline.stores.buffered import FileStore, IfExists, Output, must_overwrite
 from chaser_trio.pipeline.stores.encoding import item_json
+from chaser_trio.pipeline.stores.position import Position, matching_size
+from chaser_trio.runtime import plain_or_async
 
 if TYPE_CHECKING:
     from chaser_trio.response import Response
 
 PAGES_PER_FOLDER = 1000
 
+_INDEX = "index.jsonl"
 _PAGE_NAME = re.compile(r"([0-9]{9})-[a-z0-9-]*\.\w+")
-_SHELF_NAME = re.compile(r"[0-9]{6}")
+_SUBFOLDER_NAME = re.compile(r"[0-9]{6}")
 # A server picks the type, so only suffixes that a desktop would not run are given out.
 _SUFFIXES = re.compile(r"\.(html|xhtml|xml|json|txt|css|csv|md|pdf|png|jpg|gif|webp|avif|svg)")
 
@@ -38,6 +42,7 @@ class Page:
         self.body = response.body
         self.mime_type = response.mime_type
         self.method = response.request.method
+        self.fetched_at = response.fetched_at
 
 
 class ResponseStore(FileStore[Page]):
@@ -45,7 +50,9 @@ class ResponseStore(FileStore[Page]):
 
     wants_responses = True
 
+    @plain_or_async
     async def begin_page(self, key: str, response: "Response | None") -> None:
+        """Buffer the page, if it has a body."""
         if response is not None and not response.body_dropped:
             self._hold(Page(response), len(response.url) + len(response.body))
             await self._write_if_full()
@@ -57,16 +64,20 @@ class PageStore(ResponseStore):
     def __init__(self, folder: str | os.PathLike[str], *, if_exists: IfExists = "append") -> None:
         super().__init__(folder, if_exists=if_exists)
 
-    def _new_writer(self, resume: Resume) -> "_PageWriter":
-        return _PageWriter(self.path, resume)
+    def _new_output(self, resume: Resume) -> "_PageOutput":
+        return _PageOutput(self.path, resume)
+
+    def holds(self, resume: Resume) -> int:
+        """A folder is known by its index."""
+        return matching_size(self.path / _INDEX, resume.state)
 
 
-class _PageWriter(Writer[Page]):
+class _PageOutput(Output[Page]):
     def __init__(self, folder: Path, resume: Resume) -> None:
         self._folder = folder
         self._pages = part_path(folder / "pages", resume.worker)
         self._durable = resume.durable
-        index = part_path(folder / "index.jsonl", resume.worker)
+        index = part_path(folder / _INDEX, resume.worker)
         self._index = AppendFile(index, durable=resume.durable, newline=b"\n")
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
@@ -74,20 +85,28 @@ class _PageWriter(Writer[Page]):
         kept = resume.state["pages"] if resume.state else 0
         later = dict(self._files_after(kept))
         if resume.state is None:
-            undo = bool(later or self._index.size) and must_overwrite(self._folder, if_exists)
+            undo = bool(later or self._index.size) and must_overwrite(
+                self._folder, resume, if_exists
+            )
         else:
             undo = not resume.closed
-        self._index.settle(resume, if_exists)
+        self._index.prepare(resume, if_exists)
         if undo:
             self._remove(list(later))
         self._count: int = kept if undo else max(later.values(), default=kept)
 
     def write(self, records: list[Page]) -> None:
-        paths = [self._save(page) for page in records]
-        self._sync_names(paths)
-        self._index.write([self._entry(*pair) for pair in zip(records, paths, strict=True)])
+        before = self._count
+        try:
+            paths = [self._save(page) for page in records]
+            self._sync_names(paths)
+            self._index.write([self._entry(*pair) for pair in zip(records, paths, strict=True)])
+        except OSError:  # leave no file that is cut short, or missing from the index
+            with suppress(OSError):
+                self._remove([path for path, _ in self._files_after(before)])
+            raise
 
-    def checkpoint(self) -> dict[str, Any]:
+    def checkpoint(self) -> Position:
         return self._index.checkpoint() | {"pages": self._count}
 
     def close(self) -> None:
@@ -95,14 +114,14 @@ class _PageWriter(Writer[Page]):
 
     def _save(self, page: Page) -> Path:
         self._count += 1
-        shelf = self._pages / f"{self._count // PAGES_PER_FOLDER:06}"
-        make_folder(shelf, durable=self._durable)
-        path = shelf / f"{self._count:09}-{_safe_name(page)}"
+        subfolder = self._pages / f"{self._count // PAGES_PER_FOLDER:06}"
+        make_folder(subfolder, durable=self._durable)
+        path = subfolder / f"{self._count:09}-{_safe_name(page)}"
         with path.open("wb") as file:
             file.write(page.body)
             if self._durable:
                 file.flush()
-                os.fsync(file.fileno())
+                os.fsync(file.fileno())  # on macOS, syncing the index empties the drive's cache
         return path
 
     def _entry(self, page: Page, path: Path) -> bytes:
@@ -116,9 +135,12 @@ class _PageWriter(Writer[Page]):
         return item_json(entry) + b"\n"
 
     def _files_after(self, count: int) -> Iterator[tuple[Path, int]]:
-        for shelf in self._pages.glob("*"):
-            if _SHELF_NAME.fullmatch(shelf.name) and int(shelf.name) >= count // PAGES_PER_FOLDER:
-                for path in shelf.iterdir():
+        for subfolder in self._pages.glob("*"):
+            if (
+                _SUBFOLDER_NAME.fullmatch(subfolder.name)
+                and int(subfolder.name) >= count // PAGES_PER_FOLDER
+            ):
+                for path in subfolder.iterdir():
                     if (name := _PAGE_NAME.fullmatch(path.name)) and int(name[1]) > count:
                         yield path, int(name[1])
 
@@ -129,8 +151,8 @@ class _PageWriter(Writer[Page]):
 
     def _sync_names(self, paths: list[Path]) -> None:
         if self._durable:
-            for shelf in {path.parent for path in paths}:
-                sync_folder(shelf)
+            for subfolder in {path.parent for path in paths}:
+                sync_folder(subfolder)
 
 
 def _safe_name(page: Page) -> str:

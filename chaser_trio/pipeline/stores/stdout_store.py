@@ -1,11 +1,12 @@
 """Items as JSON Lines on standard output."""
 
+import errno
+import io
 import os
 import re
 import select
 import sys
 from contextlib import suppress
-from typing import Any
 
 import anyio
 
@@ -35,9 +36,11 @@ class StdoutStore(Store):
 
     @property
     def name(self) -> str:
+        """What messages call it."""
         return "standard output"
 
-    async def process(self, item: Any) -> Any:
+    async def process(self, item: object) -> object:
+        """Print the item in UTF-8, whatever the locale, and pass it on."""
         line = _CONTROLS.sub(_escaped, item_json(item).decode()) + "\n"
         try:
             if _can_await_stdout():
@@ -45,9 +48,9 @@ class StdoutStore(Store):
                 await self._send()
             else:
                 await off_loop(_print, line)
-        except BrokenPipeError as error:
-            raise ClosedPipe("standard output was closed by its reader") from error
         except OSError as error:
+            if is_closed_pipe(error):
+                raise ClosedPipe("standard output was closed by its reader") from error
             raise OutputError(f"cannot write standard output: {error.strerror}") from error
         return item
 
@@ -66,6 +69,11 @@ class StdoutStore(Store):
             self._unsent = self._unsent[os.write(descriptor, self._unsent[: select.PIPE_BUF]) :]
 
 
+def is_closed_pipe(error: OSError) -> bool:
+    """Whether a write failed because its reader has gone, which Windows reports as EINVAL."""
+    return error.errno == errno.EPIPE or (sys.platform == "win32" and error.errno == errno.EINVAL)
+
+
 def _escaped(control: re.Match[str]) -> str:
     return f"\\u{ord(control[0]):04x}"
 
@@ -76,4 +84,10 @@ def _can_await_stdout() -> bool:
 
 
 def _print(line: str) -> None:
-    print(line, end="", flush=True)
+    """As bytes where there are any: on Windows, text would go out in the ANSI code page."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.flush()
+        sys.stdout.buffer.write(line.encode())
+        sys.stdout.buffer.flush()
+    else:
+        print(line, end="", flush=True)

@@ -4,16 +4,17 @@ import re
 from http import HTTPStatus
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
+from warcio.recordloader import ArcWarcRecord
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.append_file import AppendFile, Position, part_path
-from chaser_trio.pipeline.stores.buffered import IfExists, Writer
+from chaser_trio.pipeline.stores.append_file import AppendFile, part_path
+from chaser_trio.pipeline.stores.buffered import IfExists, Output
 from chaser_trio.pipeline.stores.page_store import Page, ResponseStore
+from chaser_trio.pipeline.stores.position import Position
 from chaser_trio.version import VERSION
 
 # Bodies arrive decoded, so whatever described their bytes on the wire no longer holds.
@@ -33,11 +34,11 @@ _INFO = {"software": f"chaser-trio/{VERSION}", "format": "WARC File Format 1.1"}
 class WarcStore(ResponseStore):
     """Writes a response and a request record for each page, each gzipped if `path` ends in .gz."""
 
-    def _new_writer(self, resume: Resume) -> "_WarcWriter":
-        return _WarcWriter(part_path(self.path, resume.worker), durable=resume.durable)
+    def _new_output(self, resume: Resume) -> "_WarcOutput":
+        return _WarcOutput(part_path(self.path, resume.worker), durable=resume.durable)
 
 
-class _WarcWriter(Writer[Page]):
+class _WarcOutput(Output[Page]):
     def __init__(self, path: Path, *, durable: bool) -> None:
         self._file = AppendFile(path, durable=durable)
 
@@ -69,7 +70,7 @@ class _Head(StatusAndHeaders):  # type: ignore[misc]
         self.headers_buff = head.encode("latin-1", "replace")
 
 
-def _response(warc: WARCWriter, page: Page) -> Any:
+def _response(warc: WARCWriter, page: Page) -> ArcWarcRecord:
     fields = [
         *page.headers.without(_WIRE_FIELDS).without_credentials().pairs,
         ("Content-Length", str(len(page.body))),
@@ -80,7 +81,7 @@ def _response(warc: WARCWriter, page: Page) -> Any:
     )
 
 
-def _request(warc: WARCWriter, page: Page) -> Any:
+def _request(warc: WARCWriter, page: Page) -> ArcWarcRecord:
     """The method and the URL alone, since any header or body may hold a credential."""
     url = urlsplit(page.url)
     target = f"{url.path}?{url.query}" if url.query else url.path

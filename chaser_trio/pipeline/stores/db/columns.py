@@ -2,13 +2,19 @@
 
 import hashlib
 import re
+import struct
 from collections.abc import Collection
+from functools import cache
 from types import NoneType, UnionType
-from typing import Any, NamedTuple, Union, get_args, get_origin
+from typing import NamedTuple, Union, get_args, get_origin
+
+from chaser_trio.storable import JsonValue
 
 MAX_COLUMNS = 1000
 MAX_NAME_BYTES = 63  # PostgreSQL cuts longer names short
 MAX_TABLE_NAME_BYTES = 43  # leaves room for the names made from it
+MAX_PAGE_BYTES = 2000  # an entry of a PostgreSQL index holds 2,704
+MAX_EXACT = 2**53  # a float holds every integer up to this one
 
 # What wrote a row. A row whose checkpoint is NULL is never taken back.
 CRAWL, CHECKPOINT, PAGE = "_crawl", "_checkpoint", "_page"
@@ -16,26 +22,29 @@ BOOKKEEPING = {CRAWL: "TEXT", CHECKPOINT: "BIGINT", PAGE: "TEXT"}
 ROW_ID = "_row"  # only in a table that a store made
 
 _RESERVED = {*BOOKKEEPING, ROW_ID, "tableoid", "xmin", "xmax", "cmin", "cmax", "ctid"}
-_FLOAT = "DOUBLE PRECISION"
-TYPES: dict[Any, str] = {
+FLOAT = "DOUBLE PRECISION"
+_LONG = "long"  # an integer that fits BIGINT, and that a float might round
+TYPES: dict[object, str] = {
     bool: "BOOLEAN",
     int: "BIGINT",
-    float: _FLOAT,
+    float: FLOAT,
     list: "JSONB",
     dict: "JSONB",
 }
 
 
 class Row(NamedTuple):
-    fields: dict[str, Any]
+    """An item's fields, with the class and the page that it came from."""
+
+    fields: dict[str, JsonValue]
     model: type = dict
     page: str = ""
     place: int = 0  # among its page's rows
 
 
-def column_name(field: str, columns: Collection[str]) -> str:
+def column_name(field: str, columns: Collection[str], *, encodable: bool) -> str:
     """The field's own name where a database can take it, or else a stand-in that never varies."""
-    usable = field.isprintable() and 0 < len(field.encode()) <= MAX_NAME_BYTES
+    usable = encodable and field.isprintable() and 0 < len(field.encode()) <= MAX_NAME_BYTES
     # SQLite does not tell names apart by case.
     free = field in columns or field.lower() not in map(str.lower, columns)
     if usable and free and field.lower() not in _RESERVED:
@@ -45,17 +54,49 @@ def column_name(field: str, columns: Collection[str]) -> str:
 
 
 def short_hash(text: str) -> str:
+    """Eight characters that tell names apart."""
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
-def value_type(value: Any) -> str | None:
+def value_type(value: JsonValue) -> str | None:
+    """The narrowest type for a value, to be given to `common_type`. None fits any."""
     if value is None:
         return None
-    return "TEXT" if is_huge(value) else TYPES.get(type(value), "TEXT")
+    if isinstance(value, int) and abs(value) > MAX_EXACT:
+        return "TEXT" if is_huge(value) else _LONG
+    return TYPES.get(type(value), "TEXT")
 
 
-def is_huge(value: Any) -> bool:
+def is_huge(value: JsonValue) -> bool:
+    """Whether a value is an integer of more than 64 bits."""
     return isinstance(value, int) and not -(2**63) <= value < 2**63
+
+
+def is_rounded(value: int, float_format: str) -> bool:
+    """Whether a float would change an integer. The format is "f" for 32 bits, or "d" for 64."""
+    try:
+        return struct.unpack(float_format, struct.pack(float_format, value)) != (value,)
+    except (OverflowError, struct.error):
+        return True
+
+
+@cache
+def sqlite_affinity(declared: str) -> str:
+    """What SQLite converts a column's values to: section 3.1 of its "Datatypes"."""
+    rules = {
+        "INTEGER": "INT",
+        "TEXT": "CHAR|CLOB|TEXT",
+        "BLOB": "BLOB|^$",
+        "REAL": "REAL|FLOA|DOUB",
+    }
+    return next((name for name, rule in rules.items() if re.search(rule, declared)), "NUMERIC")
+
+
+def page_label(key: str) -> str:
+    """A page's key, or for one too long to index, its start and a digest."""
+    if len(encoded := key.encode()) <= MAX_PAGE_BYTES:
+        return key
+    return f"{key[:200]} {hashlib.sha256(encoded).hexdigest()}"
 
 
 def declared_type(model: type, field: str) -> str:
@@ -70,6 +111,8 @@ def declared_type(model: type, field: str) -> str:
 
 def common_type(types: set[str]) -> str:
     """The narrowest type that holds the values of all of these."""
+    if _LONG in types:
+        return "BIGINT" if types <= {_LONG, "BIGINT"} else "TEXT"
     if len(types) == 1:
         return next(iter(types))
-    return _FLOAT if types == {"BIGINT", _FLOAT} else "TEXT"
+    return FLOAT if types == {"BIGINT", FLOAT} else "TEXT"

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.files import make_folder
 
 WAIT_SECONDS = 60  # for another writer to finish
-IDLE_SECONDS = 20  # before the server ends a frozen worker's transaction
 CONNECT_SECONDS = 10
 
 _DRIVERS = {
@@ -24,9 +24,13 @@ _SECRETS = ("password", "sslpassword")
 
 
 class Database:
-    """A URL of any driver, async ones too, served by a blocking one."""
+    """A URL of any driver, async ones too, served by a blocking one.
 
-    def __init__(self, url: str | PathLike[str]) -> None:
+    After `idle_seconds` in a transaction, PostgreSQL takes a worker for frozen and ends it.
+    """
+
+    def __init__(self, url: str | PathLike[str], *, idle_seconds: int = 20) -> None:
+        self._idle_seconds = idle_seconds
         self._url = _parse(url)
         self.file: Path | None = None
         if self._url.get_backend_name() == "sqlite":
@@ -37,15 +41,18 @@ class Database:
         self._url.get_dialect().import_dbapi()
 
     def make_folder(self) -> None:
+        """Create the folder of a SQLite file."""
         if self.file:
-            self.file.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(self.file.parent, durable=True)
 
     def engine(self) -> sa.Engine:
+        """A new pool of connections, which the caller disposes of."""
         options: dict[str, object]
         if self.file:
             options = {"timeout": WAIT_SECONDS, "isolation_level": None}
         else:
-            options = {"connect_timeout": self._url.query.get("connect_timeout", CONNECT_SECONDS)}
+            wait = self._url.query.get("connect_timeout", CONNECT_SECONDS)
+            options = {"connect_timeout": wait, "client_encoding": "UTF8"}  # the server converts
         return sa.create_engine(self._url, connect_args=options, pool_pre_ping=True)
 
     @contextmanager
@@ -54,10 +61,12 @@ class Database:
         with engine.begin() as connection:
             run = connection.exec_driver_sql
             if self.file:
+                run("PRAGMA synchronous = EXTRA")  # or a power cut may undo the last commit
+                run("PRAGMA fullfsync = ON")  # for macOS
                 run("BEGIN IMMEDIATE")
             else:
                 run(f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'")
-                run(f"SET LOCAL idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'")
+                run(f"SET LOCAL idle_in_transaction_session_timeout = '{self._idle_seconds}s'")
                 run(f"SELECT pg_advisory_xact_lock({zlib.crc32(table.encode())})")
             yield connection
 

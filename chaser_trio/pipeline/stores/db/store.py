@@ -4,14 +4,15 @@ import re
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.extras import needs_extra
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.buffered import BufferedStore, IfExists, Writer
+from chaser_trio.pipeline.stores.buffered import BufferedStore, IfExists, Output
 from chaser_trio.pipeline.stores.db.columns import MAX_TABLE_NAME_BYTES, Row
 from chaser_trio.pipeline.stores.encoding import fields_from, item_json
+from chaser_trio.runtime import plain_or_async
 
 if TYPE_CHECKING:
     from chaser_trio.response import Response
@@ -46,25 +47,40 @@ class DbStore(BufferedStore[Row]):
 
     @property
     def name(self) -> str:
+        """The database, without its password, and the table."""
         return f"{self._database.name} (table {self.table})"
 
     @property
     def _own_file(self) -> Path | None:
         return self._database.file
 
-    def _new_writer(self, resume: Resume) -> Writer[Row]:
-        from chaser_trio.pipeline.stores.db.writer import DbWriter
+    def _new_output(self, resume: Resume) -> Output[Row]:
+        from chaser_trio.pipeline.stores.db.output import DbOutput
 
         self._page = ""
         self._place = 0
-        return DbWriter(self._database, self.table, self.key, self.name)
+        return DbOutput(self._database, self.table, self.key, self.name)
 
+    def holds(self, resume: Resume) -> int:
+        """More for a later checkpoint, if the table has rows of this crawl."""
+        from chaser_trio.pipeline.stores.db.output import has_rows_of
+
+        number = resume.state.get("checkpoint") if isinstance(resume.state, dict) else None
+        if isinstance(number, int) and has_rows_of(resume.crawl_id, self._database, self.table):
+            return number + 1  # rows may have been written before the first was committed
+        return 0
+
+    @plain_or_async
     async def begin_page(self, key: str, response: "Response | None") -> None:
-        await self._write_if_full()  # only here, so that a page is never split between batches
+        """Mark the rows that follow as this page's."""
+        await super()._write_if_full()
         self._page = key
         self._place = 0
 
-    async def process(self, item: Any) -> Any:
+    async def _write_if_full(self) -> None:
+        """Wait for `begin_page`, so that a page is never split between batches."""
+
+    def _add(self, item: object) -> None:
         encoded = item_json(item)
         if b"\\u0000" in encoded:  # PostgreSQL cannot hold a NUL
             encoded = _ESCAPED_NUL.sub(rb"\1\\ufffd", encoded)
@@ -74,4 +90,3 @@ class DbStore(BufferedStore[Row]):
                 raise ValueError(f"the item has no value for the table's key {name!r}")
         self._hold(Row(fields, type(item), self._page, self._place), len(encoded))
         self._place += 1
-        return item

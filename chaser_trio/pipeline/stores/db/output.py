@@ -5,6 +5,8 @@ marked beyond the committed one. Among several workers there is no such line, so
 replace whatever was written for that page before.
 """
 
+import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,14 +15,16 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from chaser_trio.errors import OutputError
 from chaser_trio.logs import Log
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.buffered import IfExists, Writer, must_overwrite
+from chaser_trio.pipeline.stores.buffered import IfExists, Output, must_overwrite, warn_of_missing
 from chaser_trio.pipeline.stores.db.columns import CHECKPOINT, PAGE, Row
 from chaser_trio.pipeline.stores.db.database import Database, cause
 from chaser_trio.pipeline.stores.db.table import Table
 from chaser_trio.pipeline.stores.encoding import as_text
 
 
-class DbWriter(Writer[Row]):
+class DbOutput(Output[Row]):
+    """A table of items, and beside it one for the rows that it rejects."""
+
     def __init__(self, database: Database, table: str, key: tuple[str, ...], name: str) -> None:
         self._database = database
         self._table = table
@@ -30,6 +34,7 @@ class DbWriter(Writer[Row]):
         self._engine = database.engine()
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
+        """Delete this crawl's rows past the checkpoint, or apply `if_exists`."""
         self._crawl = resume.crawl_id
         self._shared = resume.worker is not None
         self._checkpoint = self._written = resume.state["checkpoint"] if resume.state else 0
@@ -38,7 +43,7 @@ class DbWriter(Writer[Row]):
             if resume.state is None:
                 # What other workers of this crawl have written is no one else's data.
                 ours = self._crawl if self._shared else None
-                if items.holds_other_rows(ours) and must_overwrite(self._name, if_exists):
+                if items.holds_other_rows(ours) and must_overwrite(self._name, resume, if_exists):
                     items.delete_other_rows(ours)
                     rejected.delete_other_rows(ours)
             elif not (resume.closed or self._shared):
@@ -49,8 +54,11 @@ class DbWriter(Writer[Row]):
                     )
                 items.delete_after(self._crawl, self._checkpoint)
                 rejected.delete_after(self._crawl, self._checkpoint)
+            elif self._checkpoint and not items.exists:
+                warn_of_missing(self._name)
 
     def write(self, records: list[Row]) -> None:
+        """Write the rows in one transaction."""
         self._written = self._checkpoint + 1
         rows = _latest_visits(records) if self._shared else records
         with self._reporting():
@@ -63,10 +71,12 @@ class DbWriter(Writer[Row]):
                 self._write(rows)
 
     def checkpoint(self) -> dict[str, int]:
+        """The number that the rows so far are marked with."""
         self._checkpoint = self._written
         return {"checkpoint": self._checkpoint}
 
     def close(self) -> None:
+        """Close the connections."""
         self._engine.dispose()
 
     def _write(self, rows: list[Row]) -> None:
@@ -76,10 +86,7 @@ class DbWriter(Writer[Row]):
                 items.delete_pages(self._crawl, pages)
                 rejected.delete_pages(self._crawl, pages)
             if faults := items.add(rows, self._crawl, self._written):
-                notes = [
-                    Row({"item": as_text(row.fields), "error": fault}, page=row.page)
-                    for row, fault in faults
-                ]
+                notes = [_rejection(row, fault, rejected) for row, fault in faults]
                 if lost := rejected.add(notes, self._crawl, self._written):
                     raise OutputError(f"cannot write the table {self._rejected}: {lost[0][1]}")
                 Log().warning(
@@ -101,6 +108,28 @@ class DbWriter(Writer[Row]):
             yield
         except SQLAlchemyError as error:
             raise OutputError(f"cannot write {self._name}: {cause(error)}") from error
+
+
+def has_rows_of(crawl: str, database: Database, table: str) -> bool:
+    """Whether a crawl has written to a table. This creates nothing, not even a SQLite file."""
+    if database.file and not os.path.isfile(database.file):
+        return False
+    engine = database.engine()
+    try:
+        with database.transaction(engine, table) as connection:
+            return Table(connection, table, CHECKPOINT).holds_rows_of(crawl)
+    except SQLAlchemyError as error:
+        raise OutputError(f"cannot write {database.name}: {cause(error)}") from error
+    finally:
+        engine.dispose()
+
+
+def _rejection(row: Row, fault: str, table: Table) -> Row:
+    """What the database's encoding lacks is kept as escapes."""
+    item = as_text(row.fields)
+    if not table.can_encode(item + fault):
+        item, fault = json.dumps(row.fields), fault.encode("ascii", "backslashreplace").decode()
+    return Row({"item": item, "error": fault}, page=row.page)
 
 
 def _latest_visits(rows: list[Row]) -> list[Row]:
