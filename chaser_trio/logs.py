@@ -42,18 +42,23 @@ class Log:
         self._fields = fields
 
     def bind(self, **fields: object) -> "Log":
+        """A logger that adds these fields too."""
         return Log(**self._fields | fields)
 
     def debug(self, event: str, **fields: object) -> None:
+        """Log what happens to every page."""
         self._emit(logging.DEBUG, event, fields)
 
     def info(self, event: str, **fields: object) -> None:
+        """Log a step of the crawl, or a URL that was left out."""
         self._emit(logging.INFO, event, fields)
 
     def warning(self, event: str, **fields: object) -> None:
+        """Log what the user may need to act on."""
         self._emit(logging.WARNING, event, fields)
 
     def error(self, event: str, **fields: object) -> None:
+        """Log a fault. An `exc_info` field adds its traceback."""
         self._emit(logging.ERROR, event, fields)
 
     def _emit(self, level: int, event: str, fields: dict[str, object]) -> None:

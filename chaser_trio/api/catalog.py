@@ -44,6 +44,7 @@ class Catalog:
             self._no_code(request)
 
     def trapper(self, request: CrawlRequest) -> Trapper:
+        """A new instance of the request's trapper, for one run."""
         return self._trapper_class(request.trapper)() if request.trapper else self._no_code(request)
 
     def settings(self, request: CrawlRequest) -> SettingValues:

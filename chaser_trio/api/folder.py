@@ -29,6 +29,8 @@ def now() -> datetime:
 
 
 class Record(BaseModel):
+    """What is kept of a job between runs of the server."""
+
     id: str = Field(default_factory=lambda: token_hex(6))
     request: CrawlRequest
     status: Status = "pending"
@@ -44,16 +46,17 @@ class _Marker(BaseModel):
 
 
 class Folder:
-    """All methods block."""
+    """The data folder of one server. All methods block."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
 
     def of(self, job: str) -> Path:
+        """The folder of the job with this id."""
         return self._path / "jobs" / job
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Create the folder or check its format, and keep other servers out of it."""
         marker = self._path / "service.json"
         with ExitStack() as stack:
@@ -94,11 +97,13 @@ class Folder:
         return sorted(records, key=lambda record: record.created)
 
     def save(self, record: Record) -> None:
+        """Replace the job's record, durably."""
         with statefile.translated(self._path):
             make_folder(self.of(record.id), durable=True)
             _write(self.of(record.id) / "job.json", record)
 
     def remove(self, job: str) -> None:
+        """Delete the record first, so that a kill leaves no half of a job."""
         with statefile.translated(self._path):
             (self.of(job) / "job.json").unlink(missing_ok=True)
             shutil.rmtree(self.of(job), ignore_errors=True)

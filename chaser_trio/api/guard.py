@@ -20,6 +20,8 @@ _BODY_LEFT_UNREAD = (404, 405, 413)
 
 
 class Guard:
+    """ASGI middleware that checks Host, Origin and the token, and adds security headers."""
+
     def __init__(self, app: ASGIApp, *, token: str | None, hosts: Collection[str]) -> None:
         self._app, self._token = app, token
         self._hosts = {"localhost", *(host.lower() for host in hosts)}

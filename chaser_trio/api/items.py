@@ -60,6 +60,8 @@ class _IndexedFile(AppendFile):
 
 
 class ItemLog(JsonlStore):
+    """The store of a job's items, which the routes read while it is written."""
+
     def __init__(self, folder: Path, read_stats: Callable[[], Stats]) -> None:
         super().__init__(folder / _NAME, if_exists="overwrite")
         self._read_stats = read_stats
@@ -74,11 +76,13 @@ class ItemLog(JsonlStore):
         return _IndexedFile(self.path)
 
     async def checkpoint(self) -> Position:
+        """The file's position, with the job's stats."""
         position: Position = await super().checkpoint()
         self._total_at_checkpoint = position["total"]
         return position | {"stats": attrs.asdict(self._read_stats())}
 
     async def committed(self) -> None:
+        """Let readers see the items up to the last checkpoint."""
         await super().committed()
         self.total = self._total_at_checkpoint
 
@@ -97,6 +101,7 @@ class ItemLog(JsonlStore):
             return file.read(ends[fitting - 1] - start).splitlines()
 
     def as_jsonl(self) -> Iterator[bytes]:
+        """All committed items, in chunks."""
         return (b"\n".join([*lines, b""]) for lines in self._pages(self.total))
 
     def as_csv(self) -> Iterator[bytes]:

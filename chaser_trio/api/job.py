@@ -26,6 +26,8 @@ ENDED = ("finished", "cancelled", "failed")
 
 
 class Job:
+    """Any thread may read it. It is changed only on the loop of `Jobs`."""
+
     # The stats of earlier runs and the current run: one value, since another thread reads it.
     _runs: tuple[Stats, Crawl | None]
 
@@ -45,9 +47,11 @@ class Job:
 
     @property
     def status(self) -> Status:
+        """The status, which may not be on disk yet."""
         return self.record.status
 
     def view(self) -> JobView:
+        """What clients are told of the job."""
         record = self.record  # first, so that a job that has ended shows its last counts
         stats = self._stats()
         failures = [list(map(urls.without_password, pair)) for pair in stats.recent_failures]
@@ -110,6 +114,7 @@ class Job:
         self._changed.set()
 
     async def cancel(self) -> None:
+        """End the job for good, and wait until that is recorded."""
         if self.status not in ENDED:
             self._cancelled = True
             self.stop()

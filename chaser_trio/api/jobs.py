@@ -24,11 +24,11 @@ Argument = TypeVar("Argument")
 
 
 class NoSuchJob(Exception):
-    pass
+    """Answered with 404."""
 
 
 class WrongStatus(Exception):
-    pass
+    """The job's status does not allow the command. Answered with 409."""
 
 
 class Jobs:
@@ -52,6 +52,7 @@ class Jobs:
             yield
 
     async def call(self, command: Callable[[Argument], Awaitable[T]], argument: Argument) -> T:
+        """Run one of the methods that change jobs, on the jobs' own loop."""
         return await off_loop(lambda: self._portal.call(command, argument))
 
     @asynccontextmanager
@@ -70,14 +71,17 @@ class Jobs:
                 job.stop()
 
     def newest_first(self) -> list[Job]:
+        """A snapshot of all jobs."""
         return list(reversed(self._jobs.copy().values()))
 
     def get(self, id: str) -> Job:
+        """The job with this id, or `NoSuchJob`."""
         if not (job := self._jobs.get(id)):
             raise NoSuchJob(f"id: there is no job {id[:40]!r}")
         return job
 
     async def submit(self, request: CrawlRequest) -> Job:
+        """Check the request, record it, and queue it as a job."""
         await off_loop(self._catalog.check, request)
         job = Job(Record(request=request), self._folder)
         await job.change()
@@ -86,6 +90,7 @@ class Jobs:
         return job
 
     async def pause(self, job: Job) -> None:
+        """Pause the job, and give its slot to the next."""
         if job.status in ENDED:
             raise WrongStatus(f"status: a {job.status} job cannot be paused")
         try:
@@ -94,6 +99,7 @@ class Jobs:
             self._fill_slots()
 
     async def resume(self, job: Job) -> None:
+        """Put a paused or failed job at the end of the queue."""
         if job.status == "failed":
             await job.wait()  # it may still be recording its end
             self.get(job.id)  # raises if it was removed meanwhile
@@ -106,10 +112,12 @@ class Jobs:
                 self._fill_slots()
 
     async def cancel(self, job: Job) -> None:
+        """End the job, and keep its items."""
         await job.cancel()
         self._fill_slots()
 
     async def remove(self, job: Job) -> None:
+        """End the job, and delete all of it."""
         if not self._jobs.pop(job.id, None):
             return  # another request is removing it
         await self.cancel(job)

@@ -22,10 +22,12 @@ class Interrupts:
         self.count = 0
 
     async def next(self) -> None:
+        """Wait for a signal that no earlier call has taken."""
         await anyio.wait_readable(self._receiver)
         self._receiver.recv(1)
 
     def handle(self, *_: object) -> None:
+        """The signal handler."""
         self.count += 1
         self._sender.send(b"!")
         if self.count == 2:

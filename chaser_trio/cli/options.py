@@ -19,6 +19,8 @@ PROCESS = Group("Process", sort_key=20)
 @Parameter(name="*", group=PROCESS, negative=())
 @attrs.frozen(kw_only=True)
 class Process:
+    """The flags for the event loop, and for how much is said."""
+
     backend: Annotated[Literal["trio", "asyncio"], Parameter(help="The event loop.")] = "trio"
     verbose: Annotated[
         int,
@@ -37,6 +39,8 @@ class Process:
 @Parameter(name="*", group=OUTPUT, negative=(), show_default=False)
 @attrs.frozen(kw_only=True)
 class Files:
+    """The flags that name outputs for rows."""
+
     output: Annotated[
         tuple[str, ...],
         Parameter(
@@ -52,17 +56,21 @@ class Files:
 
     @property
     def if_exists(self) -> IfExists:
+        """What the stores do with an output that is there already."""
         if self.append and self.overwrite:
             raise SettingsError("give --append or --overwrite, not both")
         return "append" if self.append else "overwrite" if self.overwrite else "refuse"
 
     def stores(self) -> list[Store]:
+        """A new store for each distinct output."""
         return [store_for(each, if_exists=self.if_exists) for each in dict.fromkeys(self.output)]
 
 
 @Parameter(name="*", group=OUTPUT, negative=(), show_default=False)
 @attrs.frozen(kw_only=True)
 class Outputs(Files):
+    """`Files`, and the outputs that only a crawl for items has."""
+
     pages: Annotated[
         str | None, Parameter(metavar="FOLDER", help="Save each raw page in this folder.")
     ] = None

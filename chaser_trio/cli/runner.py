@@ -29,6 +29,8 @@ from chaser_trio.trappers.trapper import Trapper
 
 
 class Runner:
+    """Runs one trapper. Without `has_users_fields`, empty fields get no warning."""
+
     def __init__(
         self,
         trapper: Trapper,
@@ -62,6 +64,7 @@ class Runner:
         return INTERRUPTED if interrupts.count else self._exit_status()
 
     def run_in_workers(self, count: int) -> int:
+        """Run this command in `count` processes, and return the worst exit status."""
         if count < 1:
             raise SettingsError("--workers must be at least 1")
         if not is_shared(self._settings.frontier_db or ""):

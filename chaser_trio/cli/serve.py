@@ -65,7 +65,7 @@ def serve(
     jobs, hosts = Jobs(folder, catalog, max_jobs), [host, *allow_host]
     with (
         server.listen(host, port, token=token) as listener,
-        folder.held(),
+        folder.locked(),
         logging_to_stderr(name_jobs=True),
         catching_interrupts() as interrupts,
     ):

@@ -29,6 +29,8 @@ _RULES = {
 @Parameter(name="*")
 @attrs.frozen(kw_only=True)
 class Source:
+    """The flags that name a crawl's state."""
+
     frontier_db: Annotated[
         str | None,
         Parameter(name="--state", metavar="FILE", help="The crawl's state file, or redis:// URL."),
@@ -38,6 +40,7 @@ class Source:
     ] = None
 
     def read(self, report: Callable[[StateReader], Awaitable[int]]) -> int:
+        """Open the state for `report`, and return its exit status."""
         given = attrs.asdict(self, filter=lambda _, value: value is not None)
         settings = configuration.resolve(configuration.check(given, "the command line"), {})
         if not (where := settings.frontier_db):

@@ -14,6 +14,8 @@ Processor = Callable[[Any], Any]  # gets the list of values, or the result of th
 
 
 class Queryable(Protocol):
+    """A response, a selector or a list of selectors."""
+
     def css(self, query: str) -> SelectorList: ...
     def xpath(self, query: str) -> SelectorList: ...
 

@@ -26,6 +26,8 @@ KEPT, GONE, COPY_OF, WAITS, READS = "kept", "gone", "copy", "waits", "reads"
 
 
 class Canonicals:
+    """The filter behind `follow_canonical`."""
+
     def __init__(self, options: Options, would_visit: Callable[[Link], Awaitable[bool]]) -> None:
         self._options, self._would_visit = options, would_visit
         self._kept_targets: set[str] = set()  # spares a popular page's bucket from growing
@@ -45,6 +47,7 @@ class Canonicals:
             raise Skip("canonical")  # it was fetched again, yet had been kept meanwhile
 
     async def record_unfiltered(self, context: PageContext, failure: Failure | None) -> None:
+        """Record a URL that ended without being kept, and fetch its waiting copies again."""
         names, key, outcome = _urls_of(context), context.queued.page_key, GONE
         if failure and failure.reason == DUPLICATE:  # the page where it landed has its own outcome
             [earlier] = await _claim(context, (names[-1:], READS, key))

@@ -80,6 +80,8 @@ class CrawlTrapper(Trapper):
 
 
 class CrawlDriver(Driver):
+    """Follows a `CrawlTrapper`'s links, and filters and routes its pages."""
+
     trapper: CrawlTrapper
     own_callbacks: Collection[str] = (heads.CALLBACK,)
 
@@ -93,12 +95,15 @@ class CrawlDriver(Driver):
         )
 
     def seed(self, url: str) -> Request:
+        """A seed uses the browser if the trapper's pages do."""
         return Request(url, **self._options.request)
 
     def mime_types(self) -> Mapping[Callback, Sequence[str]]:
+        """Pages have the trapper's types, and a checked link needs no body."""
         return {**dict.fromkeys(_CRAWLED, self._options.types_to_read), heads.CALLBACK: ()}
 
     async def handle(self, response: Response, context: PageContext) -> None:
+        """Give a checked link to `check`, crawl a page, or call the request's own callback."""
         callback = response.request.callback
         if callback == heads.CALLBACK:
             await context.emit(self.trapper.check(response))
@@ -109,6 +114,7 @@ class CrawlDriver(Driver):
             await super().handle(response, context)
 
     async def fail(self, failure: Failure, context: PageContext) -> None:
+        """A checked link goes to `check` whatever its status, after a GET if HEAD is refused."""
         if failure.request.callback != heads.CALLBACK:
             await self._filters.record_unfiltered(context, failure)
             await super().fail(failure, context)

@@ -1,11 +1,10 @@
 """The types of what users add to a crawl, through an `Engine` or a `Trapper`."""
 
-from collections.abc import Awaitable, Callable, Iterable
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from chaser_trio.net.transport import Transport
-from chaser_trio.pipeline.pipeline import Pipeline
-from chaser_trio.pipeline.stage import Stage
+from chaser_trio.pipeline.pipeline import Pipeline, StageList
 from chaser_trio.policy.hooks import CookieJarHook, RateLimitHook, RobotsHook
 from chaser_trio.policy.proxies import ProxyPool
 from chaser_trio.request import Request
@@ -18,28 +17,26 @@ if TYPE_CHECKING:
 class RequestHook(Protocol):
     """A hook that sees each request before it is sent."""
 
-    def before_request(self, request: Request, /) -> Request | Awaitable[Request | None] | None: ...
+    def before_request(self, request: Request, /) -> Request | Awaitable[Request | None] | None:
+        """Return a replacement, or None to send this one."""
 
 
 class ResponseHook(Protocol):
     """A hook that sees each response before its callback does."""
 
-    def after_response(
-        self, response: Response, /
-    ) -> Response | Awaitable[Response | None] | None: ...
+    def after_response(self, response: Response, /) -> Response | Awaitable[Response | None] | None:
+        """Return a replacement, or None to keep this one."""
 
 
 class HttpxTransport(Protocol):
     """An `httpx.AsyncBaseTransport`, without the cost of importing httpx."""
 
-    async def handle_async_request(self, request: "httpx.Request", /) -> "httpx.Response": ...
+    async def handle_async_request(self, request: "httpx.Request", /) -> "httpx.Response":
+        """Send one request."""
 
 
 Hook: TypeAlias = (
     RequestHook | ResponseHook | CookieJarHook | ProxyPool | RateLimitHook | RobotsHook
 )
 UserTransport: TypeAlias = HttpxTransport | Transport
-# To a type checker, a list of stages of several kinds is a list of `object` or of `function`.
-Stages: TypeAlias = (
-    Pipeline | list[Any] | tuple[object, ...] | Iterable[Stage | Callable[..., object]]
-)
+Stages: TypeAlias = Pipeline | StageList

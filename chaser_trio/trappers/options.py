@@ -33,6 +33,8 @@ _LISTS = ("allow_patterns", "deny_patterns", "deny_extensions", "rules", "mime_t
 
 @attrs.frozen(kw_only=True)
 class Options:
+    """What a `CrawlDriver` needs of its trapper's attributes."""
+
     urls: UrlRules
     routes: Sequence[tuple[rules.Rule, PageCallback]]
     mime_types: Sequence[str]
@@ -43,6 +45,7 @@ class Options:
 
     @classmethod
     def of(cls, trapper: "CrawlTrapper") -> Self:
+        """Raises a `ChaserError` if an attribute is wrong."""
         attributes.check_methods(trapper, *_HOOKS)
         attributes.check_switches(trapper, *_SWITCHES)
         attributes.check_lists(trapper, *_LISTS)
@@ -77,6 +80,7 @@ class Options:
         refusal: str | None = None,
         deeper: bool = True,
     ) -> Follow:
+        """The requests for these links, with the trapper's extra query and patterns."""
         if self.urls.extra_query:
             urls = [self.urls.completed(url) for url in urls]
         options = {**self.request, "priority": priority} if priority else self.request
