@@ -1,6 +1,7 @@
 """The list of commands, and how each way of ending becomes an exit status."""
 
 import gc
+import io
 import os
 import sys
 import warnings
@@ -35,6 +36,9 @@ _COMMANDS = {
 
 
 def dispatch(arguments: list[str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe gets the ANSI code page
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
         _check_command(arguments)

@@ -11,6 +11,8 @@ from chaser_trio import CsvStore, JsonlStore, OutputError
 from chaser_trio.pipeline.stores.db.database import Database
 from chaser_trio.state.sqlite import statefile
 from tests.pipeline.driver import read_jsonl
+from tests.support.cli import chaser
+from tests.support.nginx import nginx
 
 pytestmark = pytest.mark.trio
 
@@ -71,3 +73,11 @@ async def test_sqlite_is_told_to_empty_the_drives_cache(tmp_path):
     with database.transaction(engine := database.engine(), "items") as connection:
         assert connection.exec_driver_sql("PRAGMA fullfsync").scalar() == 1
     engine.dispose()
+
+
+@pytest.mark.slow
+async def test_a_commands_report_is_utf_8_in_a_pipe(tmp_path):
+    (tmp_path / "index.html").write_text("<meta charset=utf-8><a href=gone>é日</a>", "utf-8")
+    with nginx(tmp_path) as site:
+        result = chaser("check", site.url, env={"PYTHONIOENCODING": "cp1252"})
+    assert "[é日]" in result.out
