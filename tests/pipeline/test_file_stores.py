@@ -77,6 +77,13 @@ async def test_refuse_spares_another_crawls_output_and_resumes_its_own(output, f
     assert output.items() == A + B
 
 
+async def test_a_crawl_killed_before_its_first_checkpoint_has_one_at_once(tmp_path):
+    (path := tmp_path / "items.jsonl").touch()
+    frontier = Frontier(tmp_path, resumed=True)
+    await frontier.run(JsonlStore(path, if_exists="overwrite"))
+    assert frontier.resume.state["size"] == 0
+
+
 async def test_a_finished_crawl_run_again_changes_nothing(output, frontier):
     await frontier.run(output.store(), A, [{"n": "b", "more": "x"}])
     before = frontier.resume, output.file.stat().st_mtime_ns, output.file.read_bytes()

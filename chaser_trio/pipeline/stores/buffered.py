@@ -118,8 +118,7 @@ class BufferedStore(Store, Generic[Record]):
         self._user: int = task
         self._output = self._new_output(resume)
         is_new_to_crawl = resume.resumed and resume.state is None
-        may_exist = self._own_file is None or os.path.exists(self._own_file)
-        if is_new_to_crawl and may_exist and self.if_exists == "overwrite":
+        if is_new_to_crawl and self.if_exists == "overwrite" and not _is_blank(self._own_file):
             self._output = _OverwrittenLater(self._output)
         self._in_use = True
         self._durable = resume.durable
@@ -218,6 +217,13 @@ class FileStore(BufferedStore[Record]):
     def holds(self, resume: Resume) -> int:
         """The size at the checkpoint, if the file starts with the bytes that it had then."""
         return matching_size(self.path, resume.state)
+
+
+def _is_blank(path: Path | None) -> bool:
+    """Whether there is plainly nothing to lose: no file, or an empty one."""
+    if path is None:
+        return False
+    return not os.path.exists(path) or (path.is_file() and not path.stat().st_size)
 
 
 def in_use(name: object) -> OutputError:
