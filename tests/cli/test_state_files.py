@@ -1,4 +1,4 @@
-"""A state file where users put it: read-only, behind a link, or moved without its log."""
+"""A state file that is read-only, on a full disk, behind a link, or moved without its log."""
 
 import json
 import os
@@ -53,6 +53,27 @@ def test_status_and_why_read_a_state_in_a_read_only_folder(site, left):
     assert "done" in unprivileged("why", f"{site}/many/", "--state", folder / "s").stdout
     assert "is read-only" in unprivileged(*crawl(site, folder)).stderr
     folder.chmod(0o700)
+
+
+@pytest.fixture
+def small_disk():
+    Path("disk").mkdir()
+    mount = [program("mount"), "-t", "tmpfs", "-o", "size=1m", "tmpfs", "disk"]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("this user cannot mount a tmpfs")
+    yield Path("disk")
+    subprocess.run([program("umount"), "disk"], check=True)
+
+
+def test_a_full_disk_is_named_and_its_state_can_still_be_read(site, small_disk):
+    command = "crawl", f"{site}/many/", "--state", small_disk / "s", "-o", "o.jsonl"
+    chaser(*command, "--max-pages", 3)
+    with pytest.raises(OSError, match="No space"):
+        (small_disk / "filler").write_bytes(bytes(1 << 20))
+    assert chaser(*command).err == "error: cannot use disk/s: its disk is full\n"
+    assert chaser("status", "--state", small_disk / "s").out.split()[2:4] == ["done", "3"]
+    (small_disk / "filler").unlink()
+    assert (chaser(*command).status, len(lines("."))) == (0, 301)
 
 
 def test_a_killed_crawl_carries_on_when_its_state_is_moved_without_its_log(site):

@@ -16,6 +16,8 @@ APPLICATION_ID = 0x43485352  # "CHSR"
 CACHE_KIB = 32 << 10
 CHECKED_UP_TO_BYTES = 128 << 20  # a larger file is not read through before the first request
 
+_SHM_BYTES = 32 << 10  # the least that SQLite gives a -shm file
+
 _SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
@@ -55,7 +57,8 @@ def translated(path: Path | None) -> Iterator[None]:
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             raise StateError(f"{where} is damaged or is not a state file: {error}") from error
-        raise StateError(f"cannot use {where}: {error}") from error
+        cause = "its disk is full" if path and _is_full(path.parent) else error
+        raise StateError(f"cannot use {where}: {cause}") from error
     except OSError as error:
         raise StateError(f"cannot use {where}: {error.strerror}") from error
 
@@ -102,17 +105,33 @@ def for_reading(path: Path) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def _readable(path: Path) -> Iterator[str]:
-    """A URI to read by. SQLite needs a -shm file, and cannot make one in a read-only folder."""
+    """A URI to read by. SQLite needs a -shm file, and cannot make one where it cannot write."""
     log = Path(f"{path}-wal")
-    if _is_writable(path) or (log.exists() and Path(f"{path}-shm").exists()):
+    has_index = log.exists() and _size(Path(f"{path}-shm")) >= _SHM_BYTES
+    if has_index or (_is_writable(path) and not _is_full(path.parent)):
         yield path.as_uri()
-    elif not log.exists():
+    elif not _size(log):
         yield f"{path.as_uri()}?immutable=1"
     else:
         with tempfile.TemporaryDirectory() as folder:
             for file in (path, log):
                 shutil.copyfile(file, Path(folder, file.name))
             yield Path(folder, path.name).as_uri()
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def _is_full(folder: Path) -> bool:
+    """SQLite says only "disk I/O error" when it has no room for a -shm file."""
+    with suppress(OSError):
+        usage = shutil.disk_usage(folder)
+        return usage.free < _SHM_BYTES <= usage.total  # some file systems report no sizes
+    return False
 
 
 def _is_writable(path: Path) -> bool:
