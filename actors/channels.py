@@ -3,16 +3,18 @@
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
-from itertools import chain
-from typing import Generic, TypeVar
+from itertools import chain, count
+from typing import Generic, TypeVar, cast
 
 import anyio
+import attrs
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 
 from chaser_trio.errors import CrawlIsOver
 from chaser_trio.runtime import nursery
 
 T = TypeVar("T")
+Answer = TypeVar("Answer")
 
 TURN_SECONDS = 0.02  # how long one worker goes on without giving way
 
@@ -32,8 +34,6 @@ async def receive_within(channel: Receiver[T], seconds: float | None) -> T | Non
     """The next message, or None when the time is up. Raises `EndOfStream` once it is closed."""
     with suppress(anyio.WouldBlock):
         return channel.receive_nowait()
-    if seconds is None:
-        return await channel.receive()
     with anyio.move_on_after(seconds):
         return await channel.receive()
     return None
@@ -70,23 +70,86 @@ async def serve(channel: Receiver[T], handle: Callable[[T], Awaitable[None]], mo
             await slots.acquire()
 
 
-class Answer(Generic[T]):
-    """A channel for one reply. It travels with the question, and giving it never blocks."""
+@attrs.frozen
+class Question(Generic[Answer]):
+    """A message whose sender waits for an `Answer`."""
 
-    _value: T
 
-    def __init__(self) -> None:
-        self._ready = anyio.Event()
+@attrs.frozen
+class Asked:
+    """A question on its way. Its answer goes back under the same number."""
 
-    def give(self, value: T) -> None:
-        self._value = value
-        self._ready.set()
+    number: int
+    question: object
 
-    def abandon(self) -> None:
-        self._ready.set()
 
-    async def get(self) -> T:
-        await self._ready.wait()
-        if not hasattr(self, "_value"):
+@attrs.define
+class _Waiter:
+    answered: anyio.Event = attrs.Factory(anyio.Event)
+    answers: list[object] = attrs.Factory(list)  # none, if the inbox was closed first
+
+
+class Address(Generic[T]):
+    """The senders' end of an `Inbox`. Both methods raise `CrawlIsOver` once that is closed."""
+
+    def __init__(self, channel: Sender[T | Asked], waiters: dict[int, _Waiter]) -> None:
+        self._channel, self._waiters, self._numbers = channel, waiters, count()
+
+    async def send(self, message: T | Asked) -> None:
+        """Wait only if the inbox is full."""
+        try:
+            await send(self._channel, message)
+        except (anyio.ClosedResourceError, anyio.BrokenResourceError):
+            raise CrawlIsOver from None
+
+    def offer(self, message: T) -> None:
+        """Send it if there is room."""
+        with suppress(anyio.WouldBlock, anyio.ClosedResourceError):
+            self._channel.send_nowait(message)
+
+    async def ask(self, question: Question[Answer]) -> Answer:
+        """Wait for the answer. After a cancellation, the question may still be acted on."""
+        number = next(self._numbers)
+        waiter = self._waiters[number] = _Waiter()
+        try:
+            await self.send(Asked(number, question))
+            await waiter.answered.wait()
+        finally:
+            del self._waiters[number]
+        if not waiter.answers:
             raise CrawlIsOver
-        return self._value
+        return cast(Answer, waiter.answers[0])
+
+
+class Inbox(Generic[T]):
+    """A channel from many senders to one actor, with a way back for answers."""
+
+    def __init__(self, capacity: int) -> None:
+        self._sender, self.channel = anyio.create_memory_object_stream[T | Asked](capacity)
+        self._waiters: dict[int, _Waiter] = {}
+        self.address: Address[T] = Address(self._sender, self._waiters)
+
+    async def receive_all(self, seconds: float | None) -> list[T | Asked]:
+        """All the messages that are there, after waiting so long for the first."""
+        first = await receive_within(self.channel, seconds)
+        return [] if first is None else [first, *drain(self.channel)]
+
+    def answer(self, number: int, answer: object) -> None:
+        """Never waits: each question has a place for its answer."""
+        if waiter := self._waiters.get(number):
+            waiter.answers.append(answer)
+            waiter.answered.set()
+
+    def close(self) -> None:
+        """Refuse further messages, and wake those who wait for an answer."""
+        self._sender.close()
+        self.channel.close()
+        for waiter in self._waiters.values():
+            waiter.answered.set()
+
+
+@attrs.define
+class Latest(Generic[T]):
+    """A channel that holds only its last message, which never changes. Any thread may read it."""
+
+    value: T

@@ -1,30 +1,32 @@
-"""The frontier: admits requests, grants leases, commits checkpoints and counts the end.
+"""The frontier: admits requests, takes each through its life cycle, and counts the end.
 
-It never waits to send, and always drains its inbox, so the ring cannot deadlock; what the other
-actors have no room for stays in the store. Backpressure is the withholding of leases.
+It never waits to send, and always drains its inbox, so the cycle of channels cannot deadlock. What
+the other actors have no room for stays in the store. `frontier/lifecycle.py` makes the decisions.
 """
 
-from collections.abc import Iterable
+import math
 from contextlib import suppress
 
 import anyio
 import anyio.lowlevel
 
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Receiver, Sender, drain, receive_within
-from chaser_trio.actors.clerk import Clerk
+from chaser_trio.actors.channels import Asked, Inbox, Sender
+from chaser_trio.actors.cookie_store import CookieStore
 from chaser_trio.actors.fetcher_pool import FetcherPool, RunFetcher
+from chaser_trio.actors.robots_cache import RobotsCache
 from chaser_trio.config import CrawlConfig
-from chaser_trio.frontier.admission import Admission, Links, Ruling
+from chaser_trio.frontier import kinds, lifecycle
+from chaser_trio.frontier.admission import Admission, Found
+from chaser_trio.frontier.budget import Budget
+from chaser_trio.frontier.hosts import Hosts
+from chaser_trio.frontier.queued import QueuedRequest
+from chaser_trio.frontier.robots import robots_request
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
+from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.runtime import nursery
 from chaser_trio.state.store import ITEMS, FrontierStore, LeaseBatch, Progress, Saved
-
-PAGES_AHEAD = 200  # leased and not yet written; at least twice `concurrency`
-BYTES_AHEAD = 128 << 20
-SEEDS_AHEAD = 10_000
-MOST_SEEDS_AHEAD = 1_000_000
 
 
 async def run_frontier(
@@ -33,18 +35,16 @@ async def run_frontier(
     saved: Saved,
     proxies: ProxyRotation | None,
     fetcher: RunFetcher,
-    inbox: Receiver[m.ToFrontier],
+    inbox: Inbox[m.ToFrontier],
     pages: Sender[m.Page],
     stats: Sender[m.Events],
 ) -> list[Cookie]:
     """Close `pages` when the crawl is over, and return its cookies after the last checkpoint."""
     with pages, stats:
         async with nursery() as group:
-            with FetcherPool(config, group, fetcher, pages) as fetchers:
-                frontier = _Frontier(
-                    config, store, saved, Clerk(config, store, proxies), fetchers, stats
-                )
-                await frontier.run(inbox)
+            with FetcherPool(config, group, fetcher) as fetchers:
+                hosts = Hosts(config, proxies)
+                await _Frontier(config, store, saved, hosts, fetchers, inbox, pages, stats).run()
         return await store.cookies()
 
 
@@ -54,226 +54,265 @@ class _Frontier:
         config: CrawlConfig,
         store: FrontierStore,
         saved: Saved,
-        clerk: Clerk,
+        hosts: Hosts,
         fetchers: FetcherPool,
+        inbox: Inbox[m.ToFrontier],
+        pages: Sender[m.Page],
         stats: Sender[m.Events],
     ) -> None:
-        self._settings, self._clock = config.settings, config.clock
-        self._store, self._saved, self._clerk, self._fetchers = store, saved, clerk, fetchers
-        self._stats = stats
-        self._admission = Admission(config)
-        self._events: list[m.Tried | m.Ended | m.Skipped | m.Gauges] = []
-        self._deadline = config.clock() + (config.settings.max_seconds or float("inf"))
-        self._most_ahead = max(PAGES_AHEAD, 2 * config.settings.concurrency)
-        self._fetching = self._in_ring = self._bytes_in_ring = self._leased = 0
-        self._seeds_taken = 0
-        self._waiting_seeds: m.Seeds | None = None
-        self._seeded = self._paused = self._closed = False
+        self._config, self._settings, self._clock = config, config.settings, config.clock
+        self._store, self._saved, self._hosts, self._fetchers = store, saved, hosts, fetchers
+        self._inbox, self._pages, self._stats = inbox, pages, stats
+        self._admission, self._budget = Admission(config), Budget(config)
+        self._robots, self._cookies = RobotsCache(config, store), CookieStore(config, store)
+        self._events: list[m.Event] = []
+        self._seeds_waiting: int | None = None  # the number of their question
+        self._seeded = self._abandoned = self._closed = False
         self._pages_uncommitted = False
-        self._commit_at: float | None = None
-        self._finish_reason: str | None = None
+        self._commit_at = math.inf
 
-    async def run(self, inbox: Receiver[m.ToFrontier]) -> None:
-        await self._clerk.start()
+    async def run(self) -> None:
+        await self._cookies.open()
         while not self._closed:
-            grant = await self._dispatch()
-            self._ask_for_seeds(grant)
-            self._check_for_end(grant)
-            self._report(grant)
+            batch = await self._dispatch()
+            self._ask_for_seeds(batch)
+            self._check_for_end(batch)
+            self._report(batch)
             await anyio.lowlevel.checkpoint()  # lets the others fill the inbox: turns are batches
-            first = await receive_within(inbox, self._time_to_wait(grant))
-            for message in [first, *drain(inbox)] if first else ():
+            messages = await self._inbox.receive_all(self._time_to_wait(batch))
+            for message in messages:
                 await self._handle(message)
-            await self._commit_when_quiet(changed=first is not None)
+            await self._commit_when_quiet(changed=bool(messages))
         self._report(await self._dispatch())
-        await self._stats.send(self._events)  # the ring has closed, so this wait is harmless
+        await self._stats.send(self._events)  # the crawl is over, so this wait is harmless
+
+    # A request's life
+
+    def _admit(self, found: Found) -> None:
+        for queued, refusal in self._admission.consider(found):
+            if refusal:
+                self._store.refuse(queued, refusal)
+            else:
+                self._store.admit(queued)
 
     async def _dispatch(self) -> LeaseBatch:
+        """Give requests their turns until there is no room, or none is due."""
         while True:
-            grant = await self._store.lease(0 if self._held_back_by() else self._room())
-            if grant.skipped:
-                self._events.append(m.Skipped(grant.skipped))
-            send_by = None if grant.send_within is None else self._clock() + grant.send_within
-            before = self._fetching
-            for queued, throttle in grant.requests:
-                if lease := await self._clerk.prepare(queued, throttle, send_by):
-                    self._fetchers.hand(lease)
-                    self._fetching += 1
-                    self._leased += 1
-            if self._fetching - before == len(grant.requests):
-                return grant
+            batch = await self._store.lease(self._budget.room())
+            if batch.skipped:
+                self._events.append(m.Skipped(batch.skipped))
+            send_by, before = self._clock() + batch.send_within, self._budget.in_flight
+            for queued, throttle in batch.requests:
+                await self._on_due(queued, throttle, send_by)
+            if self._budget.in_flight - before == len(batch.requests):
+                return batch
 
-    def _room(self) -> int:
-        free_slots = self._settings.concurrency - self._fetching
-        return min(free_slots, self._most_ahead - self._fetching - self._in_ring)
+    async def _on_due(self, queued: QueuedRequest, granted: ThrottleState, send_by: float) -> None:
+        robots, throttle = None, self._store.throttle(queued.host)
+        if lifecycle.obeys_robots(self._config, queued):
+            robots = await self._robots.rules_for(queued)
+            throttle = self._hosts.with_crawl_delay(throttle, queued, robots)
+        changed = throttle.crawl_delay != granted.crawl_delay
+        due = lifecycle.Due(queued=queued, throttle=throttle, robots=robots, delay_changed=changed)
+        step = await self._choose(lifecycle.when_due(self._config, due))
+        if isinstance(step, lifecycle.Send | lifecycle.Deliver):
+            self._robots.mark_used(queued)
+            self._budget.started += 1
+        if isinstance(step, lifecycle.Send):
+            await self._lease(queued, granted, send_by)
+        else:
+            self._carry_out(step, throttle)
 
-    def _held_back_by(self) -> str | None:
-        if self._finish_reason or self._clock() >= self._deadline:
-            return "stopping"
-        if self._paused:
-            return "pause"
-        if self._fetching >= self._settings.concurrency:
-            return "concurrency"
-        if self._room() <= 0 or self._bytes_in_ring >= BYTES_AHEAD:
-            return "backpressure"
-        return None
+    async def _lease(self, queued: QueuedRequest, throttle: ThrottleState, send_by: float) -> None:
+        cookie_header, site_cookies = await self._cookies.to_send(queued)
+        lease = m.Lease(
+            queued=queued,
+            throttle=throttle,
+            paced=bool(self._config.politeness.gap(throttle)),
+            cookie_header=cookie_header,
+            site_cookies=site_cookies,
+            proxy=self._hosts.proxy_for(queued),
+            send_by=send_by,
+        )
+        self._fetchers.hand(lease)
+        self._budget.in_flight += 1
+
+    async def _on_fetched(self, fetched: m.Fetched) -> None:
+        lease, attempt, queued = fetched.lease, fetched.result.attempt, fetched.lease.queued
+        self._budget.in_flight -= 1
+        self._fetchers.take_back(lease)
+        await self._cookies.keep(fetched)
+        if attempt.sent_at is not None and not lease.paced:
+            self._store.sent(queued, self._clock() - attempt.sent_at)
+        throttle, pause, blame = self._hosts.after(
+            queued.host, attempt, self._store.throttle(queued.host), lease.throttle, lease.proxy
+        )
+        step = await self._choose(lifecycle.when_fetched(self._config, fetched.result, blame))
+        self._carry_out(step, throttle, pause)
+        if queued.kind.is_users:
+            is_retry = isinstance(step, lifecycle.Requeue) and step.is_retry
+            self._events.append(m.Tried(queued.host, attempt, is_retry))
+
+    async def _choose(self, step: lifecycle.Step | lifecycle.Choice) -> lifecycle.Step:
+        match step:
+            case lifecycle.IfUnderHostLimit(then, otherwise):
+                queued, limit = then.queued, self._settings.max_pages_per_host or 0
+                taken, _ = await self._store.take(f"pages {queued.host}", queued.key, 1, limit)
+                return then if taken else otherwise
+            case lifecycle.IfFirstToLand(key, then, otherwise):
+                return then if await self._store.land(then.queued, key) else otherwise
+        return step
+
+    def _carry_out(self, step: lifecycle.Step, throttle: ThrottleState, pause: float = 0) -> None:
+        """Free the request's slot at its host, and take the step."""
+        store, spent = self._store, lifecycle.spends_a_page(self._config, step)
+        store.release(step.queued, throttle, pause=pause, spent=spent)
+        match step:
+            case lifecycle.Deliver(queued) if queued.kind is kinds.ROBOTS:
+                self._robots.learn(step)
+            case lifecycle.Deliver():
+                self._deliver(step)
+            case lifecycle.Requeue(queued, wait):
+                store.put_back(queued, wait)
+            case lifecycle.AwaitRobots(queued, probe):
+                store.put_back(queued, 0)
+                store.await_robots(robots_request(queued), probe=probe)
+            case lifecycle.Redirect(queued, outcome, hop):
+                store.redirect(queued, outcome, hop)
+
+    def _deliver(self, delivery: lifecycle.Deliver) -> None:
+        page = m.Page.of(delivery)
+        self._budget.delivered += 1
+        self._budget.delivered_bytes += page.size
+        self._pages.send_nowait(page)
+
+    def _on_page_done(self, done: m.PageDone) -> None:
+        self._budget.delivered -= 1
+        self._budget.delivered_bytes -= done.size
+        self._pages_uncommitted = True
+        self._admit(done.found)
+        self._store.finish(done.queued, done.outcome)
+        self._store.settle_claims(done.owner)
+        self._events.append(m.Ended(done.queued.url, done.outcome))
+        if done.skipped:
+            self._events.append(m.Skipped(done.skipped))
+
+    # Messages
 
     async def _handle(self, message: m.ToFrontier) -> None:
-        store = self._store
         match message:
-            case m.Fetched():
-                await self._fetched(message)
+            case m.Fetched() if not self._abandoned:
+                await self._on_fetched(message)
             case m.PageDone():
-                self._page_done(message)
+                self._on_page_done(message)
             case m.Sent(queued, at):
-                store.sent(queued, self._clock() - at)
-            case m.Unsent(lease):
-                self._free_slot(lease)
-                self._clerk.hand_back(lease.queued, store.throttle(lease.queued.host))
-            case m.Landing(queued, key):
-                message.answer.give(await store.land(queued, key))
+                self._store.sent(queued, self._clock() - at)
             case m.Discovered(found):
                 self._admit(found)
                 await anyio.lowlevel.checkpoint()  # a sitemap may have filled the inbox with these
-            case m.Seeds():
-                self._take_seeds(message)
+            case Asked(number, m.Seeds(requests)):
+                self._admit(requests)
+                self._budget.seeds_taken += len(requests)
+                self._seeds_waiting = number
+            case Asked(number, question):
+                self._inbox.answer(number, await self._answer(question))
+            case m.Seeded():
+                self._seeded = True
+                self._store.seeded()
+            case m.Pause(paused):
+                self._budget.paused = paused
+            case m.Stop(abandon_fetches):
+                self._finish("stopped", abandon_fetches=abandon_fetches)
+
+    async def _answer(self, question: object) -> object:
+        store = self._store
+        match question:
             case m.Claims(owner, claims):
-                message.answer.give(await store.claim(owner, claims))
+                return await store.claim(owner, claims)
             case m.ItemQuota(owner, count):
                 taken, left = await store.take(ITEMS, owner, count, self._settings.max_items or 0)
                 if not left:
                     self._finish("max_items")
-                message.answer.give(taken)
+                return taken
             case m.Checkpoint(progress):
                 await self._commit(progress)
-                message.answer.give(None)
-            case m.Add(queued):
-                if not self._finish_reason:
-                    self._admit([queued])
-                message.answer.give(not self._finish_reason)
+            case m.Add(queued) if not self._budget.finish_reason:
+                self._admit([queued])
+                return True
+            case m.Add():
+                return False
             case m.Drop(selection):
-                message.answer.give(await store.drop(selection))
+                return await store.drop(selection)
             case m.ListCookies():
-                message.answer.give(await store.cookies())
-            case m.Pause(paused):
-                self._paused = paused
-            case m.Stop(abandon_fetches):
-                self._finish("stopped", abandon_fetches=abandon_fetches)
+                return await store.cookies()
+        return None
 
-    async def _fetched(self, report: m.Fetched) -> None:
-        queued = report.lease.queued
-        self._free_slot(report.lease)
-        retried = await self._clerk.settle(report)
-        if queued.state.robots_for:
-            return
-        self._events.append(m.Tried(queued.host, report.attempt, retried))
-        if not (retried or report.hop):
-            self._in_ring += 1
-            self._bytes_in_ring += report.attempt.size
+    def _ask_for_seeds(self, batch: LeaseBatch) -> None:
+        waiting, is_delayed = self._seeds_waiting, batch.wake_in is not None
+        if waiting is not None and self._budget.wants_seeds(batch.pending, is_delayed=is_delayed):
+            self._inbox.answer(waiting, None)
+            self._seeds_waiting = None
 
-    def _free_slot(self, lease: m.Lease) -> None:
-        self._fetching -= 1
-        self._fetchers.took_back(lease)
+    # The end
 
-    def _page_done(self, done: m.PageDone) -> None:
-        self._in_ring -= 1
-        self._bytes_in_ring -= done.size
-        self._pages_uncommitted = True
-        self._admit(done.found)
-        if done.skipped:
-            self._events.append(m.Skipped(done.skipped))
-        self._store.finish(done.queued, done.outcome)
-        self._store.settle_claims(done.owner)
-        self._events.append(m.Ended(done.queued.url, done.outcome))
-
-    def _admit(self, found: m.Found) -> None:
-        for each in found:
-            rulings: Iterable[Ruling] = (
-                self._admission.links(each, self._clock())
-                if isinstance(each, Links)
-                else self._admission.request(each)
-            )
-            for queued, refusal in rulings:
-                if refusal:
-                    self._store.refuse(queued, refusal)
-                else:
-                    self._store.admit(queued)
-
-    def _take_seeds(self, seeds: m.Seeds) -> None:
-        self._admit(seeds.requests)
-        self._seeds_taken += len(seeds.requests)
-        self._waiting_seeds = seeds
-        if seeds.last:
-            self._seeded = True
-            self._store.seeded()
-
-    def _ask_for_seeds(self, grant: LeaseBatch) -> None:
-        """Seeds stay ahead of the crawl even when links have filled the queue.
-
-        While only delays hold it back, each request lets in another batch: those may be of a host
-        that has nothing to wait for.
-        """
-        backlog = min(grant.pending, self._seeds_taken - self._leased)
-        only_waiting = grant.wake_in is not None and not self._held_back_by()
-        wanted = SEEDS_AHEAD + (m.SEEDS_PER_MESSAGE * self._leased if only_waiting else 0)
-        if (
-            self._waiting_seeds
-            and backlog < min(wanted, MOST_SEEDS_AHEAD)
-            and not self._finish_reason
-        ):
-            self._waiting_seeds.answer.give(None)
-            self._waiting_seeds = None
-
-    def _check_for_end(self, grant: LeaseBatch) -> None:
-        if self._seeded and grant.exhausted and not self._settings.stay_open:
-            nothing_to_do = self._saved.resumed and not (self._leased or self._saved.held)
+    def _check_for_end(self, batch: LeaseBatch) -> None:
+        budget, saved, stay_open = self._budget, self._saved, self._settings.stay_open
+        if self._seeded and batch.exhausted and not stay_open:
+            nothing_to_do = saved.resumed and not (budget.started or saved.held)
             self._finish("already_finished" if nothing_to_do else "finished")
-        elif grant.out_of_pages and (grant.pending or self._settings.stay_open):
+        elif batch.out_of_pages and (batch.pending or stay_open):
             self._finish("max_pages")
-        if self._clock() >= self._deadline:
+        if self._clock() >= self._config.deadline:
             self._finish("max_seconds", abandon_fetches=True)
+        if budget.finish_reason and (self._abandoned or not budget.in_flight):
+            self._pages.close()
 
     def _finish(self, reason: str, *, abandon_fetches: bool = False) -> None:
-        self._finish_reason = self._finish_reason or reason
-        self._fetchers.dismiss(at_once=abandon_fetches)
+        self._budget.finish_reason = self._budget.finish_reason or reason
         if abandon_fetches:
-            self._deadline = float("inf")
+            self._abandoned = True
+            self._fetchers.cancel()
+
+    # Checkpoints
 
     async def _commit(self, progress: Progress | None) -> None:
         await self._store.commit(progress)
-        self._pages_uncommitted, self._commit_at = False, None
+        self._pages_uncommitted, self._commit_at = False, math.inf
         self._closed = bool(progress and progress.last)
 
     async def _commit_when_quiet(self, *, changed: bool) -> None:
         """While no page finishes, no checkpoint comes; but the last one still holds."""
         if self._pages_uncommitted or self._closed or not self._saved.durable:
-            self._commit_at = None
-        elif self._commit_at is not None and self._clock() >= self._commit_at:
+            self._commit_at = math.inf
+        elif self._clock() >= self._commit_at:
             await self._commit(None)
-        elif self._commit_at is None and changed:
+        elif changed and self._commit_at == math.inf:
             self._commit_at = self._clock() + self._settings.checkpoint_interval
 
-    def _time_to_wait(self, grant: LeaseBatch) -> float | None:
+    # Between turns
+
+    def _time_to_wait(self, batch: LeaseBatch) -> float:
         if self._events:
             return 0  # stats had no room, and needs only a turn to make some
-        now = self._clock()
-        wait = min(self._deadline, self._commit_at or self._deadline) - now
-        if grant.wake_in is not None and not self._held_back_by():
-            wait = min(wait, grant.wake_in)
+        deadline = math.inf if self._abandoned else self._config.deadline
+        wait = min(deadline, self._commit_at) - self._clock()
+        if batch.wake_in is not None and self._budget.room():
+            wait = min(wait, batch.wake_in)
         # A float can fall short of the time it was computed from; a virtual clock would then stall.
-        return None if wait == float("inf") else max(wait, 0) + 1e-6
+        return max(wait, 0) + 1e-6
 
-    def _report(self, grant: LeaseBatch) -> None:
-        limited_by = self._held_back_by()
-        if grant.pending and not limited_by:
-            limited_by = "host concurrency" if grant.wake_in is None else "host delay"
+    def _report(self, batch: LeaseBatch) -> None:
+        budget = self._budget
+        limited_by = budget.held_back_by()
+        if batch.pending and not limited_by:
+            limited_by = "host concurrency" if batch.wake_in is None else "host delay"
         delayed = limited_by == "host delay"
         gauges = m.Gauges(
-            pending=grant.pending,
-            in_flight=self._fetching,
+            pending=batch.pending,
+            in_flight=budget.in_flight,
             limited_by=limited_by,
-            next_request_at=self._clock() + (grant.wake_in or 0) if delayed else None,
-            finish_reason=self._finish_reason,
+            next_request_at=self._clock() + (batch.wake_in or 0) if delayed else None,
+            finish_reason=budget.finish_reason,
         )
         self._events.append(gauges)
         with suppress(anyio.WouldBlock):

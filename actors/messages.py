@@ -1,27 +1,35 @@
-"""All that actors say to each other, in the order of the ring. Provisional: these may change."""
+"""All that actors say to each other, in the order of a page's way. Provisional: these may change.
 
+Messages are plain data, with no closure, event or bound method, so they can leave the process.
+"""
+
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Self
 
 import attrs
 
-from chaser_trio.actors.channels import Answer, Sender, send
-from chaser_trio.frontier.admission import Links
+from chaser_trio.actors.channels import Asked, Question
+from chaser_trio.frontier.admission import Found
+from chaser_trio.frontier.lifecycle import Deliver, Result
 from chaser_trio.frontier.queued import QueuedRequest
+from chaser_trio.item import ItemLike
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
-from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.request import Request
 from chaser_trio.response import Response
 from chaser_trio.state.store import Progress, Selection
 
-T = TypeVar("T")
+# A page's way
 
-SEEDS_PER_MESSAGE = 500
 
-Found = Sequence[QueuedRequest | Links]
+@attrs.frozen
+class Seeds(Question[None]):
+    """Parser to frontier. Answered when there is room for more."""
+
+    requests: Sequence[QueuedRequest]
 
 
 @attrs.frozen(kw_only=True)
@@ -34,13 +42,35 @@ class Lease:
     cookie_header: str = attrs.field(default="", repr=False)
     site_cookies: tuple[Cookie, ...] = ()  # for the browser
     proxy: str | None = attrs.field(default=None, repr=False)
-    send_by: float | None = None  # later than this, hand it back unsent
-    refusal: Outcome | None = None  # do not send it: only carry this end round the ring
+    send_by: float = math.inf  # later than this, other workers may have the host's slot
+
+    @property
+    def ticket(self) -> QueuedRequest:
+        """Another name for `queued`, which tests written for 1.0 use."""
+        return self.queued
+
+
+@attrs.frozen
+class Sent:
+    """Fetcher to frontier: a paced request has started, so the next may follow after the gap."""
+
+    queued: QueuedRequest
+    at: float
+
+
+@attrs.frozen
+class Fetched:
+    """Fetcher to frontier: the one result of a lease."""
+
+    lease: Lease
+    result: Result
+    set_cookies: Sequence[str] = attrs.field(default=(), repr=False)
+    browser_cookies: Sequence[Cookie] = ()
 
 
 @attrs.frozen(kw_only=True)
 class Page:
-    """Fetcher to parser: a response for the callback, or another end for the errback."""
+    """Frontier to parser: a response for the callback, or another end for the errback."""
 
     queued: QueuedRequest
     request: Request
@@ -49,6 +79,21 @@ class Page:
     error: BaseException | None = None
     size: int = 0
 
+    @classmethod
+    def of(cls, delivery: Deliver) -> Self:
+        """The page that a delivery makes."""
+        queued, outcome, result = delivery.queued, delivery.outcome, delivery.result
+        if result is None:
+            return cls(queued=queued, request=queued.request(), outcome=outcome)
+        return cls(
+            queued=queued,
+            request=result.request,
+            outcome=outcome,
+            response=result.response,
+            error=result.error,
+            size=result.attempt.size,
+        )
+
 
 @attrs.frozen(kw_only=True)
 class Batch:
@@ -56,19 +101,11 @@ class Batch:
 
     url: str
     owner: str  # under which its claims are made and its items written
-    items: Sequence[Any] = ()
-    dead_letters: Sequence[Mapping[str, Any]] = ()
+    items: Sequence[ItemLike] = ()
+    dead_letters: Sequence[ItemLike] = ()
     response: Response | None = None  # if a store wants it
     dropped: int = 0
     stage_errors: int = 0
-
-
-@attrs.frozen
-class Parsed:
-    """Parser to pipeline: what to write, and what to tell the frontier after that."""
-
-    batch: Batch
-    done: "PageDone"
 
 
 @attrs.frozen(kw_only=True)
@@ -84,63 +121,26 @@ class PageDone:
 
 
 @attrs.frozen
-class Sent:
-    """Fetcher to frontier: a paced request has started, so the next may follow after the gap."""
+class Parsed:
+    """Parser to pipeline: what to write, and what to tell the frontier after that."""
 
-    queued: QueuedRequest
-    at: float
-
-
-@attrs.frozen(kw_only=True)
-class Fetched:
-    """Fetcher to frontier: the slot is free. Without `hop` or `robots`, a page is on its way."""
-
-    lease: Lease
-    attempt: Attempt = Attempt()
-    set_cookies: Sequence[str] = attrs.field(default=(), repr=False)
-    browser_cookies: Sequence[Cookie] = ()
-    spent: bool = False  # it counts as a page
-    hop: QueuedRequest | None = None
-    robots: RobotsFile | None = None
-    trouble: "Trouble | None" = None
+    batch: Batch
+    done: PageDone
 
 
 @attrs.frozen
-class Question(Generic[T]):
-    """A message to the frontier whose sender waits for the answer."""
+class Checkpoint(Question[None]):
+    """Pipeline to frontier: all pages before this are on disk. Answered once it is committed."""
 
-    answer: Answer[T] = attrs.field(factory=Answer, kw_only=True, repr=False, eq=False)
+    progress: Progress
 
 
-@attrs.frozen
-class Trouble(Question[bool]):
-    """Part of `Fetched`: will it be tried again? If so, the rest of the report is void."""
-
-    method: str
-    wanted_by_hook: bool = False
+# Also from the parser and the pipeline
 
 
 @attrs.frozen
-class Unsent:
-    """Fetcher to frontier: the lease went stale before it could be sent."""
-
-    lease: Lease
-
-
-@attrs.frozen
-class Landing(Question[bool]):
-    """Is this hop the first to reach the page `key`?"""
-
-    queued: QueuedRequest
-    key: str
-
-
-@attrs.frozen
-class Seeds(Question[None]):
-    """Answered when the frontier has room for more."""
-
-    requests: Sequence[QueuedRequest]
-    last: bool = False
+class Seeded:
+    """There are no more seeds."""
 
 
 @attrs.frozen
@@ -152,6 +152,8 @@ class Discovered:
 
 @attrs.frozen
 class Claims(Question[list[list[str]]]):
+    """What had other pages put in these buckets? See `policy/claims.py`."""
+
     owner: str
     claims: Sequence[Claim]
 
@@ -164,37 +166,39 @@ class ItemQuota(Question[int]):
     count: int
 
 
-@attrs.frozen
-class Checkpoint(Question[None]):
-    """Pipeline to frontier: all pages before this are on disk. Answered once it is committed."""
-
-    progress: Progress
+# From outside
 
 
 @attrs.frozen
 class Add(Question[bool]):
-    """Answered no, if the crawl is ending."""
+    """Take one more seed. Answered no, if the crawl is ending."""
 
     queued: QueuedRequest
 
 
 @attrs.frozen
 class Drop(Question[int]):
+    """Skip these pending requests, and say how many they were."""
+
     selection: Selection
 
 
 @attrs.frozen
 class ListCookies(Question[list[Cookie]]):
-    pass
+    """Which cookies does the crawl hold?"""
 
 
 @attrs.frozen
 class Pause:
+    """Withhold leases, or give them again."""
+
     paused: bool
 
 
 @attrs.frozen
 class Stop:
+    """End the crawl after the requests in flight, or without them."""
+
     abandon_fetches: bool = False
 
 
@@ -203,33 +207,15 @@ class WakeUp:
     """From a shared store: another worker has changed something."""
 
 
-ToFrontier = (
-    Fetched
-    | PageDone
-    | Sent
-    | Unsent
-    | Landing
-    | Seeds
-    | Discovered
-    | Claims
-    | ItemQuota
-    | Checkpoint
-    | Add
-    | Drop
-    | ListCookies
-    | Pause
-    | Stop
-    | WakeUp
-)
+ToFrontier = Fetched | PageDone | Sent | Seeded | Discovered | Pause | Stop | WakeUp | Asked
 
-
-async def ask(frontier: Sender[Any], question: Question[T]) -> T:
-    await send(frontier, question)
-    return await question.answer.get()
+# To stats
 
 
 @attrs.frozen
 class Tried:
+    """A try has ended."""
+
     host: str
     attempt: Attempt
     retried: bool
@@ -237,17 +223,23 @@ class Tried:
 
 @attrs.frozen
 class Ended:
+    """A page has ended."""
+
     url: str
     outcome: Outcome
 
 
 @attrs.frozen
 class Skipped:
+    """So many more, or fewer, have been left out."""
+
     by_reason: Mapping[str, int]
 
 
 @attrs.frozen(kw_only=True)
 class Written:
+    """A page's items have left the pipeline."""
+
     scraped: int = 0
     dropped: int = 0
     stage_errors: int = 0
@@ -256,6 +248,8 @@ class Written:
 
 @attrs.frozen(kw_only=True)
 class Gauges:
+    """How the frontier stands."""
+
     pending: int = 0
     in_flight: int = 0
     limited_by: str | None = None
@@ -263,5 +257,5 @@ class Gauges:
     finish_reason: str | None = None
 
 
-Events = Sequence[Tried | Ended | Skipped | Written | Gauges]
-"""Any actor to stats."""
+Event = Tried | Ended | Skipped | Written | Gauges
+Events = list[Event]

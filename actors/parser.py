@@ -1,28 +1,32 @@
-"""The parser: owns the trappers, runs their callbacks and turns one page into one message."""
+"""The parser: owns the trappers, pulls their seeds, and turns each page into one message.
+
+Whatever a callback does, its page goes on to the pipeline, with a named outcome.
+"""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
 
+import anyio
+import anyio.lowlevel
 import attrs
 from pydantic import BaseModel, ValidationError
 
-from chaser_trio import storable, urls
+from chaser_trio import storable
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Receiver, Sender, send, serve
-from chaser_trio.actors.seeds import feed_seeds
+from chaser_trio.actors.channels import Address, Receiver, Sender, drain, send, serve
 from chaser_trio.config import CrawlConfig
-from chaser_trio.errors import Skip
-from chaser_trio.frontier.admission import Links
+from chaser_trio.errors import InvalidRequest, Skip
+from chaser_trio.frontier.admission import Links, queued_request, seed_provenance
+from chaser_trio.frontier.budget import SEEDS_PER_MESSAGE
 from chaser_trio.frontier.queued import (
     Keys,
     QueuedRequest,
     details_of,
     digest,
     identity_suffix,
-    rank_of,
 )
+from chaser_trio.item import ItemLike
 from chaser_trio.pipeline.dead_letter import dead_letter
 from chaser_trio.policy import traps
 from chaser_trio.policy.claims import Claim
@@ -56,14 +60,14 @@ async def run_parser(
     config: CrawlConfig,
     drivers: Sequence[Driver],
     keep_responses: bool,
-    frontier: Sender[m.ToFrontier],
+    frontier: Address[m.ToFrontier],
     pages: Receiver[m.Page],
     parsed: Sender[m.Parsed],
 ) -> None:
     """End, and close `parsed`, once `pages` is closed."""
 
     async def parse(page: m.Page) -> None:
-        driver = drivers[page.queued.provenance.trapper]
+        driver = drivers[page.queued.trapper]
         await send(parsed, await _Parse(config, driver, frontier, page).run(keep_responses))
 
     with parsed:
@@ -73,13 +77,49 @@ async def run_parser(
             seeding.cancel_scope.cancel()
 
 
+async def feed_seeds(
+    config: CrawlConfig, drivers: Sequence[Driver], frontier: Address[m.ToFrontier]
+) -> None:
+    """Send seeds in batches, yet never hold one back while a generator waits for its next."""
+
+    async def pull(index: int, seeds: Sender[QueuedRequest]) -> None:
+        driver, keys = drivers[index], Keys("seed")
+
+        async def accept(seed: object) -> None:
+            await send(seeds, queued_seed(config, index, driver, keys, seed))
+
+        with seeds, no_stray_cancellation():
+            await feed(driver.trapper.start_requests(), accept)
+
+    sender, seeds = anyio.create_memory_object_stream[QueuedRequest](SEEDS_PER_MESSAGE)
+    with seeds:
+        async with nursery() as group:
+            with sender:
+                for index in range(len(drivers)):
+                    group.start_soon(pull, index, sender.clone())
+            async for first in seeds:
+                await frontier.ask(m.Seeds([first, *drain(seeds)]))
+    await frontier.send(m.Seeded())
+
+
+def queued_seed(
+    config: CrawlConfig, index: int, driver: Driver, keys: Keys, seed: object
+) -> QueuedRequest:
+    """A seed of the trapper with this index. Raises `InvalidRequest` if it is none."""
+    if not isinstance(seed, Request | str):
+        raise InvalidRequest(f"a seed is a URL or a Request, not a {type(seed).__name__}")
+    request = driver.named(driver.seed(seed) if isinstance(seed, str) else seed, config.settings)
+    provenance = seed_provenance(request, index, trusted=driver.trusts_seeds)
+    return queued_request(config, request, keys, provenance)
+
+
 class _Parse:
     def __init__(
-        self, config: CrawlConfig, driver: Driver, frontier: Sender[m.ToFrontier], page: m.Page
+        self, config: CrawlConfig, driver: Driver, frontier: Address[m.ToFrontier], page: m.Page
     ) -> None:
         self._config, self._driver, self._frontier, self._page = config, driver, frontier, page
         self._queued = page.queued
-        self._items: list[Any] = []
+        self._items: list[ItemLike] = []
         self._found: list[QueuedRequest | Links] = []
         self._unsent = 0  # URLs in `_found`
         self._keys: Keys | None = None
@@ -147,16 +187,16 @@ class _Parse:
     def _context(self) -> PageContext:
         config = self._config
         agent = config.robots_agent(self._queued.host) if config.settings.obey_robots else None
-        scope = config.trapper_of(self._queued).scope
+        scope = config.trappers[self._queued.trapper].scope
         return PageContext(
             self._queued, scope, agent, self._emit, self._claim, config.log, self._skipped
         )
 
-    async def _emit(self, results: Any) -> None:
+    async def _emit(self, results: object) -> None:
         await feed(results, self._accept)
 
     async def _claim(self, claims: Sequence[Claim]) -> list[list[str]]:
-        return await m.ask(self._frontier, m.Claims(self._queued.owner, claims))
+        return await self._frontier.ask(m.Claims(self._queued.owner, claims))
 
     async def _accept(self, result: object) -> None:
         if isinstance(result, dict):
@@ -175,24 +215,15 @@ class _Parse:
         if self._unsent >= REQUESTS_PER_MESSAGE:
             found, self._found, self._unsent = self._found, [], 0
             await self._frontier.send(m.Discovered(found))
+            await anyio.lowlevel.checkpoint()
 
     def _queued_request(self, request: Request) -> QueuedRequest:
-        config, page, depth = self._config, self._queued, self._queued.depth + 1
+        config, page, provenance = self._config, self._queued, self._queued.provenance
         self._keys = self._keys or Keys(page.page_key)
-        provenance = page.provenance
         if provenance.followed:
             provenance = attrs.evolve(provenance, followed=False, signature=0, repeats=0)
-        return QueuedRequest(
-            key=self._keys.next(request, provenance.trapper),
-            url=request.url,
-            host=urls.host_of(request.url),
-            rank=rank_of(request.priority, depth, config.settings.strategy),
-            depth=depth,
-            parent=page.page_key,
-            added=config.clock(),
-            provenance=provenance,
-            details=details_of(self._driver.named(request, config.settings)),
-        )
+        request = self._driver.named(request, config.settings)
+        return queued_request(config, request, self._keys, provenance, page)
 
     def _links(self, follow: Follow) -> Links:
         page, response, provenance = self._queued, self._page.response, self._queued.provenance
@@ -223,7 +254,9 @@ class _Parse:
         )
 
 
-def _not_yet_written(items: list[Any], written: Sequence[str]) -> tuple[list[Any], tuple[str, ...]]:
+def _not_yet_written(
+    items: list[ItemLike], written: Sequence[str]
+) -> tuple[list[ItemLike], tuple[str, ...]]:
     """Leave out what a failed run of the callback gave, and add the rest to that record."""
     earlier, new, digests = Counter(written), [], list(written)
     for item in items:

@@ -1,55 +1,41 @@
-"""The pipeline: runs stages on several pages at once, then writes each page in a serial tail."""
+"""The pipeline: runs stages on several pages at once, then writes one page at a time.
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
+This is what makes a crawl exactly once. The writer writes a page's items together and then says
+"page done". Between pages it syncs the stores and sends a checkpoint down the same channel, so the
+frontier commits exactly the pages whose items lie before the stores' positions. Cancelled, it sends
+none, and a resume undoes the rest.
+"""
+
+import json
+from collections.abc import Sequence
 
 import anyio
 import attrs
 
+from chaser_trio import storable
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Receiver, Sender, send, serve
+from chaser_trio.actors.channels import Address, Receiver, Sender, receive_within, send, serve
 from chaser_trio.actors.stages import Stages
-from chaser_trio.actors.writer import ItemSink, Writer
 from chaser_trio.config import CrawlConfig
+from chaser_trio.errors import OutputError
+from chaser_trio.frontier.queued import digest
+from chaser_trio.item import ItemLike
 from chaser_trio.pipeline.pipeline import Pipeline
-from chaser_trio.pipeline.stage import Resume, Stage, StatefulStage
-from chaser_trio.runtime import call, cleanup_scope, nursery
-from chaser_trio.state.store import Saved
+from chaser_trio.pipeline.stage import StatefulStage
+from chaser_trio.runtime import call, nursery
+from chaser_trio.state.store import Progress, Saved
+from chaser_trio.storable import JsonValue
+
+_MAX_WATCHED_FIELDS = 1_000
 
 
-@asynccontextmanager
-async def opened_stages(pipeline: Pipeline, saved: Saved) -> AsyncIterator[None]:
-    """Restore and open every stage, so that a refused output stops the crawl before it starts."""
-    start = Resume(
-        crawl_id=saved.crawl_id,
-        durable=saved.durable,
-        state_path=saved.path,
-        worker=saved.worker,
-        resumed=saved.resumed,
-    )
-    resumes = await pipeline.follow_moves(
-        {
-            name: attrs.evolve(start, state=state, closed=closed)
-            for name, (state, closed) in saved.stages.items()
-        }
-    )
-    async with AsyncExitStack() as stack:
-        names = {id(stage): name for name, stage in pipeline.stateful().items()}
-        for stage in pipeline.with_dead_letter():
-            if isinstance(stage, StatefulStage):
-                stack.push_async_callback(_close, stage)
-                await call(stage.restore, resumes.get(names[id(stage)], start))
-                await call(stage.open)
-            else:
-                await call(stage.open)
-                stack.push_async_callback(_close, stage)
-        yield
+@attrs.frozen(kw_only=True)
+class ItemSink:
+    """What becomes of items after the last stage. With neither, they are let go."""
 
-
-async def _close(stage: Stage) -> None:
-    with cleanup_scope():
-        await call(stage.close)
+    collect: bool = False
+    hold_collected: bool = False  # they wait in the state too, until the crawl has ended
+    stream: Sender[ItemLike] | None = None  # unbuffered: an item that is sent has been taken
 
 
 async def run_pipeline(
@@ -57,13 +43,13 @@ async def run_pipeline(
     pipeline: Pipeline,
     saved: Saved,
     sink: ItemSink,
-    frontier: Sender[m.ToFrontier],
+    frontier: Address[m.ToFrontier],
     parsed: Receiver[m.Parsed],
     stats: Sender[m.Events],
-) -> Sequence[Any]:
+) -> Sequence[ItemLike]:
     """Send the last checkpoint once `parsed` is closed, and return the items collected."""
     stages = Stages(config, pipeline, frontier)
-    tail = Writer(config, pipeline, stages, saved, sink, frontier, stats)
+    writer = _Writer(config, pipeline, stages, saved, sink, frontier, stats)
 
     async def run_head(staged: Sender[m.Parsed]) -> None:
         async def stage(page: m.Parsed) -> None:
@@ -74,12 +60,154 @@ async def run_pipeline(
 
     with stats:
         if not stages.head:
-            return await tail.run(parsed)
+            return await writer.run(parsed)
         capacity = parsed.statistics().max_buffer_size
         sender, staged = anyio.create_memory_object_stream[m.Parsed](capacity)
         with sender, staged:
             async with nursery() as head:
                 head.start_soon(run_head, sender)
-                collected = await tail.run(staged)
+                collected = await writer.run(staged)
                 head.cancel_scope.cancel()  # it is still busy only if the consumer has left
         return collected
+
+
+class _Writer:
+    def __init__(
+        self,
+        config: CrawlConfig,
+        pipeline: Pipeline,
+        stages: Stages,
+        saved: Saved,
+        sink: ItemSink,
+        frontier: Address[m.ToFrontier],
+        stats: Sender[m.Events],
+    ) -> None:
+        self._config, self._stages, self._saved, self._sink = config, stages, saved, sink
+        self._frontier, self._stats = frontier, stats
+        self._stateful, self._stores = pipeline.stateful(), pipeline.stores
+        self._dead_letter = pipeline.dead_letter
+        self._collected: list[ItemLike] = []
+        self._consumer_left = False
+        self._started = False
+        self._checkpoint_at: float | None = None
+        # Items that wait in the state are a queue, and those handed over are always its front.
+        self._to_hold: list[str] = []
+        self._to_release = 0
+        self._is_empty: dict[str, bool] = {}
+
+    async def run(self, pages: Receiver[m.Parsed]) -> Sequence[ItemLike]:
+        await self._give_what_waited()
+        clock = self._config.clock
+        while not self._consumer_left:
+            due = self._checkpoint_at
+            try:
+                page = await receive_within(pages, None if due is None else due - clock())
+            except anyio.EndOfStream:
+                break
+            if page:
+                await self._begin()
+                await self._write(await self._stages.run(self._stages.middle, page.batch))
+                await self._frontier.send(page.done)
+            if page is None or (due is not None and clock() >= due):
+                await self._checkpoint()
+        await self._checkpoint(last=True)
+        return self._collected
+
+    async def _write(self, batch: m.Batch) -> None:
+        allowed = await self._allowance(batch.owner, len(batch.items))
+        if surplus := batch.items[allowed:]:
+            batch = attrs.evolve(batch, items=batch.items[:allowed])
+        for store in self._stores:
+            response = batch.response if store.wants_responses else None
+            await call(store.begin_page, batch.owner, response)
+        batch = await self._stages.run(self._stages.end, batch)
+        if self._dead_letter and batch.dead_letters:
+            await call(self._dead_letter.begin_page, batch.owner, None)
+            for letter in batch.dead_letters:
+                await call(self._dead_letter.process, letter)
+        await self._count(batch)
+        await self._hand_over(batch.items)
+        self._hold(surplus, stored=False)
+
+    async def _begin(self) -> None:
+        """An output's starting position is committed before anything is written to it."""
+        if not self._started:
+            self._started = True
+            await self._checkpoint()
+        if self._checkpoint_at is None:
+            self._checkpoint_at = self._config.clock() + self._config.settings.checkpoint_interval
+
+    async def _allowance(self, owner: str, count: int) -> int:
+        if self._config.settings.max_items is None or not count:
+            return count
+        return await self._frontier.ask(m.ItemQuota(owner, count))
+
+    async def _count(self, batch: m.Batch) -> None:
+        if batch.items or batch.dropped or batch.stage_errors:
+            written = m.Written(
+                scraped=len(batch.items),
+                dropped=batch.dropped,
+                stage_errors=batch.stage_errors,
+                empty_fields=self._empty_fields(batch.items),
+            )
+            events: m.Events = [written]
+            await send(self._stats, events)
+
+    async def _hand_over(self, items: Sequence[ItemLike]) -> None:
+        if self._sink.collect:
+            self._collected += items
+            if self._sink.hold_collected:
+                self._hold(items, stored=False)
+        elif self._sink.stream:
+            for taken, item in enumerate(items):
+                try:
+                    await self._sink.stream.send(item)
+                except anyio.BrokenResourceError:
+                    self._consumer_left = True
+                    self._hold(items[taken:], stored=bool(self._stores))
+                    return
+
+    def _hold(self, items: Sequence[ItemLike], *, stored: bool) -> None:
+        if self._saved.durable:
+            self._to_hold += [json.dumps([storable.encode_item(item), stored]) for item in items]
+
+    async def _give_what_waited(self) -> None:
+        """Treat what an earlier run could not hand over as the first page of this one."""
+        if not self._saved.held:
+            return
+        await self._begin()
+        self._to_release = len(self._saved.held)
+        entries = [json.loads(entry) for entry in self._saved.held]
+        owner = f"held {digest(self._saved.held)}"
+        stored = [storable.decode(item) for item, was_stored in entries if was_stored]
+        unstored = [storable.decode(item) for item, was_stored in entries if not was_stored]
+        allowed = await self._allowance(f"{owner} stored", len(stored))
+        await self._hand_over(stored[:allowed])
+        await self._write(m.Batch(url="", owner=owner, items=unstored))
+        self._hold(stored[allowed:], stored=True)
+
+    async def _checkpoint(self, *, last: bool = False) -> None:
+        states = {name: await _state_of(stage) for name, stage in self._stateful.items()}
+        progress = Progress(stages=states, hold=self._to_hold, release=self._to_release, last=last)
+        self._to_hold, self._to_release, self._checkpoint_at = [], 0, None
+        await self._frontier.ask(m.Checkpoint(progress))
+        for stage in self._stateful.values():
+            await call(stage.committed)
+
+    def _empty_fields(self, items: Sequence[ItemLike]) -> tuple[str, ...]:
+        is_empty = self._is_empty
+        for item in items:
+            fields = item if isinstance(item, dict) else getattr(item, "__dict__", {})
+            for name, value in fields.items():
+                if is_empty.get(name, len(is_empty) < _MAX_WATCHED_FIELDS):
+                    is_empty[name] = value is None or (isinstance(value, str | list) and not value)
+        return tuple(str(name) for name, empty in is_empty.items() if empty)
+
+
+async def _state_of(stage: StatefulStage) -> JsonValue:
+    state: JsonValue = await call(stage.checkpoint)
+    try:
+        json.dumps(state)
+    except (TypeError, ValueError) as error:
+        raise OutputError(f"the checkpoint of {stage.name} cannot be kept: {error}") from None
+    return state

@@ -1,28 +1,64 @@
-"""Passing one page's items through some of the pipeline's stages."""
+"""The pipeline's stages: opening them, and passing one page's items through some of them."""
 
-from collections.abc import AsyncGenerator, Generator, Sequence
-from typing import Any
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import attrs
 
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Sender
+from chaser_trio.actors.channels import Address
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError, Skip
+from chaser_trio.item import ItemLike
 from chaser_trio.pipeline.dead_letter import dead_letter
 from chaser_trio.pipeline.pipeline import Pipeline, stage_name
-from chaser_trio.pipeline.stage import ClaimingStage, Stage, StatefulStage, Store
+from chaser_trio.pipeline.stage import ClaimingStage, Resume, Stage, StatefulStage, Store
 from chaser_trio.policy.claims import Claim
-from chaser_trio.runtime import call
+from chaser_trio.runtime import call, cleanup_scope
+from chaser_trio.state.store import Saved
 
 _NOT_ITEMS = (bool, Generator, AsyncGenerator)  # from a stage written as a test, or one that yields
+
+
+@asynccontextmanager
+async def opened_stages(pipeline: Pipeline, saved: Saved) -> AsyncIterator[None]:
+    """Restore and open every stage, so that a refused output stops the crawl before it starts."""
+    start = Resume(
+        crawl_id=saved.crawl_id,
+        durable=saved.durable,
+        state_path=saved.path,
+        worker=saved.worker,
+        resumed=saved.resumed,
+    )
+    resumes = await pipeline.follow_moves(
+        {
+            name: attrs.evolve(start, state=state, closed=closed)
+            for name, (state, closed) in saved.stages.items()
+        }
+    )
+    async with AsyncExitStack() as stack:
+        names = {id(stage): name for name, stage in pipeline.stateful().items()}
+        for stage in pipeline.with_dead_letter():
+            if isinstance(stage, StatefulStage):
+                stack.push_async_callback(_close, stage)
+                await call(stage.restore, resumes.get(names[id(stage)], start))
+                await call(stage.open)
+            else:
+                await call(stage.open)
+                stack.push_async_callback(_close, stage)
+        yield
+
+
+async def _close(stage: Stage) -> None:
+    with cleanup_scope():
+        await call(stage.close)
 
 
 class Stages:
     """The head runs on several pages at once. `max_items` cuts between `middle` and `end`."""
 
     def __init__(
-        self, config: CrawlConfig, pipeline: Pipeline, frontier: Sender[m.ToFrontier]
+        self, config: CrawlConfig, pipeline: Pipeline, frontier: Address[m.ToFrontier]
     ) -> None:
         self._log, self._frontier = config.log, frontier
         stages = pipeline.stages
@@ -31,6 +67,7 @@ class Stages:
         self._names = {id(stage): name for name, stage in pipeline.claiming().items()}
 
     async def run(self, stages: Sequence[Stage], batch: m.Batch) -> m.Batch:
+        """The batch as these stages leave it. An item at which one raises becomes a dead letter."""
         if not (stages and batch.items):
             return batch
         items, letters, dropped = list(batch.items), [], 0
@@ -54,18 +91,20 @@ class Stages:
             stage_errors=batch.stage_errors + len(letters),
         )
 
-    async def _results(self, stage: Stage, items: list[Any], owner: str) -> list[Any]:
+    async def _results(
+        self, stage: Stage, items: list[ItemLike], owner: str
+    ) -> Sequence[ItemLike | Exception | None]:
         async def claim(claims: Sequence[Claim]) -> list[list[str]]:
-            return await m.ask(self._frontier, m.Claims(owner, claims))
+            return await self._frontier.ask(m.Claims(owner, claims))
 
         if isinstance(stage, ClaimingStage) and items:
             return await stage.filter(items, claim, self._names[id(stage)])
         return [await _result(stage, item) for item in items]
 
 
-async def _result(stage: Stage, item: Any) -> Any:
+async def _result(stage: Stage, item: ItemLike) -> ItemLike | Exception | None:
     try:
-        result = await call(stage.process, item)
+        result: ItemLike | None = await call(stage.process, item)
     except OutputError:
         raise
     except Skip:

@@ -1,29 +1,31 @@
 """The nursery tree: makes the channels, opens what the actors own, and runs the five of them.
 
-    frontier -> fetchers -> parser -> pipeline -> frontier;  frontier and pipeline -> stats
+    frontier <-> fetchers;  frontier -> parser -> pipeline -> frontier;  both of those -> stats
 
-Each actor closes the ends that it sends on, so the ring shuts down in order. An error in any of
-them cancels the tree and comes out as it is.
+Each actor closes the ends that it sends on, so they shut down in that order. An error in any
+cancels the tree and comes out as it is. Only the supervisor cancels an actor.
 """
 
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import anyio
 import attrs
 
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Answer, Receiver, Sender
+from chaser_trio.actors.channels import Inbox, Latest, Receiver, Sender
 from chaser_trio.actors.fetcher import run_fetcher
 from chaser_trio.actors.frontier import run_frontier
 from chaser_trio.actors.parser import opened_trappers, run_parser
-from chaser_trio.actors.pipeline import opened_stages, run_pipeline
-from chaser_trio.actors.stats import Scoreboard, run_stats
-from chaser_trio.actors.writer import ItemSink
-from chaser_trio.config import CrawlConfig
+from chaser_trio.actors.pipeline import ItemSink, run_pipeline
+from chaser_trio.actors.stages import opened_stages
+from chaser_trio.actors.stats import Counters, run_stats
+from chaser_trio.config import Bounds, CrawlConfig
 from chaser_trio.errors import CrawlIsOver
+from chaser_trio.item import ItemLike
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.network import Network
 from chaser_trio.net.proxy_check import working_proxies
@@ -35,21 +37,22 @@ from chaser_trio.state.sqlite.store import SqliteStore
 from chaser_trio.state.store import FrontierStore, Progress, Saved, is_shared
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.driver import Driver
+from chaser_trio.trappers.extensions import UserTransport
 
 T = TypeVar("T")
-Actor = Callable[..., Coroutine[Any, Any, Any]]
 
 
 @attrs.frozen(kw_only=True)
 class Actors:
-    """The five actors, any of which a test may replace, and the size of their channels."""
+    """The five actors, any of which a test may replace, and the sizes of their buffers."""
 
-    frontier: Actor = run_frontier
-    fetcher: Actor = run_fetcher
-    parser: Actor = run_parser
-    pipeline: Actor = run_pipeline
-    stats: Actor = run_stats
+    frontier: Callable[..., Awaitable[list[Cookie]]] = run_frontier
+    fetcher: Callable[..., Awaitable[None]] = run_fetcher
+    parser: Callable[..., Awaitable[None]] = run_parser
+    pipeline: Callable[..., Awaitable[Sequence[ItemLike]]] = run_pipeline
+    stats: Callable[..., Awaitable[None]] = run_stats
     capacity: int = 64
+    bounds: Bounds = Bounds()
 
 
 @attrs.frozen(kw_only=True)
@@ -59,8 +62,8 @@ class Components:
     drivers: Sequence[Driver]
     pipeline: Pipeline
     actors: Actors
-    on_stats: Callable[[Stats], Any] | None
-    transport: Any
+    on_stats: Callable[[Stats], object] | None
+    transport: UserTransport | None
     browser: BrowserPool | None
 
 
@@ -68,121 +71,122 @@ class Supervisor:
     """One crawl's channels. `run` must be awaited, once, in a task of its own, to close them."""
 
     def __init__(self, config: CrawlConfig, components: Components, sink: ItemSink) -> None:
-        self.config, self.components, self._sink = config, components, sink
+        actors = self._actors = components.actors
+        self.config = attrs.evolve(config, bounds=actors.bounds)
+        self.components, self._sink = components, sink
         self._ends = ExitStack()
-        self.frontier, self._inbox = self._channel()
-        self._pages, self._to_parse = self._channel()
-        self._parsed, self._to_write = self._channel()
-        self._events, self._to_count = self._channel()
-        self.board = Scoreboard(
-            config.clock,
-            {
-                "frontier": self._inbox,
-                "parser": self._to_parse,
-                "pipeline": self._to_write,
-                "stats": self._to_count,
-            },
-        )
-        self.parsing = anyio.CancelScope()
-        self.collected: Sequence[Any] = []
+        self._inbox: Inbox[m.ToFrontier] = Inbox(actors.capacity)
+        self._ends.callback(self._inbox.close)
+        self.frontier = self._inbox.address
+        # The frontier's outbox: it holds all the pages that its budget allows.
+        self._pages, self._to_parse = self._channel(m.Page, self.config.pages_ahead)
+        self._parsed, self._to_write = self._channel(m.Parsed, actors.capacity)
+        self._events, self._to_count = self._channel(list[m.Event], actors.capacity)
+        self._counters = Latest(Counters(started=config.clock()))
+        self._parsing = anyio.CancelScope()
+        self.collected: Sequence[ItemLike] = []
         self.cookies: list[Cookie] = []
-        self._unanswered: set[Answer[Any]] | None = set()
 
-    def _channel(self) -> tuple[Sender[Any], Receiver[Any]]:
-        sender, receiver = anyio.create_memory_object_stream[Any](self.components.actors.capacity)
+    def _channel(self, _kind: type[T], capacity: int) -> tuple[Sender[T], Receiver[T]]:
+        sender, receiver = anyio.create_memory_object_stream[T](capacity)
         return self._ends.enter_context(sender), self._ends.enter_context(receiver)
 
+    def stats(self) -> Stats:
+        """The latest that the stats actor has published. Any thread may call this."""
+        return self._counters.value.snapshot(self.config.clock())
+
     async def run(self, started: Callable[[], None]) -> None:
-        store = _store_for(self.config)
-        with self._ends:
-            self._ends.callback(self._stop_answering)
-            async with store.open(self._wake_up) as saved:
-                only_copy = not (self.components.pipeline.stores or saved.worker)
-                self._sink = attrs.evolve(self._sink, hold_collected=only_copy)
-                await self._run_actors(store, saved, started)
-                if only_copy and self.collected:  # last of all: nothing can now keep them back
-                    await store.commit(Progress(release=len(self.collected), last=True))
+        """Crawl to the end. `started` is called once nothing can refuse the crawl any more."""
+        try:
+            with self._ends:
+                await self._run_with_store(_store_for(self.config), started)
+        except BaseException as error:
+            ended = (self.config.clock(), "error" if isinstance(error, Exception) else "cancelled")
+            self._counters.value = attrs.evolve(self._counters.value, ended=ended)
+            raise
+        finally:
+            self.config.log.info("crawl ended", reason=self.stats().finish_reason)
+
+    async def abandon(self) -> None:
+        """Drop the fetches and callbacks under way. The pipeline still commits what it has."""
+        with suppress(CrawlIsOver):
+            await self.frontier.send(m.Stop(abandon_fetches=True))
+        self._parsing.cancel()
+
+    async def _run_with_store(self, store: FrontierStore, started: Callable[[], None]) -> None:
+        # A full inbox wakes the frontier just as well.
+        async with store.open(partial(self.frontier.offer, m.WakeUp())) as saved:
+            only_copy = not (self.components.pipeline.stores or saved.worker)
+            self._sink = attrs.evolve(self._sink, hold_collected=only_copy)
+            await self._run_actors(store, saved, started)
+            if only_copy and self.collected:  # last of all: nothing can now keep them back
+                await store.commit(Progress(release=len(self.collected), last=True))
 
     async def _run_actors(
         self, store: FrontierStore, saved: Saved, started: Callable[[], None]
     ) -> None:
-        config, components = self.config, self.components
-        network = Network(
-            config.settings, transport=components.transport, browser=components.browser
-        )
+        settings, given = self.config.settings, self.components
+        network = Network(settings, transport=given.transport, browser=given.browser)
         async with network:
-            proxies = await _proxies(config, network)
+            proxies = await _proxies(self.config, network)
             async with (
-                opened_stages(components.pipeline, saved),
-                opened_trappers(components.drivers) as drivers,
+                opened_stages(given.pipeline, saved),
+                opened_trappers(given.drivers) as drivers,
                 nursery() as tree,
             ):
-                trappers = tuple(driver.config(config.settings) for driver in drivers)
-                self.config = config = attrs.evolve(config, trappers=trappers)
-                self.components = attrs.evolve(components, drivers=drivers)
-                config.log.info("crawl started", resumed=saved.resumed)
+                self.config = self.config.started([driver.config(settings) for driver in drivers])
+                self.components = attrs.evolve(given, drivers=drivers)
+                self.config.log.info("crawl started", resumed=saved.resumed)
                 started()
                 tree.start_soon(self._run_frontier, store, saved, proxies, network)
                 tree.start_soon(self._run_parser)
                 tree.start_soon(self._run_pipeline, saved, self._events.clone())
-                tree.start_soon(
-                    components.actors.stats, config, self.board, components.on_stats, self._to_count
-                )
-
-    async def ask(self, question: m.Question[T]) -> T:
-        """Ask the frontier from outside the ring. Raises `CrawlIsOver` once it cannot answer."""
-        if self._unanswered is None:
-            raise CrawlIsOver
-        self._unanswered.add(question.answer)
-        try:
-            return await m.ask(self.frontier, question)
-        except (anyio.ClosedResourceError, anyio.BrokenResourceError):
-            raise CrawlIsOver from None
-        finally:
-            if self._unanswered:
-                self._unanswered.remove(question.answer)
-
-    def _stop_answering(self) -> None:
-        for answer in self._unanswered or ():
-            answer.abandon()
-        self._unanswered = None
-
-    def _wake_up(self) -> None:
-        with suppress(anyio.WouldBlock):  # a full inbox wakes the frontier just as well
-            self.frontier.send_nowait(m.WakeUp())
+                tree.start_soon(self._run_stats)
 
     async def _run_frontier(
         self, store: FrontierStore, saved: Saved, proxies: ProxyRotation | None, network: Network
     ) -> None:
-        config, actors = self.config, self.components.actors
+        config, actors = self.config, self._actors
 
-        async def fetcher(leases: Receiver[m.Lease], pages: Sender[m.Page]) -> None:
-            await actors.fetcher(config, network.transport(), self.frontier, leases, pages)
+        async def fetcher(leases: Receiver[m.Lease]) -> None:
+            await actors.fetcher(config, network.transport(), self.frontier, leases)
 
         self.cookies = await actors.frontier(
             config, store, saved, proxies, fetcher, self._inbox, self._pages, self._events
         )
-        self._stop_answering()
+        self._inbox.close()
 
     async def _run_parser(self) -> None:
-        components = self.components
-        keep_responses = any(store.wants_responses for store in components.pipeline.stores)
-        with self.parsing:
-            await components.actors.parser(
-                self.config,
-                components.drivers,
-                keep_responses,
-                self.frontier,
-                self._to_parse,
-                self._parsed,
+        drivers, stores = self.components.drivers, self.components.pipeline.stores
+        keep_responses = any(store.wants_responses for store in stores)
+        with self._parsing:
+            await self._actors.parser(
+                self.config, drivers, keep_responses, self.frontier, self._to_parse, self._parsed
             )
 
     async def _run_pipeline(self, saved: Saved, events: Sender[m.Events]) -> None:
-        components, sink = self.components, self._sink
+        pipeline, sink = self.components.pipeline, self._sink
         with events:
-            self.collected = await components.actors.pipeline(
-                self.config, components.pipeline, saved, sink, self.frontier, self._to_write, events
+            self.collected = await self._actors.pipeline(
+                self.config, pipeline, saved, sink, self.frontier, self._to_write, events
             )
+
+    async def _run_stats(self) -> None:
+        await self._actors.stats(
+            self.config, self._counters, self._fill_levels, self.components.on_stats, self._to_count
+        )
+
+    def _fill_levels(self) -> dict[str, float]:
+        channels = {
+            "frontier": self._inbox.channel.statistics(),
+            "parser": self._to_parse.statistics(),
+            "pipeline": self._to_write.statistics(),
+            "stats": self._to_count.statistics(),
+        }
+        capacity = self._actors.capacity
+        return {
+            name: min(1, each.current_buffer_used / capacity) for name, each in channels.items()
+        }
 
 
 def _store_for(config: CrawlConfig) -> FrontierStore:

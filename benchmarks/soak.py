@@ -26,8 +26,9 @@ from typing import NamedTuple
 import trio
 
 from chaser_trio import CrawlTrapper, Engine, JsonlStore
-from chaser_trio.frontier import admission, scheduler
+from chaser_trio.config import Bounds
 from chaser_trio.state.sqlite import statefile
+from chaser_trio.testing import Actors
 
 HOSTS = [f"127.0.0.{number}" for number in range(2, 10)]
 REQUESTS_PER_SECOND = 40
@@ -168,6 +169,7 @@ async def soak(seeds, folder, seconds):
     engine = Engine(
         pipeline=[JsonlStore(output)],
         frontier_db=state,
+        actors=Actors(bounds=Bounds(recent_links=SMALL_CACHE, requests_in_memory=SMALL_CACHE)),
         download_delay=len(HOSTS) / REQUESTS_PER_SECOND,
         timeout=TIMEOUT,
         max_body_bytes=MAX_BODY_BYTES,
@@ -192,7 +194,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=10)
     seconds = 60 * parser.parse_args().minutes
-    admission.RECENT_LINKS = scheduler.REQUESTS_IN_MEMORY = statefile.CACHE_KIB = SMALL_CACHE
+    statefile.CACHE_KIB = SMALL_CACHE
     with faulty_site() as seeds, tempfile.TemporaryDirectory() as folder:
         problems = trio.run(soak, seeds, Path(folder), seconds)
     print(*problems or ["flat, and no item is doubled"], sep="\n")

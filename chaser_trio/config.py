@@ -1,14 +1,14 @@
 """All that is decided before a crawl starts. Every actor reads it, and none changes it."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+import math
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 from zlib import crc32
 
 import attrs
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.logs import Log
 from chaser_trio.policy.hooks import CookieJarHook, RateLimitHook, RobotsHook
 from chaser_trio.policy.proxies import ProxyPool
@@ -27,6 +27,20 @@ _BUILT_IN = (CookieJarHook, ProxyPool, RateLimitHook, RobotsHook)
 
 
 @attrs.frozen(kw_only=True)
+class Bounds:
+    """How much a crawl keeps in memory. Tests shrink these, to make small sites act large."""
+
+    pages_ahead: int = 200  # leased and not yet written; at least twice `concurrency`
+    bytes_ahead: int = 128 << 20  # of bodies that are delivered and not yet written
+    seeds_ahead: int = 10_000
+    idle_connections: int = 256  # kept open beyond `concurrency`
+    recent_links: int = 100_000
+    requests_in_memory: int = 20_000  # about; hosts share it
+    idle_hosts: int = 10_000
+    origins_in_memory: int = 10_000  # their robots.txt, and their sites' cookies
+
+
+@attrs.frozen(kw_only=True)
 class TrapperConfig:
     """What actors other than the parser know of one trapper."""
 
@@ -34,12 +48,16 @@ class TrapperConfig:
     scope: Scope
     handle_statuses: frozenset[int]
     mime_types: Mapping[Callback, Sequence[str]]  # the bodies worth reading, by callback
-    method: Callable[[str], Any]  # the trapper's method of this name, or None
+    method: Callable[
+        [str], Callable[..., Awaitable[object]] | None
+    ]  # the trapper's method of this name, or None
     uncounted: Collection[str] = ()  # callbacks whose requests no limit takes for pages
 
 
 @attrs.frozen(kw_only=True)
 class CrawlConfig:
+    """What one crawl makes of its settings, its hooks and its trappers."""
+
     name: str
     settings: Settings
     trappers: tuple[TrapperConfig, ...]
@@ -48,10 +66,12 @@ class CrawlConfig:
     robots: RobotsHook
     cookies: CookieJarHook
     proxy_pool: ProxyPool | None
-    before_request: tuple[Callable[..., Any], ...]
-    after_response: tuple[Callable[..., Any], ...]
+    before_request: tuple[Callable[..., object], ...]
+    after_response: tuple[Callable[..., object], ...]
     clock: Clock
     log: Log
+    bounds: Bounds = Bounds()
+    deadline: float = math.inf  # when `max_seconds` is up
 
     @classmethod
     def make(
@@ -61,6 +81,7 @@ class CrawlConfig:
         hooks: Sequence[object] = (),
         retry: RetryPolicy | None = None,
     ) -> Self:
+        """The hooks that only configure are taken in; the last of a kind holds."""
         name = settings.job_name or "+".join(trapper.name for trapper in trappers)
         retry = retry or RetryPolicy(max_retries=settings.max_retries)
         limit = _last(hooks, RateLimitHook)
@@ -84,24 +105,23 @@ class CrawlConfig:
             log=Log(crawl=name),
         )
 
-    def trapper_of(self, queued: QueuedRequest) -> TrapperConfig:
-        return self.trappers[queued.provenance.trapper]
+    def started(self, trappers: Sequence[TrapperConfig]) -> Self:
+        """As it is from now on: the trappers have opened, and `max_seconds` counts."""
+        deadline = self.clock() + (self.settings.max_seconds or math.inf)
+        return attrs.evolve(self, trappers=tuple(trappers), deadline=deadline)
 
-    def counts(self, queued: QueuedRequest) -> bool:
-        """Whether `max_pages` and `max_pages_per_host` take it for a page."""
-        uncounted = self.trapper_of(queued).uncounted
-        return not (uncounted and any(name in uncounted for name in queued.callbacks()))
-
-    def follows(self, queued: QueuedRequest, status: int) -> bool:
-        """Whether a redirect with this status would be followed."""
-        handled = status in self.trapper_of(queued).handle_statuses
-        return bool(queued.state.robots_for) or (self.settings.follow_redirects and not handled)
+    @property
+    def pages_ahead(self) -> int:
+        """The most pages that are leased and not yet written."""
+        return max(self.bounds.pages_ahead, 2 * self.settings.concurrency)
 
     def user_agent(self, host: str) -> str:
+        """Of several, a host always gets the same."""
         agents = self.settings.user_agent
         return agents if isinstance(agents, str) else agents[crc32(host.encode()) % len(agents)]
 
     def robots_agent(self, host: str) -> str:
+        """The name that robots rules are read for."""
         return _product_token(self.robots.user_agent or self.user_agent(host))
 
 
@@ -121,5 +141,5 @@ def _last(hooks: Sequence[object], kind: type[T]) -> T | None:
     return next((hook for hook in reversed(hooks) if isinstance(hook, kind)), None)
 
 
-def _methods(hooks: Sequence[object], name: str) -> tuple[Callable[..., Any], ...]:
+def _methods(hooks: Sequence[object], name: str) -> tuple[Callable[..., object], ...]:
     return tuple(getattr(hook, name) for hook in hooks if hasattr(hook, name))

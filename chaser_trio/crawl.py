@@ -9,9 +9,9 @@ from anyio.abc import TaskStatus
 
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.seeds import queued_seed
+from chaser_trio.actors.parser import queued_seed
+from chaser_trio.actors.pipeline import ItemSink
 from chaser_trio.actors.supervisor import Components, Supervisor
-from chaser_trio.actors.writer import ItemSink
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import CrawlIsOver, SettingsError
 from chaser_trio.frontier.queued import Keys
@@ -38,7 +38,8 @@ class Crawl:
 
     @property
     def stats(self) -> Stats:
-        return self._supervisor.board.snapshot()
+        """The latest snapshot. Any thread may read it."""
+        return self._supervisor.stats()
 
     def __aiter__(self) -> Self:
         self._unwatched.cancel()
@@ -58,7 +59,7 @@ class Crawl:
         return self.stats
 
     async def stop(self) -> None:
-        """Finish the pages in hand, and leave the rest pending. Returns at once."""
+        """Finish the pages under way, and leave the rest pending. Returns at once."""
         await self._tell(m.Stop())
 
     async def pause(self) -> None:
@@ -66,6 +67,7 @@ class Crawl:
         await self._tell(m.Pause(True))
 
     async def resume(self) -> None:
+        """Go on after `pause`. Returns at once."""
         await self._tell(m.Pause(False))
 
     async def add(self, seed: str | Request, *, trapper: Trapper | None = None) -> None:
@@ -76,7 +78,7 @@ class Crawl:
             raise SettingsError(f"{trapper.name} is not a trapper of this crawl")
         index = trappers.index(trapper) if trapper else 0
         queued = queued_seed(supervisor.config, index, drivers[index], Keys(uuid4().hex), seed)
-        if not await self._supervisor.ask(m.Add(queued)):
+        if not await self._supervisor.frontier.ask(m.Add(queued)):
             raise CrawlIsOver
 
     async def drop(
@@ -90,27 +92,22 @@ class Crawl:
             host=None if host is None else urls.parse(f"http://{host}").hostname,
             older_than=older_than,
         )
-        return await self._supervisor.ask(m.Drop(selection))
+        return await self._supervisor.frontier.ask(m.Drop(selection))
 
     async def cookies(self) -> list[Cookie]:
         """The cookies that the crawl holds now, or held at its end."""
         with suppress(CrawlIsOver):
-            return await self._supervisor.ask(m.ListCookies())
+            return await self._supervisor.frontier.ask(m.ListCookies())
         return self._supervisor.cookies
 
     async def _tell(self, command: m.ToFrontier) -> None:
-        with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
+        with suppress(CrawlIsOver):
             await self._supervisor.frontier.send(command)
 
     async def _run(self, *, task_status: TaskStatus[None]) -> None:
-        supervisor = self._supervisor
         try:
-            await supervisor.run(task_status.started)
-        except BaseException as error:
-            supervisor.board.end("error" if isinstance(error, Exception) else "cancelled")
-            raise
+            await self._supervisor.run(task_status.started)
         finally:
-            supervisor.config.log.info("crawl ended", reason=self.stats.finish_reason)
             self._sender.close()
             self._items.close()
             self._ended.set()
@@ -123,8 +120,7 @@ class Crawl:
 
     async def _leave(self) -> None:
         """Drop the fetches and callbacks under way, but give the pipeline time to commit."""
-        await self._tell(m.Stop(abandon_fetches=True))
-        self._supervisor.parsing.cancel()
+        await self._supervisor.abandon()
         self._items.close()
         with anyio.move_on_after(LEAVING_SECONDS):
             await self._ended.wait()

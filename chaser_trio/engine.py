@@ -124,7 +124,7 @@ class Engine:
         )
         collect = not pipeline.stores if collect is None else collect
         crawl = Crawl(config, components, collect=collect, stream=stream)
-        self._read_stats = crawl._supervisor.board.snapshot
+        self._read_stats = crawl._supervisor.stats
         if self._metrics:
             self._metrics.watch(config.name, self._read_stats)
         return crawl

@@ -6,36 +6,27 @@ apart. So duplicate detection is exact, and all rows of one URL lie together in 
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Self, TypedDict, Unpack
 
 import attrs
 from xxhash import xxh3_128_hexdigest
 
 from chaser_trio import storable, urls
 from chaser_trio.errors import InvalidRequest
+from chaser_trio.frontier import kinds
+from chaser_trio.policy.outcome import CALLBACK_ERROR
+from chaser_trio.policy.scope import Provenance
 from chaser_trio.request import DEFAULTS, MAX_PRIORITY, Request, plain_request
 
 CALLBACK_FIELDS = ("callback", "errback", "interact")
-ROBOTS_PRIORITY = MAX_PRIORITY + 1
+URGENT = MAX_PRIORITY + 1  # the priority of what other requests wait for
 
 _STORED_AS = {"repeats": "barren"}
 _DEPTH_BITS = 21
-_DEEPEST = (1 << _DEPTH_BITS) - 1
-
-
-@attrs.frozen(kw_only=True)
-class Provenance:
-    """What a request inherits from its seed and from the page that led to it."""
-
-    trapper: int
-    seed: str
-    hosts: tuple[str, ...]  # the seed's host, and the one that it redirects to
-    private: bool | None  # it may reach private addresses; None: only the seed's, until a reply
-    authorization: str | None = attrs.field(default=None, repr=False)  # the seed's
-    followed: bool = False  # a link followed automatically, not asked for by the user's code
-    signature: int = 0  # of the linking page's content
-    repeats: int = 0  # pages in a row that had that signature
+RANKS_PER_PRIORITY = 1 << _DEPTH_BITS
+_DEEPEST = RANKS_PER_PRIORITY - 1
 
 
 @attrs.frozen(kw_only=True)
@@ -50,11 +41,21 @@ class AttemptState:
     robots_for: str | None = None  # it fetches this origin's robots.txt
 
 
+class _StateChanges(TypedDict, total=False):
+    history: tuple[tuple[str, int], ...]
+    filtered: bool
+    attempts: int
+    resends: int
+    written: tuple[str, ...]
+
+
 _UNTRIED = AttemptState()
 
 
 @attrs.frozen
 class QueuedRequest:
+    """A request with its place in the queue, where it came from, and what has happened to it."""
+
     key: str
     url: str
     host: str
@@ -68,7 +69,18 @@ class QueuedRequest:
     landed: str | None = None  # the key of the page that a chain of redirects has claimed
 
     @property
+    def kind(self) -> kinds.Kind:
+        """What it is for."""
+        return kinds.ROBOTS if self.state.robots_for else kinds.PAGE
+
+    @property
+    def trapper(self) -> int:
+        """The index of the trapper that it belongs to."""
+        return self.provenance.trapper
+
+    @property
     def page_key(self) -> str:
+        """The key under which its page is recorded."""
         return self.landed or self.key
 
     @property
@@ -77,15 +89,49 @@ class QueuedRequest:
         written = self.state.written
         return f"{self.page_key} +{len(written)}" if written else self.page_key
 
-    def after(self, **changes: Any) -> "QueuedRequest":
+    def after(self, **changes: Unpack[_StateChanges]) -> Self:
+        """With these changes to its `state`."""
         return attrs.evolve(self, state=attrs.evolve(self.state, **changes))
 
+    def answered(self, *, from_private: bool) -> Self:
+        """Settle what a seed's descendants may do, now that it is known where the seed lives."""
+        provenance = self.provenance
+        if provenance.private is None:
+            provenance = attrs.evolve(provenance, private=from_private)
+        if self.depth == 0 and not provenance.followed:
+            hosts = tuple(dict.fromkeys((provenance.hosts[0], self.host)))
+            provenance = attrs.evolve(provenance, hosts=hosts)
+        return self if provenance is self.provenance else attrs.evolve(self, provenance=provenance)
+
+    def hop(self, sent: Request, status: int, onward: Request) -> Self:
+        """A hop has a key of its own, so that it is followed even through a URL seen before."""
+        stored = self.request()  # a hook may have put in what cannot be stored, and will run again
+        onward = onward.replace(
+            callback=stored.callback,
+            errback=stored.errback,
+            interact=onward.interact and stored.interact,
+            meta=stored.meta,
+        )
+        history = (*self.state.history, (self.url, status))
+        repeatable = sent.method in ("GET", "HEAD") and not sent.dont_filter
+        return attrs.evolve(
+            self.after(history=history, filtered=self.state.filtered and repeatable, resends=0),
+            key=f"{urls.canonical(onward.url)} >{digest(self.key, len(history))}",
+            url=onward.url,
+            host=urls.host_of(onward.url),
+            rank=first_rank(priority_of(self.rank)),
+            parent=self.key,
+            details=details_of(onward),
+        )
+
     def request(self) -> Request:
+        """The request as the user made it, with its callbacks as names."""
         if not self.details:
             return plain_request(self.url)
         return Request(self.url, **storable.decode(json.loads(self.details)))
 
     def callbacks(self) -> list[str]:
+        """The methods that the trapper must have for it."""
         details = json.loads(self.details) if self.details else {}
         return [details[field] for field in CALLBACK_FIELDS if field in details]
 
@@ -100,18 +146,32 @@ def _pack(provenance: Provenance, details: str, state: AttemptState) -> str:
     return json.dumps(parts, separators=(",", ":"))
 
 
-def _unless_default(record: attrs.AttrsInstance) -> dict[str, Any]:
+def _unless_default(record: attrs.AttrsInstance) -> dict[str, object]:
     fields = attrs.asdict(record, filter=lambda field, value: value != field.default)
     return {_STORED_AS.get(name, name): value for name, value in fields.items()}
 
 
 @lru_cache(maxsize=256)
 def unpack(packed: str) -> tuple[Provenance, str, AttemptState]:
+    """The reverse of `QueuedRequest.packed`."""
     from cattrs import structure
 
     provenance, details, state = json.loads(packed)
     provenance["repeats"] = provenance.pop(_STORED_AS["repeats"], 0)
     return structure(provenance, Provenance), details, structure(state, AttemptState)
+
+
+def with_new_tries(packed: str) -> str:
+    """The stored form of a failed request that is to be sent again, as by `retry_failed`."""
+    provenance, details, state = unpack(packed)
+    return _pack(provenance, details, attrs.evolve(state, attempts=0, resends=0))
+
+
+def has_given_items(state: str, reason: str, status: int | None, packed: str | None) -> bool:
+    """Or may have: the stored request's callback has run, if only in a try to be repeated."""
+    answered_then_skipped = state == "skipped" and bool(status)
+    reached_callback = state == "done" or reason == CALLBACK_ERROR or answered_then_skipped
+    return reached_callback or bool(packed and unpack(packed)[2].written)
 
 
 def details_of(request: Request) -> str:
@@ -129,7 +189,7 @@ def details_of(request: Request) -> str:
         raise InvalidRequest(_unstorable(request.meta)) from None
 
 
-def _unstorable(meta: dict[str, Any]) -> str:
+def _unstorable(meta: Mapping[str, object]) -> str:
     for key, value in meta.items():
         try:
             json.dumps(storable.encode([key, value]))
@@ -195,16 +255,3 @@ def first_rank(priority: int) -> int:
 
 def priority_of(rank: int) -> int:
     return -(rank >> _DEPTH_BITS)
-
-
-def robots_ticket(wanted_by: QueuedRequest) -> QueuedRequest:
-    origin = urls.origin_of(wanted_by.url)
-    return attrs.evolve(
-        wanted_by,
-        key=f"{origin}/robots.txt robots",
-        url=f"{origin}/robots.txt",
-        rank=first_rank(ROBOTS_PRIORITY),
-        parent=None,
-        details="",
-        state=AttemptState(robots_for=origin, filtered=False),
-    )

@@ -1,6 +1,6 @@
-"""Which host goes next, and with which ticket, in memory and without I/O.
+"""Which host goes next, and with which request, in memory and without I/O.
 
-Every pending ticket is in the database. A host keeps only the front of its queue here, so memory
+Every pending request is in the database. A host keeps only the front of its queue here, so memory
 does not grow with the queue, and it sits in at most one of two heaps, so no choice scans the hosts.
 """
 
@@ -11,14 +11,13 @@ from itertools import count
 
 import attrs
 
-from chaser_trio.frontier.queued import ROBOTS_PRIORITY, QueuedRequest, priority_of
+from chaser_trio.config import Bounds
+from chaser_trio.frontier.queued import URGENT, QueuedRequest, priority_of
 from chaser_trio.policy.throttle import Politeness, ThrottleState
 
 QueueEntry = tuple[int, int, QueuedRequest]  # rank, then order of arrival
 
-REQUESTS_IN_MEMORY = 20_000  # about; hosts share it
 LONGEST_FRONT = 1_000
-IDLE_HOSTS = 10_000
 
 
 @attrs.define(eq=False)
@@ -28,10 +27,10 @@ class Host:
     last_sent: float = 0.0
     paused_until: float = 0.0
     in_flight: int = 0
-    sending: str | None = None  # the key of the ticket whose start the next gap counts from
+    sending: str | None = None  # the key of the request whose start the next gap counts from
     awaited: tuple[str, ...] = ()  # origins whose robots.txt is on its way
     front: list[QueueEntry] = attrs.field(factory=list)  # a heap
-    behind: int = 0  # tickets in the database alone
+    behind: int = 0  # requests in the database alone
     floor: tuple[int, int] = (0, 0)  # none of those sorts before this, and all in front do
     place: tuple[float, int, "Host"] | None = None  # its live entry in a heap; others are stale
 
@@ -39,8 +38,8 @@ class Host:
         heappush(self.front, entry)
         if len(self.front) > 2 * room:
             self.front.sort()
-            # The tickets of robots.txt are not in the database, so they must stay.
-            room = max(room, sum(bool(each[2].state.robots_for) for each in self.front))
+            # Only pages are in the database, so the others, which come first, must stay.
+            room = max(room, sum(not each[2].kind.is_page for each in self.front))
             if cut := self.front[room:]:
                 self.behind += len(cut)
                 self.floor = cut[0][:2]
@@ -54,8 +53,8 @@ class Host:
 
 
 class Scheduler:
-    def __init__(self, politeness: Politeness) -> None:
-        self._politeness = politeness
+    def __init__(self, politeness: Politeness, bounds: Bounds) -> None:
+        self._politeness, self._bounds = politeness, bounds
         self.hosts: dict[str, Host] = {}
         self.pending = 0
         self._ready: list[tuple[float, int, Host]] = []  # by priority, then in turn
@@ -69,7 +68,7 @@ class Scheduler:
     def room(self) -> int:
         """How long one host's front should be."""
         busy_hosts = max(1, len(self.hosts) - len(self._idle))
-        return min(LONGEST_FRONT, REQUESTS_IN_MEMORY // busy_hosts)
+        return min(LONGEST_FRONT, self._bounds.requests_in_memory // busy_hosts)
 
     def host(self, name: str) -> Host:
         if name not in self.hosts:
@@ -94,7 +93,7 @@ class Scheduler:
         return key in self._retrying
 
     def remove(self, name: str, pending_keys: Iterable[str], now: float) -> None:
-        """Take these tickets off a host's queue, wherever in it they are."""
+        """Take these requests off a host's queue, wherever in it they are."""
         host, keys = self.host(name), set(pending_keys)
         if retrying := keys & self._retrying:
             self._retries = [each for each in self._retries if each[1][2].key not in retrying]
@@ -140,7 +139,7 @@ class Scheduler:
             return
         self._idle.pop(host.name, None)
         priority = priority_of(host.front[0][0] if host.front else host.floor[0])
-        gated = host.awaited and priority != ROBOTS_PRIORITY
+        gated = host.awaited and priority != URGENT
         if gated or host.sending or host.in_flight >= self._politeness.slots(host.throttle):
             host.place = None
             return
@@ -156,7 +155,7 @@ class Scheduler:
     def _rest(self, host: Host, now: float) -> None:
         """Forget the longest idle host, if there is nothing to remember of it."""
         self._idle[host.name] = host
-        if len(self._idle) > IDLE_HOSTS:
+        if len(self._idle) > self._bounds.idle_hosts:
             oldest = next(iter(self._idle.values()))
             if oldest.throttle.worth_keeping or self._due(oldest) > now:
                 self._idle.move_to_end(oldest.name)

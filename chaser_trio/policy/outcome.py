@@ -1,15 +1,18 @@
 """How a try went, and how a URL ended."""
 
-from typing import Literal
+from collections.abc import Collection
+from typing import Literal, Self
 
 import attrs
 
-from chaser_trio.policy.faults import Fault
+from chaser_trio.errors import Retry, Skip
+from chaser_trio.policy.faults import Fault, FetchError
+
+State = Literal["done", "redirected", "failed", "skipped"]
 
 CALLBACK_ERROR = "callback error"
 DUPLICATE = "duplicate"
 
-_LANDED_SECOND = "a redirect led to a page that was reached before"
 _MAX_DETAIL = 500
 
 
@@ -19,24 +22,44 @@ def _storable_text(text: str) -> str:
 
 @attrs.frozen
 class Outcome:
-    state: Literal["done", "redirected", "failed", "skipped"]
+    """How a URL ended."""
+
+    state: State
     reason: str = attrs.field(default="", converter=_storable_text)
     status: int | None = None
     detail: str = attrs.field(default="", converter=_storable_text)  # a cause, or a new URL
+    is_duplicate: bool = False  # which a user's own `Skip("duplicate")` is not
 
     @classmethod
-    def of_duplicate(cls, status: int | None) -> "Outcome":
-        return cls("skipped", DUPLICATE, status, _LANDED_SECOND)
+    def of_status(cls, status: int, handled: Collection[int] = ()) -> Self:
+        """The end of a request that was answered. One that is "done" goes to the callback."""
+        if status < 400 or status in handled:
+            return cls("done", status=status)
+        return cls("failed", f"HTTP {status}", status)
 
-    @property
-    def is_duplicate(self) -> bool:
-        """A user's own `Skip("duplicate")` is not."""
-        return self.detail == _LANDED_SECOND
+    @classmethod
+    def of_duplicate(cls, status: int | None) -> Self:
+        """The end of a chain of redirects that came second to its page."""
+        detail = "a redirect led to a page that was reached before"
+        return cls("skipped", DUPLICATE, status, detail, is_duplicate=True)
 
-    @property
-    def reached_callback(self) -> bool:
-        answered_then_skipped = self.state == "skipped" and self.status is not None
-        return self.state == "done" or self.reason == CALLBACK_ERROR or answered_then_skipped
+    @classmethod
+    def of_dead_host(cls, host: str) -> Self:
+        """The end of a request to a host that has been given up."""
+        return cls("failed", "host down", detail=f"{host} stopped answering")
+
+    @classmethod
+    def of_error(cls, error: BaseException, status: int | None) -> Self:
+        """The end of a request for which the transport or the user's code raised."""
+        match error:
+            case Skip(reason=reason):
+                return cls("skipped", reason, status)
+            case Retry(reason=reason):
+                return cls("failed", reason, status)
+            case FetchError(fault=fault):
+                state: State = "skipped" if fault is Fault.PRIVATE else "failed"
+                return cls(state, fault.value, detail=str(error))
+        return cls("failed", CALLBACK_ERROR, status, describe(error))
 
 
 @attrs.frozen(kw_only=True)
@@ -51,9 +74,12 @@ class Attempt:
     retry_after: float | None = None
     size: int = 0
     from_cache: bool = False
+    from_private: bool = False  # the answer came from a private address
+    interacted: bool = False  # the request's `interact` has run
 
     @property
     def used_network(self) -> bool:
+        """Whether it says anything of the host or the proxy."""
         if self.fault:
             return self.fault not in (Fault.NOT_CACHED, Fault.PRIVATE)
         return self.sent_at is not None

@@ -4,11 +4,12 @@ A timeout or a 403 may be the doing of the proxy or of the host. It counts again
 once the host has answered through another, so a dead host cannot empty the pool.
 """
 
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import attrs
+from cachetools import LRUCache
 
 from chaser_trio.errors import ProxiesExhausted
 from chaser_trio.policy.faults import Fault
@@ -51,12 +52,14 @@ class _Host:
 
 
 class ProxyRotation:
-    def __init__(self, pool: "ProxyPool", urls: Iterable[str]) -> None:
+    def __init__(
+        self, pool: "ProxyPool", urls: Iterable[str], max_routes: int = MAX_ROUTES
+    ) -> None:
         self._pool_size = len(pool.urls)
         self._health = {url: _Health() for url in urls}
         self._live = list(self._health)
-        self._hosts: OrderedDict[str, _Host] = OrderedDict()
-        self._max_hosts = max(100, MAX_ROUTES // max(10, len(self._live)))
+        most_hosts = max(100, max_routes // max(10, len(self._live)))
+        self._hosts: LRUCache[str, _Host] = LRUCache(most_hosts)
         self._picks = 0
         self._has_worked = False
 
@@ -138,7 +141,4 @@ class ProxyRotation:
     def _record(self, host: str) -> _Host:
         if host not in self._hosts:
             self._hosts[host] = _Host(turn=self._picks)
-            if len(self._hosts) > self._max_hosts:
-                self._hosts.popitem(last=False)
-        self._hosts.move_to_end(host)
         return self._hosts[host]

@@ -2,23 +2,13 @@
 
 from urllib.parse import quote
 
-import attrs
 import can_ada
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
-from chaser_trio.frontier.queued import (
-    QueuedRequest,
-    details_of,
-    digest,
-    first_rank,
-    priority_of,
-)
 from chaser_trio.headers import Headers
 from chaser_trio.request import Request
 from chaser_trio.response import Response
-
-MAX_ROBOTS_REDIRECTS = 10  # RFC 9309, 2.3.1.2 asks for at least five
 
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _BODY_HEADERS = ("content-encoding", "content-language", "content-location", "content-type")
@@ -56,25 +46,3 @@ def keeps_credentials(source: str, target: str) -> bool:
     """True within one origin, and from http to https on one host's default ports."""
     origin = urls.origin_of(source)
     return urls.origin_of(target) in (origin, f"https://{origin.removeprefix('http://')}")
-
-
-def hop(queued: QueuedRequest, sent: Request, status: int, onward: Request) -> QueuedRequest:
-    """A hop has a key of its own, so that it is followed even through a URL seen before."""
-    stored = queued.request()  # a hook may have put in what cannot be stored, and will run again
-    onward = onward.replace(
-        callback=stored.callback,
-        errback=stored.errback,
-        interact=onward.interact and stored.interact,
-        meta=stored.meta,
-    )
-    history = (*queued.state.history, (queued.url, status))
-    repeatable = sent.method in ("GET", "HEAD") and not sent.dont_filter
-    return attrs.evolve(
-        queued.after(history=history, filtered=queued.state.filtered and repeatable, resends=0),
-        key=f"{urls.canonical(onward.url)} >{digest(queued.key, len(history))}",
-        url=onward.url,
-        host=urls.host_of(onward.url),
-        rank=first_rank(priority_of(queued.rank)),
-        parent=queued.key,
-        details=details_of(onward),
-    )

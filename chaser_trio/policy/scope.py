@@ -1,4 +1,4 @@
-"""Where a trapper may go."""
+"""Where a trapper may go, given where a request came from."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,6 @@ import attrs
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, SettingsError
-from chaser_trio.frontier.queued import Provenance, QueuedRequest
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.traps import is_trap
@@ -14,6 +13,20 @@ from chaser_trio.settings import Settings
 
 MAX_URL_LENGTH = 8192
 ANYWHERE = "*"
+
+
+@attrs.frozen(kw_only=True)
+class Provenance:
+    """What a request inherits from its seed and from the page that led to it."""
+
+    trapper: int
+    seed: str
+    hosts: tuple[str, ...]  # the seed's host, and the one that it redirects to
+    private: bool | None  # it may reach private addresses; None: only the seed's, until a reply
+    authorization: str | None = attrs.field(default=None, repr=False)  # the seed's
+    followed: bool = False  # a link followed automatically, not asked for by the user's code
+    signature: int = 0  # of the linking page's content
+    repeats: int = 0  # pages in a row that had that signature
 
 
 def _domains(names: Iterable[str]) -> frozenset[str]:
@@ -31,6 +44,8 @@ def _domain(name: str) -> str:
 
 @attrs.frozen
 class Scope:
+    """One trapper's bounds: hosts, depth, traps and private addresses."""
+
     settings: Settings
     domains: frozenset[str] = attrs.field(converter=_domains)
 
@@ -53,6 +68,7 @@ class Scope:
         return None
 
     def allows_private(self, host: str, provenance: Provenance) -> bool:
+        """Whether the host may be, or resolve to, a private address."""
         trusted = host == provenance.hosts[0] if provenance.private is None else provenance.private
         return trusted or self.settings.allow_private or host in self.domains
 
@@ -62,17 +78,3 @@ class Scope:
         while host and host not in self.domains:
             host = host.partition(".")[2]
         return bool(host) or ANYWHERE in self.domains
-
-
-def after_reply(queued: QueuedRequest, from_private: bool) -> QueuedRequest:
-    """Settle what a seed's descendants may do, now that it is known where the seed lives."""
-    provenance = queued.provenance
-    if provenance.private is None:
-        provenance = attrs.evolve(provenance, private=from_private)
-    if queued.depth == 0 and not provenance.followed:
-        provenance = attrs.evolve(
-            provenance, hosts=tuple(dict.fromkeys((provenance.hosts[0], queued.host)))
-        )
-    return (
-        queued if provenance is queued.provenance else attrs.evolve(queued, provenance=provenance)
-    )

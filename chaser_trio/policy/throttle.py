@@ -75,7 +75,7 @@ class Politeness:
     def after(
         self, throttle: ThrottleState, sent_under: ThrottleState, attempt: Attempt, now: float
     ) -> tuple[ThrottleState, float]:
-        """The host's new pace, and the seconds for which it gets no request at all."""
+        """The host's new throttle, and the seconds for which it gets no request at all."""
         if attempt.fault in _SILENCE:
             return self._after_silence(throttle, sent_under, now)
         if sent_under.parked:

@@ -43,7 +43,7 @@ class StateReader(Protocol):
 
 @asynccontextmanager
 async def open_reader(where: str, job_name: str | None) -> AsyncIterator[StateReader]:
-    """A ledger is an async context manager, and raises `StateError` if it cannot open."""
+    """A reader is an async context manager, and raises `StateError` if it cannot open."""
     reader: AbstractAsyncContextManager[StateReader]
     if is_shared(where):
         from chaser_trio.state.redis.reader import RedisReader

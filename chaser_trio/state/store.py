@@ -2,25 +2,27 @@
 
 Plain methods never wait: they note a change, which takes effect in order before the next async
 call answers. Times cross the seam as spans of seconds, so that a shared store can use its own
-clock. A granted ticket holds one of its host's slots until `release`, and is out until `put_back`
+clock. A granted request holds one of its host's slots until `release`, and is out until `put_back`
 or `finish`. If its worker dies before that is committed, it is pending again.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import attrs
 
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import SettingsError, StateError
-from chaser_trio.frontier.queued import QueuedRequest
+from chaser_trio.frontier.queued import QueuedRequest, unpack
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
+from chaser_trio.storable import JsonValue
 
 
 @attrs.frozen(kw_only=True)
@@ -32,7 +34,9 @@ class Saved:
     resumed: bool = False
     path: Path | None = None
     worker: str | None = None  # this worker's name, if the store is shared
-    stages: Mapping[str, tuple[Any, bool]] = attrs.field(factory=dict)  # state, and if it closed
+    stages: Mapping[str, tuple[JsonValue, bool]] = attrs.field(
+        factory=dict
+    )  # state, and if it closed
     held: Sequence[str] = ()  # items that wait to be handed over, oldest first
 
 
@@ -40,7 +44,7 @@ class Saved:
 class Progress:
     """What the pipeline has made durable, up to the pages finished so far."""
 
-    stages: Mapping[str, Any] = attrs.field(factory=dict)
+    stages: Mapping[str, JsonValue] = attrs.field(factory=dict)
     hold: Sequence[str] = ()  # joins the end of the held items
     release: int = 0  # then so many leave the front
     last: bool = False
@@ -50,13 +54,13 @@ class Progress:
 class LeaseBatch:
     requests: Sequence[
         tuple[QueuedRequest, ThrottleState]
-    ] = ()  # each with the pace that it was granted under
+    ] = ()  # each with the throttle that it was granted under
     pending: int = 0
     wake_in: float | None = None  # when a waiting host or retry falls due
-    exhausted: bool = False  # nothing is pending, and no ticket is out with any worker
+    exhausted: bool = False  # nothing is pending, and no request is out with any worker
     out_of_pages: bool = False  # this run has spent `max_pages`
     skipped: Mapping[str, int] = attrs.field(factory=dict)  # the change in refusals, by reason
-    send_within: float | None = None  # after this, others may be granted the same slots
+    send_within: float = math.inf  # after this, others may be granted the same slots
 
 
 @attrs.frozen(kw_only=True)
@@ -66,6 +70,14 @@ class Selection:
     seed: str | None = None
     host: str | None = None
     older_than: float | None = None
+
+    def matches(self, host: str, age: float, packed: str) -> bool:
+        """Whether a stored request is among them."""
+        return (
+            self.host in (None, host)
+            and (self.older_than is None or age > self.older_than)
+            and self.seed in (None, unpack(packed)[0].seed)
+        )
 
 
 class FrontierStore(Protocol):
@@ -82,17 +94,17 @@ class FrontierStore(Protocol):
         """This worker has admitted all its seeds."""
 
     async def lease(self, wanted: int) -> LeaseBatch:
-        """Grant tickets of hosts that are due: by priority, then host by host in turn.
+        """Grant requests of hosts that are due: by priority, then host by host in turn.
 
         A host is due when it has a free slot, is not paused, and its gap has passed since `sent`.
-        A host with a gap grants nothing more until the last ticket is `sent` or released. Tickets
+        A host with a gap grants nothing more until the last request is `sent` or released. Requests
         in flight and pages spent never add up to more than `max_pages`.
         """
 
     def sent(self, queued: QueuedRequest, ago: float) -> None: ...
 
     def throttle(self, host: str) -> ThrottleState:
-        """The latest pace of a host that one of this worker's tickets holds a slot of."""
+        """The latest throttle of a host that one of this worker's requests holds a slot of."""
 
     def release(
         self, queued: QueuedRequest, throttle: ThrottleState, *, pause: float, spent: bool
@@ -100,32 +112,32 @@ class FrontierStore(Protocol):
         """Free the host's slot. `spent` counts a page against `max_pages`."""
 
     def put_back(self, queued: QueuedRequest, wait: float) -> None:
-        """Make it pending again, with its new course, to be granted after `wait`."""
+        """Make it pending again, with its new state, to be granted after `wait`."""
 
     async def land(self, queued: QueuedRequest, key: str) -> bool:
         """Claim the page `key` for this hop, unless it is out or has ever reached a callback."""
 
     def finish(self, queued: QueuedRequest, outcome: Outcome) -> None:
-        """End a ticket that went round the ring, for good once the next `commit` is made.
+        """End a request whose items are written, for good once the next `commit` is made.
 
-        A ticket that has `landed` is recorded under that key in place of its own. A duplicate
+        A request that has `landed` is recorded under that key in place of its own. A duplicate
         leaves no record.
         """
 
     def redirect(self, queued: QueuedRequest, outcome: Outcome, hop: QueuedRequest) -> None:
-        """End a ticket and queue its hop, as one step. Those of robots.txt leave no record."""
+        """End a request and queue its hop, as one step. Those of robots.txt leave no record."""
 
     async def robots(self, origin: str) -> RobotsFile | None: ...
 
     def await_robots(self, queued: QueuedRequest, *, probe: bool = False) -> None:
-        """Queue this robots.txt ticket, unless its origin is awaited already.
+        """Queue this robots.txt request, unless its origin is awaited already.
 
-        Until `put_robots`, its host grants robots.txt tickets alone. Unless it is a `probe`, a
+        Until `put_robots`, its host grants robots.txt requests alone. Unless it is a `probe`, a
         shared store may pass it over when another worker has just fetched the file.
         """
 
     def put_robots(self, queued: QueuedRequest, file: RobotsFile) -> None:
-        """End a robots.txt ticket. An unreadable file is forgotten at the next run."""
+        """End a robots.txt request. An unreadable file is forgotten at the next run."""
 
     async def jar(self, site: str) -> CookieJar:
         """The site's cookies, for the caller to change and report through `put_cookies`."""
@@ -157,6 +169,7 @@ class FrontierStore(Protocol):
 
 
 ITEMS = "items"
+DROPPED = Outcome("skipped", "dropped")
 
 
 def check_trappers(config: CrawlConfig, stored: Sequence[str], where: object) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from chaser_trio import urls
-from chaser_trio.frontier.queued import Provenance, QueuedRequest
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.headers import Headers
 from chaser_trio.logs import Log
+from chaser_trio.policy.scope import Provenance
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Response
 from chaser_trio.settings import Settings

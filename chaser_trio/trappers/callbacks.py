@@ -21,7 +21,7 @@ from chaser_trio.response import Response
 
 @attrs.frozen
 class PageContext:
-    """What the built-in trappers may know of the page in hand."""
+    """What the built-in trappers may know of the page being parsed."""
 
     queued: QueuedRequest
     scope: Scope

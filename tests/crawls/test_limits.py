@@ -4,9 +4,8 @@ import pytest
 import trio
 
 from chaser_trio import CrawlTrapper, Engine, Request, SettingsError
-from chaser_trio.actors import frontier
 from chaser_trio.testing import FakePage, FakeWeb
-from tests.support.sites import A, B, Walker, crawl, links, star
+from tests.support.sites import A, B, Walker, bounded, crawl, links, star
 
 pytestmark = pytest.mark.trio
 
@@ -75,19 +74,23 @@ async def test_a_stalled_consumer_stops_the_fetching(autojump_clock):
         assert (await running.wait()).items_scraped == 1000
 
 
-async def test_large_bodies_in_the_ring_withhold_leases(monkeypatch, autojump_clock):
-    monkeypatch.setattr(frontier, "BYTES_AHEAD", 10_000)
+async def test_large_bodies_that_wait_withhold_leases(autojump_clock):
     web = FakeWeb(default=lambda visit: "x" * 1000, latency=0.1)
-    async with Engine(transport=web).open(Walker(start_urls=[f"{A}/{n}" for n in range(99)])):
+    engine = Engine(transport=web, actors=bounded(bytes_ahead=10_000))
+    async with engine.open(Walker(start_urls=[f"{A}/{n}" for n in range(99)])):
         await trio.sleep(30)
         assert 10 <= len(web.urls) <= 14
 
 
-async def test_seeds_are_pulled_lazily(monkeypatch, autojump_clock):
-    monkeypatch.setattr(frontier, "SEEDS_AHEAD", 100)
+async def test_seeds_are_pulled_lazily(autojump_clock):
     numbers = itertools.count()
     trapper = Walker(start_urls=(f"{A}/{n}" for n in numbers))
-    found, _, _ = await crawl(FakeWeb(default=lambda _: "", latency=1), trapper, max_pages=20)
+    found, _, _ = await crawl(
+        FakeWeb(default=lambda _: "", latency=1),
+        trapper,
+        max_pages=20,
+        actors=bounded(seeds_ahead=100),
+    )
     assert len(found) == 20
     assert next(numbers) < 1500
 

@@ -17,9 +17,8 @@ from chaser_trio import (
     Skip,
     Stage,
 )
-from chaser_trio.actors import frontier, robots_book
 from chaser_trio.testing import FakePage, FakeWeb
-from tests.support.sites import QUICK, A, B, Walker, crawl, links, read_jsonl, star
+from tests.support.sites import QUICK, A, B, Walker, bounded, crawl, links, read_jsonl, star
 
 on_trio = pytest.mark.trio
 
@@ -179,23 +178,24 @@ async def test_the_last_report_of_stats_may_ask_the_crawl():
 
 
 @on_trio
-async def test_unreadable_robots_files_are_not_asked_for_again_in_a_wide_crawl(
-    monkeypatch, autojump_clock
-):
-    monkeypatch.setattr(robots_book, "ORIGINS_IN_MEMORY", 2)
+async def test_unreadable_robots_files_are_not_asked_for_again_in_a_wide_crawl(autojump_clock):
     web = FakeWeb(default=lambda visit: FakePage(status=500), latency=1)
     seeds = [f"https://{n}.example" for n in range(30)]
-    _, _, stats = await crawl(web, Walker(start_urls=seeds), concurrency=8)
+    _, _, stats = await crawl(
+        web, Walker(start_urls=seeds), concurrency=8, actors=bounded(origins_in_memory=2)
+    )
     assert (len(web.visits), stats.requests_failed) == (4 * 30, 30)
 
 
 @on_trio
-async def test_a_delayed_host_does_not_keep_back_the_seeds_behind_its_own(
-    monkeypatch, autojump_clock
-):
-    monkeypatch.setattr(frontier, "SEEDS_AHEAD", 100)
+async def test_a_delayed_host_does_not_keep_back_the_seeds_behind_its_own(autojump_clock):
     web = FakeWeb({f"{A}/robots.txt": "User-agent: *\nCrawl-delay: 9"})
-    await crawl(web, Walker(start_urls=[*(f"{A}/{n}" for n in range(2000)), B]), max_seconds=60)
+    await crawl(
+        web,
+        Walker(start_urls=[*(f"{A}/{n}" for n in range(2000)), B]),
+        max_seconds=60,
+        actors=bounded(seeds_ahead=100),
+    )
     assert f"{B}/" in web.urls
 
 

@@ -2,7 +2,7 @@ import pytest
 import trio
 
 from chaser_trio import Engine, RateLimitHook, Request, RetryPolicy, RobotsHook
-from chaser_trio.actors import fetcher_pool
+from chaser_trio.config import Bounds
 from chaser_trio.testing import Actors, FakePage, FakeWeb
 from tests.support.sites import A, B, Walker, crawl, links, star
 
@@ -75,21 +75,23 @@ async def test_a_slow_host_does_not_slow_another(autojump_clock):
     assert max(times(web, "b.example")) < 12
 
 
-async def test_live_fetchers_are_capped(monkeypatch, autojump_clock):
-    monkeypatch.setattr(fetcher_pool, "IDLE_CONNECTIONS", 3)
+async def test_live_fetchers_are_capped(autojump_clock):
     live, counts = set(), []
 
-    async def counted(config, transport, frontier, leases, pages):
+    async def counted(config, transport, frontier, leases):
         live.add(id(leases))
         await trio.sleep(0.01)
         counts.append(len(live))
-        await Actors().fetcher(config, transport, frontier, leases, pages)
+        await Actors().fetcher(config, transport, frontier, leases)
         live.remove(id(leases))
 
     seeds = [f"https://{n}.example/{page}" for n in range(40) for page in range(2)]
     web = FakeWeb(latency=1, default=lambda visit: "")
     found, _, _ = await crawl(
-        web, Walker(start_urls=seeds), concurrency=2, actors=Actors(fetcher=counted)
+        web,
+        Walker(start_urls=seeds),
+        concurrency=2,
+        actors=Actors(fetcher=counted, bounds=Bounds(idle_connections=3)),
     )
     assert len(found) == 80
     assert max(counts) <= 5

@@ -14,7 +14,7 @@ import pytest
 import trio
 
 from chaser_trio import Engine, JsonlStore, RetryPolicy
-from chaser_trio.frontier import admission, scheduler
+from chaser_trio.config import Bounds
 from chaser_trio.testing import Actors, FakePage, FakeWeb
 from tests.support.nginx import nginx
 from tests.support.sites import Walker, crawl, links, read_jsonl
@@ -56,30 +56,25 @@ class RandomSite:
         return Counter(seen & self._good)
 
 
-@pytest.fixture
-def cramped(monkeypatch):
-    """Shrink every cache, so that small sites take the paths of large ones."""
-    monkeypatch.setattr(scheduler, "REQUESTS_IN_MEMORY", 2)
-    monkeypatch.setattr(scheduler, "IDLE_HOSTS", 1)
-    monkeypatch.setattr(admission, "RECENT_LINKS", 3)
+# Every cache shrunk, so that small sites take the paths of large ones.
+CRAMPED = Bounds(requests_in_memory=2, idle_hosts=1, recent_links=3)
 
 
-def random_options(rng):
+def random_options(rng, bounds=CRAMPED):
     return {
         "concurrency": rng.choice([1, 2, 16]),
         "host_concurrency": rng.choice([1, 2, 4]),
         "strategy": rng.choice(["bfs", "dfs"]),
-        "actors": Actors(capacity=rng.choice([1, 1, 2, 64])),
+        "actors": Actors(capacity=rng.choice([1, 1, 2, 64]), bounds=bounds),
     }
 
 
 @pytest.mark.trio
 @pytest.mark.parametrize("seed", range(40))
-async def test_each_reachable_page_is_handled_once_and_politely(seed, autojump_clock, request):
-    if seed % 2:
-        request.getfixturevalue("cramped")
+async def test_each_reachable_page_is_handled_once_and_politely(seed, autojump_clock):
     rng = random.Random(seed)
-    site, options, delay = RandomSite(rng, 60), random_options(rng), rng.choice([0, 0, 0.5, 3])
+    site, options = RandomSite(rng, 60), random_options(rng, CRAMPED if seed % 2 else Bounds())
+    delay = rng.choice([0, 0, 0.5, 3])
 
     async def dawdle(item):
         await anyio.sleep(rng.expovariate(1))
@@ -102,7 +97,7 @@ async def test_each_reachable_page_is_handled_once_and_politely(seed, autojump_c
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("seed", range(4))
-async def test_the_same_holds_in_real_time_with_real_threads(seed, cramped):
+async def test_the_same_holds_in_real_time_with_real_threads(seed):
     rng = random.Random(seed)
     site = RandomSite(rng, 40)
     for answers in site.pages.values():
@@ -116,9 +111,7 @@ async def test_the_same_holds_in_real_time_with_real_threads(seed, cramped):
 
 @pytest.mark.trio
 @pytest.mark.parametrize("seed", range(12))
-async def test_cut_off_again_and_again_it_writes_each_page_once(
-    seed, tmp_path, autojump_clock, cramped
-):
+async def test_cut_off_again_and_again_it_writes_each_page_once(seed, tmp_path, autojump_clock):
     rng = random.Random(seed)
     site, out = RandomSite(rng, 80), tmp_path / "out.jsonl"
     web = FakeWeb(site.pages, latency=lambda url: rng.expovariate(5))

@@ -3,7 +3,6 @@ from collections import Counter
 import pytest
 
 from chaser_trio.errors import ProxiesExhausted, SettingsError
-from chaser_trio.policy import proxy_rotation
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.proxies import ProxyPool, ProxyRotation, ProxyRoutes
 
@@ -190,9 +189,8 @@ def test_a_proxy_outlives_a_blip_but_the_crawl_stops_when_all_are_dead():
         fetch(rotation, lambda _: Fault.PROXY)
 
 
-def test_the_longest_unused_host_is_forgotten(monkeypatch):
-    monkeypatch.setattr(proxy_rotation, "MAX_ROUTES", 0)
-    rotation = rotation_of(A, B)
+def test_the_longest_unused_host_is_forgotten():
+    rotation = ProxyRotation(ProxyPool([A, B]), [A, B], max_routes=0)
     fetch(rotation, lambda proxy: 403 if proxy == A else 200)
     assert {rotation.pick(HOST), rotation.pick(HOST)} == {B}
     for number in range(100):

@@ -7,7 +7,7 @@ import anyio
 import pytest
 
 from chaser_trio.errors import StateError
-from chaser_trio.frontier.queued import robots_ticket
+from chaser_trio.frontier.robots import robots_request
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.robots import RobotsFile
@@ -17,7 +17,7 @@ from chaser_trio.state.redis import connection as redis_connection
 from chaser_trio.state.redis import server as redis_server
 from chaser_trio.state.redis.store import RedisStore
 from chaser_trio.state.store import Progress
-from tests.support.redis import RedisServer, complete, granted, plan_for, queued
+from tests.support.redis import RedisServer, complete, config_for, granted, queued
 
 pytestmark = pytest.mark.trio
 
@@ -31,7 +31,7 @@ class Team:
         self.job, self._redis, self._stack, self._settings = uuid4().hex, redis, stack, settings
 
     async def join(self, *urls, seeded=True):
-        store = RedisStore(plan_for(self.job, **self._settings), f"{self._redis.url}?_lease=900")
+        store = RedisStore(config_for(self.job, **self._settings), f"{self._redis.url}?_lease=900")
         store.nudged = anyio.Event()
         store.saved = await self._stack.enter_async_context(store.open(lambda: store.nudged.set()))
         for url in urls:
@@ -57,7 +57,7 @@ async def team_on(redis, **settings):
 
 def stirred(store):
     """As a heartbeat leaves it, so that its next `lease` asks the server."""
-    store._stirred = True
+    store._is_stale = True
     return store
 
 
@@ -190,7 +190,7 @@ async def test_robots_txt_that_another_has_just_fetched_is_not_fetched_again(red
     async with team_on(redis) as team:
         one, two = await team.join(), await team.join()
         for store in (one, two):
-            store.await_robots(robots_ticket(queued(f"{A}/")))
+            store.await_robots(robots_request(queued(f"{A}/")))
         [robots] = await granted(one)
         one.release(robots, ThrottleState(), pause=0, spent=False)
         one.put_robots(robots, RobotsFile(expires=4e9))

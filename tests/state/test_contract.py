@@ -8,7 +8,7 @@ import attrs
 import pytest
 
 from chaser_trio.errors import StateError
-from chaser_trio.frontier.queued import robots_ticket
+from chaser_trio.frontier.robots import robots_request
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.robots import RobotsFile
@@ -18,7 +18,7 @@ from chaser_trio.state.reader import open_reader
 from chaser_trio.state.redis.store import RedisStore
 from chaser_trio.state.sqlite.store import SqliteStore
 from chaser_trio.state.store import ITEMS, Progress, Selection
-from tests.support.redis import DONE, RedisServer, complete, granted, plan_for, queued
+from tests.support.redis import DONE, RedisServer, complete, config_for, granted, queued
 
 pytestmark = pytest.mark.anyio
 
@@ -38,7 +38,7 @@ class State:
 
     @asynccontextmanager
     async def run(self, **settings):
-        config = plan_for(self._job, **settings)
+        config = config_for(self._job, **settings)
         kind = RedisStore if isinstance(self._where, str) else SqliteStore
         store = kind(config, self._where)
         async with store.open(lambda: None) as self.saved:
@@ -64,7 +64,7 @@ async def urls_granted(store, wanted=10):
     return [each.url for each in await granted(store, wanted)]
 
 
-async def test_a_ticket_comes_back_as_it_went_in_and_only_once(state):
+async def test_a_request_comes_back_as_it_went_in_and_only_once(state):
     odd = queued(f"{A}/?b=1&a=2", priority=-MAX_PRIORITY, depth=7, parent=A, meta={"x": "é\ud800"})
     async with state.run() as store:
         store.admit(odd)
@@ -121,7 +121,7 @@ async def test_a_pause_holds_one_host_alone(state):
         assert 90 < (await store.lease(1)).wake_in <= 100
 
 
-async def test_a_retry_returns_after_its_wait_with_its_new_course(state):
+async def test_a_retry_returns_after_its_wait_with_its_new_state(state):
     async with state.run() as store:
         admit(store, f"{A}/soon", f"{A}/late")
         for each, wait in zip(await granted(store), (0.05, 100), strict=True):
@@ -217,8 +217,8 @@ async def test_a_host_waits_for_its_robots_txt_which_is_kept_if_readable(state, 
     async with state.run() as store:
         admit(store, f"{A}/")
         assert await store.robots(A) is None
-        store.await_robots(robots_ticket(queued(f"{A}/")))
-        store.await_robots(robots_ticket(queued(f"{A}/other")))
+        store.await_robots(robots_request(queued(f"{A}/")))
+        store.await_robots(robots_request(queued(f"{A}/other")))
         [robots] = await granted(store)
         assert robots.state.robots_for == A
         store.release(robots, ThrottleState(), pause=0, spent=False)
@@ -232,7 +232,7 @@ async def test_a_host_waits_for_its_robots_txt_which_is_kept_if_readable(state, 
 async def test_a_probe_fetches_robots_txt_however_fresh_it_is(state):
     async with state.run() as store:
         for probe in (False, True):
-            store.await_robots(robots_ticket(queued(f"{A}/")), probe=probe)
+            store.await_robots(robots_request(queued(f"{A}/")), probe=probe)
             [robots] = await granted(store)
             store.release(robots, ThrottleState(), pause=0, spent=False)
             store.put_robots(robots, RobotsFile(expires=4e9))
@@ -354,7 +354,7 @@ async def test_a_state_that_the_trapper_cannot_continue_is_refused(state, change
         assert await urls_granted(store) == [f"{A}/"]
 
 
-async def test_the_ledger_counts_and_finds_each_request(state):
+async def test_the_reader_counts_and_finds_each_request(state):
     async with state.run() as store:
         admit(store, f"{A}/done", f"{A}/failed")
         done, failed = await granted(store)

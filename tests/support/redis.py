@@ -7,8 +7,9 @@ from pathlib import Path
 
 from chaser_trio import Request, urls
 from chaser_trio.config import CrawlConfig, TrapperConfig
-from chaser_trio.frontier.queued import Provenance, QueuedRequest, details_of, identity, rank_of
+from chaser_trio.frontier.queued import QueuedRequest, details_of, identity, rank_of
 from chaser_trio.policy.outcome import Outcome
+from chaser_trio.policy.scope import Provenance
 from chaser_trio.settings import Settings
 from tests.support.machine import free_port, program, server_process, wait_until
 
@@ -69,7 +70,7 @@ def redis_cluster(folder, *more_options):
         yield nodes
 
 
-def plan_for(job, *, trapper="Books", methods=("book",), **settings):
+def config_for(job, *, trapper="Books", methods=("book",), **settings):
     method = dict.fromkeys(methods, print).get
     trapper = TrapperConfig(
         name=trapper, scope=None, handle_statuses=(), mime_types={}, method=method

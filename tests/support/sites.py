@@ -3,11 +3,16 @@
 import json
 
 from chaser_trio import Engine, RetryPolicy, Trapper
-from chaser_trio.testing import FakeWeb
+from chaser_trio.config import Bounds
+from chaser_trio.testing import Actors, FakeWeb
 
 A = "https://a.example"
 B = "https://b.example"
 QUICK = RetryPolicy(backoff=0.001)
+
+
+def bounded(**bounds):
+    return Actors(bounds=Bounds(**bounds))
 
 
 def links(*targets):

@@ -46,15 +46,16 @@ async def test_the_frontier_leases_robots_first_and_each_seed_once():
     assert actors.stats.received[-1].finish_reason == "finished"
 
 
-async def test_a_fetcher_reports_a_hop_to_the_frontier_and_a_failure_to_the_parser():
-    actors = only("fetcher")
-    await Engine(actors=actors, transport=FakeWeb({HOME: FakePage.redirect("/new")})).run(Walker())
-    reports = [each for each in actors.frontier.received if isinstance(each, m.Fetched)]
-    assert {each.lease.queued.url: each.hop and each.hop.url for each in reports} == {
-        HOME: f"{A}/new",
-        GONE: None,
-    }
-    assert [page.outcome.reason for page in actors.parser.received] == ["HTTP 404"]
+async def test_a_fetcher_gives_one_result_for_each_lease_and_follows_nothing():
+    actors, web = only("fetcher"), FakeWeb({HOME: FakePage.redirect("/new")})
+    await Engine(actors=actors, transport=web).run(Walker())
+    results = [each.result for each in actors.frontier.received if isinstance(each, m.Fetched)]
+    assert sorted((each.queued.url, each.response.status) for each in results) == [
+        (HOME, 302),
+        (GONE, 404),
+    ]
+    assert sorted(web.urls) == [HOME, GONE]
+    assert "HTTP 404" in [page.outcome.reason for page in actors.parser.received]
 
 
 async def test_the_parser_turns_one_page_into_one_message():

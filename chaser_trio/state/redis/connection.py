@@ -1,7 +1,7 @@
 """One worker's connection to the shared frontier: batched calls that take effect once.
 
 A call is repeated until it is answered, and the script knows a repeat by its number. A server
-that restarts may have lost its last calls. Requests in hand are then simply done again, but a
+that restarts may have lost its last calls. Leased requests are then simply done again, but a
 worker does not report a link twice, so it keeps its latest admissions to send them again.
 """
 
@@ -9,7 +9,6 @@ import json
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any
 from uuid import uuid4
 
 import anyio
@@ -17,6 +16,7 @@ import anyio
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import StateError
 from chaser_trio.runtime import nursery
+from chaser_trio.state.redis.forms import Answer, terms
 from chaser_trio.state.redis.server import (
     ANSWER_SECONDS,
     WORKER_SCRIPT,
@@ -26,9 +26,9 @@ from chaser_trio.state.redis.server import (
     Unavailable,
     key_of,
 )
+from chaser_trio.storable import JsonValue
 
-Operation = Sequence[Any]  # the name of one of the script's `ops`, and its arguments
-Answer = dict[str, Any]  # the JSON object that the script returns
+Operation = Sequence[JsonValue]  # the name of one of the script's `ops`, and its arguments
 
 LEASE_SECONDS = 20
 BEATS_PER_LEASE = 10
@@ -50,13 +50,7 @@ class Connection:
         self.lease_seconds = float(server.options.get("_lease", LEASE_SECONDS))  # for tests
         self._config, self._server = config, server
         self._script = Script(WORKER_SCRIPT, config.name)
-        self._caller = {
-            "name": self.name,
-            "lease": self.lease_seconds,
-            "delay": config.politeness.delay,
-            "concurrency": config.politeness.concurrency,
-            "max_pages": config.settings.max_pages or False,
-        }
+        self._caller = {"name": self.name, "lease": self.lease_seconds, **terms(config)}
         self._client: Client | StateError = self._disconnected  # or why there is none
         self._calling = anyio.CancelScope()
         self._number = 0

@@ -2,21 +2,46 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 
-from chaser_trio.frontier.queued import QueuedRequest, unpack
+from chaser_trio.config import CrawlConfig
+from chaser_trio.frontier.queued import RANKS_PER_PRIORITY, URGENT, QueuedRequest, unpack
 from chaser_trio.policy.cookies import Cookie, site_of
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
+from chaser_trio.storable import JsonValue
+
+Answer: TypeAlias = Any  # what a script returns, parsed from JSON
 
 TEAM_VARIABLE = "_CHASER_TEAM"  # the same in all processes of one `--workers`, for `ops.join`
 
 
-def flat_request(queued: QueuedRequest) -> Sequence[Any]:
-    """As `new_record` in tickets.lua takes it."""
+# A page that was leased at so many deaths of workers is a suspect, and from then on is given out
+# alone. Only a death in that state counts further, so its innocent companions are never failed.
+SUSPECT_DEATHS = 2
+FATAL_DEATHS = 4
+
+
+def terms(config: CrawlConfig) -> dict[str, JsonValue]:
+    """The numbers that the scripts work with. They hold no policy of their own."""
+    fatal = Outcome("failed", "worker died", detail=f"{FATAL_DEATHS} workers died on this page")
+    return {
+        "delay": config.politeness.delay,
+        "concurrency": config.politeness.concurrency,
+        "max_pages": config.settings.max_pages or False,
+        "ranks_per_priority": RANKS_PER_PRIORITY,
+        "urgent": URGENT,
+        "suspect_deaths": SUSPECT_DEATHS,
+        "fatal_deaths": FATAL_DEATHS,
+        "fatal_outcome": flat_outcome(fatal),
+    }
+
+
+def flat_request(queued: QueuedRequest) -> Sequence[JsonValue]:
+    """As `new_record` in requests.lua takes it."""
     names = queued.callbacks()
     return (
         queued.key,
@@ -29,19 +54,19 @@ def flat_request(queued: QueuedRequest) -> Sequence[Any]:
         queued.added,
         queued.packed(),
         bool(names) and json.dumps([queued.provenance.trapper, *names]),
-        bool(queued.state.robots_for),
+        not queued.kind.is_page,
     )
 
 
-def request_of(granted: Sequence[Any]) -> QueuedRequest:
-    """From what `grant` in tickets.lua gives."""
+def request_of(granted: Answer) -> QueuedRequest:
+    """From what `grant` in requests.lua gives."""
     key, url, host, rank, depth, parent, added, packed = granted
     return QueuedRequest(
         key, url or key, host, int(rank), depth, parent or None, float(added), *unpack(packed)
     )
 
 
-def flat_outcome(outcome: Outcome) -> Sequence[Any]:
+def flat_outcome(outcome: Outcome) -> Sequence[JsonValue]:
     return outcome.state, outcome.reason, outcome.status or False, outcome.detail
 
 

@@ -1,26 +1,26 @@
-"""A worker's copy of hosts' paces and cookies, kept true by the news that each answer brings."""
+"""A worker's copy of hosts' throttles and cookies, kept true by the news in each answer."""
 
 import json
-from collections import Counter, OrderedDict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from cachetools import LRUCache
 
 from chaser_trio.policy.cookies import CookieJar
 from chaser_trio.policy.throttle import ThrottleState
+from chaser_trio.state.redis.forms import Answer
 
-JARS_IN_MEMORY = 10_000
 
-
-class HostNews:
-    def __init__(self) -> None:
-        self._news: Mapping[str, Sequence[Any]] = {}
+class HostCache:
+    def __init__(self, most_jars: int) -> None:
+        self._news: Mapping[str, Answer] = {}
         self._slots: Counter[str] = Counter()
         self._throttles: dict[
             str, tuple[int, ThrottleState]
         ] = {}  # of hosts in `_slots`, with the version
-        self._jars: OrderedDict[str, tuple[int, CookieJar]] = OrderedDict()  # likewise
+        self._jars: LRUCache[str, tuple[int, CookieJar]] = LRUCache(most_jars)  # likewise
 
-    def hear(self, news: Mapping[str, Sequence[Any]]) -> None:
+    def update(self, news: Mapping[str, Answer]) -> None:
         """Take what `host_news` in exchange.lua says of the hosts that a call has touched."""
         self._news = news
         for host, (*_, site, jar_version) in news.items():
@@ -48,7 +48,7 @@ class HostNews:
         return self._throttles[host][1]
 
     def release(self, host: str, throttle: ThrottleState) -> int:
-        """Give up a slot, and return the version of the pace that the new one follows from."""
+        """Give up a slot, and return the version of the throttle that the new one follows from."""
         version = self._throttles[host][0]
         self._throttles[host] = version, throttle
         self._slots[host] -= 1
@@ -57,18 +57,13 @@ class HostNews:
         return version
 
     def jar(self, site: str) -> CookieJar | None:
-        if site not in self._jars:
-            return None
-        self._jars.move_to_end(site)
-        return self._jars[site][1]
+        return self._jars[site][1] if site in self._jars else None
 
     def keep_jar(self, site: str, version: int, jar: CookieJar) -> CookieJar:
         self._jars[site] = version, jar
-        if len(self._jars) > JARS_IN_MEMORY:
-            self._jars.popitem(last=False)
         return jar
 
-    def changed_jar(self, site: str) -> None:
+    def count_jar_change(self, site: str) -> None:
         """The server counts this change too, so the versions differ only if another made one."""
         if site in self._jars:
             version, jar = self._jars[site]

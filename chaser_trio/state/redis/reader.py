@@ -1,15 +1,16 @@
-"""The ledger of a crawl in Redis. It only reads."""
+"""The reader of a crawl in Redis. It only reads."""
 
 import json
 from collections import Counter
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
-from typing import Any, Self
+from typing import Self
 
 from anyio import AsyncContextManagerMixin
 
 from chaser_trio.errors import StateError
 from chaser_trio.state.reader import Counts, UrlRecord
+from chaser_trio.state.redis.forms import Answer
 from chaser_trio.state.redis.server import READER_SCRIPT, Script, Server, job_names, key_of
 
 
@@ -57,13 +58,13 @@ class RedisReader(AsyncContextManagerMixin):
         found = [_entry(record) for record in await self._ask("failures", limit)]
         return sorted(found, key=lambda entry: entry.key)
 
-    async def _ask(self, *operation: object) -> Any:
+    async def _ask(self, *operation: object) -> Answer:
         with self._server.translated():
             return await self._script.run(self._client, json.dumps(operation))
 
-    async def _tally(self, shelf: str) -> Counter[tuple[str, str]]:
+    async def _tally(self, tally: str) -> Counter[tuple[str, str]]:
         with self._server.translated():
-            scan = self._client.hscan_iter(key_of(self._job, shelf), count=1000)
+            scan = self._client.hscan_iter(key_of(self._job, tally), count=1000)
             fields = {field: int(count) async for field, count in scan}
         counts: Counter[tuple[str, str]] = Counter()
         for field, count in fields.items():
@@ -72,7 +73,7 @@ class RedisReader(AsyncContextManagerMixin):
         return counts
 
 
-def _entry(record: Mapping[str, Any]) -> UrlRecord:
+def _entry(record: Answer) -> UrlRecord:
     return UrlRecord(
         key=record["key"],
         url=record["url"] or record["key"],

@@ -27,7 +27,7 @@ FORMAT = 1
 ANSWER_SECONDS = 10
 CONNECT_SECONDS = 5
 
-WORKER_SCRIPT = ("base", "records", "caller", "hosts", "tickets", "memory", "workers", "exchange")
+WORKER_SCRIPT = ("base", "records", "caller", "hosts", "requests", "memory", "workers", "exchange")
 READER_SCRIPT = ("base", "records", "reader")
 
 _PASSING_ERRORS = (

@@ -1,8 +1,8 @@
-"""The frontier store that workers share. The rules are in `lua/`, and run on the server.
+"""The frontier store that workers share. Its scheduler is in `lua/`, and runs on the server.
 
 Plain methods only note an operation, and the next async call sends all that is noted in one
-script. A worker that the server took for dead is "ousted": others have its tickets by now, so it
-is granted nothing until it has let go of them all, and no key is ever in its hands twice.
+script. If the server has taken this worker for dead, its leases have expired and others have those
+requests. It is then granted nothing until it has ended them all, so it never holds one key twice.
 """
 
 import json
@@ -11,7 +11,6 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from itertools import count
-from typing import Any
 from uuid import uuid4
 
 import attrs
@@ -19,7 +18,7 @@ import attrs
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import StateError
-from chaser_trio.frontier.queued import QueuedRequest
+from chaser_trio.frontier.queued import QueuedRequest, has_given_items, with_new_tries
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
@@ -28,15 +27,17 @@ from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.state.redis.connection import Connection, Operation
 from chaser_trio.state.redis.forms import (
     TEAM_VARIABLE,
+    Answer,
     cookie_of,
     flat_outcome,
     flat_request,
     request_of,
     text_of,
 )
-from chaser_trio.state.redis.hosts import HostNews
+from chaser_trio.state.redis.hosts import HostCache
 from chaser_trio.state.redis.server import FORMAT, Server
 from chaser_trio.state.store import (
+    DROPPED,
     ITEMS,
     LeaseBatch,
     Progress,
@@ -45,6 +46,7 @@ from chaser_trio.state.store import (
     check_callback,
     check_trappers,
 )
+from chaser_trio.storable import JsonValue
 
 
 class RedisStore:
@@ -52,36 +54,37 @@ class RedisStore:
         self._config, self._clock = config, config.clock
         self._server = Server(url)
         self._connection = Connection(config, self._server)
-        self._hosts = HostNews()
+        self._hosts = HostCache(config.bounds.origins_in_memory)
         self._learnt = attrs.evolve(config.politeness, delay=0)  # each worker adds its own delay
         self._noted: list[Operation] = []
+        self._admissions: list[JsonValue] = []  # of the last operation, if that is an `admit`
         self._finished: list[Operation] = []  # these wait for `commit`
         self._finished_leases = 0
-        self._in_hand: set[str] = set()
-        self._ousted = False
+        self._leased: set[str] = set()
+        self._expired = False
         self._skipped: Counter[str] = Counter()
         self._held: deque[str] = deque()  # ids, oldest first
         self._held_ids = count()
         self._run = 0
         # The latest grant holds until this worker or another changes something, or a time comes.
         self._latest = LeaseBatch()
-        self._stirred = True
+        self._is_stale = True
         self._has_news = False  # sent since then, so that other workers may need waking
-        self._sated = True  # it gave all that was wanted, so there may be more
+        self._was_filled = True  # it gave all that was wanted, so there may be more
         self._wake_at = float("inf")
 
     @asynccontextmanager
     async def open(self, wake_up: Callable[[], None]) -> AsyncIterator[Saved]:
-        def stir() -> None:
-            if not self._stirred:
-                self._stirred = True
+        def mark_stale() -> None:
+            if not self._is_stale:
+                self._is_stale = True
                 wake_up()
 
-        async with self._connection.open(stir):
+        async with self._connection.open(mark_stale):
             self._check(await self._connection.survey())
             yield await self._join()
 
-    def _check(self, survey: Mapping[str, Any]) -> None:
+    def _check(self, survey: Answer) -> None:
         config, server = self._config, self._server
         if survey["eviction"].startswith("allkeys"):  # the others spare keys that never expire
             raise StateError(
@@ -106,7 +109,7 @@ class RedisStore:
 
     async def _join(self) -> Saved:
         trappers = json.dumps([trapper.name for trapper in self._config.trappers])
-        joiner = {
+        joiner: JsonValue = {
             "identity": {"format": FORMAT, "crawl": uuid4().hex, "trappers": trappers},
             "team": os.environ.get(TEAM_VARIABLE, self._connection.name),
             "retry_failed": self._config.settings.retry_failed,
@@ -114,8 +117,9 @@ class RedisStore:
         }
         joined = await self._ask("join", joiner)
         self._check_trappers(joined["meta"])  # another may have come first since the survey
-        while await self._ask("retry_some"):
-            pass
+        while failed := await self._ask("some_failed"):
+            anew = {key: packed and with_new_tries(packed) for key, packed in failed.items()}
+            self._noted.append(("retry", anew))
         self._run, self._held = joined["run"], deque(sorted(joined["held"]))
         return Saved(
             crawl_id=joined["meta"]["crawl"],
@@ -125,28 +129,29 @@ class RedisStore:
             held=[joined["held"][each] for each in self._held],
         )
 
-    async def _ask(self, *operation: Any) -> Any:
+    async def _ask(self, *operation: JsonValue) -> Answer:
         """Send what is noted and then this, whose result is returned."""
         operations, self._noted = [*self._noted, operation], []
         self._has_news |= len(operations) > 1 and operation[0] != "lease"
         answer = await self._connection.exchange(operations)
-        if answer["ousted"]:
-            self._let_go()
+        if answer["expired"]:
+            self._on_expiry()
         self._skipped.update(answer["skipped"])
-        self._hosts.hear(answer["hosts"])
+        self._hosts.update(answer["hosts"])
         return answer["result"]
 
-    def _let_go(self) -> None:
-        if lost := len(self._in_hand) + len(self._finished):
+    def _on_expiry(self) -> None:
+        if lost := len(self._leased) + len(self._finished):
             self._config.log.warning("leases lost, so some pages are done again", requests=lost)
-        self._ousted = self._stirred = True
+        self._expired = self._is_stale = True
         self._finished, self._finished_leases = [], 0
         self._hosts.forget_jars()
 
     def admit(self, queued: QueuedRequest) -> None:
         if not (self._noted and self._noted[-1][0] == "admit"):
-            self._noted.append(("admit", []))
-        self._noted[-1][1].append(flat_request(queued))
+            self._admissions = []
+            self._noted.append(("admit", self._admissions))
+        self._admissions.append(flat_request(queued))
 
     def refuse(self, queued: QueuedRequest, reason: str) -> None:
         self._noted.append(("refuse", flat_request(queued), Outcome("skipped", reason).reason))
@@ -155,29 +160,29 @@ class RedisStore:
         self._noted.append(("seeded",))
 
     async def lease(self, wanted: int) -> LeaseBatch:
-        if self._ousted and not self._in_hand:
-            self._ousted, self._stirred = False, True
-        wanted = 0 if self._ousted else wanted
-        may_gain = wanted and (self._sated or self._clock() >= self._wake_at)
-        if self._noted or self._has_news or self._stirred or may_gain:
+        if self._expired and not self._leased:
+            self._expired, self._is_stale = False, True
+        wanted = 0 if self._expired else wanted
+        may_gain = wanted and (self._was_filled or self._clock() >= self._wake_at)
+        if self._noted or self._has_news or self._is_stale or may_gain:
             grant = await self._lease(wanted)
         else:
             grant = self._latest
         skipped, self._skipped = self._skipped, Counter()
         wake_in = None if self._wake_at == float("inf") else self._wake_at - self._clock()
-        if self._ousted and not self._in_hand:
+        if self._expired and not self._leased:
             wake_in = 0
         return attrs.evolve(grant, wake_in=wake_in, skipped=skipped)
 
     async def _lease(self, wanted: int) -> LeaseBatch:
-        asked_at, in_hand = self._clock(), len(self._in_hand)
+        asked_at, leased = self._clock(), len(self._leased)
         has_news = self._has_news or bool(self._noted)
-        self._stirred = self._has_news = False
-        result = await self._ask("lease", wanted, in_hand, self._finished_leases, has_news)
-        requests = [request_of(flat) for flat in result["tickets"]]
+        self._is_stale = self._has_news = False
+        result = await self._ask("lease", wanted, leased, self._finished_leases, has_news)
+        requests = [request_of(flat) for flat in result["requests"]]
         self._hosts.hold_slots(queued.host for queued in requests)
-        self._in_hand.update(queued.key for queued in requests)
-        self._sated = len(requests) == wanted
+        self._leased.update(queued.key for queued in requests)
+        self._was_filled = len(requests) == wanted
         wake_in = result["wake_in"]
         self._wake_at = float("inf") if wake_in is False else self._clock() + wake_in
         self._latest = LeaseBatch(
@@ -210,24 +215,29 @@ class RedisStore:
         self._noted.append(("release", queued.key, queued.host, pause, spent, *terms))
 
     def put_back(self, queued: QueuedRequest, wait: float) -> None:
-        self._in_hand.remove(queued.key)
+        self._leased.remove(queued.key)
         self._noted.append(("put_back", queued.key, queued.packed(), wait))
 
     async def land(self, queued: QueuedRequest, key: str) -> bool:
-        return bool(await self._ask("land", queued.key, key))
+        known = await self._ask("land", queued.key, key)
+        if known and has_given_items(*known):
+            self._noted.append(("leave_alone", key))
+            return False
+        return known is not False
 
     def finish(self, queued: QueuedRequest, outcome: Outcome) -> None:
-        self._in_hand.remove(queued.key)
-        self._stirred |= not self._in_hand  # the crawl may be over, or a suspect may be had
-        if not self._ousted:
+        self._leased.remove(queued.key)
+        self._is_stale |= not self._leased  # the crawl may be over, or a suspect may be had
+        if not self._expired:
             packed = outcome.state == "failed" and queued.packed()
             ending = (flat_outcome(outcome), packed, queued.landed or False, outcome.is_duplicate)
             self._finished.append(("finish", queued.key, *ending))
             self._finished_leases += 2 if queued.landed else 1
 
     def redirect(self, queued: QueuedRequest, outcome: Outcome, hop: QueuedRequest) -> None:
-        self._in_hand.remove(queued.key)
-        self._noted.append(("redirect", queued.key, flat_outcome(outcome), flat_request(hop)))
+        self._leased.remove(queued.key)
+        ending = (flat_outcome(outcome), not queued.kind.is_page)
+        self._noted.append(("redirect", queued.key, *ending, flat_request(hop)))
 
     async def robots(self, origin: str) -> RobotsFile | None:
         found = await self._ask("robots", origin)
@@ -238,9 +248,13 @@ class RedisStore:
         self._noted.append(("await_robots", flat_request(queued), origin, self._clock(), probe))
 
     def put_robots(self, queued: QueuedRequest, file: RobotsFile) -> None:
-        self._in_hand.remove(queued.key)
+        self._leased.remove(queued.key)
         origin = str(queued.state.robots_for)
-        robots = {"file": text_of(file), "expires": file.expires, "readable": not file.reason}
+        robots: JsonValue = {
+            "file": text_of(file),
+            "expires": file.expires,
+            "readable": not file.reason,
+        }
         self._noted.append(("put_robots", queued.key, origin, urls.host_of(f"{origin}/"), robots))
 
     async def jar(self, site: str) -> CookieJar:
@@ -254,7 +268,7 @@ class RedisStore:
             now = self._clock()
             cookies = {each.id: not each.expired(now) and text_of(each) for each in changed}
             self._noted.append(("put_cookies", site, cookies))
-            self._hosts.changed_jar(site)
+            self._hosts.count_jar_change(site)
 
     async def cookies(self) -> list[Cookie]:
         jars: dict[str, Sequence[str]] = {}
@@ -274,16 +288,22 @@ class RedisStore:
         return int(taken), int(left)
 
     async def drop(self, selection: Selection) -> int:
-        age = selection.older_than
-        before = age is not None and self._clock() - age
-        chosen = (selection.seed or False, selection.host or False, before)
+        now, dropped = self._clock(), 0
+        async for some in self._scan("some_queued"):
+            keys = [
+                key
+                for key, (host, added, packed) in some.items()
+                if selection.matches(host, now - float(added), packed)
+            ]
+            dropped += await self._ask("drop", keys, flat_outcome(DROPPED))
+        self._skipped[DROPPED.reason] += dropped
         self._has_news = True
-        return sum([dropped async for dropped in self._scan("drop_some", *chosen)])
+        return dropped
 
-    async def _scan(self, step: str, *arguments: Any) -> AsyncIterator[Any]:
+    async def _scan(self, step: str) -> AsyncIterator[Answer]:
         cursor = None
         while cursor != "0":
-            cursor, found = await self._ask(step, cursor or "0", *arguments)
+            cursor, found = await self._ask(step, cursor or "0")
             yield found
 
     async def commit(self, progress: Progress | None) -> None:

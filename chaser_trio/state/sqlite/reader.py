@@ -1,4 +1,4 @@
-"""The ledger of a state file, as of its last commit."""
+"""The reader of a state file, as of its last commit."""
 
 from contextlib import ExitStack
 from pathlib import Path

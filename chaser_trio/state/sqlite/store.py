@@ -1,16 +1,17 @@
 """The frontier store of one process.
 
-Decisions are made in memory and written behind, in batches. A ticket that is out stays pending in
+Decisions are made in memory and written behind, in batches. A request that is out stays pending in
 the database until it finishes, so a resume has nothing to repair.
 """
 
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from itertools import count
 from pathlib import Path
 
 import attrs
+from cachetools import LRUCache
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
@@ -27,9 +28,8 @@ from chaser_trio.state.sqlite.opening import begin_run
 from chaser_trio.state.sqlite.seen_filter import SeenFilter
 from chaser_trio.state.sqlite.tables import Known, Tables
 from chaser_trio.state.sqlite.write_behind import WriteBehind
-from chaser_trio.state.store import LeaseBatch, Progress, Saved, Selection
-
-JARS_IN_MEMORY = 10_000
+from chaser_trio.state.store import DROPPED, LeaseBatch, Progress, Saved, Selection
+from chaser_trio.storable import JsonValue
 
 
 class SqliteStore:
@@ -39,7 +39,7 @@ class SqliteStore:
         self._config = config
         self._path = path
         self._clock = config.clock
-        self._scheduler = Scheduler(config.politeness)
+        self._scheduler = Scheduler(config.politeness, config.bounds)
         self._changed_hosts: set[Host] = set()
         self._out: dict[str, int] = {}  # granted or landed on, with the order of arrival
         self._first_parents: dict[str, str | None] = {}  # of known pages that were landed on
@@ -47,7 +47,7 @@ class SqliteStore:
         self._filter: SeenFilter | None = None
         self._doubtful: list[tuple[QueuedRequest, str | None]] = []
         self._skipped: Counter[str] = Counter()
-        self._jars: OrderedDict[str, CookieJar] = OrderedDict()
+        self._jars: LRUCache[str, CookieJar] = LRUCache(config.bounds.origins_in_memory)
         self._claimants: set[str] = set()
         self._in_flight = 0
         self._pages_left = config.settings.max_pages or float("inf")
@@ -239,9 +239,6 @@ class SqliteStore:
         if site not in self._jars:
             stored = await self._db.ask(Tables.records, "cookie", site)
             self._jars[site] = CookieJar(Cookie(**fields) for _, fields in stored)
-            if len(self._jars) > JARS_IN_MEMORY:
-                self._jars.popitem(last=False)
-        self._jars.move_to_end(site)
         return self._jars[site]
 
     def put_cookies(self, site: str, changed: Sequence[Cookie]) -> None:
@@ -273,7 +270,7 @@ class SqliteStore:
             by_host.setdefault(host, []).append(key)
         for host, keys in by_host.items():
             self._scheduler.remove(host, keys, self._clock())
-        self._skipped["dropped"] += len(dropped)
+        self._skipped[DROPPED.reason] += len(dropped)
         return len(dropped)
 
     async def commit(self, progress: Progress | None) -> None:
@@ -281,7 +278,7 @@ class SqliteStore:
             return
         await self._confirm()
         for host in self._changed_hosts:
-            record = [attrs.asdict(host.throttle), host.last_sent, host.paused_until]
+            record: JsonValue = [attrs.asdict(host.throttle), host.last_sent, host.paused_until]
             self._db.put_record("host", host.name, "", record)
         self._changed_hosts.clear()
         await self._db.ask(Tables.commit, progress)

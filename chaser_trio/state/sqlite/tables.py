@@ -12,11 +12,11 @@ from typing import Any
 
 import attrs
 
-from chaser_trio.frontier.queued import QueuedRequest, unpack
+from chaser_trio.frontier.queued import QueuedRequest, has_given_items, unpack, with_new_tries
 from chaser_trio.frontier.scheduler import QueueEntry
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.state.store import Progress, Selection
+from chaser_trio.state.store import DROPPED, Progress, Selection
 
 Row = tuple[Any, ...]
 
@@ -54,7 +54,7 @@ def row_of(order: int, queued: QueuedRequest, state: str, outcome: Outcome | Non
 class Known:
     order: int
     parent: str | None
-    state: Any
+    state: str
     reason: str
     status: int | None
     packed: str | None
@@ -65,10 +65,7 @@ class Known:
 
     @property
     def has_given_items(self) -> bool:
-        """Or may have: its callback has run, if only in a try that is now to be repeated."""
-        if self.packed and unpack(self.packed)[2].written:
-            return True
-        return Outcome(self.state, self.reason, self.status).reached_callback
+        return has_given_items(self.state, self.reason, self.status, self.packed)
 
 
 @attrs.define
@@ -83,6 +80,7 @@ class Changes:
 class Tables:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        db.create_function("with_new_tries", 1, with_new_tries, deterministic=True)
         db.execute("BEGIN")
 
     def _select(self, columns: str, rest: str, *values: object) -> list[list[Any]]:
@@ -120,8 +118,7 @@ class Tables:
         if retry_failed:
             self._db.execute(
                 "UPDATE urls SET state = 'pending', reason = '', status = NULL, detail = '', "
-                "packed = json_remove(packed, '$[2].attempts', '$[2].resends') "
-                "WHERE state = 'failed'"
+                "packed = with_new_tries(packed) WHERE state = 'failed'"
             )
 
     def last_order(self) -> int:
@@ -131,7 +128,7 @@ class Tables:
         return dict(self._db.execute("SELECT state, count(*) FROM urls GROUP BY state"))
 
     def queues(self) -> list[tuple[str, int, int]]:
-        """Each host with pending tickets, their number and their best rank."""
+        """Each host with pending requests, their number and their best rank."""
         query = "SELECT host, count(*), min(rank) FROM urls WHERE state = 'pending' GROUP BY host"
         return self._db.execute(query).fetchall()
 
@@ -163,7 +160,7 @@ class Tables:
         return {key: Known(*rest) for key, *rest in rows}
 
     def front(self, host: str, floor: tuple[int, int], count: int) -> list[QueueEntry]:
-        """A host's first pending tickets, from `floor` on."""
+        """A host's first pending requests, from `floor` on."""
         # SQLite cannot seek to a (rank, id) pair, so it is asked for the two halves apart.
         pending = "SELECT * FROM urls WHERE state = 'pending' AND host = ?1"
         rows = self._select(
@@ -219,19 +216,16 @@ class Tables:
         return taken, max(0, limit - used - taken)
 
     def drop(self, selection: Selection, now: float, spared: Sequence[str]) -> list[list[str]]:
-        """Return the host and key of each ticket dropped."""
+        """Return the host and key of each request dropped."""
+        self._db.create_function("is_selected", 3, selection.matches)
         chosen = (
-            "state = 'pending' AND coalesce(host = ?1, 1) AND coalesce(added < ?2, 1) "
-            "AND coalesce(json_extract(packed, '$[0].seed') = ?3, 1) "
-            "AND key NOT IN (SELECT value FROM json_each(?4))"
+            f"state = 'pending' AND key NOT IN {_LISTED} AND is_selected(host, ? - added, packed)"
         )
-        before = None if selection.older_than is None else now - selection.older_than
-        values = (selection.host, before, selection.seed, json.dumps(spared))
-        dropped = self._select("host, key", f"urls WHERE {chosen}", *values)
+        dropped = self._select("host, key", f"urls WHERE {chosen}", json.dumps(spared), now)
         self._db.execute(
-            "UPDATE urls SET state = 'skipped', reason = 'dropped', callbacks = NULL, "
-            f"packed = NULL WHERE {chosen}",
-            values,
+            "UPDATE urls SET state = ?, reason = ?, callbacks = NULL, packed = NULL "
+            f"WHERE key IN {_LISTED}",
+            (DROPPED.state, DROPPED.reason, json.dumps([key for _, key in dropped])),
         )
         return dropped
 

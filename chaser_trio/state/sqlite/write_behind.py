@@ -3,13 +3,14 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.runtime import off_loop
 from chaser_trio.state.sqlite import statefile
 from chaser_trio.state.sqlite.tables import Changes, Known, Tables, row_of
+from chaser_trio.storable import JsonValue
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
@@ -40,7 +41,7 @@ class WriteBehind:
     def put_url(
         self, order: int, queued: QueuedRequest, state: str, outcome: Outcome | None = None
     ) -> None:
-        if not queued.state.robots_for:
+        if queued.kind.is_page:
             self._changes.urls[queued.key] = row_of(order, queued, state, outcome)
 
     def forget_url(self, key: str) -> None:
@@ -50,7 +51,7 @@ class WriteBehind:
         row = self._changes.urls.get(key)
         return Known.of(row) if row else None
 
-    def put_record(self, kind: str, name: str, field: str, value: Any) -> None:
+    def put_record(self, kind: str, name: str, field: str, value: JsonValue) -> None:
         """None deletes it."""
         self._changes.records[kind, name, field] = None if value is None else json.dumps(value)
 

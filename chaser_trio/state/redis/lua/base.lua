@@ -9,7 +9,7 @@ local ops = {}
 local META = KEYS[1]
 local prefix = META:sub(1, -#"meta" - 1)
 
-local function shelf(name)
+local function key_of(name)
   return prefix .. name
 end
 

@@ -1,6 +1,6 @@
 -- Who calls and when, and the few facts that hold for the whole crawl.
 
--- The worker's name, lease, delay, concurrency and max_pages; the call's number and recovering.
+-- The worker's name and lease, the call's number and recovering, and `terms` in forms.py.
 local caller = cjson.decode(ARGV[1])
 local me = caller.name
 

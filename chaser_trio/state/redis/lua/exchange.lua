@@ -4,8 +4,8 @@
 -- A worker numbers its calls. One that is repeated, because its answer was lost, gets that answer
 -- again. A gap means that the server has lost calls, and nothing is done until the worker knows.
 
-local CALLS = shelf("calls") -- worker -> the number of its latest call
-local ANSWERS = shelf("answers") -- worker -> the answer to that call
+local CALLS = key_of("calls") -- worker -> the number of its latest call
+local ANSWERS = key_of("answers") -- worker -> the answer to that call
 
 local function host_news()
   local news = {}
@@ -36,18 +36,18 @@ local function exchange(operations)
   if caller.number > latest + 1 and not caller.recovering then
     return cjson.encode({ lost_after = latest })
   end
-  local ousted = not renew() and caller.number > 1
-  dismiss_the_dead()
-  if caller.recovering then dismiss(me, false) end
-  ousted = ousted or caller.recovering
-  if ousted and operations[#operations][1] == "lease" then -- it has yet to empty its hands
+  local expired = not renew() and caller.number > 1
+  expire_leases()
+  if caller.recovering then remove_worker(me, false) end
+  expired = expired or caller.recovering
+  if expired and operations[#operations][1] == "lease" then -- it has yet to end its old leases
     operations[#operations] = { "lease", 0, 0, 0, true }
   end
   local result = perform(operations)
-  if ousted then call("ZADD", WORKERS, now + caller.lease, me) end
+  if expired then call("ZADD", WORKERS, now + caller.lease, me) end
   save_all()
   local answer = cjson.encode({
-    result = result, ousted = ousted, skipped = skipped, hosts = host_news(),
+    result = result, expired = expired, skipped = skipped, hosts = host_news(),
   })
   call("HSET", CALLS, me, caller.number)
   call("HSET", ANSWERS, me, answer)
@@ -70,11 +70,11 @@ end
 function unnumbered_calls.leave()
   if not is_known() then return end
   renew()
-  dismiss(me, false)
+  remove_worker(me, false)
   call("HDEL", CALLS, me)
   call("HDEL", ANSWERS, me)
   save_all()
-  ring(call("ZCARD", HUNGRY))
+  wake(call("ZCARD", IDLE))
 end
 
 if caller.number then return exchange(cjson.decode(ARGV[2])) end

@@ -1,13 +1,11 @@
 -- Which host goes next. A host with work is ready, or waits for a time, or, being busy, is in
 -- neither set until something about it changes. So no choice scans the hosts.
 
-local HOSTS = shelf("hosts") -- name -> host
-local READY = shelf("ready") -- "turn name", by priority
-local WAITING = shelf("waiting") -- name, by the time it falls due
-local LATER = shelf("later") -- the key of a retry, by the time it falls due
+local HOSTS = key_of("hosts") -- name -> host
+local READY = key_of("ready") -- "turn name", by priority
+local WAITING = key_of("waiting") -- name, by the time it falls due
+local LATER = key_of("later") -- the key of a retry, by the time it falls due
 
-local RANKS_PER_PRIORITY = 2 ^ 21 -- as in policy/ticket.py
-local ROBOTS_PRIORITY = 1e9 + 1
 local PROMOTED_AT_ONCE = 1000
 
 local hosts = {} -- those that this call has touched, all saved at its end
@@ -16,16 +14,16 @@ local unplaced = {} -- the names of those that have changed, as a list and as a 
 local function host_named(name)
   hosts[name] = hosts[name] or load(HOSTS, name) or {
     site = name, -- its cookies are kept under this
-    pace = false, -- JSON, from which follow the next two
+    pace = false, -- the throttle as JSON, from which follow the next two
     gap = 0,
     slots = false,
-    version = 0, -- of the pace
+    version = 0, -- of the throttle
     author = false, -- the worker that wrote it
     run = 0, -- and in which run
     last_sent = 0,
     paused_until = 0,
     in_flight = 0,
-    sending = false, -- the key of the ticket whose start the next gap counts from
+    sending = false, -- the key of the request whose start the next gap counts from
     awaited = {}, -- the set of origins whose robots.txt is on its way
     ready = false, -- its member of READY, and the score of that
     score = false,
@@ -55,7 +53,7 @@ end
 
 -- A host's queue is sorted by rank. Members are "order key", so that equals keep their order.
 local function queue_of(name)
-  return shelf("queue:" .. name)
+  return key_of("queue:" .. name)
 end
 
 local function numbered(number, text)
@@ -89,8 +87,8 @@ local function next_of(name, host)
   if host.sending or host.in_flight >= slots_of(host) then return end
   local member, rank = first(queue_of(name))
   if not member then return end
-  local priority = -math.floor(rank / RANKS_PER_PRIORITY)
-  if next(host.awaited) and priority ~= ROBOTS_PRIORITY then return end
+  local priority = -math.floor(rank / caller.ranks_per_priority)
+  if next(host.awaited) and priority ~= caller.urgent then return end
   return unnumbered(member), priority
 end
 
@@ -138,7 +136,7 @@ local function promote_what_is_due()
 end
 
 -- The key of the request whose turn it is.
-local function next_key()
+local function next_request()
   while true do
     place_changed_hosts()
     local member = first(READY)
@@ -156,12 +154,12 @@ local function next_due()
   return host_due and math.min(host_due, retry_due or math.huge) or retry_due
 end
 
--- A pace that was worked out from an older one may slow a host down, but not speed it up.
-local function set_pace(host, pace, gap, slots, from_version)
-  if pace == host.pace and host.run == meta.run then return end
+-- A throttle that was worked out from an older one may slow a host down, but not speed it up.
+local function set_throttle(host, throttle, gap, slots, from_version)
+  if throttle == host.pace and host.run == meta.run then return end
   local is_informed = from_version == host.version or host.author == me
   if is_informed or (gap >= host.gap and slots <= slots_of(host)) then
-    host.pace, host.gap, host.slots = pace, gap, slots
+    host.pace, host.gap, host.slots = throttle, gap, slots
     host.version, host.author, host.run = host.version + 1, me, meta.run
   end
 end

@@ -1,15 +1,15 @@
 -- What workers remember together, apart from requests: cookies, claims, quotas and held items.
 
-local JARS = shelf("jars") -- site -> how often its cookies have changed
-local CLAIMS = shelf("claims") -- bucket -> a list of { value, owner }, oldest first
-local HELD = shelf("held") -- an id that sorts by age -> item
+local JARS = key_of("jars") -- site -> how often its cookies have changed
+local CLAIMS = key_of("claims") -- bucket -> a list of { value, owner }, oldest first
+local HELD = key_of("held") -- an id that sorts by age -> item
 
 local function jar_of(site)
-  return shelf("jar:" .. site) -- a cookie's id -> JSON
+  return key_of("jar:" .. site) -- a cookie's id -> JSON
 end
 
 local function quota_named(name)
-  return shelf("quota:" .. name) -- holder -> amount; the field "" has the total
+  return key_of("quota:" .. name) -- holder -> amount; the field "" has the total
 end
 
 local function jar_version(site)

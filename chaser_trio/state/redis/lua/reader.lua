@@ -2,7 +2,7 @@
 
 function ops.entry(key)
   local record = record_of(key)
-  return record and not record.for_robots and record
+  return record and not record.transient and record
 end
 
 local function entries(keys)

@@ -1,16 +1,16 @@
 -- One record for each request, and the tallies that follow from them.
 
-local URLS = shelf("urls") -- key -> record
-local VARIANTS = shelf("variants") -- the keys that are more than a URL, sorted
-local FAILED = shelf("failed") -- their keys
-local BY_OUTCOME = shelf("by-outcome") -- "state reason" -> count
-local BY_HOST = shelf("by-host") -- "state host" -> count
-local BY_CALLBACKS = shelf("by-callbacks") -- "state callbacks" -> count
+local URLS = key_of("urls") -- key -> record
+local VARIANTS = key_of("variants") -- the keys that are more than a URL, sorted
+local FAILED = key_of("failed") -- their keys
+local BY_OUTCOME = key_of("by-outcome") -- "state reason" -> count
+local BY_HOST = key_of("by-host") -- "state host" -> count
+local BY_CALLBACKS = key_of("by-callbacks") -- "state callbacks" -> count
 
 -- A record is stored as a list. Only one that may be sent again keeps the fields after `parent`.
 local FIELDS = {
   "state", "reason", "status", "detail", "url", "host", "depth", "parent",
-  "order", "rank", "added", "packed", "callbacks", "for_robots", "deaths",
+  "order", "rank", "added", "packed", "callbacks", "transient", "deaths",
 }
 local LASTING_FIELDS = 8
 
@@ -22,7 +22,7 @@ local function add(counts, name, amount)
 end
 
 local function tally(record, amount)
-  if record.for_robots then return end
+  if record.transient then return end
   local state = record.state .. " "
   add(tallies[BY_OUTCOME], state .. record.reason, amount)
   add(tallies[BY_HOST], state .. record.host, amount)
@@ -59,7 +59,7 @@ local function put(record)
   save(URLS, record.key, values)
   tally(record, 1)
   if record.state == "failed" then call("SADD", FAILED, record.key) end
-  if record.key:find(" ", 1, true) and not record.for_robots then
+  if record.key:find(" ", 1, true) and not record.transient then
     call("ZADD", VARIANTS, 0, record.key)
   end
 end

@@ -1,38 +1,33 @@
 -- Who is alive, and who gets what. Every call renews all of a worker's leases at once; when they
 -- lapse, the next caller takes them back.
 
-local WORKERS = shelf("workers") -- name, by the time its leases lapse
-local SEEDING = shelf("seeding") -- those that have more seeds
-local HUNGRY = shelf("hungry") -- those that got less than they wanted, the least busy first
-local ALONE = shelf("alone") -- worker -> the suspect that is all it is working on
+local WORKERS = key_of("workers") -- name, by the time its leases lapse
+local SEEDING = key_of("seeding") -- those that have more seeds
+local IDLE = key_of("hungry") -- those that got less than they wanted, the least busy first
+local ALONE = key_of("alone") -- worker -> the suspect that is all it is working on
 
--- A page that was out at so many deaths is a suspect, and from then on is given out alone.
--- Only a death in that state counts further, so its innocent companions are never failed.
-local SUSPECT_DEATHS = 2
-local FATAL_DEATHS = 4
-
-local function bell_of(worker)
-  return shelf("bell:" .. worker) -- a list that the worker waits on
+local function wake_ups_of(worker)
+  return key_of("bell:" .. worker) -- a list that the worker waits on
 end
 
-local function ring(count)
-  for worker in pairs(as_table(call("ZPOPMIN", HUNGRY, count))) do
-    call("RPUSH", bell_of(worker), 1)
+local function wake(count)
+  for worker in pairs(as_table(call("ZPOPMIN", IDLE, count))) do
+    call("RPUSH", wake_ups_of(worker), 1)
   end
 end
 
--- Count a death against a record, and say whether it may be sent again.
+-- Count a death against a record, and say whether it may be sent again. The numbers are the caller's.
 local function survives(record, was_alone)
-  if record.for_robots then return true end
+  if record.transient then return true end
   retract(record)
   local deaths = record.deaths or 0
-  record.deaths = (was_alone or deaths < SUSPECT_DEATHS) and deaths + 1 or deaths
-  if record.deaths < FATAL_DEATHS then
+  record.deaths = (was_alone or deaths < caller.suspect_deaths) and deaths + 1 or deaths
+  if record.deaths < caller.fatal_deaths then
     put(record)
     return true
   end
   record.deaths = false
-  conclude(record, { "failed", "worker died", false, FATAL_DEATHS .. " workers died on this page" })
+  conclude(record, caller.fatal_outcome)
 end
 
 local function take_back(key, died, suspect)
@@ -48,20 +43,20 @@ local function take_back(key, died, suspect)
   if not is_blamed or survives(record, suspect) then enqueue(record) end
 end
 
-local function dismiss(worker, died)
+local function remove_worker(worker, died)
   local suspect = call("HGET", ALONE, worker)
   for key, holder in pairs(read_hash(LEASES)) do
     if holder == worker then take_back(key, died, suspect) end
   end
   call("ZREM", WORKERS, worker)
-  call("ZREM", HUNGRY, worker)
+  call("ZREM", IDLE, worker)
   call("SREM", SEEDING, worker)
   call("HDEL", ALONE, worker)
-  call("DEL", bell_of(worker))
+  call("DEL", wake_ups_of(worker))
 end
 
-local function dismiss_the_dead()
-  for _, worker in ipairs(fallen_due(WORKERS)) do dismiss(worker, true) end
+local function expire_leases()
+  for _, worker in ipairs(fallen_due(WORKERS)) do remove_worker(worker, true) end
 end
 
 -- Renew the caller's leases, and say whether it still had them. After a restart, or a silence
@@ -116,63 +111,63 @@ function ops.seeded()
   call("SREM", SEEDING, me)
 end
 
--- A worker may have about twice as much in hand as one that is asking for more.
-local function fair_share(in_hand)
-  local _, least = first(HUNGRY)
-  return least and 2 * math.floor(least) + 2 - in_hand or math.huge
+-- A worker may have about twice as many leases as one that is asking for more.
+local function fair_share(held)
+  local _, least = first(IDLE)
+  return least and 2 * math.floor(least) + 2 - held or math.huge
 end
 
 local function pages_left()
   return caller.max_pages and caller.max_pages - meta.pages_spent or math.huge
 end
 
--- A worker that meets a suspect gets nothing more until its hands are empty.
-local function grant_up_to(count, in_hand)
-  local tickets = {}
-  if in_hand == 0 then
+-- A worker that meets a suspect gets nothing more until it holds no lease.
+local function grant_up_to(count, held)
+  local requests = {}
+  if held == 0 then
     call("HDEL", ALONE, me)
   elseif call("HEXISTS", ALONE, me) == 1 then
-    return tickets
+    return requests
   end
-  while #tickets < count do
-    local key = next_key()
+  while #requests < count do
+    local key = next_request()
     if not key then break end
     local record = record_of(key)
-    local is_suspect = (record.deaths or 0) >= SUSPECT_DEATHS
-    if is_suspect and in_hand + #tickets > 0 then break end
-    tickets[#tickets + 1] = grant(record)
+    local is_suspect = (record.deaths or 0) >= caller.suspect_deaths
+    if is_suspect and held + #requests > 0 then break end
+    requests[#requests + 1] = grant(record)
     if is_suspect then
       call("HSET", ALONE, me, key)
       break
     end
   end
-  return tickets
+  return requests
 end
 
 -- `finished` of the caller's leases only wait for its next commit. `has_news` is true if it
--- has changed anything; without news a call rings no bell, or two workers would ring for ever.
-function ops.lease(wanted, in_hand, finished, has_news)
-  call("ZREM", HUNGRY, me)
+-- has changed anything; without news a call wakes nobody, or two workers would do so for ever.
+function ops.lease(wanted, held, finished, has_news)
+  call("ZREM", IDLE, me)
   promote_what_is_due()
-  local share = fair_share(in_hand)
+  local share = fair_share(held)
   local allowed = math.min(wanted, share, pages_left() - call("HLEN", SLOTS))
-  local tickets = grant_up_to(allowed, in_hand)
+  local requests = grant_up_to(allowed, held)
   place_changed_hosts()
 
   local wake_at = next_due()
   local exhausted = meta.pending == 0 and call("HLEN", LEASES) == finished
     and call("EXISTS", SEEDING, RETRYING) == 0
-  local gave_way = share < wanted and #tickets >= share
+  local gave_way = share < wanted and #requests >= share
   if (exhausted and finished == 0) or pages_left() <= 0 then
-    if has_news then ring(call("ZCARD", HUNGRY)) end
-  elseif (has_news or gave_way or #tickets > 0) and (wake_at or first(READY)) then
-    ring(1)
+    if has_news then wake(call("ZCARD", IDLE)) end
+  elseif (has_news or gave_way or #requests > 0) and (wake_at or first(READY)) then
+    wake(1)
   end
-  if #tickets < wanted then -- the fraction lets equals take turns
-    call("ZADD", HUNGRY, in_hand + #tickets + now / 1e10, me)
+  if #requests < wanted then -- the fraction lets equals take turns
+    call("ZADD", IDLE, held + #requests + now / 1e10, me)
   end
   return {
-    tickets = tickets,
+    requests = requests,
     pending = meta.pending,
     wake_in = wake_at and math.max(0, wake_at - now) or false,
     exhausted = exhausted,

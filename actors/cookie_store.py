@@ -9,7 +9,9 @@ from chaser_trio.policy.cookies import Cookie, site_of
 from chaser_trio.state.store import FrontierStore
 
 
-class CookieBook:
+class CookieStore:
+    """The jars themselves are in the frontier's store, so they resume and span workers."""
+
     def __init__(self, config: CrawlConfig, store: FrontierStore) -> None:
         self._config, self._store = config, store
         presets = config.cookies.cookies
@@ -18,6 +20,7 @@ class CookieBook:
         self._hosts_with_presets: set[str] = set()
 
     async def open(self) -> None:
+        """Put in the presets that name their domains."""
         for cookie in self._for_domains:
             await self._preset(cookie)
 
@@ -35,14 +38,15 @@ class CookieBook:
         whole_site = tuple(jar.live(now)) if self._config.settings.browser else ()
         return jar.header(queued.url, now), whole_site
 
-    async def keep(self, report: Fetched) -> None:
-        if not (self._config.cookies.enabled and (report.set_cookies or report.browser_cookies)):
+    async def keep(self, fetched: Fetched) -> None:
+        """Take what a response, or a page in the browser, has set."""
+        if not (self._config.cookies.enabled and (fetched.set_cookies or fetched.browser_cookies)):
             return
-        store, now, queued = self._store, self._config.clock(), report.lease.queued
+        store, now, queued = self._store, self._config.clock(), fetched.lease.queued
         site = site_of(queued.host)
         jar = await store.jar(site)
-        store.put_cookies(site, jar.receive(queued.url, report.set_cookies, now))
-        for cookie in report.browser_cookies:
+        store.put_cookies(site, jar.receive(queued.url, fetched.set_cookies, now))
+        for cookie in fetched.browser_cookies:
             site = site_of(cookie.domain)
             store.put_cookies(site, (await store.jar(site)).put(cookie, now))
 

@@ -1,11 +1,11 @@
--- A request's life. A pending record is in a queue or under a lease, never both. Only a lease's
+-- Queues and leases. A pending record is in a queue or under a lease, never both. Only a lease's
 -- holder can end it, so nothing that a worker says after losing its leases undoes others' work.
 -- Admissions need no lease: they are true whoever makes them.
 
-local LEASES = shelf("leases") -- key -> worker, for tickets that are out and pages landed on
-local SLOTS = shelf("slots") -- key -> host, for those of them that hold one of its slots
-local ROBOTS = shelf("robots") -- origin -> file
-local RETRYING = shelf("retrying") -- the failed keys that this run has yet to queue again
+local LEASES = key_of("leases") -- key -> worker, for requests that are out and pages landed on
+local SLOTS = key_of("slots") -- key -> host, for those of them that hold one of its slots
+local ROBOTS = key_of("robots") -- origin -> file
+local RETRYING = key_of("retrying") -- the failed keys that this run has yet to queue again
 
 local BATCH = 1000 -- records in one call, since nothing else runs meanwhile
 
@@ -17,33 +17,33 @@ local function is_leased(key)
   return call("HEXISTS", LEASES, key) == 1
 end
 
-local function new_record(ticket)
+local function new_record(request)
   local record = { state = "pending", reason = "", detail = "" }
   record.key, record.url, record.host, record.site, record.rank, record.depth, record.parent,
-    record.added, record.packed, record.callbacks, record.for_robots = unpack(ticket)
+    record.added, record.packed, record.callbacks, record.transient = unpack(request)
   meta.order = meta.order + 1
   record.order = meta.order
   return record
 end
 
-local function queue(ticket, in_place_of)
+local function queue(request, in_place_of)
   if in_place_of then retract(in_place_of) end
-  local record = new_record(ticket)
+  local record = new_record(request)
   put(record)
   host_named(record.host).site = record.site
   if not is_leased(record.key) then enqueue(record) end -- else it is queued if that lease is lost
 end
 
-function ops.admit(tickets)
-  for _, ticket in ipairs(tickets) do
-    local known = record_of(ticket[1])
-    if not known or known.state == "refused" then queue(ticket, known) end
+function ops.admit(requests)
+  for _, request in ipairs(requests) do
+    local known = record_of(request[1])
+    if not known or known.state == "refused" then queue(request, known) end
   end
 end
 
-function ops.refuse(ticket, reason)
-  if not (record_of(ticket[1]) or is_leased(ticket[1])) then
-    conclude(new_record(ticket), { "refused", reason, false, "" })
+function ops.refuse(request, reason)
+  if not (record_of(request[1]) or is_leased(request[1])) then
+    conclude(new_record(request), { "refused", reason, false, "" })
   end
 end
 
@@ -78,20 +78,20 @@ end
 function ops.release(key, name, pause, spent, ...)
   if not holds(key) then return end
   local host = free_slot(key, name)
-  set_pace(host, ...)
+  set_throttle(host, ...)
   if pause > 0 then host.paused_until = math.max(host.paused_until, now + pause) end
   if spent then meta.pages_spent = meta.pages_spent + 1 end
 end
 
 -- End this worker's lease, if it still has it, and return the record.
-local function surrender(key)
+local function end_lease(key)
   if not holds(key) then return end
   call("HDEL", LEASES, key)
   return record_of(key)
 end
 
 function ops.put_back(key, packed, wait)
-  local record = surrender(key)
+  local record = end_lease(key)
   if not record then return end
   retract(record)
   record.packed = packed
@@ -99,25 +99,24 @@ function ops.put_back(key, packed, wait)
   enqueue(record, wait)
 end
 
--- If only in a try that is now to be repeated, which is when it has a list of items written.
-local function has_reached_callback(record)
-  if record.packed and cjson.decode(record.packed)[3].written then return true end
-  local answered_then_skipped = record.state == "skipped" and record.status
-  return record.state == "done" or record.reason == "callback error" or answered_then_skipped
-end
-
+-- Lease the page that a hop has landed on. The answer is what is known of it, or false if it is out.
 function ops.land(hop_key, key)
   if not holds(hop_key) or is_leased(key) then return false end
   local known = record_of(key)
-  if known and has_reached_callback(known) then return false end
   if known and known.state == "pending" then dequeue(known) end
   call("HSET", LEASES, key, me)
-  return true
+  return known and { known.state, known.reason, known.status, known.packed } or {}
+end
+
+-- Undo `land`.
+function ops.leave_alone(key)
+  local record = end_lease(key)
+  if record and record.state == "pending" then enqueue(record) end
 end
 
 -- Move a hop's record to the page that it landed on, which keeps its first parent.
 local function moved(hop, key)
-  local known = surrender(key)
+  local known = end_lease(key)
   if known then retract(known) end
   if known and known.state ~= "refused" then hop.parent = known.parent end
   hop.url, hop.key = hop.url or hop.key, key
@@ -125,10 +124,9 @@ local function moved(hop, key)
 end
 
 -- `packed` is given if the request failed, and so may be sent again.
-function ops.finish(key, outcome, packed, landed, is_duplicate)
-  local record = surrender(key)
+function ops.finish(key, outcome, packed, landed, leaves_no_record)
+  local record = end_lease(key)
   if not record then return false end
-  local leaves_no_record = record.for_robots or is_duplicate
   if landed or leaves_no_record then erase(record) else retract(record) end
   if landed then record = moved(record, landed) end
   record.packed, record.deaths = packed, false
@@ -136,8 +134,8 @@ function ops.finish(key, outcome, packed, landed, is_duplicate)
   return true
 end
 
-function ops.redirect(key, outcome, hop)
-  if ops.finish(key, outcome, false, false) and not is_leased(hop[1]) then
+function ops.redirect(key, outcome, leaves_no_record, hop)
+  if ops.finish(key, outcome, false, false, leaves_no_record) and not is_leased(hop[1]) then
     local known = record_of(hop[1])
     if not (known and known.state == "pending") then queue(hop, known) end
   end
@@ -153,17 +151,17 @@ function ops.robots(origin)
   return robots and robots.file
 end
 
-function ops.await_robots(ticket, origin, workers_time, is_probe)
-  local host, robots = changing(ticket[3]), robots_of(origin)
+function ops.await_robots(request, origin, workers_time, is_probe)
+  local host, robots = changing(request[3]), robots_of(origin)
   local has_just_come = not is_probe and robots and robots.expires > workers_time
   if not (host.awaited[origin] or has_just_come) then
     host.awaited[origin] = true
-    queue(ticket)
+    queue(request)
   end
 end
 
 function ops.put_robots(key, origin, name, robots)
-  local record = surrender(key)
+  local record = end_lease(key)
   if not record then return end
   erase(record)
   robots.run = meta.run
@@ -171,39 +169,53 @@ function ops.put_robots(key, origin, name, robots)
   changing(name).awaited[origin] = nil
 end
 
--- Queue some of RETRYING, and say whether there may be more.
-function ops.retry_some()
-  local keys = call("SPOP", RETRYING, BATCH)
-  for _, key in ipairs(keys) do
+-- Some of RETRYING, each with its stored form if it can be queued again.
+function ops.some_failed()
+  local found = {}
+  for _, key in ipairs(call("SRANDMEMBER", RETRYING, BATCH)) do
     local record = record_of(key)
-    if record and record.state == "failed" and not is_leased(key) then
+    found[key] = record and record.packed
+  end
+  return found
+end
+
+function ops.retry(requests)
+  for key, packed in pairs(requests) do
+    local record = call("SREM", RETRYING, key) == 1 and record_of(key)
+    if packed and record and record.state == "failed" and not is_leased(key) then
       retract(record)
-      record.packed = record.packed:gsub('"attempts":%d+', '"attempts":0')
-        :gsub('"resends":%d+', '"resends":0')
+      record.packed = packed
       conclude(record, { "pending", "", false, "" })
       enqueue(record)
     end
   end
-  return #keys == BATCH
 end
 
--- One step of a scan of all records. Returns the next cursor, and how many were dropped.
-function ops.drop_some(cursor, seed, host, added_before)
-  local step, count = call("HSCAN", URLS, cursor, "COUNT", BATCH), 0
+local function is_queued(record)
+  return record and record.state == "pending" and not record.transient and not is_leased(record.key)
+end
+
+-- One step of a scan of all records. Returns the next cursor, and the pages that are queued.
+function ops.some_queued(cursor)
+  local step, found = call("HSCAN", URLS, cursor, "COUNT", BATCH), {}
   for key, stored in pairs(as_table(step[2])) do
     local record = as_record(key, cmsgpack.unpack(stored))
-    if record.state == "pending" and not record.for_robots
-      and (not host or record.host == host)
-      and (not added_before or record.added < added_before)
-      and (not seed or cjson.decode(record.packed)[1].seed == seed)
-      and not is_leased(key)
-    then
+    if is_queued(record) then found[key] = { record.host, exact(record.added), record.packed } end
+  end
+  return { step[1], found }
+end
+
+-- End those that are still queued, and count them.
+function ops.drop(keys, outcome)
+  local count = 0
+  for _, key in ipairs(keys) do
+    local record = record_of(key)
+    if is_queued(record) then
       dequeue(record)
       retract(record)
-      conclude(record, { "skipped", "dropped", false, "" })
+      conclude(record, outcome)
       count = count + 1
     end
   end
-  add(skipped, "dropped", count)
-  return { step[1], count }
+  return count
 end

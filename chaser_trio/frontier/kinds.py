@@ -1,0 +1,29 @@
+"""The kinds of request. Politeness, cookies, retries and the address guard hold for them all."""
+
+import attrs
+
+from chaser_trio.policy.robots import MAX_ROBOTS_BYTES
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Kind:
+    """All that sets one kind of request apart."""
+
+    is_page: bool  # it is kept in the state, has a scope and a depth, and counts against limits
+    is_users: bool  # it shows in the stats, and hooks may skip it and see its response
+    waits_for_robots: bool
+    max_redirects: int | None = None  # in place of the setting
+    cut_body_at: int | None = None  # bytes; otherwise a body over the limit fails
+
+
+PAGE = Kind(is_page=True, is_users=True, waits_for_robots=True)
+"""Delivered to its callback or errback."""
+
+ROBOTS = Kind(
+    is_page=False,
+    is_users=False,
+    waits_for_robots=False,
+    max_redirects=10,  # RFC 9309, 2.3.1.2 asks for at least five
+    cut_body_at=MAX_ROBOTS_BYTES,
+)
+"""Delivered to the robots cache."""
