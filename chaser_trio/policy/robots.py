@@ -1,23 +1,29 @@
-"""robots.txt by RFC 9309.
+"""robots.txt by RFC 9309: its lines, and which of them address this crawler.
 
-protego reads and matches the rules, but is shown only the groups that address this crawler. It
-would otherwise copy each rule for each agent, which is quadratic, and keep them all in memory.
+Only that crawler's rules are kept. Copying each rule for each agent would be quadratic.
 """
 
+import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import attrs
+
+from chaser_trio.policy.robots_paths import PathRules
 
 MAX_ROBOTS_BYTES = 500 << 10
 MAX_WILDCARDS = 2_000  # in the rules for one crawler: every URL is tried against each
 
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+_LINE = re.compile(r"[^\r\n]+")
 _NAME = re.compile(r"[\w.-]+")
 _COMPATIBLE = re.compile(r"compatible; *([\w.-]+)", re.IGNORECASE)
 _CRAWLER_WORD = re.compile("bot|crawl|spider|chaser", re.IGNORECASE)
 _FIELD = re.compile(
     r"(?:(?P<agent>user[- ]?agent)|(?P<sitemap>site-?maps?)"
-    r"|(?P<rule>allow|di[as]+l+[ao]w|crawl[- ]delay|request[- ]rate|visit[- ]time))"
+    r"|(?P<rule>(?P<allow>allow)|(?P<disallow>di[as]+l+[ao]w)|(?P<delay>crawl[- ]delay)"
+    r"|request[- ]rate|visit[- ]time))"
     r"\b\s*:?\s*(?P<value>.*)",
     re.IGNORECASE,
 )
@@ -34,24 +40,27 @@ class RobotsFile:
 
 
 class RobotsRules:
-    def __init__(self, text: str, agent_token: str) -> None:
-        self._parsed = None
-        self.crawl_delay = 0.0
-        if rules := _rules_for(agent_token.lower(), text):
-            from protego import Protego
+    """What one file asks of one crawler. `crawl_delay` is in seconds, and 0 if it names none."""
 
-            self._parsed = Protego.parse("\n".join(["User-agent: *", *_affordable(rules)]))
-            self.crawl_delay = self._parsed.crawl_delay("*") or 0.0
+    def __init__(self, text: str, agent_token: str) -> None:
+        rules = _rules_for(agent_token.lower(), text)
+        self._paths = PathRules(_affordable(rules))
+        self.crawl_delay = _crawl_delay(rules)
 
     def allows(self, url: str) -> bool:
-        return self._parsed is None or self._parsed.can_fetch(url, "*")
+        """Whether the crawler may fetch a URL of the file's origin."""
+        return self._paths.allows(url)
 
 
 def robots_text(body: bytes) -> str:
-    """Decode a body. If it reaches the size limit, the line that the limit cuts is left out."""
+    """Decode a body. If it reaches the size limit, the line that the limit cuts is left out.
+
+    A byte that is not UTF-8 is percent-encoded, so that a rule still matches that octet.
+    """
     if len(body) >= MAX_ROBOTS_BYTES:
         body = body[: max(body.rfind(end, 0, MAX_ROBOTS_BYTES) for end in b"\r\n") + 1]
-    return body.decode("utf-8-sig", "replace")
+    text = body.decode("utf-8-sig", "surrogateescape")
+    return _NOT_UTF8.sub(lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", text)
 
 
 def product_token(user_agent: str) -> str:
@@ -69,7 +78,7 @@ def sitemaps_in(text: str) -> list[str]:
 
 
 def _fields(text: str) -> Iterator[re.Match[str]]:
-    lines = (line.partition("#")[0].strip() for line in text.removeprefix("\ufeff").splitlines())
+    lines = (line.partition("#")[0].strip() for line in _LINE.findall(text.removeprefix("\ufeff")))
     return filter(None, map(_FIELD.match, lines))
 
 
@@ -99,14 +108,24 @@ def _agent_in(value: str) -> str:
     return name[0].lower() if name else ""
 
 
-def _affordable(rules: list[re.Match[str]]) -> Iterator[str]:
+def _crawl_delay(rules: list[re.Match[str]]) -> float:
+    for rule in reversed(rules):
+        with suppress(ValueError):
+            if rule["delay"] and 0 <= (seconds := float(rule["value"])) < math.inf:
+                return seconds
+    return 0.0
+
+
+def _affordable(rules: list[re.Match[str]]) -> Iterator[tuple[bool, str]]:
     """Past the limit, err on the site's side: a Disallow ends at its wildcard, an Allow goes."""
     wildcards = 0
     for rule in rules:
+        if not (rule["allow"] or rule["disallow"]):
+            continue
         pattern = rule["value"]
         plain = re.split(r"[*$]", pattern, maxsplit=1)[0]
         wildcards += pattern.count("*") + pattern.count("$")
         if plain == pattern or wildcards <= MAX_WILDCARDS:
-            yield rule[0]
-        elif rule["rule"].lower().startswith("di"):
-            yield f"Disallow: {plain or '/'}"
+            yield bool(rule["allow"]), pattern
+        elif rule["disallow"]:
+            yield False, plain or "/"

@@ -40,13 +40,14 @@ def test_the_public_cases_pass_but_for_the_listed_departures():
 
 
 @pytest.mark.parametrize(("folder", "count"), [("robots-real", 198), ("robots-samples", 16)])
-def test_choosing_the_group_first_changes_no_answer_on_real_files(folder, count):
+def test_real_files_are_read_as_protego_reads_them(folder, count):
     files = sorted(shared(f"conformance/{folder}").iterdir())
     assert len(files) == count
     for file in files:
         text = robots_text(file.read_bytes())
         rules, whole = RobotsRules(text, "chaser-trio"), Protego.parse(text)
         for path in re.findall(r"(?i)allow: *(/\S*)", text)[:200]:
+            path = path.removesuffix("$")  # Protego takes an anchor for a literal too
             assert rules.allows(SITE + path) == whole.can_fetch(SITE + path, "chaser-trio"), file
         assert rules.crawl_delay == (whole.crawl_delay("chaser-trio") or 0), file
         assert set(sitemaps_in(text)) == set(whole.sitemaps), file
@@ -130,3 +131,39 @@ def test_the_token_is_the_crawlers_own_name(user_agent, token):
 def test_sitemaps_are_listed_once_and_do_not_end_a_group():
     text = f"User-agent: *\nSitemap: {SITE}/a.xml\nDisallow: /\nSITEMAP:{SITE}/a.xml\nSitemap:\n"
     assert (sitemaps_in(text), allowed(text, "/")) == ([f"{SITE}/a.xml"], [])
+
+
+@pytest.mark.parametrize(
+    ("rule", "blocked", "free"),
+    [
+        ("/*?", ["/a?", "/a?b"], ["/Why%3F"]),
+        ("/Why%3f", ["/Why%3F"], ["/Why?"]),
+        ("/a/b", ["/a/b", "/%61/b"], ["/a%2Fb"]),
+        *((f"/a{c}b", [f"/a{c}b"], [f"/a%{ord(c):02X}b"]) for c in ";=&+,:@!"),
+        ("/%7Eann/%62", ["/~ann/b", "/%7eann/b"], ["/%257Eann/b"]),
+        ("/ツ b", ["/ツ b", "/%e3%83%84%20b"], ["/ツ"]),
+        ("/a|{b}", ["/a|{b}", "/a%7C%7Bb%7D"], []),
+        ("/100%", ["/100%", "/100%25"], ["/100%20"]),
+        ("/a-%2A", ["/a-*", "/a-%2a"], ["/a-b"]),
+        ("/a-%24", ["/a-$"], ["/a-"]),
+        ("/a$b", ["/a$b"], ["/a"]),
+        ("/a$", ["/a"], ["/a$", "/a?"]),
+        ("/*.a$", ["/x.a.a"], ["/x.a.b"]),
+        ("/a*a$", ["/aa"], ["/a"]),
+        ("/?to=https://a", ["/?to=https://a", "/?to=https%3A%2F%2Fa"], []),
+        ("/?q='", ["/?q='"], []),
+        ("/*/a", ["/x?y=/a"], ["/x?y=%2Fa"]),
+        ("/a\u2028b", ["/a\u2028b"], ["/a"]),
+    ],
+)
+def test_rules_are_compared_by_octets(rule, blocked, free):
+    assert allowed(f"User-agent: *\nDisallow: {rule}", *blocked, *free) == free
+
+
+def test_a_rule_in_another_encoding_matches_its_own_octets():
+    text = robots_text(b"User-agent: *\nDisallow: /caf\xe9")
+    assert allowed(text, "/caf%E9", "/café", "/caf%EF%BF%BD") == ["/café", "/caf%EF%BF%BD"]
+
+
+def test_a_reserved_character_counts_as_one_octet_of_a_rules_length():
+    assert allowed("User-agent: *\nDisallow: /*?&\nAllow: /page", "/page?&") == ["/page?&"]
