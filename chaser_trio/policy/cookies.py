@@ -1,17 +1,20 @@
-"""Cookies by RFC 6265. A jar holds one site's cookies, so no request pays for other sites."""
+"""Cookies by RFC 6265bis. A jar holds one site's cookies, so no request pays for other sites."""
 
 import json
 import math
 import re
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import attrs
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.policy.set_cookie import CONTROL, SetCookie, parse_set_cookie
 from chaser_trio.urls import host_of
+
+if TYPE_CHECKING:
+    from publicsuffixlist import PublicSuffixList
 
 MAX_COOKIES_PER_SITE = 180
 
@@ -22,7 +25,16 @@ _PATH = re.compile(r"//[^/]*([^?#]*)")
 class Cookie:
     """A cookie for `domain` alone or, with a leading dot or `host_only=False`, its subdomains too.
 
-    `expires` and `created` are in Unix seconds; a jar fills in the latter.
+    Attributes:
+        name: It holds no `=`, `;` or control character.
+        value: It holds no `;` or control character. `repr` leaves it out.
+        domain: A host, with no scheme or port.
+        path: The cookie is sent to this path and those below it.
+        expires: In Unix seconds; None for a cookie that lasts as long as the crawl's state.
+        secure: It is sent only over https, and no http response can replace it.
+        http_only: A page's scripts cannot read it.
+        host_only: It is not sent to subdomains.
+        created: In Unix seconds. A jar fills it in, and sends older cookies first.
     """
 
     name: str
@@ -50,11 +62,17 @@ class Cookie:
         object.__setattr__(self, "domain", self.domain.removeprefix(".").lower())
 
     @property
-    def id(self) -> str:
-        """ASCII text that a cookie shares with the one that replaces it."""
+    def address(self) -> str:
+        """Its domain, path and name as ASCII text. A host-only cookie shares it with its twin."""
         return json.dumps([self.domain, self.path, self.name])
 
+    @property
+    def id(self) -> str:
+        """ASCII text that a cookie shares with the one that replaces it."""
+        return self.address if self.host_only else f".{self.address}"
+
     def expired(self, now: float) -> bool:
+        """Whether its life is over at `now`, in Unix seconds."""
         return self.expires is not None and self.expires <= now
 
 
@@ -63,28 +81,25 @@ class CookieJar:
 
     def __init__(self, cookies: Iterable[Cookie] = ()) -> None:
         self._cookies = {cookie.id: cookie for cookie in sorted(cookies, key=_age)}  # oldest first
+        # A state of format 1 may hold these under `address`, the id of their host-only twins.
+        self._maybe_misfiled = {it.address for it in self._cookies.values() if not it.host_only}
 
     def receive(self, url: str, set_cookie_values: Iterable[str], now: float) -> list[Cookie]:
         """Take a response's `Set-Cookie` values, in which each character stands for one byte."""
         changes: dict[str, Cookie] = {}
         for value in set_cookie_values:
-            if (offer := parse_set_cookie(value, now)) and (cookie := _accept(offer, url)):
+            cookie = (offer := parse_set_cookie(value, now)) and _accept(offer, url)
+            if cookie and (url.startswith("https:") or self._http_may_set(cookie, now)):
                 changes |= {change.id: change for change in self.put(cookie, now)}
         return list(changes.values())
 
     def put(self, cookie: Cookie, now: float) -> list[Cookie]:
-        old = self._cookies.get(cookie.id)
-        if cookie.expired(now):
-            return [self._remove(old)] if old else []
-        if cookie == old:
-            return []
-        changes = [] if old else self._make_room(now)
-        created = old.created if old else self._after_the_newest(now)
-        self._cookies[cookie.id] = cookie = attrs.evolve(cookie, created=created)
-        return [*changes, cookie]
+        """Add, replace or, with one that has expired, delete a cookie."""
+        changes = self._put(cookie, now)
+        return [*(each for change in changes for each in self._refile(change)), *changes]
 
     def header(self, url: str, now: float) -> str:
-        """The value of the `Cookie` header (5.4), or "" when there is nothing to send."""
+        """The value of the `Cookie` header (5.8.3), or "" when there is nothing to send."""
         if not self._cookies:
             return ""
         host, path, secure = host_of(url), _path_of(url), url.startswith("https:")
@@ -99,7 +114,38 @@ class CookieJar:
         return "; ".join(f"{each.name}={each.value}".removeprefix("=") for each in matches)
 
     def live(self, now: float) -> list[Cookie]:
+        """The cookies that have not expired, oldest first."""
         return [cookie for cookie in self._cookies.values() if not cookie.expired(now)]
+
+    def _put(self, cookie: Cookie, now: float) -> list[Cookie]:
+        old = self._cookies.get(cookie.id)
+        if cookie.expired(now):
+            return [self._remove(old)] if old else []
+        if cookie == old:
+            return []
+        changes = [] if old else self._make_room(now)
+        created = old.created if old else self._after_the_newest(now)
+        self._cookies[cookie.id] = cookie = attrs.evolve(cookie, created=created)
+        return [*changes, cookie]
+
+    def _http_may_set(self, cookie: Cookie, now: float) -> bool:
+        """Anyone on the way can forge an http response, so it must not touch a `Secure` cookie."""
+        return not cookie.secure and not any(
+            old.secure
+            and old.name == cookie.name
+            and not old.expired(now)
+            and _domains_overlap(old.domain, cookie.domain)
+            and _path_matches(cookie.path, old.path)
+            for old in self._cookies.values()
+        )
+
+    def _refile(self, changed: Cookie) -> list[Cookie]:
+        """The changed cookie's twin too, so that a store has each of the two under its own id."""
+        if changed.address not in self._maybe_misfiled:
+            return []
+        self._maybe_misfiled.remove(changed.address)
+        twin = attrs.evolve(changed, host_only=not changed.host_only)
+        return [self._cookies.get(twin.id) or _deleted(twin)]
 
     def _after_the_newest(self, now: float) -> float:
         """No two cookies share a creation time, so their order survives being stored."""
@@ -107,15 +153,18 @@ class CookieJar:
         return max(now, math.nextafter(newest.created, math.inf)) if newest else now
 
     def _make_room(self, now: float) -> list[Cookie]:
-        """A login is usually the oldest cookie and HttpOnly, so the others go first."""
+        """A login is usually the oldest cookie, and Secure or HttpOnly, so the others go first."""
         if len(self._cookies) < MAX_COOKIES_PER_SITE:
             return []
-        cookies = self._cookies.values()
-        return [self._remove(min(cookies, key=lambda it: (not it.expired(now), it.http_only)))]
+
+        def worth(cookie: Cookie) -> tuple[bool, ...]:
+            return not cookie.expired(now), cookie.secure, cookie.http_only
+
+        return [self._remove(min(self._cookies.values(), key=worth))]
 
     def _remove(self, cookie: Cookie) -> Cookie:
         del self._cookies[cookie.id]
-        return attrs.evolve(cookie, value="", expires=0)
+        return _deleted(cookie)
 
 
 @lru_cache(maxsize=16_384)
@@ -127,17 +176,19 @@ def site_of(host: str) -> str:
 
 
 @cache
-def _suffix_list() -> Any:
+def _suffix_list() -> "PublicSuffixList":
     from publicsuffixlist import PublicSuffixList
 
     return PublicSuffixList()
 
 
 def _accept(offer: SetCookie, url: str) -> Cookie | None:
-    """The storage model (5.3). A public suffix is refused as it is not of the host's site."""
+    """The storage model (5.7). A public suffix is refused as it is not of the host's site."""
     host = host_of(url)
     domain = offer.domain or host
     if domain != host and not (_is_under(host, domain) and site_of(domain) == site_of(host)):
+        return None
+    if not _keeps_its_prefix(offer):
         return None
     return Cookie(
         offer.name,
@@ -149,6 +200,22 @@ def _accept(offer: SetCookie, url: str) -> Cookie | None:
         http_only=offer.http_only,
         host_only=not offer.domain,
     )
+
+
+def _keeps_its_prefix(offer: SetCookie) -> bool:
+    """A server trusts that a cookie with such a name was set in such a way (4.1.3)."""
+    name = offer.name.lower()
+    if name.startswith("__host-"):
+        return offer.secure and not offer.domain and offer.path == "/"
+    return offer.secure or not name.startswith("__secure-")
+
+
+def _deleted(cookie: Cookie) -> Cookie:
+    return attrs.evolve(cookie, value="", expires=0)
+
+
+def _domains_overlap(one: str, other: str) -> bool:
+    return one == other or _is_under(one, other) or _is_under(other, one)
 
 
 def _age(cookie: Cookie) -> float:

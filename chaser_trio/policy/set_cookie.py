@@ -35,6 +35,7 @@ class SetCookie:
 
 
 def parse_set_cookie(header: str, now: float) -> SetCookie | None:
+    """What a `Set-Cookie` value asks for, or None if a browser would ignore it."""
     pair, *attributes = header.split(";")
     name, value = _split(pair)
     if (

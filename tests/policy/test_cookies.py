@@ -130,3 +130,77 @@ def test_a_preset_that_could_not_be_sent_is_refused(value, domain):
     with pytest.raises(SettingsError, match="the cookie 'id'") as caught:
         Cookie("id", value, domain=domain)
     assert "hush" not in str(caught.value)
+
+
+HTTP = URL.replace("https", "http")
+TWIN = "Domain=www.books.example"
+
+
+def test_a_host_only_cookie_and_its_domain_twin_are_two_cookies():
+    assert sent(f"sid=old; {TWIN}", "sid=new") == "sid=old; sid=new"
+    assert sent(f"sid=old; {TWIN}", "sid=new", f"sid=; {TWIN}; Max-Age=0") == "sid=new"
+    assert sent(f"sid=old; {TWIN}", "sid=new", "sid=; Max-Age=0") == "sid=old"
+
+
+@pytest.mark.parametrize(
+    ("values", "header"),
+    [
+        ([f"sid=new; {TWIN}"], "sid=new"),
+        ([f"sid=; {TWIN}; Max-Age=0"], ""),
+        (["sid=new"], "sid=old; sid=new"),
+        (["sid=new", f"sid=; {TWIN}; Max-Age=0"], "sid=new"),
+        (["sid=new", "sid=; Max-Age=0"], "sid=old"),
+    ],
+)
+def test_a_domain_cookie_under_its_key_of_format_1_is_neither_lost_nor_doubled(values, header):
+    old = Cookie("sid", "old", domain=".www.books.example", created=NOW - 1)
+    stored = {'["www.books.example", "/", "sid"]': old}
+    for value in values:
+        stored |= {it.id: it for it in CookieJar(stored.values()).receive(URL, [value], NOW)}
+        stored = {key: cookie for key, cookie in stored.items() if not cookie.expired(NOW)}
+    assert CookieJar(stored.values()).header(URL, NOW) == header
+    assert len(stored) == header.count("=")
+
+
+@pytest.mark.parametrize(
+    ("forged", "header"),
+    [
+        ("sid=x; Path=/a", "sid=1"),
+        ("sid=x; Path=/a; Secure", "sid=1"),
+        ("sid=; Path=/a; Max-Age=0", "sid=1"),
+        ("sid=x; Path=/a/b", "sid=1"),
+        ("sid=x; Path=/a; Domain=books.example", "sid=1"),
+        ("other=x; Secure", "sid=1"),
+        ("sid=x; Path=/", "sid=1; sid=x"),
+        ("other=x", "sid=1; other=x"),
+    ],
+)
+def test_an_http_response_leaves_secure_cookies_alone(forged, header):
+    jar = CookieJar()
+    jar.receive(URL, ["sid=1; Secure; Path=/a"], NOW)
+    jar.receive(HTTP, [forged], NOW)
+    assert jar.header(f"{URL}a/b", NOW) == header
+
+
+def test_a_secure_cookie_outlasts_a_flood_and_guards_its_name_until_it_expires():
+    jar = CookieJar()
+    jar.receive(URL, ["sid=1; Secure; Max-Age=5"], NOW)
+    jar.receive(HTTP, [*(f"c{n}=1; HttpOnly" for n in range(200)), "sid=x"], NOW)
+    assert jar.header(URL, NOW).startswith("sid=1;")
+    jar.receive(HTTP, ["sid=x"], NOW + 5)
+    assert "sid=x" in jar.header(URL, NOW + 5)
+
+
+@pytest.mark.parametrize(
+    ("value", "is_kept"),
+    [
+        ("__Secure-a=1; Secure", True),
+        ("__SECURE-a=1", False),
+        ("__Host-a=1; Secure; Path=/", True),
+        ("__Host-a=1; Path=/", False),
+        ("__host-a=1; Secure", False),
+        (f"__Host-a=1; Secure; Path=/; {TWIN}", False),
+    ],
+)
+def test_a_prefixed_name_must_come_with_what_it_promises(value, is_kept):
+    assert bool(sent(value)) is is_kept
