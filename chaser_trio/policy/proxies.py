@@ -7,18 +7,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
-from typing import Any, Self
+from typing import Literal, Self
 from urllib.parse import quote, unquote_to_bytes
 
 import attrs
 
 from chaser_trio.errors import InvalidRequest, SettingsError
 from chaser_trio.policy.proxy_rotation import ProxyRotation
+from chaser_trio.storable import JsonValue
 from chaser_trio.urls import host_of, origin_of, parse
 
 __all__ = ["ProxyPool", "ProxyRotation", "ProxyRoutes"]
 
 FilePath = str | os.PathLike[str]
+ProxySetting = str | Mapping[Literal["http", "https"], str] | None
 
 _SCHEMES = ("http", "https", "socks5", "socks5h")
 _SCHEME = r"(?:(?P<scheme>[a-zA-Z]\w*)://)?"
@@ -31,26 +33,38 @@ _LOGIN_LAST = re.compile(rf"{_HOST}{_PORT}:(?P<login>[^:@]+:.+)")  # as sellers 
 class ProxyRoutes:
     """The `proxy` setting alone if there is one, otherwise the variables that curl reads."""
 
-    def __init__(self, setting: str | Mapping[Any, str] | None, environ: Mapping[str, str]) -> None:
+    def __init__(self, setting: ProxySetting, environ: Mapping[str, str]) -> None:
         if isinstance(setting, str):
             setting = {"http": setting, "https": setting} if setting else None
-        self._proxies = {
+        self._proxies: dict[str, str] = {
             scheme: _proxy_url(url, "the setting proxy") for scheme, url in (setting or {}).items()
-        } or dict(_from_environment(environ))
+        }
+        self._unchecked = {} if setting else dict(_from_environment(environ))
         self._direct = _NoProxy("" if setting else _variable("no_proxy", environ))
 
     def proxy_for(self, url: str) -> str | None:
-        if not self._proxies or self._direct.covers(url):
+        """The proxy's URL, or None to connect directly.
+
+        A variable may be meant for other programs, so it raises `SettingsError` only when needed.
+        """
+        if not (self._proxies or self._unchecked) or self._direct.covers(url):
             return None
-        return self._proxies.get(url[: url.index(":")])
+        scheme = url[: url.index(":")]
+        if scheme not in self._proxies and scheme in self._unchecked:
+            self._proxies[scheme] = _proxy_url(*self._unchecked[scheme])
+        return self._proxies.get(scheme)
 
 
 @attrs.frozen(init=False)
 class ProxyPool:
     """Proxies that take turns. Give it to `Engine(hooks=[...])`.
 
-    With `test_url`, a crawl starts by fetching it through each proxy, uses those that succeed, and
-    writes them to `save_to`.
+    A proxy that keeps failing is dropped, and the pool never falls back to a direct connection.
+
+    Attributes:
+        urls: The proxies, each once, as http, https or socks5 URLs.
+        test_url: A crawl starts by fetching it through each proxy, and uses those that succeed.
+        save_to: The file to which those that succeeded are written.
     """
 
     urls: tuple[str, ...] = attrs.field(repr=lambda urls: f"<{len(urls)} proxies>")
@@ -98,7 +112,7 @@ class _NoProxy:
     def __init__(self, listed: str) -> None:
         entries = listed.lower().replace(",", " ").split()
         self._everything = "*" in entries
-        self._suffixes = tuple(f".{entry.lstrip('*.')}" for entry in entries)
+        self._suffixes = tuple(f".{_without_root(entry.lstrip('*.'))}" for entry in entries)
         self._networks: list[IPv4Network | IPv6Network] = []
         for entry in entries:
             with suppress(ValueError):
@@ -109,12 +123,17 @@ class _NoProxy:
         port = origin_of(url).partition("//")[2].removeprefix(host)
         port = port or (":443" if url.startswith("https:") else ":80")
         if self._everything or any(
-            name.endswith(self._suffixes) for name in (f".{host}", f".{host}{port}")
+            _without_root(name).endswith(self._suffixes) for name in (f".{host}", f".{host}{port}")
         ):
             return True
         with suppress(ValueError):
             return any(ip_address(host.strip("[]")) in network for network in self._networks)
         return False
+
+
+def _without_root(address: str) -> str:
+    """`localhost.` is `localhost`, with a port or without."""
+    return address.removesuffix(".").replace(".:", ":")
 
 
 def _proxy_url(text: object, source: str) -> str:
@@ -127,6 +146,8 @@ def _proxy_url(text: object, source: str) -> str:
         raise SettingsError(
             f"{source} is neither host:port nor a URL like http://user:pw@host:3128"
         )
+    if scheme == "socks":  # as desktops write it
+        scheme = "socks5"
     if scheme not in _SCHEMES:
         raise SettingsError(f"{source} is a {scheme} proxy; use one of {', '.join(_SCHEMES)}")
     port = port or ("1080" if scheme.startswith("socks") else "")
@@ -141,11 +162,11 @@ def _variable(name: str, environ: Mapping[str, str]) -> str:
     return environ.get(name, environ.get(name.upper(), "")).strip()
 
 
-def _from_environment(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def _from_environment(environ: Mapping[str, str]) -> Iterator[tuple[str, tuple[str, str]]]:
     for scheme in ("http", "https"):
         for name in (f"{scheme}_proxy", "all_proxy"):
             if url := _variable(name, environ):
-                yield scheme, _proxy_url(url, f"the variable {name.upper()}")
+                yield scheme, (url, f"the variable {name.upper()}")
                 break
 
 
@@ -163,7 +184,7 @@ def _json_entries(text: str) -> Iterator[tuple[str, str]]:
         yield f"entry {number}", _from_object(entry) if isinstance(entry, dict) else entry
 
 
-def _from_object(entry: dict[str, Any]) -> str:
+def _from_object(entry: dict[str, JsonValue]) -> str:
     """In such lists the type `https` means an HTTP proxy that can tunnel, not one behind TLS."""
     kinds = re.findall(r"\w+", str(entry.get("type") or "http").lower().replace("https", "http"))
     scheme = next((kind for kind in (*_SCHEMES, *kinds) if kind in kinds), "http")

@@ -21,6 +21,14 @@ def test_the_setting_replaces_the_environment():
     assert routes({"https": A}, HTTP_PROXY=B) == [None, A]
 
 
+def test_a_variable_that_cannot_be_used_is_an_error_only_for_a_url_that_needs_it():
+    environ = {"all_proxy": "socks4://a:1", "https_proxy": A, "no_proxy": "localhost"}
+    chosen = ProxyRoutes(None, environ)
+    assert [chosen.proxy_for(url) for url in (f"https://{HOST}/", "http://localhost/")] == [A, None]
+    with pytest.raises(SettingsError, match="ALL_PROXY is a socks4 proxy"):
+        chosen.proxy_for(f"http://{HOST}/")
+
+
 def test_variables_rank_as_in_curl():
     assert routes(HTTPS_PROXY="a.example:3128/") == [None, A]
     assert routes(https_proxy=A, HTTPS_PROXY=B, ALL_PROXY=C) == [C, A]
@@ -43,6 +51,10 @@ def test_variables_rank_as_in_curl():
         ("10.0.0.0/8", "11.1.2.3", False),
         ("10.0.0.0/8", HOST, False),
         ("::1", "[::1]:81", True),
+        ("localhost.", "localhost:81", True),
+        (HOST, f"www.{HOST}.", True),
+        (f".{HOST}.:81", f"{HOST}:81", True),
+        (".", f"{HOST}.", False),
     ],
 )
 def test_no_proxy(no_proxy, address, is_direct):
@@ -64,6 +76,7 @@ def test_a_wrong_proxy_is_named_without_its_password(wrong):
     [
         ("ann:p@ss/#%21@a:1", "http://ann:p%40ss%2F%23%21@a:1"),
         ("10.0.0.1:8080:ann:pw", "http://ann:pw@10.0.0.1:8080"),
+        ("socks://a:1/", "socks5://a:1"),
         ("SOCKS5://[::1]", "socks5://[::1]:1080"),
     ],
 )
