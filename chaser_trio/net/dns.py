@@ -2,14 +2,15 @@
 
 import socket
 import time
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from ipaddress import ip_address
 from itertools import chain, zip_longest
 
 import anyio
 import attrs
+from cachetools import TTLCache
 
+from chaser_trio.net.descriptors import OutOfDescriptors, are_exhausted, is_exhaustion
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault, FetchError
 
@@ -29,32 +30,36 @@ async def system_lookup(host: str) -> list[str]:
 
 @attrs.frozen
 class Address:
+    """An IP address, and whether it is anything but the public internet."""
+
     ip: str
     private: bool
 
 
 class Resolver:
+    """Asks `lookup`, judges each address once, and keeps the answers last used."""
+
     def __init__(
-        self, lookup: Lookup = system_lookup, clock: Callable[[], float] = time.monotonic
+        self,
+        lookup: Lookup = system_lookup,
+        clock: Callable[[], float] = time.monotonic,
+        *,
+        max_names: int = MAX_NAMES,
+        is_private: Callable[[str], bool] = is_private,
     ) -> None:
-        self._lookup, self._clock = lookup, clock
-        self._answers: OrderedDict[str, tuple[float, list[Address]]] = OrderedDict()
+        self._lookup, self._is_private = lookup, is_private
+        self._answers: TTLCache[str, list[Address]] = TTLCache(max_names, TTL_SECONDS, clock)
 
     async def resolve(self, host: str) -> tuple[Address, ...]:
         """At least one address. A failure is not remembered."""
-        expires, addresses = self._answers.get(host, (0, []))
-        if not addresses or expires <= self._clock():
-            addresses = [Address(ip, is_private(ip)) for ip in await self._ask(host)]
-            self._answers[host] = (self._clock() + TTL_SECONDS, addresses)
-            self._answers.move_to_end(host)
-            if len(self._answers) > MAX_NAMES:
-                self._answers.popitem(last=False)
+        if not (addresses := self._answers.get(host)):
+            addresses = [Address(ip, self._is_private(ip)) for ip in await self._ask(host)]
+            self._answers[host] = addresses
         return tuple(addresses)
 
     def demote(self, host: str, failed: Address) -> None:
         """Have later connections try this address last."""
-        if host in self._answers:
-            self._answers[host][1].sort(key=lambda address: address == failed)
+        self._answers.get(host, []).sort(key=lambda address: address == failed)
 
     async def _ask(self, host: str) -> Sequence[str]:
         try:
@@ -64,6 +69,9 @@ class Resolver:
         try:
             addresses = await self._lookup(host)
         except (OSError, UnicodeError) as error:
+            # A resolver that cannot open its files may say that the name is unknown.
+            if is_exhaustion(error) or are_exhausted():
+                raise OutOfDescriptors from None
             cause = getattr(error, "strerror", None) or error
             raise FetchError(Fault.DNS, f"cannot resolve {host}: {cause}") from None
         if not addresses:

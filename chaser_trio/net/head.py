@@ -1,7 +1,7 @@
 """The head of an HTTP/1 response, read as leniently as a browser reads it.
 
 httptools refuses heads that browsers take, such as a repeated Content-Length or a line with no
-colon, even with its leniencies on. So it gets only the chunked bodies.
+colon, even with its leniencies on.
 """
 
 import re
@@ -21,16 +21,20 @@ _FIELD = re.compile(rf"\n({TOKEN.pattern})[ \t]*:([^\n]*)")
 
 @attrs.frozen
 class Head:
+    """The status line and the fields."""
+
     version: str
     status: int
     headers: Headers
 
     @property
     def chunked(self) -> bool:
+        """Whether the body comes in chunks."""
         return self.version == "HTTP/1.1" and self._lists("transfer-encoding", "chunked")
 
     @property
     def keeps_alive(self) -> bool:
+        """Whether the connection may be used again."""
         if "transfer-encoding" in self.headers and "content-length" in self.headers:
             return False  # RFC 9112, 6.3: two framings are one too many to trust what follows
         if self.version == "HTTP/1.0":
@@ -39,6 +43,7 @@ class Head:
 
     @property
     def promises_keep_alive(self) -> bool:
+        """Whether the server also says so."""
         return self.keeps_alive and self._lists("connection", "keep-alive")
 
     def _lists(self, name: str, word: str) -> bool:
@@ -54,9 +59,10 @@ class HeadReader:
         self.rest = b""
         self.started = False
         self._searched = 0
-        self._room = MAX_HEAD_BYTES
+        self._bytes_left = MAX_HEAD_BYTES
 
     def feed(self, data: bytes) -> Head | None:
+        """The head, once it is whole. Raises `FetchError` for what is not one."""
         self.started = True
         self.rest += data
         while found := self._next_head():
@@ -68,23 +74,23 @@ class HeadReader:
     def _next_head(self) -> bytes | None:
         start = _START.match(self.rest)
         if not start and len(self.rest.lstrip()) >= 8:
-            raise FetchError(Fault.NETWORK, "the reply is not HTTP")
+            raise FetchError(Fault.NETWORK, "the response is not HTTP")
         end = start and _END.search(self.rest, max(start.end(), self._searched - 2))
         self._searched = end.end() if end else len(self.rest)
-        if self._searched > self._room:
+        if self._searched > self._bytes_left:
             limit = MAX_HEAD_BYTES >> 10
             raise FetchError(Fault.HEADERS_TOO_LARGE, f"the headers are over {limit} KiB")
         if not (start and end):
             return None
         found, self.rest = self.rest[start.end() : end.start()], self.rest[end.end() :]
-        self._room, self._searched = self._room - end.end(), 0
+        self._bytes_left, self._searched = self._bytes_left - end.end(), 0
         return found
 
 
 def _parse(text: str) -> Head:
     status = _STATUS.match(text.partition("\n")[0])
     if not status:
-        raise FetchError(Fault.NETWORK, "the reply has no status code")
+        raise FetchError(Fault.NETWORK, "the response has no status code")
     # RFC 9110, 5.5: a stray CR or NUL becomes a space.
     text = text.replace("\r\n", "\n").replace("\r", " ").replace("\0", " ")
     if "\n " in text or "\n\t" in text:

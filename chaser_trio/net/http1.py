@@ -1,39 +1,42 @@
-"""HTTP/1.1 on one connection, one exchange at a time."""
+"""HTTP/1.1 on one connection, one exchange at a time.
+
+A connection takes another request only after an exchange that ended exactly where its framing said.
+"""
 
 from contextlib import suppress
 
-import httptools
-
+from chaser_trio.net.chunked import ChunkReader
 from chaser_trio.net.head import Head, HeadReader
 from chaser_trio.net.message import Body, declared_length, request_fields, split_url
 from chaser_trio.net.proxy import Proxy
+from chaser_trio.net.stream import Stream
 from chaser_trio.net.transport import HttpRequest, HttpResponse
-from chaser_trio.net.wire import Wire
 from chaser_trio.policy.faults import Fault, FetchError
 
 
 class Http1Connection:
-    """Open to another call only after an exchange that ended exactly where its framing said.
+    """With a `forwarder`, the stream leads to that proxy, which is handed whole URLs."""
 
-    With a `forwarder`, the wire leads to that proxy, which is handed whole URLs.
-    """
-
-    failed_at_http2 = False
-
-    def __init__(self, wire: Wire, forwarder: Proxy | None = None) -> None:
-        self.wire = wire
-        self.takes_calls = True
+    def __init__(self, stream: Stream, forwarder: Proxy | None = None) -> None:
+        self.stream = stream
+        self.takes_requests = True
         self._forwarder = forwarder
         self._reused = False
 
-    async def exchange(self, call: HttpRequest) -> HttpResponse:
-        request = self._request_head(call)
-        self.takes_calls = False
-        await self._send(request, call)
+    def poll(self) -> None:
+        """An idle connection is of no use once the server has closed it, or written to it."""
+        try:
+            self.takes_requests &= self.stream.receive_nowait() is None
+        except FetchError:
+            self.takes_requests = False
+
+    async def exchange(self, request: HttpRequest) -> HttpResponse:
+        """Send the request and read its response, or raise `FetchError`."""
+        await self._send(request)
         head, rest = await self._read_head()
         if self._forwarder:
             self._forwarder.check_forwarded(head.status, head.headers)
-        body = Body(call, head.status, head.headers)
+        body = Body(request, head.status, head.headers)
         if not body.expected:
             in_step = not rest
         elif head.chunked:
@@ -42,30 +45,33 @@ class Http1Connection:
             in_step = await self._read_length(body, rest, length)
         else:
             in_step = await self._read_to_close(body, rest)
-        # Some proxies hang up after every reply without a word, which would lose the next POST.
+        if head.status < 300 and self.stream.has_queued_data:
+            await self.stream.flush()  # the server answered early, yet wants the rest
+        # Some proxies hang up after every response without a word, which would lose the next POST.
         stays_open = head.promises_keep_alive if self._forwarder else head.keeps_alive
-        self.takes_calls = self._reused = in_step and stays_open
-        return body.reply(head.version, private=self.wire.private)
+        self.takes_requests = in_step and stays_open and not self.stream.has_queued_data
+        self._reused = True
+        return body.response(head.version, private=self.stream.private)
 
-    def _request_head(self, call: HttpRequest) -> bytes:
-        authority, target = split_url(call.url)
-        fields = request_fields(call, authority)
-        if self._forwarder:
-            target = call.url
-            fields += self._forwarder.fields
-        lines = "\r\n".join(map(": ".join, fields))
-        text = f"{call.method} {target} HTTP/1.1\r\n{lines}\r\n\r\n"
-        return text.encode("utf-8", "surrogateescape")
-
-    async def _send(self, request: bytes, call: HttpRequest) -> None:
+    async def _send(self, request: HttpRequest) -> None:
+        head = self._request_head(request)
+        self.takes_requests = False
         try:
-            await self.wire.send(request)
+            self.stream.write(head)
         except FetchError as error:
             raise self._unanswered(str(error), unsent=True) from None
-        await call.on_sent()
-        if call.body:
+        await request.on_sent()
+        if request.body:
             with suppress(FetchError):  # a server may answer and hang up without reading it
-                await self.wire.send(call.body)
+                self.stream.write(request.body)
+
+    def _request_head(self, request: HttpRequest) -> bytes:
+        authority, target = split_url(request.url)
+        fields = request_fields(request, authority)
+        if self._forwarder:
+            target = request.url
+            fields += self._forwarder.fields
+        return request_head(request.method, target, fields)
 
     async def _read_head(self) -> tuple[Head, bytes]:
         reader, head = HeadReader(), None
@@ -85,80 +91,45 @@ class Http1Connection:
 
     # Each of the three readers returns whether it read its body to the end, and no further.
 
-    async def _read_length(self, body: Body, data: bytes, left: int) -> bool:
+    async def _read_length(self, body: Body, data: bytes, length: int) -> bool:
+        left = length
         while True:
             body.feed(data[:left])
             left -= len(data)
             if left <= 0 or not body.wanted:
                 return left == 0
-            data = await self._more()
+            if not (data := await self.stream.receive()):
+                if body.size != length:  # else the server gave the length before compression
+                    raise _cut_short()
+                return False
 
     async def _read_chunks(self, body: Body, data: bytes) -> bool:
-        chunks = _Chunks()
+        chunks = ChunkReader()
         while True:
-            body.feed(chunks.unframe(data))
+            body.feed(chunks.feed(data))
             if chunks.ended or not body.wanted:
                 return chunks.ended and not chunks.overran
             data = await self._more()
 
     async def _read_to_close(self, body: Body, data: bytes) -> bool:
         body.feed(data)
-        while body.wanted and (data := await self.wire.receive()):
+        while body.wanted and (data := await self.stream.receive()):
             body.feed(data)
-        if body.wanted and not body.may_end_here:
+        if not body.finish():
             raise FetchError(Fault.NETWORK, "the connection closed inside a compressed body")
         return False
 
     async def _more(self) -> bytes:
-        if data := await self.wire.receive():
+        if data := await self.stream.receive():
             return data
-        raise FetchError(Fault.NETWORK, "the connection closed before the reply was complete")
+        raise _cut_short()
 
 
-class _Chunks:
-    """Chunked framing, by httptools, which calls the `on_` methods."""
+def request_head(method: str, target: str, fields: list[tuple[str, str]]) -> bytes:
+    """The bytes of a request, up to its body."""
+    lines = "\r\n".join(map(": ".join, fields))
+    return f"{method} {target} HTTP/1.1\r\n{lines}\r\n\r\n".encode("utf-8", "surrogateescape")
 
-    def __init__(self) -> None:
-        self.ended = self.overran = False
-        self._pieces: list[bytes] = []
-        self._awaits_data = False
-        self._tail = b"\n"
-        self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
-        self._parser.set_dangerous_leniencies(
-            lenient_headers=True,
-            lenient_chunked_length=True,
-            lenient_optional_cr_before_lf=True,
-            lenient_optional_lf_after_cr=True,
-            lenient_spaces_after_chunk_size=True,
-        )
-        self._parser.feed_data(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
 
-    def unframe(self, data: bytes) -> bytes:
-        assert self._parser
-        self._tail = (self._tail + data[-4:])[-4:]
-        try:
-            self._parser.feed_data(data)
-            if self._awaits_data and self._tail == b"\n0\n\n":
-                self._parser.feed_data(b"\n")  # it took both LFs for the end of the size line
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
-            if not self.ended:
-                raise FetchError(Fault.NETWORK, f"bad chunked framing: {error}") from None
-            self.overran = True
-        if self.ended:
-            self._parser = None  # it refers to us, and a cycle would wait for the collector
-        pieces, self._pieces = self._pieces, []
-        return b"".join(pieces)
-
-    def on_message_begin(self) -> None:
-        self.overran = self.ended
-
-    def on_chunk_header(self) -> None:
-        self._awaits_data = True
-
-    def on_body(self, piece: bytes) -> None:
-        self._awaits_data = False
-        if not self.ended:
-            self._pieces.append(piece)
-
-    def on_message_complete(self) -> None:
-        self.ended = True
+def _cut_short() -> FetchError:
+    return FetchError(Fault.NETWORK, "the connection closed before the response was complete")

@@ -1,218 +1,152 @@
-"""HTTP/2 by httpcore, the connection layer of httpx, with its gaps mended.
+"""HTTP/2 on one connection, many exchanges at once. The protocol's rules are in `http2_state.py`.
 
-The mends reach into httpcore 1.0 and h2 4.
+The connection has no task of its own. One of the tasks that wait for a response reads for them all,
+and wakes those that have news; when it leaves, it wakes another to read. Writing never waits. So an
+exchange can be cancelled or abandoned at any point, and the others go on.
 """
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, nullcontext, suppress
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Self
 
 import anyio
-import h2.config
-import h2.connection
-import h2.events
-import h2.exceptions
-import httpcore
-from h2.errors import ErrorCodes
 
-from chaser_trio.net.core import CoreStream
-from chaser_trio.net.message import (
-    MAX_HEAD_BYTES,
-    Body,
-    as_bytes,
-    as_headers,
-    request_fields,
-    split_url,
-)
+from chaser_trio.net.http2_state import Exchange, Http2State, turned_away
+from chaser_trio.net.message import Body, as_bytes, request_fields, split_url
+from chaser_trio.net.origin import OriginProfile
+from chaser_trio.net.stream import Stream
 from chaser_trio.net.transport import HttpRequest, HttpResponse
-from chaser_trio.net.wire import Wire
 from chaser_trio.policy.faults import Fault, FetchError
 
-_RESET_SECONDS = 1
 _HTTP1_ONLY = {"connection", "keep-alive", "proxy-connection", "te", "upgrade"}  # RFC 9113, 8.2.2
-_FAILURES = (
-    httpcore.ProtocolError,
-    httpcore.ConnectionNotAvailable,
-    h2.exceptions.H2Error,
-    FetchError,
-)
 
 
 class Http2Connection:
-    """Many exchanges at once. One that is abandoned or cancelled does not disturb the others."""
+    """Make one with `open`."""
 
-    def __init__(self, wire: Wire, host: str, port: int) -> None:
-        self.wire = wire
-        self.failed_at_http2 = False
-        self._origin = httpcore.Origin(b"https", host.encode(), port)
-        self._core = _Core(self._origin, wire)
-        self._answered = False
-        self._interrupted = False
-        self._went_silent = False
+    def __init__(self, stream: Stream, profile: OriginProfile) -> None:
+        self.stream = stream
+        self._state = Http2State(profile)
+        self._is_reading = False
+        self._reads = 0
+        self._sleepers: dict[Exchange, anyio.Event] = {}
 
-    @property
-    def takes_calls(self) -> bool:
-        ended = self.wire.closed or self.failed_at_http2 or self._core.state.goaway
-        return not (ended or self._went_silent) and self._core.is_available()
-
-    async def exchange(self, call: HttpRequest) -> HttpResponse:
-        request, reads_before = self._request(call), self._core.reads
-        try:
-            response = await self._core.handle_async_request(request)
-        except _FAILURES as error:
-            raise self._translate(error, request, answered=False) from None
-        except BaseException:
-            self._interrupted = True
-            self._went_silent |= self._core.reads == reads_before  # perhaps dead: let it drain
-            if not self._core.state.highest_outbound_stream_id:
-                self.wire.close()  # httpcore's start-up cannot be taken up again
-            raise
-        self._answered = True
-        try:
-            body = Body(call, response.status, as_headers(response.headers))
-            await self._read(request, response, body)
-        finally:
-            await response.aclose()
-        return body.reply("HTTP/2", private=self.wire.private)
-
-    def _request(self, call: HttpRequest) -> httpcore.Request:
-        authority, target = split_url(call.url)
-        fields = request_fields(call, authority)
-        origin = self._origin
-        return httpcore.Request(
-            call.method,
-            httpcore.URL(scheme=origin.scheme, host=origin.host, port=origin.port, target=target),
-            headers=as_bytes(field for field in fields if field[0].lower() not in _HTTP1_ONLY),
-            content=call.body,
-            extensions={"on_sent": call.on_sent},
-        )
-
-    async def _read(
-        self, request: httpcore.Request, response: httpcore.Response, body: Body
-    ) -> None:
-        async with aclosing(self._core.pieces(request, response)) as pieces:
-            while body.wanted:
-                try:
-                    piece = await anext(pieces, None)
-                except _FAILURES as error:
-                    raise self._translate(error, request, answered=True) from None
-                if piece is None:
-                    return
-                body.feed(piece)
-
-    def _translate(
-        self, error: Exception, request: httpcore.Request, *, answered: bool
-    ) -> FetchError:
-        unsent = "sent" not in request.extensions
-        cause = error.args[0] if error.args else None
-        if isinstance(error, httpcore.ConnectionNotAvailable):
-            self.failed_at_http2 |= self._core.state.turned_all_away
-            return FetchError(Fault.STALE, "the server is closing the connection", unsent=True)
-        if isinstance(cause, h2.events.StreamReset):
-            return self._translate_reset(cause.error_code)
-        garbled = isinstance(error, h2.exceptions.H2Error | httpcore.LocalProtocolError)
-        self.failed_at_http2 |= garbled if self._answered else not self._interrupted
-        # The others on the connection are innocent, whatever they had received.
-        innocent = self.wire.closed or self._core.state.goaway or not answered
-        self.wire.close()
-        fault = Fault.STALE if innocent or garbled else Fault.NETWORK
-        return FetchError(fault, f"the HTTP/2 connection ended: {error}", unsent=unsent)
-
-    def _translate_reset(self, code: ErrorCodes | int) -> FetchError:
-        detail = f"the server reset the stream: {getattr(code, 'name', code)}"
-        if code in (ErrorCodes.HTTP_1_1_REQUIRED, ErrorCodes.PROTOCOL_ERROR):
-            self.failed_at_http2 = True
-        if code in (ErrorCodes.HTTP_1_1_REQUIRED, ErrorCodes.REFUSED_STREAM):
-            return FetchError(Fault.STALE, detail, unsent=True)  # RFC 9113, 8.7
-        return FetchError(Fault.NETWORK, detail)
-
-
-class _State(h2.connection.H2Connection):
-    """h2 stops reading at a GOAWAY, though the streams up to its number are still answered."""
-
-    goaway = False
-    last_stream_id = 1 << 31
+    @classmethod
+    async def open(cls, stream: Stream, profile: OriginProfile) -> Self:
+        """Wait for the server's settings, which say how many requests it takes at once."""
+        self = cls(stream, profile)
+        self._write()
+        while not (self._state.has_settings or self._state.closing):
+            await self._read()
+        return self
 
     @property
-    def turned_all_away(self) -> bool:
-        return self.last_stream_id == 0
+    def takes_requests(self) -> bool:
+        """Whether one more exchange may start now."""
+        return self._state.has_room and not self.stream.closed
 
-    def _receive_goaway_frame(self, frame: Any) -> tuple[list[Any], list[h2.events.Event]]:
-        self.goaway, self.last_stream_id = True, frame.last_stream_id
-        return [], []
-
-
-class _Core(httpcore.AsyncHTTP2Connection):
-    # The fields were checked and cleaned before they came here.
-    CONFIG = h2.config.H2Configuration(
-        validate_inbound_headers=False,
-        normalize_inbound_headers=False,
-        validate_outbound_headers=False,
-        normalize_outbound_headers=False,
-    )
-
-    def __init__(self, origin: httpcore.Origin, wire: Wire) -> None:
-        super().__init__(origin, CoreStream(wire))
-        self._h2_state = self.state = _State(self.CONFIG)
-        self.state.decoder.max_header_list_size = MAX_HEAD_BYTES
-        # httpcore's locks visit the scheduler a dozen times a request. Two of them have no work:
-        # one guards code that never waits, and `_read_done` stands in for the other.
-        self._state_lock = self._read_lock = cast(Any, nullcontext())
-        self._init_lock = cast(Any, anyio.Lock(fast_acquire=True))
-        self._write_lock = cast(Any, anyio.Lock(fast_acquire=True))
-        self._read_done: anyio.Event | None = None
-        self.reads = 0
-
-    def pieces(
-        self, request: httpcore.Request, response: httpcore.Response
-    ) -> AsyncGenerator[bytes, None]:
-        """The body, in one generator that can be closed: `response.stream` leaks an inner one."""
-        pieces = self._receive_response_body(request, response.extensions["stream_id"])
-        return cast(AsyncGenerator[bytes, None], pieces)
-
-    async def _send_request_headers(self, request: httpcore.Request, stream_id: int) -> None:
-        if self.state.goaway:
-            raise httpcore.ConnectionNotAvailable
-        extensions = cast(dict[str, Any], request.extensions)
-        extensions["sent"] = True
-        await super()._send_request_headers(request, stream_id)
-        await extensions["on_sent"]()
-
-    async def _receive_response(
-        self, request: httpcore.Request, stream_id: int
-    ) -> tuple[int, list[tuple[bytes, bytes]]]:
+    def poll(self) -> None:
+        """Take in what came while the connection was idle, such as a PING or a GOAWAY."""
         try:
-            return await super()._receive_response(request, stream_id)
-        except ValueError:
-            raise h2.exceptions.ProtocolError("the status is not a number") from None
+            if (data := self.stream.receive_nowait()) is not None:
+                self._receive(data)
+        except FetchError as error:
+            self._lose(str(error))
 
-    async def _receive_events(
-        self, request: httpcore.Request, stream_id: int | None = None
-    ) -> None:
-        """Wake all waiters after a read: in httpcore's queue a slow stream holds up the rest."""
-        if stream_id and stream_id > self.state.last_stream_id:
-            raise httpcore.ConnectionNotAvailable
-        if self._read_done:
-            await self._read_done.wait()
-            return
-        self._read_done = done = anyio.Event()
+    async def exchange(self, request: HttpRequest) -> HttpResponse:
+        """Send the request and read its response, or raise `FetchError`."""
+        fields = _fields_of(request)
+        if not self.takes_requests:
+            raise turned_away()
+        exchange, reads_before = self._state.start(fields, request.body), self._reads
         try:
-            await super()._receive_events(request, stream_id)
-            self.reads += 1
+            self._write()
+            await request.on_sent()
+            return await self._response_to(request, exchange)
         finally:
-            self._read_done = None
-            done.set()
+            if self._reads == reads_before or (self.stream.has_queued_data and not exchange.ended):
+                self._state.closing = True  # it says nothing, or reads nothing: it may be dead
+            self._state.finish(exchange)
+            self._write()
 
-    async def _response_closed(self, stream_id: int) -> None:
-        """Reset an unfinished stream, and give back the window that its unread data took."""
-        stream = self.state.streams.get(stream_id)
-        unread = [e for e in self._events[stream_id] if isinstance(e, h2.events.DataReceived)]
-        if unread or (stream and stream.open):
-            with suppress(*_FAILURES), anyio.move_on_after(_RESET_SECONDS, shield=True):
-                if stream and stream.open:
-                    self.state.reset_stream(stream_id, ErrorCodes.CANCEL)
-                size = sum(event.flow_controlled_length for event in unread)
-                self.state.acknowledge_received_data(size, stream_id)
-                await self._write_outgoing_data(httpcore.Request("GET", "/"))
-        with anyio.CancelScope(shield=True):
-            await super()._response_closed(stream_id)
+    async def _response_to(self, request: HttpRequest, exchange: Exchange) -> HttpResponse:
+        while not exchange.head:
+            if exchange.error:
+                raise exchange.error
+            await self._wait(exchange, lambda: exchange.head)
+        status, headers = exchange.head
+        body = Body(request, status, headers)
+        if body.expected:
+            await self._read_body(exchange, body)
+        if status < 300 and request.body:  # a server that answered early still wants the rest
+            await self._wait(exchange, lambda: not exchange.upload)
+            if not exchange.error:
+                await self.stream.flush()
+        return body.response("HTTP/2", private=self.stream.private)
+
+    async def _read_body(self, exchange: Exchange, body: Body) -> None:
+        while body.wanted:
+            if exchange.pieces:
+                body.feed(self._state.take_data(exchange))
+                self._write()
+            elif not (exchange.ended or exchange.error):
+                await self._wait(exchange, lambda: exchange.pieces or exchange.ended)
+            elif body.bytes_missing == 0 or (exchange.ended and body.bytes_missing is None):
+                return
+            else:
+                raise exchange.error or FetchError(Fault.NETWORK, "the body ended too soon")
+
+    async def _wait(self, exchange: Exchange, is_ready: Callable[[], object]) -> None:
+        """Return once `is_ready` is true, or the exchange has failed."""
+        try:
+            while not (is_ready() or exchange.error):
+                await (self._sleep(exchange) if self._is_reading else self._read())
+        finally:
+            if self._sleepers and not self._is_reading:
+                next(iter(self._sleepers.values())).set()
+
+    async def _sleep(self, exchange: Exchange) -> None:
+        woken = self._sleepers[exchange] = anyio.Event()
+        try:
+            await woken.wait()
+        finally:
+            del self._sleepers[exchange]
+
+    async def _read(self) -> None:
+        self._is_reading = True
+        try:
+            self._receive(await self.stream.receive())
+        except FetchError as error:
+            self._lose(str(error))
+        finally:
+            self._is_reading = False
+        for exchange in self._state.take_changed():
+            if woken := self._sleepers.get(exchange):
+                woken.set()
+
+    def _receive(self, data: bytes) -> None:
+        self._reads += 1
+        if not data:
+            self._lose("the server closed it")
+        elif self._state.receive(data):
+            self._write()
+        else:
+            self.stream.close()
+
+    def _write(self) -> None:
+        if data := self._state.data_to_send():
+            try:
+                self.stream.write(data)
+            except FetchError:
+                self._state.closing = True  # the responses that have come are still to be read
+
+    def _lose(self, cause: str) -> None:
+        self._state.connection_lost(f"the HTTP/2 connection ended: {cause}")
+        self.stream.close()
+
+
+def _fields_of(request: HttpRequest) -> list[tuple[bytes, bytes]]:
+    authority, target = split_url(request.url)
+    (_, host), *others = request_fields(request, authority)
+    pseudo = {":method": request.method, ":authority": host, ":scheme": "https", ":path": target}
+    lowered = ((name.lower(), value) for name, value in others)
+    return as_bytes([*pseudo.items(), *(it for it in lowered if it[0] not in _HTTP1_ONLY)])

@@ -1,4 +1,4 @@
-"""What every transport does alike, with no I/O: a request's fields and a reply's body."""
+"""What every transport does alike, with no I/O: a request's fields and a response's body."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -22,9 +22,9 @@ def split_url(url: str) -> tuple[str, str]:
     return authority, "/" + path
 
 
-def request_fields(call: HttpRequest, authority: str) -> list[tuple[str, str]]:
+def request_fields(request: HttpRequest, authority: str) -> list[tuple[str, str]]:
     """The fields to send, Host first. Refuses any that could break out of its line."""
-    headers = call.headers
+    headers = request.headers
     fields = [("Host", headers.get("host", authority))]
     for name, value in headers.pairs:
         if not TOKEN.fullmatch(name) or _UNSENDABLE.search(value):
@@ -34,16 +34,18 @@ def request_fields(call: HttpRequest, authority: str) -> list[tuple[str, str]]:
             fields.append((name, value.strip(" \t")))
     if "accept-encoding" not in headers:
         fields.append(("Accept-Encoding", decoding.ACCEPTED))
-    if call.body or call.method in ("POST", "PUT", "PATCH"):
-        fields.append(("Content-Length", str(len(call.body))))
+    if request.body or request.method in ("POST", "PUT", "PATCH"):
+        fields.append(("Content-Length", str(len(request.body))))
     return fields
 
 
 def as_bytes(fields: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
+    """Fields as they are sent."""
     return [(name.encode(), value.encode("utf-8", "surrogateescape")) for name, value in fields]
 
 
 def as_headers(fields: Iterable[tuple[bytes, bytes]]) -> Headers:
+    """Fields as they were received, a character for each byte."""
     return Headers([(_as_line(name), _as_line(value)) for name, value in fields])
 
 
@@ -57,24 +59,28 @@ def declared_length(headers: Headers) -> int | None:
     if "," in value:
         value, *others = {value.strip() for value in value.split(",")}
         if others:
-            raise FetchError(Fault.NETWORK, "the reply has Content-Length headers that disagree")
+            raise FetchError(Fault.NETWORK, "the response has Content-Length headers that disagree")
     return int(value) if _LENGTH.fullmatch(value) else None
 
 
 class Body:
-    """Gathers and decodes a reply's body within the call's limits. Feed it while it is `wanted`."""
+    """Gathers and decodes a response's body within the request's limits.
+
+    Feed it while it is `wanted`. Every transport's bytes end here, a bounded piece at a time.
+    """
 
     def __init__(
-        self, call: HttpRequest, status: int, headers: Headers, *, decoded: bool = False
+        self, request: HttpRequest, status: int, headers: Headers, *, decoded: bool = False
     ) -> None:
-        self._call, self._status, self._headers = call, status, headers
-        self.expected = call.method != "HEAD" and status not in (204, 304)
-        self.wanted = call.wants_body is None or call.wants_body(status, headers)
+        self._request, self._status, self._headers = request, status, headers
+        self.expected = request.method != "HEAD" and status not in (204, 304)
+        self.wanted = request.wants_body is None or request.wants_body(status, headers)
+        self.size = 0  # decoded
         self._dropped = not self.wanted
         self._pieces: list[bytes] = []
-        self._room = call.max_body_bytes
+        self._received = 0
         # Encoded bytes may expand to nothing at all, so they have a limit too.
-        self._encoded_room = 2 * call.max_body_bytes + (1 << 20)
+        self._encoded_bytes_left = 2 * request.max_body_bytes + (1 << 20)
         self._decoders: list[decoding.Decoder] = []
         if self.wanted and self.expected:
             if "content-encoding" in headers and not decoded:
@@ -82,22 +88,34 @@ class Body:
             self._check_declared_length()
 
     @property
-    def may_end_here(self) -> bool:
-        return all(decoder.ended for decoder in self._decoders)
+    def bytes_missing(self) -> int | None:
+        """How many more bytes `Content-Length` promises; None if there is none."""
+        length = declared_length(self._headers)
+        return None if length is None else length - self._received
 
     def feed(self, data: bytes) -> None:
+        """Take the next bytes, with their framing off. Raises `FetchError` past a limit."""
+        self._received += len(data)
         pieces: Iterable[bytes] = (data,) if data and self.wanted else ()
         for decoder in self._decoders:
             pieces = decoding.through(decoder, self._counted(pieces))
         for piece in pieces:
-            if len(piece) > self._room:
+            if len(piece) > (left := self._request.max_body_bytes - self.size):
                 self._overflow()
-                self._pieces.append(piece[: self._room])
+                self._pieces.append(piece[:left])
                 return
-            self._room -= len(piece)
+            self.size += len(piece)
             self._pieces.append(piece)
 
-    def reply(self, http_version: str, *, private: bool = False) -> HttpResponse:
+    def finish(self) -> bool:
+        """Take no more. False if the body stops in the middle of its compressed data."""
+        decoders, self._decoders = self._decoders, []
+        return not self.wanted or all(decoder.finish() for decoder in decoders)
+
+    def response(self, http_version: str, *, private: bool = False) -> HttpResponse:
+        """The whole response. Raises `FetchError` if a part of the body is known to be missing."""
+        if not self.finish():
+            raise FetchError(Fault.BAD_ENCODING, "the compressed body is cut short")
         return HttpResponse(
             status=self._status,
             headers=self._headers,
@@ -108,15 +126,15 @@ class Body:
         )
 
     def _check_declared_length(self) -> None:
-        if self._call.truncate or "transfer-encoding" in self._headers:
+        if self._request.truncate or "transfer-encoding" in self._headers:
             return
-        if (declared_length(self._headers) or 0) > self._room:
+        if (declared_length(self._headers) or 0) > self._request.max_body_bytes:
             self._overflow()
 
     def _counted(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         for piece in pieces:
-            self._encoded_room -= len(piece)
-            if self._encoded_room < 0:
+            self._encoded_bytes_left -= len(piece)
+            if self._encoded_bytes_left < 0:
                 self._overflow()
                 return
             if piece:
@@ -124,7 +142,7 @@ class Body:
 
     def _overflow(self) -> None:
         self.wanted = False
-        if not self._call.truncate:
+        if not self._request.truncate:
             self._pieces.clear()  # the error's traceback would keep them alive
-            limit = self._call.max_body_bytes
+            limit = self._request.max_body_bytes
             raise FetchError(Fault.TOO_LARGE, f"the body is over max_body_bytes ({limit:,})")

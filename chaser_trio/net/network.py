@@ -2,20 +2,23 @@
 
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from types import TracebackType
+from typing import TYPE_CHECKING, Self, cast
 
 import attrs
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.net.browser.pool import BrowserPool
-from chaser_trio.net.dialer import Dialer
+from chaser_trio.net.connect import Connector
 from chaser_trio.net.dns import Lookup, Resolver, system_lookup
 from chaser_trio.net.pool import Pool
 from chaser_trio.net.tls import Contexts
-from chaser_trio.net.transport import HttpRequest, HttpResponse, Transport
+from chaser_trio.net.transport import HttpRequest, HttpResponse, Sender, Transport
 from chaser_trio.settings import Settings
 
 if TYPE_CHECKING:
+    import httpx
+
     from chaser_trio.net.browser.transport import Browser
     from chaser_trio.net.cache.transport import Cache
 
@@ -23,14 +26,14 @@ if TYPE_CHECKING:
 class Network:
     """Enter it in the crawl's own task, then take one `transport()` for each host's fetcher.
 
-    `transport` is an httpx async transport, or anything with the seam's `send`. It is never closed.
+    `transport` is an httpx async transport, or any `Sender`. It is never closed.
     """
 
     def __init__(
         self,
         settings: Settings,
         *,
-        transport: Any = None,
+        transport: "httpx.AsyncBaseTransport | Sender | None" = None,
         browser: BrowserPool | None = None,
         lookup: Lookup = system_lookup,
     ) -> None:
@@ -39,7 +42,7 @@ class Network:
         self._browser_pool = browser
         self._contexts = Contexts(settings.verify)
         self._lookup = lookup
-        self._dialer = self._new_dialer(self._contexts)
+        self._connector = self._new_connector(self._contexts)
         self._cache: Cache | None = None
         self._browser: Browser | None = None
         self._exits = AsyncExitStack()
@@ -57,47 +60,53 @@ class Network:
             if settings.browser:
                 from chaser_trio.net.browser.transport import Browser
 
-                # The browser's thread gets a dialer of its own.
-                dialer = None if self._given else self._new_dialer(Contexts(settings.verify))
-                self._browser = Browser(settings, pool=self._browser_pool, dialer=dialer)
+                # The browser's thread gets a connector of its own.
+                connector = None if self._given else self._new_connector(Contexts(settings.verify))
+                self._browser = Browser(settings, pool=self._browser_pool, connector=connector)
                 await exits.enter_async_context(self._browser)
             self._exits = exits.pop_all()
         return self
 
-    async def __aexit__(self, *error: Any) -> bool | None:
-        return await self._exits.__aexit__(*error)
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool | None:
+        return await self._exits.__aexit__(kind, error, traceback)
 
     def transport(self) -> Transport:
         """A transport that owns its own connections, and that its taker must close."""
-        transport = self._given or Pool(self._dialer, http2=self._settings.http2)
+        transport = self._given or Pool(self._connector, http2=self._settings.http2)
         if self._browser:
             transport = _WithBrowser(transport, self._browser)
         return self._cache.wrap(transport) if self._cache else transport
 
-    def _new_dialer(self, contexts: Contexts) -> Dialer:
-        return Dialer(Resolver(self._lookup), contexts, timeout=self._settings.timeout)
+    def _new_connector(self, contexts: Contexts) -> Connector:
+        return Connector(Resolver(self._lookup), contexts, timeout=self._settings.timeout)
 
 
-def _adapted(transport: Any) -> Transport:
+def _adapted(transport: "httpx.AsyncBaseTransport | Sender") -> Transport:
+    """Judged by its methods, since importing httpx to ask would slow the start."""
     if hasattr(transport, "handle_async_request"):
-        from chaser_trio.net.foreign import ForeignTransport
+        from chaser_trio.net.httpx_transport import HttpxTransport
 
-        return ForeignTransport(transport)
+        return HttpxTransport(cast("httpx.AsyncBaseTransport", transport))
     # An httpx client has a `send` too, but for its own requests.
     if hasattr(transport, "send") and not hasattr(transport, "build_request"):
-        return _Borrowed(transport)
+        return _Shared(transport)
     kind = type(transport).__name__
     raise SettingsError(f"transport must be an httpx async transport or a FakeWeb, not {kind}")
 
 
 @attrs.frozen
-class _Borrowed:
+class _Shared:
     """All hosts share it, so no host's fetcher may close it."""
 
-    _inner: Transport
+    _inner: Sender
 
-    async def send(self, call: HttpRequest) -> HttpResponse:
-        return await self._inner.send(call)
+    async def send(self, request: HttpRequest) -> HttpResponse:
+        return await self._inner.send(request)
 
     async def aclose(self) -> None:
         pass
@@ -108,10 +117,10 @@ class _WithBrowser:
     _plain: Transport
     _browser: "Browser"
 
-    async def send(self, call: HttpRequest) -> HttpResponse:
-        if call.browser is None:
-            return await self._plain.send(call)
-        return await self._browser.send(call, self._plain)
+    async def send(self, request: HttpRequest) -> HttpResponse:
+        if request.browser is None:
+            return await self._plain.send(request)
+        return await self._browser.send(request, self._plain)
 
     async def aclose(self) -> None:
         await self._plain.aclose()

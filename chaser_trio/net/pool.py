@@ -1,6 +1,7 @@
 """The built-in transport: one host's connections.
 
-It never holds more connections, idle or not, than the most sends that it has had at once.
+It never holds more connections, idle or not, than the most sends that it has had at once. No
+request queues behind another, which would use up its time: it gets room, or a new connection.
 """
 
 import time
@@ -8,8 +9,8 @@ import time
 import anyio
 import attrs
 
-from chaser_trio.net.dialer import Connection, Dialer
-from chaser_trio.net.http1 import Http1Connection
+from chaser_trio.net.connect import Connection, Connector
+from chaser_trio.net.origin import OriginProfile
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.urls import origin_of
 
@@ -19,96 +20,109 @@ Route = tuple[str, str | None]  # the origin and the proxy
 
 
 @attrs.define(eq=False)
-class _Held:
+class _Pooled:
     route: Route
     connection: Connection
     users: int = 0
     idle_since: float = 0
 
-    def is_in_doubt(self) -> bool:
-        if self.users:
+    def survived_idling(self) -> bool:
+        if self.connection.stream.closed or time.monotonic() - self.idle_since > MAX_IDLE_SECONDS:
             return False
-        too_old = time.monotonic() - self.idle_since > MAX_IDLE_SECONDS
-        return too_old or not self.connection.wire.is_quiet()
+        self.connection.poll()
+        return self.connection.takes_requests
+
+
+@attrs.define
+class _Opening:
+    """A connection on its way, which `room` more requests may wait to share."""
+
+    room: int
+    done: anyio.Event = attrs.Factory(anyio.Event)
 
 
 class Pool:
-    def __init__(self, dialer: Dialer, *, http2: bool) -> None:
-        self._dialer, self._http2 = dialer, http2
-        self._held: list[_Held] = []
-        self._sends = self._most_sends = self._dialing = 0
-        self._http1_origins: set[str] = set()
-        # While a connection that may turn out to be HTTP/2 is opened, others wait to share it.
-        self._negotiating: dict[Route, anyio.Event] = {}
+    """A `Transport` that reuses its connections."""
 
-    async def send(self, call: HttpRequest) -> HttpResponse:
-        route = (origin_of(call.url), call.proxy)
+    def __init__(self, connector: Connector, *, http2: bool) -> None:
+        self._connector, self._sockets, self._http2 = connector, connector.sockets, http2
+        self._pooled: list[_Pooled] = []
+        self._sends = self._most_sends = self._connecting = 0
+        self._profiles: dict[str, OriginProfile] = {}
+        self._openings: dict[Route, _Opening] = {}
+
+    async def send(self, request: HttpRequest) -> HttpResponse:
+        """Fetch over a connection that has room, or else a new one."""
+        route = (origin_of(request.url), request.proxy)
         self._sends += 1
         self._most_sends = max(self._most_sends, self._sends)
         try:
-            held = self._reuse(route, call) or await self._open(route, call)
-            held.users += 1
+            pooled = self._reuse(route, request) or await self._open(route, request)
+            pooled.users += 1
+            self._sockets.mark_busy(pooled.connection.stream)
             try:
-                return await held.connection.exchange(call)
+                return await pooled.connection.exchange(request)
             finally:
-                self._release(held)
+                self._release(pooled)
         finally:
             self._sends -= 1
 
     async def aclose(self) -> None:
-        while self._held:
-            self._drop(self._held[-1])
+        """Close every connection."""
+        while self._pooled:
+            self._drop(self._pooled[-1])
 
-    def _reuse(self, route: Route, call: HttpRequest) -> _Held | None:
-        for held in self._held[::-1]:
-            if not held.connection.takes_calls or held.route != route:
+    def _reuse(self, route: Route, request: HttpRequest) -> _Pooled | None:
+        for pooled in self._pooled[::-1]:
+            connection = pooled.connection
+            if pooled.route != route or (connection.stream.private and not request.allow_private):
                 continue
-            if held.connection.wire.private and not call.allow_private:
-                continue
-            if not held.is_in_doubt():
-                return held
-            self._drop(held)
+            if not (pooled.users or pooled.survived_idling()):
+                self._drop(pooled)
+            elif connection.takes_requests:
+                return pooled
         return None
 
-    async def _open(self, route: Route, call: HttpRequest) -> _Held:
-        while negotiated := self._negotiating.get(route):
-            await negotiated.wait()
-            if held := self._reuse(route, call):
-                return held
-        origin = route[0]
-        if not self._http2 or origin.startswith("http:") or origin in self._http1_origins:
-            return await self._dial(route, call, http2=False)
-        self._negotiating[route] = anyio.Event()
+    async def _open(self, route: Route, request: HttpRequest) -> _Pooled:
+        while (opening := self._openings.get(route)) and opening.room > 0:
+            opening.room -= 1
+            await opening.done.wait()
+            if pooled := self._reuse(route, request):
+                return pooled
+        fresh = OriginProfile(http2=self._http2 and route[0].startswith("https:"))
+        profile = self._profiles.setdefault(route[0], fresh)
+        opening = self._openings[route] = _Opening(profile.capacity - 1)
         try:
-            held = await self._dial(route, call, http2=True)
+            return await self._connect(route, request, profile)
         finally:
-            self._negotiating.pop(route).set()
-        if isinstance(held.connection, Http1Connection):
-            self._http1_origins.add(origin)
-        return held
+            if self._openings.get(route) is opening:
+                del self._openings[route]
+            opening.done.set()
 
-    async def _dial(self, route: Route, call: HttpRequest, *, http2: bool) -> _Held:
-        if len(self._held) + self._dialing >= self._most_sends:
+    async def _connect(self, route: Route, request: HttpRequest, profile: OriginProfile) -> _Pooled:
+        if len(self._pooled) + self._connecting >= self._most_sends:
             # This send uses none of them, and each other send at most one: so one is idle.
-            idle = (held for held in self._held if not held.users)
-            self._drop(min(idle, key=lambda held: held.idle_since))
-        self._dialing += 1
+            idle = (pooled for pooled in self._pooled if not pooled.users)
+            self._drop(min(idle, key=lambda pooled: pooled.idle_since))
+        self._connecting += 1
         try:
-            held = _Held(route, await self._dialer.dial(call, http2=http2))
+            pooled = _Pooled(route, await self._connector.connect(request, profile))
         finally:
-            self._dialing -= 1
-        self._held.append(held)
-        return held
+            self._connecting -= 1
+        self._pooled.append(pooled)
+        return pooled
 
-    def _release(self, held: _Held) -> None:
-        held.users -= 1
-        held.idle_since = time.monotonic()
-        if held.connection.failed_at_http2:
-            self._http1_origins.add(held.route[0])
-        if not (held.users or held.connection.takes_calls):
-            self._drop(held)
+    def _release(self, pooled: _Pooled) -> None:
+        pooled.users -= 1
+        if pooled.users:
+            return
+        if pooled.connection.takes_requests:
+            pooled.idle_since = time.monotonic()
+            self._sockets.mark_idle(pooled.connection.stream)
+        else:
+            self._drop(pooled)
 
-    def _drop(self, held: _Held) -> None:
-        held.connection.wire.close()
-        if held in self._held:
-            self._held.remove(held)
+    def _drop(self, pooled: _Pooled) -> None:
+        self._sockets.close(pooled.connection.stream)
+        if pooled in self._pooled:
+            self._pooled.remove(pooled)

@@ -13,6 +13,8 @@ _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 
 @attrs.frozen
 class Proxy:
+    """An HTTP or SOCKS5 proxy."""
+
     scheme: str
     host: str
     port: int
@@ -20,6 +22,7 @@ class Proxy:
 
     @classmethod
     def parse(cls, url: str) -> "Proxy":
+        """Raises `FetchError` for what is no proxy's URL."""
         try:
             parts = urlsplit(url if "://" in url else f"http://{url}")
             port = parts.port or _PORTS.get(parts.scheme)
@@ -33,18 +36,22 @@ class Proxy:
 
     @property
     def is_socks(self) -> bool:
+        """Whether it speaks SOCKS5, and not HTTP."""
         return self.scheme.startswith("socks")
 
     @property
     def fields(self) -> list[tuple[str, str]]:
+        """The header fields that log in to it."""
         if not self.credentials:
             return []
         return [("Proxy-Authorization", f"Basic {b64encode(b':'.join(self.credentials)).decode()}")]
 
-    def failure(self, cause: object) -> FetchError:
+    def failure(self, cause: str | Exception) -> FetchError:
+        """An error that is the proxy's fault."""
         return FetchError(Fault.PROXY, f"the proxy {self.host}:{self.port}: {cause}")
 
-    def no_route(self, cause: object) -> FetchError:
+    def no_route(self, cause: str) -> FetchError:
+        """An error that is the host's fault."""
         detail = f"the proxy {self.host}:{self.port} cannot reach the host: {cause}"
         return FetchError(Fault.CONNECT, detail)
 

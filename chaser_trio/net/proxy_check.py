@@ -29,7 +29,7 @@ async def working_proxies(
 
     async def check_in_turn() -> None:
         for proxy in waiting:
-            if problem := await _problem(new_transport(), _call(test_url, proxy), timeout):
+            if problem := await _problem(new_transport(), _request(test_url, proxy), timeout):
                 problems[proxy] = problem
 
     async with runtime.nursery() as group:
@@ -45,7 +45,7 @@ async def working_proxies(
     return working
 
 
-def _call(test_url: str, proxy: str) -> HttpRequest:
+def _request(test_url: str, proxy: str) -> HttpRequest:
     url = urls.parse(urls.without_fragment(test_url))
     headers = {"User-Agent": f"chaser-trio/{VERSION}"}
     if login := urls.take_authorization(url):
@@ -55,11 +55,11 @@ def _call(test_url: str, proxy: str) -> HttpRequest:
     )
 
 
-async def _problem(transport: Transport, call: HttpRequest, timeout: float) -> str | None:
+async def _problem(transport: Transport, request: HttpRequest, timeout: float) -> str | None:
     try:
         with anyio.move_on_after(timeout):
-            reply = await transport.send(call)
-            return None if reply.status < 400 else f"status {reply.status}"
+            response = await transport.send(request)
+            return None if response.status < 400 else f"status {response.status}"
         return Fault.TIMEOUT.value
     except FetchError as error:
         return error.fault.value

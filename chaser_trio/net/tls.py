@@ -14,6 +14,7 @@ class Contexts:
         self._built: dict[bool, ssl.SSLContext] = {}
 
     def get(self, *, http2: bool) -> ssl.SSLContext:
+        """The context that offers HTTP/2, or the one that does not."""
         if http2 not in self._built:
             context = self._built[http2] = self._build()
             context.set_alpn_protocols(["h2", "http/1.1"] if http2 else ["http/1.1"])
@@ -21,6 +22,8 @@ class Contexts:
 
     def _build(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        # As in curl, a trusted certificate need not be a root.
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         if isinstance(self._verify, Path):
             _trust(context, self._verify)
         elif self._verify:

@@ -1,36 +1,43 @@
-"""The transport seam: one request out, one whole decoded reply back.
+"""The transport interface: one request out, one whole decoded response back.
 
 A transport follows no redirect, keeps no cookie and never sends twice: those pass through the
 frontier. Its caller owns the timeout, so `send` may be cancelled at any point, and must then leave
 no connection in doubt. The browser times itself, since a wait for a free page must not count.
 """
 
+import time
 from collections.abc import Awaitable, Callable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import attrs
 
 from chaser_trio.headers import Headers
 from chaser_trio.policy.cookies import Cookie
+from chaser_trio.storable import JsonValue
+
+if TYPE_CHECKING:
+    from playwright.async_api import Page
 
 
-async def _nobody_listens() -> None:
+async def _do_nothing() -> None:
     pass
 
 
 @attrs.frozen(kw_only=True)
 class BrowserOptions:
-    """What the browser needs beyond a plain call."""
+    """What the browser needs beyond a plain request."""
 
     cookies: tuple[Cookie, ...] = ()  # all that the site holds, for its scripts and subrequests
     wait_for: str | None = None
     screenshot: bool = False
     capture_json: bool = False
-    interact: Callable[[Any], Awaitable[object]] | None = None
+    interact: Callable[["Page"], Awaitable[object]] | None = None
 
 
 @attrs.frozen(kw_only=True)
 class HttpRequest:
+    """One request as a transport sends it, with the limits on its response."""
+
     url: str  # normalised; it has a fragment only for the browser
     method: str = "GET"
     # The transport adds Host, Accept-Encoding and Content-Length. Values are sent as UTF-8, with
@@ -41,17 +48,19 @@ class HttpRequest:
     allow_private: bool = True  # may the name resolve to a private address?
     max_body_bytes: int = 64 << 20
     truncate: bool = False  # keep the start of a larger body, instead of failing
-    # Asked once the head is in. If it says no, the reply comes at once with `body_dropped`.
+    # Asked once the head is in. If it says no, the response comes at once with `body_dropped`.
     wants_body: Callable[[int, Headers], bool] | None = None
     # Awaited right after the request's head is written: the host's delay counts from then.
-    on_sent: Callable[[], Awaitable[None]] = _nobody_listens
-    fresh_for: float = 0  # seconds that a cache may answer for, whatever the reply's headers say
+    on_sent: Callable[[], Awaitable[None]] = _do_nothing
+    fresh_for: float = 0  # seconds that a cache may answer for, whatever the response's headers say
     is_retry: bool = False  # so a cache must not give the answer that was refused
     browser: BrowserOptions | None = None
 
 
 @attrs.frozen(kw_only=True)
 class HttpResponse:
+    """A whole response, whatever its status."""
+
     status: int
     headers: Headers
     body: bytes = b""  # with its content codings undone
@@ -59,17 +68,26 @@ class HttpResponse:
     private: bool = False  # it came from a private address
     from_cache: bool = False
     body_dropped: bool = False
+    # In Unix seconds. From a cache, it is when the server sent the response, or last confirmed it.
+    fetched_at: float = attrs.field(factory=time.time, eq=False)
     # From the browser only.
     url: str | None = None  # where the page ended up, if its scripts or `interact` moved it
     cookies: tuple[Cookie, ...] = ()  # set or changed there; a deleted one has expired
     interacted: bool = False
     rendering: float = 0  # seconds that were the browser's, and say nothing of the host
     screenshot: bytes | None = None
-    fetched_json: tuple[tuple[str, Any], ...] = ()  # each URL with its parsed body
+    fetched_json: tuple[tuple[str, JsonValue], ...] = ()  # each URL with its parsed body
 
 
-class Transport(Protocol):
-    async def send(self, call: HttpRequest) -> HttpResponse:
+class Sender(Protocol):
+    """Whatever can answer a request, such as a fake web."""
+
+    async def send(self, request: HttpRequest) -> HttpResponse:
         """Fetch, or raise `FetchError`. Anything else raised ends the crawl."""
 
-    async def aclose(self) -> None: ...
+
+class Transport(Sender, Protocol):
+    """A sender that may hold connections."""
+
+    async def aclose(self) -> None:
+        """Close them."""

@@ -9,8 +9,6 @@ import anyio
 import pytest
 
 from chaser_trio import BrowserPool
-from chaser_trio.net.browser import chromium as browser_chromium
-from chaser_trio.net.browser import tabs as browser_tabs
 from tests.browser.site import BOOKS, Keeper, crawl, engine, page, script
 from tests.support.cli import chaser, started
 from tests.support.machine import program, wait_until
@@ -45,9 +43,7 @@ async def test_a_crash_loses_no_page(site, processes, victim):
 
 
 @pytest.mark.trio
-async def test_a_frozen_browser_is_killed_and_replaced(site, processes, monkeypatch):
-    monkeypatch.setattr(browser_tabs, "PATIENCE_SECONDS", 1)
-    monkeypatch.setattr(browser_chromium, "CLOSING_SECONDS", 1)
+async def test_a_frozen_browser_is_killed_and_replaced(site, processes):
     site.pages["/books.json"] = once(
         lambda: processes.signal("browser", signal.SIGSTOP), site.pages["/books.json"]
     )

@@ -69,14 +69,14 @@ def sockets_to(*ports):
 
 
 class Replay:
-    """A wire that delivers the given pieces, then closes."""
+    """A stream that delivers the given pieces, then closes."""
 
-    private = closed = False
+    private = closed = has_queued_data = False
 
     def __init__(self, pieces):
         self._pieces = filter(None, pieces)
 
-    async def send(self, data):
+    def write(self, data):
         pass
 
     async def receive(self):
@@ -119,11 +119,11 @@ def always(data):
 
 
 @contextmanager
-def scripted(script, *, tls=False, alpn=None):
+def scripted(script, *, tls=False, alpn=None, certificate=None):
     """Run `script(peer)` in a thread for each connection, then hang up with no close_notify."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER) if tls else None
     if context:
-        trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
+        (certificate or trustme.CA().issue_cert("127.0.0.1")).configure_cert(context)
         context.set_alpn_protocols(alpn or ["http/1.1"])
 
     def handle(sock, address, server):

@@ -2,13 +2,16 @@
 
 import gc
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, aclosing
 
 import anyio
 import anyio.lowlevel
 import pytest
 
-from chaser_trio.net import dialer, dns
+from chaser_trio.net import dns
+from chaser_trio.net.connect import Connector
+from chaser_trio.net.pool import Pool
+from chaser_trio.net.tls import Contexts
 from chaser_trio.policy.faults import Fault, FetchError
 from tests.net.serving import (
     always,
@@ -47,29 +50,31 @@ async def test_a_private_answer_is_refused_before_any_connection(server):
     assert server.connections == []
 
 
-async def test_a_pooled_private_connection_is_not_lent_to_a_guarded_call(server):
+async def test_a_pooled_private_connection_is_not_lent_to_a_guarded_request(server):
     async with transport_for(lookup=resolving("127.0.0.1")) as transport:
         assert (await fetch(transport, server.named)).private
         assert (await failure(transport, server.named, allow_private=False)).fault is Fault.PRIVATE
     assert len(server.heads) == 1
 
 
-async def test_the_address_that_was_checked_is_the_one_connected_to(server, monkeypatch):
-    monkeypatch.setattr(dns, "is_private", lambda ip: ip != "127.0.0.1")
+async def test_the_address_that_was_checked_is_the_one_connected_to(server):
+    def pool_asking(lookup):
+        resolver = dns.Resolver(lookup, is_private=lambda ip: ip != "127.0.0.1")
+        return aclosing(Pool(Connector(resolver, Contexts(True), timeout=30), http2=True))
+
     answers = iter([["127.0.0.1"], ["127.0.0.2"]])
 
     async def rebinding(host):
         return next(answers)
 
-    async with transport_for(lookup=rebinding) as transport:
+    async with pool_asking(rebinding) as transport:
         assert not (await fetch(transport, server.named, allow_private=False)).private
     assert f"Host: www.site.test:{server.port}\r\n".encode() in server.heads[0]
-    async with transport_for(lookup=resolving("127.0.0.1", "127.0.0.2")) as transport:
+    async with pool_asking(resolving("127.0.0.1", "127.0.0.2")) as transport:
         assert (await failure(transport, server.named, allow_private=False)).fault is Fault.PRIVATE
 
 
-async def test_addresses_that_refuse_or_never_answer_are_passed_over(server, monkeypatch):
-    monkeypatch.setattr(dialer, "SECONDS_PER_ADDRESS", 0.05)
+async def test_addresses_that_refuse_or_never_answer_are_passed_over(server):
     with (
         socket.socket() as refusing,
         socket.create_server(("127.0.0.3", server.port), backlog=0) as full,
@@ -102,15 +107,14 @@ async def test_the_system_resolves_names(server):
         assert (await fetch(transport, f"http://localhost:{server.port}/")).private
 
 
-async def test_answers_are_kept_for_a_while_and_in_a_bounded_number(monkeypatch):
-    monkeypatch.setattr(dns, "MAX_NAMES", 2)
+async def test_answers_are_kept_for_a_while_and_in_a_bounded_number():
     asked, now = [], 0
 
     async def lookup(host):
         asked.append(host)
         return [] if host == "gone" else ["127.0.0.1", "127.0.0.2"]
 
-    resolver = dns.Resolver(lookup, lambda: now)
+    resolver = dns.Resolver(lookup, lambda: now, max_names=2)
     for host in "aabca":
         first, second = await resolver.resolve(host)
     assert asked == list("abca")
@@ -185,7 +189,7 @@ async def test_cancelling_at_any_step_leaves_no_socket_and_spares_the_others(sec
                     group.start_soon(cancelled_after, steps)
                     await anyio.lowlevel.checkpoint()
                     await anyio.lowlevel.checkpoint()
-                    reply = await fetch(transport, secure.url + "/")
-            assert reply.http_version == ("HTTP/2" if http2 else "HTTP/1.1")
+                    response = await fetch(transport, secure.url + "/")
+            assert response.http_version == ("HTTP/2" if http2 else "HTTP/1.1")
         assert sockets_to(secure.port) == 0
     gc.collect()  # a socket that was dropped unclosed warns, and warnings are errors

@@ -22,6 +22,7 @@ OK = b"HTTP/1.1 200 OK\r\n"
 HELLO = b"Content-Length: 5\r\n\r\nhello"
 CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
 ZIPPED = gzip.compress(b"hello", mtime=0)
+UPLOAD = bytes(16 << 20)  # more than the kernel buffers
 
 # Each says "hello" with status 200. The flag tells whether the connection may be used again.
 READABLE = {
@@ -46,6 +47,9 @@ READABLE = {
     "chunked": (CHUNKED + b'2;a=1\r\nhe\r\n003;b="c d"\r\nllo\r\n0;z\r\nT: 1\r\n\r\n', True),
     "chunks with LF": (CHUNKED + b"5\nhello\n0\n\n", True),
     "padded chunk size": (CHUNKED + b"5  \r\nhello\r\n0\r\n\r\n", True),
+    "spaced extension": (CHUNKED + b"5 ; a=b\r\nhello\r\n0 ; c\r\n\r\n", True),
+    "junk extension": (CHUNKED + b'5;\x01"\xff=;;\r\nhello\r\n0\r\n\r\n', True),
+    "junk trailer": (CHUNKED + b"5\r\nhello\r\n0\r\nno colon\r\n\r\n", True),
     "length in trailer": (CHUNKED + b"5\r\nhello\r\n0\r\nContent-Length: 5\r\n\r\n", True),
     "chunked and length": (
         OK + b"Content-Length: 1\r\nTransfer-Encoding: Chunked\r\n\r\n5\r\nhello\r\n0\r\n\r\n",
@@ -53,6 +57,7 @@ READABLE = {
     ),
     "gzip": (answer(ZIPPED, "Content-Encoding: gzip"), True),
     "gzip to close": (OK + b"Content-Encoding: gzip\r\n\r\n" + ZIPPED, False),
+    "no gzip trailer": (OK + b"Content-Encoding: gzip\r\n\r\n" + ZIPPED[:-8], False),
     "raw deflate": (answer(zlib.compress(b"hello")[2:-4], "Content-Encoding: deflate"), True),
 }
 UNREADABLE = {
@@ -64,14 +69,15 @@ UNREADABLE = {
     "cut chunks": CHUNKED + b"5\r\nhello\r\n",
     "cut gzip": OK + b"Content-Encoding: gzip\r\n\r\n" + ZIPPED[:14],
     "bad chunk size": CHUNKED + b"five\r\nhello\r\n0\r\n\r\n",
+    "chunk too long": CHUNKED + b"4\r\nhello\r\n0\r\n\r\n",
     "lengths disagree": OK + b"Content-Length: 4\r\n" + HELLO,
 }
 
 
 async def read(*pieces, **options):
     connection = Http1Connection(Replay(pieces))
-    reply = await connection.exchange(HttpRequest(url="http://site.test/", **options))
-    return reply, connection.takes_calls
+    response = await connection.exchange(HttpRequest(url="http://site.test/", **options))
+    return response, connection.takes_requests
 
 
 def splits(data):
@@ -87,7 +93,7 @@ async def test_what_a_browser_reads_is_read_however_it_is_split():
             assert await read(*pieces) == (whole, reusable), (name, pieces)
 
 
-async def test_a_cut_or_malformed_reply_fails_however_it_is_split():
+async def test_a_cut_or_malformed_response_fails_however_it_is_split():
     for name, data in UNREADABLE.items():
         for pieces in splits(data):
             with pytest.raises(FetchError) as caught:
@@ -95,18 +101,36 @@ async def test_a_cut_or_malformed_reply_fails_however_it_is_split():
             assert (caught.value.fault, caught.value.unsent) == (Fault.NETWORK, False), name
 
 
+async def test_a_chunk_may_start_with_a_line_feed():
+    for pieces in splits(CHUNKED + b"2\n\na\n0\n\n"):
+        assert (await read(*pieces))[0].body == b"\na"
+
+
+async def test_extensions_and_trailers_cannot_go_on_for_ever():
+    for start, more in [(b"5;", b"x" * 1000), (b"0\r\n", b"X: 1\r\n" * 200)]:
+        with pytest.raises(FetchError) as caught:
+            await read(CHUNKED + start, *[more] * 300)
+        assert caught.value.fault is Fault.HEADERS_TOO_LARGE
+
+
+async def test_a_length_from_before_compression_is_forgiven():
+    head = OK + b"Content-Encoding: gzip\r\nContent-Length: 900\r\n\r\n"
+    response, reusable = await read(head + gzip.compress(bytes(900)))
+    assert (response.body, reusable) == (bytes(900), False)
+
+
 async def test_header_values_are_unfolded_and_keep_their_bytes():
-    reply, _ = await read(OK + b"Type: a;\r\n\tb=c \r\nX: \xe9\x85\xa0\r\nX: a\rb\r\n" + HELLO)
-    assert reply.headers.pairs[:3] == (("Type", "a; b=c"), ("X", "\xe9\x85\xa0"), ("X", "a b"))
+    response, _ = await read(OK + b"Type: a;\r\n\tb=c \r\nX: \xe9\x85\xa0\r\nX: a\rb\r\n" + HELLO)
+    assert response.headers.pairs[:3] == (("Type", "a; b=c"), ("X", "\xe9\x85\xa0"), ("X", "a b"))
 
 
 async def test_bytes_past_the_end_are_no_part_of_the_body_and_end_the_connection():
     for data in (OK + HELLO, CHUNKED + b"5\r\nhello\r\n0\r\n\r\n"):
         for extra in (b"junk", answer(b"smuggled")):
-            reply, reusable = await read(data + extra)
-            assert (reply.body, reusable) == (b"hello", False)
-    reply, reusable = await read(OK + HELLO, method="HEAD")
-    assert (reply.body, reusable) == (b"", False)
+            response, reusable = await read(data + extra)
+            assert (response.body, reusable) == (b"hello", False)
+    response, reusable = await read(OK + HELLO, method="HEAD")
+    assert (response.body, reusable) == (b"", False)
 
 
 async def test_headers_may_take_256_kib_with_the_interim_ones():
@@ -121,7 +145,7 @@ async def test_headers_may_take_256_kib_with_the_interim_ones():
         assert caught.value.fault is Fault.HEADERS_TOO_LARGE
 
 
-async def test_a_mangled_reply_gives_a_reply_or_a_fetch_error():
+async def test_a_mangled_response_gives_a_response_or_a_fetch_error():
     rng = random.Random(6)
     samples = [data for data, _ in READABLE.values()]
     samples += [answer(rng.randbytes(30), f"Content-Encoding: {name}") for name in ("br", "zstd")]
@@ -134,12 +158,12 @@ async def test_a_mangled_reply_gives_a_reply_or_a_fetch_error():
             data[at : at + rng.randrange(3)] = patch
         at = rng.randrange(len(data) + 1)
         try:
-            reply, _ = await read(bytes(data[:at]), bytes(data[at:]), max_body_bytes=40)
-            assert len(reply.body) <= 40
-            outcomes.add("reply")
+            response, _ = await read(bytes(data[:at]), bytes(data[at:]), max_body_bytes=40)
+            assert len(response.body) <= 40
+            outcomes.add("response")
         except FetchError as error:
             outcomes.add(error.fault)
-    assert outcomes == {"reply", Fault.NETWORK, Fault.TOO_LARGE, Fault.BAD_ENCODING}
+    assert outcomes == {"response", Fault.NETWORK, Fault.TOO_LARGE, Fault.BAD_ENCODING}
 
 
 async def test_the_request_has_one_host_and_our_own_framing():
@@ -155,7 +179,7 @@ async def test_the_request_has_one_host_and_our_own_framing():
 
 @pytest.mark.parametrize("tls", [False, True])
 class TestOnRealSockets:
-    async def test_one_connection_serves_calls_in_turn(self, tls):
+    async def test_one_connection_serves_requests_in_turn(self, tls):
         with scripted(always(answer()), tls=tls) as server:
             async with transport_for(verify=False) as transport:
                 for _ in range(3):
@@ -206,3 +230,32 @@ class TestOnRealSockets:
         with scripted(script, tls=tls) as server:
             async with transport_for(verify=False) as transport:
                 assert (await failure(transport, server.url)).fault is Fault.NETWORK
+
+    async def test_an_early_refusal_is_read_though_the_server_has_stopped_reading(self, tls):
+        answered = threading.Event()
+
+        def script(peer):
+            peer.reply(answer(status="413 Too Large"))
+            answered.wait(30)
+
+        with scripted(script, tls=tls) as server:
+            async with transport_for(verify=False) as transport:
+                with anyio.fail_after(20):
+                    response = await fetch(transport, server.url, method="POST", body=UPLOAD)
+                answered.set()
+        assert response.status == 413
+
+    async def test_an_early_success_does_not_cut_the_upload_short(self, tls):
+        received = []
+
+        def script(peer):
+            peer.reply(answer())
+            received.extend(map(len, iter(lambda: peer.socket.recv(1 << 20), b"")))
+
+        with scripted(script, tls=tls) as server:
+            async with transport_for(verify=False) as transport:
+                await fetch(transport, server.url, method="POST", body=UPLOAD)
+                with anyio.fail_after(20):
+                    while sum(received) < len(UPLOAD):
+                        await anyio.sleep(0.01)
+        assert sum(received) == len(UPLOAD)

@@ -1,16 +1,19 @@
 """HTTP/2's traps, against nginx, and against a scripted server for what nginx will not do."""
 
 import random
+import threading
 from collections import Counter
 
 import anyio
 import h2.config
 import h2.connection
 import h2.events
+import h2.settings
 import pytest
 from h2.errors import ErrorCodes
 
 from chaser_trio.net.http2 import Http2Connection
+from chaser_trio.net.origin import OriginProfile
 from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault, FetchError
 from tests.net.serving import (
@@ -28,6 +31,7 @@ from tests.support.nginx import nginx
 pytestmark = pytest.mark.anyio
 
 PAGE = random.Random(2).randbytes(20_000)
+MAX_STREAMS = h2.settings.SettingCodes.MAX_CONCURRENT_STREAMS
 SLOW = "location /slow { limit_rate 1k; }"
 
 
@@ -68,6 +72,45 @@ async def test_a_goaway_loses_no_page_and_has_none_served_twice(root, limit, cou
     assert len({request.connection for request in served}) == -(-count // limit)
 
 
+@pytest.mark.parametrize(
+    "config", ["keepalive_requests 1;", "keepalive_requests 3;", "http2_max_concurrent_streams 2;"]
+)
+async def test_a_server_that_takes_few_requests_a_connection_turns_none_away_twice(root, config):
+    turned_away = []
+    with nginx(root, http2=True, config=config) as site:
+        async with transport_for(verify=site.ca_file) as transport:
+
+            async def get(number):
+                request = HttpRequest(url=f"{site.url}/page?{number}")
+                try:
+                    await transport.send(request)
+                except FetchError as error:
+                    turned_away.append((error.fault, error.unsent))
+                    await transport.send(request)
+
+            await in_parallel(get, 48, workers=16)
+        assert len(site.requests()) == 48
+    assert turned_away == [(Fault.STALE, True)] * len(turned_away)
+    assert len(turned_away) < 16
+
+
+@pytest.mark.parametrize("size", [200_000, 5_000_000])
+async def test_an_early_413_is_the_response(root, size):
+    with nginx(root, http2=True, config="client_max_body_size 1k;") as site:
+        async with transport_for(verify=site.ca_file) as transport:
+            post = HttpRequest(url=site.url + "/page", method="POST", body=bytes(size))
+            assert [(await transport.send(post)).status for _ in range(3)] == [413] * 3
+            assert (await transport.send(HttpRequest(url=post.url))).body == PAGE
+        assert len({request.connection for request in site.requests()}) == 1
+
+
+async def test_a_body_larger_than_the_window_comes_whole(root):
+    (root / "huge").write_bytes(huge := PAGE * 600)
+    with nginx(root, http2=True) as site:
+        async with transport_for(verify=site.ca_file) as transport:
+            assert (await fetch(transport, site.url + "/huge")).body == huge
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("reason", ["size", "time"])
 async def test_200_abandoned_bodies_do_not_stall_the_connection(root, reason):
@@ -98,7 +141,7 @@ async def test_200_abandoned_bodies_do_not_stall_the_connection(root, reason):
 
 
 @pytest.mark.slow
-async def test_a_fifth_of_the_calls_cancelled_at_any_point_lose_no_other(root):
+async def test_a_fifth_of_the_requests_cancelled_at_any_point_lose_no_other(root):
     rng, done = random.Random(5), []
     with nginx(root, http2=True, config=SLOW + "keepalive_requests 100;") as site:
         async with transport_for(verify=site.ca_file) as transport:
@@ -121,13 +164,15 @@ async def test_http1_is_used_when_http2_is_off(root):
             assert (await fetch(transport, site.url + "/page")).http_version == "HTTP/1.1"
 
 
-def speaking_http2(respond):
+def speaking_http2(respond, settings=None):
     """A server that calls `respond(state, stream_id, path)`, and says "ok" in HTTP/1.1."""
 
     def script(peer):
         if peer.socket.selected_alpn_protocol() != "h2":
             always(answer())(peer)
         state = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
+        if settings is not None:
+            state.local_settings = h2.settings.Settings(client=False, initial_values=settings)
         state.initiate_connection()
         while data := peer.socket.recv(65536):
             for event in state.receive_data(data):
@@ -143,7 +188,7 @@ def answer_unless_silent(state, stream_id, path):
         state.send_headers(stream_id, [(":status", "200")], end_stream=True)
 
 
-async def test_a_connection_that_said_nothing_until_a_timeout_takes_no_more_calls():
+async def test_a_connection_that_said_nothing_until_a_timeout_takes_no_more_requests():
     with speaking_http2(answer_unless_silent) as server:
         async with transport_for(verify=False) as transport:
             await fetch(transport, server.url)
@@ -163,6 +208,38 @@ async def test_a_silent_stream_holds_up_no_other():
             with anyio.fail_after(10):
                 assert (await fetch(transport, server.url)).status == 200
             group.cancel_scope.cancel()
+
+
+@pytest.mark.parametrize(("settings", "connections"), [({}, 1), ({MAX_STREAMS: 2}, 4)])
+async def test_no_request_waits_for_another_whatever_the_limit_on_streams(settings, connections):
+    arrived = threading.Semaphore(0)
+    with speaking_http2(lambda *_: arrived.release(), settings) as server:
+        async with transport_for(verify=False) as transport, anyio.create_task_group() as group:
+            for _ in range(8):
+                group.start_soon(transport.send, HttpRequest(url=server.url))
+            for _ in range(8):
+                assert await anyio.to_thread.run_sync(arrived.acquire, True, 10)
+            group.cancel_scope.cancel()
+    assert len(server.connections) == connections
+
+
+@pytest.mark.parametrize(("length", "ending"), [("2", "reset"), ("3", "reset"), ("3", "trailers")])
+async def test_a_body_is_delivered_only_if_it_has_its_length(length, ending):
+    def respond(state, stream_id, path):
+        state.send_headers(stream_id, [(":status", "103")])
+        state.send_headers(stream_id, [(":status", "200"), ("content-length", length)])
+        state.send_data(stream_id, b"ok")
+        if ending == "reset":
+            state.reset_stream(stream_id, ErrorCodes.NO_ERROR)
+        else:
+            state.send_headers(stream_id, [("x", "y")], end_stream=True)
+
+    with speaking_http2(respond) as server:
+        async with transport_for(verify=False) as transport:
+            if length == "2":
+                assert (await fetch(transport, server.url)).body == b"ok"
+            else:
+                assert (await failure(transport, server.url)).fault is Fault.NETWORK
 
 
 @pytest.mark.parametrize(
@@ -206,8 +283,8 @@ def overrun_the_length(state, stream_id, path):
 async def test_an_origin_whose_http2_is_broken_is_asked_in_http1(respond):
     with speaking_http2(respond) as server:
         async with transport_for(verify=False) as transport:
-            reply = await fetch(transport, server.url)
-    assert (reply.body, reply.http_version, len(server.connections)) == (b"ok", "HTTP/1.1", 2)
+            response = await fetch(transport, server.url)
+    assert (response.body, response.http_version, len(server.connections)) == (b"ok", "HTTP/1.1", 2)
 
 
 async def test_a_100_kb_header_is_read():
@@ -220,7 +297,7 @@ async def test_a_100_kb_header_is_read():
             assert len((await transport.send(HttpRequest(url=server.url))).headers) == 100
 
 
-def recorded_reply(*fields):
+def recorded_response(*fields):
     client = h2.connection.H2Connection()
     client.initiate_connection()
     client.send_headers(
@@ -237,13 +314,13 @@ def recorded_reply(*fields):
 
 
 async def replay(data):
-    connection = Http2Connection(Replay([data]), "site.test", 443)
+    connection = Http2Connection(Replay([data]), OriginProfile(http2=True))
     return await connection.exchange(HttpRequest(url="https://site.test/"))
 
 
 @pytest.mark.slow
-async def test_mangled_frames_give_a_reply_or_a_fetch_error():
-    rng, sound, outcomes = random.Random(7), recorded_reply(("x", "y")), set()
+async def test_mangled_frames_give_a_response_or_a_fetch_error():
+    rng, sound, outcomes = random.Random(7), recorded_response(("x", "y")), set()
     for _ in range(500):
         data = bytearray(sound)
         for _ in range(rng.randint(1, 3)):

@@ -36,6 +36,26 @@ async def test_a_ca_file_saved_on_windows_is_read(tmp_path):
             assert (await failure(transport, stranger.url)).fault is Fault.TLS
 
 
+@pytest.mark.parametrize("trusted", ["root", "intermediate", "leaf", "sibling"])
+async def test_any_certificate_of_the_chain_can_be_the_trusted_one(tmp_path, trusted):
+    root = trustme.CA()
+    intermediate = root.create_child_ca()
+    leaf, sibling = intermediate.issue_cert("127.0.0.1"), intermediate.issue_cert("127.0.0.1")
+    pems = {
+        "root": root.cert_pem,
+        "intermediate": intermediate.cert_pem,
+        "leaf": leaf.cert_chain_pems[0],
+        "sibling": sibling.cert_chain_pems[0],
+    }
+    pems[trusted].write_to_path(tmp_path / "ca.pem")
+    with scripted(always(answer()), tls=True, certificate=leaf) as server:
+        async with transport_for(verify=tmp_path / "ca.pem") as transport:
+            if trusted == "sibling":
+                assert (await failure(transport, server.url)).fault is Fault.TLS
+            else:
+                assert (await fetch(transport, server.url)).body == b"ok"
+
+
 @pytest.mark.parametrize("wrong", ["http2", httpx.AsyncClient(verify=False), httpx.BaseTransport()])
 def test_what_is_no_transport_is_refused(wrong):
     with pytest.raises(SettingsError, match="httpx async transport"):
@@ -52,8 +72,8 @@ async def test_a_users_transport_gets_the_name_untouched_and_stays_open():
         return httpx.Response(200, headers={"Content-Encoding": "gzip"}, content=body)
 
     async with transport_for(transport=Mock(respond)) as transport:
-        reply = await fetch(transport, "http://localhost/a?b", allow_private=False)
-    assert (reply.body, reply.private) == (b"http://localhost/a?b", False)
+        response = await fetch(transport, "http://localhost/a?b", allow_private=False)
+    assert (response.body, response.private) == (b"http://localhost/a?b", False)
 
 
 async def test_a_response_that_the_users_transport_has_read_is_not_decoded_twice():
@@ -90,14 +110,14 @@ async def test_the_errors_of_a_users_transport_are_translated(error, cause, faul
     assert "s3cret" not in str(translated)
 
 
-async def test_an_object_with_our_send_gets_the_call_and_is_never_closed():
+async def test_an_object_with_our_send_gets_the_request_and_is_never_closed():
     class Web:
-        async def send(self, call):
-            return call
+        async def send(self, request):
+            return request
 
-    call = HttpRequest(url="http://site.test/")
+    request = HttpRequest(url="http://site.test/")
     async with transport_for(transport=Web()) as transport:
-        assert await transport.send(call) is call
+        assert await transport.send(request) is request
 
 
 async def test_the_cache_stands_in_front_of_every_transport(tmp_path):
@@ -112,12 +132,12 @@ async def test_the_cache_stands_in_front_of_every_transport(tmp_path):
 def test_plain_http_does_not_import_httpx():
     program = """if True:
         import sys, anyio
-        from chaser_trio.net.network import Call, Network, Settings
+        from chaser_trio.net.network import HttpRequest, Network, Settings
 
         async def main():
             async with Network(Settings()) as network:
                 transport = network.transport()
-                print((await transport.send(Call(url=sys.argv[1]))).status)
+                print((await transport.send(HttpRequest(url=sys.argv[1]))).status)
                 await transport.aclose()
 
         anyio.run(main)

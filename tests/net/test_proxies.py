@@ -1,5 +1,6 @@
-"""Whose fault it is when a call through a proxy fails. The contract has the calls that work."""
+"""Whose fault it is when a request through a proxy fails. The contract has those that work."""
 
+import select
 import socket
 import traceback
 
@@ -44,7 +45,7 @@ async def test_a_host_that_the_proxy_cannot_reach_is_at_fault(proxy, scheme):
     assert await fault_through(proxy.url, f"{scheme}://127.0.0.1:{free_port()}/") is Fault.CONNECT
 
 
-async def test_the_site_sees_no_password_and_its_own_errors_are_replies(proxy):
+async def test_the_site_sees_no_password_and_its_own_errors_are_responses(proxy):
     with scripted(always(answer(status="502 Bad Gateway"))) as site:
         async with transport_for() as transport:
             assert (await fetch(transport, site.url, proxy=proxy.url)).status == 502
@@ -104,3 +105,36 @@ async def test_a_forwarding_proxy_is_reused_only_if_it_promises_to_stay(lines, c
             for _ in range(2):
                 await fetch(transport, "http://site.test/", proxy=proxy.url)
     assert len(proxy.connections) == connections
+
+
+@pytest.mark.parametrize("verdict", [b"\x01\x00", b"\x05\x00", b"\x05\x01"])
+async def test_only_the_status_of_a_socks_login_counts(verdict):
+    def script(peer):
+        for words in (b"\x05\x02", verdict, b"\x05\x00\x00\x01" + bytes(6)):
+            peer.socket.recv(999)
+            peer.socket.sendall(words)
+        peer.reply(answer())
+
+    with scripted(script) as proxy:
+        via = f"socks5://a:{PASSWORD}@127.0.0.1:{proxy.port}"
+        if verdict[1]:
+            assert await fault_through(via, "http://site.test/") is Fault.PROXY
+        else:
+            async with transport_for() as transport:
+                assert (await fetch(transport, "http://site.test/", proxy=via)).body == b"ok"
+
+
+async def test_a_tunnel_through_a_proxy_over_tls_carries_tls_of_its_own():
+    def relay(peer):
+        peer.reply(b"HTTP/1.0 200 Connection established\nVia : a proxy\n\n")
+        with socket.create_connection(("127.0.0.1", site.port)) as onward:
+            other = {onward: peer.socket, peer.socket: onward}
+            while data := (ready := select.select(other, [], [], 30)[0][0]).recv(65536):
+                other[ready].sendall(data)
+
+    page = bytes(300_000)
+    with scripted(always(answer(page)), tls=True) as site, scripted(relay, tls=True) as proxy:
+        async with transport_for(verify=False) as transport:
+            for _ in range(2):
+                assert (await fetch(transport, site.url, proxy=proxy.url)).body == page
+    assert len(proxy.connections) == 1

@@ -29,7 +29,7 @@ async def test_real_proxies_that_work_are_kept_and_saved(tmp_path):
 
 
 class Silent:
-    async def send(self, call):
+    async def send(self, request):
         await trio.sleep_forever()
 
     async def aclose(self):

@@ -89,25 +89,29 @@ async def test_a_page_comes_whole_and_decoded(way):
     assert plain.http_version == (way.version or plain.http_version)
 
 
-async def test_replies_with_no_body_do_not_wait_for_one(way):
+async def test_responses_with_no_body_do_not_wait_for_one(way):
     head = await way.get("/page.html", method="HEAD", max_body_bytes=10)
     unchanged = await way.get(
         "/page.html", headers=Headers({"If-None-Match": head.headers["etag"]})
     )
-    replies = [head, unchanged, await way.get("/empty")]
-    assert [(reply.status, reply.body) for reply in replies] == [(200, b""), (304, b""), (204, b"")]
+    responses = [head, unchanged, await way.get("/empty")]
+    assert [(response.status, response.body) for response in responses] == [
+        (200, b""),
+        (304, b""),
+        (204, b""),
+    ]
 
 
 async def test_a_redirect_is_not_followed_and_its_headers_keep_their_bytes(way):
-    reply = await way.get("/moved")
-    assert reply.status == 302
-    assert reply.headers["set-cookie"] == "city=Z\xc3\xbc"
+    response = await way.get("/moved")
+    assert response.status == 302
+    assert response.headers["set-cookie"] == "city=Z\xc3\xbc"
 
 
 async def test_the_target_and_the_headers_are_sent_as_they_are(way):
     target = "/echo/a|b[1]%7e/?q={x}|^`\\%zz&"
-    reply = await way.get(target, headers=Headers({"X-Note": "é\udce9", "Connection": "close"}))
-    assert reply.body == f"GET {target} ".encode() + b"\xc3\xa9\xe9"
+    response = await way.get(target, headers=Headers({"X-Note": "é\udce9", "Connection": "close"}))
+    assert response.body == f"GET {target} ".encode() + b"\xc3\xa9\xe9"
 
 
 async def test_a_large_body_is_uploaded_whole(way):
@@ -132,9 +136,9 @@ async def test_the_body_limit_is_exact_and_counts_decoded_bytes(way):
 
 async def test_a_body_that_is_unwanted_or_declared_too_large_is_not_awaited(way):
     with anyio.fail_after(30):  # the body would take 100 s
-        reply = await way.get("/slow/page.html", wants_body=lambda status, headers: False)
+        response = await way.get("/slow/page.html", wants_body=lambda status, headers: False)
         error = await way.fail("/slow/page.html", max_body_bytes=len(PAGE) - 1)
-    assert (reply.status, reply.body, reply.body_dropped) == (200, b"", True)
+    assert (response.status, response.body, response.body_dropped) == (200, b"", True)
     assert error.fault is Fault.TOO_LARGE
     assert (await way.get("/page.html")).body == PAGE
 
@@ -154,7 +158,7 @@ async def test_on_sent_is_awaited_once_and_its_errors_are_its_own(way):
         await way.get("/echo", on_sent=broken)
 
 
-async def test_cancelled_calls_spoil_no_later_one_and_leave_no_socket(way):
+async def test_cancelled_requests_spoil_no_later_one_and_leave_no_socket(way):
     with anyio.move_on_after(0.1) as scope:
         await way.send("/slow/page.html")
     assert scope.cancelled_caught

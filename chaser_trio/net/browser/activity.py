@@ -11,6 +11,8 @@ _PAUSE = "ms => new Promise(done => setTimeout(done, ms))"
 
 
 class Activity:
+    """Listens to a page's events. `requests` counts those that it has begun."""
+
     def __init__(self, page: Page) -> None:
         self._page = page
         self._in_flight: set[Request] = set()
@@ -18,6 +20,7 @@ class Activity:
         self.requests = 0
 
     def on_request(self, request: Request) -> None:
+        """Count a request as under way."""
         if request.resource_type == "eventsource":  # it is refused, yet never reported as failed
             return
         self.requests += 1
@@ -25,14 +28,16 @@ class Activity:
         self._quiet.clear()
 
     def on_response(self, response: Response) -> None:
+        """Count its request as ended soon, if nothing else ends it."""
         asyncio.get_running_loop().call_later(READING_SECONDS, self.on_end, response.request)
 
     def on_end(self, request: Request) -> None:
+        """Count a request as ended."""
         self._in_flight.discard(request)
         if not self._in_flight:
             self._quiet.set()
 
-    async def silence(self, milliseconds: int) -> None:
+    async def wait_until_idle(self, milliseconds: int) -> None:
         """The pause is the page's own, so its scripts have had their turn however busy it is."""
         while True:
             await self._quiet.wait()

@@ -31,12 +31,15 @@ _FLAGS = (
 
 
 class Chromium:
+    """A running browser, with Playwright's driver."""
+
     def __init__(self, driver: Playwright, browser: Browser, pid: int) -> None:
         self._driver, self.browser, self._pid = driver, browser, pid
         self._ending: asyncio.Task[None] | None = None
 
     @classmethod
     async def launch(cls, path: Path | None) -> Self:
+        """Start the program at `path`, or else the first Chromium that is found."""
         driver = await async_playwright().start()
         try:
             browser = await driver.chromium.launch(
@@ -53,6 +56,7 @@ class Chromium:
 
     @property
     def is_alive(self) -> bool:
+        """Whether it can still open pages."""
         return not self._ending and self.browser.is_connected()
 
     async def end(self) -> None:

@@ -5,27 +5,33 @@ So pages that are open at once never undo each other's changes.
 
 import time
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING
 
 import attrs
 from playwright.async_api import BrowserContext, Error
+from playwright.async_api import Cookie as BrowserCookie
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.net.browser.rules import PageRules
 from chaser_trio.policy.cookies import Cookie, CookieJar, site_of
 from chaser_trio.urls import host_of
 
+if TYPE_CHECKING:
+    from playwright._impl._api_structures import SetCookieParam  # it has no public name
 
-class CookieLoan:
+
+class CookieSync:
+    """The cookies of one rendering."""
+
     def __init__(self, context: BrowserContext, rules: PageRules) -> None:
         self._context, self._rules = context, rules
-        self._lent: dict[str, Cookie] = {}
+        self._copied: dict[str, Cookie] = {}
 
-    async def lend(self) -> None:
-        """The document's own `Set-Cookie` counts as lent: the frontier reads that for itself."""
+    async def copy_in(self) -> None:
+        """The document's own `Set-Cookie` goes in too, and is no change: the frontier reads it."""
         rules, now = self._rules, time.time()
         jar = CookieJar(rules.options.cookies)
-        jar.receive(rules.call.url, rules.document.headers.get_list("set-cookie"), now)
+        jar.receive(rules.request.url, rules.document.headers.get_list("set-cookie"), now)
         if not (cookies := [_for_browser(cookie) for cookie in jar.live(now)]):
             return
         try:
@@ -34,27 +40,28 @@ class CookieLoan:
             for cookie in cookies:
                 with suppress(Error):
                     await self._context.add_cookies([cookie])
-        self._lent = await self._held()
+        self._copied = await self._in_browser()
 
     async def changes(self) -> tuple[Cookie, ...]:
-        held = await self._held()
-        gone = (cookie for key, cookie in self._lent.items() if key not in held)
+        """What the page set, changed or deleted since `copy_in`."""
+        held = await self._in_browser()
+        gone = (cookie for key, cookie in self._copied.items() if key not in held)
         return (
             *(attrs.evolve(cookie, value="", expires=0) for cookie in gone),
-            *(cookie for key, cookie in held.items() if cookie != self._lent.get(key)),
+            *(cookie for key, cookie in held.items() if cookie != self._copied.get(key)),
         )
 
-    async def _held(self) -> dict[str, Cookie]:
-        """Another site met the page as a stranger: what it set must not replace a login there."""
-        site, held = site_of(host_of(self._rules.call.url)), {}
+    async def _in_browser(self) -> dict[str, Cookie]:
+        """Another site got none of its cookies, so what it set must not replace a login."""
+        site, found = site_of(host_of(self._rules.request.url)), {}
         for fields in await self._context.cookies():
             with suppress(SettingsError):
                 if site_of((cookie := _from_browser(fields)).domain) == site:
-                    held[cookie.id] = cookie
-        return held
+                    found[cookie.id] = cookie
+        return found
 
 
-def _for_browser(cookie: Cookie) -> Any:
+def _for_browser(cookie: Cookie) -> "SetCookieParam":
     return {
         "name": cookie.name,
         "value": cookie.value,
@@ -66,7 +73,7 @@ def _for_browser(cookie: Cookie) -> Any:
     }
 
 
-def _from_browser(fields: Any) -> Cookie:
+def _from_browser(fields: BrowserCookie) -> Cookie:
     return Cookie(
         fields["name"],
         fields["value"],

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import Context
-from typing import Any, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, TypeVar, TypeVarTuple, cast
 
 import anyio
 import anyio.lowlevel
@@ -19,43 +19,53 @@ from anyio.streams.memory import MemoryObjectSendStream
 
 from chaser_trio.runtime import nursery
 
+if TYPE_CHECKING:
+    import trio
+
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
-Errand = Callable[[], Coroutine[Any, Any, None]]
+Job = Callable[[], Coroutine[None, None, None]]
 
 
-class Home:
+class CrawlLoop:
     """The way back to the crawl's loop, for work on the browser's."""
 
-    def __init__(self, errands: MemoryObjectSendStream[Errand]) -> None:
-        token: Any = anyio.lowlevel.current_token().native_token
-        self._soon = getattr(token, "run_sync_soon", None) or token.call_soon_threadsafe
-        self._errands = errands
+    def __init__(self, jobs: MemoryObjectSendStream[Job]) -> None:
+        token = anyio.lowlevel.current_token().native_token
+        self._soon: Callable[..., object] = (
+            token.call_soon_threadsafe
+            if isinstance(token, asyncio.AbstractEventLoop)
+            else cast("trio.lowlevel.TrioToken", token).run_sync_soon
+        )
+        self._jobs = jobs
 
     async def run(self, work: Callable[[*Args], Awaitable[T]], *args: *Args) -> T:
-        """Once begun, the errand goes on until it is done or the work that sent it has ended."""
+        """Once begun, the job goes on until it is done or the work that sent it has ended."""
         outcome: Future[T] = Future()
 
-        async def errand() -> None:
+        async def job() -> None:
             if outcome.set_running_or_notify_cancel():
                 try:
                     outcome.set_result(await work(*args))
                 except Exception as error:
                     outcome.set_exception(error)
 
-        self._soon(self._hand_in, errand)
+        self._soon(self._submit, job)
         return await asyncio.wrap_future(outcome)
 
-    def leave(self, _: object) -> None:
-        self._soon(self._errands.close)
+    def close(self, _: object) -> None:
+        """Take no more jobs. It is the done callback of the work that sent them."""
+        self._soon(self._jobs.close)
 
-    def _hand_in(self, errand: Errand) -> None:
+    def _submit(self, job: Job) -> None:
         with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
-            self._errands.send_nowait(errand)
+            self._jobs.send_nowait(job)
 
 
 class BrowserLoop:
+    """The thread and its loop. `at_end` runs there last."""
+
     def __init__(self, *, at_end: Callable[[], Awaitable[None]]) -> None:
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
@@ -64,24 +74,25 @@ class BrowserLoop:
         )
         self._thread.start()
 
-    async def run(self, work: Callable[[Home], Coroutine[Any, Any, T]]) -> T:
-        """Cancellation cancels the work and its errands, and does not wait for the work."""
-        sender, errands = anyio.create_memory_object_stream[Errand](math.inf)
-        with sender, errands:
-            home = Home(sender)
+    async def run(self, work: Callable[[CrawlLoop], Coroutine[None, None, T]]) -> T:
+        """Cancellation cancels the work and its jobs, and does not wait for the work."""
+        sender, jobs = anyio.create_memory_object_stream[Job](math.inf)
+        with sender, jobs:
+            crawl_loop = CrawlLoop(sender)
             # This task's context variables may tell libraries that they are on Trio.
-            outcome = Context().run(asyncio.run_coroutine_threadsafe, work(home), self._loop)
-            outcome.add_done_callback(home.leave)
+            outcome = Context().run(asyncio.run_coroutine_threadsafe, work(crawl_loop), self._loop)
+            outcome.add_done_callback(crawl_loop.close)
             try:
                 async with nursery() as group:
-                    async for errand in errands:
-                        group.start_soon(errand)
+                    async for job in jobs:
+                        group.start_soon(job)
                     group.cancel_scope.cancel()
             finally:
                 outcome.cancel()
         return outcome.result()
 
     async def stop(self) -> None:
+        """Run `at_end`, and wait for the thread."""
         self._loop.call_soon_threadsafe(self._stopping.set)
         await anyio.to_thread.run_sync(self._thread.join, abandon_on_cancel=True)
 

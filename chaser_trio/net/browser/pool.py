@@ -17,8 +17,11 @@ def _kinds(kinds: Iterable[str]) -> frozenset[str]:
 class BrowserPool:
     """Configures the browser. Give it to `Engine(browser=...)`.
 
-    At most `max_pages` are open at once, and each is replaced after `recycle_after` requests.
-    `block` names the kinds of resource that are never fetched.
+    Attributes:
+        max_pages: How many pages may be open at once. Other requests wait for one, untimed.
+        recycle_after: A page is closed and replaced after it has rendered so many requests.
+        block: The kinds of resource that are never fetched, out of image, media, font, stylesheet,
+            script, xhr and websocket. Images and fonts are fetched all the same for a screenshot.
     """
 
     max_pages: int = 8

@@ -20,7 +20,7 @@ from chaser_trio.settings import Settings
 REQUESTS_PER_ORIGIN = 6  # at once, from one page: a browser's own limit
 
 # They were chosen for the document, and would be wrong for anything else.
-_OF_THE_DOCUMENT = (
+_DOCUMENT_FIELDS = (
     *("accept", "content-type", "cookie", "host", "origin", "referer"),
     *("if-modified-since", "if-none-match", "range"),
 )
@@ -28,56 +28,64 @@ _KINDS = {"fetch": "xhr", "texttrack": "media"}
 _VISIBLE = frozenset({"image", "font"})
 
 
-def mime_type_of(reply: HttpResponse) -> str:
-    return content.mime_type_of(reply.headers.get_list("content-type"), reply.body)
+def mime_type_of(response: HttpResponse) -> str:
+    """The type that a `Response` would report."""
+    return content.mime_type_of(response.headers.get_list("content-type"), response.body)
 
 
-def is_redirect(reply: HttpResponse) -> bool:
-    return 300 <= reply.status < 400
+def is_redirect(response: HttpResponse) -> bool:
+    """Whether the status is a 3xx."""
+    return 300 <= response.status < 400
 
 
-def is_renderable(reply: HttpResponse) -> bool:
-    is_download = reply.headers.get("content-disposition", "").lower().startswith("attachment")
-    if is_redirect(reply) or is_download or not reply.body:
+def is_renderable(response: HttpResponse) -> bool:
+    """Whether it is an HTML page, and so worth a browser."""
+    is_download = response.headers.get("content-disposition", "").lower().startswith("attachment")
+    if is_redirect(response) or is_download or not response.body:
         return False
-    return mime_type_of(reply) in content.HTML_TYPES and not content.is_binary(reply.body)
+    return mime_type_of(response) in content.HTML_TYPES and not content.is_binary(response.body)
 
 
-async def send_in_time(transport: Transport, call: HttpRequest, seconds: float) -> HttpResponse:
+async def send_in_time(transport: Transport, request: HttpRequest, seconds: float) -> HttpResponse:
+    """Fetch without the browser, or raise `FetchError` after so many seconds."""
     sent = False
 
     async def on_sent() -> None:
         nonlocal sent
         sent = True
-        await call.on_sent()
+        await request.on_sent()
 
     with anyio.move_on_after(seconds):
-        return await transport.send(attrs.evolve(_plain(call), on_sent=on_sent))
+        return await transport.send(attrs.evolve(_plain(request), on_sent=on_sent))
     raise FetchError(Fault.TIMEOUT, f"no whole answer within {seconds:g} s", unsent=not sent)
 
 
-def _plain(call: HttpRequest) -> HttpRequest:
-    return attrs.evolve(call, url=urls.without_fragment(call.url), browser=None)
+def _plain(request: HttpRequest) -> HttpRequest:
+    return attrs.evolve(request, url=urls.without_fragment(request.url), browser=None)
 
 
 class PageRules:
-    """The requests of one page, made in the image of the `call` that brought its `document`."""
+    """The requests of one page, modelled on the `request` that brought its `document`."""
 
     def __init__(
-        self, settings: Settings, block: frozenset[str], call: HttpRequest, document: HttpResponse
+        self,
+        settings: Settings,
+        block: frozenset[str],
+        request: HttpRequest,
+        document: HttpResponse,
     ) -> None:
-        self.settings, self.call, self.document = settings, call, document
-        self.options = call.browser or BrowserOptions()
+        self.settings, self.request, self.document = settings, request, document
+        self.options = request.browser or BrowserOptions()
         self._block = block - _VISIBLE if self.options.screenshot else block
         self._routes = ProxyRoutes(settings.proxy, os.environ)
-        # `call.allow_private` is about the page's own host, which may be public all the same.
+        # `request.allow_private` is about the page's own host, which may be public all the same.
         self._allow_private = settings.allow_private or (
-            call.allow_private and (document.private or is_private(urls.host_of(call.url)))
+            request.allow_private and (document.private or is_private(urls.host_of(request.url)))
         )
-        self._turns: dict[str, anyio.Semaphore] = {}
+        self._slots: dict[str, anyio.Semaphore] = {}
 
     def blocks(self, kind: str, url: str) -> bool:
-        """An event stream never ends, and replies are handed over whole."""
+        """An event stream never ends, and responses are handed over whole."""
         if kind == "other" and url.endswith("/favicon.ico"):
             return True
         return kind == "eventsource" or _KINDS.get(kind, kind) in self._block
@@ -96,24 +104,26 @@ class PageRules:
             body=body,
             proxy=self._proxy_for(url),
             allow_private=self._allow_private,
-            max_body_bytes=self.call.max_body_bytes,
+            max_body_bytes=self.request.max_body_bytes,
         )
 
-    async def send(self, transport: Transport, call: HttpRequest) -> HttpResponse:
+    async def send(self, transport: Transport, request: HttpRequest) -> HttpResponse:
         """On the crawl's loop. As in a browser, what meets a stale connection is sent again."""
-        origin, seconds = urls.origin_of(call.url), self.settings.timeout
-        async with self._turns.setdefault(origin, anyio.Semaphore(REQUESTS_PER_ORIGIN)):
+        origin, seconds = urls.origin_of(request.url), self.settings.timeout
+        async with self._slots.setdefault(origin, anyio.Semaphore(REQUESTS_PER_ORIGIN)):
             for _ in range(MAX_RESENDS):
                 try:
-                    return await send_in_time(transport, call, seconds)
+                    return await send_in_time(transport, request, seconds)
                 except FetchError as error:
-                    if error.fault is not Fault.STALE or not (call.method == "GET" or error.unsent):
+                    if error.fault is not Fault.STALE or not (
+                        request.method == "GET" or error.unsent
+                    ):
                         raise
-            return await send_in_time(transport, call, seconds)
+            return await send_in_time(transport, request, seconds)
 
     def _headers_for(self, url: str, fields: Headers) -> Headers:
-        given = self.call.headers.without(_OF_THE_DOCUMENT)
-        if not keeps_credentials(self.call.url, url):
+        given = self.request.headers.without(_DOCUMENT_FIELDS)
+        if not keeps_credentials(self.request.url, url):
             return given.without_credentials() | fields
         if cookies := self._cookies_outside_the_jar():
             fields |= {"Cookie": "; ".join([*cookies, *fields.get_list("cookie")])}
@@ -122,9 +132,9 @@ class PageRules:
     def _cookies_outside_the_jar(self) -> list[str]:
         """Those that the user wrote as a header."""
         in_jar = {cookie.name or cookie.value for cookie in self.options.cookies}
-        pairs = self.call.headers.get("cookie", "").split("; ")
+        pairs = self.request.headers.get("cookie", "").split("; ")
         return [pair for pair in pairs if pair and pair.partition("=")[0] not in in_jar]
 
     def _proxy_for(self, url: str) -> str | None:
-        is_from_a_pool = self.call.proxy != self._routes.proxy_for(self.call.url)
-        return self.call.proxy if is_from_a_pool else self._routes.proxy_for(url)
+        is_from_a_pool = self.request.proxy != self._routes.proxy_for(self.request.url)
+        return self.request.proxy if is_from_a_pool else self._routes.proxy_for(url)

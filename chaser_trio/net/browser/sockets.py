@@ -1,8 +1,7 @@
-"""A page's WebSockets, carried over connections from the crawl's dialer, with its guards."""
+"""A page's WebSockets, carried over connections from the crawl's connector, with its guards."""
 
 import asyncio
 from contextlib import closing, suppress
-from typing import Any
 
 import wsproto
 from playwright.async_api import Page, WebSocketRoute
@@ -12,12 +11,13 @@ from wsproto.utilities import ProtocolError
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.net.browser.rules import PageRules
-from chaser_trio.net.dialer import Dialer
+from chaser_trio.net.connect import Connector
 from chaser_trio.net.message import as_bytes, split_url
+from chaser_trio.net.origin import OriginProfile
 from chaser_trio.net.proxy import Proxy
+from chaser_trio.net.stream import Stream
 from chaser_trio.net.transport import HttpRequest
 from chaser_trio.net.tunnel import open_tunnel
-from chaser_trio.net.wire import Wire
 from chaser_trio.policy.faults import Fault, FetchError
 
 _ABNORMAL = 1006  # RFC 6455, 7.4.1
@@ -31,35 +31,35 @@ class Relay:
         self._protocol = wsproto.WSConnection(wsproto.ConnectionType.CLIENT)
         self._outbox: asyncio.Queue[events.Event] = asyncio.Queue()
         self._accepted = asyncio.Event()
-        self._pieces: list[Any] = []
-        self._size = 0
-        route.on_message(lambda data: self._outbox.put_nowait(events.Message[Any](data)))
+        self._message = bytearray()
+        route.on_message(lambda data: self._outbox.put_nowait(_message(data)))
         route.on_close(lambda code, reason: self._outbox.put_nowait(_closing(code, reason)))
 
-    async def run(self, dialer: Dialer | None) -> None:
+    async def run(self, connector: Connector | None) -> None:
+        """Relay until either side closes. Without a connector, the socket is closed at once."""
         end = events.CloseConnection(_ABNORMAL)
-        if dialer and not self._rules.blocks("websocket", self._route.url):
+        if connector and not self._rules.blocks("websocket", self._route.url):
             with suppress(FetchError, InvalidRequest, ProtocolError):
-                call = await self._call()
-                with closing(await _connect(dialer, call)) as wire:
-                    end = await self._converse(wire, call)
+                request = await self._request()
+                with closing(await _connect(connector, request)) as stream:
+                    end = await self._exchange(stream, request)
         await self._route.close(code=end.code, reason=end.reason)
 
-    async def _call(self) -> HttpRequest:
+    async def _request(self) -> HttpRequest:
         url = self._route.url.replace("ws", "http", 1)
-        fields = {"Origin": urls.origin_of(self._rules.call.url)}
+        fields = {"Origin": urls.origin_of(self._rules.request.url)}
         if cookies := await self._page.context.cookies(url):
             fields["Cookie"] = "; ".join(f"{it['name']}={it['value']}" for it in cookies)
         return self._rules.subrequest(url, "GET", fields, b"")
 
-    async def _converse(self, wire: Wire, call: HttpRequest) -> events.CloseConnection:
-        host, target = split_url(call.url)
-        fields = as_bytes(call.headers.pairs)
+    async def _exchange(self, stream: Stream, request: HttpRequest) -> events.CloseConnection:
+        host, target = split_url(request.url)
+        fields = as_bytes(request.headers.pairs)
         opening = events.Request(host, target, [], fields, self._route.protocols)
-        await wire.send(self._protocol.send(opening))
-        writer = asyncio.create_task(self._write(wire))
+        stream.write(self._protocol.send(opening))
+        writer = asyncio.create_task(self._write(stream))
         try:
-            while data := await wire.receive():
+            while data := await stream.receive():
                 self._protocol.receive_data(data)
                 for event in self._protocol.events():
                     if isinstance(event, events.CloseConnection):
@@ -69,11 +69,12 @@ class Relay:
         finally:
             writer.cancel()
 
-    async def _write(self, wire: Wire) -> None:
+    async def _write(self, stream: Stream) -> None:
         await self._accepted.wait()
         with suppress(FetchError, ProtocolError):  # the reader learns of it too
             while True:
-                await wire.send(self._protocol.send(await self._outbox.get()))
+                stream.write(self._protocol.send(await self._outbox.get()))
+                await stream.flush()
 
     def _take(self, event: events.Event) -> None:
         match event:
@@ -81,34 +82,38 @@ class Relay:
                 self._accepted.set()
             case events.Ping():
                 self._outbox.put_nowait(event.response())
-            case events.Message():
+            case events.TextMessage() | events.BytesMessage():
                 self._gather(event)
             case events.RejectConnection():
                 raise FetchError(Fault.NETWORK)
 
-    def _gather(self, piece: events.Message[Any]) -> None:
-        self._pieces.append(piece.data)
-        self._size += len(piece.data)
-        if self._size > self._rules.call.max_body_bytes:
+    def _gather(self, piece: events.TextMessage | events.BytesMessage) -> None:
+        data = piece.data
+        self._message += data.encode() if isinstance(data, str) else data
+        if len(self._message) > self._rules.request.max_body_bytes:
             raise FetchError(Fault.TOO_LARGE)
         if piece.message_finished:
-            self._route.send(("" if isinstance(piece.data, str) else b"").join(self._pieces))
-            self._pieces, self._size = [], 0
+            whole, self._message = self._message, bytearray()
+            self._route.send(whole.decode() if isinstance(data, str) else bytes(whole))
+
+
+def _message(data: str | bytes) -> events.Event:
+    return events.TextMessage(data) if isinstance(data, str) else events.BytesMessage(data)
 
 
 def _closing(code: int | None, reason: str | None) -> events.CloseConnection:
     return events.CloseConnection(code or 1000, reason)
 
 
-async def _connect(dialer: Dialer, call: HttpRequest) -> Wire:
-    wire = (await dialer.dial(call, http2=False)).wire
-    proxy = Proxy.parse(call.proxy) if call.proxy else None
-    if proxy and not proxy.is_socks and call.url.startswith("http:"):
-        # The dialer would have the proxy forward a request, and few proxies forward an upgrade.
-        target = urls.parse(call.url)
+async def _connect(connector: Connector, request: HttpRequest) -> Stream:
+    stream = (await connector.connect(request, OriginProfile(http2=False))).stream
+    proxy = Proxy.parse(request.proxy) if request.proxy else None
+    if proxy and not proxy.is_socks and request.url.startswith("http:"):
+        # The connector would have the proxy forward a request, and few proxies forward an upgrade.
+        target = urls.parse(request.url)
         try:
-            await open_tunnel(wire, proxy, target.hostname, int(target.port or 80))
+            await open_tunnel(stream, proxy, target.hostname, int(target.port or 80))
         except BaseException:
-            wire.close()
+            stream.close()
             raise
-    return wire
+    return stream

@@ -18,11 +18,13 @@ from chaser_trio.policy.faults import Fault, FetchError
 
 LAUNCH_SECONDS = 60
 OPENING_SECONDS = 30
-PATIENCE_SECONDS = 5  # for a page to go blank, or to close
+CLEANUP_SECONDS = 5  # for a page to go blank, or to close
 
 
 @attrs.define
 class Tab:
+    """A page, with its own context and its DevTools session."""
+
     chromium: Chromium
     page: Page
     session: CDPSession
@@ -32,6 +34,8 @@ class Tab:
 
 
 class Tabs:
+    """At most `most` tabs, each good for `uses` renderings. Chromium starts with the first."""
+
     def __init__(self, path: Path | None, *, most: int, uses: int) -> None:
         self._path, self._uses = path, uses
         self._room = asyncio.Semaphore(most)
@@ -41,6 +45,7 @@ class Tabs:
 
     @asynccontextmanager
     async def borrow(self) -> AsyncIterator[Tab]:
+        """Wait for a tab, and have it alone until the block ends."""
         async with self._room:
             tab = await self._take()
             try:
@@ -49,7 +54,7 @@ class Tabs:
                 await _discard(tab)
                 raise
             tab.uses_left -= 1
-            if tab.uses_left > 0 and await _wipe(tab):
+            if tab.uses_left > 0 and await _reset(tab):
                 self._idle.append(tab)
             else:
                 await _discard(tab)
@@ -75,7 +80,7 @@ class Tabs:
         context = await chromium.browser.new_context(
             accept_downloads=False, service_workers="block"
         )
-        context.set_default_timeout(0)  # the visit has one deadline for everything
+        context.set_default_timeout(0)  # the rendering has one deadline for everything
         page = await context.new_page()
         page.on("popup", _close_popup)
         session = await context.new_cdp_session(page)
@@ -111,10 +116,10 @@ async def _close_popup(popup: Page) -> None:
         await popup.close()
 
 
-async def _wipe(tab: Tab) -> bool:
-    """Stop the page's scripts, which would else act during the next visit."""
+async def _reset(tab: Tab) -> bool:
+    """Stop the page's scripts, which would else act during the next rendering."""
     try:
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(CLEANUP_SECONDS):
             await tab.page.goto("about:blank")
             await tab.page.context.clear_cookies()
     except (Error, TimeoutError):
@@ -124,6 +129,6 @@ async def _wipe(tab: Tab) -> bool:
 
 async def _discard(tab: Tab) -> None:
     try:
-        await asyncio.wait_for(tab.page.context.close(), PATIENCE_SECONDS)
+        await asyncio.wait_for(tab.page.context.close(), CLEANUP_SECONDS)
     except (Error, TimeoutError):
         await tab.chromium.end()

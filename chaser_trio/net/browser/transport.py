@@ -11,10 +11,10 @@ import anyio
 import attrs
 
 from chaser_trio.extras import needs_extra
-from chaser_trio.net.browser.loop import BrowserLoop, Home
+from chaser_trio.net.browser.loop import BrowserLoop, CrawlLoop
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.browser.rules import PageRules, is_renderable, send_in_time
-from chaser_trio.net.dialer import Dialer
+from chaser_trio.net.connect import Connector
 from chaser_trio.net.transport import HttpRequest, HttpResponse, Transport
 from chaser_trio.runtime import cleanup_scope
 from chaser_trio.settings import Settings
@@ -24,12 +24,12 @@ if TYPE_CHECKING:
 
 
 class Browser:
-    """One crawl's browser, started on first use. Without a `dialer`, WebSockets are refused."""
+    """One crawl's browser, started on first use. Without a `connector`, WebSockets are refused."""
 
     def __init__(
-        self, settings: Settings, *, pool: BrowserPool | None, dialer: Dialer | None
+        self, settings: Settings, *, pool: BrowserPool | None, connector: Connector | None
     ) -> None:
-        self._settings, self._pool, self._dialer = settings, pool or BrowserPool(), dialer
+        self._settings, self._pool, self._connector = settings, pool or BrowserPool(), connector
         self._running: tuple[BrowserLoop, Tabs] | None = None
 
     async def __aenter__(self) -> Self:
@@ -42,26 +42,26 @@ class Browser:
             with cleanup_scope():
                 await self._running[0].stop()
 
-    async def send(self, call: HttpRequest, plain: Transport) -> HttpResponse:
+    async def send(self, request: HttpRequest, plain: Transport) -> HttpResponse:
         """The fetch and the rendering each get `timeout`; the wait for a page is not timed."""
-        document = await send_in_time(plain, call, self._settings.timeout)
+        document = await send_in_time(plain, request, self._settings.timeout)
         if not is_renderable(document):
             return document
-        from chaser_trio.net.browser.visit import Visit
+        from chaser_trio.net.browser.rendering import Rendering
 
         loop, tabs = self._running or self._start()
-        rules = PageRules(self._settings, self._pool.block, call, document)
+        rules = PageRules(self._settings, self._pool.block, request, document)
 
-        async def render(home: Home) -> HttpResponse:
+        async def render(crawl_loop: CrawlLoop) -> HttpResponse:
             async def fetch(subrequest: HttpRequest) -> HttpResponse:
-                return await home.run(rules.send, plain, subrequest)
+                return await crawl_loop.run(rules.send, plain, subrequest)
 
             async with tabs.borrow() as tab:
-                return await Visit(tab, rules, fetch, self._dialer).render()
+                return await Rendering(tab, rules, fetch, self._connector).render()
 
         started = anyio.current_time()
-        reply = await loop.run(render)
-        return attrs.evolve(reply, rendering=anyio.current_time() - started)
+        response = await loop.run(render)
+        return attrs.evolve(response, rendering=anyio.current_time() - started)
 
     def _start(self) -> tuple[BrowserLoop, "Tabs"]:
         from chaser_trio.net.browser.tabs import Tabs

@@ -1,4 +1,4 @@
-"""The cache on disk: a folder for each request, and in it a file for each variant of the reply.
+"""The cache on disk: a folder for each request, and in it a file for each variant of the response.
 
 A file is written aside and renamed into place, so other processes see all of it or none. It starts
 with a checksum, which spares an fsync: whatever a power cut damages is a miss. All methods block.
@@ -7,11 +7,13 @@ with a checksum, which spares an fsync: whatever a power cut damages is a miss. 
 import json
 import os
 import shutil
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import attrs
 from xxhash import xxh3_64_hexdigest
@@ -19,31 +21,45 @@ from xxhash import xxh3_64_hexdigest
 from chaser_trio.errors import StateError
 from chaser_trio.headers import Headers
 from chaser_trio.net.cache.keys import Key
+from chaser_trio.net.descriptors import OutOfDescriptors, is_exhaustion
 from chaser_trio.net.transport import HttpResponse
 from chaser_trio.policy.cookies import Cookie
 
 FORMAT = 1
 
+# Windows refuses to replace or remove a file that is open, or to open one that is being replaced.
+BUSY_SECONDS = 5 if sys.platform == "win32" else 0
+
 _ABANDONED_SECONDS = 3600
+_PLAIN_FIELDS = (
+    *("status", "http_version", "private", "from_cache", "body_dropped"),
+    *("url", "interacted", "rendering", "fetched_json"),
+)
+
+T = TypeVar("T")
 
 
 @attrs.frozen(kw_only=True)
-class Entry:
-    reply: HttpResponse
-    stored_at: float
+class CachedResponse:
+    """A response, and what the cache must know to use it again."""
+
+    response: HttpResponse
     crawl: str  # the one that stored it
     truncated: bool
     vary: str | None  # a digest of the request fields in `Vary`; None if RFC 9111 was not asked
 
 
 class CacheFiles:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """One cache folder. `busy_seconds` is how long to wait for a file that another has open."""
+
+    def __init__(self, folder: Path, *, busy_seconds: float = BUSY_SECONDS) -> None:
+        self._folder, self._busy_seconds = folder, busy_seconds
         self._marker = folder / "chaser-cache-format"
         self._entries = folder / "entries"
         self._drafts = self._entries / "drafts"
 
     def open(self, *, read_only: bool) -> None:
+        """Check the folder's format and, unless `read_only`, make it ready to be written."""
         with self._naming_errors():
             if self._marker.exists():
                 self._check_format()
@@ -55,18 +71,19 @@ class CacheFiles:
                 self._replace(self._marker, b"%d\n" % FORMAT)
                 self._clear_abandoned_drafts()
 
-    def read(self, key: Key) -> tuple[Entry | None, bool]:
+    def read(self, key: Key) -> tuple[CachedResponse | None, bool]:
         """The variant for the key's cookies and True, or else the newest for others and False."""
         folder = self._folder_of(key)
-        if entry := _load(folder / key.variant):
+        if entry := self._load(folder / key.variant):
             return entry, True
-        with suppress(OSError):
+        with _miss_if_unreadable():
             others = [path for path in folder.iterdir() if path.name.startswith(key.fields)]
             if others:
-                return _load(max(others, key=lambda path: path.stat().st_mtime_ns)), False
+                return self._load(max(others, key=lambda path: path.stat().st_mtime_ns)), False
         return None, False
 
-    def write(self, key: Key, entry: Entry) -> None:
+    def write(self, key: Key, entry: CachedResponse) -> None:
+        """Store a variant, in place of any earlier one."""
         folder = self._folder_of(key)
         # Another task may forget this key meanwhile, and the entry is then rightly lost.
         with self._naming_errors(), suppress(FileNotFoundError):
@@ -78,13 +95,28 @@ class CacheFiles:
 
     def forget(self, key: Key) -> None:
         """Remove every variant."""
-        shutil.rmtree(self._folder_of(key), ignore_errors=True)
+        with suppress(OSError):
+            self._when_free(lambda: shutil.rmtree(self._folder_of(key)))
 
     def _folder_of(self, key: Key) -> Path:
         return self._entries / key.request[:2] / key.request
 
+    def _load(self, path: Path) -> CachedResponse | None:
+        with _miss_if_unreadable():
+            return _decode(self._when_free(path.read_bytes))
+        return None
+
+    def _when_free(self, operation: Callable[[], T]) -> T:
+        """Try until the file is not busy. Readers and writers hold one only for a moment."""
+        deadline = time.monotonic() + self._busy_seconds
+        while time.monotonic() < deadline:
+            with suppress(PermissionError):
+                return operation()
+            time.sleep(0.01)
+        return operation()
+
     def _check_format(self) -> None:
-        found = self._marker.read_bytes().strip()[:9]
+        found = self._when_free(self._marker.read_bytes).strip()[:9]
         if found.isdigit() and int(found) > FORMAT:
             raise StateError(
                 f"the cache in {self._folder} has format {int(found)} and this version reads "
@@ -96,14 +128,14 @@ class CacheFiles:
         try:
             with open(handle, "wb") as file:
                 file.writelines(parts)
-            os.replace(draft, path)
+            self._when_free(lambda: os.replace(draft, path))
         except OSError:
             os.unlink(draft)
             raise
 
     def _clear_abandoned_drafts(self) -> None:
         for draft in self._drafts.iterdir():
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError, PermissionError):
                 if draft.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                     draft.unlink()
 
@@ -116,33 +148,47 @@ class CacheFiles:
             raise StateError(f"cannot keep the cache in {self._folder}: {cause}") from None
 
 
-def _encode(entry: Entry) -> bytes:
+def _encode(entry: CachedResponse) -> bytes:
     """A line of JSON, the body, and the screenshot."""
-    head = attrs.asdict(entry, recurse=False)
-    reply = head["reply"] = attrs.asdict(entry.reply, recurse=False)
-    reply["headers"] = entry.reply.headers.pairs
-    reply["cookies"] = [attrs.asdict(cookie) for cookie in entry.reply.cookies]
-    reply["body"] = len(entry.reply.body)
-    screenshot = reply.pop("screenshot") or b""
-    return b"".join([json.dumps(head).encode(), b"\n", entry.reply.body, screenshot])
+    response = entry.response
+    fields = {name: getattr(response, name) for name in _PLAIN_FIELDS} | {
+        "headers": response.headers.pairs,
+        "cookies": [attrs.asdict(cookie) for cookie in response.cookies],
+        "body": len(response.body),
+    }
+    head = {
+        "reply": fields,
+        "stored_at": response.fetched_at,
+        "crawl": entry.crawl,
+        "truncated": entry.truncated,
+        "vary": entry.vary,
+    }
+    return b"".join([json.dumps(head).encode(), b"\n", response.body, response.screenshot or b""])
 
 
-def _load(path: Path) -> Entry | None:
-    try:
-        with path.open("rb") as file:
-            checksum, content = file.read(16), file.read()
-    except OSError:
-        return None
+def _decode(stored: bytes) -> CachedResponse | None:
+    checksum, content = stored[:16], stored[16:]
     if checksum != xxh3_64_hexdigest(content).encode():
         return None
     line, _, rest = content.partition(b"\n")
     head = json.loads(line)
-    reply = head.pop("reply")
-    reply |= {
-        "headers": Headers(map(tuple, reply["headers"])),
-        "cookies": tuple(Cookie(**cookie) for cookie in reply["cookies"]),
-        "fetched_json": tuple(map(tuple, reply["fetched_json"])),
-        "body": rest[: reply["body"]],
-        "screenshot": rest[reply["body"] :] or None,
+    fields = head.pop("reply")
+    fields |= {
+        "headers": Headers(map(tuple, fields["headers"])),
+        "cookies": tuple(Cookie(**cookie) for cookie in fields["cookies"]),
+        "fetched_json": tuple(map(tuple, fields["fetched_json"])),
+        "fetched_at": head.pop("stored_at"),
+        "body": rest[: fields["body"]],
+        "screenshot": rest[fields["body"] :] or None,
     }
-    return Entry(reply=HttpResponse(**reply), **head)
+    return CachedResponse(response=HttpResponse(**fields), **head)
+
+
+@contextmanager
+def _miss_if_unreadable() -> Iterator[None]:
+    """What cannot be read is a miss, unless that is for want of a descriptor."""
+    try:
+        yield
+    except OSError as error:
+        if is_exhaustion(error):
+            raise OutOfDescriptors from None

@@ -1,4 +1,4 @@
-"""What makes two calls the same to the cache. Only digests of a request ever reach the disk."""
+"""What makes two requests the same to the cache. Only digests of a request ever reach the disk."""
 
 from hashlib import sha256
 
@@ -32,24 +32,26 @@ class Key:
 
     @property
     def variant(self) -> str:
+        """The name of the file within the request's folder."""
         return f"{self.fields}-{self.cookie_names}"
 
 
-def key_of(call: HttpRequest) -> Key:
-    cookies = filter(None, call.headers.get("cookie", "").split(";"))
+def key_of(request: HttpRequest) -> Key:
+    """Where the response to a request is kept."""
+    cookies = filter(None, request.headers.get("cookie", "").split(";"))
     names = {cookie.partition("=")[0].strip() for cookie in cookies}
-    names |= {cookie.name for cookie in call.browser.cookies} if call.browser else set()
-    browser = _browser_options(call.browser) if call.browser else None
+    names |= {cookie.name for cookie in request.browser.cookies} if request.browser else set()
+    browser = _browser_options(request.browser) if request.browser else None
     return Key(
-        _digest(call.method, call.url, sha256(call.body).hexdigest(), browser),
-        _digest(*map(call.headers.get, _SELECTING_FIELDS)),
+        _digest(request.method, request.url, sha256(request.body).hexdigest(), browser),
+        _digest(*map(request.headers.get, _SELECTING_FIELDS)),
         _digest(*sorted(names)),
     )
 
 
-def vary_digest(request: Headers, reply: Headers) -> str:
+def vary_digest(request: Headers, response: Headers) -> str:
     """RFC 9111, 4.1."""
-    return _digest(*(request.get(name.strip()) for name in reply.get("vary", "").split(",")))
+    return _digest(*(request.get(name.strip()) for name in response.get("vary", "").split(",")))
 
 
 def _browser_options(browser: BrowserOptions) -> tuple[object, ...]:

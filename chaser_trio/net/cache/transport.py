@@ -8,7 +8,7 @@ from typing import Literal, Self
 import attrs
 
 from chaser_trio import urls
-from chaser_trio.net.cache.files import CacheFiles, Entry
+from chaser_trio.net.cache.files import CachedResponse, CacheFiles
 from chaser_trio.net.cache.keys import key_of, vary_digest
 from chaser_trio.net.transport import HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.faults import Fault, FetchError
@@ -33,98 +33,104 @@ class Cache:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        """Nothing stays open between calls."""
+        """Nothing stays open between requests."""
 
     def wrap(self, inner: Transport) -> Transport:
+        """A transport that asks the cache before it asks `inner`."""
         return _CachingTransport(self, inner)
 
-    async def send(self, call: HttpRequest, inner: Transport) -> HttpResponse:
+    async def send(self, request: HttpRequest, inner: Transport) -> HttpResponse:
+        """Answer from disk if the mode allows it, and else through `inner`."""
         if self._mode != "http":
-            return await self._replay(call, inner)
-        if call.browser:
-            return await inner.send(call)
-        if call.method not in _SAFE_METHODS:
-            return await self._write_through(call, inner)
-        if call.fresh_for:
-            return await self._by_age(call, inner)
-        return await self._by_headers(call, inner)
+            return await self._replay(request, inner)
+        if request.browser:
+            return await inner.send(request)
+        if request.method not in _SAFE_METHODS:
+            return await self._write_through(request, inner)
+        if request.fresh_for:
+            return await self._by_age(request, inner)
+        return await self._by_headers(request, inner)
 
-    async def _replay(self, call: HttpRequest, inner: Transport) -> HttpResponse:
-        entry, same_cookies = await self._find(call)
+    async def _replay(self, request: HttpRequest, inner: Transport) -> HttpResponse:
+        entry, same_cookies = await self._find(request)
         if self._mode == "offline":
             if entry is None:
                 raise FetchError(Fault.NOT_CACHED, unsent=True)
-            return _hit(call, entry.reply)
+            return _hit(request, entry.response)
         # A crawl asks twice only when it expects another answer, as after a login.
         # Likewise a redirect or a refusal may well have been for want of a cookie.
-        if entry and entry.crawl != self._crawl and (same_cookies or entry.reply.status < 300):
-            return _hit(call, entry.reply)
-        return await self._record(call, inner)
+        if entry and entry.crawl != self._crawl and (same_cookies or entry.response.status < 300):
+            return _hit(request, entry.response)
+        return await self._record(request, inner)
 
-    async def _by_age(self, call: HttpRequest, inner: Transport) -> HttpResponse:
-        entry, _ = await self._find(call)
-        if entry and self._now() - entry.stored_at < call.fresh_for:
-            return _hit(call, _without_cookies(entry.reply))
-        return await self._record(call, inner)
+    async def _by_age(self, request: HttpRequest, inner: Transport) -> HttpResponse:
+        entry, _ = await self._find(request)
+        if entry and self._now() - entry.response.fetched_at < request.fresh_for:
+            return _hit(request, _without_cookies(entry.response))
+        return await self._record(request, inner)
 
-    async def _by_headers(self, call: HttpRequest, inner: Transport) -> HttpResponse:
+    async def _by_headers(self, request: HttpRequest, inner: Transport) -> HttpResponse:
         from chaser_trio.net.cache import rules
 
-        entry, _ = await self._find(call)
-        if entry is None or entry.vary != vary_digest(call.headers, entry.reply.headers):
-            reply = await inner.send(call)
-        elif fresh := rules.if_fresh(call, entry.reply):
-            return _hit(call, _without_cookies(fresh))
+        entry, _ = await self._find(request)
+        if entry is None or entry.vary != vary_digest(request.headers, entry.response.headers):
+            response = await inner.send(request)
+        elif fresh := rules.if_fresh(request, entry.response):
+            return _hit(request, _without_cookies(fresh))
         else:
-            reply = await inner.send(rules.conditional(call, entry.reply))
-            if reply.status == 304:
-                updated = rules.freshened(call, _without_cookies(entry.reply), reply)
-                return await self._not_modified(call, entry, updated)
-            if not _is_passing(reply.status):
-                await off_loop(self._files.forget, key_of(call))
-        if storable := rules.storable(call, reply):
-            await self._store(call, storable, vary=vary_digest(call.headers, reply.headers))
-        return reply
+            response = await inner.send(rules.conditional(request, entry.response))
+            if response.status == 304:
+                updated = rules.freshened(request, _without_cookies(entry.response), response)
+                return await self._not_modified(request, entry, updated)
+            if not _is_passing(response.status):
+                await off_loop(self._files.forget, key_of(request))
+        if storable := rules.storable(request, response):
+            await self._store(
+                request, storable, vary=vary_digest(request.headers, response.headers)
+            )
+        return response
 
     async def _not_modified(
-        self, call: HttpRequest, entry: Entry, updated: HttpResponse | None
+        self, request: HttpRequest, entry: CachedResponse, updated: HttpResponse | None
     ) -> HttpResponse:
         if updated is None:
-            await off_loop(self._files.forget, key_of(call))
+            await off_loop(self._files.forget, key_of(request))
             raise FetchError(Fault.STALE, "a 304 did not match the cached response")
-        vary = vary_digest(call.headers, updated.headers)
-        entry = attrs.evolve(entry, reply=updated, stored_at=self._now(), vary=vary)
-        await off_loop(self._files.write, key_of(call), entry)
-        return _hit(call, updated)
+        vary = vary_digest(request.headers, updated.headers)
+        updated = attrs.evolve(updated, fetched_at=self._now())
+        entry = attrs.evolve(entry, response=updated, vary=vary)
+        await off_loop(self._files.write, key_of(request), entry)
+        return _hit(request, updated)
 
-    async def _write_through(self, call: HttpRequest, inner: Transport) -> HttpResponse:
+    async def _write_through(self, request: HttpRequest, inner: Transport) -> HttpResponse:
         """What a POST may have changed is forgotten (RFC 9111, 4.4)."""
-        reply = await inner.send(call)
-        if reply.status < 400:
-            for url in _changed_urls(call.url, reply):
+        response = await inner.send(request)
+        if response.status < 400:
+            for url in _changed_urls(request.url, response):
                 for method in ("GET", "HEAD"):
                     await off_loop(self._files.forget, key_of(HttpRequest(url=url, method=method)))
-        return reply
+        return response
 
-    async def _record(self, call: HttpRequest, inner: Transport) -> HttpResponse:
-        reply = await inner.send(call)
-        await self._store(call, reply, vary=None)
-        return reply
+    async def _record(self, request: HttpRequest, inner: Transport) -> HttpResponse:
+        response = await inner.send(request)
+        await self._store(request, response, vary=None)
+        return response
 
-    async def _find(self, call: HttpRequest) -> tuple[Entry | None, bool]:
-        if call.is_retry and self._mode != "offline":
+    async def _find(self, request: HttpRequest) -> tuple[CachedResponse | None, bool]:
+        if request.is_retry and self._mode != "offline":
             return None, False
-        entry, same_cookies = await off_loop(self._files.read, key_of(call))
-        return entry if entry and _has_enough_body(entry, call) else None, same_cookies
+        entry, same_cookies = await off_loop(self._files.read, key_of(request))
+        return entry if entry and _has_enough_body(entry, request) else None, same_cookies
 
-    async def _store(self, call: HttpRequest, reply: HttpResponse, *, vary: str | None) -> None:
-        if _is_passing(reply.status):
+    async def _store(
+        self, request: HttpRequest, response: HttpResponse, *, vary: str | None
+    ) -> None:
+        if _is_passing(response.status):
             return
-        truncated = call.truncate and len(reply.body) >= call.max_body_bytes
-        entry = Entry(
-            reply=reply, stored_at=self._now(), crawl=self._crawl, truncated=truncated, vary=vary
-        )
-        await off_loop(self._files.write, key_of(call), entry)
+        truncated = request.truncate and len(response.body) >= request.max_body_bytes
+        stamped = attrs.evolve(response, fetched_at=self._now())
+        entry = CachedResponse(response=stamped, crawl=self._crawl, truncated=truncated, vary=vary)
+        await off_loop(self._files.write, key_of(request), entry)
 
 
 @attrs.frozen
@@ -132,34 +138,38 @@ class _CachingTransport:
     cache: Cache
     inner: Transport
 
-    async def send(self, call: HttpRequest) -> HttpResponse:
-        return await self.cache.send(call, self.inner)
+    async def send(self, request: HttpRequest) -> HttpResponse:
+        return await self.cache.send(request, self.inner)
 
     async def aclose(self) -> None:
         await self.inner.aclose()
 
 
-def _hit(call: HttpRequest, stored: HttpResponse) -> HttpResponse:
-    """Answer as the network would, with the call's guards."""
-    if stored.private and not call.allow_private:
+def _hit(request: HttpRequest, stored: HttpResponse) -> HttpResponse:
+    """Answer as the network would, with the request's guards."""
+    if stored.private and not request.allow_private:
         raise FetchError(
             Fault.PRIVATE, "the cached response is from a private address", unsent=True
         )
-    if _declines_body(call, stored):
+    if _declines_body(request, stored):
         return attrs.evolve(stored, body=b"", body_dropped=True, from_cache=True)
-    if len(stored.body) > call.max_body_bytes and not call.truncate:
-        raise FetchError(Fault.TOO_LARGE, f"the body is over {call.max_body_bytes} bytes")
-    return attrs.evolve(stored, body=stored.body[: call.max_body_bytes], from_cache=True)
+    if len(stored.body) > request.max_body_bytes and not request.truncate:
+        raise FetchError(Fault.TOO_LARGE, f"the body is over {request.max_body_bytes} bytes")
+    return attrs.evolve(stored, body=stored.body[: request.max_body_bytes], from_cache=True)
 
 
-def _declines_body(call: HttpRequest, reply: HttpResponse) -> bool:
-    return call.wants_body is not None and not call.wants_body(reply.status, reply.headers)
+def _declines_body(request: HttpRequest, response: HttpResponse) -> bool:
+    return request.wants_body is not None and not request.wants_body(
+        response.status, response.headers
+    )
 
 
-def _has_enough_body(entry: Entry, call: HttpRequest) -> bool:
-    if entry.reply.body_dropped:
-        return _declines_body(call, entry.reply)
-    return not entry.truncated or (call.truncate and call.max_body_bytes <= len(entry.reply.body))
+def _has_enough_body(entry: CachedResponse, request: HttpRequest) -> bool:
+    if entry.response.body_dropped:
+        return _declines_body(request, entry.response)
+    return not entry.truncated or (
+        request.truncate and request.max_body_bytes <= len(entry.response.body)
+    )
 
 
 def _is_passing(status: int) -> bool:
@@ -172,8 +182,8 @@ def _without_cookies(stored: HttpResponse) -> HttpResponse:
     return attrs.evolve(stored, headers=stored.headers.without(["set-cookie"]))
 
 
-def _changed_urls(url: str, reply: HttpResponse) -> set[str]:
+def _changed_urls(url: str, response: HttpResponse) -> set[str]:
     changed = {url}
     with suppress(KeyError, ValueError):
-        changed.add(urls.without_fragment((urls.parse(url) + reply.headers["location"]).href))
+        changed.add(urls.without_fragment((urls.parse(url) + response.headers["location"]).href))
     return {each for each in changed if each.startswith(f"{urls.origin_of(url)}/")}

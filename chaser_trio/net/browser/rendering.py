@@ -3,10 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import attrs
-from playwright.async_api import Error, Page, WebSocketRoute
+from playwright.async_api import CDPSession, Error, Page, WebSocketRoute
 
 from chaser_trio.errors import Retry, Skip
 from chaser_trio.extract.directives import IMMEDIATE_SECONDS, parse_refresh
@@ -14,12 +13,18 @@ from chaser_trio.extract.links import Resolver
 from chaser_trio.headers import Headers
 from chaser_trio.net.browser.activity import Activity
 from chaser_trio.net.browser.chromium import summary
-from chaser_trio.net.browser.cookies import CookieLoan
+from chaser_trio.net.browser.cookies import CookieSync
+from chaser_trio.net.browser.interception import (
+    Fetch,
+    Interceptor,
+    NavigatedAway,
+    PausedRequest,
+    with_text,
+)
 from chaser_trio.net.browser.rules import PageRules
 from chaser_trio.net.browser.sockets import Relay
-from chaser_trio.net.browser.tabs import PATIENCE_SECONDS, Tab
-from chaser_trio.net.browser.traffic import Departure, Fetch, Traffic, with_text
-from chaser_trio.net.dialer import Dialer
+from chaser_trio.net.browser.tabs import CLEANUP_SECONDS, Tab
+from chaser_trio.net.connect import Connector
 from chaser_trio.net.transport import HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.outcome import describe
@@ -31,22 +36,27 @@ SETTLING_SECONDS = 5  # a page that polls has a request in flight for ever
 _REFRESH = "document.querySelector('meta[http-equiv=refresh i]')?.content"
 
 
-class Visit:
-    def __init__(self, tab: Tab, rules: PageRules, fetch: Fetch, dialer: Dialer | None) -> None:
-        self._tab, self._page, self._rules, self._dialer = tab, tab.page, rules, dialer
-        self._traffic = Traffic(tab.session, rules, fetch)
-        self._cookies = CookieLoan(tab.page.context, rules)
+class Rendering:
+    """One document's time in a tab."""
+
+    def __init__(
+        self, tab: Tab, rules: PageRules, fetch: Fetch, connector: Connector | None
+    ) -> None:
+        self._tab, self._page, self._rules, self._connector = tab, tab.page, rules, connector
+        self._interceptor = Interceptor(tab.session, rules, fetch)
+        self._cookies = CookieSync(tab.page.context, rules)
         self._ended: asyncio.Future[HttpResponse] = asyncio.get_running_loop().create_future()
         self._tasks: set[asyncio.Task[None]] = set()
         self._activity = Activity(tab.page)
         self._doing = "loading"
 
     async def render(self) -> HttpResponse:
+        """The page as its scripts left it, or what it navigated to. Raises `FetchError`."""
         try:
             with self._listening():
                 self._start(self._steps())
-                reply = await self._ending()
-            cookies = await asyncio.wait_for(self._cookies.changes(), PATIENCE_SECONDS)
+                response = await self._ending()
+            cookies = await asyncio.wait_for(self._cookies.changes(), CLEANUP_SECONDS)
         except TimeoutError:
             detail = f"the page was still {self._doing} after {self._rules.settings.timeout:g} s"
             raise FetchError(Fault.BROWSER, detail) from None
@@ -56,23 +66,23 @@ class Visit:
         # The frontier reads `Set-Cookie` against the first URL, so it gets only that one's.
         set_cookies = Headers(("Set-Cookie", it) for it in first.headers.get_list("set-cookie"))
         return attrs.evolve(
-            reply,
-            headers=reply.headers.without(["set-cookie"]) | set_cookies,
+            response,
+            headers=response.headers.without(["set-cookie"]) | set_cookies,
             private=first.private,
             cookies=cookies,
-            fetched_json=tuple(self._traffic.fetched_json),
-            interacted=self._traffic.interacting,
+            fetched_json=tuple(self._interceptor.fetched_json),
+            interacted=self._interceptor.interacting,
         )
 
     async def _ending(self) -> HttpResponse:
         try:
             return await asyncio.wait_for(self._ended, self._rules.settings.timeout)
-        except Departure as departure:
-            return departure.reply
+        except NavigatedAway as away:
+            return away.response
 
     @contextmanager
     def _listening(self) -> Iterator[None]:
-        listeners: list[tuple[Any, str, Callable[[Any], None]]] = [
+        listeners: list[tuple[Page | CDPSession, str, Callable[..., None]]] = [
             (self._tab.session, "Fetch.requestPaused", self._on_paused),
             (self._page, "request", self._activity.on_request),
             (self._page, "response", self._activity.on_response),
@@ -82,7 +92,7 @@ class Visit:
             (self._page, "close", self._on_loss),
         ]
         for source, event, listener in listeners:
-            source.on(event, listener)
+            source.on(event, listener)  # type: ignore[call-overload]
         self._tab.on_socket = self._on_socket
         try:
             yield
@@ -93,7 +103,7 @@ class Visit:
             for task in self._tasks:
                 task.cancel()
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+    def _start(self, work: Coroutine[None, None, None]) -> None:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._on_task_end)
 
@@ -106,31 +116,31 @@ class Visit:
         if not self._ended.done():
             self._ended.set_exception(error)
 
-    def _on_paused(self, paused: dict[str, Any]) -> None:
-        self._start(self._traffic.answer(paused))
+    def _on_paused(self, paused: PausedRequest) -> None:
+        self._start(self._interceptor.answer(paused))
 
     def _on_socket(self, route: WebSocketRoute) -> None:
-        self._start(Relay(route, self._page, self._rules).run(self._dialer))
+        self._start(Relay(route, self._page, self._rules).run(self._connector))
 
     def _on_loss(self, _: Page) -> None:
         self._fail(FetchError(Fault.BROWSER, "the page or the browser crashed"))
 
     async def _steps(self) -> None:
-        call, options = self._rules.call, self._rules.options
-        await self._introduce(call.headers.get("user-agent", ""))
-        await self._cookies.lend()
-        await self._page.goto(call.url, wait_until="commit")
+        request, options = self._rules.request, self._rules.options
+        await self._set_user_agent(request.headers.get("user-agent", ""))
+        await self._cookies.copy_in()
+        await self._page.goto(request.url, wait_until="commit")
         await self._settle()
-        if self._traffic.document.status < 400:  # an error page has not what they look for
+        if self._interceptor.document.status < 400:  # an error page has not what they look for
             if options.wait_for:
                 await self._wait_for(options.wait_for)
             if options.interact:
                 await self._interact(options.interact)
-        reply = await self._read()
+        response = await self._read()
         if not self._ended.done():
-            self._ended.set_result(reply)
+            self._ended.set_result(response)
 
-    async def _introduce(self, user_agent: str) -> None:
+    async def _set_user_agent(self, user_agent: str) -> None:
         if user_agent != self._tab.user_agent:
             await self._tab.session.send(
                 "Emulation.setUserAgentOverride", {"userAgent": user_agent}
@@ -141,31 +151,31 @@ class Visit:
         """Wait for the load event, and a little for the requests that scripts have under way."""
         await self._page.wait_for_load_state()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._activity.silence(0), SETTLING_SECONDS)
+            await asyncio.wait_for(self._activity.wait_until_idle(0), SETTLING_SECONDS)
 
     async def _wait_for(self, what: str) -> None:
         self._doing = f"waiting for {what!r}"
         if what == NETWORK_IDLE:
-            await self._activity.silence(IDLE_MILLISECONDS)
+            await self._activity.wait_until_idle(IDLE_MILLISECONDS)
             return
         try:
             await self._page.wait_for_selector(f"css={what}", state="attached")
         except Error as error:
-            await self._blame_user(error)
+            await self._raise_user_error(error)
 
     async def _interact(self, interact: Callable[[Page], Awaitable[object]]) -> None:
         self._doing = "in interact"
         self._tab.uses_left = 0  # it may leave routes, listeners and settings behind
-        self._traffic.interacting = True
+        self._interceptor.interacting = True
         try:
             await interact(self._page)
         except (Skip, Retry):
             raise
         except Exception as error:
-            await self._blame_user(error)
+            await self._raise_user_error(error)
         await self._settle()
 
-    async def _blame_user(self, error: Exception) -> None:
+    async def _raise_user_error(self, error: Exception) -> None:
         await self._page.context.cookies()  # raises if it is the browser that has died
         raise FetchError(Fault.INTERACT, summary(describe(error))) from error
 
@@ -181,21 +191,25 @@ class Visit:
             await self._settle()  # it was reloaded meanwhile
 
     async def _snapshot(self) -> HttpResponse:
-        page, document, limit = self._page, self._traffic.document, self._rules.call.max_body_bytes
+        page, document, limit = (
+            self._page,
+            self._interceptor.document,
+            self._rules.request.max_body_bytes,
+        )
         html, refresh = await asyncio.gather(page.content(), page.evaluate(_REFRESH))
         if not page.url.startswith(("http:", "https:")):
             raise FetchError(Fault.BROWSER, f"the page went to {page.url[:200]}")
         self._leave_if_told_to(refresh or document.headers.get("refresh", ""))
-        reply = with_text(document, html)
-        if len(reply.body) > limit:
+        response = with_text(document, html)
+        if len(response.body) > limit:
             raise FetchError(Fault.TOO_LARGE, f"the page is over max_body_bytes ({limit:,})")
         wanted = self._rules.options.screenshot
         screenshot = await page.screenshot(full_page=True) if wanted else None
-        return attrs.evolve(reply, url=page.url, screenshot=screenshot)
+        return attrs.evolve(response, url=page.url, screenshot=screenshot)
 
     def _leave_if_told_to(self, refresh: str) -> None:
         """Chromium would obey only after the page has been read."""
         seconds, target = parse_refresh(refresh) or (0, None)
         url = Resolver(self._page.url).web_url(target) if target else None
         if url and url != self._page.url and seconds <= IMMEDIATE_SECONDS:
-            raise Departure.to(url)
+            raise NavigatedAway.to(url)

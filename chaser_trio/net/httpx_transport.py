@@ -1,4 +1,4 @@
-"""A user's own httpx transport, behind the seam. It gets host names untouched and stays open."""
+"""A user's own httpx transport, as one of ours. It gets host names untouched and stays open."""
 
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator
@@ -9,6 +9,7 @@ from typing import cast
 import anyio
 import httpx
 
+from chaser_trio.net.descriptors import OutOfDescriptors, is_exhaustion
 from chaser_trio.net.message import Body, as_bytes, as_headers, request_fields, split_url
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
@@ -33,51 +34,54 @@ _FAULTS: dict[type[Exception], Fault] = {
 }
 
 
-class ForeignTransport:
+class HttpxTransport:
+    """Makes a `Transport` of it."""
+
     def __init__(self, transport: httpx.AsyncBaseTransport) -> None:
         self._transport = transport
 
-    async def send(self, call: HttpRequest) -> HttpResponse:
+    async def send(self, request: HttpRequest) -> HttpResponse:
+        """Fetch through it. The body is decoded and limited here."""
         with _translated():
-            request = _request(call)
-        await call.on_sent()
+            outgoing = _request(request)
+        await request.on_sent()
         with _translated():
-            response = await self._transport.handle_async_request(request)
+            incoming = await self._transport.handle_async_request(outgoing)
             try:
-                body = await _read(call, response)
+                body = await _read(request, incoming)
             finally:
                 with cleanup_scope():
-                    await response.aclose()
-        return body.reply(response.http_version)
+                    await incoming.aclose()
+        return body.response(incoming.http_version)
 
     async def aclose(self) -> None:
         """The transport is its owner's to close."""
 
 
-def _request(call: HttpRequest) -> httpx.Request:
-    authority, target = split_url(call.url)
+def _request(request: HttpRequest) -> httpx.Request:
+    authority, target = split_url(request.url)
     return httpx.Request(
-        call.method,
-        call.url,
-        headers=as_bytes(request_fields(call, authority)),
-        content=call.body or None,
+        request.method,
+        request.url,
+        headers=as_bytes(request_fields(request, authority)),
+        content=request.body or None,
         extensions={"target": target.encode()},  # httpx.URL would spell some targets anew
     )
 
 
-async def _read(call: HttpRequest, response: httpx.Response) -> Body:
-    status, headers = response.status_code, as_headers(response.headers.raw)
-    if response.is_stream_consumed and not isinstance(response.stream, httpx.ByteStream):
-        body = Body(call, status, headers, decoded=True)
-        body.feed(response.content)
+async def _read(request: HttpRequest, incoming: httpx.Response) -> Body:
+    status, headers = incoming.status_code, as_headers(incoming.headers.raw)
+    if incoming.is_stream_consumed and not isinstance(incoming.stream, httpx.ByteStream):
+        body = Body(request, status, headers, decoded=True)
+        body.feed(incoming.content)
         return body
-    body = Body(call, status, headers)
+    body = Body(request, status, headers)
     if body.expected:
-        await _pour(cast(AsyncIterable[bytes], response.stream), body)
+        await _read_body(cast(AsyncIterable[bytes], incoming.stream), body)
     return body
 
 
-async def _pour(stream: AsyncIterable[bytes], body: Body) -> None:
+async def _read_body(stream: AsyncIterable[bytes], body: Body) -> None:
     pieces = aiter(stream)
     try:
         while body.wanted and (piece := await anext(pieces, None)) is not None:
@@ -102,8 +106,17 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except tuple(_FAULTS) as error:
+        if _ran_out_of_descriptors(error):
+            raise OutOfDescriptors from None
         detail = without_password(str(error) or type(error).__name__)
         raise FetchError(_fault_of(error), detail) from None
+
+
+def _ran_out_of_descriptors(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_ran_out_of_descriptors, error.exceptions))
+    below = error.__cause__ or error.__context__
+    return is_exhaustion(error) or (below is not None and _ran_out_of_descriptors(below))
 
 
 def _fault_of(error: BaseException) -> Fault:
