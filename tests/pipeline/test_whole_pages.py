@@ -94,3 +94,8 @@ async def test_archived_headers_agree_with_the_body_and_hold_no_credential(tmp_p
     )
     assert b"POST /login?next=1 HTTP/1.1\r\nHost: books.example\r\n\r\n\r\n\r\n" in archive
     assert b"secret" not in archive
+
+
+async def test_both_records_of_a_page_are_dated_at_its_capture(tmp_path, frontier):
+    await save(frontier, WarcStore(tmp_path / "a.warc"), LOGIN.replace(fetched_at=1_700_000_000.5))
+    assert (tmp_path / "a.warc").read_bytes().count(b"WARC-Date: 2023-11-14T22:13:20.500000Z") == 2

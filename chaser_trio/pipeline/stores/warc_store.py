@@ -1,6 +1,7 @@
 """Whole pages as a WARC 1.1 archive."""
 
 import re
+from datetime import UTC, datetime
 from http import HTTPStatus
 from io import BytesIO
 from pathlib import Path
@@ -17,8 +18,8 @@ from chaser_trio.pipeline.stores.page_store import Page, ResponseStore
 from chaser_trio.pipeline.stores.position import Position
 from chaser_trio.version import VERSION
 
-# Bodies arrive decoded, so whatever described their bytes on the wire no longer holds.
-_WIRE_FIELDS = {
+# Bodies arrive decoded, so whatever described their encoded bytes no longer holds.
+_ENCODING_FIELDS = {
     "content-digest",
     "content-encoding",
     "content-length",
@@ -72,12 +73,18 @@ class _Head(StatusAndHeaders):  # type: ignore[misc]
 
 def _response(warc: WARCWriter, page: Page) -> ArcWarcRecord:
     fields = [
-        *page.headers.without(_WIRE_FIELDS).without_credentials().pairs,
+        *page.headers.without(_ENCODING_FIELDS).without_credentials().pairs,
         ("Content-Length", str(len(page.body))),
     ]
     head = _Head(f"HTTP/1.1 {page.status} {_PHRASES.get(page.status, 'Unknown')}", fields)
+    date = datetime.fromtimestamp(page.fetched_at, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     return warc.create_warc_record(
-        _target(page), "response", BytesIO(page.body), len(page.body), http_headers=head
+        _target(page),
+        "response",
+        BytesIO(page.body),
+        len(page.body),
+        http_headers=head,
+        warc_headers_dict={"WARC-Date": date},
     )
 
 
