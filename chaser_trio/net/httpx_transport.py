@@ -11,7 +11,7 @@ import httpx
 
 from chaser_trio.net.descriptors import OutOfDescriptors, is_exhaustion
 from chaser_trio.net.message import Body, as_bytes, as_headers, request_fields, split_url
-from chaser_trio.net.transport import HttpRequest, HttpResponse
+from chaser_trio.net.transport import HttpRequest, HttpResponse, HttpxTransport
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.runtime import cleanup_scope
 from chaser_trio.urls import without_password
@@ -34,10 +34,10 @@ _FAULTS: dict[type[Exception], Fault] = {
 }
 
 
-class HttpxTransport:
+class HttpxAdapter:
     """Makes a `Transport` of it."""
 
-    def __init__(self, transport: httpx.AsyncBaseTransport) -> None:
+    def __init__(self, transport: HttpxTransport) -> None:
         self._transport = transport
 
     async def send(self, request: HttpRequest) -> HttpResponse:

@@ -13,12 +13,10 @@ from chaser_trio.net.connect import Connector
 from chaser_trio.net.dns import Lookup, Resolver, system_lookup
 from chaser_trio.net.pool import Pool
 from chaser_trio.net.tls import Contexts
-from chaser_trio.net.transport import HttpRequest, HttpResponse, Sender, Transport
+from chaser_trio.net.transport import HttpRequest, HttpResponse, HttpxTransport, Sender, Transport
 from chaser_trio.settings import Settings
 
 if TYPE_CHECKING:
-    import httpx
-
     from chaser_trio.net.browser.transport import Browser
     from chaser_trio.net.cache.transport import Cache
 
@@ -33,7 +31,7 @@ class Network:
         self,
         settings: Settings,
         *,
-        transport: "httpx.AsyncBaseTransport | Sender | None" = None,
+        transport: HttpxTransport | Sender | None = None,
         browser: BrowserPool | None = None,
         lookup: Lookup = system_lookup,
     ) -> None:
@@ -86,12 +84,12 @@ class Network:
         return Connector(Resolver(self._lookup), contexts, timeout=self._settings.timeout)
 
 
-def _adapted(transport: "httpx.AsyncBaseTransport | Sender") -> Transport:
+def _adapted(transport: HttpxTransport | Sender) -> Transport:
     """Judged by its methods, since importing httpx to ask would slow the start."""
     if hasattr(transport, "handle_async_request"):
-        from chaser_trio.net.httpx_transport import HttpxTransport
+        from chaser_trio.net.httpx_transport import HttpxAdapter
 
-        return HttpxTransport(cast("httpx.AsyncBaseTransport", transport))
+        return HttpxAdapter(cast(HttpxTransport, transport))
     # An httpx client has a `send` too, but for its own requests.
     if hasattr(transport, "send") and not hasattr(transport, "build_request"):
         return _Shared(transport)

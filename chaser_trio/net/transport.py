@@ -16,6 +16,7 @@ from chaser_trio.policy.cookies import Cookie
 from chaser_trio.storable import JsonValue
 
 if TYPE_CHECKING:
+    import httpx
     from playwright.async_api import Page
 
 
@@ -91,3 +92,10 @@ class Transport(Sender, Protocol):
 
     async def aclose(self) -> None:
         """Close them."""
+
+
+class HttpxTransport(Protocol):
+    """An `httpx.AsyncBaseTransport`, without the cost of importing httpx."""
+
+    async def handle_async_request(self, request: "httpx.Request", /) -> "httpx.Response":
+        """Send one request."""

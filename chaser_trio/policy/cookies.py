@@ -23,29 +23,26 @@ _PATH = re.compile(r"//[^/]*([^?#]*)")
 
 @attrs.frozen
 class Cookie:
-    """A cookie for `domain` alone or, with a leading dot or `host_only=False`, its subdomains too.
-
-    Attributes:
-        name: It holds no `=`, `;` or control character.
-        value: It holds no `;` or control character. `repr` leaves it out.
-        domain: A host, with no scheme or port.
-        path: The cookie is sent to this path and those below it.
-        expires: In Unix seconds; None for a cookie that lasts as long as the crawl's state.
-        secure: It is sent only over https, and no http response can replace it.
-        http_only: A page's scripts cannot read it.
-        host_only: It is not sent to subdomains.
-        created: In Unix seconds. A jar fills it in, and sends older cookies first.
-    """
+    """A cookie for `domain` alone or, with a leading dot or `host_only=False`, subdomains too."""
 
     name: str
+    """It holds no `=`, `;` or control character."""
     value: str = attrs.field(repr=False)
+    """It holds no `;` or control character. `repr` leaves it out."""
     domain: str = attrs.field(kw_only=True)
+    """A host, with no scheme or port."""
     path: str = attrs.field(default="/", kw_only=True)
+    """The cookie is sent to this path and those below it."""
     expires: float | None = attrs.field(default=None, kw_only=True)
+    """In Unix seconds; None for a cookie that lasts as long as the crawl's state."""
     secure: bool = attrs.field(default=False, kw_only=True)
+    """It is sent only over https, and no http response can replace it."""
     http_only: bool = attrs.field(default=False, kw_only=True)
+    """A page's scripts cannot read it."""
     host_only: bool = attrs.field(default=True, kw_only=True)
+    """It is not sent to subdomains."""
     created: float = attrs.field(default=0, kw_only=True, eq=False, repr=False)
+    """In Unix seconds. A jar fills it in, and sends older cookies first."""
 
     def __attrs_post_init__(self) -> None:
         pair = f"{self.name}{self.value}"

@@ -60,16 +60,14 @@ class ProxyPool:
     """Proxies that take turns. Give it to `Engine(hooks=[...])`.
 
     A proxy that keeps failing is dropped, and the pool never falls back to a direct connection.
-
-    Attributes:
-        urls: The proxies, each once, as http, https or socks5 URLs.
-        test_url: A crawl starts by fetching it through each proxy, and uses those that succeed.
-        save_to: The file to which those that succeeded are written.
     """
 
     urls: tuple[str, ...] = attrs.field(repr=lambda urls: f"<{len(urls)} proxies>")
+    """The proxies, each once, as http, https or socks5 URLs."""
     test_url: str | None = attrs.field(repr=False)
+    """A crawl starts by fetching it through each proxy, and uses those that succeed."""
     save_to: Path | None
+    """The file to which those that succeeded are written."""
 
     def __init__(
         self, urls: Iterable[str], *, test_url: str | None = None, save_to: FilePath | None = None

@@ -1,17 +1,14 @@
 """The types of what users add to a crawl, through an `Engine` or a `Trapper`."""
 
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
-from chaser_trio.net.transport import Transport
+from chaser_trio.net.transport import HttpxTransport, Transport
 from chaser_trio.pipeline.pipeline import Pipeline, StageList
 from chaser_trio.policy.hooks import CookieJarHook, RateLimitHook, RobotsHook
 from chaser_trio.policy.proxies import ProxyPool
 from chaser_trio.request import Request
 from chaser_trio.response import Response
-
-if TYPE_CHECKING:
-    import httpx
 
 
 class RequestHook(Protocol):
@@ -26,13 +23,6 @@ class ResponseHook(Protocol):
 
     def after_response(self, response: Response, /) -> Response | Awaitable[Response | None] | None:
         """Return a replacement, or None to keep this one."""
-
-
-class HttpxTransport(Protocol):
-    """An `httpx.AsyncBaseTransport`, without the cost of importing httpx."""
-
-    async def handle_async_request(self, request: "httpx.Request", /) -> "httpx.Response":
-        """Send one request."""
 
 
 Hook: TypeAlias = (

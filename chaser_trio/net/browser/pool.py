@@ -15,20 +15,17 @@ def _kinds(kinds: Iterable[str]) -> frozenset[str]:
 
 @attrs.frozen(kw_only=True)
 class BrowserPool:
-    """Configures the browser. Give it to `Engine(browser=...)`.
-
-    Attributes:
-        max_pages: How many pages may be open at once. Other requests wait for one, untimed.
-        recycle_after: A page is closed and replaced after it has rendered so many requests.
-        block: The kinds of resource that are never fetched, out of image, media, font, stylesheet,
-            script, xhr and websocket. Images and fonts are fetched all the same for a screenshot.
-    """
+    """Configures the browser. Give it to `Engine(browser=...)`."""
 
     max_pages: int = 8
+    """How many pages may be open at once. Other requests wait for one, untimed."""
     recycle_after: int = 50
+    """A page is closed and replaced after it has rendered so many requests."""
     block: frozenset[str] = attrs.field(
         default=frozenset({"image", "media", "font"}), converter=_kinds
     )
+    """The kinds of resource that are never fetched, out of image, media, font, stylesheet,
+    script, xhr and websocket. Images and fonts are fetched all the same for a screenshot."""
 
     def __attrs_post_init__(self) -> None:
         for name in ("max_pages", "recycle_after"):
