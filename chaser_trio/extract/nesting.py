@@ -5,6 +5,7 @@ much as an ordinary parse, so quicker tests let ordinary pages by, the quickest 
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from chaser_trio.errors import Skip
@@ -20,15 +21,20 @@ from chaser_trio.extract.tree_cost import (
 # Below these, no nesting and no variety of names can reach MAX_STEPS.
 _FEW_TAGS = 25_000
 _FEW_BYTES = 1_000_000
-_BYTES_PER_TAG = 4  # or more, on a page whose tags do harm: `<p>x`, `</x>`
 _SMALL_PAGE_BYTES = 40_000
 _FEW_COPIED_BYTES = 20_000_000  # if every tag of a small page had all of it copied
 _FEW_COPIES = 4_000_000  # nodes, if every tag had all the page's formatting copied
 _LONG_TAG_BYTES = 1000
+_ALIKE_OPEN = 3  # of formatting elements that are alike, the parser keeps no more open
+
+# Any scan of a whole page costs a tenth of its parse. But harm takes thousands of bytes of markup,
+# so it shows in the tags that start in 50 of each 1,000 bytes.
+_SAMPLE = re.compile(rb"(.{1,50}+[^>]*+>?).{0,950}+", re.DOTALL)
+_SAMPLE_SCALE = 20
 
 # Tags whose attributes the parser may copy. Two letters rule out nearly all others, at less cost
 # than a list of names. An `a` counts only if it is long, since one at most is open.
-_COPYABLE_NAMES = frozenset(name.encode() for name in (*FORMATTING, "a", "body", "html"))
+_COPYABLE_NAME = re.compile(rb"<(?:a|body|html|%b)[\s/]" % "|".join(FORMATTING).encode(), re.I)
 _MAYBE_COPYABLE = re.compile(rb"<[bcefhinstuBCEFHINSTU][\s/imotIMOT][^>]++")
 # A dot skips ahead without reading, so this looks at little but the ends of each thousand bytes.
 _LONG_RUN = re.compile(rb"(?:.{0,%d}>)*+([^>]*+)" % _LONG_TAG_BYTES, re.DOTALL)
@@ -52,18 +58,18 @@ def check_nesting(html: bytes) -> None:
 
 
 def _is_ordinary(html: bytes) -> bool:
-    is_small = len(html) <= _SMALL_PAGE_BYTES
-    tags = html.count(b"<") if is_small else len(html) // _BYTES_PER_TAG  # a count costs a scan
-    if is_small and tags * len(html) <= _FEW_COPIED_BYTES:
+    if len(html) <= _SMALL_PAGE_BYTES and len(html) * html.count(b"<") <= _FEW_COPIED_BYTES:
         return True
     long_tags = _long_tags(html)
     if any(len(tag) > 20_000 and len(tag.split()) > 2000 for tag in long_tags):
         return False
-    # Of formatting elements that are alike, the parser keeps at most three open.
-    formatting = 3 * _copyable_nodes({*_MAYBE_COPYABLE.findall(html), *long_tags})
-    if tags > _FEW_TAGS or formatting * tags > _FEW_COPIES:
-        tags = html.count(b"<")
-    if formatting * tags > _FEW_COPIES:
+    if _sample_is_harmless(html, long_tags):
+        return True
+    tags = html.count(b"<")
+    if (
+        _ALIKE_OPEN * _copyable_nodes({*_MAYBE_COPYABLE.findall(html), *long_tags}) * tags
+        > _FEW_COPIES
+    ):
         left_open = [match[0] for match in _LEFT_OPEN.finditer(html.lower())]
         if _copyable_nodes(left_open + long_tags) * tags > _FEW_COPIES:
             return False
@@ -71,6 +77,21 @@ def _is_ordinary(html: bytes) -> bool:
         return True
     html = html.lower()
     return _is_shallow(html) and _has_few_attribute_names(html)
+
+
+def _sample_is_harmless(html: bytes, long_tags: list[bytes]) -> bool:
+    if len(html) > _FEW_BYTES:
+        return False
+    sample = b"".join(_SAMPLE.findall(html))
+    tags = _SAMPLE_SCALE * sample.count(b"<")
+    if tags > _FEW_TAGS:
+        return False
+    # A tag that is seen once stands for others, unlike it, that were not seen.
+    seen = Counter(_MAYBE_COPYABLE.findall(sample))
+    rare = [tag for tag, times in seen.items() if times == 1]
+    common = {*seen, *long_tags}.difference(rare)
+    nodes = _SAMPLE_SCALE * _copyable_nodes(rare) + _ALIKE_OPEN * _copyable_nodes(common)
+    return nodes * tags <= _FEW_COPIES
 
 
 def _long_tags(html: bytes) -> list[bytes]:
@@ -82,9 +103,8 @@ def _copyable_nodes(tags: Iterable[bytes]) -> int:
     """The size of one copy of each of these that can be copied: an element and its attributes."""
     nodes = 0
     for tag in tags:
-        words = _WORD.findall(tag)
-        if words[0].lower() in _COPYABLE_NAMES:
-            nodes += len(words) + len(tag) // CHARACTERS_PER_NODE
+        if _COPYABLE_NAME.match(tag):
+            nodes += len(_WORD.findall(tag)) + len(tag) // CHARACTERS_PER_NODE
     return nodes
 
 

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 from chaser_trio.extract.simhash import Fingerprint
 from chaser_trio.trappers.callbacks import PageContext
 
-SLOTS = 64
+SLOTS = 16
 
 _DROPPED = "dropped "
 

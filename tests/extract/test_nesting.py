@@ -70,3 +70,11 @@ def test_a_refused_page_still_has_its_text():
     with pytest.raises(Skip):
         response.css("a")
     assert response.text.startswith("<div>")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", COSTLY)
+def test_costly_markup_is_found_wherever_it_lies_in_a_page(shape):
+    for padding in (37, 301, 50_000):
+        with pytest.raises(Skip):
+            check_nesting(f"<p>{'x' * padding}{COSTLY[shape]()}<p>{'x' * padding}".encode())

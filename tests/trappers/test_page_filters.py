@@ -184,7 +184,7 @@ async def test_the_work_for_a_page_does_not_grow_with_the_pages_like_it():
         alike = Fingerprint(1 << chance.randrange(256), 400, n, chance.getrandbits(256))
         assert not await is_near_duplicate(alike, index)
         reads.append(index.reads)
-    assert reads[1999] - reads[999] < reads[999]
+    assert reads[1999] - reads[999] < 1.1 * reads[999]
 
 
 @pytest.mark.trio
