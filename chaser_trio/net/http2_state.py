@@ -24,6 +24,7 @@ MAX_REQUESTS = 10_000  # on one connection, since h2 remembers each closed strea
 _CONNECTION_WINDOW_BYTES = 1 << 30  # so wide that streams left unread hold up no other
 _FRAME_HEADER_BYTES = 9
 _GOAWAY = 0x7
+_LAST_CORE_FRAME = 0x9
 # Fields that go out were checked before they came here, and those that come in are read leniently.
 _CONFIG = h2.config.H2Configuration(
     validate_inbound_headers=False,
@@ -112,7 +113,7 @@ class Http2State:
                 # h2 refuses all frames after a GOAWAY, though earlier streams are still answered.
                 if frame[3] == _GOAWAY:
                     self._on_goaway(frame[_FRAME_HEADER_BYTES:])
-                else:
+                elif frame[3] <= _LAST_CORE_FRAME:  # others are ignored (5.5), and some crash h2
                     for event in self._h2.receive_data(frame):
                         self._on_event(event)
         except h2.exceptions.H2Error as error:

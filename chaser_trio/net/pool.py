@@ -10,6 +10,7 @@ import anyio
 import attrs
 
 from chaser_trio.net.connect import Connection, Connector
+from chaser_trio.net.descriptors import OutOfDescriptors
 from chaser_trio.net.origin import OriginProfile
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.urls import origin_of
@@ -38,6 +39,7 @@ class _Opening:
     """A connection on its way, which `room` more requests may wait to share."""
 
     room: int
+    lacked_descriptor: bool = False
     done: anyio.Event = attrs.Factory(anyio.Event)
 
 
@@ -89,11 +91,16 @@ class Pool:
             await opening.done.wait()
             if pooled := self._reuse(route, request):
                 return pooled
+            if opening.lacked_descriptor:  # to wait in turn would end in a timeout
+                raise OutOfDescriptors
         fresh = OriginProfile(http2=self._http2 and route[0].startswith("https:"))
         profile = self._profiles.setdefault(route[0], fresh)
         opening = self._openings[route] = _Opening(profile.capacity - 1)
         try:
             return await self._connect(route, request, profile)
+        except OutOfDescriptors:
+            opening.lacked_descriptor = True
+            raise
         finally:
             if self._openings.get(route) is opening:
                 del self._openings[route]

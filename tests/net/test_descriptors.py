@@ -91,6 +91,18 @@ async def test_with_none_left_neither_the_host_nor_its_name_nor_a_proxy_is_blame
     assert [(type(error), error.unsent) for error in errors] == [(OutOfDescriptors, True)] * 3
 
 
+async def test_requests_that_wait_to_share_a_connection_give_up_together(site):
+    async def get():
+        assert isinstance(await failure(transport, url), OutOfDescriptors)
+
+    url = site.url.replace("http", "https") + "/"
+    async with transport_for() as transport:
+        with no_descriptors(), anyio.fail_after(30):
+            async with anyio.create_task_group() as group:
+                for _ in range(50):
+                    group.start_soon(get)
+
+
 async def test_with_none_left_a_cached_page_is_no_miss(site, tmp_path):
     async with transport_for(cache_dir=tmp_path, cache_mode="replay") as transport:
         await fetch(transport, site.url + "/")

@@ -318,6 +318,11 @@ async def replay(data):
     return await connection.exchange(HttpRequest(url="https://site.test/"))
 
 
+async def test_frames_of_any_extension_are_ignored():
+    others = b"".join(b"\0\0\5%c\0\0\0\0\0\0\0\0\1u" % kind for kind in range(10, 256))
+    assert (await replay(others + recorded_response())).body == b"hello"
+
+
 @pytest.mark.slow
 async def test_mangled_frames_give_a_response_or_a_fetch_error():
     rng, sound, outcomes = random.Random(7), recorded_response(("x", "y")), set()
