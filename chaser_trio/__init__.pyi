@@ -13,12 +13,14 @@ from .errors import SelectorError as SelectorError
 from .errors import SettingsError as SettingsError
 from .errors import Skip as Skip
 from .errors import StateError as StateError
+from .extract.feeds import FeedEntry as FeedEntry
 from .extract.links import Link as Link
 from .extract.loader import ItemLoader as ItemLoader
 from .extract.loader import compose as compose
 from .extract.loader import first as first
 from .extract.loader import join as join
 from .extract.loader import strip as strip
+from .extract.reading.sections import Section as Section
 from .extract.selector import Selector as Selector
 from .extract.selector import SelectorList as SelectorList
 from .headers import Headers as Headers

@@ -13,14 +13,27 @@ from w3lib.encoding import html_to_unicode
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, SelectorError, Skip
-from chaser_trio.extract import content, directives, page, prose
+from chaser_trio.extract import content, directives, json_query, page, prose
+from chaser_trio.extract.feeds import FeedEntry, feed_entries
+from chaser_trio.extract.json_ld import JsonObject, json_ld
 from chaser_trio.extract.link_elements import LinkElements
 from chaser_trio.extract.links import Link, Resolver, find_links, find_urls, reference_of
-from chaser_trio.extract.selector import Selector, SelectorList, element_of
+from chaser_trio.extract.microdata import microdata
+from chaser_trio.extract.reading.markdown import Document, to_markdown
+from chaser_trio.extract.reading.nodes import Node, plain_text
+from chaser_trio.extract.reading.sections import Section, check_max_chars, sections_of
+from chaser_trio.extract.selector import (
+    Selector,
+    SelectorList,
+    element_of,
+    page_selector,
+    trees_of,
+)
 from chaser_trio.extract.tree import parse_html
 from chaser_trio.extract.xhtml import as_html
 from chaser_trio.headers import Headers
 from chaser_trio.request import FormData, Meta, Request, RequestOptions
+from chaser_trio.storable import JsonValue
 
 
 class Hop(NamedTuple):
@@ -165,7 +178,8 @@ class Response:
         """The whole document, for queries."""
         if self.mime_type.endswith(("/xml", "+xml")) and not self.is_html:
             return Selector(self.text, type="xml")
-        return Selector(self._html)
+        html = self._html
+        return page_selector(html, self.url, self.encoding if html else "utf-8")
 
     @property
     def _html(self) -> str:
@@ -182,24 +196,85 @@ class Response:
         """The matches of an XPath query. The options are those of `Selector.xpath`."""
         return self.selector.xpath(query, **options)
 
+    def jmespath(self, query: str) -> json_query.JsonMatches:
+        """What a JMESPath query finds in a JSON body, as a list with `get()` and `getall()`."""
+        return json_query.search(query, self._json)
+
     @cached_property
-    def json_ld(self) -> list[dict[str, Any]]:
-        """The objects in the page's JSON-LD scripts."""
-        return page.json_ld(self._root)
+    def _json(self) -> JsonValue:
+        document: JsonValue = self.json()
+        return document
+
+    # Structured data
 
     @cached_property
     def metadata(self) -> page.Metadata:
-        """The page's title, description, canonical URL, language and Open Graph fields."""
+        """The title, description, canonical URL, language and Open Graph properties."""
         return page.metadata(self._root, self._resolver, self.headers)
 
     @cached_property
+    def json_ld(self) -> list[JsonObject]:
+        """The objects of the JSON-LD blocks, with lists and `@graph` opened out."""
+        return json_ld(self._root)
+
+    @cached_property
+    def microdata(self) -> list[JsonObject]:
+        """The items marked with `itemscope`, shaped like those of `json_ld`."""
+        return microdata(self._root, self._resolver)
+
+    @cached_property
+    def feed(self) -> list[FeedEntry]:
+        """The entries of an RSS or Atom feed, whatever its media type. Other bodies have none."""
+        return [] if content.is_binary(self.body) else feed_entries(self.text, self.url)
+
+    # Text
+
+    @cached_property
     def visible_text(self) -> str:
-        """The words of the body, without scripts and styles, with single spaces between."""
+        """The words of the body that a reader sees, with single spaces between."""
         return prose.body_text(self._root)
 
-    def markdown(self) -> str:
-        """The main content, without navigation and footers. Needs the extra `text`."""
-        return page.markdown(self._root, self._resolver)
+    def markdown(
+        self,
+        css: str | None = None,
+        *,
+        drop: str | None = None,
+        links: bool = True,
+        images: bool = True,
+    ) -> str:
+        """The main content or exactly the elements that `css` selects, less those of `drop`.
+
+        Without `links`, a link leaves its text. Needs the extra `text`.
+        """
+        return self._document(css, drop, links=links, images=images).markdown
+
+    def sections(
+        self, css: str | None = None, *, drop: str | None = None, max_chars: int | None = None
+    ) -> list[Section]:
+        """What `markdown` gives, cut at its headings, and then into pieces of up to `max_chars`."""
+        check_max_chars(max_chars)
+        document = self._document(css, drop, links=True, images=True)
+        return sections_of(document, urls.without_fragment(self.url), max_chars)
+
+    def _document(
+        self, css: str | None, drop: str | None, *, links: bool, images: bool
+    ) -> Document:
+        unwanted = map(element_of, self.css(drop) if drop else ())
+        dropped = {element.mem_id for element in unwanted if element}
+        if css is not None:
+            trees = list(trees_of(self.css(css), dropped))
+        else:
+            trees = [prose.main_tree(self._root, dropped) if dropped else self._main_tree]
+        return to_markdown(trees, self._resolver.join, links=links, images=images)
+
+    @cached_property
+    def _main_tree(self) -> Node:
+        return prose.main_tree(self._root)
+
+    @property
+    def _main_text(self) -> str:
+        """For the page filters, which so share the choice of content with `markdown`."""
+        return plain_text(self._main_tree.children)
 
     @cached_property
     def _root(self) -> LexborNode:

@@ -13,8 +13,10 @@ from chaser_trio.cli.flags import SettingFlags, given_settings, pairs
 from chaser_trio.cli.options import Outputs, Process, Workers
 from chaser_trio.cli.runner import Runner
 from chaser_trio.cli.seeds import read_seeds, seed_url, without_blocking
+from chaser_trio.cli.terminal import say
 from chaser_trio.errors import SettingsError
 from chaser_trio.state.store import is_shared
+from chaser_trio.trappers.markdown_rows import MarkdownRows
 from chaser_trio.trappers.no_code import no_code_trapper
 from chaser_trio.urls import parse
 
@@ -65,6 +67,19 @@ class What:
         str | None, Parameter(metavar="CSS", help="Make an item of each match, not of each page.")
     ] = None
     markdown: Annotated[bool, Parameter(help="Add each page's main content, as Markdown.")] = False
+    content: Annotated[
+        tuple[str, ...],
+        Parameter(metavar="CSS", help="Make the Markdown of these elements, not the main content."),
+    ] = ()
+    drop: Annotated[
+        tuple[str, ...], Parameter(metavar="CSS", help="Leave these elements out of the Markdown.")
+    ] = ()
+    sections: Annotated[
+        bool, Parameter(help="Cut the Markdown at its headings, and write a row for each section.")
+    ] = False
+    max_chars: Annotated[
+        int | None, Parameter(metavar="N", help="Cut longer sections into pieces of this length.")
+    ] = None
     wait_for: Annotated[
         str | None, Parameter(metavar="CSS", help="Render in a browser until this is there.")
     ] = None
@@ -107,6 +122,7 @@ def crawl(
         given["browser"] = True
     settings = configuration.resolve(given, {})
     from_pipe = where.seeds and not os.path.isfile(where.seeds)
+    markdown = _markdown_rows(what)
     trapper = no_code_trapper(
         without_blocking(seeds) if from_pipe else seeds,
         fields=pairs(what.field, "--field", "NAME=CSS"),
@@ -120,13 +136,25 @@ def crawl(
         follow_canonical=what.follow_canonical,
         languages=_listed(what.language),
         drop_near_duplicates=what.drop_near_duplicates,
-        markdown=what.markdown,
+        markdown=markdown,
     )
     if from_pipe and (workers or (is_shared(settings.frontier_db or "") and not settings.job_name)):
         raise SettingsError("seeds from a pipe need --job-name on Redis, and no --workers")
     given["job_name"] = settings.job_name or _job_name(typed, where.seeds)
     runner = Runner(trapper, given, process or Process(), (outputs or Outputs()).pipeline())
-    return runner.run() if workers is None else runner.run_in_workers(workers)
+    status = runner.run() if workers is None else runner.run_in_workers(workers)
+    if markdown:
+        say(*markdown.warnings())
+    return status
+
+
+def _markdown_rows(what: What) -> MarkdownRows | None:
+    """Each flag that shapes the Markdown implies `--markdown`."""
+    if what.markdown or what.content or what.drop or what.sections or what.max_chars is not None:
+        return MarkdownRows(
+            content=what.content, drop=what.drop, sections=what.sections, max_chars=what.max_chars
+        )
+    return None
 
 
 def _typed_seed(text: str) -> str:

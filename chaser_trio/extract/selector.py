@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar, overload
 
 import attrs
@@ -12,7 +13,12 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import SelectorError
 from chaser_trio.extract.css import Query, as_xpath, check_css, compile_css, select
-from chaser_trio.extract.tree import ancestors_of, attributes_of, parse_html
+from chaser_trio.extract.prose import text_of
+from chaser_trio.extract.reading import tables
+from chaser_trio.extract.reading.markdown import to_markdown
+from chaser_trio.extract.reading.nodes import Node
+from chaser_trio.extract.reading.visible import visible_tree
+from chaser_trio.extract.tree import ancestors_of, attributes_of, parse_html, squeeze
 
 if TYPE_CHECKING:
     from chaser_trio.extract.xpath import Element, Mirror
@@ -28,6 +34,7 @@ class _Document:
     """What the selectors of one HTML page share."""
 
     root: LexborNode
+    page: tuple[str, str] | None = None  # the URL and encoding of its response
     _matches: dict[str, set[int]] = attrs.field(factory=dict, init=False)
 
     @cached_property
@@ -35,6 +42,14 @@ class _Document:
         from chaser_trio.extract.xpath import Mirror
 
         return Mirror(self.root)
+
+    @cached_property
+    def join(self) -> Callable[[str], str | None]:
+        """Makes a reference absolute. With no response, it stays as it is written."""
+        from chaser_trio.extract.link_elements import LinkElements
+        from chaser_trio.extract.links import Resolver
+
+        return Resolver(*self.page, LinkElements(self.root).base).join if self.page else str.strip
 
     def stays_inside(self, query: Query, scope: LexborNode) -> bool:
         """Lexbor lets `div p` start at a div around the scope, where parsel starts at the scope."""
@@ -72,6 +87,7 @@ class Selector:
             raise SelectorError(f"a Selector's type is 'html' or 'xml', not {type!r}")
 
     def css(self, query: str) -> SelectorList:
+        """What a CSS query selects in here. It may end in `::text` or `::attr(name)`."""
         compiled, scope, document = compile_css(query), self._value, self._document
         if document and isinstance(scope, LexborNode):
             if compiled.native and document.stays_inside(compiled, scope):
@@ -105,6 +121,7 @@ class Selector:
         return serialize(self._value)
 
     def getall(self) -> list[str]:
+        """A list of the one thing that `get` gives."""
         return [self.get()]
 
     def re(self, pattern: Pattern) -> list[str]:
@@ -120,11 +137,36 @@ class Selector:
     def re_first(self, pattern: Pattern) -> str | None: ...
     @overload
     def re_first(self, pattern: Pattern, default: T) -> str | T: ...
-    def re_first(self, pattern: Pattern, default: Any = None) -> Any:
+    def re_first(self, pattern: Pattern, default: T | None = None) -> str | T | None:
+        """The first of what `re` gives, or `default`."""
         return next(iter(self.re(pattern)), default)
+
+    def text(self, default: object = None) -> str:
+        """What a reader sees, with single spaces. `default` is for a list that has no match."""
+        if isinstance(self._value, LexborNode):
+            return text_of(self._value)
+        if isinstance(self._value, str):
+            return squeeze(self._value)
+        has_own_text = bool(self._value.xpath("text()[normalize-space()]"))
+        return squeeze(("" if has_own_text else " ").join(map(str, self._value.itertext())))
+
+    def markdown(self) -> str:
+        """The element as Markdown, with absolute links. Needs the extra `text`."""
+        join = self._document.join if self._document else str.strip
+        return to_markdown(trees_of([self]), join, links=True, images=True).markdown
+
+    def table(self) -> list[dict[str, str]]:
+        """A dict of texts for each row of this table, or of the first inside, by its headings.
+
+        Spans are filled in. Raises `Skip` if they are too large.
+        """
+        [tree] = trees_of([self])
+        table = next((node for node in tree.descendants() if node.tag == "table"), None)
+        return tables.records(table) if table else []
 
     @property
     def attrib(self) -> dict[str, str]:
+        """An element's attributes; empty for a text."""
         if isinstance(self._value, str):
             return {}
         if isinstance(self._value, LexborNode):
@@ -160,36 +202,59 @@ class SelectorList(list[Selector]):
     __slots__ = ()
 
     def css(self, query: str) -> SelectorList:
+        """What a CSS query selects in each member, in order."""
         check_css(query)
         return SelectorList(found for member in self for found in member.css(query))
 
     def xpath(self, query: str, **options: Any) -> SelectorList:
+        """What an XPath query selects from each member, in order."""
         return SelectorList(found for member in self for found in member.xpath(query, **options))
 
     @overload
     def get(self) -> str | None: ...
     @overload
     def get(self, default: T) -> str | T: ...
-    def get(self, default: Any = None) -> Any:
+    def get(self, default: T | None = None) -> str | T | None:
+        """The first match as text, or `default`. An element gives its markup."""
         for member in self:
             return member.get()
         return default
 
     def getall(self) -> list[str]:
+        """Every match as text."""
         return [member.get() for member in self]
 
     def re(self, pattern: Pattern) -> list[str]:
+        """The matches of a regular expression in each member, as `Selector.re` finds them."""
         return [found for member in self for found in member.re(pattern)]
 
     @overload
     def re_first(self, pattern: Pattern) -> str | None: ...
     @overload
     def re_first(self, pattern: Pattern, default: T) -> str | T: ...
-    def re_first(self, pattern: Pattern, default: Any = None) -> Any:
+    def re_first(self, pattern: Pattern, default: T | None = None) -> str | T | None:
+        """The first of what `re` gives, or `default`."""
         return next((found for member in self for found in member.re(pattern)), default)
+
+    @overload
+    def text(self) -> str | None: ...
+    @overload
+    def text(self, default: T) -> str | T: ...
+    def text(self, default: T | None = None) -> str | T | None:
+        """What a reader sees of the first match, with single spaces; or `default`."""
+        return self[0].text() if self else default
+
+    def markdown(self) -> str:
+        """The first match as Markdown, or an empty text. Needs the extra `text`."""
+        return self[0].markdown() if self else ""
+
+    def table(self) -> list[dict[str, str]]:
+        """The rows of the first match, as `Selector.table` gives them; or none."""
+        return self[0].table() if self else []
 
     @property
     def attrib(self) -> dict[str, str]:
+        """The attributes of the first match, if there is one."""
         return self[0].attrib if self else {}
 
     @overload
@@ -208,4 +273,38 @@ def element_of(selector: Selector) -> LexborNode | None:
 
 
 def is_element(selector: Selector) -> bool:
+    """Whether it holds an element, of HTML or XML, and not a text."""
     return not isinstance(selector._value, str)
+
+
+def page_selector(html: str, url: str, encoding: str) -> Selector:
+    """The selector of a response, whose Markdown has absolute links."""
+    selector = Selector(html)
+    assert selector._document is not None
+    selector._document.page = url, encoding
+    return selector
+
+
+def trees_of(matches: Iterable[Selector], dropped: Set[int] = frozenset()) -> Iterator[Node]:
+    """The visible tree of each match that is not within another, nor within what is dropped."""
+    is_covered = dict.fromkeys(dropped, True)  # by `mem_id`
+    for match in matches:
+        if isinstance(value := match._value, str):
+            yield Node("div", {}, [value])
+        elif not isinstance(value, LexborNode):
+            yield visible_tree(parse_html(match.get()))
+        elif not _is_covered(value, is_covered):
+            is_covered[value.mem_id] = True
+            yield visible_tree(value, dropped)
+
+
+def _is_covered(element: LexborNode, known: dict[int, bool]) -> bool:
+    """Notes the answer for the ancestors too, so that many deep matches cost one climb."""
+    path = []
+    for node in chain([element], ancestors_of(element)):
+        if node.mem_id in known:
+            break
+        path.append(node.mem_id)
+    verdict = known.get(node.mem_id, False)
+    known.update(dict.fromkeys(path, verdict))
+    return verdict

@@ -5,13 +5,12 @@ from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence
 import attrs
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.extract.prose import text_of
 from chaser_trio.extract.selector import Selector, check_css, element_of
-from chaser_trio.extras import needs_extra
 from chaser_trio.response import Response
 from chaser_trio.storable import JsonValue
 from chaser_trio.trappers.crawl import CrawlTrapper
 from chaser_trio.trappers.driver import driver_for
+from chaser_trio.trappers.markdown_rows import MarkdownRows
 from chaser_trio.trappers.sitemap import SitemapTrapper
 from chaser_trio.trappers.trapper import Trapper
 
@@ -32,7 +31,7 @@ def no_code_trapper(
     follow_canonical: bool = False,
     languages: Sequence[str] = (),
     drop_near_duplicates: bool = False,
-    markdown: bool = False,
+    markdown: MarkdownRows | None = None,
 ) -> Trapper:
     """`fields` maps names to CSS queries; a name that ends in `[]` takes all matches.
 
@@ -59,7 +58,7 @@ def no_code_trapper(
 class _Rows:
     fields: Mapping[str, str]
     each: str | None
-    markdown: bool
+    markdown: MarkdownRows | None
 
     def __attrs_post_init__(self) -> None:
         if self.each is not None:
@@ -70,16 +69,16 @@ class _Rows:
             if name + _ALL in self.fields:
                 raise SettingsError(f"{name!r} and {name + _ALL!r} name the same field")
             check_css(query)
-        if self.markdown:
-            with needs_extra("text", "Markdown"):
-                import turbohtml  # noqa: F401
+        if self.each and self.markdown and self.markdown.sections:
+            raise SettingsError("a row is for --each match or for each of the --sections, not both")
 
     def of(self, response: Response) -> Iterator[dict[str, JsonValue]]:
         if not response.is_html:
             return
-        content = {"markdown": response.markdown()} if self.markdown else {}
+        contents = self.markdown.of(response) if self.markdown else [{}]
         for scope in response.css(self.each) if self.each else [response.selector]:
-            yield {"url": response.url, **self._columns(response, scope), **content}
+            columns = {"url": response.url, **self._columns(response, scope)}
+            yield from (columns | content for content in contents)
 
     def _columns(self, response: Response, scope: Selector) -> dict[str, JsonValue]:
         if self.fields:
@@ -103,5 +102,4 @@ def _value(scope: Selector, query: str, *, all_matches: bool) -> list[str] | str
 
 
 def _text(match: Selector) -> str:
-    element = element_of(match)
-    return text_of(element) if element else match.get().strip()
+    return match.text("") if element_of(match) else match.get().strip()

@@ -1,0 +1,79 @@
+"""JSON-LD, with the slips mended that come of writing it by hand or in a template."""
+
+import html
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from selectolax.lexbor import LexborNode
+
+from chaser_trio.storable import JsonValue
+
+JsonObject = dict[str, Any]
+
+_WRAPPER = re.compile(r"\A[\s/*]*(?:<!--(?=[\s/*]*[{\[])|<!\[CDATA\[)[\s/*]*")
+_TOKEN = re.compile(
+    r"""
+      (?P<comment> //[^\n]*+ | /\*.*?(?:\*/|\Z) | <!--.*?(?:-->|\Z) )
+    | (?P<string> "(?:[^"\\]++|\\.)*+"? | '(?:[^'\\\n]++|\\.)*+'(?=\s*+[:,\]}]) )
+    | (?P<key> [@A-Za-z_$][\w$@]*+(?=\s*+:) )
+    | [\w.+-]++ | \S
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+_ESCAPE = re.compile(r"""(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\'|[\\"]""")
+
+
+def json_ld(root: LexborNode) -> list[JsonObject]:
+    """Every object that can be read, with lists and `@graph` opened out."""
+    objects: list[JsonObject] = []
+    for script in root.css('script[type*="application/ld+json" i]'):
+        with suppress(RecursionError):
+            for value in _values(script.text()):
+                objects += _objects(value)
+    return objects
+
+
+def _values(block: str) -> Iterator[JsonValue]:
+    try:
+        yield json.loads(block, strict=False)  # sites leave raw line breaks in strings
+    except ValueError:
+        for text in _mended(block if '"' in block else html.unescape(block)):
+            with suppress(ValueError):
+                yield json.loads(text, strict=False)
+
+
+def _mended(block: str) -> Iterator[str]:
+    """Each outermost object by itself, so that one beyond repair costs no other."""
+    tokens: list[str] = []
+    depth = 0
+    for match in _TOKEN.finditer(_WRAPPER.sub("", block)):
+        token = match[0]
+        if match["comment"] or token == "," or not (depth or token == "{"):
+            continue
+        # Commas are put where they belong, whatever the block has too many or too few of.
+        if tokens and tokens[-1] not in ("{", "[", ":") and token not in ("}", "]", ":"):
+            tokens.append(",")
+        if match["string"]:
+            token = f'"{_ESCAPE.sub(_escaped, token[1:-1])}"'
+        tokens.append(f'"{token}"' if match["key"] else token)
+        depth += (token == "{") - (token == "}")
+        if not depth:
+            yield "".join(tokens)
+            tokens = []
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return match[1] or ("'" if match[0] == "\\'" else "\\" + match[0])
+
+
+def _objects(value: JsonValue) -> Iterator[JsonObject]:
+    if isinstance(value, list):
+        for member in value:
+            yield from _objects(member)
+    elif isinstance(value, dict):
+        if value.keys() - {"@context", "@graph"}:
+            yield value
+        yield from _objects(value.get("@graph"))

@@ -1,0 +1,68 @@
+"""The columns that `chaser crawl` adds for `--markdown` and `--sections`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import attrs
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.extract.reading.sections import check_max_chars
+from chaser_trio.extract.selector import check_css
+from chaser_trio.extras import needs_extra
+from chaser_trio.response import Response
+from chaser_trio.stats import counted
+from chaser_trio.storable import JsonValue
+
+
+@attrs.define(kw_only=True)
+class MarkdownRows:
+    """Reads pages, and counts those on which it finds nothing. A mistake raises a `ChaserError`."""
+
+    content: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    sections: bool = False
+    max_chars: int | None = None
+    _pages: int = attrs.field(default=0, init=False)
+    _empty_pages: int = attrs.field(default=0, init=False)
+    _matched: Counter[str] = attrs.field(factory=Counter, init=False)  # pages, by query
+
+    def __attrs_post_init__(self) -> None:
+        for query in (*self.content, *self.drop):
+            check_css(query)
+        check_max_chars(self.max_chars, "--max-chars")
+        if self.max_chars and not self.sections:
+            raise SettingsError("--max-chars cuts sections further, so it needs --sections")
+        with needs_extra("text", "Markdown"):
+            import turbohtml  # noqa: F401
+
+    def of(self, response: Response) -> list[dict[str, JsonValue]]:
+        """The columns of the page's one row, or of a row for each section."""
+        css, drop = ",".join(self.content) or None, ",".join(self.drop) or None
+        rows: list[dict[str, JsonValue]]
+        if self.sections:
+            sections = response.sections(css, drop=drop, max_chars=self.max_chars)
+            rows = [
+                {"url": s.url, "headings": s.headings, "markdown": s.markdown} for s in sections
+            ]
+        else:
+            rows = [{"markdown": response.markdown(css, drop=drop)}]
+        matched = [query for query in {*self.content, *self.drop} if response.css(query)]
+        self._pages += 1
+        self._matched.update(matched)
+        if not self.content or any(query in matched for query in self.content):
+            self._empty_pages += not any(row["markdown"] for row in rows)
+        return rows
+
+    def warnings(self) -> list[str]:
+        """For the end of the crawl. What is dropped need not be on every page, but on some."""
+        unmatched = [("--content", q) for q in self.content if self._matched[q] < self._pages]
+        unmatched += [("--drop", q) for q in self.drop if self._pages and not self._matched[q]]
+        pages = counted(self._pages, "page")
+        lines = [
+            f"warning: {flag} {query!r} matched nothing on "
+            f"{self._pages - self._matched[query]:,} of {pages}"
+            for flag, query in unmatched
+        ]
+        if self._empty_pages:
+            lines.append(f"warning: there was no text to keep on {self._empty_pages:,} of {pages}")
+        return lines
