@@ -14,6 +14,13 @@ MAX_SHOWN = 2_000
 _ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
 # The second form is a password with a slash in it, which makes the URL invalid but no less secret.
 _USERINFO = re.compile(r"^([^/]*//)?+(?:[^/]*|[^/:]*:(?!\d+/).*)@")
+# A name that may as well be that of a page's own id counts only with a session's usual value.
+_SESSION = (
+    r"(?:jsessionid|phpsessid|aspsessionid[a-z]*|cfid|cftoken|oscsid|zenid)=[^/;]*"
+    r"|(?:sid|sessid|session_?id)=[0-9a-f]{32}(?![^/;])"
+)
+_SESSION_IN_PATH = re.compile(rf";(?:{_SESSION})|/\(S\([a-z0-5]{{24}}\)\)(?=/)", re.IGNORECASE)
+_SESSION_FIELD = re.compile(_SESSION, re.IGNORECASE)
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 
 
@@ -60,7 +67,22 @@ def host_of(url: str) -> str:
 
 
 def canonical(url: str) -> str:
-    """The spelling that two URLs share when they name the same page."""
+    """The spelling that two URLs share when they name the same page, in any session."""
+    return canonical_in_session(without_session(url))
+
+
+def without_session(url: str) -> str:
+    """Remove the session id that some servers put in each link."""
+    lowered = url.lower()
+    if not any(hint in lowered for hint in ("id=", "sessionid", "cftoken=", "/(s(")):
+        return url
+    path, mark, query = without_fragment(url).partition("?")
+    kept = "&".join(field for field in query.split("&") if not _SESSION_FIELD.fullmatch(field))
+    return _SESSION_IN_PATH.sub("", path) + (mark if kept or not query else "") + kept
+
+
+def canonical_in_session(url: str) -> str:
+    """`canonical`, but with any session id, as the keys of format 1 have it."""
     url = without_fragment(url)
     if "%" in url:
         url = _ESCAPE.sub(_normal_escape, url)

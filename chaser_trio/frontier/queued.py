@@ -219,6 +219,14 @@ def identity(request: Request, trapper: int) -> str:
     return urls.canonical(request.url) + identity_suffix(request, trapper)
 
 
+def former_key(key: str, url: str) -> str | None:
+    """The key that a state of format 1 has for this request, if it differs: with the session id."""
+    if urls.without_session(url) == url:
+        return None
+    former = urls.canonical_in_session(url) + key[len(url_of(key)) :]
+    return former if former != key else None
+
+
 def url_of(key: str) -> str:
     return key.partition(" ")[0]
 

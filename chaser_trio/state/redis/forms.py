@@ -7,7 +7,13 @@ from typing import Any, TypeAlias
 import attrs
 
 from chaser_trio.config import CrawlConfig
-from chaser_trio.frontier.queued import RANKS_PER_PRIORITY, URGENT, QueuedRequest, unpack
+from chaser_trio.frontier.queued import (
+    RANKS_PER_PRIORITY,
+    URGENT,
+    QueuedRequest,
+    former_key,
+    unpack,
+)
 from chaser_trio.policy.cookies import Cookie, site_of
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.robots import RobotsFile
@@ -55,6 +61,7 @@ def flat_request(queued: QueuedRequest) -> Sequence[JsonValue]:
         queued.packed(),
         bool(names) and json.dumps([queued.provenance.trapper, *names]),
         not queued.kind.is_page,
+        former_key(queued.key, queued.url) or False,
     )
 
 

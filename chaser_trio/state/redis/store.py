@@ -18,7 +18,7 @@ import attrs
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import StateError
-from chaser_trio.frontier.queued import QueuedRequest, has_given_items, with_new_tries
+from chaser_trio.frontier.queued import QueuedRequest, former_key, has_given_items, with_new_tries
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
@@ -219,7 +219,7 @@ class RedisStore:
         self._noted.append(("put_back", queued.key, queued.packed(), wait))
 
     async def land(self, queued: QueuedRequest, key: str) -> bool:
-        known = await self._ask("land", queued.key, key)
+        known = await self._ask("land", queued.key, key, former_key(key, queued.url) or False)
         if known and has_given_items(*known):
             self._noted.append(("leave_alone", key))
             return False

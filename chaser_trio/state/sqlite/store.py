@@ -15,7 +15,7 @@ from cachetools import LRUCache
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
-from chaser_trio.frontier.queued import QueuedRequest
+from chaser_trio.frontier.queued import QueuedRequest, former_key
 from chaser_trio.frontier.scheduler import Host, Scheduler
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
@@ -89,8 +89,12 @@ class SqliteStore:
     async def _confirm(self) -> None:
         if doubtful := self._doubtful:
             self._doubtful = []
-            known = await self._db.ask(Tables.known, [queued.key for queued, _ in doubtful])
-            for queued, refusal in doubtful:
+            formers = [former_key(queued.key, queued.url) for queued, _ in doubtful]
+            keys = [*(queued.key for queued, _ in doubtful), *filter(None, formers)]
+            known = await self._db.ask(Tables.known, keys)
+            for (queued, refusal), former in zip(doubtful, formers, strict=True):
+                if former and former in known and known[former].state != "refused":
+                    continue
                 found = self._db.unwritten(queued.key) or known.get(queued.key)
                 self._enter(queued, refusal, found)
 
@@ -184,6 +188,10 @@ class SqliteStore:
         await self._confirm()
         if key in self._out:
             return False
+        if (former := former_key(key, queued.url)) and former != queued.key:
+            earlier = (await self._db.ask(Tables.known, [former])).get(former)
+            if earlier and earlier.state in ("done", "pending"):
+                return False
         known = None
         if self._filter is None or self._filter.add(key):
             known = (await self._db.ask(Tables.known, [key])).get(key)

@@ -36,7 +36,8 @@ end
 
 function ops.admit(requests)
   for _, request in ipairs(requests) do
-    local known = record_of(request[1])
+    local known, former = record_of(request[1]), request[12] and record_of(request[12])
+    if former and former.state ~= "refused" then known = former end
     if not known or known.state == "refused" then queue(request, known) end
   end
 end
@@ -100,8 +101,10 @@ function ops.put_back(key, packed, wait)
 end
 
 -- Lease the page that a hop has landed on. The answer is what is known of it, or false if it is out.
-function ops.land(hop_key, key)
+function ops.land(hop_key, key, former_key)
   if not holds(hop_key) or is_leased(key) then return false end
+  local former = former_key and former_key ~= hop_key and record_of(former_key)
+  if former and (former.state == "done" or former.state == "pending") then return false end
   local known = record_of(key)
   if known and known.state == "pending" then dequeue(known) end
   call("HSET", LEASES, key, me)

@@ -1,0 +1,72 @@
+from itertools import count
+
+import pytest
+
+from chaser_trio import CrawlTrapper, Engine, urls
+from chaser_trio.testing import FakePage, FakeWeb
+from tests.support.redis import RedisServer
+from tests.trappers.crawling import SITE, links
+
+pytestmark = pytest.mark.anyio
+
+
+def trapper(start="/"):
+    return CrawlTrapper(start_urls=SITE + start, parse_item=lambda response: {"url": response.url})
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "{path};jsessionid={n:032X}.node1",
+        "{path}?PHPSESSID={n}",
+        "{path}?sid={n:032x}",
+        "{path}?CFID={n}&CFTOKEN={n}",
+        "/(S({n:024b})){path}",
+    ],
+)
+@pytest.mark.parametrize("redirects", [False, True])
+async def test_a_new_session_id_in_each_link_makes_no_new_pages(spelling, redirects):
+    numbers = count()
+
+    def page(visit):
+        home, other = (spelling.format(path=path, n=next(numbers)) for path in ("/", "/a"))
+        is_new = redirects and visit.url == f"{SITE}/"
+        return FakePage.redirect(home) if is_new else links(home, other)
+
+    items = await Engine(transport=FakeWeb(default=page), max_pages=20).run(trapper())
+    assert [urls.canonical(item["url"]) for item in items] == [f"{SITE}/", f"{SITE}/a"]
+    assert items[1]["url"] != f"{SITE}/a", "the id is still sent"
+
+
+@pytest.mark.parametrize("rest", ["?sid=12", "?id=" + "a" * 32, ";v=2", "?x=jsessionid=1", "?"])
+async def test_other_parameters_still_tell_pages_apart(rest):
+    assert urls.canonical(f"{SITE}/a{rest}") == f"{SITE}/a{rest}"
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def state(request, tmp_path):
+    if request.param == "sqlite":
+        yield {"frontier_db": tmp_path / "state"}
+    else:
+        with RedisServer(tmp_path) as server:
+            yield {"frontier_db": server.url, "job_name": "job"}
+
+
+async def test_keys_of_format_1_with_a_session_id_are_recognised(state, monkeypatch):
+    paths = [f"/{n};jsessionid=A1" for n in range(6)]
+
+    def page(visit):
+        if "/old" in visit.url:
+            return FakePage.redirect(paths[0])
+        return links(*paths, "/old")
+
+    def crawl(**limits):
+        engine = Engine(transport=FakeWeb(default=page), concurrency=1, **state, **limits)
+        return engine.run(trapper(paths[0]))
+
+    with monkeypatch.context() as format_1:
+        format_1.setattr(urls, "without_session", lambda url: url)
+        before = await crawl(max_pages=3)
+    after = await crawl()
+    assert before and after
+    assert sorted(item["url"] for item in before + after) == [SITE + path for path in paths]
