@@ -47,9 +47,10 @@ def check(
         runner = Runner(
             checker, settings, process or Process(), Pipeline([table]), has_users_fields=False
         )
-        anyio.run(report.write, files.stores(), resume, ())  # refuses an output before the crawl
+        # An output is refused before the crawl. As on a resume, none is emptied without a row.
+        anyio.run(report.write, files.stores(), attrs.evolve(resume, resumed=files.overwrite), ())
         status = runner.run()
-        stores = attrs.evolve(files, append=True, overwrite=False).stores()
+        stores = attrs.evolve(files, append=not files.overwrite).stores()
         anyio.run(report.write, stores, resume, table.rows())
         if "-" not in files.output:
             for line in report.lines(table):
