@@ -42,26 +42,35 @@ class RetryPolicy:
     """
 
     max_retries: int = 3
+    """Further tries after the first."""
     statuses: frozenset[int] = attrs.field(
         default=frozenset({408, 429, 500, 502, 503, 504}), converter=_statuses
     )
+    """The statuses that are tried again."""
     backoff: float = 0.5
+    """Seconds before the first retry."""
     max_backoff: float = 60
+    """The longest wait that doubling leads to, in seconds."""
     max_wait: float = 600
+    """The longest wait that a server can ask for, in seconds."""
     retry_posts: bool = False
+    """Send a POST again even if the server may have acted on it."""
 
     def __attrs_post_init__(self) -> None:
         if min(self.max_retries, self.backoff, self.max_backoff, self.max_wait) < 0:
             raise SettingsError("the numbers in a RetryPolicy cannot be negative")
 
     def may_pass(self, attempt: Attempt) -> bool:
+        """Whether the try failed in a way that may be temporary."""
         return attempt.fault in _PASSING or attempt.status in self.statuses
 
     def is_safe_to_repeat(self, method: str, attempt: Attempt) -> bool:
+        """Whether sending the request again cannot do its work twice, or `retry_posts` is set."""
         not_acted_on = attempt.unsent or attempt.status in _TURNED_AWAY
         return method in _IDEMPOTENT or not_acted_on or self.retry_posts
 
     def wait(self, earlier_failures: int) -> float:
+        """Seconds before the next try."""
         doubled = self.backoff * 2.0 ** min(earlier_failures, 32)
         return min(doubled, self.max_backoff) * random.uniform(0.75, 1.25)
 
