@@ -138,10 +138,8 @@ async def _running(crawl: Crawl, *, expects_items: bool) -> AsyncIterator[TaskGr
         await group.start(crawl._run)
         yield group
     config = crawl._supervisor.config
-    has_state = bool(config.settings.frontier_db)
-    for problem in diagnosis.problems(
-        crawl.stats, has_state=has_state, expects_items=expects_items
-    ):
+    stats, has_state = crawl.stats, bool(config.settings.frontier_db)
+    for problem in diagnosis.problems(stats, has_state=has_state, expects_items=expects_items):
         config.log.warning(diagnosis.LOG_EVENT, problem=problem)
 
 

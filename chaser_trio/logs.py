@@ -1,4 +1,4 @@
-"""Log events through structlog, which is imported only when there is something to say.
+"""Log events with fields, without importing structlog unless the user's code needs it.
 
 An application that has configured structlog gets the events its own way. Otherwise they go to the
 standard logger `chaser_trio` as `event key=value`, with the fields in the record's `event_dict`.
@@ -62,5 +62,7 @@ class Log:
         self._emit(logging.ERROR, event, fields)
 
     def _emit(self, level: int, event: str, fields: dict[str, object]) -> None:
-        if _LOGGER.isEnabledFor(level) or _app_uses_structlog():
+        if _app_uses_structlog():
             bound_logger(**self._fields).log(level, event, **fields)
+        elif _LOGGER.isEnabledFor(level):
+            _LOGGER.log(level, **_render(_LOGGER, "", self._fields | fields | {"event": event}))
