@@ -10,7 +10,7 @@ from typing import Protocol
 
 import anyio
 
-from chaser_trio.net.descriptors import OutOfDescriptors, Sockets
+from chaser_trio.net.descriptors import OutOfDescriptors, Sockets, is_exhaustion
 from chaser_trio.net.dns import Address, Resolver
 from chaser_trio.net.http1 import Http1Connection
 from chaser_trio.net.origin import OriginProfile
@@ -74,8 +74,10 @@ class Connector:
             if secure:
                 return await self._negotiate(stream, host, profile)
             return Http1Connection(stream)
-        except BaseException:
+        except BaseException as error:
             stream.close()
+            if is_exhaustion(error):  # in loading a module, or the trusted certificates
+                raise OutOfDescriptors from None
             raise
 
     async def _negotiate(self, stream: Stream, host: str, profile: OriginProfile) -> Connection:

@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 import pytest
 import trustme
 
+from chaser_trio.net.descriptors import OutOfDescriptors
 from chaser_trio.net.network import Network
 from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault, FetchError
@@ -39,7 +40,7 @@ async def fetch(transport, url, **options):
         try:
             return await transport.send(HttpRequest(url=url, **options))
         except FetchError as error:
-            if error.fault is not Fault.STALE:
+            if error.fault is not Fault.STALE and not isinstance(error, OutOfDescriptors):
                 raise
     return await transport.send(HttpRequest(url=url, **options))
 

@@ -91,6 +91,13 @@ async def test_with_none_left_neither_the_host_nor_its_name_nor_a_proxy_is_blame
     assert [(type(error), error.unsent) for error in errors] == [(OutOfDescriptors, True)] * 3
 
 
+async def test_with_none_left_for_the_trusted_certificates_tls_is_not_blamed(site):
+    async with transport_for() as transport:
+        with no_descriptors(but=1):
+            error = await failure(transport, site.url.replace("http", "https") + "/")
+    assert isinstance(error, OutOfDescriptors)
+
+
 async def test_requests_that_wait_to_share_a_connection_give_up_together(site):
     async def get():
         assert isinstance(await failure(transport, url), OutOfDescriptors)

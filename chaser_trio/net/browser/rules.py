@@ -9,6 +9,7 @@ import attrs
 from chaser_trio import urls
 from chaser_trio.extract import content
 from chaser_trio.headers import Headers
+from chaser_trio.net.descriptors import OutOfDescriptors
 from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault, FetchError
@@ -58,6 +59,11 @@ async def send_in_time(transport: Transport, request: HttpRequest, seconds: floa
     with anyio.move_on_after(seconds):
         return await transport.send(attrs.evolve(_plain(request), on_sent=on_sent))
     raise FetchError(Fault.TIMEOUT, f"no whole answer within {seconds:g} s", unsent=not sent)
+
+
+def _is_worth_resending(request: HttpRequest, error: FetchError) -> bool:
+    is_passing = error.fault is Fault.STALE or isinstance(error, OutOfDescriptors)
+    return is_passing and (request.method == "GET" or error.unsent)
 
 
 def _plain(request: HttpRequest) -> HttpRequest:
@@ -115,9 +121,7 @@ class PageRules:
                 try:
                     return await send_in_time(transport, request, seconds)
                 except FetchError as error:
-                    if error.fault is not Fault.STALE or not (
-                        request.method == "GET" or error.unsent
-                    ):
+                    if not _is_worth_resending(request, error):
                         raise
             return await send_in_time(transport, request, seconds)
 

@@ -157,7 +157,7 @@ def _encode(entry: CachedResponse) -> bytes:
         "body": len(response.body),
     }
     head = {
-        "reply": fields,
+        "reply": fields,  # its name in format 1
         "stored_at": response.fetched_at,
         "crawl": entry.crawl,
         "truncated": entry.truncated,
