@@ -27,6 +27,8 @@ WHAT = Group("What to keep", sort_key=1)
 @Parameter(name="*", group=WHERE, negative=(), show_default=False)
 @attrs.frozen(kw_only=True)
 class Where:
+    """The flags that choose which pages are fetched."""
+
     seeds: Annotated[
         str | None,
         Parameter(
@@ -57,6 +59,8 @@ class Where:
 @Parameter(name="*", group=WHAT, negative=(), show_default=False)
 @attrs.frozen(kw_only=True)
 class What:
+    """The flags that choose what is kept of each page."""
+
     field: Annotated[
         tuple[str, ...],
         Parameter(
