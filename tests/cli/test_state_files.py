@@ -92,3 +92,18 @@ def test_a_state_is_locked_by_whichever_link_it_is_reached(site):
         wait_until(lambda: lines("a"), "a row")
         Path("link").symlink_to("a/s")
         assert "in use" in chaser("crawl", f"{site}/many/", "--state", "link").err
+
+
+def test_a_finished_link_check_moves_and_never_loses_its_report(site):
+    def check(folder):
+        flags = "--state", f"{folder}/s", "-o", f"{folder}/o.jsonl", "--overwrite"
+        return chaser("check", site, *flags)
+
+    check("a")
+    report = lines("a")
+    shutil.move("a", "b")
+    check("b")
+    assert lines("b") == report != []
+    Path("b/s-links").unlink()
+    assert "s-links is missing" in check("b").err
+    assert lines("b") == report

@@ -89,7 +89,8 @@ def test_a_failover_to_a_replica_and_back_loses_and_doubles_nothing(tmp_path):
         failed_over = threading.Event()
         site.before_answer = lambda _: len(site.log) < 10 or failed_over.wait(60)
         command = "crawl", site.urls[0], "--state", f"{first.url}?_lease=3", "--workers", 2
-        workers = stack.enter_context(started(*command))
+        workers = stack.enter_context(started(*command, "--job-name", "job"))
+        wait_until(lambda: first.ask("ZCARD", "chaser:{job}:workers") == "2", "both workers")
         wait_until(lambda: len(site.log) >= 10, "some pages")
         fail_over(first, second)
         failed_over.set()
@@ -98,3 +99,17 @@ def test_a_failover_to_a_replica_and_back_loses_and_doubles_nothing(tmp_path):
         out, err = workers.communicate(timeout=120)
     assert workers.returncode == 0, err
     assert sorted(re.findall(r'^\{"url":"(.*?)"', out, re.M)) == sorted(site.urls)
+
+
+def test_a_busy_worker_waits_while_its_server_is_a_replica(tmp_path):
+    with ExitStack() as stack:
+        site = stack.enter_context(timed_site(100))
+        redis = stack.enter_context(RedisServer(tmp_path))
+        command = "crawl", site.urls[0], "--state", redis.url, "--download-delay", 0.03
+        worker = stack.enter_context(started(*command))
+        wait_until(lambda: len(site.log) >= 10, "some pages")
+        redis.ask("REPLICAOF", "127.0.0.1", free_port())
+        assert "waiting for Redis" in worker.stderr.readline()
+        redis.ask("REPLICAOF", "NO", "ONE")
+        out, err = worker.communicate(timeout=120)
+    assert (worker.returncode, len(out.splitlines())) == (0, 100), err
