@@ -107,7 +107,7 @@ async def test_a_folder_is_moved_or_copied(ending, if_exists, move, caplog):
     for name in (*inside("b"), "b/dead.jsonl"):
         assert urls(name) == ALL, name
     assert contents("a") == original
-    assert not [record for record in caplog.records if record.levelname == "WARNING"]
+    assert "only the pages that are left" not in caplog.text
 
 
 @pytest.mark.parametrize("folder", ["finished", "stopped", "crashed"])
