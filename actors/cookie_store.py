@@ -52,7 +52,7 @@ class CookieStore:
 
     async def _preset(self, cookie: Cookie) -> None:
         """A preset is put in once, so that a resume keeps what the site has since made of it."""
-        is_new, _ = await self._store.take(digest(cookie.id, cookie.value), uuid4().hex, 1, 1)
+        is_new, _ = await self._store.take(digest(cookie.address, cookie.value), uuid4().hex, 1, 1)
         site, now = site_of(cookie.domain), self._config.clock()
         jar = await self._store.jar(site)
         if is_new or all(each.id != cookie.id for each in jar.live(now)):

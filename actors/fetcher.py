@@ -146,6 +146,7 @@ class _Fetch:
             from_cache=received.from_cache,
             history=tuple(Hop(*each) for each in queued.state.history),
             body_dropped=received.body_dropped,
+            fetched_at=received.fetched_at,
             screenshot=received.screenshot,
             fetched_json=received.fetched_json,
         )

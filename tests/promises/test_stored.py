@@ -3,16 +3,17 @@
 Each format-N.tar.gz was made once, by `python -m tests.promises.test_stored N`, and never changes.
 """
 
+import re
 import sys
 import tarfile
 import tempfile
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pytest
 import trio
 
-from chaser_trio import DuplicateFilter, Engine, Item, Request, SitemapTrapper, Trapper
+from chaser_trio import DuplicateFilter, Engine, Item, Request, SitemapTrapper, Trapper, WarcStore
 from chaser_trio.linkcheck.table import LinkTable
 from chaser_trio.linkcheck.trapper import LinkChecker
 from chaser_trio.testing import FakePage, FakeWeb
@@ -168,6 +169,15 @@ async def test_a_cache(stored):
     trapper = Walker(parse=lambda page: [{"url": page.text}, *page.follow_all("a")])
     texts, web, _ = await crawl({}, trapper, cache_dir=stored / "cache", cache_mode="offline")
     assert (texts, web.visits) == ([links("old"), "<p>é"], [])
+
+
+@pytest.mark.trio
+async def test_an_archive_of_a_cache_is_dated_at_capture(stored, tmp_path):
+    started, archive = datetime.now(UTC), tmp_path / "pages.warc"
+    options = {"cache_dir": stored / "cache", "cache_mode": "offline"}
+    await crawl({}, Walker(), pipeline=[WarcStore(archive)], **options)
+    _, *dates = re.findall(r"WARC-Date: (\S+)", archive.read_text())
+    assert [datetime.fromisoformat(date) < started for date in dates] == [True] * 4
 
 
 @pytest.mark.slow
