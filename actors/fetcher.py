@@ -162,7 +162,7 @@ class _Fetch:
             if not (replacement is None or isinstance(replacement, type(subject))):
                 kind = type(subject).__name__
                 raise TypeError(f"{hook.__qualname__} must return a {kind} or None")
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if isinstance(error, Skip | Retry) and not self._queued.kind.is_users:
                 return subject
             raise _HookError from error

@@ -6,6 +6,7 @@ never waits.
 
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine
+from itertools import islice
 from typing import Self
 
 import anyio
@@ -17,6 +18,8 @@ from chaser_trio.actors.messages import Lease
 from chaser_trio.config import CrawlConfig
 
 RunFetcher = Callable[[Receiver[Lease]], Coroutine[None, None, None]]
+
+EXPECTED_SECONDS = 5  # for a page to be parsed, and its links to come back
 
 
 @attrs.define
@@ -30,11 +33,11 @@ class FetcherPool:
     """Starts fetchers in `group`, and ends the longest idle when there are too many connections."""
 
     def __init__(self, config: CrawlConfig, group: TaskGroup, run_fetcher: RunFetcher) -> None:
-        self._capacity = config.settings.host_concurrency
+        self._config = config
         self._spare_connections = config.settings.concurrency + config.bounds.idle_connections
         self._group, self._run_fetcher = group, run_fetcher
         self._fetchers: dict[str, _Fetcher] = {}
-        self._idle: OrderedDict[str, None] = OrderedDict()
+        self._idle: OrderedDict[str, float] = OrderedDict()  # until when each is expected back
         self._scopes: set[anyio.CancelScope] = set()
 
     def __enter__(self) -> Self:
@@ -63,7 +66,13 @@ class FetcherPool:
         host = lease.queued.host
         self._fetchers[host].busy -= 1
         if not self._fetchers[host].busy:
-            self._idle[host] = None
+            gap = self._config.politeness.gap(lease.throttle)
+            self._idle[host] = self._config.clock() + gap + EXPECTED_SECONDS
+
+    def expected_hosts(self, most: int) -> int:
+        """How many hosts have just gone idle, and so may soon have another request due."""
+        now, latest = self._config.clock(), islice(reversed(self._idle.values()), most)
+        return sum(until > now for until in latest)
 
     def cancel(self) -> None:
         """End every fetcher, without results for the leases that it has."""
@@ -71,7 +80,9 @@ class FetcherPool:
             scope.cancel()
 
     def _start(self, host: str) -> _Fetcher:
-        sender, leases = anyio.create_memory_object_stream[Lease](self._capacity)
+        sender, leases = anyio.create_memory_object_stream[Lease](
+            self._config.settings.host_concurrency
+        )
         scope = anyio.CancelScope()
         self._scopes.add(scope)
         self._group.start_soon(self._run, scope, leases, name=host)

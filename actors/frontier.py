@@ -98,13 +98,19 @@ class _Frontier:
     async def _dispatch(self) -> LeaseBatch:
         """Give requests their turns until there is no room, or none is due."""
         while True:
-            batch = await self._store.lease(self._budget.room())
-            if batch.skipped:
-                self._events.append(m.Skipped(batch.skipped))
+            reserved = self._budget.reserved(self._fetchers.expected_hosts)
+            batch = await self._store.lease(self._budget.room(), reserved=reserved)
+            duplicates, self._admission.duplicates = (
+                self._admission.duplicates + batch.duplicates,
+                0,
+            )
+            if batch.skipped or duplicates:
+                self._events.append(m.Skipped(batch.skipped, duplicates))
             send_by, before = self._clock() + batch.send_within, self._budget.in_flight
             for queued, throttle in batch.requests:
                 await self._on_due(queued, throttle, send_by)
-            if self._budget.in_flight - before == len(batch.requests):
+            all_were_sent = self._budget.in_flight - before == len(batch.requests)
+            if all_were_sent and not (reserved and batch.requests):
                 return batch
 
     async def _on_due(self, queued: QueuedRequest, granted: ThrottleState, send_by: float) -> None:
@@ -308,7 +314,7 @@ class _Frontier:
             limited_by = "host concurrency" if batch.wake_in is None else "host delay"
         delayed = limited_by == "host delay"
         gauges = m.Gauges(
-            pending=batch.pending,
+            pending=batch.pending + (budget.in_flight + budget.delivered if self._closed else 0),
             in_flight=budget.in_flight,
             limited_by=limited_by,
             next_request_at=self._clock() + (batch.wake_in or 0) if delayed else None,

@@ -234,6 +234,7 @@ class Skipped:
     """So many more, or fewer, have been left out."""
 
     by_reason: Mapping[str, int]
+    duplicates: int = 0
 
 
 @attrs.frozen(kw_only=True)

@@ -1,6 +1,7 @@
 """The parser: owns the trappers, pulls their seeds, and turns each page into one message.
 
-Whatever a callback does, its page goes on to the pipeline, with a named outcome.
+Whatever a callback does, its page goes on to the pipeline with a named outcome. Only if the crawl
+ends first is the page dropped, and then it stays pending.
 """
 
 from collections import Counter
@@ -15,9 +16,10 @@ from pydantic import BaseModel, ValidationError
 from chaser_trio import storable
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Receiver, Sender, drain, send, serve
+from chaser_trio.actors.watchdog import Watchdog
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import InvalidRequest, Skip
-from chaser_trio.frontier.admission import Links, queued_request, seed_provenance
+from chaser_trio.frontier.admission import Links, link_provenance, queued_request, seed_provenance
 from chaser_trio.frontier.budget import SEEDS_PER_MESSAGE
 from chaser_trio.frontier.queued import (
     Keys,
@@ -28,7 +30,7 @@ from chaser_trio.frontier.queued import (
 )
 from chaser_trio.item import ItemLike
 from chaser_trio.pipeline.dead_letter import dead_letter
-from chaser_trio.policy import traps
+from chaser_trio.policy import twins
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe
 from chaser_trio.request import Request
@@ -39,6 +41,13 @@ from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.trapper import Trapper
 
 REQUESTS_PER_MESSAGE = 1_000
+RESULTS_PER_TURN = 1_000  # then a callback gives way, and can be cancelled
+MAX_RESULTS = 5_000_000  # of one callback
+MAX_SURPLUS_ITEMS = 50_000  # that one callback may give beyond `max_items`
+
+
+class _TooManyResults(Exception):
+    """The callback is not asked for more."""
 
 
 @asynccontextmanager
@@ -66,15 +75,23 @@ async def run_parser(
 ) -> None:
     """End, and close `parsed`, once `pages` is closed."""
 
+    watchdog = Watchdog(config)
+
     async def parse(page: m.Page) -> None:
-        driver = drivers[page.queued.trapper]
-        await send(parsed, await _Parse(config, driver, frontier, page).run(keep_responses))
+        if watchdog.time_is_up:
+            return
+        parse = _Parse(config, drivers[page.queued.trapper], frontier, page)
+        with watchdog.watch("callback", page.queued.url) as watch:
+            result = await parse.run(keep_responses)
+        if not watch.was_ended:
+            await send(parsed, result)
 
     with parsed:
-        async with nursery() as seeding:
-            seeding.start_soon(feed_seeds, config, drivers, frontier)
+        async with nursery() as background:
+            background.start_soon(feed_seeds, config, drivers, frontier)
+            background.start_soon(watchdog.warn_of_slow_calls)
             await serve(pages, parse, config.settings.concurrency)
-            seeding.cancel_scope.cancel()
+            background.cancel_scope.cancel()
 
 
 async def feed_seeds(
@@ -122,6 +139,7 @@ class _Parse:
         self._items: list[ItemLike] = []
         self._found: list[QueuedRequest | Links] = []
         self._unsent = 0  # URLs in `_found`
+        self._results = 0
         self._keys: Keys | None = None
         self._skipped: Counter[str] = Counter()
 
@@ -133,7 +151,10 @@ class _Parse:
                 await self._run_callback()
         except Skip as skip:
             outcome = Outcome("skipped", skip.reason, outcome.status)
-        except Exception as error:
+        except _TooManyResults as error:
+            self._config.log.warning("a callback was cut short", url=queued.url, cause=str(error))
+            outcome = Outcome("failed", "too many results", outcome.status, str(error))
+        except (Exception, SystemExit) as error:
             self._config.log.error(CALLBACK_ERROR, url=queued.url, exc_info=error)
             outcome = Outcome("failed", CALLBACK_ERROR, outcome.status, describe(error))
             if isinstance(error, ValidationError):
@@ -216,6 +237,17 @@ class _Parse:
             found, self._found, self._unsent = self._found, [], 0
             await self._frontier.send(m.Discovered(found))
             await anyio.lowlevel.checkpoint()
+        self._results += 1
+        if self._results % RESULTS_PER_TURN == 0:
+            self._check_limits()
+            await anyio.lowlevel.checkpoint()
+
+    def _check_limits(self) -> None:
+        if self._results >= MAX_RESULTS:
+            raise _TooManyResults(f"it gave {MAX_RESULTS:,} items and requests")
+        new_items = len(self._items) - len(self._queued.state.written)
+        if new_items >= (self._config.settings.max_items or MAX_RESULTS) + MAX_SURPLUS_ITEMS:
+            raise _TooManyResults(f"it gave {MAX_SURPLUS_ITEMS:,} items more than max_items")
 
     def _queued_request(self, request: Request) -> QueuedRequest:
         config, page, provenance = self._config, self._queued, self._queued.provenance
@@ -226,15 +258,10 @@ class _Parse:
         return queued_request(config, request, self._keys, provenance, page)
 
     def _links(self, follow: Follow) -> Links:
-        page, response, provenance = self._queued, self._page.response, self._queued.provenance
-        signature = traps.signature(response) if response and follow.automatic else 0
-        if signature or provenance.signature or provenance.followed != follow.automatic:
-            repeats = (
-                provenance.repeats + 1 if signature and signature == provenance.signature else 0
-            )
-            provenance = attrs.evolve(
-                provenance, followed=follow.automatic, signature=signature, repeats=repeats
-            )
+        page, response, targets = self._queued, self._page.response, follow.urls
+        provenance = link_provenance(self._config, page, response, targets, follow.automatic)
+        if provenance.twin_of and follow.automatic:
+            targets = twins.on_twin(provenance.twin_of, targets)
         details = suffix = ""
         if follow.options:
             like = self._driver.named(Request(page.url, **follow.options), self._config.settings)
@@ -242,7 +269,7 @@ class _Parse:
         elif provenance.trapper:
             suffix = identity_suffix(Request(page.url), provenance.trapper)
         return Links(
-            urls=follow.urls,
+            urls=targets,
             parent=page.page_key,
             depth=page.depth + follow.deeper,
             provenance=provenance,

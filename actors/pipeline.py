@@ -8,6 +8,7 @@ none, and a resume undoes the rest.
 
 import json
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 import anyio
 import attrs
@@ -16,12 +17,13 @@ from chaser_trio import storable
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Receiver, Sender, receive_within, send, serve
 from chaser_trio.actors.stages import Stages
+from chaser_trio.actors.watchdog import Watchdog
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError
 from chaser_trio.frontier.queued import digest
 from chaser_trio.item import ItemLike
 from chaser_trio.pipeline.pipeline import Pipeline
-from chaser_trio.pipeline.stage import StatefulStage
+from chaser_trio.pipeline.stage import Stage, StatefulStage
 from chaser_trio.runtime import call, nursery
 from chaser_trio.state.store import Progress, Saved
 from chaser_trio.storable import JsonValue
@@ -48,27 +50,33 @@ async def run_pipeline(
     stats: Sender[m.Events],
 ) -> Sequence[ItemLike]:
     """Send the last checkpoint once `parsed` is closed, and return the items collected."""
-    stages = Stages(config, pipeline, frontier)
-    writer = _Writer(config, pipeline, stages, saved, sink, frontier, stats)
+    stages, watchdog = Stages(config, pipeline, frontier), Watchdog(config)
+    writer = _Writer(config, pipeline, stages, watchdog, saved, sink, frontier, stats)
 
     async def run_head(staged: Sender[m.Parsed]) -> None:
         async def stage(page: m.Parsed) -> None:
-            await send(staged, m.Parsed(await stages.run(stages.head, page.batch), page.done))
+            if watchdog.time_is_up:
+                return
+            with watchdog.watch("stage", page.batch.url) as watch:
+                batch = await stages.run(stages.head, page.batch)
+            if not watch.was_ended:
+                await send(staged, m.Parsed(batch, page.done))
 
         with staged:
             await serve(parsed, stage, config.settings.concurrency)
 
-    with stats:
-        if not stages.head:
-            return await writer.run(parsed)
-        capacity = parsed.statistics().max_buffer_size
-        sender, staged = anyio.create_memory_object_stream[m.Parsed](capacity)
-        with sender, staged:
-            async with nursery() as head:
-                head.start_soon(run_head, sender)
-                collected = await writer.run(staged)
-                head.cancel_scope.cancel()  # it is still busy only if the consumer has left
-        return collected
+    with stats, ExitStack() as ends:
+        async with nursery() as background:
+            background.start_soon(watchdog.warn_of_slow_calls)
+            to_write = parsed
+            if stages.head:
+                capacity = parsed.statistics().max_buffer_size
+                staged, to_write = anyio.create_memory_object_stream[m.Parsed](capacity)
+                ends.enter_context(to_write)
+                background.start_soon(run_head, ends.enter_context(staged))
+            collected = await writer.run(to_write)
+            background.cancel_scope.cancel()  # the head is still busy only if the consumer has left
+    return collected
 
 
 class _Writer:
@@ -77,13 +85,14 @@ class _Writer:
         config: CrawlConfig,
         pipeline: Pipeline,
         stages: Stages,
+        watchdog: Watchdog,
         saved: Saved,
         sink: ItemSink,
         frontier: Address[m.ToFrontier],
         stats: Sender[m.Events],
     ) -> None:
         self._config, self._stages, self._saved, self._sink = config, stages, saved, sink
-        self._frontier, self._stats = frontier, stats
+        self._watchdog, self._frontier, self._stats = watchdog, frontier, stats
         self._stateful, self._stores = pipeline.stateful(), pipeline.stores
         self._dead_letter = pipeline.dead_letter
         self._collected: list[ItemLike] = []
@@ -104,9 +113,9 @@ class _Writer:
                 page = await receive_within(pages, None if due is None else due - clock())
             except anyio.EndOfStream:
                 break
-            if page:
+            if page and not self._watchdog.time_is_up:
                 await self._begin()
-                await self._write(await self._stages.run(self._stages.middle, page.batch))
+                await self._write(await self._run_stages(self._stages.middle, page.batch))
                 await self._frontier.send(page.done)
             if page is None or (due is not None and clock() >= due):
                 await self._checkpoint()
@@ -120,7 +129,7 @@ class _Writer:
         for store in self._stores:
             response = batch.response if store.wants_responses else None
             await call(store.begin_page, batch.owner, response)
-        batch = await self._stages.run(self._stages.end, batch)
+        batch = await self._run_stages(self._stages.end, batch)
         if self._dead_letter and batch.dead_letters:
             await call(self._dead_letter.begin_page, batch.owner, None)
             for letter in batch.dead_letters:
@@ -128,6 +137,14 @@ class _Writer:
         await self._count(batch)
         await self._hand_over(batch.items)
         self._hold(surplus, stored=False)
+
+    async def _run_stages(self, stages: Sequence[Stage], batch: m.Batch) -> m.Batch:
+        """A page that is ended here is half written, so no checkpoint may follow."""
+        if not (stages and batch.items):
+            return batch
+        with self._watchdog.watch("stage", batch.url):
+            return await self._stages.run(stages, batch)
+        raise OutputError(f"a stage had not finished with {batch.url} when max_seconds was up")
 
     async def _begin(self) -> None:
         """An output's starting position is committed before anything is written to it."""

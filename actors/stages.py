@@ -111,6 +111,8 @@ async def _result(stage: Stage, item: ItemLike) -> ItemLike | Exception | None:
         return None
     except Exception as error:
         return error
+    except SystemExit as exit:
+        return RuntimeError(f"a stage called sys.exit({exit.code!r})")
     if isinstance(result, _NOT_ITEMS):
         return TypeError(f"a stage returns the item or None, not a {type(result).__name__}")
     return result

@@ -62,6 +62,7 @@ class Counters:
                 _add(self.counts, "stage_errors", event.stage_errors)
                 self.empty_fields = event.empty_fields
             case m.Skipped():
+                _add(self.counts, "duplicates", event.duplicates)
                 for reason, count in event.by_reason.items():
                     _add(self.skipped, reason, count)
 

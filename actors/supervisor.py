@@ -27,6 +27,7 @@ from chaser_trio.config import Bounds, CrawlConfig
 from chaser_trio.errors import CrawlIsOver
 from chaser_trio.item import ItemLike
 from chaser_trio.net.browser.pool import BrowserPool
+from chaser_trio.net.descriptors import socket_limit
 from chaser_trio.net.network import Network
 from chaser_trio.net.proxy_check import working_proxies
 from chaser_trio.pipeline.pipeline import Pipeline
@@ -72,7 +73,7 @@ class Supervisor:
 
     def __init__(self, config: CrawlConfig, components: Components, sink: ItemSink) -> None:
         actors = self._actors = components.actors
-        self.config = attrs.evolve(config, bounds=actors.bounds)
+        self.config = attrs.evolve(config, bounds=actors.bounds).within(socket_limit())
         self.components, self._sink = components, sink
         self._ends = ExitStack()
         self._inbox: Inbox[m.ToFrontier] = Inbox(actors.capacity)

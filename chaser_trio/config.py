@@ -22,6 +22,8 @@ from chaser_trio.settings import Settings
 
 T = TypeVar("T")
 
+OTHER_DESCRIPTORS = 32  # for the event loop, the state and the outputs
+
 _product_token = lru_cache(product_token)
 _BUILT_IN = (CookieJarHook, ProxyPool, RateLimitHook, RobotsHook)
 
@@ -104,6 +106,18 @@ class CrawlConfig:
             clock=start_clock(),
             log=Log(crawl=name),
         )
+
+    def within(self, descriptors: int | None) -> Self:
+        """With no more connections, busy and idle, than the process may open."""
+        if descriptors is None:
+            return self
+        sockets, settings = max(descriptors - OTHER_DESCRIPTORS, 1), self.settings
+        if settings.concurrency > sockets:
+            self.log.warning("concurrency is lowered to fit ulimit -n", concurrency=sockets)
+            settings = settings.model_copy(update={"concurrency": sockets})
+        idle = min(self.bounds.idle_connections, sockets - settings.concurrency)
+        bounds = attrs.evolve(self.bounds, idle_connections=idle)
+        return attrs.evolve(self, settings=settings, bounds=bounds)
 
     def started(self, trappers: Sequence[TrapperConfig]) -> Self:
         """As it is from now on: the trappers have opened, and `max_seconds` counts."""

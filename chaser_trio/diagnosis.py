@@ -12,16 +12,27 @@ _EXPECTED_SKIPS = {
     *("duplicate", "HEAD refused", "no robots.txt"),
 }
 
+HINTS = {
+    "nofollow": "the page's robots tag forbids following its links; "
+    "--no-obey-robots (obey_robots=False) follows them",
+}
+
 
 def left_out(stats: Stats) -> str | None:
     """All failures and skips by reason, if a URL failed or was skipped unexpectedly."""
     if not stats.failed and stats.skipped.keys() <= _EXPECTED_SKIPS:
         return None
-    return "; ".join(
-        f"{counted(sum(counts.values()), 'URL')} {outcome}: {by_reason(counts)}"
-        for outcome, counts in (("failed", stats.failed), ("skipped", stats.skipped))
-        if counts
+    counts = "; ".join(
+        f"{counted(sum(tally.values()), 'URL')} {outcome}: {by_reason(tally)}"
+        for outcome, tally in (("failed", stats.failed), ("skipped", stats.skipped))
+        if tally
     )
+    return ". ".join([counts, *hints(stats)])
+
+
+def hints(stats: Stats) -> list[str]:
+    """Which setting would let in what was skipped."""
+    return [f"{reason}: {HINTS[reason]}" for reason in stats.skipped if reason in HINTS]
 
 
 def nothing_fetched(stats: Stats) -> str | None:

@@ -33,6 +33,8 @@ class Stats:
     """Tries that ended in another fault, or in a status of 400 or more."""
     cache_hits: int = 0
     """Responses that came from the cache."""
+    duplicates: int = 0
+    """Requests of your own that were not sent, since an equal one had been made before."""
     items_scraped: int = 0
     """Items that passed all stages."""
     items_dropped: int = 0
@@ -103,6 +105,7 @@ class Stats:
             "pending": self.pending,
             "from the cache": self.cache_hits,
             "retries": self.retries,
+            "duplicate requests": self.duplicates,
             "items dropped": self.items_dropped,
             "stage errors": self.stage_errors,
             "failed": by_reason(self.failed),

@@ -14,6 +14,7 @@ from chaser_trio.cli.interrupts import INTERRUPTED, Interrupts, catching_interru
 from chaser_trio.cli.logs import logging_to_stderr
 from chaser_trio.cli.options import Process
 from chaser_trio.cli.progress import progress
+from chaser_trio.cli.stalls import checking_blocked_calls
 from chaser_trio.cli.terminal import say
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
@@ -50,10 +51,20 @@ class Runner:
     def run(self) -> int:
         """Crawl, and return the exit status. A refusal to start is raised."""
         try:
-            with catching_interrupts() as interrupts, workers.reporting(self._stats):
+            with (
+                catching_interrupts() as interrupts,
+                checking_blocked_calls(),
+                workers.reporting(self._stats),
+            ):
                 anyio.run(self._crawl_to_end, interrupts, backend=self._process.backend)
         except ClosedPipe:
             return 0
+        except SystemExit as exit:
+            if exit.code:
+                raise
+            self._summarise()
+            say("error: sys.exit() was called before the crawl had finished")
+            return 1
         except ChaserError as error:
             if self._crawl is None or isinstance(error, ValueError | ImportError):
                 raise

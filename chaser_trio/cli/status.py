@@ -12,6 +12,7 @@ from chaser_trio import settings as configuration
 from chaser_trio import urls
 from chaser_trio.cli.seeds import seed_url
 from chaser_trio.cli.terminal import show
+from chaser_trio.diagnosis import HINTS
 from chaser_trio.errors import SettingsError
 from chaser_trio.request import Request
 from chaser_trio.state.reader import Counts, StateReader, UrlRecord, ancestors, open_reader
@@ -19,6 +20,7 @@ from chaser_trio.stats import counted
 
 _STATES = ("done", "redirected", "failed", "skipped", "pending")
 _RULES = {
+    **HINTS,
     "scope": "it is outside the seeds' hosts, or the allowed domains",
     "depth": "it is further from a seed than max_depth",
     "pattern": "an allow or deny pattern keeps it out",

@@ -12,6 +12,7 @@ SHOWN_FAILURES = 5
 
 def summary(stats: Stats, *, resumable: bool) -> list[str]:
     lines = str(attrs.evolve(stats, empty_fields=())).splitlines()
+    lines += [f"  {hint}" for hint in diagnosis.hints(stats)]
     failures = stats.recent_failures[-SHOWN_FAILURES:]
     if failures:
         lines.append("  last failures:" if stats.requests_failed > len(failures) else "  failures:")

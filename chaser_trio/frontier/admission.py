@@ -6,11 +6,13 @@ import attrs
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
-from chaser_trio.frontier.queued import Keys, QueuedRequest, details_of, rank_of
+from chaser_trio.frontier.queued import Keys, QueuedRequest, details_of, purpose_of, rank_of
+from chaser_trio.policy import traps, twins
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.scope import Provenance
 from chaser_trio.policy.url_rules import UrlRules
 from chaser_trio.request import Request
+from chaser_trio.response import Response
 
 
 @attrs.frozen(kw_only=True)
@@ -44,6 +46,39 @@ def seed_provenance(request: Request, trapper: int, *, trusted: bool) -> Provena
     )
 
 
+def link_provenance(
+    config: CrawlConfig,
+    page: QueuedRequest,
+    response: Response | None,
+    links: Sequence[str],
+    automatic: bool,
+) -> Provenance:
+    """What a page passes on to its links, which are `automatic` if no code asked for each."""
+    provenance = page.provenance
+    signature = traps.signature(response) if response and automatic else 0
+    if signature or provenance.signature or provenance.followed != automatic:
+        repeats = provenance.repeats + 1 if signature and signature == provenance.signature else 0
+        provenance = attrs.evolve(
+            provenance, followed=automatic, signature=signature, repeats=repeats
+        )
+    if response and automatic and _leads_to_twin(config, page, response, links):
+        hosts = (*provenance.hosts, twins.twin_of(page.host))
+        provenance = attrs.evolve(provenance, hosts=hosts, twin_of=page.url)
+    return provenance
+
+
+def _leads_to_twin(
+    config: CrawlConfig, page: QueuedRequest, response: Response, links: Sequence[str]
+) -> bool:
+    """Asked of a seed's page, and of a sitemap. It is then as if the seed had redirected there."""
+    provenance = page.provenance
+    is_start = page.depth == 0 and not (provenance.followed and response.is_html)
+    if not is_start or provenance.twin_of or config.trappers[page.trapper].scope.domains:
+        return False
+    is_news = page.host in provenance.hosts and twins.twin_of(page.host) not in provenance.hosts
+    return is_news and twins.links_only_to_twin(page.url, [*links, *response.link_urls()])
+
+
 def queued_request(
     config: CrawlConfig,
     request: Request,
@@ -67,24 +102,24 @@ def queued_request(
 
 
 class _Recent:
-    """A set that keeps between one and two generations of what it was last asked about.
+    """Keeps between one and two generations of the keys last asked about, each with its purpose.
 
-    Unlike with an LRU, a hit in the young one costs no more than in a plain set.
+    Unlike with an LRU, a hit in the young one costs no more than in a plain dict.
     """
 
     def __init__(self, generation: int) -> None:
         self._generation = generation
-        self.young: set[str] = set()
-        self._old: set[str] = set()
+        self.young: dict[str, int] = {}
+        self._old: dict[str, int] = {}
 
-    def add(self, key: str) -> None:
+    def add(self, key: str, purpose: int) -> None:
         if len(self.young) >= self._generation:
-            self.young, self._old = set(), self.young
-        self.young.add(key)
+            self.young, self._old = {}, self.young
+        self.young[key] = purpose
 
     def __contains__(self, key: str) -> bool:
         if key in self._old:
-            self.add(key)
+            self.add(key, self._old[key])
         return key in self.young
 
 
@@ -95,6 +130,8 @@ class Admission:
         self._config = config
         self._admitted = _Recent(config.bounds.recent_links)
         self._refused = _Recent(config.bounds.recent_links)
+        self._has_warned = False
+        self.duplicates = 0  # among seeds and the requests of callbacks; the frontier resets it
 
     def consider(self, found: Found) -> Iterator[Ruling]:
         """The requests that the store should hear of."""
@@ -102,14 +139,26 @@ class Admission:
             yield from self._links(each) if isinstance(each, Links) else self._request(each)
 
     def _request(self, queued: QueuedRequest) -> Iterator[Ruling]:
-        if queued.key not in self._admitted:
-            scope = self._config.trappers[queued.trapper].scope
-            if queued.parent is None:
-                reason = scope.guard(queued.url, queued.host, queued.provenance)
-            else:
-                reason = scope.refusal(queued.url, queued.host, queued.depth, queued.provenance)
-            if self._is_news(queued.key, reason):
-                yield queued, reason
+        if queued.key in self._admitted:
+            self._count_duplicate(queued)
+            return
+        scope = self._config.trappers[queued.trapper].scope
+        if queued.parent is None:
+            reason = scope.guard(queued.url, queued.host, queued.provenance)
+        else:
+            reason = scope.refusal(queued.url, queued.host, queued.depth, queued.provenance)
+        if self._is_news(queued.key, queued.details, reason):
+            yield queued, reason
+
+    def _count_duplicate(self, queued: QueuedRequest) -> None:
+        self.duplicates += 1
+        if not self._has_warned and self._admitted.young[queued.key] != purpose_of(queued.details):
+            self._has_warned = True
+            self._config.log.warning(
+                "a request was dropped as a duplicate, though its meta or callback differs; "
+                "dont_filter=True sends each",
+                url=queued.url,
+            )
 
     def _links(self, links: Links) -> Iterator[Ruling]:
         provenance, depth, suffix, parent = (
@@ -126,15 +175,14 @@ class Admission:
             if key in self._admitted:
                 continue
             host = urls.host_of(url)
-            reason = scope.refusal(url, host, depth, provenance) or links.refusal
-            if not reason and links.rules:
-                reason = links.rules.refusal(url)
-            if self._is_news(key, reason):
+            reason = scope.refusal(url, host, depth, provenance)
+            reason = reason or (links.rules.refusal(url) if links.rules else None) or links.refusal
+            if self._is_news(key, links.details, reason):
                 fields = (key, url, host, rank, depth, parent, now, provenance, links.details)
                 yield QueuedRequest(*fields), reason
 
-    def _is_news(self, key: str, reason: str | None) -> bool:
+    def _is_news(self, key: str, details: str, reason: str | None) -> bool:
         if reason and key in self._refused:
             return False
-        (self._refused if reason else self._admitted).add(key)
+        (self._refused if reason else self._admitted).add(key, purpose_of(details))
         return True

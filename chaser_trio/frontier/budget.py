@@ -4,6 +4,8 @@ Pages in flight and pages delivered but not yet written never add up to more tha
 the parser's channel, which holds that many, always has room.
 """
 
+from collections.abc import Callable
+
 from chaser_trio.config import CrawlConfig
 
 SEEDS_PER_MESSAGE = 500
@@ -28,6 +30,16 @@ class Budget:
         if self.held_back_by():
             return 0
         return min(self._config.settings.concurrency, self._most_in_flight()) - self.in_flight
+
+    def reserved(self, count_expected_hosts: Callable[[int], int]) -> int:
+        """How much of `room` is kept for idle hosts that will soon have work: a quarter at most.
+
+        Otherwise hosts that hang would take the slot that a quick one frees between two pages.
+        """
+        concurrency = self._config.settings.concurrency
+        most, room = max(concurrency // 4, 1), self.room()
+        not_in_room = concurrency - self.in_flight - room
+        return max(0, count_expected_hosts(most) - not_in_room) if room else 0
 
     def held_back_by(self) -> str | None:
         """Why there is no room, in the words of `Stats.limited_by`."""

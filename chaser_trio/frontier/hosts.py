@@ -7,6 +7,7 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.lifecycle import Blame
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.frontier.robots import Robots
+from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import Attempt
 from chaser_trio.policy.proxies import ProxyRoutes
 from chaser_trio.policy.proxy_rotation import ProxyRotation
@@ -23,6 +24,7 @@ class Hosts:
         self._config, self._proxies = config, proxies
         self._routes = ProxyRoutes(config.settings.proxy, os.environ)
         self._long_waits = 0
+        self._lacked_descriptors = False
 
     def proxy_for(self, queued: QueuedRequest) -> str | None:
         """The next of the pool, or else the one that the settings or the environment name."""
@@ -51,6 +53,9 @@ class Hosts:
         proxy: str | None,
     ) -> tuple[ThrottleState, float, Blame]:
         """The host's new throttle, the seconds for which it is left alone, and who is to blame."""
+        if attempt.fault is Fault.DESCRIPTORS:
+            self._warn_of_descriptors()
+            return throttle, 0, Blame()
         proxies = self._proxies if attempt.used_network else None
         fault, status = attempt.fault, attempt.status
         if proxies and proxy and proxies.report(proxy, host, fault=fault, status=status):
@@ -59,6 +64,11 @@ class Hosts:
         throttle, pause = politeness.after(throttle, sent_under, attempt, now)
         self._announce_wait(host, pause, "no answer" if throttle.parked else "Retry-After")
         return throttle, pause, Blame(on_host=throttle.parked)
+
+    def _warn_of_descriptors(self) -> None:
+        if not self._lacked_descriptors:
+            self._lacked_descriptors = True
+            self._config.log.warning("requests wait for want of file descriptors; raise ulimit -n")
 
     def _announce_wait(self, host: str, seconds: float, cause: str) -> None:
         if seconds >= LONG_WAIT_SECONDS:

@@ -9,6 +9,7 @@
     queued      anything else                            Send           in flight
     in flight   a hook sent it to another origin         Redirect       ended; its hop is queued
     in flight   its lease expired before it was sent     Requeue        queued
+    in flight   the process has no descriptor left       Requeue        queued
     in flight   a redirect                               Redirect       ended; its hop is queued
     in flight   a passing fault, with tries left         Requeue        queued, for later
     in flight   a redirect led to a page done before     Deliver        delivered, as a duplicate
@@ -169,6 +170,8 @@ def when_fetched(config: CrawlConfig, result: Result, blame: Blame) -> Step | Ch
         return _redirect(config, result, 307, result.request)
     if not (response or error):
         return Requeue(queued)
+    if result.attempt.fault is Fault.DESCRIPTORS:
+        return Requeue(queued, is_retry=True)
     if response and not error and (step := _follow_redirect(config, result, response)):
         return step
     if _went_wrong(config, result) and (step := _try_again(config, result, blame)):

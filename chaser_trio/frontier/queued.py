@@ -79,6 +79,11 @@ class QueuedRequest:
         return self.provenance.trapper
 
     @property
+    def is_asked_for(self) -> bool:
+        """Whether a callback made it, which neither a seed nor a link that is followed is."""
+        return self.parent is not None and not self.provenance.followed
+
+    @property
     def page_key(self) -> str:
         """The key under which its page is recorded."""
         return self.landed or self.key
@@ -198,6 +203,13 @@ def _unstorable(meta: Mapping[str, object]) -> str:
         except RecursionError:
             return f"meta[{key!r}] contains itself or is nested too deeply"
     return "an option of this request has the wrong type"
+
+
+@lru_cache(maxsize=256)
+def purpose_of(details: str) -> int:
+    """A hash of a request's callback and `meta`, which its key leaves out."""
+    fields = json.loads(details) if details else {}
+    return hash(ascii((fields.get("callback", "parse"), fields.get("meta"))))
 
 
 def digest(*parts: object) -> str:

@@ -57,7 +57,7 @@ class Scheduler:
         self._politeness, self._bounds = politeness, bounds
         self.hosts: dict[str, Host] = {}
         self.pending = 0
-        self._ready: list[tuple[float, int, Host]] = []  # by priority, then in turn
+        self._ready: list[tuple[float, int, Host]] = []  # by precedence, then in turn
         self._waiting: list[tuple[float, int, Host]] = []  # by the time they fall due
         self._retries: list[tuple[float, QueueEntry]] = []
         self._retrying: set[str] = set()
@@ -144,7 +144,9 @@ class Scheduler:
             host.place = None
             return
         due = self._due(host)
-        heap, order = (self._waiting, due) if due > now else (self._ready, -priority)
+        heap, order = (
+            (self._waiting, due) if due > now else (self._ready, _precedence(host, priority))
+        )
         if host.place is None or host.place[0] != order:
             host.place = (order, next(self._turns), host)
             heappush(heap, host.place)
@@ -161,6 +163,12 @@ class Scheduler:
                 self._idle.move_to_end(oldest.name)
             else:
                 del self._idle[oldest.name], self.hosts[oldest.name]
+
+
+def _precedence(host: Host, priority: int) -> int:
+    """Lower is sooner. Each host gets one slot before any gets a second."""
+    is_busy = host.in_flight > 0 and priority != URGENT
+    return (is_busy << 42) - (priority << 10) + min(host.in_flight, 1023)
 
 
 def _top(heap: list[tuple[float, int, Host]]) -> tuple[float, int, Host] | None:

@@ -48,9 +48,11 @@ class _CheckDriver(Driver):
                     if self.trapper.external or _site_of(link.url) in site
                 ]
                 item["links"] = _rows(links)
-                if context.may_follow(response):
-                    targets = list({urls.without_fragment(link.url): None for link in links})
-                    await context.emit(Follow(targets, options={"meta": {"site": site}}))
+                targets = list({urls.without_fragment(link.url): None for link in links})
+                refusal = context.link_refusal(response)
+                await context.emit(
+                    Follow(targets, options={"meta": {"site": site}}, refusal=refusal)
+                )
         await context.emit(item)
 
     async def fail(self, failure: Failure, context: PageContext) -> None:

@@ -26,7 +26,7 @@ class OutOfDescriptors(FetchError):
 
     def __init__(self) -> None:
         detail = "too many open files: raise ulimit -n, or lower concurrency"
-        super().__init__(Fault.STALE, detail, unsent=True)
+        super().__init__(Fault.DESCRIPTORS, detail, unsent=True)
 
 
 def socket_limit() -> int | None:

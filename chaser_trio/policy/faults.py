@@ -12,6 +12,7 @@ class Fault(StrEnum):
     PROXY = "proxy"  # the proxy is unreachable or refuses us: no fault of the host
     NETWORK = "network"  # the connection broke, or the reply was cut short or malformed
     STALE = "stale connection"  # a reused connection ended with no answer: resent at once, free
+    DESCRIPTORS = "too many open files"  # the process's own lack: sent again, free
     TIMEOUT = "timeout"
     TOO_LARGE = "body too large"
     HEADERS_TOO_LARGE = "headers too large"

@@ -12,6 +12,7 @@ State = Literal["done", "redirected", "failed", "skipped"]
 
 CALLBACK_ERROR = "callback error"
 DUPLICATE = "duplicate"
+NOFOLLOW = "nofollow"
 
 _MAX_DETAIL = 500
 
@@ -81,7 +82,7 @@ class Attempt:
     def used_network(self) -> bool:
         """Whether it says anything of the host or the proxy."""
         if self.fault:
-            return self.fault not in (Fault.NOT_CACHED, Fault.PRIVATE)
+            return self.fault not in (Fault.NOT_CACHED, Fault.PRIVATE, Fault.DESCRIPTORS)
         return self.sent_at is not None
 
 

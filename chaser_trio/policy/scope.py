@@ -25,6 +25,7 @@ class Provenance:
     private: bool | None  # it may reach private addresses; None: only the seed's, until a reply
     authorization: str | None = attrs.field(default=None, repr=False)  # the seed's
     followed: bool = False  # a link followed automatically, not asked for by the user's code
+    twin_of: str = ""  # the seed's page, if it linked only to its host's twin: see `twins.py`
     signature: int = 0  # of the linking page's content
     repeats: int = 0  # pages in a row that had that signature
 

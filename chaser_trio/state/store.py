@@ -60,6 +60,7 @@ class LeaseBatch:
     exhausted: bool = False  # nothing is pending, and no request is out with any worker
     out_of_pages: bool = False  # this run has spent `max_pages`
     skipped: Mapping[str, int] = attrs.field(factory=dict)  # the change in refusals, by reason
+    duplicates: int = 0  # requests that callbacks made, and that had been admitted before
     send_within: float = math.inf  # after this, others may be granted the same slots
 
 
@@ -93,8 +94,11 @@ class FrontierStore(Protocol):
     def seeded(self) -> None:
         """This worker has admitted all its seeds."""
 
-    async def lease(self, wanted: int) -> LeaseBatch:
-        """Grant requests of hosts that are due: by priority, then host by host in turn.
+    async def lease(self, wanted: int, *, reserved: int = 0) -> LeaseBatch:
+        """Grant requests of hosts that are due.
+
+        Hosts with nothing in flight come first, and the last `reserved` of those wanted go only to
+        them. Then it goes by priority, by the fewest in flight, and host by host in turn.
 
         A host is due when it has a free slot, is not paused, and its gap has passed since `sent`.
         A host with a gap grants nothing more until the last request is `sent` or released. Requests

@@ -14,6 +14,7 @@ from chaser_trio.errors import InvalidRequest
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.logs import Log
 from chaser_trio.policy.claims import MakeClaims
+from chaser_trio.policy.outcome import NOFOLLOW
 from chaser_trio.policy.scope import Scope
 from chaser_trio.policy.url_rules import UrlRules
 from chaser_trio.response import Response
@@ -41,8 +42,10 @@ class PageContext:
         """Add to `Stats.skipped` what the page held and no request can be made of."""
         self.skipped[reason] += count
 
-    def may_follow(self, response: Response) -> bool:
-        return not (self.robots_agent and response.forbids_following(self.robots_agent))
+    def link_refusal(self, response: Response) -> str | None:
+        """The reason for which none of the page's links is followed, if its robots tag says so."""
+        forbids = self.robots_agent and response.forbids_following(self.robots_agent)
+        return NOFOLLOW if forbids else None
 
 
 @attrs.frozen

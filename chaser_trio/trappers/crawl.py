@@ -129,7 +129,7 @@ class CrawlDriver(Driver):
     async def _crawl(self, response: Response, context: PageContext) -> None:
         try:
             self._options.check_response(response, followed=context.queued.provenance.followed)
-            if self.trapper.follow_links and context.may_follow(response):
+            if self.trapper.follow_links:
                 await self._follow_links(response, context)
         except Exception:
             await self._filters.record_unfiltered(context)
@@ -149,7 +149,9 @@ class CrawlDriver(Driver):
 
     async def _follow_links(self, response: Response, context: PageContext) -> None:
         src = self.trapper.follow_src
-        if self._wants_links:
+        if refusal := context.link_refusal(response):
+            await context.emit(self._options.follow(response.link_urls(src=src), refusal=refusal))
+        elif self._wants_links:
             await self._offer(response.all_links if src else response.links, context)
         else:
             await context.emit(self._options.follow(response.link_urls(src=src)))

@@ -291,3 +291,24 @@ async def test_on_stats_is_called_at_each_interval_and_at_the_end(autojump_clock
     assert (seen[0].limited_by, seen[0].pending, seen[0].finish_reason) == ("host delay", 8, None)
     assert seen[0].next_request_in == pytest.approx(4.5, abs=0.01)
     assert seen[-1].finish_reason == "finished"
+
+
+@pytest.mark.parametrize("delay", [0, 0.01])
+async def test_hosts_that_hang_leave_a_slot_for_one_that_answers(delay, autojump_clock):
+    hanging = [f"https://{n}.example/{page}" for n in range(4) for page in range(20)]
+    web = FakeWeb(star(200) | dict.fromkeys(hanging, FakePage(fault="timeout")), latency=0.02)
+    await crawl(web, Walker(start_urls=[*hanging, A]), download_delay=delay, max_seconds=40)
+    assert len(times(web, "a.example")) == 202
+    assert max(times(web, "a.example")) < 5
+
+
+async def test_one_host_may_have_every_slot(autojump_clock):
+    _, _, stats = await crawl(FakeWeb(star(40), latency=1), concurrency=4)
+    assert stats.elapsed == pytest.approx(12, abs=0.1)
+
+
+async def test_a_lack_of_descriptors_costs_no_retry_and_is_warned_of_once(caplog, autojump_clock):
+    answers = [FakePage(fault="too many open files", latency=1)] * 30 + ["ok"]
+    found, _, stats = await crawl({A: answers}, max_retries=0)
+    assert (found, stats.requests_sent) == ([f"{A}/"], 1)
+    assert caplog.text.count("ulimit -n") == 1

@@ -1,6 +1,6 @@
 import pytest
 
-from chaser_trio import CrawlTrapper, Request, Trapper
+from chaser_trio import CrawlTrapper, Request, SitemapTrapper, Trapper
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.support.sites import A, B, Walker, crawl, links
 
@@ -145,3 +145,30 @@ async def test_allowed_domains_include_subdomains_and_ignore_ports(autojump_cloc
 async def test_a_meta_refresh_is_a_redirect(autojump_clock):
     pages = {A: '<meta http-equiv="refresh" content="0; url=/new">', f"{A}/new": ""}
     assert (await crawl(pages))[0] == [f"{A}/new"]
+
+
+WWW = "https://www.a.example"
+
+
+@pytest.mark.parametrize(("seed", "twin"), [(A, WWW), (WWW, A), ("http://a.example", WWW)])
+async def test_a_seed_that_links_only_to_its_twin_is_crawled_there_once(seed, twin, autojump_clock):
+    def page(visit):
+        if visit.url.endswith("/1"):
+            return links(f"{A}/2", f"{WWW}/2", f"{A}/", f"{WWW}/")
+        return links("#top", f"{twin}/", f"{twin}/1", B)
+
+    found, _, stats = await crawl(FakeWeb(default=page), follower(start_urls=[seed]))
+    assert (found, stats.skipped) == ([f"{seed}/", f"{twin}/1", f"{twin}/2"], {"scope": 1})
+
+
+async def test_a_seed_that_also_links_to_its_own_host_keeps_to_that(autojump_clock):
+    web = FakeWeb({A: links("/1", f"{WWW}/1"), f"{A}/1": links(f"{WWW}/2")})
+    found, _, stats = await crawl(web, follower(start_urls=[A]))
+    assert (found, stats.skipped) == ([f"{A}/", f"{A}/1"], {"scope": 2})
+
+
+async def test_a_sitemap_that_lists_only_the_twin_is_followed_there(autojump_clock):
+    listed = f"<urlset><url><loc>{WWW}/1</loc></url></urlset>".encode()
+    trapper = SitemapTrapper(sitemap_urls=[A], parse_item=lambda page: {"url": page.url})
+    found, _, _ = await crawl({f"{A}/sitemap.xml": FakePage(listed), f"{WWW}/1": ""}, trapper)
+    assert found == [f"{WWW}/1"]

@@ -376,3 +376,18 @@ async def test_the_reader_counts_and_finds_each_request(state):
         [failure] = await reader.failures(5)
         assert (failure.url, failure.status, failure.detail) == (failed.url, 500, FAILED.detail)
         assert await reader.entry(f"{A}/unknown") is None
+
+
+async def test_reserved_slots_go_only_to_hosts_with_nothing_in_flight(state):
+    async with state.run() as store:
+        admit(store, *(f"{A}/{n}" for n in range(4)), priority=5)
+        admit(store, f"{B}/1")
+        batch = await store.lease(4, reserved=3)
+        assert [each.url for each, _ in batch.requests] == [f"{A}/0", f"{B}/1"]
+
+
+async def test_a_callbacks_request_for_a_known_page_is_counted_and_a_seeds_is_not(state):
+    async with state.run() as store:
+        admit(store, f"{A}/", f"{A}/")
+        admit(store, f"{A}/", parent=f"{B}/")
+        assert (await store.lease(0)).duplicates == 1

@@ -62,6 +62,7 @@ def flat_request(queued: QueuedRequest) -> Sequence[JsonValue]:
         bool(names) and json.dumps([queued.provenance.trapper, *names]),
         not queued.kind.is_page,
         former_key(queued.key, queued.url) or False,
+        queued.is_asked_for,
     )
 
 

@@ -63,6 +63,7 @@ class RedisStore:
         self._leased: set[str] = set()
         self._expired = False
         self._skipped: Counter[str] = Counter()
+        self._duplicates = 0
         self._held: deque[str] = deque()  # ids, oldest first
         self._held_ids = count()
         self._run = 0
@@ -137,6 +138,7 @@ class RedisStore:
         if answer["expired"]:
             self._on_expiry()
         self._skipped.update(answer["skipped"])
+        self._duplicates += answer["duplicates"]
         self._hosts.update(answer["hosts"])
         return answer["result"]
 
@@ -159,30 +161,31 @@ class RedisStore:
     def seeded(self) -> None:
         self._noted.append(("seeded",))
 
-    async def lease(self, wanted: int) -> LeaseBatch:
+    async def lease(self, wanted: int, *, reserved: int = 0) -> LeaseBatch:
         if self._expired and not self._leased:
             self._expired, self._is_stale = False, True
         wanted = 0 if self._expired else wanted
         may_gain = wanted and (self._was_filled or self._clock() >= self._wake_at)
         if self._noted or self._has_news or self._is_stale or may_gain:
-            grant = await self._lease(wanted)
+            grant = await self._lease(wanted, reserved)
         else:
             grant = self._latest
         skipped, self._skipped = self._skipped, Counter()
+        duplicates, self._duplicates = self._duplicates, 0
         wake_in = None if self._wake_at == float("inf") else self._wake_at - self._clock()
         if self._expired and not self._leased:
             wake_in = 0
-        return attrs.evolve(grant, wake_in=wake_in, skipped=skipped)
+        return attrs.evolve(grant, wake_in=wake_in, skipped=skipped, duplicates=duplicates)
 
-    async def _lease(self, wanted: int) -> LeaseBatch:
+    async def _lease(self, wanted: int, reserved: int) -> LeaseBatch:
         asked_at, leased = self._clock(), len(self._leased)
         has_news = self._has_news or bool(self._noted)
         self._is_stale = self._has_news = False
-        result = await self._ask("lease", wanted, leased, self._finished_leases, has_news)
+        result = await self._ask("lease", wanted, reserved, leased, self._finished_leases, has_news)
         requests = [request_of(flat) for flat in result["requests"]]
         self._hosts.hold_slots(queued.host for queued in requests)
         self._leased.update(queued.key for queued in requests)
-        self._was_filled = len(requests) == wanted
+        self._was_filled = len(requests) >= wanted - reserved
         wake_in = result["wake_in"]
         self._wake_at = float("inf") if wake_in is False else self._clock() + wake_in
         self._latest = LeaseBatch(

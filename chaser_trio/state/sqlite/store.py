@@ -47,6 +47,7 @@ class SqliteStore:
         self._filter: SeenFilter | None = None
         self._doubtful: list[tuple[QueuedRequest, str | None]] = []
         self._skipped: Counter[str] = Counter()
+        self._duplicates = 0
         self._jars: LRUCache[str, CookieJar] = LRUCache(config.bounds.origins_in_memory)
         self._claimants: set[str] = set()
         self._in_flight = 0
@@ -100,6 +101,7 @@ class SqliteStore:
 
     def _enter(self, queued: QueuedRequest, refusal: str | None, known: Known | None) -> None:
         if queued.key in self._out or (known and (refusal or known.state != "refused")):
+            self._duplicates += queued.is_asked_for and not refusal
             return
         if known:
             self._skipped[known.reason] -= 1
@@ -114,13 +116,15 @@ class SqliteStore:
         self._db.put_url(order, queued, "pending")
         self._scheduler.add((queued.rank, order, queued), self._clock())
 
-    async def lease(self, wanted: int) -> LeaseBatch:
+    async def lease(self, wanted: int, *, reserved: int = 0) -> LeaseBatch:
         await self._confirm()
         await self._db.write_if_many()
         scheduler, now = self._scheduler, self._clock()
         requests: list[tuple[QueuedRequest, ThrottleState]] = []
         allowed = min(wanted, self._pages_left - self._in_flight)
         while (host := scheduler.next_host(now)) and len(requests) < allowed:
+            if host.in_flight and len(requests) >= wanted - reserved:
+                break
             if host.front:
                 _, order, queued = scheduler.take(host, now)
                 self._out[queued.key] = order
@@ -129,6 +133,7 @@ class SqliteStore:
                 await self._fill(host)
         self._in_flight += len(requests)
         skipped, self._skipped = self._skipped, Counter()
+        duplicates, self._duplicates = self._duplicates, 0
         wake_at = scheduler.wake_at()
         return LeaseBatch(
             requests=requests,
@@ -137,6 +142,7 @@ class SqliteStore:
             exhausted=not (scheduler.pending or self._out),
             out_of_pages=not self._pages_left,
             skipped=skipped,
+            duplicates=duplicates,
         )
 
     async def _fill(self, host: Host) -> None:

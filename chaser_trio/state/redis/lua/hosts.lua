@@ -2,7 +2,7 @@
 -- neither set until something about it changes. So no choice scans the hosts.
 
 local HOSTS = key_of("hosts") -- name -> host
-local READY = key_of("ready") -- "turn name", by priority
+local READY = key_of("ready") -- "turn name", by precedence
 local WAITING = key_of("waiting") -- name, by the time it falls due
 local LATER = key_of("later") -- the key of a retry, by the time it falls due
 
@@ -92,6 +92,12 @@ local function next_of(name, host)
   return unnumbered(member), priority
 end
 
+-- Lower is sooner. Each host gets one slot before any gets a second.
+local function precedence(host, priority)
+  local is_busy = host.in_flight > 0 and priority ~= caller.urgent
+  return (is_busy and 2 ^ 42 or 0) - priority * 2 ^ 10 + math.min(host.in_flight, 1023)
+end
+
 local function leave_ready(host)
   if host.ready then call("ZREM", READY, host.ready) end
   host.ready, host.score = false, false
@@ -102,7 +108,7 @@ local function place(name)
   local host = host_named(name)
   local key, priority = next_of(name, host)
   local waiting = key and due(host) > now and due(host) or false
-  local score = key and not waiting and -priority or false
+  local score = key and not waiting and precedence(host, priority) or false
   if waiting ~= host.waiting then
     host.waiting = waiting
     if waiting then call("ZADD", WAITING, waiting, name) else call("ZREM", WAITING, name) end

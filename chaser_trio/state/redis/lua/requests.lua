@@ -34,11 +34,19 @@ local function queue(request, in_place_of)
   if not is_leased(record.key) then enqueue(record) end -- else it is queued if that lease is lost
 end
 
+local FORMER_KEY, IS_ASKED_FOR = 12, 13 -- the fields after those of a record
+local duplicates = 0 -- among this call's admissions
+
 function ops.admit(requests)
   for _, request in ipairs(requests) do
-    local known, former = record_of(request[1]), request[12] and record_of(request[12])
+    local known = record_of(request[1])
+    local former = request[FORMER_KEY] and record_of(request[FORMER_KEY])
     if former and former.state ~= "refused" then known = former end
-    if not known or known.state == "refused" then queue(request, known) end
+    if not known or known.state == "refused" then
+      queue(request, known)
+    elseif request[IS_ASKED_FOR] then
+      duplicates = duplicates + 1
+    end
   end
 end
 

@@ -122,7 +122,7 @@ local function pages_left()
 end
 
 -- A worker that meets a suspect gets nothing more until it holds no lease.
-local function grant_up_to(count, held)
+local function grant_up_to(count, to_busy_hosts, held)
   local requests = {}
   if held == 0 then
     call("HDEL", ALONE, me)
@@ -133,6 +133,7 @@ local function grant_up_to(count, held)
     local key = next_request()
     if not key then break end
     local record = record_of(key)
+    if #requests >= to_busy_hosts and host_named(record.host).in_flight > 0 then break end
     local is_suspect = (record.deaths or 0) >= caller.suspect_deaths
     if is_suspect and held + #requests > 0 then break end
     requests[#requests + 1] = grant(record)
@@ -146,12 +147,12 @@ end
 
 -- `finished` of the caller's leases only wait for its next commit. `has_news` is true if it
 -- has changed anything; without news a call wakes nobody, or two workers would do so for ever.
-function ops.lease(wanted, held, finished, has_news)
+function ops.lease(wanted, reserved, held, finished, has_news)
   call("ZREM", IDLE, me)
   promote_what_is_due()
   local share = fair_share(held)
   local allowed = math.min(wanted, share, pages_left() - call("HLEN", SLOTS))
-  local requests = grant_up_to(allowed, held)
+  local requests = grant_up_to(allowed, wanted - reserved, held)
   place_changed_hosts()
 
   local wake_at = next_due()
