@@ -66,10 +66,8 @@ def _is_ordinary(html: bytes) -> bool:
     if _sample_is_harmless(html, long_tags):
         return True
     tags = html.count(b"<")
-    if (
-        _ALIKE_OPEN * _copyable_nodes({*_MAYBE_COPYABLE.findall(html), *long_tags}) * tags
-        > _FEW_COPIES
-    ):
+    distinct = {*_MAYBE_COPYABLE.findall(html), *long_tags}
+    if _ALIKE_OPEN * _copyable_nodes(distinct) * tags > _FEW_COPIES:
         left_open = [match[0] for match in _LEFT_OPEN.finditer(html.lower())]
         if _copyable_nodes(left_open + long_tags) * tags > _FEW_COPIES:
             return False

@@ -29,8 +29,3 @@ def main_tree(root: LexborNode, dropped: Container[int] = ()) -> Node:
     tree = visible_tree(root, dropped)
     keep_main_content(tree, root)
     return tree
-
-
-def main_text(root: LexborNode) -> str:
-    """The words of a page's main content."""
-    return plain_text(main_tree(root).children)

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from chaser_trio.errors import Skip
 from chaser_trio.extract import language, simhash
 from chaser_trio.extract.links import Link
-from chaser_trio.extract.prose import main_text
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.canonical import Canonicals
@@ -25,7 +24,7 @@ class PageFilters:
         options = self._options
         try:
             reads = options.languages or options.drop_near_duplicates
-            text = main_text(response._root) if reads else ""
+            text = response._main_text if reads else ""
             if options.languages and not self._is_in_a_chosen_language(response, text):
                 raise Skip("language")
         except Skip:
