@@ -134,6 +134,10 @@ class Inbox(Generic[T]):
         first = await receive_within(self.channel, seconds)
         return [] if first is None else [first, *drain(self.channel)]
 
+    def is_waiting(self, number: int) -> bool:
+        """False once the one who asked has been cancelled."""
+        return number in self._waiters
+
     def answer(self, number: int, answer: object) -> None:
         """Never waits: each question has a place for its answer."""
         if waiter := self._waiters.get(number):

@@ -15,6 +15,7 @@ from chaser_trio.actors.channels import Asked, Inbox, Sender
 from chaser_trio.actors.cookie_store import CookieStore
 from chaser_trio.actors.fetcher_pool import FetcherPool, RunFetcher
 from chaser_trio.actors.robots_cache import RobotsCache
+from chaser_trio.actors.waiters import Waiters
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier import kinds, lifecycle
 from chaser_trio.frontier.admission import Admission, Found
@@ -65,6 +66,7 @@ class _Frontier:
         self._inbox, self._pages, self._stats = inbox, pages, stats
         self._admission, self._budget = Admission(config), Budget(config)
         self._robots, self._cookies = RobotsCache(config, store), CookieStore(config, store)
+        self._waiters = Waiters(inbox, saved.worker)
         self._events: list[m.Event] = []
         self._seeds_waiting: int | None = None  # the number of their question
         self._seeded = self._abandoned = self._closed = False
@@ -99,7 +101,9 @@ class _Frontier:
         """Give requests their turns until there is no room, or none is due."""
         while True:
             reserved = self._budget.reserved(self._fetchers.expected_hosts)
-            batch = await self._store.lease(self._budget.room(), reserved=reserved)
+            batch = await self._store.lease(
+                self._budget.free_slots(), pages=self._budget.room(), reserved=reserved
+            )
             duplicates, self._admission.duplicates = (
                 self._admission.duplicates + batch.duplicates,
                 0,
@@ -119,7 +123,13 @@ class _Frontier:
             robots = await self._robots.rules_for(queued)
             throttle = self._hosts.with_crawl_delay(throttle, queued, robots)
         changed = throttle.crawl_delay != granted.crawl_delay
-        due = lifecycle.Due(queued=queued, throttle=throttle, robots=robots, delay_changed=changed)
+        due = lifecycle.Due(
+            queued=queued,
+            throttle=throttle,
+            robots=robots,
+            is_abandoned=self._waiters.has_left(queued),
+            delay_changed=changed,
+        )
         step = await self._choose(lifecycle.when_due(self._config, due))
         if isinstance(step, lifecycle.Send | lifecycle.Deliver):
             self._robots.mark_used(queued)
@@ -142,10 +152,12 @@ class _Frontier:
         )
         self._fetchers.hand(lease)
         self._budget.in_flight += 1
+        self._budget.pages_in_flight += queued.kind.is_page
 
     async def _on_fetched(self, fetched: m.Fetched) -> None:
         lease, attempt, queued = fetched.lease, fetched.result.attempt, fetched.lease.queued
         self._budget.in_flight -= 1
+        self._budget.pages_in_flight -= queued.kind.is_page
         self._fetchers.take_back(lease)
         await self._cookies.keep(fetched)
         if attempt.sent_at is not None and not lease.paced:
@@ -176,6 +188,10 @@ class _Frontier:
         match step:
             case lifecycle.Deliver(queued) if queued.kind is kinds.ROBOTS:
                 self._robots.learn(step)
+            case lifecycle.Deliver(queued, outcome) if queued.kind.is_awaited:
+                store.finish(queued, outcome)
+                self._waiters.answer(m.Page.of(step))
+                self._events.append(m.Answered(outcome))
             case lifecycle.Deliver():
                 self._deliver(step)
             case lifecycle.Requeue(queued, wait):
@@ -220,6 +236,8 @@ class _Frontier:
                 self._admit(requests)
                 self._budget.seeds_taken += len(requests)
                 self._seeds_waiting = number
+            case Asked(number, m.Fetch(queued)):
+                self._store.admit_awaited(self._waiters.add(number, queued))
             case Asked(number, question):
                 self._inbox.answer(number, await self._answer(question))
             case m.Seeded():
@@ -266,15 +284,17 @@ class _Frontier:
         if self._seeded and batch.exhausted and not stay_open:
             nothing_to_do = saved.resumed and not (budget.started or saved.held)
             self._finish("already_finished" if nothing_to_do else "finished")
-        elif batch.out_of_pages and (batch.pending or stay_open):
+        elif batch.out_of_pages and (batch.pending > len(self._waiters) or stay_open):
             self._finish("max_pages")
         if self._clock() >= self._config.deadline:
             self._finish("max_seconds", abandon_fetches=True)
-        if budget.finish_reason and (self._abandoned or not budget.in_flight):
+        if budget.finish_reason and (self._abandoned or not budget.pages_in_flight):
             self._pages.close()
+        if budget.is_stopping:
+            self._waiters.turn_away()
 
     def _finish(self, reason: str, *, abandon_fetches: bool = False) -> None:
-        self._budget.finish_reason = self._budget.finish_reason or reason
+        self._budget.finish(reason)
         if abandon_fetches:
             self._abandoned = True
             self._fetchers.cancel()
@@ -302,7 +322,7 @@ class _Frontier:
             return 0  # stats had no room, and needs only a turn to make some
         deadline = math.inf if self._abandoned else self._config.deadline
         wait = min(deadline, self._commit_at) - self._clock()
-        if batch.wake_in is not None and self._budget.room():
+        if batch.wake_in is not None and self._budget.free_slots():
             wait = min(wait, batch.wake_in)
         # A float can fall short of the time it was computed from; a virtual clock would then stall.
         return max(wait, 0) + 1e-6
@@ -313,8 +333,11 @@ class _Frontier:
         if batch.pending and not limited_by:
             limited_by = "host concurrency" if batch.wake_in is None else "host delay"
         delayed = limited_by == "host delay"
+        left_undone = (
+            budget.in_flight + budget.delivered - len(self._waiters) if self._closed else 0
+        )
         gauges = m.Gauges(
-            pending=batch.pending + (budget.in_flight + budget.delivered if self._closed else 0),
+            pending=batch.pending + left_undone,
             in_flight=budget.in_flight,
             limited_by=limited_by,
             next_request_at=self._clock() + (batch.wake_in or 0) if delayed else None,

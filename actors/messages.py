@@ -19,7 +19,7 @@ from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.request import Request
-from chaser_trio.response import Response
+from chaser_trio.response import Failure, Response
 from chaser_trio.state.store import Progress, Selection
 
 # A page's way
@@ -94,6 +94,19 @@ class Page:
             size=result.attempt.size,
         )
 
+    def failure(self) -> Failure:
+        """Its outcome, as the user's code is told of it."""
+        return Failure(
+            request=self.request,
+            url=self.request.url,
+            reason=self.outcome.reason,
+            detail=self.outcome.detail,
+            status=self.outcome.status,
+            response=self.response,
+            error=self.error,
+            skipped=self.outcome.state == "skipped",
+        )
+
 
 @attrs.frozen(kw_only=True)
 class Batch:
@@ -148,6 +161,13 @@ class Discovered:
     """Requests sent ahead of their page, which is harmless: admitting one twice changes nothing."""
 
     found: Found
+
+
+@attrs.frozen
+class Fetch(Question[Page | None]):
+    """Send this request, for which the user's code waits. Answered None if the crawl stops."""
+
+    queued: QueuedRequest
 
 
 @attrs.frozen
@@ -230,6 +250,13 @@ class Ended:
 
 
 @attrs.frozen
+class Answered:
+    """A request that the user's code waited for has ended."""
+
+    outcome: Outcome
+
+
+@attrs.frozen
 class Skipped:
     """So many more, or fewer, have been left out."""
 
@@ -258,5 +285,5 @@ class Gauges:
     finish_reason: str | None = None
 
 
-Event = Tried | Ended | Skipped | Written | Gauges
+Event = Tried | Ended | Answered | Skipped | Written | Gauges
 Events = list[Event]

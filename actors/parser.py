@@ -16,9 +16,10 @@ from pydantic import BaseModel, ValidationError
 from chaser_trio import storable
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Receiver, Sender, drain, send, serve
+from chaser_trio.actors.requester import ParserContext, Requester, SharedAnswers
 from chaser_trio.actors.watchdog import Watchdog
 from chaser_trio.config import CrawlConfig
-from chaser_trio.errors import InvalidRequest, Skip
+from chaser_trio.errors import FetchFailed, InvalidRequest, Skip
 from chaser_trio.frontier.admission import Links, link_provenance, queued_request, seed_provenance
 from chaser_trio.frontier.budget import SEEDS_PER_MESSAGE
 from chaser_trio.frontier.queued import (
@@ -34,8 +35,7 @@ from chaser_trio.policy import twins
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe
 from chaser_trio.request import Request
-from chaser_trio.response import Failure
-from chaser_trio.runtime import call, cleanup_scope, no_stray_cancellation, nursery
+from chaser_trio.runtime import call, cleanup_scope, first_cause, no_stray_cancellation, nursery
 from chaser_trio.trappers.callbacks import Follow, PageContext, feed
 from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.trapper import Trapper
@@ -75,45 +75,50 @@ async def run_parser(
 ) -> None:
     """End, and close `parsed`, once `pages` is closed."""
 
-    watchdog = Watchdog(config)
+    watchdog, shared = Watchdog(config), SharedAnswers()
+    contexts = [ParserContext(config, frontier, shared, *each) for each in enumerate(drivers)]
 
     async def parse(page: m.Page) -> None:
         if watchdog.time_is_up:
             return
-        parse = _Parse(config, drivers[page.queued.trapper], frontier, page)
+        context = contexts[page.queued.trapper]
         with watchdog.watch("callback", page.queued.url) as watch:
-            result = await parse.run(keep_responses)
-        if not watch.was_ended:
+            requester = Requester(context, page, watch)
+            with requester.running():
+                result = await _Parse(context, page).run(keep_responses, requester)
+        if not (watch.was_ended or requester.was_stopped):
             await send(parsed, result)
 
     with parsed:
         async with nursery() as background:
-            background.start_soon(feed_seeds, config, drivers, frontier)
+            background.start_soon(feed_seeds, contexts, frontier)
             background.start_soon(watchdog.warn_of_slow_calls)
             await serve(pages, parse, config.settings.concurrency)
             background.cancel_scope.cancel()
 
 
-async def feed_seeds(
-    config: CrawlConfig, drivers: Sequence[Driver], frontier: Address[m.ToFrontier]
-) -> None:
+async def feed_seeds(contexts: Sequence[ParserContext], frontier: Address[m.ToFrontier]) -> None:
     """Send seeds in batches, yet never hold one back while a generator waits for its next."""
 
-    async def pull(index: int, seeds: Sender[QueuedRequest]) -> None:
-        driver, keys = drivers[index], Keys("seed")
+    async def pull(context: ParserContext, seeds: Sender[QueuedRequest]) -> None:
+        config, index, driver, keys = context.config, context.index, context.driver, Keys("seed")
 
         async def accept(seed: object) -> None:
             await send(seeds, queued_seed(config, index, driver, keys, seed))
 
-        with seeds, no_stray_cancellation():
-            await feed(driver.trapper.start_requests(), accept)
+        requester = Requester(context)
+        with seeds:
+            with requester.running(), no_stray_cancellation():
+                await feed(driver.trapper.start_requests(), accept)
+            if requester.was_stopped:
+                await anyio.sleep_forever()  # not all seeds are in
 
     sender, seeds = anyio.create_memory_object_stream[QueuedRequest](SEEDS_PER_MESSAGE)
     with seeds:
         async with nursery() as group:
             with sender:
-                for index in range(len(drivers)):
-                    group.start_soon(pull, index, sender.clone())
+                for context in contexts:
+                    group.start_soon(pull, context, sender.clone())
             async for first in seeds:
                 await frontier.ask(m.Seeds([first, *drain(seeds)]))
     await frontier.send(m.Seeded())
@@ -131,11 +136,13 @@ def queued_seed(
 
 
 class _Parse:
-    def __init__(
-        self, config: CrawlConfig, driver: Driver, frontier: Address[m.ToFrontier], page: m.Page
-    ) -> None:
-        self._config, self._driver, self._frontier, self._page = config, driver, frontier, page
-        self._queued = page.queued
+    def __init__(self, context: ParserContext, page: m.Page) -> None:
+        self._config, self._driver, self._frontier = (
+            context.config,
+            context.driver,
+            context.frontier,
+        )
+        self._page, self._queued = page, page.queued
         self._items: list[ItemLike] = []
         self._found: list[QueuedRequest | Links] = []
         self._unsent = 0  # URLs in `_found`
@@ -143,20 +150,16 @@ class _Parse:
         self._keys: Keys | None = None
         self._skipped: Counter[str] = Counter()
 
-    async def run(self, keep_response: bool) -> m.Parsed:
+    async def run(self, keep_response: bool, requester: Requester) -> m.Parsed:
         page, queued, outcome = self._page, self._queued, self._page.outcome
         letters = []
         try:
             with no_stray_cancellation():
                 await self._run_callback()
-        except Skip as skip:
-            outcome = Outcome("skipped", skip.reason, outcome.status)
-        except _TooManyResults as error:
-            self._config.log.warning("a callback was cut short", url=queued.url, cause=str(error))
-            outcome = Outcome("failed", "too many results", outcome.status, str(error))
-        except (Exception, SystemExit) as error:
-            self._config.log.error(CALLBACK_ERROR, url=queued.url, exc_info=error)
-            outcome = Outcome("failed", CALLBACK_ERROR, outcome.status, describe(error))
+        except (Exception, SystemExit) as raised:
+            error = first_cause(raised)
+            if not requester.was_stopped:
+                outcome = self._outcome_of(error)
             if isinstance(error, ValidationError):
                 letters.append(dead_letter(queued.url, "validation", error))
         items = self._items
@@ -179,24 +182,28 @@ class _Parse:
             ),
         )
 
+    def _outcome_of(self, error: BaseException) -> Outcome:
+        log, url, status = self._config.log, self._queued.url, self._page.outcome.status
+        match error:
+            case Skip(reason=reason):
+                return Outcome("skipped", reason, status)
+            case FetchFailed(failure=failure):
+                log.info("failed", url=url, reason=failure.reason, detail=str(error))
+                return Outcome("failed", failure.reason, status, str(error))
+            case _TooManyResults():
+                log.warning("a callback was cut short", url=url, cause=str(error))
+                return Outcome("failed", "too many results", status, str(error))
+        log.error(CALLBACK_ERROR, url=url, exc_info=error)
+        return Outcome("failed", CALLBACK_ERROR, status, describe(error))
+
     async def _run_callback(self) -> None:
-        page, request, outcome = self._page, self._page.request, self._page.outcome
+        page, outcome = self._page, self._page.outcome
         if outcome.state == "done" and page.response:
             self._config.log.debug("page", url=page.response.url, status=outcome.status)
             await self._driver.handle(page.response, self._context())
             return
         self._log_failure()
-        failure = Failure(
-            request=request,
-            url=request.url,
-            reason=outcome.reason,
-            detail=outcome.detail,
-            status=outcome.status,
-            response=page.response,
-            error=page.error,
-            skipped=outcome.state == "skipped",
-        )
-        await self._driver.fail(failure, self._context())
+        await self._driver.fail(page.failure(), self._context())
 
     def _log_failure(self) -> None:
         log, url, outcome = self._config.log, self._queued.url, self._page.outcome

@@ -37,6 +37,7 @@ class Counters:
     statuses: dict[int, int] = attrs.Factory(dict)
     failed: dict[str, int] = attrs.Factory(dict)
     skipped: dict[str, int] = attrs.Factory(dict)
+    fetches_failed: dict[str, int] = attrs.Factory(dict)
     hosts: dict[str, int] = attrs.Factory(dict)
     failures: deque[tuple[str, str]] = attrs.Factory(lambda: deque(maxlen=RECENT_FAILURES))
     latencies: deque[float] = attrs.Factory(lambda: deque(maxlen=LATENCIES))
@@ -56,6 +57,10 @@ class Counters:
                 self._tried(event)
             case m.Ended():
                 self._url_ended(event)
+            case m.Answered(outcome) if outcome.state == "done":
+                _add(self.counts, "fetches_ok")
+            case m.Answered(outcome):
+                _add(self.fetches_failed, outcome.reason)
             case m.Written():
                 _add(self.counts, "items_scraped", event.scraped)
                 _add(self.counts, "items_dropped", event.dropped)
@@ -109,6 +114,7 @@ class Counters:
             errors_by_status=dict(self.statuses),
             failed=dict(self.failed),
             skipped={reason: count for reason, count in self.skipped.items() if count > 0},
+            fetches_failed=dict(self.fetches_failed),
             recent_failures=tuple(self.failures),
             busiest_hosts=dict(Counter(self.hosts).most_common(BUSIEST_HOSTS)),
             empty_fields=self.empty_fields,

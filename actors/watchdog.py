@@ -1,5 +1,7 @@
 """Users' code that does not return: it is named after a minute, and ended at `max_seconds`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Self
@@ -50,6 +52,7 @@ class Watch:
         self._config, self._watches, self._what, self._url = config, watches, what, url
         self._started = config.clock()
         self._ends = max(config.deadline, self._started) + GRACE_SECONDS
+        self._excuses = 0
         self._has_warned = self.was_ended = False
 
     def __enter__(self) -> Self:
@@ -73,10 +76,20 @@ class Watch:
             self._config.log.warning(f"a {self._what} was ended at max_seconds", url=self._url)
         return self.was_ended
 
+    @contextmanager
+    def excused(self) -> Iterator[None]:
+        """Waiting for a request is not slow: the minute starts again afterwards."""
+        self._excuses += 1
+        try:
+            yield
+        finally:
+            self._excuses -= 1
+            self._started = self._config.clock()
+
     def warn_if_slow(self) -> float:
         """Warn once, and return the seconds until it should be asked again."""
         left = self._started + SLOW_SECONDS - self._config.clock()
-        if left <= 0 and not self._has_warned:
+        if left <= 0 and not (self._has_warned or self._excuses):
             self._has_warned = True
             self._config.log.warning(f"a {self._what} has run for a minute", url=self._url)
         return left if left > 0 else SLOW_SECONDS

@@ -4,6 +4,7 @@ from .crawl import Crawl as Crawl
 from .engine import Engine as Engine
 from .errors import ChaserError as ChaserError
 from .errors import CrawlIsOver as CrawlIsOver
+from .errors import FetchFailed as FetchFailed
 from .errors import InvalidRequest as InvalidRequest
 from .errors import MissingExtra as MissingExtra
 from .errors import OutputError as OutputError

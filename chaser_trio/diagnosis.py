@@ -37,7 +37,12 @@ def hints(stats: Stats) -> list[str]:
 
 def nothing_fetched(stats: Stats) -> str | None:
     """Why a run that finished brought no page to a callback."""
-    if stats.requests_ok or stats.callback_errors or stats.finish_reason != "finished":
+    if (
+        stats.requests_ok
+        or stats.fetches_ok
+        or stats.callback_errors
+        or stats.finish_reason != "finished"
+    ):
         return None
     if stats.recent_failures:
         cause = ": ".join(stats.recent_failures[0])

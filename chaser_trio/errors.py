@@ -5,6 +5,10 @@ The text of a `ChaserError` is one line that the command line prints as it is.
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from chaser_trio.response import Failure
 
 
 class ChaserError(Exception):
@@ -40,6 +44,21 @@ class CrawlIsOver(ChaserError):
 
     def __str__(self) -> str:
         return "the crawl is over; with stay_open=True it waits for more seeds"
+
+
+class FetchFailed(ChaserError):
+    """An awaited request brought no response. Uncaught, it fails the page for that reason."""
+
+    failure: "Failure"
+    """What an errback would have been given."""
+
+    def __init__(self, failure: "Failure") -> None:
+        super().__init__(failure)
+        self.failure = failure
+
+    def __str__(self) -> str:
+        cause = ": ".join(filter(None, [self.failure.reason, self.failure.detail]))
+        return f"cannot fetch {self.failure.url} ({cause})"
 
 
 class MissingExtra(ChaserError, ImportError):

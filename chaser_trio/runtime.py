@@ -95,7 +95,7 @@ async def nursery() -> AsyncIterator[TaskGroup]:
             yield group
         return
     except BaseExceptionGroup as errors:
-        error = _first_cause(errors)
+        error = first_cause(errors)
     context = error.__context__
     try:
         raise error
@@ -103,11 +103,10 @@ async def nursery() -> AsyncIterator[TaskGroup]:
         error.__context__ = context
 
 
-def _first_cause(errors: BaseExceptionGroup[BaseException]) -> BaseException:
-    """Pick the error that brought the tree down: a broken channel is only an echo of it."""
-    leaves = [
-        _first_cause(error) if isinstance(error, BaseExceptionGroup) else error
-        for error in errors.exceptions
-    ]
+def first_cause(errors: BaseException) -> BaseException:
+    """Of a group, the error that brought the tasks down: a broken channel is only an echo of it."""
+    if not isinstance(errors, BaseExceptionGroup):
+        return errors
+    leaves = [first_cause(error) for error in errors.exceptions]
     echoes = (anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.get_cancelled_exc_class())
     return min(leaves, key=lambda error: isinstance(error, echoes))

@@ -12,7 +12,7 @@ RECENT_FAILURES = 20
 BUSIEST_HOSTS = 10
 
 _GAUGES = ("pending", "in_flight", "latency_p50", "latency_p95", "latency_p99")
-_TALLIES = ("errors_by_status", "failed", "skipped", "busiest_hosts")
+_TALLIES = ("errors_by_status", "failed", "skipped", "fetches_failed", "busiest_hosts")
 
 
 @attrs.frozen(kw_only=True)
@@ -51,6 +51,10 @@ class Stats:
     """URLs that failed, by reason."""
     skipped: Mapping[str, int] = attrs.field(factory=dict)
     """URLs that were skipped, by reason."""
+    fetches_ok: int = 0
+    """Requests that your code waited for, and that brought a response. They are not pages."""
+    fetches_failed: Mapping[str, int] = attrs.field(factory=dict)
+    """Those that did not, by reason."""
     recent_failures: tuple[tuple[str, str], ...] = ()
     """URL and cause, the latest last."""
     busiest_hosts: Mapping[str, int] = attrs.field(factory=dict)
@@ -104,11 +108,13 @@ class Stats:
         return {
             "pending": self.pending,
             "from the cache": self.cache_hits,
+            "fetched for callbacks": self.fetches_ok,
             "retries": self.retries,
             "duplicate requests": self.duplicates,
             "items dropped": self.items_dropped,
             "stage errors": self.stage_errors,
             "failed": by_reason(self.failed),
+            "failed for callbacks": by_reason(self.fetches_failed),
             "skipped": by_reason(self.skipped),
             "empty in every item (a stale selector?)": ", ".join(self.empty_fields),
         }

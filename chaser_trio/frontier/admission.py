@@ -6,7 +6,16 @@ import attrs
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
-from chaser_trio.frontier.queued import Keys, QueuedRequest, details_of, purpose_of, rank_of
+from chaser_trio.frontier.kinds import Kind
+from chaser_trio.frontier.queued import (
+    AWAITED_RANK,
+    AttemptState,
+    Keys,
+    QueuedRequest,
+    details_of,
+    purpose_of,
+    rank_of,
+)
 from chaser_trio.policy import traps, twins
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.scope import Provenance
@@ -98,6 +107,20 @@ def queued_request(
         added=config.clock(),
         provenance=provenance,
         details=details_of(request),
+    )
+
+
+def awaited_request(
+    config: CrawlConfig,
+    request: Request,
+    kind: Kind,
+    provenance: Provenance,
+    parent: QueuedRequest | None,
+) -> QueuedRequest:
+    """It goes to the front of its host's queue, and is not deduplicated. The frontier keys it."""
+    queued = queued_request(config, request, Keys(""), provenance, parent)
+    return attrs.evolve(
+        queued, rank=AWAITED_RANK, state=AttemptState(kind=kind.name, filtered=False)
     )
 
 

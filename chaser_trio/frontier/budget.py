@@ -18,31 +18,47 @@ class Budget:
     def __init__(self, config: CrawlConfig) -> None:
         self._config = config
         self.in_flight = 0
+        self.pages_in_flight = 0
         self.delivered = 0  # and not yet written
         self.delivered_bytes = 0
         self.started = 0  # requests of this run that have left the queue
         self.seeds_taken = 0
-        self.paused = False
+        self.paused = self._is_stopped = False
         self.finish_reason: str | None = None
 
-    def room(self) -> int:
-        """How many more requests may be leased now."""
-        if self.held_back_by():
+    @property
+    def is_stopping(self) -> bool:
+        """At `max_pages` it is not, for the last pages' callbacks may still need their requests."""
+        return self._is_stopped or self._config.clock() >= self._config.deadline
+
+    def finish(self, reason: str) -> None:
+        """Lease no more pages. The first reason stands."""
+        self.finish_reason = self.finish_reason or reason
+        self._is_stopped |= reason != "max_pages"
+
+    def free_slots(self) -> int:
+        """How many more requests may be leased now. What callbacks wait for needs only a slot."""
+        if self.paused or self.is_stopping:
             return 0
-        return min(self._config.settings.concurrency, self._most_in_flight()) - self.in_flight
+        return self._config.settings.concurrency - self.in_flight
+
+    def room(self) -> int:
+        """How many of those may be pages."""
+        return 0 if self.held_back_by() else min(self.free_slots(), self._pages_left())
 
     def reserved(self, count_expected_hosts: Callable[[int], int]) -> int:
-        """How much of `room` is kept for idle hosts that will soon have work: a quarter at most.
+        """How many free slots are kept for idle hosts that will soon have work: a quarter at most.
 
         Otherwise hosts that hang would take the slot that a quick one frees between two pages.
         """
-        concurrency = self._config.settings.concurrency
-        most, room = max(concurrency // 4, 1), self.room()
-        not_in_room = concurrency - self.in_flight - room
-        return max(0, count_expected_hosts(most) - not_in_room) if room else 0
+        return (
+            count_expected_hosts(max(self._config.settings.concurrency // 4, 1))
+            if self.room()
+            else 0
+        )
 
     def held_back_by(self) -> str | None:
-        """Why there is no room, in the words of `Stats.limited_by`."""
+        """Why there is no room for pages, in the words of `Stats.limited_by`."""
         config = self._config
         if self.finish_reason or config.clock() >= config.deadline:
             return "stopping"
@@ -51,7 +67,7 @@ class Budget:
         if self.in_flight >= config.settings.concurrency:
             return "concurrency"
         too_large = self.delivered_bytes >= config.bounds.bytes_ahead
-        return "backpressure" if too_large or self.in_flight >= self._most_in_flight() else None
+        return "backpressure" if too_large or self._pages_left() <= 0 else None
 
     def wants_seeds(self, pending: int, *, is_delayed: bool) -> bool:
         """Seeds stay ahead of the crawl even when links have filled the queue.
@@ -64,5 +80,5 @@ class Budget:
             wanted = min(wanted + SEEDS_PER_MESSAGE * self.started, MOST_SEEDS_AHEAD)
         return min(pending, self.seeds_taken - self.started) < wanted and not self.finish_reason
 
-    def _most_in_flight(self) -> int:
-        return self._config.pages_ahead - self.delivered
+    def _pages_left(self) -> int:
+        return self._config.pages_ahead - self.pages_in_flight - self.delivered

@@ -9,17 +9,20 @@ from chaser_trio.policy.robots import MAX_ROBOTS_BYTES
 class Kind:
     """All that sets one kind of request apart."""
 
+    name: str
     is_page: bool  # it is kept in the state, has a scope and a depth, and counts against limits
     is_users: bool  # it shows in the stats, and hooks may skip it and see its response
     waits_for_robots: bool
+    is_awaited: bool = False  # the user's code waits for it, so it goes first and needs no budget
     max_redirects: int | None = None  # in place of the setting
     cut_body_at: int | None = None  # bytes; otherwise a body over the limit fails
 
 
-PAGE = Kind(is_page=True, is_users=True, waits_for_robots=True)
+PAGE = Kind(name="page", is_page=True, is_users=True, waits_for_robots=True)
 """Delivered to its callback or errback."""
 
 ROBOTS = Kind(
+    name="robots",
     is_page=False,
     is_users=False,
     waits_for_robots=False,
@@ -27,3 +30,8 @@ ROBOTS = Kind(
     cut_body_at=MAX_ROBOTS_BYTES,
 )
 """Delivered to the robots cache."""
+
+FETCH = Kind(name="fetch", is_page=False, is_users=True, waits_for_robots=True, is_awaited=True)
+"""Delivered to the callback that waits."""
+
+BY_NAME = {kind.name: kind for kind in (PAGE, ROBOTS, FETCH)}

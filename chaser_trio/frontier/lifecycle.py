@@ -2,6 +2,7 @@
 
     In          On                                       Step           Then it is
     ---------   --------------------------------------   ------------   ---------------------------
+    queued      the code that waited for it has left     Deliver        ended, as skipped
     queued      a dead host, or a hop out of scope       Deliver        delivered, as a failure
     queued      a parked host, or unknown robots.txt     AwaitRobots    queued, behind robots.txt
     queued      a Crawl-delay that is news               Requeue        queued
@@ -47,6 +48,7 @@ class Due:
     queued: QueuedRequest
     throttle: ThrottleState
     robots: Robots | None = None
+    is_abandoned: bool = False  # the code that waited for it has been cancelled
     delay_changed: bool = False  # since the turn was given
 
 
@@ -143,9 +145,11 @@ Choice = IfUnderHostLimit | IfFirstToLand
 def when_due(config: CrawlConfig, due: Due) -> Step | Choice:
     """The next step of a queued request."""
     queued, robots, now = due.queued, due.robots, config.clock()
+    if due.is_abandoned:
+        return Deliver(queued, Outcome("skipped", "cancelled"))
     if due.throttle.down_until > now:
         return Deliver(queued, Outcome.of_dead_host(queued.host))
-    if reason := _hop_refusal(config, queued):
+    if reason := _scope_refusal(config, queued):
         return Deliver(queued, Outcome("skipped", reason))
     if queued.kind.waits_for_robots and due.throttle.parked:
         return AwaitRobots(queued, probe=True)  # this URL itself may be what hangs
@@ -218,8 +222,8 @@ def _counts_for_host_limit(config: CrawlConfig, queued: QueuedRequest) -> bool:
     return all(urls.host_of(url) != queued.host for url, _ in queued.state.history)
 
 
-def _hop_refusal(config: CrawlConfig, queued: QueuedRequest) -> str | None:
-    if not queued.state.history:
+def _scope_refusal(config: CrawlConfig, queued: QueuedRequest) -> str | None:
+    if queued.kind.is_page and not queued.state.history:
         return None  # it was checked when it was admitted
     scope = config.trappers[queued.trapper].scope
     if queued.kind.is_page:

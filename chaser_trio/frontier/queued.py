@@ -26,6 +26,8 @@ URGENT = MAX_PRIORITY + 1  # the priority of what other requests wait for
 _STORED_AS = {"repeats": "barren"}
 _DEPTH_BITS = 21
 RANKS_PER_PRIORITY = 1 << _DEPTH_BITS
+ROBOTS_RANK = -URGENT << _DEPTH_BITS
+AWAITED_RANK = ROBOTS_RANK + 1
 _DEEPEST = RANKS_PER_PRIORITY - 1
 
 
@@ -38,6 +40,7 @@ class AttemptState:
     attempts: int = 0  # failed tries that count against the retry budget
     resends: int = 0  # and those that do not
     written: tuple[str, ...] = ()  # digests of the items kept when its callback raised
+    kind: str = kinds.PAGE.name
     robots_for: str | None = None  # it fetches this origin's robots.txt
 
 
@@ -71,7 +74,7 @@ class QueuedRequest:
     @property
     def kind(self) -> kinds.Kind:
         """What it is for."""
-        return kinds.ROBOTS if self.state.robots_for else kinds.PAGE
+        return kinds.ROBOTS if self.state.robots_for else kinds.BY_NAME[self.state.kind]
 
     @property
     def trapper(self) -> int:
@@ -118,14 +121,15 @@ class QueuedRequest:
             meta=stored.meta,
         )
         history = (*self.state.history, (self.url, status))
+        key = f"{urls.canonical(onward.url)} >{digest(self.key, len(history))}"
         repeatable = sent.method in ("GET", "HEAD") and not sent.dont_filter
         return attrs.evolve(
             self.after(history=history, filtered=self.state.filtered and repeatable, resends=0),
-            key=f"{urls.canonical(onward.url)} >{digest(self.key, len(history))}",
+            key=self.key if self.kind.is_awaited else key,
             url=onward.url,
             host=urls.host_of(onward.url),
-            rank=first_rank(priority_of(self.rank)),
-            parent=self.key,
+            rank=first_rank(priority_of(self.rank)) if self.kind.is_page else self.rank,
+            parent=self.parent if self.kind.is_awaited else self.key,
             details=details_of(onward),
         )
 
@@ -237,6 +241,11 @@ def former_key(key: str, url: str) -> str | None:
         return None
     former = urls.canonical_in_session(url) + key[len(url_of(key)) :]
     return former if former != key else None
+
+
+def awaited_key(worker: str | None, number: int) -> str:
+    """It names the worker that waits, and tells nothing of the request, which may be a login."""
+    return f"awaited {worker or 0} {number}"
 
 
 def url_of(key: str) -> str:

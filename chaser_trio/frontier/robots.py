@@ -3,7 +3,7 @@
 import attrs
 
 from chaser_trio import urls
-from chaser_trio.frontier.queued import URGENT, AttemptState, QueuedRequest, first_rank
+from chaser_trio.frontier.queued import ROBOTS_RANK, AttemptState, QueuedRequest
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.robots import RobotsFile, RobotsRules, robots_text
@@ -34,7 +34,7 @@ def robots_request(wanted_by: QueuedRequest) -> QueuedRequest:
         wanted_by,
         key=f"{origin}/robots.txt robots",
         url=f"{origin}/robots.txt",
-        rank=first_rank(URGENT),
+        rank=ROBOTS_RANK,
         parent=None,
         details="",
         state=AttemptState(robots_for=origin, filtered=False),

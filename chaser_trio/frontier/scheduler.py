@@ -12,7 +12,7 @@ from itertools import count
 import attrs
 
 from chaser_trio.config import Bounds
-from chaser_trio.frontier.queued import URGENT, QueuedRequest, priority_of
+from chaser_trio.frontier.queued import ROBOTS_RANK, URGENT, QueuedRequest, priority_of
 from chaser_trio.policy.throttle import Politeness, ThrottleState
 
 QueueEntry = tuple[int, int, QueuedRequest]  # rank, then order of arrival
@@ -33,6 +33,11 @@ class Host:
     behind: int = 0  # requests in the database alone
     floor: tuple[int, int] = (0, 0)  # none of those sorts before this, and all in front do
     place: tuple[float, int, "Host"] | None = None  # its live entry in a heap; others are stale
+
+    @property
+    def next_is_page(self) -> bool:
+        """All other kinds of request come first, and are never in the database alone."""
+        return not self.front or self.front[0][2].kind.is_page
 
     def push(self, entry: QueueEntry, room: int) -> None:
         heappush(self.front, entry)
@@ -78,7 +83,7 @@ class Scheduler:
     def add(self, entry: QueueEntry, now: float) -> None:
         host = self.host(entry[2].host)
         self.pending += 1
-        if host.behind and entry[:2] >= host.floor:
+        if host.behind and entry[:2] >= host.floor and entry[2].kind.is_page:
             host.behind += 1
         else:
             host.push(entry, self.room)
@@ -138,8 +143,8 @@ class Scheduler:
                 self._rest(host, now)
             return
         self._idle.pop(host.name, None)
-        priority = priority_of(host.front[0][0] if host.front else host.floor[0])
-        gated = host.awaited and priority != URGENT
+        rank = host.front[0][0] if host.front else host.floor[0]
+        gated, priority = host.awaited and rank != ROBOTS_RANK, priority_of(rank)
         if gated or host.sending or host.in_flight >= self._politeness.slots(host.throttle):
             host.place = None
             return

@@ -88,17 +88,23 @@ class FrontierStore(Protocol):
     def admit(self, queued: QueuedRequest) -> None:
         """Queue it, unless its key has been admitted before."""
 
+    def admit_awaited(self, queued: QueuedRequest) -> None:
+        """Queue it for this worker alone. It is never stored, and `finish` ends it at once."""
+
     def refuse(self, queued: QueuedRequest, reason: str) -> None:
         """Record a skip, unless the key is known. A later `admit` still succeeds."""
 
     def seeded(self) -> None:
         """This worker has admitted all its seeds."""
 
-    async def lease(self, wanted: int, *, reserved: int = 0) -> LeaseBatch:
+    async def lease(
+        self, wanted: int, *, pages: int | None = None, reserved: int = 0
+    ) -> LeaseBatch:
         """Grant requests of hosts that are due.
 
-        Hosts with nothing in flight come first, and the last `reserved` of those wanted go only to
-        them. Then it goes by priority, by the fewest in flight, and host by host in turn.
+        What others wait for comes first, and at most `pages` are pages. Of those, hosts with
+        nothing in flight come first, and only they get the last `reserved` of those wanted. Then it
+        goes by priority, by the fewest in flight, and host by host in turn.
 
         A host is due when it has a free slot, is not paused, and its gap has passed since `sent`.
         A host with a gap grants nothing more until the last request is `sent` or released. Requests

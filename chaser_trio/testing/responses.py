@@ -1,8 +1,10 @@
 """Testing one callback on one page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 
 from chaser_trio import urls
+from chaser_trio.engine import Engine
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.headers import Headers
 from chaser_trio.logs import Log
@@ -10,9 +12,11 @@ from chaser_trio.policy.scope import Provenance
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Response
 from chaser_trio.settings import Settings
+from chaser_trio.testing.web import FakeWeb
 from chaser_trio.trappers.callbacks import Follow, PageContext, feed
 from chaser_trio.trappers.driver import driver_for
 from chaser_trio.trappers.trapper import Trapper
+from chaser_trio.trappers.waiting import current_requester
 
 
 def FakeResponse(
@@ -47,9 +51,16 @@ def plain_seed(url: str) -> QueuedRequest:
 
 
 async def assert_items(
-    trapper: Trapper, response: Response, expected: Sequence[object]
+    trapper: Trapper,
+    response: Response,
+    expected: Sequence[object],
+    *,
+    web: FakeWeb | Mapping[str, object] | None = None,
 ) -> list[Request]:
-    """Assert that the response's callback gives these items, and return the requests it made."""
+    """Assert that the response's callback gives these items, and return the requests it made.
+
+    What the callback fetches is answered by `web`, which is a `FakeWeb` or the pages for one.
+    """
     __tracebackhide__ = True
     items: list[object] = []
     requests: list[Request] = []
@@ -73,7 +84,33 @@ async def assert_items(
     context = PageContext(
         queued, scope, None, lambda results: feed(results, accept), unclaimed, Log()
     )
-    await driver.handle(response, context)
+    handle = partial(driver.handle, response, context)
+    await (handle() if web is None else _within_a_crawl(handle, trapper, response, web))
     if items != list(expected):
         raise AssertionError(f"the callback gave\n  {items!r}\nand not\n  {list(expected)!r}")
     return requests
+
+
+async def _within_a_crawl(
+    handle: Callable[[], Awaitable[None]],
+    trapper: Trapper,
+    response: Response,
+    web: FakeWeb | Mapping[str, object],
+) -> None:
+    """Run it as the `start_requests` of a crawl that keeps nothing and never waits."""
+
+    async def start_requests() -> None:
+        current_requester().urljoin = response.urljoin
+        await handle()
+
+    engine = Engine(
+        transport=web if isinstance(web, FakeWeb) else FakeWeb(web),
+        frontier_db=None,
+        cache_dir=None,
+        cache_mode="http",
+        download_delay=0,
+        max_retries=0,
+    )
+    await engine.run(
+        Trapper(start_requests=start_requests, handle_statuses=trapper.handle_statuses)
+    )

@@ -34,6 +34,15 @@ class Driver:
         self.trapper = trapper
         self.trusts_seeds = not hasattr(trapper, UNTRUSTED)
 
+    @property
+    def first_start_url(self) -> str | None:
+        """What URLs are relative to where there is no page, if the seeds are in a list."""
+        seeds: object = self.trapper.start_urls
+        first = seeds[0] if isinstance(seeds, list | tuple) and seeds else seeds
+        if isinstance(first, str):
+            first = Request(first)
+        return first.url if isinstance(first, Request) else None
+
     def config(self, settings: Settings) -> TrapperConfig:
         return TrapperConfig(
             name=self.trapper.name,

@@ -3,14 +3,16 @@
 import inspect
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.logs import bound_logger
+from chaser_trio.request import Request, RequestOptions
 from chaser_trio.response import Failure, Response
 from chaser_trio.runtime import plain_or_async
 from chaser_trio.settings import SettingValues
 from chaser_trio.trappers.extensions import Hook, Stages, UserTransport
+from chaser_trio.trappers.waiting import current_requester, request_for
 
 if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
@@ -46,6 +48,14 @@ class Trapper:
     transport: UserTransport | None = None
     """Replaces the network, unless the engine has a transport."""
 
+    def __init_subclass__(cls, **options: object) -> None:
+        """A `fetch` or `download` of the user's own stays, also in a base that comes after ours."""
+        super().__init_subclass__(**options)
+        for name in ("fetch", "download"):
+            owners = [base for base in cls.__mro__ if name in vars(base)]
+            if len(owners) > 1 and owners[0] is Trapper:
+                setattr(cls, name, vars(owners[1])[name])
+
     def __init__(self, **attributes: object) -> None:
         super().__init__()
         known = {name for name in dir(type(self)) if not name.startswith("_")}
@@ -78,3 +88,13 @@ class Trapper:
 
     def on_error(self, failure: Failure) -> Any:
         """The errback of requests that name none."""
+
+    async def fetch(
+        self, target: str | Request, *, reuse: bool = False, **options: Unpack[RequestOptions]
+    ) -> Response:
+        """Send a request as politely as any other, and wait for its response.
+
+        A URL is relative to the page being parsed. With `reuse`, equal requests share one answer.
+        Raises `FetchFailed` for what an errback would get.
+        """
+        return await current_requester().fetch(request_for(target, options), reuse=reuse)

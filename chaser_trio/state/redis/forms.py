@@ -9,7 +9,9 @@ import attrs
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.queued import (
     RANKS_PER_PRIORITY,
+    ROBOTS_RANK,
     URGENT,
+    AttemptState,
     QueuedRequest,
     former_key,
     unpack,
@@ -40,6 +42,7 @@ def terms(config: CrawlConfig) -> dict[str, JsonValue]:
         "max_pages": config.settings.max_pages or False,
         "ranks_per_priority": RANKS_PER_PRIORITY,
         "urgent": URGENT,
+        "robots_rank": ROBOTS_RANK,
         "suspect_deaths": SUSPECT_DEATHS,
         "fatal_deaths": FATAL_DEATHS,
         "fatal_outcome": flat_outcome(fatal),
@@ -64,6 +67,13 @@ def flat_request(queued: QueuedRequest) -> Sequence[JsonValue]:
         former_key(queued.key, queued.url) or False,
         queued.is_asked_for,
     )
+
+
+def flat_place(queued: QueuedRequest) -> Sequence[JsonValue]:
+    """An awaited request's place in its host's queue, without its URL, headers or body."""
+    nothing = attrs.evolve(queued.provenance, seed="", authorization=None)
+    bare = attrs.evolve(queued, url=queued.key, parent=None, details="", provenance=nothing)
+    return flat_request(attrs.evolve(bare, state=AttemptState(kind=queued.kind.name)))
 
 
 def request_of(granted: Answer) -> QueuedRequest:

@@ -2,7 +2,7 @@
 
 Plain methods only note an operation, and the next async call sends all that is noted in one
 script. If the server has taken this worker for dead, its leases have expired and others have those
-requests. It is then granted nothing until it has ended them all, so it never holds one key twice.
+requests. It is then granted no page until it has ended them all, so it never holds one twice.
 """
 
 import json
@@ -30,6 +30,7 @@ from chaser_trio.state.redis.forms import (
     Answer,
     cookie_of,
     flat_outcome,
+    flat_place,
     flat_request,
     request_of,
     text_of,
@@ -61,6 +62,7 @@ class RedisStore:
         self._finished: list[Operation] = []  # these wait for `commit`
         self._finished_leases = 0
         self._leased: set[str] = set()
+        self._awaited: dict[str, QueuedRequest] = {}
         self._expired = False
         self._skipped: Counter[str] = Counter()
         self._duplicates = 0
@@ -148,6 +150,8 @@ class RedisStore:
         self._expired = self._is_stale = True
         self._finished, self._finished_leases = [], 0
         self._hosts.forget_jars()
+        for key in self._awaited.keys() - self._leased:  # the server has taken them off its queues
+            self.admit_awaited(self._awaited[key])
 
     def admit(self, queued: QueuedRequest) -> None:
         if not (self._noted and self._noted[-1][0] == "admit"):
@@ -155,19 +159,30 @@ class RedisStore:
             self._noted.append(("admit", self._admissions))
         self._admissions.append(flat_request(queued))
 
+    def admit_awaited(self, queued: QueuedRequest, wait: float = 0) -> None:
+        self._awaited[queued.key] = queued
+        self._noted.append(("await", flat_place(queued), wait))
+
+    def _withdraw(self, queued: QueuedRequest) -> None:
+        del self._awaited[queued.key]
+        self._noted.append(("withdraw", queued.key))
+
     def refuse(self, queued: QueuedRequest, reason: str) -> None:
         self._noted.append(("refuse", flat_request(queued), Outcome("skipped", reason).reason))
 
     def seeded(self) -> None:
         self._noted.append(("seeded",))
 
-    async def lease(self, wanted: int, *, reserved: int = 0) -> LeaseBatch:
+    async def lease(
+        self, wanted: int, *, pages: int | None = None, reserved: int = 0
+    ) -> LeaseBatch:
         if self._expired and not self._leased:
             self._expired, self._is_stale = False, True
-        wanted = 0 if self._expired else wanted
+        pages = 0 if self._expired else wanted if pages is None else pages
+        wanted = wanted if self._awaited else pages
         may_gain = wanted and (self._was_filled or self._clock() >= self._wake_at)
         if self._noted or self._has_news or self._is_stale or may_gain:
-            grant = await self._lease(wanted, reserved)
+            grant = await self._lease(wanted, pages, reserved)
         else:
             grant = self._latest
         skipped, self._skipped = self._skipped, Counter()
@@ -177,15 +192,17 @@ class RedisStore:
             wake_in = 0
         return attrs.evolve(grant, wake_in=wake_in, skipped=skipped, duplicates=duplicates)
 
-    async def _lease(self, wanted: int, reserved: int) -> LeaseBatch:
+    async def _lease(self, wanted: int, pages: int, reserved: int) -> LeaseBatch:
         asked_at, leased = self._clock(), len(self._leased)
         has_news = self._has_news or bool(self._noted)
         self._is_stale = self._has_news = False
-        result = await self._ask("lease", wanted, reserved, leased, self._finished_leases, has_news)
-        requests = [request_of(flat) for flat in result["requests"]]
+        result = await self._ask(
+            "lease", wanted, pages, reserved, leased, self._finished_leases, has_news
+        )
+        requests = [self._awaited.get(flat[0]) or request_of(flat) for flat in result["requests"]]
         self._hosts.hold_slots(queued.host for queued in requests)
         self._leased.update(queued.key for queued in requests)
-        self._was_filled = len(requests) >= wanted - reserved
+        self._was_filled = len(requests) >= min(pages, wanted - reserved)
         wake_in = result["wake_in"]
         self._wake_at = float("inf") if wake_in is False else self._clock() + wake_in
         self._latest = LeaseBatch(
@@ -218,8 +235,12 @@ class RedisStore:
         self._noted.append(("release", queued.key, queued.host, pause, spent, *terms))
 
     def put_back(self, queued: QueuedRequest, wait: float) -> None:
-        self._leased.remove(queued.key)
-        self._noted.append(("put_back", queued.key, queued.packed(), wait))
+        self._leased.discard(queued.key)
+        if queued.kind.is_awaited:
+            self._withdraw(queued)
+            self.admit_awaited(queued, wait)
+        else:
+            self._noted.append(("put_back", queued.key, queued.packed(), wait))
 
     async def land(self, queued: QueuedRequest, key: str) -> bool:
         known = await self._ask("land", queued.key, key, former_key(key, queued.url) or False)
@@ -229,16 +250,21 @@ class RedisStore:
         return known is not False
 
     def finish(self, queued: QueuedRequest, outcome: Outcome) -> None:
-        self._leased.remove(queued.key)
+        self._leased.discard(queued.key)
         self._is_stale |= not self._leased  # the crawl may be over, or a suspect may be had
-        if not self._expired:
+        if queued.kind.is_awaited:
+            self._withdraw(queued)
+        elif not self._expired:
             packed = outcome.state == "failed" and queued.packed()
             ending = (flat_outcome(outcome), packed, queued.landed or False, outcome.is_duplicate)
             self._finished.append(("finish", queued.key, *ending))
             self._finished_leases += 2 if queued.landed else 1
 
     def redirect(self, queued: QueuedRequest, outcome: Outcome, hop: QueuedRequest) -> None:
-        self._leased.remove(queued.key)
+        if queued.kind.is_awaited:
+            self.put_back(hop, 0)
+            return
+        self._leased.discard(queued.key)
         ending = (flat_outcome(outcome), not queued.kind.is_page)
         self._noted.append(("redirect", queued.key, *ending, flat_request(hop)))
 
@@ -251,7 +277,7 @@ class RedisStore:
         self._noted.append(("await_robots", flat_request(queued), origin, self._clock(), probe))
 
     def put_robots(self, queued: QueuedRequest, file: RobotsFile) -> None:
-        self._leased.remove(queued.key)
+        self._leased.discard(queued.key)
         origin = str(queued.state.robots_for)
         robots: JsonValue = {
             "file": text_of(file),

@@ -75,6 +75,9 @@ class SqliteStore:
     def admit(self, queued: QueuedRequest) -> None:
         self._consider(queued, None)
 
+    def admit_awaited(self, queued: QueuedRequest) -> None:
+        self._queue(queued)
+
     def refuse(self, queued: QueuedRequest, reason: str) -> None:
         self._consider(queued, reason)
 
@@ -116,14 +119,17 @@ class SqliteStore:
         self._db.put_url(order, queued, "pending")
         self._scheduler.add((queued.rank, order, queued), self._clock())
 
-    async def lease(self, wanted: int, *, reserved: int = 0) -> LeaseBatch:
+    async def lease(
+        self, wanted: int, *, pages: int | None = None, reserved: int = 0
+    ) -> LeaseBatch:
         await self._confirm()
         await self._db.write_if_many()
         scheduler, now = self._scheduler, self._clock()
         requests: list[tuple[QueuedRequest, ThrottleState]] = []
-        allowed = min(wanted, self._pages_left - self._in_flight)
-        while (host := scheduler.next_host(now)) and len(requests) < allowed:
-            if host.in_flight and len(requests) >= wanted - reserved:
+        most_pages = min(wanted if pages is None else pages, self._pages_left - self._in_flight)
+        while (host := scheduler.next_host(now)) and len(requests) < wanted:
+            most = min(most_pages, wanted - reserved) if host.in_flight else most_pages
+            if host.next_is_page and len(requests) >= most:
                 break
             if host.front:
                 _, order, queued = scheduler.take(host, now)

@@ -41,7 +41,7 @@ local function exchange(operations)
   if caller.recovering then remove_worker(me, false) end
   expired = expired or caller.recovering
   if expired and operations[#operations][1] == "lease" then -- it has yet to end its old leases
-    operations[#operations] = { "lease", 0, 0, 0, 0, true }
+    operations[#operations] = { "lease", 0, 0, 0, 0, 0, true }
   end
   local result = perform(operations)
   if expired then call("ZADD", WORKERS, now + caller.lease, me) end

@@ -25,7 +25,8 @@ local function host_named(name)
     in_flight = 0,
     sending = false, -- the key of the request whose start the next gap counts from
     awaited = {}, -- the set of origins whose robots.txt is on its way
-    ready = false, -- its member of READY, and the score of that
+    ready = false, -- its member of a ready set, that set's worker if any, and its score
+    ready_for = false,
     score = false,
     waiting = false, -- its score in WAITING
   }
@@ -88,7 +89,7 @@ local function next_of(name, host)
   local member, rank = first(queue_of(name))
   if not member then return end
   local priority = -math.floor(rank / caller.ranks_per_priority)
-  if next(host.awaited) and priority ~= caller.urgent then return end
+  if next(host.awaited) and rank ~= caller.robots_rank then return end
   return unnumbered(member), priority
 end
 
@@ -98,9 +99,22 @@ local function precedence(host, priority)
   return (is_busy and 2 ^ 42 or 0) - priority * 2 ^ 10 + math.min(host.in_flight, 1023)
 end
 
+-- A host whose next request is awaited is ready for the worker that waits, and for no other.
+local function waiter_of(key)
+  return key and key:match("^awaited (%x+) ") or false
+end
+
+local function ready_set_of(worker)
+  return worker and key_of("ready:" .. worker) or READY
+end
+
+local function wake_ups_of(worker)
+  return key_of("bell:" .. worker) -- a list that the worker waits on
+end
+
 local function leave_ready(host)
-  if host.ready then call("ZREM", READY, host.ready) end
-  host.ready, host.score = false, false
+  if host.ready then call("ZREM", ready_set_of(host.ready_for), host.ready) end
+  host.ready, host.ready_for, host.score = false, false, false
 end
 
 -- Put a host where it now belongs. If that is where it is, it keeps its turn.
@@ -113,12 +127,14 @@ local function place(name)
     host.waiting = waiting
     if waiting then call("ZADD", WAITING, waiting, name) else call("ZREM", WAITING, name) end
   end
-  if score ~= host.score then
+  local worker = score and waiter_of(key)
+  if score ~= host.score or worker ~= (host.ready_for or false) then
     leave_ready(host)
     if score then
       meta.turn = meta.turn + 1
-      host.ready, host.score = numbered(meta.turn, name), score
-      call("ZADD", READY, score, host.ready)
+      host.ready, host.ready_for, host.score = numbered(meta.turn, name), worker, score
+      call("ZADD", ready_set_of(worker), score, host.ready)
+      if worker and worker ~= me then call("RPUSH", wake_ups_of(worker), 1) end
     end
   end
 end
@@ -145,12 +161,13 @@ end
 local function next_request()
   while true do
     place_changed_hosts()
-    local member = first(READY)
+    local member = first(ready_set_of(me)) or first(READY)
     if not member then return end
     local name = unnumbered(member)
     local host = changing(name)
     local key = due(host) <= now and next_of(name, host)
-    if key then return key end -- else it was placed under other settings, or before a restart
+    -- If not, it was placed under other settings, or before a restart.
+    if key and (waiter_of(key) or me) == me then return key end
   end
 end
 

@@ -152,6 +152,26 @@ function ops.redirect(key, outcome, leaves_no_record, hop)
   end
 end
 
+-- An awaited request has only a place in its host's queue here. Its worker keeps the rest.
+local function awaited_by(worker)
+  return key_of("awaited:" .. worker)
+end
+
+function ops.withdraw(key)
+  local record = call("SREM", awaited_by(waiter_of(key)), key) == 1 and record_of(key)
+  if not record then return end
+  if call("HDEL", LEASES, key) == 0 then dequeue(record) end
+  erase(record)
+end
+
+function ops.await(request, wait)
+  if call("SADD", awaited_by(me), request[1]) == 0 then return end
+  local record = new_record(request)
+  put(record)
+  host_named(record.host).site = record.site
+  enqueue(record, wait)
+end
+
 local function robots_of(origin)
   local robots = load(ROBOTS, origin)
   return robots and (robots.readable or robots.run == meta.run) and robots

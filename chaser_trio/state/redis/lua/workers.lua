@@ -6,10 +6,6 @@ local SEEDING = key_of("seeding") -- those that have more seeds
 local IDLE = key_of("hungry") -- those that got less than they wanted, the least busy first
 local ALONE = key_of("alone") -- worker -> the suspect that is all it is working on
 
-local function wake_ups_of(worker)
-  return key_of("bell:" .. worker) -- a list that the worker waits on
-end
-
 local function wake(count)
   for worker in pairs(as_table(call("ZPOPMIN", IDLE, count))) do
     call("RPUSH", wake_ups_of(worker), 1)
@@ -48,6 +44,7 @@ local function remove_worker(worker, died)
   for key, holder in pairs(read_hash(LEASES)) do
     if holder == worker then take_back(key, died, suspect) end
   end
+  for _, key in ipairs(call("SMEMBERS", awaited_by(worker))) do ops.withdraw(key) end
   call("ZREM", WORKERS, worker)
   call("ZREM", IDLE, worker)
   call("SREM", SEEDING, worker)
@@ -121,19 +118,21 @@ local function pages_left()
   return caller.max_pages and caller.max_pages - meta.pages_spent or math.huge
 end
 
--- A worker that meets a suspect gets nothing more until it holds no lease.
-local function grant_up_to(count, to_busy_hosts, held)
+-- A worker that meets a suspect gets no other page until it holds no lease. What pages wait for,
+-- which is transient and comes first, it gets all the same.
+local function grant_up_to(count, pages, to_busy_hosts, held)
   local requests = {}
   if held == 0 then
     call("HDEL", ALONE, me)
   elseif call("HEXISTS", ALONE, me) == 1 then
-    return requests
+    pages = 0
   end
   while #requests < count do
     local key = next_request()
     if not key then break end
     local record = record_of(key)
-    if #requests >= to_busy_hosts and host_named(record.host).in_flight > 0 then break end
+    local most = host_named(record.host).in_flight > 0 and math.min(pages, to_busy_hosts) or pages
+    if not record.transient and #requests >= most then break end
     local is_suspect = (record.deaths or 0) >= caller.suspect_deaths
     if is_suspect and held + #requests > 0 then break end
     requests[#requests + 1] = grant(record)
@@ -147,24 +146,24 @@ end
 
 -- `finished` of the caller's leases only wait for its next commit. `has_news` is true if it
 -- has changed anything; without news a call wakes nobody, or two workers would do so for ever.
-function ops.lease(wanted, reserved, held, finished, has_news)
+function ops.lease(wanted, pages, reserved, held, finished, has_news)
   call("ZREM", IDLE, me)
   promote_what_is_due()
   local share = fair_share(held)
-  local allowed = math.min(wanted, share, pages_left() - call("HLEN", SLOTS))
-  local requests = grant_up_to(allowed, wanted - reserved, held)
+  local allowed = math.min(pages, share, pages_left() - call("HLEN", SLOTS))
+  local requests = grant_up_to(wanted, allowed, wanted - reserved, held)
   place_changed_hosts()
 
   local wake_at = next_due()
   local exhausted = meta.pending == 0 and call("HLEN", LEASES) == finished
     and call("EXISTS", SEEDING, RETRYING) == 0
-  local gave_way = share < wanted and #requests >= share
+  local gave_way = share < pages and #requests >= share
   if (exhausted and finished == 0) or pages_left() <= 0 then
     if has_news then wake(call("ZCARD", IDLE)) end
   elseif (has_news or gave_way or #requests > 0) and (wake_at or first(READY)) then
     wake(1)
   end
-  if #requests < wanted then -- the fraction lets equals take turns
+  if #requests < pages then -- the fraction lets equals take turns
     call("ZADD", IDLE, held + #requests + now / 1e10, me)
   end
   return {

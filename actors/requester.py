@@ -1,0 +1,140 @@
+"""The parser's side of a request that the user's code waits for."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+import anyio
+import anyio.lowlevel
+import attrs
+from cachetools import LRUCache
+
+from chaser_trio.actors import messages as m
+from chaser_trio.actors.channels import Address
+from chaser_trio.actors.watchdog import Watch
+from chaser_trio.config import CrawlConfig
+from chaser_trio.errors import CrawlIsOver, FetchFailed
+from chaser_trio.frontier import kinds
+from chaser_trio.frontier.admission import awaited_request, seed_provenance
+from chaser_trio.frontier.queued import QueuedRequest, details_of, identity
+from chaser_trio.policy.scope import Provenance
+from chaser_trio.request import Request
+from chaser_trio.response import Response
+from chaser_trio.trappers.driver import Driver
+from chaser_trio.trappers.waiting import requesting_through
+
+REUSED_BYTES = 16 << 20
+BYTES_BESIDE_THE_BODY = 4 << 10
+
+
+class SharedAnswers:
+    """For `reuse`: equal requests share one answer, while it is on its way and afterwards."""
+
+    def __init__(self) -> None:
+        self.answers: LRUCache[str, m.Page] = LRUCache(REUSED_BYTES, self._size)
+        self.on_their_way: dict[str, _Shared] = {}
+
+    def keep(self, key: str, page: m.Page) -> None:
+        """A failure that may pass is not kept, so a later callback tries again."""
+        status = page.outcome.status
+        is_lasting = page.outcome.state == "skipped" or (status and status < 500 and status != 429)
+        if is_lasting and self._size(page) <= REUSED_BYTES:
+            self.answers[key] = page
+
+    @staticmethod
+    def _size(page: m.Page) -> int:
+        return page.size + BYTES_BESIDE_THE_BODY
+
+
+@attrs.define
+class _Shared:
+    ended: anyio.Event = attrs.Factory(anyio.Event)
+    page: m.Page | None = None  # still None afterwards if the one who asked was cancelled
+
+
+@attrs.frozen
+class ParserContext:
+    """What all code that the parser runs for one trapper has in common."""
+
+    config: CrawlConfig
+    frontier: Address[m.ToFrontier]
+    shared: SharedAnswers
+    index: int
+    driver: Driver
+
+
+class Requester:
+    """Asks the frontier on behalf of one page, or, without one, of `start_requests`."""
+
+    kind = kinds.FETCH
+
+    def __init__(
+        self, context: ParserContext, page: m.Page | None = None, watch: Watch | None = None
+    ) -> None:
+        self._context, self._page, self._watch = context, page, watch
+        self.urljoin: Callable[[str], str] = self._urljoin
+        self.was_stopped = False
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """If the crawl stops while the block waits for a request, the block is cancelled."""
+        with anyio.CancelScope() as self._scope, requesting_through(self):
+            yield
+
+    async def fetch(self, request: Request, *, reuse: bool = False) -> Response:
+        """Raises `FetchFailed` for what an errback would get."""
+        context = self._context
+        request = request.replace(callback=None, errback=None)
+        request = context.driver.named(request, context.config.settings)
+        with self._waiting():
+            page = await (self._ask_once(request) if reuse else self._ask(request))
+        if page.outcome.state != "done" or not page.response:
+            raise FetchFailed(page.failure())
+        is_anothers = reuse and page.response.meta != request.meta
+        return page.response.replace(request=request) if is_anothers else page.response
+
+    async def _ask_once(self, request: Request) -> m.Page:
+        shared, without_meta = self._context.shared, request.replace(meta=None)
+        key = f"{identity(request, self._context.index)} {details_of(without_meta)}"
+        while other := shared.on_their_way.get(key):
+            await other.ended.wait()
+            if other.page:
+                return other.page
+        if page := shared.answers.get(key):
+            return page
+        own = shared.on_their_way[key] = _Shared()
+        try:
+            own.page = await self._ask(request)
+            shared.keep(key, own.page)
+            return own.page
+        finally:
+            del shared.on_their_way[key]
+            own.ended.set()
+
+    async def _ask(self, request: Request) -> m.Page:
+        parent = self._page.queued if self._page else None
+        provenance = self._provenance(request, parent)
+        queued = awaited_request(self._context.config, request, self.kind, provenance, parent)
+        if page := await self._context.frontier.ask(m.Fetch(queued)):
+            return page
+        self.was_stopped = True
+        self._scope.cancel()
+        await anyio.lowlevel.checkpoint()
+        raise CrawlIsOver  # in an asyncio task that the scope does not reach
+
+    def _provenance(self, request: Request, parent: QueuedRequest | None) -> Provenance:
+        if parent:
+            return attrs.evolve(parent.provenance, followed=False)
+        driver = self._context.driver
+        provenance = seed_provenance(request, self._context.index, trusted=driver.trusts_seeds)
+        if start := driver.first_start_url:  # credentials in the settings are for its origin
+            return attrs.evolve(provenance, seed=start, authorization=None)
+        return provenance
+
+    def _urljoin(self, reference: str) -> str:
+        if self._page and self._page.response:
+            return self._page.response.urljoin(reference)
+        base = self._page.queued.url if self._page else self._context.driver.first_start_url
+        return Response(url=base).urljoin(reference) if base else reference
+
+    def _waiting(self) -> AbstractContextManager[None]:
+        return self._watch.excused() if self._watch else nullcontext()

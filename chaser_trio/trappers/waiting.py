@@ -1,0 +1,56 @@
+"""How `Trapper.fetch` finds the crawl that it belongs to.
+
+One trapper runs many callbacks at once, and may take part in several crawls. So the way to the
+frontier is kept in a context variable, which the tasks that a callback starts inherit.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Protocol
+
+from chaser_trio.errors import InvalidRequest
+from chaser_trio.request import Request, RequestOptions
+from chaser_trio.response import Response
+
+
+class Requester(Protocol):
+    """Sends the requests that one callback, one `start_requests` or one login waits for."""
+
+    urljoin: Callable[[str], str]
+
+    async def fetch(self, request: Request, *, reuse: bool = False) -> Response:
+        """Raises `FetchFailed` for what an errback would get."""
+
+
+_current: ContextVar[Requester | None] = ContextVar("requester", default=None)
+
+
+@contextmanager
+def requesting_through(requester: Requester) -> Iterator[None]:
+    """Let the user's code in the block wait for requests."""
+    token = _current.set(requester)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def current_requester() -> Requester:
+    """Raises `InvalidRequest` outside the code that may wait for requests."""
+    if requester := _current.get():
+        return requester
+    raise InvalidRequest(
+        "a request can be awaited only in a callback, an errback, start_requests or a login; "
+        "in assert_items, give it a web= to answer from"
+    )
+
+
+def request_for(target: str | Request, options: RequestOptions) -> Request:
+    """A URL is relative to the page being parsed."""
+    if isinstance(target, Request):
+        return target.replace(**options) if options else target
+    if not isinstance(target, str):
+        hint = "; did a selector match nothing?" if target is None else ""
+        raise InvalidRequest(f"a URL or a Request is needed, not {type(target).__name__}{hint}")
+    return Request(current_requester().urljoin(target), **options)
