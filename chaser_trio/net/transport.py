@@ -6,7 +6,7 @@ no connection in doubt. The browser times itself, since a wait for a free page m
 """
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Protocol
 
 import attrs
@@ -18,6 +18,8 @@ from chaser_trio.storable import JsonValue
 if TYPE_CHECKING:
     import httpx
     from playwright.async_api import Page
+
+LocalStorage = Mapping[str, Mapping[str, str]]  # by origin, as in `https://a.example:8443`
 
 
 async def _do_nothing() -> None:
@@ -33,6 +35,8 @@ class BrowserOptions:
     screenshot: bool = False
     capture_json: bool = False
     interact: Callable[["Page"], Awaitable[object]] | None = None
+    session: str = ""  # pages share cookies, storage and Chromium's cache only within one
+    local_storage: LocalStorage = attrs.field(factory=dict, repr=False)
 
 
 @attrs.frozen(kw_only=True)
@@ -74,6 +78,8 @@ class HttpResponse:
     # From the browser only.
     url: str | None = None  # where the page ended up, if its scripts or `interact` moved it
     cookies: tuple[Cookie, ...] = ()  # set or changed there; a deleted one has expired
+    # With a session: all that the page's own origin held at the end.
+    local_storage: LocalStorage = attrs.field(factory=dict, repr=False)
     interacted: bool = False
     rendering: float = 0  # seconds that were the browser's, and say nothing of the host
     screenshot: bytes | None = None

@@ -23,6 +23,7 @@ from chaser_trio.net.browser.interception import (
 )
 from chaser_trio.net.browser.rules import PageRules
 from chaser_trio.net.browser.sockets import Relay
+from chaser_trio.net.browser.storage import StorageSync
 from chaser_trio.net.browser.tabs import CLEANUP_SECONDS, Tab
 from chaser_trio.net.connect import Connector
 from chaser_trio.net.transport import HttpResponse
@@ -43,8 +44,9 @@ class Rendering:
         self, tab: Tab, rules: PageRules, fetch: Fetch, connector: Connector | None
     ) -> None:
         self._tab, self._page, self._rules, self._connector = tab, tab.page, rules, connector
-        self._interceptor = Interceptor(tab.session, rules, fetch)
+        self._interceptor = Interceptor(tab.devtools, rules, fetch)
         self._cookies = CookieSync(tab.page.context, rules)
+        self._storage = StorageSync(tab, rules)
         self._ended: asyncio.Future[HttpResponse] = asyncio.get_running_loop().create_future()
         self._tasks: set[asyncio.Task[None]] = set()
         self._activity = Activity(tab.page)
@@ -53,10 +55,12 @@ class Rendering:
     async def render(self) -> HttpResponse:
         """The page as its scripts left it, or what it navigated to. Raises `FetchError`."""
         try:
+            await asyncio.wait_for(self._storage.copy_in(), self._rules.settings.timeout)
             with self._listening():
                 self._start(self._steps())
                 response = await self._ending()
-            cookies = await asyncio.wait_for(self._cookies.changes(), CLEANUP_SECONDS)
+            async with asyncio.timeout(CLEANUP_SECONDS):
+                cookies, local_storage = await self._cookies.changes(), await self._storage.left()
         except TimeoutError:
             detail = f"the page was still {self._doing} after {self._rules.settings.timeout:g} s"
             raise FetchError(Fault.BROWSER, detail) from None
@@ -70,6 +74,7 @@ class Rendering:
             headers=response.headers.without(["set-cookie"]) | set_cookies,
             private=first.private,
             cookies=cookies,
+            local_storage=local_storage,
             fetched_json=tuple(self._interceptor.fetched_json),
             interacted=self._interceptor.interacting,
         )
@@ -83,7 +88,7 @@ class Rendering:
     @contextmanager
     def _listening(self) -> Iterator[None]:
         listeners: list[tuple[Page | CDPSession, str, Callable[..., None]]] = [
-            (self._tab.session, "Fetch.requestPaused", self._on_paused),
+            (self._tab.devtools, "Fetch.requestPaused", self._on_paused),
             (self._page, "request", self._activity.on_request),
             (self._page, "response", self._activity.on_response),
             (self._page, "requestfinished", self._activity.on_end),
@@ -142,7 +147,7 @@ class Rendering:
 
     async def _set_user_agent(self, user_agent: str) -> None:
         if user_agent != self._tab.user_agent:
-            await self._tab.session.send(
+            await self._tab.devtools.send(
                 "Emulation.setUserAgentOverride", {"userAgent": user_agent}
             )
             self._tab.user_agent = user_agent

@@ -1,7 +1,7 @@
 """A bounded set of pages, each with a context of its own, so that none sees another's cookies.
 
 A page goes back to the pool only when it is blank and has just answered. Any other is closed, and
-if it will not close, the whole browser is replaced.
+if it will not close, the whole browser is replaced. A page serves one session all its life.
 """
 
 import asyncio
@@ -21,14 +21,16 @@ OPENING_SECONDS = 30
 CLEANUP_SECONDS = 5  # for a page to go blank, or to close
 
 
-@attrs.define
+@attrs.define(eq=False)
 class Tab:
     """A page, with its own context and its DevTools session."""
 
     chromium: Chromium
     page: Page
-    session: CDPSession
+    devtools: CDPSession
+    session: str
     uses_left: int
+    is_used: bool = False
     user_agent: str = ""
     on_socket: Callable[[WebSocketRoute], None] | None = None
 
@@ -37,23 +39,25 @@ class Tabs:
     """At most `most` tabs, each good for `uses` renderings. Chromium starts with the first."""
 
     def __init__(self, path: Path | None, *, most: int, uses: int) -> None:
-        self._path, self._uses = path, uses
+        self._path, self._most, self._uses = path, most, uses
         self._room = asyncio.Semaphore(most)
         self._idle: list[Tab] = []
+        self._borrowed = 0
         self._launch: asyncio.Task[Chromium] | None = None
         self._has_run = False
 
     @asynccontextmanager
-    async def borrow(self) -> AsyncIterator[Tab]:
-        """Wait for a tab, and have it alone until the block ends."""
-        async with self._room:
-            tab = await self._take()
+    async def borrow(self, session: str) -> AsyncIterator[Tab]:
+        """Wait for a tab that no other session has used, and have it alone until the block ends."""
+        async with self._place():
+            tab = await self._take(session)
             try:
                 yield tab
             except BaseException:
                 await _discard(tab)
                 raise
             tab.uses_left -= 1
+            tab.is_used = True
             if tab.uses_left > 0 and await _reset(tab):
                 self._idle.append(tab)
             else:
@@ -65,27 +69,40 @@ class Tabs:
             with suppress(Exception):
                 await (await self._launch).end()
 
-    async def _take(self) -> Tab:
-        while self._idle:
-            if (tab := self._idle.pop()).chromium.is_alive:
+    @asynccontextmanager
+    async def _place(self) -> AsyncIterator[None]:
+        async with self._room:
+            self._borrowed += 1
+            try:
+                yield
+            finally:
+                self._borrowed -= 1
+
+    async def _take(self, session: str) -> Tab:
+        self._idle = [tab for tab in self._idle if tab.chromium.is_alive]
+        for tab in reversed(self._idle):
+            if tab.session == session:
+                self._idle.remove(tab)
                 return tab
+        if self._borrowed + len(self._idle) > self._most:
+            await _discard(self._idle.pop(0))
         chromium = await self._chromium()
         try:
-            return await asyncio.wait_for(self._open(chromium), OPENING_SECONDS)
+            return await asyncio.wait_for(self._open(chromium, session), OPENING_SECONDS)
         except (Error, TimeoutError) as error:
             await chromium.end()
             raise FetchError(Fault.BROWSER, f"no page opened: {summary(error)}") from None
 
-    async def _open(self, chromium: Chromium) -> Tab:
+    async def _open(self, chromium: Chromium, session: str) -> Tab:
         context = await chromium.browser.new_context(
             accept_downloads=False, service_workers="block"
         )
         context.set_default_timeout(0)  # the rendering has one deadline for everything
         page = await context.new_page()
         page.on("popup", _close_popup)
-        session = await context.new_cdp_session(page)
-        await session.send("Fetch.enable")
-        tab = Tab(chromium, page, session, self._uses)
+        devtools = await context.new_cdp_session(page)
+        await devtools.send("Fetch.enable")
+        tab = Tab(chromium, page, devtools, session, self._uses)
         await page.route_web_socket("**", lambda route: tab.on_socket and tab.on_socket(route))
         return tab
 

@@ -56,7 +56,7 @@ class Browser:
             async def fetch(subrequest: HttpRequest) -> HttpResponse:
                 return await crawl_loop.run(rules.send, plain, subrequest)
 
-            async with tabs.borrow() as tab:
+            async with tabs.borrow(rules.options.session) as tab:
                 return await Rendering(tab, rules, fetch, self._connector).render()
 
         started = anyio.current_time()

@@ -57,7 +57,9 @@ def vary_digest(request: Headers, response: Headers) -> str:
 def _browser_options(browser: BrowserOptions) -> tuple[object, ...]:
     interact = getattr(browser.interact, "func", browser.interact)  # inside a partial
     name = getattr(interact, "__qualname__", type(interact).__qualname__)
-    return browser.wait_for, browser.screenshot, browser.capture_json, name
+    newer = {"session": browser.session}  # left out unless set, so that keys of format 1 hold
+    chosen = [pair for pair in newer.items() if pair[1]]
+    return browser.wait_for, browser.screenshot, browser.capture_json, name, *chosen
 
 
 def _digest(*parts: object) -> str:
