@@ -11,8 +11,6 @@ from chaser_trio.trappers.callbacks import Follow, PageContext
 
 CALLBACK = "<check>"
 
-_REFUSALS = (400, 403, 405, 501)
-
 
 def head(urls: Sequence[str]) -> Follow:
     return _ask("HEAD", urls)
@@ -23,8 +21,10 @@ def get_instead(context: PageContext) -> Follow:
 
 
 def is_refused(failure: Failure) -> bool:
+    """Servers that do not serve HEAD answer it with any error, so only a GET can confirm one."""
     hung_up = failure.reason in (Fault.NETWORK, Fault.STALE)
-    return failure.request.method == "HEAD" and (hung_up or failure.status in _REFUSALS)
+    is_error = (failure.status or 0) >= 400 and failure.status != 429
+    return failure.request.method == "HEAD" and (hung_up or is_error)
 
 
 def _ask(method: str, urls: Sequence[str]) -> Follow:

@@ -78,6 +78,7 @@ async def map_site(state, **options):
             f"{A}/copy": article(1) + " and more",
             f"{A}/alias": "<link rel=canonical href=/first>",
             f"{A}/other": article(2),
+            f"{A}/book.zip": b"PK",
         }
     )
     trapper = SitemapTrapper(

@@ -15,7 +15,7 @@ from chaser_trio import (
 from chaser_trio.testing import FakePage, FakeResponse, assert_items
 from chaser_trio.trappers.driver import driver_for
 from tests.support.nginx import nginx
-from tests.trappers.crawling import SITE, crawl, links, path_item, run, short
+from tests.trappers.crawling import SITE, crawl, links, path_item, run, short, web_of
 
 pytestmark = pytest.mark.anyio
 
@@ -194,9 +194,20 @@ async def test_a_url_that_is_checked_and_visited_loses_neither():
     pages |= {"/a": links("/gone"), "/moved": FakePage.redirect("/a"), "/picky": no_head}
     done = await crawl(pages, should_check=lambda link: True, check=checked)
     assert done.paths == [
-        *["/", "/a", "/picky", "GET /picky 200"],
-        *["HEAD /a 200", "HEAD /gone 404", "HEAD /moved 200", "HEAD https://other.example/ 404"],
+        *["/", "/a", "/picky", "GET /gone 404", "GET /picky 200"],
+        *["GET https://other.example/ 404", "HEAD /a 200", "HEAD /moved 200"],
     ]
+
+
+@pytest.mark.parametrize("status", [401, 404, 500, 503])
+async def test_an_error_that_only_head_gets_is_not_reported(status):
+    def no_head(visit):
+        return FakePage(status=status) if visit.method == "HEAD" else "<p>fine"
+
+    pages = {"/": links("/a.zip"), "/a.zip": no_head}
+    trapper = CrawlTrapper(start_urls=SITE, should_check=lambda _: True, check=checked)
+    items = await Engine(transport=web_of(pages), max_retries=0).run(trapper)
+    assert items == [{"path": "GET /a.zip 200"}]
 
 
 async def test_the_last_level_is_checked_on_a_real_server_without_reading_bodies(tmp_path):
@@ -208,7 +219,7 @@ async def test_the_last_level_is_checked_on_a_real_server_without_reading_bodies
         trapper = CrawlTrapper(start_urls=server.url, should_check=lambda _: True, check=checked)
         items = await engine.run(trapper)
     found = sorted(item["path"].replace(server.url, "") for item in items)
-    assert found == ["GET /big.bin 200", "HEAD /gone 404"]
+    assert found == ["GET /big.bin 200", "GET /gone 404"]
     assert engine.stats.bytes_downloaded < 1000
 
 
