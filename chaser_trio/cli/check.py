@@ -1,5 +1,7 @@
 """`chaser check`."""
 
+import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -11,48 +13,122 @@ from chaser_trio.cli.flags import SettingFlags, given_settings
 from chaser_trio.cli.options import Files, Process
 from chaser_trio.cli.runner import Runner
 from chaser_trio.cli.seeds import seed_url
-from chaser_trio.cli.terminal import show
-from chaser_trio.errors import SettingsError
-from chaser_trio.linkcheck import report
+from chaser_trio.cli.terminal import say, show
+from chaser_trio.errors import InvalidRequest, SettingsError
+from chaser_trio.linkcheck.folder import PAGE_ENDINGS, Folder
+from chaser_trio.linkcheck.report import Report, write
 from chaser_trio.linkcheck.table import LinkTable
 from chaser_trio.linkcheck.trapper import LinkChecker
+from chaser_trio.net.network import Network
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.settings import resolve
+from chaser_trio.settings import Settings, resolve
 
 SITE = Group("What to check", sort_key=0)
+VERDICT = Group("What to report", sort_key=1)
+
+_STATUSES = re.compile(r"\s*([1-9]\d\d)(?:\s*-\s*([1-9]\d\d))?\s*", re.ASCII)
+
+
+@Parameter(name="*", group=SITE, negative=(), show_default=False)
+@attrs.frozen(kw_only=True)
+class Reach:
+    """The flags that say which URLs are checked."""
+
+    external: Annotated[
+        bool, Parameter(negative="--no-external", help="Check links to other sites too.")
+    ] = True
+    deny: Annotated[
+        tuple[str, ...], Parameter(metavar="REGEX", help="Request no URL that matches one.")
+    ] = ()
+    sitemap: Annotated[bool, Parameter(help="Also check what the site's sitemaps list.")] = False
+
+
+@Parameter(name="*", group=VERDICT, negative=(), show_default=False)
+@attrs.frozen(kw_only=True)
+class Verdict:
+    """The flags that say what counts as a finding."""
+
+    accept: Annotated[
+        tuple[str, ...],
+        Parameter(metavar="STATUS", help="Take these for sound: 403, or 401,500-599; repeatable."),
+    ] = ()
+    strict: Annotated[bool, Parameter(help="Fail on what could not be checked.")] = False
+    redirects: Annotated[bool, Parameter(help="Also list links that have moved for good.")] = False
+
+    def accepted(self) -> set[int]:
+        """The statuses of `accept`."""
+        statuses: set[int] = set()
+        for text in (part for each in self.accept for part in each.split(",")):
+            match = _STATUSES.fullmatch(text)
+            if not (span := match and range(int(match[1]), int(match[2] or match[1]) + 1)):
+                raise SettingsError(f"--accept takes a status such as 403 or 500-599, not {text!r}")
+            statuses.update(span)
+        return {status for status in statuses if status >= 400}  # redirects are still followed
 
 
 def check(
-    url: Annotated[str, Parameter(group=SITE, help="The page to start from.")],
+    url: Annotated[
+        str, Parameter(group=SITE, help="The page to start from, or a folder of built HTML.")
+    ],
     /,
     *,
-    external: Annotated[bool, Parameter(group=SITE, help="Check links to other sites too.")] = True,
+    reach: Reach | None = None,
+    verdict: Verdict | None = None,
     files: Files | None = None,
     flags: SettingFlags | None = None,
     process: Process | None = None,
 ) -> int:
-    """Find a site's broken links, images, scripts and #anchors.
+    """Find a site's broken links, images, scripts, styles and #anchors.
 
     Prints each with every page that holds it, and exits with 1 if there is any.
     Outputs get rows of url, status, reason, source and text.
     """
-    files, checker = files or Files(), LinkChecker(seed_url(url), external=external)
-    settings = given_settings(flags)
-    state = resolve(settings, {}).frontier_db
-    resume = Resume(state_path=Path(state) if state else None)
+    reach, verdict, files = reach or Reach(), verdict or Verdict(), files or Files()
+    given = given_settings(flags)
+    settings = resolve(given, {})
+    folder, start_urls = _start(url, settings)
+    if folder and reach.sitemap:
+        raise SettingsError("--sitemap is for a site: every page of a folder is checked anyway")
+    checker = LinkChecker(
+        *start_urls,
+        external=reach.external,
+        deny=reach.deny,
+        accept=verdict.accepted(),
+        sitemap=reach.sitemap,
+    )
+    checker.transport = folder
+    resume = Resume(state_path=Path(settings.frontier_db) if settings.frontier_db else None)
     if files.append and resume.state_path and resume.state_path.expanduser().exists():
         raise SettingsError("a resumed check writes its whole report again, so use --overwrite")
     with LinkTable() as table:
         runner = Runner(
-            checker, settings, process or Process(), Pipeline([table]), has_users_fields=False
+            checker, given, process or Process(), Pipeline([table]), has_users_fields=False
         )
         # An output is refused before the crawl. As on a resume, none is emptied without a row.
-        anyio.run(report.write, files.stores(), attrs.evolve(resume, resumed=files.overwrite), ())
+        anyio.run(write, files.stores(), attrs.evolve(resume, resumed=files.overwrite), ())
         status = runner.run()
+        report = Report(table, verdict.strict, verdict.redirects, folder.name_of if folder else str)
         stores = attrs.evolve(files, append=not files.overwrite).stores()
-        anyio.run(report.write, stores, resume, table.rows())
-        if "-" not in files.output:
-            for line in report.lines(table):
-                show(line)
-        return status or int(table.counts().broken > 0)
+        anyio.run(write, stores, resume, report.rows())
+        tell, lines = (say, report.warnings()) if "-" in files.output else (show, report.lines())
+        for line in lines:
+            tell(line)
+        return status or int(report.fails)
+
+
+def _start(target: str, settings: Settings) -> tuple[Folder | None, list[str]]:
+    """A name such as example.com is a host, even if a folder has it too."""
+    path = Path(os.path.expanduser(target))
+    if os.path.isfile(path) and path.name.lower().endswith(PAGE_ENDINGS):
+        folder = Folder(path.parent, Network(settings))
+        return folder, [folder.url_of(path)]
+    try:
+        return None, [seed_url(target)]
+    except InvalidRequest as error:
+        if "://" in target:
+            raise
+        if not (target and os.path.isdir(path)):
+            raise SettingsError(f"{error}, nor a folder") from None
+    folder = Folder(path, Network(settings))
+    return folder, folder.pages()

@@ -1,9 +1,9 @@
 """Link checking, behind `chaser check`.
 
 A `LinkChecker` crawls the site and yields a `CheckedUrl` for each URL. A `LinkTable` stores those,
-and finds the broken links among them. `report` puts them into lines and outputs.
+and finds the broken links among them. A `Report` puts them into lines and outputs.
 
     with LinkTable() as table:
         await Engine(pipeline=[table]).run(LinkChecker("https://books.example/"))
-        print(*report.lines(table), sep="\\n")
+        print(*Report(table).lines(), sep="\\n")
 """

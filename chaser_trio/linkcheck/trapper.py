@@ -1,100 +1,261 @@
-"""The trapper that checks links. Every URL gets one GET, and only HTML bodies are read."""
+"""The trapper that checks links. Every URL gets one GET, and only HTML and CSS bodies are read.
 
-from collections.abc import Mapping, Sequence
-from urllib.parse import unquote
+Each link ends up answered, or with a remark that says why it was not.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
+
+import attrs
 
 from chaser_trio import urls
+from chaser_trio.errors import Skip
 from chaser_trio.extract.content import HTML_TYPES
-from chaser_trio.extract.links import Link
-from chaser_trio.linkcheck.table import CheckedUrl
-from chaser_trio.policy.faults import Fault
+from chaser_trio.extract.links import Resolver
+from chaser_trio.extract.sitemaps import read_sitemap
+from chaser_trio.linkcheck import false_alarms, references
+from chaser_trio.linkcheck.references import Reference
+from chaser_trio.linkcheck.site import Site
+from chaser_trio.linkcheck.table import DENIED, OUTSIDE, CheckedUrl
 from chaser_trio.policy.outcome import DUPLICATE
+from chaser_trio.policy.robots import robots_text, sitemaps_in
 from chaser_trio.policy.scope import ANYWHERE
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import Follow, PageContext
 from chaser_trio.trappers.driver import Driver, driver_for
+from chaser_trio.trappers.rules import compiled
+from chaser_trio.trappers.sitemap import MAX_SITEMAP_LEVELS
 from chaser_trio.trappers.trapper import Trapper
 
-# These say nothing about the link itself.
-_INCONCLUSIVE = ("HTTP 429", "robots.txt unavailable", Fault.TOO_LARGE, Fault.NOT_CACHED)
+_CSS = "text/css"
+_SITEMAP = "<sitemap>"  # the callback of whatever may be a sitemap, or name some
+_PERMANENT = (301, 308)
 
 
 class LinkChecker(Trapper):
-    """The site is the host and port of `url`, and those that it redirects to."""
+    """The site is the host and port of each start URL, and those that it redirects to."""
 
     name = "check"
 
-    def __init__(self, url: str, *, external: bool = True) -> None:
-        super().__init__(start_urls=[Request(url)], allowed_domains=[ANYWHERE] if external else [])
-        self.external = external
+    def __init__(
+        self,
+        *start_urls: str,
+        external: bool = True,
+        deny: Iterable[str] = (),
+        accept: Collection[int] = (),
+        sitemap: bool = False,
+    ) -> None:
+        self.external, self.sitemap = external, sitemap
+        self.denial = _Denial([compiled(pattern) for pattern in deny])
+        super().__init__(
+            start_urls=[urls.parse(url).href for url in start_urls],
+            allowed_domains=[ANYWHERE] if external else [],
+            handle_statuses=accept,
+            hooks=[self.denial] if self.denial.patterns else [],
+        )
+
+
+@attrs.frozen
+class _Denial:
+    """It is a hook too, so that no redirect leads to a denied URL."""
+
+    patterns: Sequence[re.Pattern[str]]
+
+    def covers(self, url: str) -> bool:
+        return any(pattern.search(url) for pattern in self.patterns)
+
+    def before_request(self, request: Request) -> None:
+        if Site.of(request.meta) and self.covers(request.url):
+            raise Skip(DENIED)
 
 
 class _CheckDriver(Driver):
     trapper: LinkChecker
+    own_callbacks = uncounted_callbacks = (_SITEMAP,)
+
+    def seed(self, url: str) -> Request:
+        return Request(url, callback=_SITEMAP if self.trapper.sitemap else None)
 
     def mime_types(self) -> Mapping[Callback, Sequence[str]]:
-        return {None: HTML_TYPES}
+        return {None: (*HTML_TYPES, _CSS)}
 
     async def handle(self, response: Response, context: PageContext) -> None:
-        item = _checked(context, response.status)
-        site = response.meta.get("site") or [_site_of(context.asked_for), _site_of(response.url)]
-        if response.ok and response.is_html and not response.body_dropped:
-            item["anchors"] = _anchors(response)
-            if _site_of(response.url) in site:
-                links = [
-                    link
-                    for link in response.all_links
-                    if self.trapper.external or _site_of(link.url) in site
-                ]
-                item["links"] = _rows(links)
-                targets = list({urls.without_fragment(link.url): None for link in links})
-                refusal = context.link_refusal(response)
-                await context.emit(
-                    Follow(targets, options={"meta": {"site": site}}, refusal=refusal)
-                )
-        await context.emit(item)
+        check = _Check(self.trapper, response.request, response.status, context)
+        try:
+            await check.read(response)
+        except Skip as skip:
+            check.item["unchecked"] = skip.reason
+            raise
+        finally:
+            await context.emit(check.item)
 
     async def fail(self, failure: Failure, context: PageContext) -> None:
-        if failure.reason == DUPLICATE:
-            await context.emit(_checked(context, failure.status))
-        elif not failure.skipped and failure.reason not in _INCONCLUSIVE:
-            await context.emit(_checked(context, failure.status) | {"reason": failure.reason})
+        check = _Check(self.trapper, failure.request, failure.status, context)
+        if check.is_robots_txt:
+            await check.follow_usual_sitemap()
+            raise Skip("no robots.txt")
+        if failure.reason != DUPLICATE:
+            check.judge(failure)
+        await context.emit(check.item)
 
 
 driver_for.register(LinkChecker, _CheckDriver)
 
 
-def _checked(context: PageContext, status: int | None) -> CheckedUrl:
-    queued = context.queued
-    item = CheckedUrl(
-        url=context.asked_for, landed=urls.without_fragment(queued.url), status=status
-    )
-    if not queued.provenance.followed:
-        item["is_start"] = True
-    if queued.state.history and "#" in queued.url:
-        item["ignores_fragment"] = True  # the redirect's own takes its place
-    return item
+class _Check:
+    """Fills in the item for one URL, and follows what its body points to."""
 
+    def __init__(
+        self, checker: LinkChecker, request: Request, status: int | None, context: PageContext
+    ) -> None:
+        self._checker, self._request, self._context = checker, request, context
+        self._url = urls.without_fragment(context.queued.url)
+        self._site = Site.of(request.meta) or Site.at(context.asked_for, self._url)
+        self._is_seed = not Site.of(request.meta)
+        self.item = CheckedUrl(url=context.asked_for, landed=self._url, status=status)
+        if self._is_seed or request.meta.get("is_start"):
+            self.item["is_start"] = True
+        self._note_redirects()
 
-def _site_of(url: str) -> str:
-    return url.split("/", 3)[2]
+    @property
+    def is_robots_txt(self) -> bool:
+        """Whether it was fetched for the sitemaps that it names."""
+        is_named_so = self._context.asked_for.endswith("/robots.txt")
+        return is_named_so and self._request.callback == _SITEMAP
 
+    def judge(self, failure: Failure) -> None:
+        """Record the URL as broken, or as not checked."""
+        if self._is_walled_off(failure.response):
+            self.item["unchecked"] = f"turns bots away (HTTP {failure.status})"
+        elif false_alarms.is_inconclusive(failure):
+            self.item["unchecked"] = failure.reason
+        else:
+            self.item["reason"] = failure.reason
 
-def _anchors(response: Response) -> list[str]:
-    names = response.css("[id]::attr(id)").getall() + response.css("a::attr(name)").getall()
-    # GitHub and its like prefix the anchors in users' text, and undo that with a script.
-    names += [name.removeprefix("user-content-") for name in names]
-    return list({unquote(name): None for name in names})
+    async def read(self, response: Response) -> None:
+        """Record what the body holds."""
+        if not response.ok:  # a status that the user accepts
+            if self.is_robots_txt:
+                await self.follow_usual_sitemap()
+        elif self._is_walled_off(response):
+            self.item["unchecked"] = f"turns bots away (HTTP {response.status})"
+        elif response.body_dropped:
+            return
+        elif self.is_robots_txt:
+            await self._read_robots_txt(response)
+        elif self._request.callback == _SITEMAP and not (self._is_seed and response.is_html):
+            await self._read_sitemap(response)
+        elif response.is_html:
+            await self._read_page(response)
+        elif response.mime_type == _CSS and self._url in self._site:
+            await self._follow(references.in_css(response.text, Resolver(self._url)))
 
+    async def follow_usual_sitemap(self) -> None:
+        """For a site whose robots.txt names none."""
+        await self._follow_sitemaps([f"{urls.origin_of(self._url)}/sitemap.xml"], is_start=True)
 
-def _rows(links: Sequence[Link]) -> list[list[str]]:
-    """The URL, the fragment that must name an anchor, and the text of each distinct link."""
-    rows: dict[tuple[str, str], str] = {}
-    for link in sorted(links, key=lambda link: not link.text):
-        url, _, fragment = link.url.partition("#")
-        fragment = fragment.partition(":~:")[0]  # what follows is text to highlight
-        if fragment.lower() == "top" or fragment.startswith(("/", "!")):  # or a script's route
-            fragment = ""
-        rows.setdefault((url, fragment), link.text)
-    return [[url, fragment, text] for (url, fragment), text in rows.items()]
+    def _note_redirects(self) -> None:
+        history = self._context.queued.state.history
+        targets = [*(url for url, _ in history), self._context.queued.url][1:]
+        if permanent := len(list(takewhile(lambda hop: hop[1] in _PERMANENT, history))):
+            self.item["moved_to"] = targets[permanent - 1]
+        # The last fragment in the chain takes the place of the link's own (RFC 9110, 10.2.2).
+        if fragments := [url.partition("#")[2] for url in targets if "#" in url]:
+            on_site = self._url in self._site
+            self.item["led_to_anchor"] = false_alarms.anchor_in(fragments[-1], on_site=on_site)
+
+    def _is_walled_off(self, response: Response | None) -> bool:
+        is_outside = self._url not in self._site
+        return bool(response and is_outside and false_alarms.turns_bots_away(response))
+
+    async def _read_page(self, page: Response) -> None:
+        self.item["anchors"] = references.anchors(page)
+        if self._is_seed:
+            self._site = self._site.with_twin(self._url, page.link_urls())
+            if self._checker.sitemap:
+                await self._follow_sitemaps([f"{urls.origin_of(self._url)}/robots.txt"])
+        if self._url in self._site:
+            await self._follow(references.in_page(page), refusal=self._context.link_refusal(page))
+
+    async def _read_robots_txt(self, response: Response) -> None:
+        named = map(Resolver(self._url).web_url, sitemaps_in(robots_text(response.body)))
+        if sitemaps := [urls.without_fragment(url) for url in named if url]:
+            await self._follow_sitemaps(sitemaps)
+        else:
+            await self.follow_usual_sitemap()
+
+    async def _read_sitemap(self, response: Response) -> None:
+        resolver, pages, sitemaps = Resolver(self._url), list[str](), list[str]()
+        try:
+            for entries in read_sitemap(response.body):
+                for entry in entries:
+                    if url := entry.reference and resolver.web_url(entry.reference):
+                        (sitemaps if entry.is_sitemap else pages).append(urls.without_fragment(url))
+                    else:
+                        self._context.count_skipped("sitemap entry without a URL")
+        except Skip as skip:
+            self.item["reason"] = skip.reason
+        self._site = self._site.with_twin(self._url, pages)
+        if not self._checker.external and (outside := sum(p not in self._site for p in pages)):
+            self._context.count_skipped("sitemap entry on another site", outside)
+        await self._follow(map(Reference, pages), deeper=False)
+        await self._follow_sitemaps(sitemaps)
+
+    async def _follow_sitemaps(self, sitemaps: Sequence[str], *, is_start: bool = False) -> None:
+        """A site may keep them on another host. Each is requested apart from any link to it."""
+        level = self._request.meta.get("level", 0) + 1
+        refusal = "sitemaps nested too deep" if level > MAX_SITEMAP_LEVELS else None
+        meta = {**self._site.as_meta(), "level": level, "is_start": is_start}
+        options = {"callback": _SITEMAP, "meta": meta, "dont_filter": True}
+        follow = Follow(sitemaps, options=options, refusal=refusal, automatic=False, deeper=False)
+        await self._context.emit(attrs.evolve(follow, mark="sitemap"))
+        if not (is_start or "anchors" in self.item):
+            self.item.setdefault("links", []).extend([url, "", ""] for url in sitemaps)
+
+    async def _follow(
+        self, found: Iterable[Reference], *, refusal: str | None = None, deeper: bool = True
+    ) -> None:
+        distinct: dict[tuple[str, str], Reference] = {}
+        for each in sorted(self._wanted(found), key=lambda each: not each.text):
+            distinct.setdefault((each.url, each.fragment), each)
+        links = [each for each in distinct.values() if not each.fault]
+        self.item["links"] = [[each.url, each.fragment, each.text] for each in links]
+        self.item["faulty"] = [[e.url, e.fault, e.text] for e in distinct.values() if e.fault]
+        targets = [url for url in {each.url: None for each in links} if url != self._site.twin_of]
+        self.item["refused"] = refused = dict(self._refusals(targets, refusal, deeper))
+        await self._context.emit(
+            Follow(
+                [url for url in targets if refused.get(url) != DENIED],
+                options={"meta": self._site.as_meta()},
+                refusal=refusal,
+                deeper=deeper,
+            )
+        )
+
+    def _wanted(self, found: Iterable[Reference]) -> Iterator[Reference]:
+        for each in found:
+            if each.fault:
+                if not self._checker.denial.covers(each.url):
+                    yield each
+            elif (on_site := each.url in self._site) or self._checker.external:
+                anchor = false_alarms.anchor_in(each.fragment, on_site=on_site)
+                yield Reference(self._site.spelling(each.url), anchor, each.text)
+
+    def _refusals(
+        self, targets: Iterable[str], for_all: str | None, deeper: bool
+    ) -> Iterator[tuple[str, str]]:
+        """Why the frontier may keep each out, since it tells no errback of that."""
+        page, scope = self._context.queued, self._context.scope
+        provenance = attrs.evolve(
+            page.provenance, followed=True, repeats=page.provenance.repeats + 1
+        )
+        for url in targets:
+            if self._checker.denial.covers(url):
+                yield url, DENIED
+            elif reason := scope.refusal(url, urls.host_of(url), page.depth + deeper, provenance):
+                if reason != OUTSIDE:  # a twin's page, which this provenance does not cover yet
+                    yield url, reason
+            elif for_all:
+                yield url, for_all

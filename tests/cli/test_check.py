@@ -1,4 +1,5 @@
 import csv
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +19,8 @@ def test_each_broken_link_is_reported_with_every_page_that_holds_it(site):
         f"{site}/gone  HTTP 404",
         f"    on {site}/  [Gone]",
         rf"    on {site}/a.html  [\x1b[31mGone again]",
+        f"{site}/private  not checked: robots.txt",
+        f"    on {site}/  [Private]",
         "2 broken links among 5 URLs; 1 could not be checked",
     ]
     with open("broken.csv", encoding="utf-8-sig", newline="") as file:
@@ -46,3 +49,44 @@ def test_a_resumed_check_does_not_append_its_rows_again(site):
     assert chaser(*command).status == 1
     refused = chaser(*command, "--append")
     assert (refused.status, "use --overwrite" in refused.err) == (2, True)
+
+
+def test_flags_tune_the_verdict(site):
+    command = "check", site, "--no-external", "--accept", "401,404-410", "--deny", r"/b\.html"
+    lenient = chaser(*command, "--redirects", "-o", "-")
+    assert (lenient.status, "/private  not checked: robots.txt" in lenient.err) == (0, True)
+    assert [row["reason"] for row in lenient.items] == [f"moved to {site}/a.html"]
+    strict = chaser(*command, "--strict")
+    assert strict.status == 1
+    assert strict.out.endswith("0 broken links among 3 URLs; 1 could not be checked; 1 denied\n")
+    refused = chaser("check", site, "--accept", "ok")
+    assert (refused.status, "--accept takes a status" in refused.err) == (2, True)
+
+
+def test_a_folder_is_checked_with_no_server(site):
+    files = {
+        "index.html": "<a href=guide>G</a><a href='é x.html?v=1#top'></a><a href=..%2Fsecret>S</a>"
+        f"<link rel=stylesheet href=/a.css><a href={site}/gone>Out</a><a href={site}/a.html></a>",
+        "guide/index.html": "<a href=../index.html#no>Up</a><a href=index.html></a><img src=a.png>",
+        "é x.html": "<a href=orphan></a>",
+        "orphan.html": "",
+        "lone/page.html": "<a href=./>Here</a>",
+        "a.css": "p { background: url(img/b.png) }",
+        "robots.txt": "User-agent: *\nDisallow: /",
+        "../secret": "",
+    }
+    for name, text in files.items():
+        Path("built", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("built", name).write_text(text, "utf-8")
+    result = chaser("check", "built", "-o", "-")
+    assert result.status == 1
+    assert {(row["url"], row["source"]) for row in result.items} == {
+        ("built/../secret", "built/index.html"),
+        ("built/guide/a.png", "built/guide/index.html"),
+        ("built/img/b.png", "built/a.css"),
+        ("built/index.html#no", "built/guide/index.html"),
+        ("built/lone", "built/lone/page.html"),
+        (f"{site}/gone", "built/index.html"),
+    }
+    missing = chaser("check", "biult")
+    assert (missing.status, "nor a folder" in missing.err) == (2, True)

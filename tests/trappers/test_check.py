@@ -1,6 +1,7 @@
 import pytest
 
 from chaser_trio import Engine, OutputError
+from chaser_trio.linkcheck.report import Report
 from chaser_trio.linkcheck.table import LinkTable
 from chaser_trio.linkcheck.trapper import LinkChecker
 from chaser_trio.testing import FakePage
@@ -115,3 +116,113 @@ async def test_a_killed_check_resumes_to_the_same_report(tmp_path, autojump_cloc
     (tmp_path / "state-links").unlink()
     with pytest.raises(OutputError, match="state-links is missing"):
         await check(web_of(pages), **settings)
+
+
+async def findings(pages, start=SITE, *, max_depth=None, **options):
+    """Each URL that a strict check reports, with its reason, and what the web was asked."""
+    web = web_of(pages)
+    with LinkTable() as table:
+        engine = Engine(transport=web, pipeline=[table], max_retries=0, max_depth=max_depth)
+        await engine.run(LinkChecker(start, **options))
+        assert not engine.stats.callback_errors + engine.stats.stage_errors
+        rows = Report(table, strict=True, redirects=True).rows()
+        return {short(row["url"]): row["reason"] for row in rows}, web.urls
+
+
+@pytest.mark.trio
+async def test_links_that_no_browser_can_open():
+    faults = {
+        **dict.fromkeys(["http://", "http://host:80a/", "https://a b/", "//[x"], "invalid URL"),
+        **dict.fromkeys(["htp://x", "htps://x", "ttp://x", "mail:a@x"], "misspelt scheme"),
+        **dict.fromkeys(["file:///home/a.pdf", r"C:\a.pdf"], "local file"),
+        **dict.fromkeys(["localhost:3000", "www.x.example:8080/a"], "missing scheme"),
+    }
+    fine = ["mailto:a@x", "tel:123", "ftp://x", "vscode://x", "javascript://a b", "data:,", "sms:1"]
+    found, _ = await findings({"/": links(*faults, *fine)}, external=False)
+    assert sorted(found.values()) == sorted(faults.values())
+    assert found["http://host:80a/"] == "invalid URL"
+
+
+@pytest.mark.trio
+async def test_what_styles_load_is_checked():
+    sheet = """@import "more.css"; @namespace svg url(/no); /* url(/no) */
+        @supports (background: url(/no)) { a { background: URL( 'a\\29.png' ) } }
+        a::after { content: "url(/no)"; fill: url(#no); mask: url(data:,); src: url(f.eot?#ie) }
+        b { background: image-set("b.png" 1x type("image/png")) }"""
+    css = {"Content-Type": "text/css"}
+    home = "<link rel=stylesheet href=/s/a.css><style>p{background:url(c.png)}</style>"
+    home += f"<p style='background: url(&quot;d.png&quot;)'><link rel=stylesheet href={OTHER}/x>"
+    pages = {"/": home + "<link rel=pingback href=/no>", "/s/a.css": FakePage(sheet, headers=css)}
+    pages[f"{OTHER}/x"] = FakePage("p { background: url(/no) }", headers=css)
+    found, _ = await findings(pages)
+    assert set(found) == {"/s/more.css", "/s/a).png", "/s/f.eot?", "/s/b.png", "/c.png", "/d.png"}
+
+
+@pytest.mark.trio
+async def test_redirects_to_missing_anchors_and_for_good():
+    pages = {"/": links("/a", "/bad", "/chain#id", "/old", "/now"), "/a": "<p id=id>"}
+    pages |= {"/bad": FakePage.redirect("/a#no"), "/chain": FakePage.redirect("/now#gone")}
+    pages |= {"/old": FakePage.redirect("/now", status=301), "/now": FakePage.redirect("/a")}
+    assert (await findings(pages))[0] == {
+        "/bad": "redirects to missing anchor #no",
+        "/chain": "redirects to missing anchor #gone",
+        "/old": f"moved to {SITE}/now",
+    }
+
+
+@pytest.mark.trio
+async def test_what_could_not_be_checked_is_named_with_its_reason():
+    challenge = FakePage(status=403, headers={"cf-mitigated": "challenge"})
+    pages = {f"{OTHER}/999": FakePage(status=999), f"{OTHER}/wall": challenge, "/wall": challenge}
+    pages[f"{OTHER}/aws"] = FakePage("<p>", status=202, headers={"x-amzn-waf-action": "challenge"})
+    pages |= {f"{OTHER}/403": FakePage(status=403), "/busy": FakePage(status=429)}
+    pages |= {f"{OTHER}/code": "<p>", "/a": links("/deep")}
+    scripted = [f"{OTHER}/code#{name}" for name in ("L1-L5", "gid=0")]
+    pages["/"] = links(*pages, *scripted, f"{OTHER}/aws#x", "http://10.0.0.1/")
+    assert (await findings(pages, max_depth=1))[0] == {
+        f"{OTHER}/403": "HTTP 403",
+        "/wall": "HTTP 403",
+        f"{OTHER}/999": "not checked: turns bots away (HTTP 999)",
+        f"{OTHER}/wall": "not checked: turns bots away (HTTP 403)",
+        f"{OTHER}/aws": "not checked: turns bots away (HTTP 202)",
+        "/busy": "not checked: HTTP 429",
+        "/deep": "not checked: depth",
+        "http://10.0.0.1/": "not checked: private address",
+    }
+
+
+@pytest.mark.trio
+async def test_a_denied_url_is_not_asked_for_even_after_a_redirect():
+    pages = {"/": links("/logout?next=1", "/bye", "/shut"), "/bye": FakePage.redirect("/logout")}
+    pages["/shut"] = FakePage(status=403)
+    found, asked = await findings(pages, deny=["/logout"], accept=[403])
+    assert (found, sorted(map(short, asked))) == ({}, ["/", "/bye", "/shut"])
+
+
+@pytest.mark.trio
+@pytest.mark.parametrize("external", [True, False])
+async def test_a_site_that_links_only_to_its_twin_is_checked_there(external):
+    www = "https://www.site.example"
+    pages = {"/": "<img src=/logo.png>" + links(f"{www}/", f"{www}/a"), f"{www}/logo.png": b"x"}
+    pages[f"{www}/a"] = links("/gone", "/#no")
+    found, _ = await findings(pages, external=external)
+    assert found == {f"{www}/gone": "HTTP 404", "/#no": "missing anchor"}
+
+
+@pytest.mark.trio
+@pytest.mark.parametrize("start", ["/", "/robots.txt", "/index.xml"])
+async def test_the_pages_of_sitemaps_are_checked(start):
+    def listing(root, tag, *paths):
+        entries = "".join(f"<{tag}><loc>{SITE}{path}</loc></{tag}>" for path in paths)
+        return f"<{root}>{entries}</{root}>".encode()
+
+    pages = {"/": links("/map.xml"), "/robots.txt": f"Sitemap: {SITE}/index.xml".encode()}
+    pages["/index.xml"] = listing("sitemapindex", "sitemap", "/map.xml", "/lost.xml")
+    pages |= {"/map.xml": listing("urlset", "url", "/orphan", "/gone"), "/orphan": links("/dead")}
+    found, _ = await findings(pages, SITE + start, sitemap=True, external=False)
+    assert found == dict.fromkeys(["/dead", "/gone", "/lost.xml"], "HTTP 404")
+
+
+@pytest.mark.trio
+async def test_a_missing_sitemap_is_reported():
+    assert (await findings({"/": "<p>"}, sitemap=True))[0] == {"/sitemap.xml": "HTTP 404"}
