@@ -12,7 +12,7 @@ from cyclopts import App, Parameter, validators
 from benchmarks import alone, report, results
 from benchmarks.peers import CONTENDERS, peers_python
 from benchmarks.process import BenchmarkError
-from benchmarks.race import AttemptState, Figures, lengthen, race
+from benchmarks.race import Course, Figures, lengthen, race
 from benchmarks.sites import WORK, bookshop
 
 MANUAL_PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
@@ -56,9 +56,9 @@ def run(
     """
     entry = contenders, rounds, slow_rounds
     measures: dict[str, Callable[[], Figures]] = {
-        "site": lambda: race(AttemptState.shop(pages), *entry),
-        "tls": lambda: race(AttemptState.shop(pages, secure=True), *entry),
-        "manual": lambda: race(AttemptState.manual(), *entry),
+        "site": lambda: race(Course.shop(pages), *entry),
+        "tls": lambda: race(Course.shop(pages, secure=True), *entry),
+        "manual": lambda: race(Course.manual(), *entry),
         "long": lambda: lengthen(pages),
         "broad": lambda: alone.broad_crawl(hosts, delay),
         "start": alone.start_up,

@@ -20,31 +20,31 @@ _NGINX = "charset utf-8; keepalive_requests 1000000;"
 
 
 @dataclass(frozen=True)
-class AttemptState:
+class Course:
     root: Path
     detail: str  # the selector of the fourth field
     pages: int | None = None  # where it is known
     secure: bool = False  # TLS, HTTP/2 on offer, and gzip
 
     @classmethod
-    def shop(cls, pages: int, *, secure: bool = False) -> "AttemptState":
+    def shop(cls, pages: int, *, secure: bool = False) -> "Course":
         return cls(bookshop(pages), "p.price", pages, secure)
 
     @classmethod
-    def manual(cls) -> "AttemptState":
+    def manual(cls) -> "Course":
         return cls(python_manual(), "li.nav-item-1 a")
 
 
-def race(state: AttemptState, keys: Sequence[str], rounds: int, slow_rounds: int) -> Figures:
+def race(course: Course, keys: Sequence[str], rounds: int, slow_rounds: int) -> Figures:
     """Each contender's runs, with the `lead` that chaser-trio on Trio had in the same round."""
     runs: dict[str, list[Figures]] = {key: [] for key in [BASELINE, *keys]}
     for key in (key for key in runs if CONTENDERS[key].backend):
-        _warm_up(key, secure=state.secure)
+        _warm_up(key, secure=course.secure)
     expected = None
     for number in range(rounds):
         order = [key for key in runs if number < slow_rounds or not CONTENDERS[key].slow]
         for key in reversed(order) if number % 2 else order:
-            run, items = crawl(state, key)
+            run, items = crawl(course, key)
             print(f"  {CONTENDERS[key].name}: {run['cpu']:.2f} s of CPU", file=sys.stderr)
             expected = expected or items
             check_same(items, expected, CONTENDERS[key].name)
@@ -58,7 +58,7 @@ def lengthen(pages: int) -> Figures:
     """CPU per page at two sizes, less that of a site of one page: start-up would hide growth."""
     _warm_up(BASELINE, secure=False)
     sizes = 1, pages, 10 * pages
-    one, *runs = (crawl(AttemptState.shop(size), BASELINE)[0] for size in sizes)
+    one, *runs = (crawl(Course.shop(size), BASELINE)[0] for size in sizes)
     for run in runs:
         run["cpu_per_page"] = (run["cpu"] - one["cpu"]) / (run["pages"] - 1)
     return {"short": runs[0], "long": runs[1]}
@@ -66,20 +66,20 @@ def lengthen(pages: int) -> Figures:
 
 def _warm_up(key: str, *, secure: bool) -> None:
     """pip has compiled the peers' modules; a checkout's are compiled when first imported."""
-    crawl(AttemptState.shop(1, secure=secure), key)
+    crawl(Course.shop(1, secure=secure), key)
 
 
-def crawl(state: AttemptState, key: str) -> tuple[Figures, Items]:
-    contender, config = CONTENDERS[key], _NGINX + " gzip on;" * state.secure
-    with nginx(state.root, http2=state.secure, config=config) as server, scratch() as folder:
+def crawl(course: Course, key: str) -> tuple[Figures, Items]:
+    contender, config = CONTENDERS[key], _NGINX + " gzip on;" * course.secure
+    with nginx(course.root, http2=course.secure, config=config) as server, scratch() as folder:
         output = folder / "items.jsonl"
-        arguments = f"{server.url}/index.html", state.detail, output, server.ca_file
+        arguments = f"{server.url}/index.html", course.detail, output, server.ca_file
         usage = measure(contender.command(*arguments), folder)
         items = read_items(output, server.url)
         protocols = sorted({request.protocol for request in server.requests()})
     pages = items.total()
-    if not pages or pages != (state.pages or pages):
-        raise BenchmarkError(f"{contender.name} wrote {pages:,} items from {state.root}")
+    if not pages or pages != (course.pages or pages):
+        raise BenchmarkError(f"{contender.name} wrote {pages:,} items from {course.root}")
     figures = {"pages": pages, "cpu": usage.cpu, "wall": usage.wall, "peak_mib": usage.peak_mib}
     return figures | {"protocol": ", ".join(protocols)}, items
 
