@@ -2,7 +2,7 @@
 
 from uuid import uuid4
 
-from chaser_trio.actors.messages import Fetched
+from chaser_trio.actors.messages import Fetched, SessionLease
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.queued import QueuedRequest, digest
 from chaser_trio.policy.cookies import Cookie, site_of
@@ -17,24 +17,24 @@ class CookieStore:
         presets = config.cookies.cookies
         self._for_seeds = config.settings.cookies | (presets if isinstance(presets, dict) else {})
         self._for_domains = presets if isinstance(presets, tuple) else ()
-        self._hosts_with_presets: set[str] = set()
+        self._presets_made: set[tuple[str, str | None]] = set()
 
     async def open(self) -> None:
         """Put in the presets that name their domains."""
-        for cookie in self._for_domains:
-            await self._preset(cookie)
+        await self._make_presets(None, None)
 
-    async def to_send(self, queued: QueuedRequest) -> tuple[str, tuple[Cookie, ...]]:
+    async def to_send(
+        self, queued: QueuedRequest, session: SessionLease | None
+    ) -> tuple[str, tuple[Cookie, ...]]:
         """The Cookie header and, in a crawl with a browser, all that the site holds."""
         if not self._config.cookies.enabled:
             return "", ()
         host, now = queued.host, self._config.clock()
-        is_seed_host = host == queued.provenance.hosts[0]
-        if self._for_seeds and is_seed_host and host not in self._hosts_with_presets:
-            self._hosts_with_presets.add(host)
-            for name, value in self._for_seeds.items():
-                await self._preset(Cookie(name, value, domain=host))
-        jar = await self._store.jar(site_of(host))
+        if session:
+            await self._make_presets(None, session)
+        if self._for_seeds and host == queued.provenance.hosts[0]:
+            await self._make_presets(host, session)
+        jar = await self._store.jar(_jar_name(host, session))
         whole_site = tuple(jar.live(now)) if self._config.settings.browser else ()
         return jar.header(queued.url, now), whole_site
 
@@ -42,18 +42,35 @@ class CookieStore:
         """Take what a response, or a page in the browser, has set."""
         if not (self._config.cookies.enabled and (fetched.set_cookies or fetched.browser_cookies)):
             return
-        store, now, queued = self._store, self._config.clock(), fetched.lease.queued
-        site = site_of(queued.host)
-        jar = await store.jar(site)
-        store.put_cookies(site, jar.receive(queued.url, fetched.set_cookies, now))
+        store, now = self._store, self._config.clock()
+        queued, session = fetched.lease.queued, fetched.lease.session
+        name = _jar_name(queued.host, session)
+        store.put_cookies(
+            name, (await store.jar(name)).receive(queued.url, fetched.set_cookies, now)
+        )
         for cookie in fetched.browser_cookies:
-            site = site_of(cookie.domain)
-            store.put_cookies(site, (await store.jar(site)).put(cookie, now))
+            name = _jar_name(cookie.domain, session)
+            store.put_cookies(name, (await store.jar(name)).put(cookie, now))
 
-    async def _preset(self, cookie: Cookie) -> None:
+    async def _make_presets(self, seed_host: str | None, session: SessionLease | None) -> None:
+        """Those for a seed's host or, without one, those that name their domains."""
+        if (made := (session.name if session else "", seed_host)) in self._presets_made:
+            return
+        self._presets_made.add(made)
+        if seed_host:
+            cookies = [Cookie(*pair, domain=seed_host) for pair in self._for_seeds.items()]
+        for cookie in cookies if seed_host else self._for_domains:
+            await self._preset(cookie, session)
+
+    async def _preset(self, cookie: Cookie, session: SessionLease | None) -> None:
         """A preset is put in once, so that a resume keeps what the site has since made of it."""
-        is_new, _ = await self._store.take(digest(cookie.address, cookie.value), uuid4().hex, 1, 1)
-        site, now = site_of(cookie.domain), self._config.clock()
-        jar = await self._store.jar(site)
+        quota = digest(cookie.address, cookie.value) + (session.name if session else "")
+        is_new, _ = await self._store.take(quota, uuid4().hex, 1, 1)
+        name, now = _jar_name(cookie.domain, session), self._config.clock()
+        jar = await self._store.jar(name)
         if is_new or all(each.id != cookie.id for each in jar.live(now)):
-            self._store.put_cookies(site, jar.put(cookie, now))
+            self._store.put_cookies(name, jar.put(cookie, now))
+
+
+def _jar_name(host: str, session: SessionLease | None) -> str:
+    return f"{site_of(host)} {session.name}" if session else site_of(host)

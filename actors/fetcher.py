@@ -4,21 +4,24 @@ Each lease gets exactly one result. A fetcher decides nothing, and never waits f
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import anyio
+import attrs
 
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Receiver, drain
+from chaser_trio.actors.outgoing import http_request, url_to_send
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import Retry, Skip
 from chaser_trio.frontier.lifecycle import Result
-from chaser_trio.net.outgoing import http_request
-from chaser_trio.net.transport import HttpResponse, Transport
+from chaser_trio.net.transport import Expired, HttpResponse, Transport
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.outcome import Attempt
 from chaser_trio.policy.retry import retry_after
+from chaser_trio.policy.sessions import is_turned_away
 from chaser_trio.request import Request
 from chaser_trio.response import Hop, Response
 from chaser_trio.runtime import call, cleanup_scope, nursery
@@ -69,11 +72,14 @@ class _Fetch:
             await self._fetch()
         except FetchError as raised:
             error = raised
+        except Expired:
+            self._attempt = attrs.evolve(self._attempt, expired=True)
         except _HookError as raised:
             error = raised.__cause__
         result = Result(
             queued=self._queued,
             request=self._request,
+            login=session.login.number if (session := self._lease.session) else None,
             attempt=self._attempt,
             response=self._response,
             error=error,
@@ -81,7 +87,9 @@ class _Fetch:
         received = self._received
         set_cookies = received.headers.get_list("set-cookie") if received else ()
         browser_cookies = received.cookies if received else ()
-        await self._frontier.send(m.Fetched(self._lease, result, set_cookies, browser_cookies))
+        storage = received.local_storage if received else {}
+        fetched = m.Fetched(self._lease, result, set_cookies, browser_cookies, storage)
+        await self._frontier.send(fetched)
 
     async def _fetch(self) -> None:
         config, lease = self._config, self._lease
@@ -98,16 +106,8 @@ class _Fetch:
     async def _exchange(self) -> Response:
         config, lease, request = self._config, self._lease, self._request
         started, timeout = config.clock(), config.settings.timeout
-        outgoing = http_request(
-            config,
-            lease.queued,
-            request,
-            cookie_header=lease.cookie_header,
-            site_cookies=lease.site_cookies,
-            proxy=lease.proxy,
-            is_probe=lease.throttle.parked,
-            on_sent=self._on_sent,
-        )
+        check = partial(self._check_session, started) if self._may_expire else None
+        outgoing = http_request(config, lease, request, on_sent=self._on_sent, check=check)
         try:
             with anyio.move_on_after(None if request.use_browser else timeout):
                 self._received = await self._transport.send(outgoing)
@@ -120,10 +120,11 @@ class _Fetch:
                 sent_at=self._sent_at, took=took, fault=fault, unsent=error.unsent
             )
             raise
-        return self._read(self._received, outgoing.url, config.clock() - started)
+        return self._read(self._received, started)
 
-    def _read(self, received: HttpResponse, url: str, elapsed: float) -> Response:
+    def _read(self, received: HttpResponse, started: float) -> Response:
         queued, status, now = self._queued, received.status, self._config.clock()
+        elapsed = now - started
         self._attempt = Attempt(
             sent_at=self._sent_at,
             took=elapsed - (0 if received.from_cache else received.rendering),
@@ -135,7 +136,7 @@ class _Fetch:
             interacted=received.interacted,
         )
         return Response(
-            url=received.url or url,
+            url=received.url or url_to_send(self._request),
             request=self._request,
             status=status,
             headers=received.headers,
@@ -150,6 +151,29 @@ class _Fetch:
             screenshot=received.screenshot,
             fetched_json=received.fetched_json,
         )
+
+    @property
+    def _may_expire(self) -> bool:
+        return bool(self._lease.session and self._queued.kind.needs_login)
+
+    async def _check_session(self, started: float, received: HttpResponse) -> None:
+        """The user's own test is shown only whole answers that are no redirect."""
+        leased, session = self._lease.session, self._config.trappers[self._queued.trapper].session
+        assert leased and session
+        response, status = self._read(received, started), received.status
+        if session.expired:
+            is_whole = status >= 400 or (status < 300 and not received.body_dropped)
+            try:
+                has_expired = is_whole and bool(await call(session.expired, response))
+            except Exception as error:
+                raise _HookError from error
+        else:
+            applies = leased.is_own_site and bool(session.login)
+            has_expired = applies and is_turned_away(
+                response, self._queued.asked_for, leased.login.page
+            )
+        if has_expired:
+            raise Expired
 
     async def _on_sent(self) -> None:
         self._sent_at = self._config.clock()

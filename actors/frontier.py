@@ -15,6 +15,7 @@ from chaser_trio.actors.channels import Asked, Inbox, Sender
 from chaser_trio.actors.cookie_store import CookieStore
 from chaser_trio.actors.fetcher_pool import FetcherPool, RunFetcher
 from chaser_trio.actors.robots_cache import RobotsCache
+from chaser_trio.actors.sessions import Sessions
 from chaser_trio.actors.waiters import Waiters
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier import kinds, lifecycle
@@ -67,6 +68,7 @@ class _Frontier:
         self._admission, self._budget = Admission(config), Budget(config)
         self._robots, self._cookies = RobotsCache(config, store), CookieStore(config, store)
         self._waiters = Waiters(inbox, saved.worker)
+        self._sessions = Sessions(config, store, inbox)
         self._events: list[m.Event] = []
         self._seeds_waiting: int | None = None  # the number of their question
         self._seeded = self._abandoned = self._closed = False
@@ -75,6 +77,7 @@ class _Frontier:
 
     async def run(self) -> None:
         await self._cookies.open()
+        await self._sessions.open()
         while not self._closed:
             batch = await self._dispatch()
             self._ask_for_seeds(batch)
@@ -100,14 +103,14 @@ class _Frontier:
     async def _dispatch(self) -> LeaseBatch:
         """Give requests their turns until there is no room, or none is due."""
         while True:
+            if not self._budget.is_stopping:
+                await self._sessions.start_logins()
+            self._budget.pages_held = self._sessions.pages_held
             reserved = self._budget.reserved(self._fetchers.expected_hosts)
             batch = await self._store.lease(
                 self._budget.free_slots(), pages=self._budget.room(), reserved=reserved
             )
-            duplicates, self._admission.duplicates = (
-                self._admission.duplicates + batch.duplicates,
-                0,
-            )
+            duplicates = batch.duplicates + self._admission.take_duplicates()
             if batch.skipped or duplicates:
                 self._events.append(m.Skipped(batch.skipped, duplicates))
             send_by, before = self._clock() + batch.send_within, self._budget.in_flight
@@ -127,6 +130,7 @@ class _Frontier:
             queued=queued,
             throttle=throttle,
             robots=robots,
+            session=self._sessions.state_of(queued),
             is_abandoned=self._waiters.has_left(queued),
             delay_changed=changed,
         )
@@ -140,7 +144,8 @@ class _Frontier:
             self._carry_out(step, throttle)
 
     async def _lease(self, queued: QueuedRequest, throttle: ThrottleState, send_by: float) -> None:
-        cookie_header, site_cookies = await self._cookies.to_send(queued)
+        session = self._sessions.lease(queued)
+        cookie_header, site_cookies = await self._cookies.to_send(queued, session)
         lease = m.Lease(
             queued=queued,
             throttle=throttle,
@@ -148,6 +153,7 @@ class _Frontier:
             cookie_header=cookie_header,
             site_cookies=site_cookies,
             proxy=self._hosts.proxy_for(queued),
+            session=session,
             send_by=send_by,
         )
         self._fetchers.hand(lease)
@@ -165,6 +171,8 @@ class _Frontier:
         throttle, pause, blame = self._hosts.after(
             queued.host, attempt, self._store.throttle(queued.host), lease.throttle, lease.proxy
         )
+        if self._sessions.learn(fetched):
+            blame = lifecycle.Blame(on_url=True)
         step = await self._choose(lifecycle.when_fetched(self._config, fetched.result, blame))
         self._carry_out(step, throttle, pause)
         if queued.kind.is_users:
@@ -191,7 +199,7 @@ class _Frontier:
             case lifecycle.Deliver(queued, outcome) if queued.kind.is_awaited:
                 store.finish(queued, outcome)
                 self._waiters.answer(m.Page.of(step))
-                self._events.append(m.Answered(outcome))
+                self._events += [] if queued.kind is kinds.LOGIN else [m.Answered(outcome)]
             case lifecycle.Deliver():
                 self._deliver(step)
             case lifecycle.Requeue(queued, wait):
@@ -199,6 +207,8 @@ class _Frontier:
             case lifecycle.AwaitRobots(queued, probe):
                 store.put_back(queued, 0)
                 store.await_robots(robots_request(queued), probe=probe)
+            case lifecycle.AwaitLogin(queued):
+                self._sessions.hold(queued)
             case lifecycle.Redirect(queued, outcome, hop):
                 store.redirect(queued, outcome, hop)
 
@@ -238,6 +248,10 @@ class _Frontier:
                 self._seeds_waiting = number
             case Asked(number, m.Fetch(queued)):
                 self._store.admit_awaited(self._waiters.add(number, queued))
+            case Asked(number, m.NextLogin(trapper)):
+                self._sessions.await_turn(number, trapper)
+            case m.LoggedIn():
+                self._sessions.logged_in(message)
             case Asked(number, question):
                 self._inbox.answer(number, await self._answer(question))
             case m.Seeded():
@@ -337,7 +351,7 @@ class _Frontier:
             budget.in_flight + budget.delivered - len(self._waiters) if self._closed else 0
         )
         gauges = m.Gauges(
-            pending=batch.pending + left_undone,
+            pending=batch.pending + budget.pages_held + left_undone,
             in_flight=budget.in_flight,
             limited_by=limited_by,
             next_request_at=self._clock() + (batch.wake_in or 0) if delayed else None,

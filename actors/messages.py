@@ -17,6 +17,7 @@ from chaser_trio.item import ItemLike
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
+from chaser_trio.policy.sessions import LocalStorage, Login
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.request import Request
 from chaser_trio.response import Failure, Response
@@ -32,6 +33,16 @@ class Seeds(Question[None]):
     requests: Sequence[QueuedRequest]
 
 
+@attrs.frozen
+class SessionLease:
+    """Part of a lease: the login under which it is sent."""
+
+    name: str  # of that login's cookie jars and browser storage
+    login: Login
+    local_storage: LocalStorage = attrs.field(repr=False)
+    is_own_site: bool  # that of the seed or of the login page
+
+
 @attrs.frozen(kw_only=True)
 class Lease:
     """Frontier to fetcher: send this now."""
@@ -42,6 +53,7 @@ class Lease:
     cookie_header: str = attrs.field(default="", repr=False)
     site_cookies: tuple[Cookie, ...] = ()  # for the browser
     proxy: str | None = attrs.field(default=None, repr=False)
+    session: SessionLease | None = None
     send_by: float = math.inf  # later than this, other workers may have the host's slot
 
     @property
@@ -66,6 +78,7 @@ class Fetched:
     result: Result
     set_cookies: Sequence[str] = attrs.field(default=(), repr=False)
     browser_cookies: Sequence[Cookie] = ()
+    local_storage: LocalStorage = attrs.field(factory=dict, repr=False)
 
 
 @attrs.frozen(kw_only=True)
@@ -171,6 +184,30 @@ class Fetch(Question[Page | None]):
 
 
 @attrs.frozen
+class LoginTurn:
+    """Make this login ready. `witness` is a page that was good under an earlier one."""
+
+    login: Login
+    witness: str | None
+
+
+@attrs.frozen
+class NextLogin(Question[LoginTurn | None]):
+    """Answered when this trapper's session must log in; with None while another worker does."""
+
+    trapper: int
+
+
+@attrs.frozen
+class LoggedIn:
+    """A login has returned. It is proven if the witness showed that it works."""
+
+    trapper: int
+    login: Login
+    is_proven: bool
+
+
+@attrs.frozen
 class Claims(Question[list[list[str]]]):
     """What had other pages put in these buckets? See `policy/claims.py`."""
 
@@ -227,7 +264,9 @@ class WakeUp:
     """From a shared store: another worker has changed something."""
 
 
-ToFrontier = Fetched | PageDone | Sent | Seeded | Discovered | Pause | Stop | WakeUp | Asked
+ToFrontier = (
+    Fetched | PageDone | Sent | Seeded | LoggedIn | Discovered | Pause | Stop | WakeUp | Asked
+)
 
 # To stats
 

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 from chaser_trio import storable
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Receiver, Sender, drain, send, serve
+from chaser_trio.actors.login import keep_logged_in
 from chaser_trio.actors.requester import ParserContext, Requester, SharedAnswers
 from chaser_trio.actors.watchdog import Watchdog
 from chaser_trio.config import CrawlConfig
@@ -92,6 +93,9 @@ async def run_parser(
     with parsed:
         async with nursery() as background:
             background.start_soon(feed_seeds, contexts, frontier)
+            for context in contexts:
+                if session := config.trappers[context.index].session:
+                    background.start_soon(keep_logged_in, context, session)
             background.start_soon(watchdog.warn_of_slow_calls)
             await serve(pages, parse, config.settings.concurrency)
             background.cancel_scope.cancel()

@@ -6,6 +6,7 @@ from .errors import ChaserError as ChaserError
 from .errors import CrawlIsOver as CrawlIsOver
 from .errors import FetchFailed as FetchFailed
 from .errors import InvalidRequest as InvalidRequest
+from .errors import LoginFailed as LoginFailed
 from .errors import MissingExtra as MissingExtra
 from .errors import OutputError as OutputError
 from .errors import ProxiesExhausted as ProxiesExhausted
@@ -53,6 +54,7 @@ from .stats import Stats as Stats
 from .trappers.crawl import CrawlTrapper as CrawlTrapper
 from .trappers.extensions import Hook as Hook
 from .trappers.rules import Rule as Rule
+from .trappers.session import Session as Session
 from .trappers.sitemap import SitemapTrapper as SitemapTrapper
 from .trappers.trapper import Trapper as Trapper
 

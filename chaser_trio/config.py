@@ -15,6 +15,7 @@ from chaser_trio.policy.proxies import ProxyPool
 from chaser_trio.policy.retry import RetryPolicy
 from chaser_trio.policy.robots import product_token
 from chaser_trio.policy.scope import Scope
+from chaser_trio.policy.sessions import SessionConfig
 from chaser_trio.policy.throttle import Politeness
 from chaser_trio.request import Callback
 from chaser_trio.runtime import Clock, start_clock
@@ -53,6 +54,7 @@ class TrapperConfig:
     method: Callable[
         [str], Callable[..., Awaitable[object]] | None
     ]  # the trapper's method of this name, or None
+    session: SessionConfig | None = None
     uncounted: Collection[str] = ()  # callbacks whose requests no limit takes for pages
 
 

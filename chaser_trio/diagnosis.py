@@ -8,7 +8,7 @@ LOG_EVENT = "incomplete result"
 # so that a new reason cannot be silent by an oversight.
 _EXPECTED_SKIPS = {
     *("scope", "depth", "limit", "dropped", "pattern", "extension", "mime type", "should_visit"),
-    *("lastmod", "language", "canonical", "near duplicate"),
+    *("lastmod", "language", "canonical", "near duplicate", "logout"),
     *("duplicate", "HEAD refused", "no robots.txt"),
 }
 
@@ -37,17 +37,14 @@ def hints(stats: Stats) -> list[str]:
 
 def nothing_fetched(stats: Stats) -> str | None:
     """Why a run that finished brought no page to a callback."""
-    if (
-        stats.requests_ok
-        or stats.fetches_ok
-        or stats.callback_errors
-        or stats.finish_reason != "finished"
-    ):
+    if stats.requests_ok or stats.callback_errors or stats.finish_reason != "finished":
         return None
     if stats.recent_failures:
         cause = ": ".join(stats.recent_failures[0])
     elif stats.skipped:
         cause = f"all was skipped: {by_reason(stats.skipped)}"
+    elif stats.fetches_ok:
+        return None  # start_requests did all the work
     else:
         cause = "there is no URL to start from"
     return f"nothing could be fetched: {cause}"

@@ -61,6 +61,10 @@ class FetchFailed(ChaserError):
         return f"cannot fetch {self.failure.url} ({cause})"
 
 
+class LoginFailed(ChaserError):
+    """A login raised, or three in a row brought no good page. The crawl can be resumed."""
+
+
 class MissingExtra(ChaserError, ImportError):
     """A feature needs a package or a program that is not installed."""
 

@@ -10,6 +10,7 @@ from cyclopts import Group, Parameter
 
 from chaser_trio import settings as configuration
 from chaser_trio.cli.flags import SettingFlags, given_settings, pairs
+from chaser_trio.cli.login import LoginFlags
 from chaser_trio.cli.options import Outputs, Process, Workers
 from chaser_trio.cli.runner import Runner
 from chaser_trio.cli.seeds import read_seeds, seed_url, without_blocking
@@ -103,6 +104,7 @@ def crawl(
     *urls: Annotated[str, Parameter(name="URL", group=WHERE, help="The pages to start from.")],
     where: Where | None = None,
     what: What | None = None,
+    login: LoginFlags | None = None,
     outputs: Outputs | None = None,
     flags: SettingFlags | None = None,
     process: Process | None = None,
@@ -142,6 +144,7 @@ def crawl(
         drop_near_duplicates=what.drop_near_duplicates,
         markdown=markdown,
     )
+    trapper.session = (login or LoginFlags()).session()
     if from_pipe and (workers or (is_shared(settings.frontier_db or "") and not settings.job_name)):
         raise SettingsError("seeds from a pipe need --job-name on Redis, and no --workers")
     given["job_name"] = settings.job_name or _job_name(typed, where.seeds)

@@ -154,12 +154,17 @@ class Admission:
         self._admitted = _Recent(config.bounds.recent_links)
         self._refused = _Recent(config.bounds.recent_links)
         self._has_warned = False
-        self.duplicates = 0  # among seeds and the requests of callbacks; the frontier resets it
+        self._duplicates = 0
 
     def consider(self, found: Found) -> Iterator[Ruling]:
         """The requests that the store should hear of."""
         for each in found:
             yield from self._links(each) if isinstance(each, Links) else self._request(each)
+
+    def take_duplicates(self) -> int:
+        """How many seeds and requests of callbacks were dropped since the last call."""
+        count, self._duplicates = self._duplicates, 0
+        return count
 
     def _request(self, queued: QueuedRequest) -> Iterator[Ruling]:
         if queued.key in self._admitted:
@@ -174,7 +179,7 @@ class Admission:
             yield queued, reason
 
     def _count_duplicate(self, queued: QueuedRequest) -> None:
-        self.duplicates += 1
+        self._duplicates += 1
         if not self._has_warned and self._admitted.young[queued.key] != purpose_of(queued.details):
             self._has_warned = True
             self._config.log.warning(

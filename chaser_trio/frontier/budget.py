@@ -21,6 +21,7 @@ class Budget:
         self.pages_in_flight = 0
         self.delivered = 0  # and not yet written
         self.delivered_bytes = 0
+        self.pages_held = 0  # until their session has logged in
         self.started = 0  # requests of this run that have left the queue
         self.seeds_taken = 0
         self.paused = self._is_stopped = False
@@ -81,4 +82,4 @@ class Budget:
         return min(pending, self.seeds_taken - self.started) < wanted and not self.finish_reason
 
     def _pages_left(self) -> int:
-        return self._config.pages_ahead - self.pages_in_flight - self.delivered
+        return self._config.pages_ahead - self.pages_in_flight - self.pages_held - self.delivered

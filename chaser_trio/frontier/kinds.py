@@ -14,6 +14,8 @@ class Kind:
     is_users: bool  # it shows in the stats, and hooks may skip it and see its response
     waits_for_robots: bool
     is_awaited: bool = False  # the user's code waits for it, so it goes first and needs no budget
+    needs_login: bool = True  # it waits for its trapper's session, whose expiry it may show
+    is_cached: bool = True
     max_redirects: int | None = None  # in place of the setting
     cut_body_at: int | None = None  # bytes; otherwise a body over the limit fails
 
@@ -26,6 +28,7 @@ ROBOTS = Kind(
     is_page=False,
     is_users=False,
     waits_for_robots=False,
+    needs_login=False,
     max_redirects=10,  # RFC 9309, 2.3.1.2 asks for at least five
     cut_body_at=MAX_ROBOTS_BYTES,
 )
@@ -34,4 +37,7 @@ ROBOTS = Kind(
 FETCH = Kind(name="fetch", is_page=False, is_users=True, waits_for_robots=True, is_awaited=True)
 """Delivered to the callback that waits."""
 
-BY_NAME = {kind.name: kind for kind in (PAGE, ROBOTS, FETCH)}
+LOGIN = attrs.evolve(FETCH, name="login", needs_login=False, is_cached=False)
+"""Delivered to the login that waits."""
+
+BY_NAME = {kind.name: kind for kind in (PAGE, ROBOTS, FETCH, LOGIN)}

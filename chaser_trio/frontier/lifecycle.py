@@ -6,8 +6,13 @@
     queued      a dead host, or a hop out of scope       Deliver        delivered, as a failure
     queued      a parked host, or unknown robots.txt     AwaitRobots    queued, behind robots.txt
     queued      a Crawl-delay that is news               Requeue        queued
-    queued      robots.txt or a limit forbids it         Deliver        delivered, as a failure
+    queued      robots.txt forbids it                    Deliver        delivered, as a failure
+    queued      its session must log in                  AwaitLogin     queued, behind that
+    queued      its redirects began under an old login   Redirect       queued, from before them
+    queued      max_pages_per_host is reached            Deliver        delivered, as skipped
     queued      anything else                            Send           in flight
+    in flight   each new login is turned away here       Deliver        delivered, as a failure
+    in flight   its session had expired                  Requeue        queued, from the start
     in flight   a hook sent it to another origin         Redirect       ended; its hop is queued
     in flight   its lease expired before it was sent     Requeue        queued
     in flight   the process has no descriptor left       Requeue        queued
@@ -30,6 +35,7 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import InvalidRequest, Retry, Skip
 from chaser_trio.frontier.queued import QueuedRequest, identity
 from chaser_trio.frontier.robots import Robots
+from chaser_trio.frontier.session import SessionState
 from chaser_trio.policy import redirects
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import Attempt, Outcome
@@ -48,6 +54,7 @@ class Due:
     queued: QueuedRequest
     throttle: ThrottleState
     robots: Robots | None = None
+    session: SessionState | None = None
     is_abandoned: bool = False  # the code that waited for it has been cancelled
     delay_changed: bool = False  # since the turn was given
 
@@ -58,6 +65,7 @@ class Result:
 
     queued: QueuedRequest
     request: Request  # as the hooks left it
+    login: int | None = None  # the number of its session's, when it was leased
     attempt: Attempt = Attempt()
     response: Response | None = None
     error: BaseException | None = None
@@ -65,10 +73,11 @@ class Result:
 
 @attrs.frozen(kw_only=True)
 class Blame:
-    """Whether a try went wrong through no fault of its URL."""
+    """Whose fault it is that a try went wrong, where the result does not show that."""
 
     on_host: bool = False  # which is parked
     on_proxy: bool = False
+    on_url: bool = False  # and not on the session, which seems to expire there
 
 
 # What it is to do
@@ -87,6 +96,13 @@ class AwaitRobots:
 
     queued: QueuedRequest
     probe: bool = False
+
+
+@attrs.frozen
+class AwaitLogin:
+    """Queue it again when its session has logged in."""
+
+    queued: QueuedRequest
 
 
 @attrs.frozen
@@ -116,7 +132,7 @@ class Deliver:
     result: Result | None = None  # None if it was never leased
 
 
-Step = Send | AwaitRobots | Requeue | Redirect | Deliver
+Step = Send | AwaitRobots | AwaitLogin | Requeue | Redirect | Deliver
 
 
 @attrs.frozen
@@ -159,6 +175,10 @@ def when_due(config: CrawlConfig, due: Due) -> Step | Choice:
         return Requeue(queued)
     if robots and (refusal := robots.refusal(queued.url)):
         return Deliver(queued, refusal)
+    if due.session and due.session.needs_login:
+        return AwaitLogin(queued)
+    if due.session and _began_under_another_login(queued, due.session):
+        return _restart(queued)
     if _counts_for_host_limit(config, queued):
         over = Outcome("skipped", "limit", detail="max_pages_per_host")
         return IfUnderHostLimit(Send(queued), otherwise=Deliver(queued, over))
@@ -167,6 +187,10 @@ def when_due(config: CrawlConfig, due: Due) -> Step | Choice:
 
 def when_fetched(config: CrawlConfig, result: Result, blame: Blame) -> Step | Choice:
     """The next step of a request in flight."""
+    if result.attempt.expired and blame.on_url:
+        return Deliver(result.queued, Outcome.of_closed_page(result.attempt.status), result)
+    if result.attempt.expired:
+        return _restart(result.queued)
     if result.response:
         result = _answered(result)
     queued, response, error = result.queued, result.response, result.error
@@ -219,6 +243,8 @@ def _counts_for_host_limit(config: CrawlConfig, queued: QueuedRequest) -> bool:
     """A chain of redirects counts once for each host."""
     if config.settings.max_pages_per_host is None or not _counts_as_page(config, queued):
         return False
+    if queued.state.has_expired and not queued.state.history:
+        return False
     return all(urls.host_of(url) != queued.host for url, _ in queued.state.history)
 
 
@@ -229,6 +255,20 @@ def _scope_refusal(config: CrawlConfig, queued: QueuedRequest) -> str | None:
     if queued.kind.is_page:
         return scope.refusal(queued.url, queued.host, queued.depth, queued.provenance)
     return scope.guard(queued.url, queued.host, queued.provenance)
+
+
+def _began_under_another_login(queued: QueuedRequest, session: SessionState) -> bool:
+    """Its hop may lead through the login page to a wrong one. A POST is not repeated for that."""
+    is_stale = queued.state.login not in (None, session.login.number)
+    return is_stale and queued.restarted().request().method in ("GET", "HEAD")
+
+
+def _restart(queued: QueuedRequest) -> Step:
+    """At no cost to its tries."""
+    first = queued.restarted()
+    if not queued.state.history:
+        return Requeue(first)
+    return Redirect(queued, Outcome("redirected", detail=first.url), first)
 
 
 def _answered(result: Result) -> Result:
@@ -259,7 +299,10 @@ def _redirect(config: CrawlConfig, result: Result, status: int, onward: Request)
         too_many = Outcome("failed", "too many redirects", status, f"more than {most}")
         return Deliver(queued, too_many, result)
     outcome = Outcome("redirected", status=result.attempt.status, detail=onward.url)
-    return Redirect(queued, outcome, queued.hop(result.request, status, onward))
+    hop = queued.hop(result.request, status, onward)
+    if result.login is not None and not queued.state.history:
+        hop = hop.after(login=result.login, first_details=queued.details)
+    return Redirect(queued, outcome, hop)
 
 
 def _went_wrong(config: CrawlConfig, result: Result) -> bool:
@@ -298,7 +341,7 @@ def _outcome(config: CrawlConfig, result: Result) -> Outcome:
 def _landing_key(config: CrawlConfig, result: Result) -> str | None:
     """The key of the page where a chain of redirects has ended well, if that is deduplicated."""
     queued = result.queued
-    if not (queued.state.history and queued.state.filtered):
+    if not ((queued.state.history or queued.state.has_expired) and queued.state.filtered):
         return None
     if _went_wrong(config, result) or _outcome(config, result).state != "done":
         return None

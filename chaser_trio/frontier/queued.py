@@ -40,6 +40,9 @@ class AttemptState:
     attempts: int = 0  # failed tries that count against the retry budget
     resends: int = 0  # and those that do not
     written: tuple[str, ...] = ()  # digests of the items kept when its callback raised
+    login: int | None = None  # the number of the login under which its redirects began
+    first_details: str = ""  # then also the details of the request that began them
+    has_expired: bool = False  # it is sent again, since its session had expired
     kind: str = kinds.PAGE.name
     robots_for: str | None = None  # it fetches this origin's robots.txt
 
@@ -50,6 +53,8 @@ class _StateChanges(TypedDict, total=False):
     attempts: int
     resends: int
     written: tuple[str, ...]
+    login: int | None
+    first_details: str
 
 
 _UNTRIED = AttemptState()
@@ -85,6 +90,17 @@ class QueuedRequest:
     def is_asked_for(self) -> bool:
         """Whether a callback made it, which neither a seed nor a link that is followed is."""
         return self.parent is not None and not self.provenance.followed
+
+    @property
+    def is_plain_get(self) -> bool:
+        """Whether its URL is all that it takes to send it again."""
+        request = self.request()
+        return request.method == "GET" and not (request.headers or request.use_browser)
+
+    @property
+    def asked_for(self) -> str:
+        """The URL before any redirect."""
+        return self.state.history[0][0] if self.state.history else self.url
 
     @property
     def page_key(self) -> str:
@@ -132,6 +148,20 @@ class QueuedRequest:
             parent=self.parent if self.kind.is_awaited else self.key,
             details=details_of(onward),
         )
+
+    def restarted(self) -> Self:
+        """As it was before its redirects. If there were any, it has a key of its own, like them."""
+        state, url = self.state, self.asked_for
+        key = f"{urls.canonical(url)} >{digest(self.key, state.login)}"
+        first = self
+        if state.history:
+            first = attrs.evolve(self, url=url, host=urls.host_of(url), details=state.first_details)
+            first = first if self.kind.is_awaited else attrs.evolve(first, key=key, parent=self.key)
+        request = first.request()
+        is_repeatable = request.method in ("GET", "HEAD") and not request.dont_filter
+        filtered = self.kind.is_page and is_repeatable
+        state = attrs.evolve(state, history=(), filtered=filtered, login=None, has_expired=True)
+        return attrs.evolve(first, state=attrs.evolve(state, first_details=""))
 
     def request(self) -> Request:
         """The request as the user made it, with its callbacks as names."""

@@ -78,6 +78,7 @@ class Network:
         transport = self._given or Pool(self._connector, http2=self._settings.http2)
         if self._browser:
             transport = _WithBrowser(transport, self._browser)
+        transport = _Checked(transport)
         return self._cache.wrap(transport) if self._cache else transport
 
     def _new_connector(self, contexts: Contexts) -> Connector:
@@ -122,3 +123,17 @@ class _WithBrowser:
 
     async def aclose(self) -> None:
         await self._plain.aclose()
+
+
+@attrs.frozen
+class _Checked:
+    _inner: Transport
+
+    async def send(self, request: HttpRequest) -> HttpResponse:
+        response = await self._inner.send(request)
+        if request.check:
+            await request.check(response)
+        return response
+
+    async def aclose(self) -> None:
+        await self._inner.aclose()

@@ -6,20 +6,19 @@ no connection in doubt. The browser times itself, since a wait for a free page m
 """
 
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Protocol
 
 import attrs
 
 from chaser_trio.headers import Headers
 from chaser_trio.policy.cookies import Cookie
+from chaser_trio.policy.sessions import LocalStorage as LocalStorage
 from chaser_trio.storable import JsonValue
 
 if TYPE_CHECKING:
     import httpx
     from playwright.async_api import Page
-
-LocalStorage = Mapping[str, Mapping[str, str]]  # by origin, as in `https://a.example:8443`
 
 
 async def _do_nothing() -> None:
@@ -60,6 +59,15 @@ class HttpRequest:
     fresh_for: float = 0  # seconds that a cache may answer for, whatever the response's headers say
     is_retry: bool = False  # so a cache must not give the answer that was refused
     browser: BrowserOptions | None = None
+    is_cached: bool = True  # if not, a cache neither answers it nor keeps the response
+    account: str = ""  # a cache keeps the responses of each apart, whatever their credentials
+    # Awaited with each response from the network, before a cache keeps it. It may raise `Expired`.
+    check: Callable[["HttpResponse"], Awaitable[None]] | None = None
+    redirected_from: tuple[str, ...] = ()  # a cache forgets these if the response is `Expired`
+
+
+class Expired(Exception):
+    """The response is that of a session which has run out."""
 
 
 @attrs.frozen(kw_only=True)

@@ -50,6 +50,11 @@ class Outcome:
         return cls("failed", "host down", detail=f"{host} stopped answering")
 
     @classmethod
+    def of_closed_page(cls, status: int | None) -> Self:
+        """The end of a request that looks logged out whatever the login."""
+        return cls("failed", "not for this account", status, "it is turned away after each login")
+
+    @classmethod
     def of_error(cls, error: BaseException, status: int | None) -> Self:
         """The end of a request for which the transport or the user's code raised."""
         match error:
@@ -76,6 +81,7 @@ class Attempt:
     size: int = 0
     from_cache: bool = False
     from_private: bool = False  # the answer came from a private address
+    expired: bool = False  # the answer shows that the session has run out
     interacted: bool = False  # the request's `interact` has run
 
     @property

@@ -8,6 +8,7 @@ from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, SettingsError
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault
+from chaser_trio.policy.sessions import LOGOUT_URL
 from chaser_trio.policy.traps import is_trap
 from chaser_trio.settings import Settings
 
@@ -49,6 +50,7 @@ class Scope:
 
     settings: Settings
     domains: frozenset[str] = attrs.field(converter=_domains)
+    avoids_logout: bool = False
 
     def refusal(self, url: str, host: str, depth: int, provenance: Provenance) -> str | None:
         """The rule that keeps a link or a redirect out, if any."""
@@ -58,6 +60,8 @@ class Scope:
             return "depth"
         if provenance.followed and self.settings.trap_guards and is_trap(url, provenance.repeats):
             return "trap"
+        if self.avoids_logout and provenance.followed and LOGOUT_URL.search(url, url.index("/", 8)):
+            return "logout"
         return self.guard(url, host, provenance)
 
     def guard(self, url: str, host: str, provenance: Provenance) -> str | None:

@@ -150,11 +150,29 @@ class FrontierStore(Protocol):
         """End a robots.txt request. An unreadable file is forgotten at the next run."""
 
     async def jar(self, site: str) -> CookieJar:
-        """The site's cookies, for the caller to change and report through `put_cookies`."""
+        """The site's cookies, for the caller to change and report through `put_cookies`.
+
+        A session's jar is named by the site, a space and the session's name.
+        """
+
+    async def forget_jars(self, prefix: str) -> None:
+        """Delete the jars of the sessions whose names start so."""
 
     def put_cookies(self, site: str, changed: Sequence[Cookie]) -> None: ...
 
     async def cookies(self) -> list[Cookie]: ...
+
+    async def record(self, kind: str, name: str) -> JsonValue:
+        """What `put_record` left, or None."""
+
+    def put_record(self, kind: str, name: str, value: JsonValue) -> None:
+        """Keep a value for later runs and other workers. None deletes it."""
+
+    async def try_lock(self, name: str) -> bool:
+        """Take it, unless another worker that is alive has it."""
+
+    def unlock(self, name: str) -> None:
+        """Give it up, if this worker has it."""
 
     async def claim(self, owner: str, claims: Sequence[Claim]) -> list[list[str]]:
         """Add each value to its buckets, unless it is there, and return what came before it.

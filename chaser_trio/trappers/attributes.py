@@ -1,9 +1,10 @@
 """What a trapper's attributes may hold. `-a NAME=VALUE` gives text, which must not be misread."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from types import UnionType
 
-from chaser_trio.errors import SettingsError
+from chaser_trio.errors import SettingsError, suggest
+from chaser_trio.request import Callback
 from chaser_trio.trappers.rules import listed
 
 
@@ -34,3 +35,18 @@ def statuses(given: Collection[int]) -> frozenset[int]:
         if not isinstance(each, int):
             raise SettingsError(f"handle_statuses takes numbers, not {each!r}")
     return frozenset(listed(given))
+
+
+def bound(trapper: object, callback: Callback, caller: str) -> Callable[..., object] | None:
+    """What to call for a function, a method's name, or a method as a class body has it."""
+    if callback is None:
+        return None
+    name = callback if isinstance(callback, str) else getattr(callback, "__name__", "")
+    in_class = any(vars(base).get(name) is callback for base in type(trapper).__mro__)
+    found = getattr(trapper, name, None) if isinstance(callback, str) or in_class else callback
+    if not callable(found):
+        raise SettingsError(
+            f"{caller} cannot call {callback!r}: name a method "
+            f"of {type(trapper).__name__}{suggest(name, set(dir(trapper)) - {name})}"
+        )
+    return found

@@ -35,8 +35,7 @@ class PageContext:
     @property
     def asked_for(self) -> str:
         """The URL before any redirect."""
-        history = self.queued.state.history
-        return urls.without_fragment(history[0][0] if history else self.queued.url)
+        return urls.without_fragment(self.queued.asked_for)
 
     def count_skipped(self, reason: str, count: int = 1) -> None:
         """Add to `Stats.skipped` what the page held and no request can be made of."""

@@ -3,20 +3,23 @@
 It is an object apart, made for each crawl, so that no name in a user's subclass can clash with it.
 """
 
+import inspect
 from collections.abc import Collection, Mapping, Sequence
 from functools import singledispatch
 from typing import Any, cast
 
 from chaser_trio.config import TrapperConfig
-from chaser_trio.errors import InvalidRequest, suggest
+from chaser_trio.errors import InvalidRequest, SettingsError, suggest
 from chaser_trio.frontier.queued import CALLBACK_FIELDS
 from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.policy.scope import Scope
+from chaser_trio.policy.sessions import SessionConfig
 from chaser_trio.request import Callback, Request, RequestChanges
 from chaser_trio.response import Failure, Response
 from chaser_trio.settings import Settings
 from chaser_trio.trappers import attributes
 from chaser_trio.trappers.callbacks import PageContext
+from chaser_trio.trappers.session import Session
 from chaser_trio.trappers.trapper import Trapper
 
 UNTRUSTED = "<untrusted>"  # set on a trapper whose seeds may not be private addresses
@@ -44,13 +47,27 @@ class Driver:
         return first.url if isinstance(first, Request) else None
 
     def config(self, settings: Settings) -> TrapperConfig:
+        session = self._session()
         return TrapperConfig(
             name=self.trapper.name,
-            scope=Scope(settings, self.trapper.allowed_domains),
+            scope=Scope(settings, self.trapper.allowed_domains, avoids_logout=bool(session)),
+            session=session,
             handle_statuses=attributes.statuses(self.trapper.handle_statuses),
             mime_types=self.mime_types(),
             method=self._method,
             uncounted=self.uncounted_callbacks,
+        )
+
+    def _session(self) -> SessionConfig | None:
+        """A `session` of any other type is the user's own affair."""
+        session = inspect.getattr_static(self.trapper, "session", None)
+        if session is Session:
+            raise SettingsError("a session is an instance: write Session()")
+        if not isinstance(session, Session):
+            return None
+        return SessionConfig(
+            login=attributes.bound(self.trapper, session.login, "the session"),
+            expired=attributes.bound(self.trapper, session.expired, "the session"),
         )
 
     def mime_types(self) -> Mapping[Callback, Sequence[str]]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 import attrs
 
-from chaser_trio.errors import SettingsError, Skip, suggest
+from chaser_trio.errors import SettingsError, Skip
 from chaser_trio.extract import language
 from chaser_trio.extract.content import HTML_TYPES, XHTML, XML_TYPES
 from chaser_trio.extract.css import check_css
@@ -110,20 +110,7 @@ def _mime_types(given: Iterable[str]) -> tuple[str, ...]:
 def _callback_of(rule: object, trapper: object) -> PageCallback:
     if not isinstance(rule, rules.Rule):
         raise SettingsError(f"each of the rules is a Rule(pattern, callback), not {rule!r}")
-    callback = rule.callback
-    if callback is None:
-        return None
-    name = callback if isinstance(callback, str) else getattr(callback, "__name__", "")
-    # In a class body, a method is still a plain function.
-    in_class = any(vars(base).get(name) is callback for base in type(trapper).__mro__)
-    if isinstance(callback, str) or in_class:
-        callback = getattr(trapper, name, None)
-    if not callable(callback):
-        raise SettingsError(
-            f"the rule for {rule.pattern.pattern!r} cannot call {rule.callback!r}: name a method "
-            f"of {type(trapper).__name__}{suggest(name, set(dir(trapper)) - {name})}"
-        )
-    return callback
+    return attributes.bound(trapper, rule.callback, f"the rule for {rule.pattern.pattern!r}")
 
 
 def _request_options(use_browser: bool, wait_for: str | None) -> RequestOptions:

@@ -47,6 +47,8 @@ class Trapper:
     """Hooks, which come before the engine's."""
     transport: UserTransport | None = None
     """Replaces the network, unless the engine has a transport."""
+    session: Any  # no default and no type, for subclasses that have one of their own
+    """A `Session`, for cookies of this instance's own and a login that is renewed."""
 
     def __init_subclass__(cls, **options: object) -> None:
         """A `fetch` or `download` of the user's own stays, also in a base that comes after ours."""

@@ -9,7 +9,6 @@ import pytest
 from chaser_trio import Engine, FetchFailed, InvalidRequest, JsonlStore, Request, Skip, Trapper
 from chaser_trio.config import Bounds
 from chaser_trio.testing import Actors, FakePage, FakeResponse, FakeWeb, assert_items
-from tests.support.redis import RedisServer
 from tests.support.sites import QUICK, A, B, Walker, crawl, links, read_jsonl
 
 on_trio = pytest.mark.trio
@@ -55,19 +54,6 @@ def fetching(url, **options):
                 return {"url": error.failure.reason}
 
     return Fetching()
-
-
-@pytest.fixture(scope="module")
-def redis(tmp_path_factory):
-    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
-        yield server
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def state(request, tmp_path):
-    if request.param == "sqlite":
-        return {"frontier_db": tmp_path / "state"}
-    return {"frontier_db": request.getfixturevalue("redis").url, "job_name": tmp_path.name}
 
 
 @pytest.mark.anyio

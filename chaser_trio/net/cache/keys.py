@@ -42,9 +42,11 @@ def key_of(request: HttpRequest) -> Key:
     names = {cookie.partition("=")[0].strip() for cookie in cookies}
     names |= {cookie.name for cookie in request.browser.cookies} if request.browser else set()
     browser = _browser_options(request.browser) if request.browser else None
+    account = [request.account] if request.account else []  # so that keys of format 1 hold
+    headers = request.headers.without_credentials() if account else request.headers
     return Key(
-        _digest(request.method, request.url, sha256(request.body).hexdigest(), browser),
-        _digest(*map(request.headers.get, _SELECTING_FIELDS)),
+        _digest(request.method, request.url, sha256(request.body).hexdigest(), browser, *account),
+        _digest(*map(headers.get, _SELECTING_FIELDS)),
         _digest(*sorted(names)),
     )
 
@@ -57,9 +59,7 @@ def vary_digest(request: Headers, response: Headers) -> str:
 def _browser_options(browser: BrowserOptions) -> tuple[object, ...]:
     interact = getattr(browser.interact, "func", browser.interact)  # inside a partial
     name = getattr(interact, "__qualname__", type(interact).__qualname__)
-    newer = {"session": browser.session}  # left out unless set, so that keys of format 1 hold
-    chosen = [pair for pair in newer.items() if pair[1]]
-    return browser.wait_for, browser.screenshot, browser.capture_json, name, *chosen
+    return browser.wait_for, browser.screenshot, browser.capture_json, name
 
 
 def _digest(*parts: object) -> str:

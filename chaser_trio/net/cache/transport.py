@@ -10,7 +10,7 @@ import attrs
 from chaser_trio import urls
 from chaser_trio.net.cache.files import CachedResponse, CacheFiles
 from chaser_trio.net.cache.keys import key_of, vary_digest
-from chaser_trio.net.transport import HttpRequest, HttpResponse, Transport
+from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.runtime import off_loop, start_clock
 
@@ -41,6 +41,16 @@ class Cache:
 
     async def send(self, request: HttpRequest, inner: Transport) -> HttpResponse:
         """Answer from disk if the mode allows it, and else through `inner`."""
+        if not request.is_cached:
+            return await inner.send(request)
+        try:
+            return await self._send(request, inner)
+        except Expired:
+            for url in request.redirected_from:
+                await off_loop(self._files.forget, key_of(attrs.evolve(request, url=url)))
+            raise
+
+    async def _send(self, request: HttpRequest, inner: Transport) -> HttpResponse:
         if self._mode != "http":
             return await self._replay(request, inner)
         if request.browser:
@@ -108,7 +118,10 @@ class Cache:
         if response.status < 400:
             for url in _changed_urls(request.url, response):
                 for method in ("GET", "HEAD"):
-                    await off_loop(self._files.forget, key_of(HttpRequest(url=url, method=method)))
+                    await off_loop(
+                        self._files.forget,
+                        key_of(HttpRequest(url=url, method=method, account=request.account)),
+                    )
         return response
 
     async def _record(self, request: HttpRequest, inner: Transport) -> HttpResponse:

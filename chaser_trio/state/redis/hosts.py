@@ -15,10 +15,9 @@ class HostCache:
     def __init__(self, most_jars: int) -> None:
         self._news: Mapping[str, Answer] = {}
         self._slots: Counter[str] = Counter()
-        self._throttles: dict[
-            str, tuple[int, ThrottleState]
-        ] = {}  # of hosts in `_slots`, with the version
-        self._jars: LRUCache[str, tuple[int, CookieJar]] = LRUCache(most_jars)  # likewise
+        # Each with its version. Throttles are of the hosts in `_slots`; jars are by site and name.
+        self._throttles: dict[str, tuple[int, ThrottleState]] = {}
+        self._jars: LRUCache[str, tuple[int, dict[str, CookieJar]]] = LRUCache(most_jars)
 
     def update(self, news: Mapping[str, Answer]) -> None:
         """Take what `host_news` in exchange.lua says of the hosts that a call has touched."""
@@ -56,18 +55,25 @@ class HostCache:
             del self._slots[host], self._throttles[host]
         return version
 
-    def jar(self, site: str) -> CookieJar | None:
-        return self._jars[site][1] if site in self._jars else None
+    def jar(self, name: str) -> CookieJar | None:
+        _, jars = self._jars.get(_site_in(name), (0, {}))
+        return jars.get(name)
 
-    def keep_jar(self, site: str, version: int, jar: CookieJar) -> CookieJar:
-        self._jars[site] = version, jar
+    def keep_jar(self, name: str, version: int, jar: CookieJar) -> CookieJar:
+        """All jars of a site, those of sessions too, share one version."""
+        known_version, jars = self._jars.get(site := _site_in(name), (None, {}))
+        self._jars[site] = version, (jars if known_version == version else {}) | {name: jar}
         return jar
 
-    def count_jar_change(self, site: str) -> None:
+    def count_jar_change(self, name: str) -> None:
         """The server counts this change too, so the versions differ only if another made one."""
-        if site in self._jars:
-            version, jar = self._jars[site]
-            self._jars[site] = version + 1, jar
+        if (site := _site_in(name)) in self._jars:
+            version, jars = self._jars[site]
+            self._jars[site] = version + 1, jars
 
     def forget_jars(self) -> None:
         self._jars.clear()
+
+
+def _site_in(jar_name: str) -> str:
+    return jar_name.partition(" ")[0]

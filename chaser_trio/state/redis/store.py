@@ -306,6 +306,23 @@ class RedisStore:
         stored = (cookie_of(text) for jar in jars.values() for text in jar)
         return [cookie for cookie in stored if not cookie.expired(self._clock())]
 
+    async def forget_jars(self, prefix: str) -> None:
+        self._hosts.forget_jars()
+        await self._ask("forget_jars", prefix)
+
+    async def record(self, kind: str, name: str) -> JsonValue:
+        value: JsonValue = json.loads(await self._ask("record", kind, name) or "null")
+        return value
+
+    def put_record(self, kind: str, name: str, value: JsonValue) -> None:
+        self._noted.append(("put_records", kind, {name: value is not None and json.dumps(value)}))
+
+    async def try_lock(self, name: str) -> bool:
+        return bool(await self._ask("try_lock", name))
+
+    def unlock(self, name: str) -> None:
+        self._noted.append(("unlock", name))
+
     async def claim(self, owner: str, claims: Sequence[Claim]) -> list[list[str]]:
         return [list(earlier) for earlier in await self._ask("claim", owner, claims)]
 

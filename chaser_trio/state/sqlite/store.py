@@ -270,6 +270,23 @@ class SqliteStore:
         stored = (Cookie(**fields) for _, fields in await self._db.ask(Tables.records, "cookie"))
         return [cookie for cookie in stored if not cookie.expired(self._clock())]
 
+    async def forget_jars(self, prefix: str) -> None:
+        for name in [name for name in self._jars if f" {prefix}" in name]:
+            del self._jars[name]
+        await self._db.ask(Tables.forget_records, "cookie", f" {prefix}")
+
+    async def record(self, kind: str, name: str) -> JsonValue:
+        return next((value for _, value in await self._db.ask(Tables.records, kind, name)), None)
+
+    def put_record(self, kind: str, name: str, value: JsonValue) -> None:
+        self._db.put_record(kind, name, "", value)
+
+    async def try_lock(self, name: str) -> bool:
+        return True
+
+    def unlock(self, name: str) -> None:
+        pass
+
     async def claim(self, owner: str, claims: Sequence[Claim]) -> list[list[str]]:
         self._claimants.add(owner)
         return await self._db.ask(Tables.claim, owner, claims)

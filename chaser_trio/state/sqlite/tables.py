@@ -183,6 +183,10 @@ class Tables:
         rows = self._select("name, value", f"records WHERE kind = ? {where}", kind, *values)
         return [(name, json.loads(value)) for name, value in rows]
 
+    def forget_records(self, kind: str, part_of_name: str) -> None:
+        query = "DELETE FROM records WHERE kind = ? AND instr(name, ?)"
+        self._db.execute(query, (kind, part_of_name))
+
     def claim(self, owner: str, claims: Sequence[Claim]) -> list[list[str]]:
         pairs = [(bucket, value) for buckets, value in claims for bucket in buckets]
         self._db.execute(

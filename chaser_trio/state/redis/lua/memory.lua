@@ -1,6 +1,6 @@
--- What workers remember together, apart from requests: cookies, claims, quotas and held items.
+-- What workers remember together, apart from requests: cookies, records, claims, quotas, held items.
 
-local JARS = key_of("jars") -- site -> how often its cookies have changed
+local JARS = key_of("jars") -- a jar's name -> for a site's own, how often any of the site's changed
 local CLAIMS = key_of("claims") -- bucket -> a list of { value, owner }, oldest first
 local HELD = key_of("held") -- an id that sorts by age -> item
 
@@ -12,8 +12,12 @@ local function quota_named(name)
   return key_of("quota:" .. name) -- holder -> amount; the field "" has the total
 end
 
-local function jar_version(site)
-  return tonumber(call("HGET", JARS, site) or 0)
+local function site_in(jar_name)
+  return jar_name:match("^[^ ]*")
+end
+
+local function jar_version(name)
+  return tonumber(call("HGET", JARS, site_in(name)) or 0)
 end
 
 -- Set each field of a hash, or delete it if its value is false.
@@ -29,7 +33,25 @@ end
 
 function ops.put_cookies(site, cookies)
   update(jar_of(site), cookies)
-  call("HINCRBY", JARS, site, 1)
+  call("HSETNX", JARS, site, 0)
+  call("HINCRBY", JARS, site_in(site), 1)
+end
+
+function ops.forget_jars(prefix)
+  for _, name in ipairs(call("HKEYS", JARS)) do
+    if name:find(" " .. prefix, 1, true) then
+      call("DEL", jar_of(name))
+      call("HDEL", JARS, name)
+    end
+  end
+end
+
+function ops.record(kind, name)
+  return call("HGET", key_of("records:" .. kind), name)
+end
+
+function ops.put_records(kind, values)
+  update(key_of("records:" .. kind), values)
 end
 
 -- One step of a scan of all jars. Returns the next cursor, and the cookies by site.

@@ -4,6 +4,7 @@
 local WORKERS = key_of("workers") -- name, by the time its leases lapse
 local SEEDING = key_of("seeding") -- those that have more seeds
 local IDLE = key_of("hungry") -- those that got less than they wanted, the least busy first
+local LOCKS = key_of("locks") -- name -> worker
 local ALONE = key_of("alone") -- worker -> the suspect that is all it is working on
 
 local function wake(count)
@@ -102,6 +103,17 @@ function ops.join(joiner)
   call("ZADD", WORKERS, now + caller.lease, me)
   call("SADD", SEEDING, me)
   return { meta = read_hash(META), run = meta.run, held = is_first and read_hash(HELD) or {} }
+end
+
+function ops.try_lock(name)
+  local holder = call("HGET", LOCKS, name)
+  if holder and holder ~= me and call("ZSCORE", WORKERS, holder) then return false end
+  call("HSET", LOCKS, name, me)
+  return true
+end
+
+function ops.unlock(name)
+  if call("HGET", LOCKS, name) == me then call("HDEL", LOCKS, name) end
 end
 
 function ops.seeded()

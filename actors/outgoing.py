@@ -5,12 +5,12 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from chaser_trio import urls
+from chaser_trio.actors.messages import Lease
 from chaser_trio.config import CrawlConfig, TrapperConfig
 from chaser_trio.frontier import kinds, lifecycle
 from chaser_trio.frontier.queued import QueuedRequest, url_of
 from chaser_trio.headers import Headers
-from chaser_trio.net.transport import BrowserOptions, HttpRequest
-from chaser_trio.policy.cookies import Cookie
+from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse
 from chaser_trio.policy.redirects import is_redirect, keeps_credentials
 from chaser_trio.request import Request
 
@@ -19,36 +19,44 @@ _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 def http_request(
     config: CrawlConfig,
-    queued: QueuedRequest,
+    lease: Lease,
     request: Request,
     *,
-    cookie_header: str,
-    site_cookies: tuple[Cookie, ...],
-    proxy: str | None,
-    is_probe: bool,
     on_sent: Callable[[], Awaitable[None]],
+    check: Callable[[HttpResponse], Awaitable[None]] | None,
 ) -> HttpRequest:
-    """What the transport is to send for `request`, which is `queued` as the hooks left it."""
-    trapper, kind = config.trappers[queued.trapper], queued.kind
+    """What the transport is to send for `request`, which is the leased one as the hooks left it."""
+    queued = lease.queued
+    trapper, kind, state = config.trappers[queued.trapper], queued.kind, queued.state
     return HttpRequest(
-        url=request.url if request.use_browser else urls.without_fragment(request.url),
+        url=url_to_send(request),
         method=request.method,
-        headers=_headers(config, queued, request, cookie_header),
+        headers=_headers(config, lease, request),
         body=request.body,
-        proxy=proxy,
+        proxy=lease.proxy,
         allow_private=trapper.scope.allows_private(queued.host, queued.provenance),
         max_body_bytes=kind.cut_body_at or config.settings.max_body_bytes,
         truncate=kind.cut_body_at is not None,
         wants_body=partial(_wants_body, config, queued, request),
         on_sent=on_sent,
-        fresh_for=config.robots.ttl if kind is kinds.ROBOTS and not is_probe else 0,
-        is_retry=queued.state.attempts > 0,
-        browser=_browser_options(trapper, request, site_cookies) if request.use_browser else None,
+        fresh_for=config.robots.ttl if kind is kinds.ROBOTS and not lease.throttle.parked else 0,
+        is_retry=state.attempts > 0 or state.has_expired,
+        is_cached=kind.is_cached,
+        account=f"{queued.trapper} {trapper.name}" if lease.session else "",
+        check=check,
+        redirected_from=tuple(urls.without_fragment(url) for url, _ in state.history),
+        browser=_browser_options(trapper, request, lease) if request.use_browser else None,
     )
 
 
-def _headers(config: CrawlConfig, queued: QueuedRequest, request: Request, cookies: str) -> Headers:
-    """Credentials from the settings or the seed go to the seed's origin alone."""
+def url_to_send(request: Request) -> str:
+    """Only a browser has a use for the fragment."""
+    return request.url if request.use_browser else urls.without_fragment(request.url)
+
+
+def _headers(config: CrawlConfig, lease: Lease, request: Request) -> Headers:
+    """Credentials from the settings, the seed or a login go to the seed's origin alone."""
+    queued, cookies = lease.queued, lease.cookie_header
     fields = [("User-Agent", config.user_agent(queued.host)), ("Accept", _ACCEPT)]
     if queued.parent and queued.parent.startswith(urls.origin_of(request.url) + "/"):
         fields.append(("Referer", url_of(queued.parent)))
@@ -60,6 +68,8 @@ def _headers(config: CrawlConfig, queued: QueuedRequest, request: Request, cooki
             given |= {"Authorization": provenance.authorization}
         trusted = keeps_credentials(provenance.seed, request.url)
         headers |= given if trusted else given.without_credentials()
+    if lease.session and keeps_credentials(provenance.seed, request.url):
+        headers |= lease.session.login.headers
     headers |= request.headers
     if cookies:
         headers |= {"Cookie": "; ".join([*headers.get_list("cookie"), cookies])}
@@ -81,12 +91,12 @@ def _wants_body(
     return any(fnmatchcase(label, pattern) for pattern in mime_types)
 
 
-def _browser_options(
-    trapper: TrapperConfig, request: Request, cookies: tuple[Cookie, ...]
-) -> BrowserOptions:
+def _browser_options(trapper: TrapperConfig, request: Request, lease: Lease) -> BrowserOptions:
     interact = request.interact
     return BrowserOptions(
-        cookies=cookies,
+        cookies=lease.site_cookies,
+        session=lease.session.name if lease.session else "",
+        local_storage=lease.session.local_storage if lease.session else {},
         wait_for=request.wait_for,
         screenshot=request.screenshot,
         capture_json=request.capture_json,

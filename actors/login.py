@@ -1,0 +1,119 @@
+"""The parser's side of sessions: it runs a trapper's login whenever the frontier asks for one."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import anyio
+import attrs
+
+from chaser_trio.actors import messages as m
+from chaser_trio.actors.requester import ParserContext, Requester
+from chaser_trio.errors import ChaserError, FetchFailed, LoginFailed
+from chaser_trio.frontier import kinds
+from chaser_trio.frontier.queued import QueuedRequest
+from chaser_trio.policy.outcome import describe
+from chaser_trio.policy.scope import Provenance
+from chaser_trio.policy.sessions import Login, SessionConfig, is_turned_away, page_of
+from chaser_trio.request import Request, checked_headers
+from chaser_trio.response import Response
+from chaser_trio.runtime import call, first_cause
+from chaser_trio.trappers.session import PASSWORD_FORM
+
+POLL_SECONDS = 0.1  # while another worker logs in
+
+
+async def keep_logged_in(context: ParserContext, session: SessionConfig) -> None:
+    """Runs until it is cancelled or raises `LoginFailed`, and takes no callback's slot."""
+    while True:
+        turn = await context.frontier.ask(m.NextLogin(context.index))
+        if turn is None:
+            await anyio.sleep(POLL_SECONDS)
+            continue
+        requester = _LoginRequester(context)
+        with requester.running():
+            await context.frontier.send(await _log_in(context, session, turn, requester))
+        if requester.was_stopped:
+            return
+
+
+async def _log_in(
+    context: ParserContext, session: SessionConfig, turn: m.LoginTurn, requester: "_LoginRequester"
+) -> m.LoggedIn:
+    """After a login that brought no good page, the turn has a witness, to test this one with."""
+    log, name = context.config.log, context.driver.trapper.name
+    try:
+        with requester.aside():
+            was_closed = not await _can_see(turn.witness, session, turn.login, requester)
+        assert session.login
+        headers = await call(session.login)
+        if not (headers is None or isinstance(headers, Mapping)):
+            raise TypeError(f"a login returns headers or None, not a {type(headers).__name__}")
+        pages = requester.pages
+        login = attrs.evolve(
+            turn.login,
+            is_ready=True,
+            page=page_of(pages[0].url) if pages else "",
+            headers=dict(checked_headers(headers).pairs),
+            is_doubtful=bool(pages and not headers and pages[-1].css(PASSWORD_FORM)),
+        )
+        is_proven = was_closed and await _can_see(turn.witness, session, login, requester)
+    except Exception as raised:
+        raise _failure(name, first_cause(raised))  # noqa: B904  (it sets its own cause)
+    log.info("logged in", trapper=name, number=login.number)
+    if login.is_doubtful:
+        log.warning("the login ended on a page that asks for a password", trapper=name)
+    return m.LoggedIn(context.index, login, is_proven)
+
+
+async def _can_see(
+    url: str | None, session: SessionConfig, login: Login, requester: Requester
+) -> bool:
+    if url is None:
+        return False
+    try:
+        response = await requester.fetch(Request(url, headers=login.headers))
+    except FetchFailed:
+        return False
+    if session.expired:
+        return not await call(session.expired, response)
+    return not is_turned_away(response, url, login.page)
+
+
+def _failure(trapper: str, error: BaseException) -> LoginFailed:
+    """A form may put the password in a URL's query, so none is shown, nor the error that has it."""
+    if isinstance(error, FetchFailed):
+        cause = f"cannot fetch {page_of(error.failure.url)} ({error.failure.reason})"
+    else:
+        cause = str(error) if isinstance(error, ChaserError) else describe(error)
+    failure = LoginFailed(f"{trapper} could not log in: {cause}")
+    failure.__cause__ = None if isinstance(error, FetchFailed | LoginFailed) else error
+    return failure
+
+
+class _LoginRequester(Requester):
+    """Its first request is trusted as a seed is, and the others as that seed's links are."""
+
+    kind = kinds.LOGIN
+
+    def __init__(self, context: ParserContext) -> None:
+        super().__init__(context)
+        self.pages: list[Response] = []
+        self._first: Provenance | None = None
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """What the block fetches is no part of the login that follows."""
+        yield
+        self.pages, self._first = [], None
+
+    async def _ask(self, request: Request) -> m.Page:
+        page = await super()._ask(request)
+        self._first = self._first or page.queued.provenance
+        self.pages += [page.response] if page.response else []
+        return page
+
+    def _provenance(self, request: Request, parent: QueuedRequest | None) -> Provenance:
+        return self._first or super()._provenance(request, parent)
+
+    def _urljoin(self, reference: str) -> str:
+        return self.pages[-1].urljoin(reference) if self.pages else super()._urljoin(reference)

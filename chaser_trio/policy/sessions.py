@@ -1,0 +1,62 @@
+"""What a login leaves behind, and how an answer shows that it has run out."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping
+
+import attrs
+import can_ada
+
+from chaser_trio import urls
+from chaser_trio.policy.redirects import is_redirect
+from chaser_trio.response import Response
+
+LocalStorage = Mapping[str, Mapping[str, str]]  # by origin, as in `https://a.example:8443`
+
+LOGOUT_URL = re.compile(r"[/=?&_](log|sign)[-_]?(out|off)(\.\w+)?([/?&=;]|$)", re.IGNORECASE)
+
+
+@attrs.frozen(kw_only=True)
+class SessionConfig:
+    """A trapper's `Session`, with its methods bound."""
+
+    login: Callable[[], Awaitable[object] | object] | None
+    expired: Callable[[Response], Awaitable[object] | object] | None
+
+
+@attrs.frozen(kw_only=True)
+class Login:
+    """One login of a session, as it is stored and shared. Its cookies are in jars of its own."""
+
+    number: int = 0  # rises with each try
+    is_ready: bool = False
+    page: str = ""  # the first that it fetched, without the query
+    headers: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+    is_doubtful: bool = False  # it ended on a page that asks for a password
+
+
+def page_of(url: str) -> str:
+    """A URL without its query and its fragment."""
+    return urls.without_fragment(url).partition("?")[0]
+
+
+def is_turned_away(response: Response, asked_for: str, login_page: str) -> bool:
+    """The default test for an expired session: a 401, or being sent to the login page."""
+    if response.status == 401:
+        return True
+    target = response.url
+    if is_redirect(response.status, response.headers):
+        try:
+            target = (can_ada.parse(target) + response.headers.get_list("location")[0]).href
+        except ValueError:
+            return False
+    return page_of(target) == login_page != page_of(asked_for)
+
+
+def merged(current: LocalStorage, given: LocalStorage, left: LocalStorage) -> LocalStorage:
+    """Take only what a page has changed of the local storage that it was `given`."""
+    origins = dict(current)
+    for origin, values in left.items():
+        before, now = given.get(origin, {}), current.get(origin, {})
+        kept = {name: value for name, value in now.items() if name in values or name not in before}
+        origins[origin] = kept | {k: v for k, v in values.items() if before.get(k) != v}
+    return origins
