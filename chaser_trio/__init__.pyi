@@ -36,6 +36,7 @@ from .pipeline.stage import StatefulStage as StatefulStage
 from .pipeline.stage import Store as Store
 from .pipeline.stores.csv_store import CsvStore as CsvStore
 from .pipeline.stores.db.store import DbStore as DbStore
+from .pipeline.stores.export.store import ExportStore as ExportStore
 from .pipeline.stores.jsonl_store import JsonlStore as JsonlStore
 from .pipeline.stores.page_store import PageStore as PageStore
 from .pipeline.stores.warc_store import WarcStore as WarcStore

@@ -22,6 +22,7 @@ _COMMANDS = {
     "Look into a crawl": {
         "status": (".status:status", "Count a crawl's URLs by outcome and host."),
         "why": (".status:why", "Tell what became of a URL, and what led to it."),
+        "export": (".export:export", "Convert an output to Parquet, Excel or another format."),
     },
     "Write a trapper": {
         "new": (".new:new", "Make a project with a trapper and a test."),

@@ -47,7 +47,8 @@ class Files:
             alias="-o",
             metavar="FILE",
             allow_leading_hyphen=True,
-            help="A .jsonl, .csv, .db or .warc file, or a database URL; repeatable. "
+            help="A .jsonl, .csv, .tsv, .json, .parquet, .xlsx, .db or .warc file, a database URL "
+            "or an s3://, gs:// or az:// object; repeatable. "
             "- is JSON Lines on standard output.",
         ),
     ] = ()

@@ -10,6 +10,7 @@ from chaser_trio.pipeline.stores.outputs import store_for
         ("JsonlStore", ["a.jsonl", "a.ndjson", "a.jl"]),
         ("CsvStore", ["a.csv", "A.CSV"]),
         ("DbStore", ["a.db", "a.sqlite", "a.sqlite3", "sqlite:///a.csv", "postgres://localhost/a"]),
+        ("ExportStore", ["a.json", "a.tsv", "a.jsonl.gz", "a.CSV.zst", "a.parquet", "a.xlsx"]),
         ("WarcStore", ["a.warc", "a.warc.gz"]),
     ],
 )
@@ -27,7 +28,7 @@ def test_a_database_path_is_never_read_as_a_url(tmp_path):
     assert store_for(str(path), if_exists="append").name == f"{path} (table items)"
 
 
-@pytest.mark.parametrize("target", ["a.json", "a", "postgresql:me:secret@host/name"])
+@pytest.mark.parametrize("target", ["a.xml", "a.gz", "a", "postgresql:me:secret@host/name"])
 def test_an_unknown_format_lists_the_choices(target):
     with pytest.raises(SettingsError, match=r"\.jsonl.*\.csv.*database URL") as raised:
         store_for(target, if_exists="append")

@@ -161,6 +161,6 @@ def part_path(path: Path, worker: str | None) -> Path:
     """Where one of several workers writes: `items.jsonl` becomes `items.WORKER.jsonl`."""
     if worker is None:
         return path
-    suffix = "".join(path.suffixes[-2:]) if path.suffix == ".gz" else path.suffix
+    suffix = "".join(path.suffixes[-2:]) if path.suffix.lower() in (".gz", ".zst") else path.suffix
     label = re.sub(r"[^\w.-]", "_", worker)
     return path.with_name(f"{path.name.removesuffix(suffix)}.{label}{suffix}")

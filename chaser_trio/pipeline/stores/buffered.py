@@ -80,6 +80,7 @@ class BufferedStore(Store, Generic[Record]):
     buffer_bytes = 1 << 20  # so much is written without waiting for a checkpoint
 
     _output: Output[Record]
+    _overwrites_at_once = True  # as its output is restored
 
     def __init__(self, if_exists: IfExists) -> None:
         if if_exists not in get_args(IfExists):
@@ -118,7 +119,8 @@ class BufferedStore(Store, Generic[Record]):
         self._user: int = task
         self._output = self._new_output(resume)
         is_new_to_crawl = resume.resumed and resume.state is None
-        if is_new_to_crawl and self.if_exists == "overwrite" and not _is_blank(self._own_file):
+        overwrites = self.if_exists == "overwrite" and self._overwrites_at_once
+        if is_new_to_crawl and overwrites and not _is_blank(self._own_file):
             self._output = _OverwrittenLater(self._output)
         self._in_use = True
         self._durable = resume.durable
@@ -159,12 +161,15 @@ class BufferedStore(Store, Generic[Record]):
         if not self._in_use or anyio.get_current_task().id in self._refused_tasks:
             return
         try:
-            # A durable crawl will do the pages after its last checkpoint again.
-            if not self._durable:
-                await self.checkpoint()
-                await self.committed()
+            await self._finish()
         finally:
             self._release()
+
+    async def _finish(self) -> None:
+        # A durable crawl will do the pages after its last checkpoint again.
+        if not self._durable:
+            await self.checkpoint()
+            await self.committed()
 
     def _hold(self, record: Record, size: int) -> None:
         self._buffer.append(record)
@@ -226,9 +231,13 @@ def _is_blank(path: Path | None) -> bool:
     return not os.path.exists(path) or (path.is_file() and not path.stat().st_size)
 
 
-def in_use(name: object) -> OutputError:
+class InUse(OutputError):
+    """An output has a writer already."""
+
+
+def in_use(name: object) -> InUse:
     """The error for an output that has a writer already."""
-    return OutputError(f"{name} is being written by another crawl, or twice by this one")
+    return InUse(f"{name} is being written by another crawl, or twice by this one")
 
 
 def warn_of_missing(name: object) -> None:

@@ -27,6 +27,11 @@ def csv_cell(value: JsonValue) -> str:
     return as_text(value)
 
 
+def cell_value(cell: str) -> str | None:
+    """The text that `csv_cell` was given. An empty cell is None."""
+    return cell[1:] if cell.startswith("'") and csv_cell(cell[1:]) == cell else cell or None
+
+
 @attrs.define
 class Layout:
     """How one file is written: its columns, delimiter and line ending."""

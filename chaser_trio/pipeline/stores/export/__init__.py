@@ -1,0 +1,1 @@
+"""Outputs that cannot be appended to: rows wait in a spool, and are converted at the end."""

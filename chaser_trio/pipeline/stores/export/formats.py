@@ -1,0 +1,61 @@
+"""The format that the end of a name stands for."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from chaser_trio.errors import OutputError
+from chaser_trio.extras import needs_extra
+from chaser_trio.pipeline.stores.export import text
+from chaser_trio.pipeline.stores.export.rows import Row, Rows
+
+JSON_LINES = (".jsonl", ".ndjson", ".jl")
+CHOICES = ".parquet, .xlsx, .json, or .jsonl, .csv or .tsv with or without .gz or .zst"
+
+_COMPRESSIONS = {".gz": text.gzipped, ".zst": text.zstandard}
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+
+
+class Format(NamedTuple):
+    """How to write a whole file, and to read one back. Both block."""
+
+    write: Callable[[Rows, Path], None]
+    read: Callable[[Path], Iterator[Row]]
+    typed: bool = False  # it has types that JSON lacks
+
+
+def format_of(name: str) -> Format | None:
+    """None for a name that stands for none. A missing extra raises."""
+    path = Path(name.lower())
+    if path.suffix == ".parquet":
+        with needs_extra("parquet", "Parquet"):
+            from chaser_trio.pipeline.stores.export import parquet
+        return Format(parquet.write, parquet.read, typed=True)
+    if path.suffix == ".xlsx":
+        with needs_extra("excel", "Excel"):
+            from chaser_trio.pipeline.stores.export import excel
+        return Format(excel.write, excel.read, typed=True)
+    if path.suffix == ".json":
+        return Format(text.write_json, text.read_json)
+    compression = _COMPRESSIONS.get(path.suffix, text.uncompressed)
+    suffix = Path(path.stem).suffix if path.suffix in _COMPRESSIONS else path.suffix
+    if suffix in JSON_LINES:
+        return Format(partial(text.write_jsonl, compression), partial(text.read_jsonl, compression))
+    if delimiter := _DELIMITERS.get(suffix):
+        write = partial(text.write_csv, compression, delimiter)
+        return Format(write, partial(text.read_csv, compression))
+    return None
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Name the file in whatever is raised. For a damaged one, each library has its own errors."""
+    try:
+        yield
+    except OutputError:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or error
+        raise OutputError(f"cannot read {name}: {cause}") from error

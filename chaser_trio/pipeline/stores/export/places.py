@@ -1,0 +1,175 @@
+"""Where a finished file goes: a path, or an object in a bucket. All methods block."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple, Protocol
+from uuid import uuid4
+
+from chaser_trio.errors import OutputError, SettingsError
+from chaser_trio.extras import needs_extra
+from chaser_trio.files import sync_file, sync_folder
+from chaser_trio.logs import Log
+from chaser_trio.pipeline.stores.position import digest
+
+SCHEMES = ("s3://", "gs://", "az://")
+
+_RETRIES = 5
+_PARTS_AT_ONCE = 4  # of 5 MiB each
+
+
+class Version(NamedTuple):
+    """Tells one content of a place from another."""
+
+    size: int
+    tag: str
+
+
+class Place(Protocol):
+    """Its `str` is the whole path or URL."""
+
+    @property
+    def name(self) -> str:
+        """The last part of the path."""
+
+    @property
+    def folder(self) -> Path:
+        """A local folder for the files that lead up to it."""
+
+    def beside(self, name: str) -> "Place":
+        """The place with another last part."""
+
+    def check(self) -> None:
+        """Raise if it could not be written."""
+
+    def version(self) -> Version | None:
+        """None if nothing is there."""
+
+    def get(self, scratch: Path) -> Path:
+        """A local file with its content, which may be `scratch`."""
+
+    def put(self, draft: Path) -> None:
+        """Give it the content of a local file, whole or not at all."""
+
+
+def place_of(target: str | os.PathLike[str]) -> Place:
+    """The place that a path or a URL names."""
+    if not (isinstance(target, str) and "://" in target):
+        return LocalFile(Path(target).expanduser().resolve())
+    if not (parts := re.fullmatch(r"((?:s3|gs|az)://[\w.-]+)/(.+)", target, re.IGNORECASE)):
+        raise SettingsError(
+            "an object's URL looks like s3://bucket/items.parquet, or starts with gs:// or az://; "
+            "credentials come from the environment"
+        )
+    return CloudObject(parts[1].lower(), parts[2])
+
+
+class LocalFile(Place):
+    """A file, which a draft is renamed over."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    def beside(self, name: str) -> Place:
+        return LocalFile(self.path.with_name(name))
+
+    def check(self) -> None:
+        if self.path.exists() and not self.path.is_file():
+            raise OutputError(f"cannot write {self}: it is not a regular file")
+        if self.path.exists() and not os.access(self.path, os.W_OK):
+            raise OutputError(f"cannot write {self}: it is read-only")
+
+    def version(self) -> Version | None:
+        if not os.path.isfile(self.path):
+            return None
+        with self.path.open("rb", buffering=0) as file:
+            size = os.fstat(file.fileno()).st_size
+            return Version(size, digest(file.fileno(), size))
+
+    def get(self, scratch: Path) -> Path:
+        return self.path
+
+    def put(self, draft: Path) -> None:
+        with draft.open("r+b") as file:
+            sync_file(file.fileno())
+        with suppress(FileNotFoundError):
+            shutil.copymode(self.path, draft)
+        os.replace(draft, self.path)
+        sync_folder(self.folder)
+
+
+class CloudObject(Place):
+    """An object in S3, Google Cloud Storage or Azure. obstore reads the environment for keys."""
+
+    def __init__(self, bucket: str, key: str) -> None:
+        with needs_extra("cloud", "An object store"):
+            from obstore.store import from_url
+        self._bucket, self._key = bucket, key
+        with self._reporting():
+            self._store = from_url(bucket, retry_config={"max_retries": _RETRIES})
+
+    def __str__(self) -> str:
+        return f"{self._bucket}/{self._key}"
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self._key).name
+
+    @property
+    def folder(self) -> Path:
+        return Path.cwd()
+
+    def beside(self, name: str) -> Place:
+        return CloudObject(self._bucket, self._key.removesuffix(self.name) + name)
+
+    def check(self) -> None:
+        """Only a write shows that the bucket exists and that these keys may write to it."""
+        probe = f"{self._key.removesuffix(self.name)}.chaser-probe-{uuid4().hex}"
+        with self._reporting():
+            self._store.put(probe, b"")
+        try:
+            with self._reporting():
+                self._store.delete(probe)
+        except OutputError:
+            Log().warning("an empty object could not be deleted", path=f"{self._bucket}/{probe}")
+
+    def version(self) -> Version | None:
+        with self._reporting(), suppress(FileNotFoundError):
+            found = self._store.head(self._key)
+            return Version(found["size"], found["e_tag"] or "")
+        return None
+
+    def get(self, scratch: Path) -> Path:
+        with scratch.open("wb") as file, self._reporting():
+            file.writelines(self._store.get(self._key))
+        return scratch
+
+    def put(self, draft: Path) -> None:
+        with self._reporting():
+            self._store.put(self._key, draft, max_concurrency=_PARTS_AT_ONCE)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        from obstore.exceptions import BaseError
+
+        try:
+            yield
+        except (BaseError, OSError, ValueError) as error:
+            text = str(error).partition("\n\nDebug source")[0]
+            said = re.search(r"<Message>(.*?)</Message>", text, re.DOTALL)
+            cause = " ".join((said[1] if said else text).split())
+            raise OutputError(f"cannot write {self}: {cause}") from error

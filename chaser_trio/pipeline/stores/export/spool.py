@@ -1,0 +1,271 @@
+"""The file in which an export's rows wait. It always holds all that the target should.
+
+So writing the target is a step that can be done again. The three kinds differ in how long they
+last.
+"""
+
+import re
+import shlex
+import shutil
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from uuid import uuid4
+
+from chaser_trio.errors import OutputError
+from chaser_trio.pipeline.stage import Resume
+from chaser_trio.pipeline.stores.append_file import AppendFile
+from chaser_trio.pipeline.stores.buffered import IfExists, InUse, Output, must_overwrite
+from chaser_trio.pipeline.stores.db.columns import short_hash
+from chaser_trio.pipeline.stores.export.places import LocalFile, Place
+from chaser_trio.pipeline.stores.export.rows import Row, as_line, read_spool
+from chaser_trio.pipeline.stores.export.target import Target, remove
+from chaser_trio.pipeline.stores.position import Position, matching_size
+
+_ROWS_PER_WRITE = 256
+_RECEIPT = b"# exported as "
+_PARTIAL_RECEIPT = b"# exported, up to a checkpoint, as "
+_MAX_RECEIPT_BYTES = 512
+
+
+class Spool(Output[bytes]):
+    """The spool of a crawl with no state. It is deleted once the target is written."""
+
+    def __init__(self, target: Target, path: Path, *, durable: bool = False) -> None:
+        self._target = target
+        self._file = AppendFile(path, durable=durable)
+        self._rows = 0
+        self._is_open = False
+
+    def restore(self, resume: Resume, if_exists: IfExists) -> None:
+        """Check the target, and start with its rows if they are to stay."""
+        self._target.open()
+        self._open_file()
+        place = self._target.place
+        keeps = self._target.holds_data() and not must_overwrite(place, resume, if_exists)
+        self._start_with(self._target.rows() if keeps else ())
+
+    def write(self, records: list[bytes]) -> None:
+        """Add rows."""
+        self._file.write(records)
+        self._rows += len(records)
+
+    def checkpoint(self) -> Position:
+        """Sync the spool, and return its position."""
+        return self._file.checkpoint()
+
+    def export(self) -> None:
+        """Write the target. If that fails, keep the spool, and say how to finish."""
+        try:
+            self._convert(self._file.size)
+        except OutputError as error:
+            name = f"{self._target.place.name[:40]}.{uuid4().hex[:8]}.spool"
+            self._file.close()
+            kept = self._file.path.rename(self._file.path.with_name(name))
+            raise OutputError(f"{error}. {self._how_to_finish(kept)}") from error
+        remove(self._file)
+
+    def close(self) -> None:
+        """Let go of the target, and of a spool that has nothing to keep."""
+        if self._is_open and not self._file.size:
+            remove(self._file)
+        self._file.close()
+        self._target.close()
+
+    def _open_file(self) -> None:
+        self._file.open()
+        self._is_open = True
+
+    def _start_with(self, rows: Iterable[Row], *, at_least: int = 0) -> None:
+        """Replace the spool, unless the rows cannot be read or are too few."""
+        new = AppendFile(self._file.path.with_suffix(".new"), durable=True)
+        try:
+            new.restore(Resume(), "overwrite")
+            lines, count = (as_line(row) for row in rows if row), 0
+            while batch := list(islice(lines, _ROWS_PER_WRITE)):
+                new.write(batch)
+                count += len(batch)
+            if count < at_least:
+                raise OutputError(
+                    f"{self._file.path} is missing or has changed, and {self._target.place} has "
+                    f"only {count:,} of its {at_least:,} rows: put it back, or start again with "
+                    "a new state"
+                )
+            new.checkpoint()
+        except BaseException as error:
+            remove(new)
+            if isinstance(error, ValueError | TypeError):
+                raise OutputError(f"cannot add to {self._target.place}: {error}") from error
+            raise
+        new.replace(self._file)
+        self._file, self._rows = new, count
+
+    def _convert(self, size: int) -> None:
+        typed = self._target.format.typed
+        self._target.write(partial(read_spool, self._file.path, typed=typed, size=size))
+
+    def _how_to_finish(self, spool: Path) -> str:
+        command = ["chaser", "export", str(spool), "-o", str(self._target.place), "--overwrite"]
+        return f"The rows are kept; to finish, run: {shlex.join(command)}"
+
+
+class WorkerSpool(Spool):
+    """The spool of one worker's part. No worker resumes, so the others export what one leaves."""
+
+    def __init__(self, part: Target, whole: Place, crawl_id: str) -> None:
+        same_after_a_move = whole.name if isinstance(whole, LocalFile) else whole
+        self._ending = f".{short_hash(f'{crawl_id} {same_after_a_move}')}.spool"
+        super().__init__(
+            part, part.place.folder / f".{part.place.name}{self._ending}", durable=True
+        )
+
+    def export(self) -> None:
+        """Write this part, unless it is empty, and those of workers that have died."""
+        if self._file.size:
+            super().export()
+        place = self._target.place
+        for path in place.folder.glob(f".*{self._ending}"):
+            part = Target(place.beside(path.name[1 : -len(self._ending)]), self._target.format)
+            with closing(Spool(part, path)) as orphan, suppress(InUse):
+                part.open()  # a live worker holds its part's lock
+                orphan._open_file()
+                if orphan._file.size:
+                    orphan.export()
+
+
+class StateSpool(Spool):
+    """The spool beside a state file, which lasts as long as the state does.
+
+    After each export it gets a receipt: a line with the target's version. A spool that ends in one
+    has nothing new for the target, and a target of another version has been edited.
+    """
+
+    def __init__(self, target: Target, state_path: Path, state: Position | None) -> None:
+        place = target.place
+        self._label = state["label"] if state else f"{place.name[:40]}.{short_hash(str(place))}"
+        super().__init__(target, _beside(state_path, self._label), durable=True)
+        self._receipt = ""  # the latest
+        self._is_exported = False
+        self._checkpointed = self._committed = 0
+
+    def restore(self, resume: Resume, if_exists: IfExists) -> None:
+        """Go back to the checkpoint. Without its spool, the target's own rows may do."""
+        if resume.state is None:
+            super().restore(resume, if_exists)
+            # As in other stores, a resumed crawl overwrites a new output only once it has a row.
+            if self._target.place.version() and (self._rows or resume.resumed):
+                self._add_receipt()
+        else:
+            self._target.open()
+            self._open_file()
+            self._carry_on(resume)
+        self._committed = self._file.size
+
+    def _carry_on(self, resume: Resume) -> None:
+        if not (found := _find(resume)):
+            self._start_with(self._target.rows(), at_least=resume.state["rows"])
+            self._add_receipt()
+            return
+        if found != self._file.path:  # another state may still use it
+            self._file.close()
+            shutil.copyfile(found, self._file.path)
+            self._file.open()
+        self._rows = resume.state["rows"]
+        self._receipt = _last_receipt(self._file.path, _PARTIAL_RECEIPT) or resume.state["receipt"]
+        if not _has_only_receipts(self._file.path, start=resume.state["size"]):
+            self._file.rewind(resume.state, resume.state_path)
+        receipt = _last_receipt(self._file.path)
+        self._receipt, self._is_exported = receipt or self._receipt, bool(receipt)
+        now = _receipt_for(self._target.place)
+        if receipt and now not in ("", receipt):
+            self._start_with(self._target.rows())
+            self._add_receipt()
+
+    def write(self, records: list[bytes]) -> None:
+        """Add rows."""
+        super().write(records)
+        self._is_exported = False
+
+    def checkpoint(self) -> Position:
+        """The spool's position, with what it takes to find it and its target after a move."""
+        self._checkpointed = self._file.size
+        return super().checkpoint() | {
+            "label": self._label,
+            "path": str(self._file.path),
+            "rows": self._rows,
+            "receipt": self._receipt,
+        }
+
+    def committed(self) -> None:
+        """The rows up to the checkpoint may be exported."""
+        self._committed = self._checkpointed
+
+    def export(self) -> None:
+        """Write the committed rows to the target, unless it has them."""
+        try:
+            if self._is_exported and self._target.place.version():
+                return
+            if self._committed or not self._file.size:
+                self._convert(self._committed)
+            if self._committed == self._file.size:
+                self._add_receipt()
+            elif self._committed:
+                self._add_receipt(_PARTIAL_RECEIPT)
+        except OutputError as error:
+            advice = self._how_to_finish(self._file.path)
+            raise OutputError(f"{error}. {advice}, or the same crawl again") from error
+
+    def _add_receipt(self, kind: bytes = _RECEIPT) -> None:
+        self._receipt = _receipt_for(self._target.place)
+        if self._receipt:
+            self._file.write([kind + self._receipt.encode() + b"\n"])
+            self._is_exported = kind == _RECEIPT
+
+
+def belongs_to(place: Place, resume: Resume) -> bool:
+    """Whether a checkpoint's spool was last exported as this file, or still waits to be."""
+    if not (isinstance(resume.state, dict) and "label" in resume.state):
+        return False
+    if not (found := _find(resume)):
+        return False
+    receipt = _last_receipt(found)
+    if now := _receipt_for(place):
+        return now in (receipt, _last_receipt(found, _PARTIAL_RECEIPT), resume.state["receipt"])
+    return not receipt
+
+
+def _beside(state_path: Path, label: str) -> Path:
+    state_path = state_path.resolve()
+    return state_path.with_name(f"{state_path.name}.{label}.spool")
+
+
+def _find(resume: Resume) -> Path | None:
+    """The spool of a checkpoint, though the state may have been renamed, or moved without it."""
+    if not resume.state_path:
+        return None
+    own, former = _beside(resume.state_path, resume.state["label"]), Path(resume.state["path"])
+    if not resume.state["size"]:
+        return own if own.exists() else None
+    places = (own, own.with_name(former.name), former)
+    return next((path for path in places if matching_size(path, resume.state)), None)
+
+
+def _receipt_for(place: Place) -> str:
+    version = place.version()
+    return f"{version.size} {version.tag}" if version else ""
+
+
+def _last_receipt(path: Path, kind: bytes = _RECEIPT) -> str:
+    """The receipt that a spool ends in, if it does."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _MAX_RECEIPT_BYTES, 0))
+        found = re.search(rb"(?:\A|\n)%b(.*)\n\Z" % kind, file.read())
+    return found[1].decode() if found else ""
+
+
+def _has_only_receipts(path: Path, *, start: int) -> bool:
+    with path.open("rb") as lines:
+        lines.seek(start)
+        return all(line.startswith(_RECEIPT) and line.endswith(b"\n") for line in lines)

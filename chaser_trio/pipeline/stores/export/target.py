@@ -1,0 +1,83 @@
+"""A file that is only ever replaced whole, by way of a draft. All methods block."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from chaser_trio.errors import OutputError
+from chaser_trio.pipeline.stores.append_file import AppendFile
+from chaser_trio.pipeline.stores.buffered import InUse, in_use
+from chaser_trio.pipeline.stores.db.columns import short_hash
+from chaser_trio.pipeline.stores.export.formats import Format, reading
+from chaser_trio.pipeline.stores.export.places import Place
+from chaser_trio.pipeline.stores.export.rows import Row, Rows
+
+_MAX_EMPTY_BYTES = 16 << 10  # no format needs more to hold no rows
+
+
+class Target:
+    """A place and its format. From `open` to `close`, a lock keeps other crawls out."""
+
+    def __init__(self, place: Place, format: Format) -> None:
+        self.place, self.format = place, format
+        self._lock = AppendFile(self.working_file("lock"), durable=False)
+        self._draft = self.working_file("draft")
+        self._is_open = False
+
+    def working_file(self, purpose: str) -> Path:
+        """A hidden local file. A kill may leave it, and the next run uses it again."""
+        label = f"{self.place.name[:40]}.{short_hash(str(self.place))}"
+        return self.place.folder / f".{label}.{purpose}"
+
+    def open(self) -> None:
+        """Take the lock, and raise whatever would keep the file from being written later."""
+        try:
+            self._lock.open()
+        except InUse:
+            raise in_use(self.place) from None
+        self._is_open = True
+        self.place.check()
+
+    def holds_data(self) -> bool:
+        """Whether there is a file with rows, or one that cannot be read."""
+        if not ((version := self.place.version()) and version.size):
+            return False
+        with suppress(OutputError):
+            return version.size > _MAX_EMPTY_BYTES or bool(list(self.rows()))
+        return True
+
+    def rows(self) -> Iterator[Row]:
+        """The rows that are there."""
+        if (version := self.place.version()) and version.size:
+            with reading(self.place):
+                yield from self.format.read(self.place.get(self.working_file("copy")))
+
+    def write(self, rows: Rows) -> None:
+        """Replace the file, or raise `OutputError` and leave it as it was."""
+        try:
+            self.format.write(rows, self._draft)
+            self.place.put(self._draft)
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise OutputError(f"cannot write {self.place}: {cause}") from error
+
+    def close(self) -> None:
+        """Remove the working files, and let go of the lock."""
+        if self._is_open:
+            for path in (self._draft, self.working_file("copy")):
+                path.unlink(missing_ok=True)
+            remove(self._lock)
+            self._is_open = False
+        self._lock.close()
+
+
+def remove(file: AppendFile) -> None:
+    """Delete and close a file: in that order, so under its lock, where the system allows it."""
+    with suppress(FileNotFoundError):
+        try:
+            os.unlink(file.path)
+        except PermissionError:  # Windows deletes no file that is open
+            file.close()
+            os.unlink(file.path)
+    file.close()
