@@ -22,7 +22,7 @@ from chaser_trio.extract.reading.nodes import BLOCKS
 DATA = Path(__file__).parents[3] / "shared" / "conformance" / "main-content"
 SHARE = Path("/usr/share")
 
-_HELD_OUT_FIFTHS = {"mixed": 1, "articles": 3}
+_HELD_OUT_FIFTHS = {"mixed": 1, "articles": 2}
 _SUFFIXES = PublicSuffixList()
 
 

@@ -23,11 +23,11 @@ from cyclopts import run
 from benchmarks.main_content import corpus
 from benchmarks.main_content.corpus import Page, words
 from chaser_trio.extract.main_content import model
+from chaser_trio.extract.main_content.choice import without_chrome
 from chaser_trio.extract.main_content.features import Columns, Features, Lexicon, words_of
 from chaser_trio.extract.main_content.hints import hints_of
 from chaser_trio.extract.main_content.model import ZERO_LEAF, Forest, Tree
 from chaser_trio.extract.main_content.outline import Outline, names_of
-from chaser_trio.extract.reading.visible import visible_tree
 from chaser_trio.extract.tree import parse_html
 
 CREDIT = (
@@ -36,13 +36,15 @@ CREDIT = (
 )
 FOLDS = 4
 PAGES_OF_A_MANUAL = 25
+PAGE_WEIGHTS = {"mixed": 200, "articles": 400, "manuals": 150}
 MAX_BLOCKS = 3_000
+MIN_SHARE = 0.35  # of a block's words; fewer are in the right text by chance
 MIN_SITES = 6  # of a name or a word in the lexicon
 DOUBT = 8  # so many sites with nothing to say are added to those of each name and word
 CUTS = 31
-TREES = 200
+TREES = 110
 BOOSTING = {
-    "objective": "cross_entropy", "learning_rate": 0.1, "num_leaves": 24, "min_data_in_leaf": 150,
+    "objective": "cross_entropy", "learning_rate": 0.14, "num_leaves": 24, "min_data_in_leaf": 150,
     "feature_fraction": 0.4, "lambda_l2": 20, "max_delta_step": 2, "num_threads": 1, "seed": 0,
     "deterministic": True, "force_col_wise": True, "verbose": -1,
 }  # fmt: skip
@@ -55,14 +57,16 @@ class Example:
         root = parse_html(page.html)
         self.page = page
         self.fold = zlib.crc32(page.site.encode()) // 5 % FOLDS
-        self.outline = Outline(visible_tree(root))
+        self.outline = Outline(without_chrome(root))
         self.features = Features(self.outline, hints_of(root))
         self.words = [words(block.text) for block in self.outline.blocks]
         self.labels = _labels(self.words, page.text)
         found = sum(label * len(each) for label, each in zip(self.labels, self.words, strict=True))
         wanted = len(words(page.text))
+        # Where half of the right text is not found, the page was saved wrongly or drawn by scripts.
         self.is_usable = found > wanted / 2 and len(self.words) <= MAX_BLOCKS
-        self.weights = [min(0.15, (len(each) + 2) / (wanted + 100)) * 200 for each in self.words]
+        weight = PAGE_WEIGHTS[page.group]
+        self.weights = [weight * min(0.15, (len(w) + 2) / (wanted + 100)) for w in self.words]
         self.columns: Columns = {}
 
 
@@ -83,9 +87,8 @@ def _labels(blocks: list[list[str]], text: str) -> list[float]:
         at += len(block)
         if block and copies[block] > 1 and share and len(block) > 2:
             share *= min(1, max(1, joined.count(f" {' '.join(block)} ")) / copies[block])
-        labels.append(
-            max(share if share > 0.35 else 0, min(1, lines[block] / copies[block]) * bool(block))
-        )
+        as_a_line = min(1, lines[block] / copies[block]) if block else 0
+        labels.append(max(share if share > MIN_SHARE else 0, as_a_line))
     return labels
 
 
@@ -98,7 +101,7 @@ def _named(example: Example) -> Iterator[tuple[Iterable[str], float]]:
     for region, share in zip(example.outline.regions, example.features.prose_shares, strict=True):
         if region.end > region.start and share < 0.9:
             inside = slice(region.start, region.end)
-            yield names_of(region.node), fmean(labels[inside], example.weights[inside])
+            yield region.names, fmean(labels[inside], example.weights[inside])
     for block, label in zip(blocks, labels, strict=True):
         yield from ((names_of(node), label) for node in block.inline)
 
@@ -159,16 +162,15 @@ def folds(examples: list[Example]) -> Iterator[tuple[list[Example], list[Example
     """The examples to learn from, and the others, to which what was learned is applied."""
     for fold in range(FOLDS):
         others = [example for example in examples if example.fold == fold]
-        yield [each for each in examples if each.fold != fold and each.is_usable], others
+        yield [example for example in examples if example.fold != fold], others
 
 
 def learn(examples: list[Example]) -> model.Model:
-    usable = [example for example in examples if example.is_usable]
     for known, others in folds(examples):
         lexicon = learn_lexicon(known)
         for example in others:
             example.columns = example.features.columns(lexicon)
-    return model.Model(learn_lexicon(usable), learn_forest(usable))
+    return model.Model(learn_lexicon(examples), learn_forest(examples))
 
 
 def training_pages(data: Path, share: Path) -> Iterator[Page]:
@@ -182,7 +184,8 @@ def training_pages(data: Path, share: Path) -> Iterator[Page]:
 
 def main(*, data: Path = corpus.DATA, share: Path = corpus.SHARE) -> None:
     """Train on the labelled pages in `data`, and on the manuals under `share`."""
-    learned = learn([Example(page) for page in training_pages(data, share)])
+    examples = map(Example, training_pages(data, share))
+    learned = learn([example for example in examples if example.is_usable])
     parts = {"credit": CREDIT, **{name: part._asdict() for name, part in learned._asdict().items()}}
     text = json.dumps(parts, separators=(",", ":"), ensure_ascii=False)
     Path(model.__file__).with_suffix(".json").write_text(text + "\n", encoding="utf-8")

@@ -1,6 +1,6 @@
 """The words of an element or a page, as a reader sees them."""
 
-from collections.abc import Container
+from collections.abc import Set
 
 from selectolax.lexbor import LexborNode
 
@@ -22,10 +22,8 @@ def body_text(root: LexborNode) -> str:
     return text_of(root.parser.body) if root.parser.body else ""
 
 
-def main_tree(root: LexborNode, dropped: Container[int] = ()) -> Node:
+def main_tree(root: LexborNode, dropped: Set[int] = frozenset()) -> Node:
     """The visible tree of a page's main content, less the elements with these `mem_id`s."""
-    from chaser_trio.extract.main_content.choice import keep_main_content
+    from chaser_trio.extract.main_content.choice import main_content
 
-    tree = visible_tree(root, dropped)
-    keep_main_content(tree, root)
-    return tree
+    return main_content(root, dropped)

@@ -160,7 +160,8 @@ class Selector:
 
         Spans are filled in. Raises `Skip` if they are too large.
         """
-        [tree] = trees_of([self])
+        element = element_of(self) or parse_html(self.get() if is_element(self) else "")
+        tree = visible_tree(element, keep_tables=True)
         table = next((node for node in tree.descendants() if node.tag == "table"), None)
         return tables.records(table) if table else []
 

@@ -11,28 +11,19 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from chaser_trio.extract.main_content.hints import Hints
-from chaser_trio.extract.main_content.outline import Outline, Region, names_of
-from chaser_trio.extract.reading.nodes import LISTS, Node
+from chaser_trio.extract.main_content.outline import Outline, names_of
+from chaser_trio.extract.reading.nodes import LISTS
 
 Column = Sequence[float]
 Columns = dict[str, Column]
 
 _WORD = re.compile(r"[^\W\d]+|[©$€£|»%?]")
-_FIGURE = re.compile(r"20[0-9][0-9]|[$€£][0-9]")
 _FIRST_CHARACTERS = 100
 _LEVELS = 4
 _KINDS = {"h1": 1, "h2": 2, "h3": 3, "h4": 4, "h5": 4, "h6": 4, "p": 6, "pre": 7, "table": 8}
 _KINDS |= dict.fromkeys(LISTS, 9) | {"li": 10, "nav": 12}
-_LANDMARKS = ("main", "article", "nav", "aside", "header", "footer", "form", "figure", "li", "td")
-_ROLES = {
-    "main": "main", "navigation": "nav", "complementary": "aside", "banner": "header",
-    "contentinfo": "footer", "dialog": "aside",
-}  # fmt: skip
-_TYPES = {
-    "article": ("article", "newsarticle", "blogposting"),
-    "product": ("product", "product.group", "offer"),
-    "thread": ("discussionforumposting", "qapage"),
-}
+_LANDMARKS = ("main", "article", "aside", "footer", "form", "figure", "blockquote", "li", "caption")
+_CAPTIONS = frozenset({"<figcaption>", "caption", "credit"})
 _BITS = {name: 1 << number for number, name in enumerate(_LANDMARKS)}
 # An element with more of the page's prose than this is the page, whatever it is called.
 _WHOLE_PAGE = 0.9
@@ -50,18 +41,13 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text[:_FIRST_CHARACTERS].lower())
 
 
-def landmark_of(node: Node) -> str:
-    """The tag that an element has, or stands for by its role."""
-    return _ROLES.get(node.attrs.get("role") or "", node.tag)
-
-
 class Features:
     """The columns of one page."""
 
     def __init__(self, outline: Outline, hints: Hints) -> None:
         self._blocks, self._regions = blocks, regions = outline.blocks, outline.regions
         self._title = set(words_of(hints.title))
-        self._hints, self._pictures = hints, outline.pictures
+        self._hints = hints
         self._words = [words_of(block.text) for block in blocks]
         self._lengths = [len(block.text) for block in blocks]
         self._linked = [min(b.lengths.get("link", 0), len(b.text)) for b in blocks]
@@ -92,31 +78,21 @@ class Features:
     def _of_text(self) -> Columns:
         blocks, lengths, title = self._blocks, self._lengths, self._title
         texts = [block.text for block in blocks]
-        pictures = Counter(at for at, _ in self._pictures)
         copies = Counter(texts)
-        first_places = {text: at for at, text in reversed(list(enumerate(texts)))}
-        linked = _ratios(self._linked, lengths)
         columns: Columns = {
             "kind": [_KINDS.get(block.region.node.tag, 11) for block in blocks],
             "length": lengths,
-            "linked": linked,
-            "links": [block.links for block in blocks],
+            "linked": _ratios(self._linked, lengths),
+            "controls": _ratios([block.lengths.get("control", 0) for block in blocks], lengths),
             "stops": [text.count(". ") + text.count(", ") + text.count("。") for text in texts],
             "is a sentence": [text[-1] in '.!?。”"' for text in texts],
             "is cut short": [text.endswith(("...", "…", "…]", "...]")) for text in texts],
             "word length": [len(text) / (text.count(" ") + 1) for text in texts],
-            "has a year or price": [bool(_FIGURE.search(text, 0, 60)) for text in texts],
-            "images": [block.images for block in blocks],
-            "pictures before": [pictures[at] for at in range(len(blocks))],
             "copies": [copies[text] for text in texts],
-            "is a copy": [first_places[text] < at for at, text in enumerate(texts)],
             "of title": [len(title.intersection(w)) / (len(w) + 1) for w in self._words],
         }
-        for kind in ("control", "bold", "italic"):
-            columns[kind] = _ratios([block.lengths.get(kind, 0) for block in blocks], lengths)
         for step in (-1, 1):
             columns[f"length {step:+}"] = _shifted(lengths, step)
-            columns[f"linked {step:+}"] = _shifted(linked, step)
             columns[f"kind {step:+}"] = _shifted(columns["kind"], step)
         return columns
 
@@ -131,7 +107,8 @@ class Features:
             "prices": sum("$" in block.text[:12] for block in blocks) / count,
             "code": sum("code" in block.lengths for block in blocks) / count,
             "plainness": self._hints.is_plain,
-            **{name: not self._hints.types.isdisjoint(each) for name, each in _TYPES.items()},
+            "article": self._hints.is_article,
+            "product": self._hints.is_product,
         }
         opening = self._hints.description[:40]
         lead = next((at for at, b in enumerate(blocks) if opening and opening in b.text), None)
@@ -141,7 +118,6 @@ class Features:
             "blocks from headline": range(-headline, count - headline),
             "prose from headline": [each - before[headline] for each in before],
             "blocks from lead": [-1000] * count if lead is None else range(-lead, count - lead),
-            "on path of lead": [lead is not None and p == self._paths[lead] for p in self._paths],
             "prose to -5": _windows(self._prose, -5),
             "prose to +5": _windows(self._prose, 5),
             "prose of path": [each / self._all_prose for each in self._by_path(self._prose)],
@@ -165,8 +141,9 @@ class Features:
         marks, common = [0] * len(regions), [regions[0]] * len(regions)
         for region in regions[1:]:
             number, above = region.number, (region.parent or region).number
-            marks[number] = marks[above] | _BITS.get(landmark_of(region.node), 0)
-            common[number] = region if _contains(region, densest) else common[above]
+            mark = region.landmark if _CAPTIONS.isdisjoint(region.names) else "caption"
+            marks[number] = marks[above] | _BITS.get(mark, 0)
+            common[number] = region if region.is_around(densest) else common[above]
         owners = self._owners
         for name, bit in _BITS.items():
             columns[f"in {name}"] = [marks[owner] & bit for owner in owners]
@@ -185,8 +162,8 @@ class Features:
     def _of_names(self, lexicon: Lexicon) -> Columns:
         known: dict[frozenset[str], tuple[int, int]] = {}
 
-        def extremes(node: Node) -> tuple[int, int]:
-            if (names := names_of(node)) not in known:
+        def extremes(names: frozenset[str]) -> tuple[int, int]:
+            if names not in known:
                 weights = [lexicon.names.get(name, 0) for name in names]
                 known[names] = min(0, *weights), max(0, *weights)
             return known[names]
@@ -196,7 +173,7 @@ class Features:
         for region in self._regions[1:]:
             number, above = region.number, (region.parent or region).number
             if region.end > region.start and self.prose_shares[number] < _WHOLE_PAGE:
-                low, high = extremes(region.node)
+                low, high = extremes(region.names)
                 worst[number], best[number] = min(worst[above], low), max(best[above], high)
                 near[number] = near[above] / 2 + low + high
                 total[number] = total[above] + low + high
@@ -212,8 +189,11 @@ class Features:
             "best name": [best[owner] for owner in owners],
             "near names": [near[owner] for owner in owners],
             "all names": [total[owner] for owner in owners],
-            "inline names": [sum(sum(extremes(n)) for n in b.inline) for b in self._blocks],
+            "inline names": [
+                sum(sum(extremes(names_of(n))) for n in b.inline) for b in self._blocks
+            ],
             "words": means,
+            "first words": [sum(each[:2]) for each in weights],
             "worst word": list(map(min, weights)),
             "words of heading": [means[at] for at in last_headings],
             "words of region": [of_regions[number] for number in self._levels[0]],
@@ -229,10 +209,6 @@ class Features:
         for path, value in zip(self._paths, values, strict=True):
             sums[path] += value
         return [sums[path] for path in self._paths]
-
-
-def _contains(outer: Region, inner: Region) -> bool:
-    return outer.start <= inner.start and inner.end <= outer.end
 
 
 def _ratios(parts: Iterable[float], wholes: Iterable[float]) -> list[float]:

@@ -38,21 +38,24 @@ class Forest(NamedTuple):
             for name, cuts in self.cuts.items()
         }
         masks = [int.from_bytes(bins[name].translate(_ABOVE[cut])) for name, cut in self.tests]
-        ones, everyone = int.from_bytes(b"\1" * count), int.from_bytes(b"\xff" * count)
-
-        def leaves(tree: Tree) -> int:
-            if isinstance(tree, int):
-                return tree * ones
-            mask = masks[tree[0]]
-            if not mask or mask == everyone:
-                return leaves(tree[2] if mask else tree[1])
-            failed = leaves(tree[1])
-            return failed ^ (mask & (failed ^ leaves(tree[2])))
-
-        by_tree = b"".join([leaves(tree).to_bytes(count) for tree in self.trees])
+        ones = int.from_bytes(b"\1" * count)
+        values = [value * ones for value in range(256)]
+        by_tree = b"".join([_leaves(t, masks, values).to_bytes(count) for t in self.trees])
         zero = ZERO_LEAF * len(self.trees)
         odds = (self.bias + self.scale * (sum(by_tree[at::count]) - zero) for at in range(count))
         return [1 / (1 + math.exp(-each)) for each in odds]
+
+
+def _leaves(tree: Tree, masks: list[int], values: list[int]) -> int:
+    """The leaf that each block reaches. `values` has each byte, repeated for every block."""
+    if isinstance(tree, int):
+        return values[tree]
+    test, failing, passing = tree
+    mask = masks[test]
+    if mask == values[255]:
+        return _leaves(passing, masks, values)
+    failed = _leaves(failing, masks, values)
+    return failed ^ (mask & (failed ^ _leaves(passing, masks, values))) if mask else failed
 
 
 class Model(NamedTuple):

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import accumulate
 
 from chaser_trio.extract.reading.nodes import HEADINGS, LISTS, Child, Node
 from chaser_trio.extract.reading.tables import is_layout
@@ -16,36 +17,46 @@ from chaser_trio.extract.reading.tables import is_layout
 _NAMING_ATTRIBUTES = ("class", "id", "role", "itemprop", "aria-label", "data-testid")
 _NAME = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
 _MAX_NAMES_LENGTH = 200
+_ROLES = {
+    "main": "main", "navigation": "nav", "complementary": "aside", "banner": "header",
+    "contentinfo": "footer", "dialog": "aside",
+}  # fmt: skip
+_WHOLE = HEADINGS | LISTS | {"hr", "nav", "select", "table"}
 _COUNTED = {
-    "a": "link", "button": "control", "label": "control", "select": "control", "b": "bold",
-    "strong": "bold", "i": "italic", "em": "italic", "code": "code",
+    "a": "link", "button": "control", "label": "control", "select": "control", "code": "code",
 }  # fmt: skip
 
 
 class Region:
-    """`start` and `end` are the slice of its blocks."""
+    """`start` and `end` are the slice of its blocks. `landmark` is its tag, or that of its role."""
 
-    __slots__ = ("end", "node", "number", "parent", "start")
+    __slots__ = ("end", "landmark", "names", "node", "number", "parent", "start")
 
     def __init__(self, node: Node, parent: Region | None, start: int, number: int) -> None:
         self.node = node
         self.parent = parent
         self.start = self.end = start
         self.number = number
+        self.names = names_of(node)
+        self.landmark = _ROLES.get(node.attrs.get("role") or "", node.tag)
+
+    def is_around(self, other: Region) -> bool:
+        """Whether it is the other, which has blocks, or one of its ancestors."""
+        return self.number <= other.number and self.start <= other.start and other.end <= self.end
 
 
 class Block:
     """The children of `region.node` in `place`, and what is counted in them."""
 
-    __slots__ = ("images", "inline", "lengths", "links", "place", "region", "text")
+    __slots__ = ("images", "inline", "lengths", "place", "region", "text")
 
     def __init__(self, region: Region, place: slice, in_link: bool) -> None:
         self.region = region
         self.place = place
-        self.links = self.images = 0
+        self.images = 0
         self.inline: list[Node] = []
         self.lengths: dict[str, int] = {}
-        """Of the text in links, controls, bold, italics and code."""
+        """Of the text in links, controls and code."""
         parts: list[str] = []
         self._read(region.node.children[place], parts)
         self.text = " ".join("".join(parts).split())
@@ -56,6 +67,11 @@ class Block:
     def is_heading(self) -> bool:
         """Whether it is one of `h1` to `h6`."""
         return self.region.node.tag in HEADINGS
+
+    @property
+    def is_link(self) -> bool:
+        """Whether most of its text is in links."""
+        return 2 * self.lengths.get("link", 0) > len(self.text)
 
     def remove(self) -> None:
         """Take it out of the tree. The places of other blocks stay right."""
@@ -77,27 +93,33 @@ class Block:
             if child.is_block:
                 parts.append(" ")
             if kind := _COUNTED.get(tag):
-                self.links += tag == "a"
                 length = len(" ".join("".join(parts[first:]).split()))
                 self.lengths[kind] = self.lengths.get(kind, 0) + length
 
 
 class Outline:
-    """`pictures` are the blocks with no text, each with the number of blocks before it."""
+    """`pictures` are the images and rules, each with the number of blocks before it."""
 
     def __init__(self, tree: Node) -> None:
         self.blocks: list[Block] = []
         self.regions: list[Region] = []
         self.pictures: list[tuple[int, Block]] = []
         self._visit(tree, None, in_link=False)
+        self._offsets = [0, *accumulate(len(block.text) for block in self.blocks)]
+
+    def length_of(self, region: Region) -> int:
+        """The characters of its blocks."""
+        return self._offsets[region.end] - self._offsets[region.start]
 
     def _visit(self, node: Node, parent: Region | None, in_link: bool) -> None:
         region = Region(node, parent, len(self.blocks), len(self.regions))
         self.regions.append(region)
         in_link = in_link or (node.tag == "a" and "href" in node.attrs)
         start = 0
-        has_content = _is_one_block(node)
+        has_content = node.tag in _WHOLE and _is_one_block(node)
         if not has_content:
+            if node.tag == "table":  # a layout stays one, whatever is taken out of it
+                node.tag = "div"
             for at, child in enumerate(node.children):
                 if isinstance(child, str):
                     has_content = has_content or bool(child.strip())
@@ -116,18 +138,18 @@ class Outline:
     def _add(self, block: Block) -> None:
         if block.text:
             self.blocks.append(block)
-        elif block.images:
+        elif block.images or block.region.node.tag == "hr":
             self.pictures.append((len(self.blocks), block))
 
 
 def names_of(node: Node) -> frozenset[str]:
     """An element's tag, as `<p>`, and the words in its class, id, role and the like."""
     attrs = node.attrs
-    values = [attrs[name] or "" for name in _NAMING_ATTRIBUTES if name in attrs] if attrs else ()
+    values = filter(None, map(attrs.get, _NAMING_ATTRIBUTES)) if attrs else ()
     return _names(node.tag[:20], " ".join(values)[:_MAX_NAMES_LENGTH])
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=4096)
 def _names(tag: str, values: str) -> frozenset[str]:
     return frozenset([f"<{tag}>", *map(str.lower, _NAME.findall(values))])
 
@@ -138,9 +160,7 @@ def _is_one_block(node: Node) -> bool:
         return _is_plain_list(node)
     if tag == "table":
         return not is_layout(node)
-    if tag == "nav":
-        return not any(each.tag in ("main", "article", "h1") for each in node.descendants())
-    return tag in HEADINGS or tag == "select"
+    return tag != "nav" or not any(n.tag in ("main", "article", "h1") for n in node.descendants())
 
 
 def _is_plain_list(node: Node) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 from selectolax.lexbor import LexborNode
 
@@ -16,7 +16,8 @@ _NUMBERS_CLASS = re.compile(
     r"[\w-]*-line-number|ttc)(?![\w-])",
     re.IGNORECASE,
 )
-_LISTING_CLASS = re.compile(r"code|highlight|hljs|gutter|line-?n[ou]|blob|syntax", re.IGNORECASE)
+_GUTTER_CLASS = re.compile(r"gutter|line|num|ln", re.IGNORECASE)
+_CODE_CLASS = re.compile(r"code|content|line|ln|source", re.IGNORECASE)
 _LINE_CLASS = re.compile(r"(?<![\w-])(?:token-|code-)?line(?![\w-])")
 _LANGUAGE_CLASS = re.compile(
     r"(?:^|\s)(?:language-|lang-|highlight-(?:source-|text-)?|brush:\s*|src-|sourceCode\s+"
@@ -36,10 +37,14 @@ def listing_of(element: LexborNode, tag: str, attrs: Attributes) -> list[LexborN
     """The elements that hold the code, if this one is a listing."""
     if tag == "table":
         return _beside_line_numbers(element)
-    if tag == "div":  # Doxygen
-        is_listing = attrs["class"] == "fragment" and element.css_first("div.line") is not None
-        return [element] if is_listing else []
-    return [element]
+    if tag == "code":  # with no `pre` around it, a style sheet or `br` makes its lines
+        inside = list(islice(element.traverse(include_text=True), 20)) if _is_alone(element) else []
+        has_lines = any(each.tag == "br" for each in inside) or (
+            attrs.get("class") and any("\n" in (each.text_content or "").strip() for each in inside)
+        )
+        return [element] if has_lines and element.css_first("pre") is None else []
+    is_doxygen = tag == "div" and any(e.attrs.sget("class") == "line" for e in element.iter())
+    return [element] if is_doxygen or tag in ("pre", "listing", "xmp") else []
 
 
 def code_of(parts: Iterable[LexborNode], hides: Hides) -> str:
@@ -81,23 +86,34 @@ def _declared(node: LexborNode) -> str:
     return name.lower() if name and _LANGUAGE.fullmatch(name) else ""
 
 
+def _is_alone(element: LexborNode) -> bool:
+    return all(each is None or each.is_empty_text_node for each in (element.prev, element.next))
+
+
 def _beside_line_numbers(table: LexborNode) -> list[LexborNode]:
     """The code cells of a table of two columns, the first of which only counts lines."""
     cells: list[LexborNode] = []
-    for row in (row for group in table.iter() if group.tag == "tbody" for row in group.iter()):
+    counts: list[list[int]] = []
+    is_plainly_code = False
+    for row in (row for group in table.iter() for row in group.iter() if row.tag == "tr"):
         pair = list(islice(row.iter(), 3))
         if len(pair) != 2 or pair[1].tag != "td":
             return []
-        numbers, code = pair
-        is_named = any(_LISTING_CLASS.search(cell.attrs.sget("class")) for cell in pair)
-        inside = islice(code.traverse(), 5)
-        if not (is_named or any(each.tag == "pre" for each in inside)):
+        gutter, code = pair
+        numbers = gutter.text(separator=" ").split()
+        is_named = bool(_GUTTER_CLASS.search(gutter.attrs.sget("class")))
+        is_named &= bool(_CODE_CLASS.search(code.attrs.sget("class")))
+        tags = {each.tag for each in islice(code.traverse(), 5)}
+        if not (is_named or (numbers and tags & {"pre", "code"})):
             return []
-        count = "".join(numbers.text().split())
-        if not (count.isdecimal() or (is_named and not count)):
+        if not all(number.isdecimal() and len(number) < 9 for number in numbers):
             return []
+        is_indented = code.text().startswith(("  ", "\t", "\xa0"))
+        is_plainly_code |= is_named or is_indented or "pre" in tags or len(numbers) > 1
         cells.append(code)
-    return [] if any(group.tag == "thead" for group in table.iter()) else cells
+        counts.append([int(number) for number in numbers])
+    is_counting = all(a[-1] + 1 == b[0] for a, b in pairwise(counts) if a and b)
+    return cells if is_plainly_code and is_counting else []
 
 
 def _lines(part: LexborNode, hides: Hides) -> str:
@@ -136,4 +152,5 @@ def _is_line_number(node: LexborNode, classes: str) -> bool:
     """Doxygen's tooltips, of the class `ttc`, go the same way."""
     if len(classes) < 2 or not _NUMBERS_CLASS.search(classes):
         return False
-    return classes == "ttc" or not node.text().strip("0123456789.:| \n\t\xa0")
+    texts = (each.text_content or "" for each in islice(node.traverse(include_text=True), 10))
+    return classes == "ttc" or not "".join(texts).strip("0123456789.:| \n\t\xa0")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
@@ -17,6 +17,7 @@ UNSEEN_TAGS = frozenset({
 
 # A `noscript` with less is a plea to turn scripts on. With more, it is the page for crawlers.
 _NOSCRIPT_CHARACTERS = 600
+_MAX_CLASS_LENGTH = 300
 _HIDING_STYLE = re.compile(
     r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse))\b", re.IGNORECASE
 )
@@ -44,7 +45,7 @@ class Visibility:
         self._scope = scope
         self.labels: dict[int, LexborNode] = {}
         """The tab of each panel, by the panel's `mem_id`."""
-        if tabs := list({tab.mem_id: tab for tab in scope.css(_TABS)}.values()):
+        if tabs := scope.css(f":is({_TABS})"):
             self._pair(tabs)
         self.tabs = {tab.mem_id for tab in self.labels.values()}
 
@@ -52,18 +53,18 @@ class Visibility:
         """Of a thing that is given twice, for eyes and for screen readers, the latter stays."""
         if tag == "noscript":
             return _is_a_plea(element)
-        if not attrs:
-            return False
+        if tag == "dialog" and "open" not in attrs:
+            return True
         if "hidden" in attrs or ("style" in attrs and _HIDING_STYLE.search(attrs["style"] or "")):
             return not (self._opens(element, tag, attrs) or _is_hidden_formula(element))
         if attrs.get("aria-hidden") == "true" and _has_readable_twin(element):
             return True
-        if tag == "a" and "#" in (attrs.get("href") or "") and _is_permalink(element, attrs):
+        if tag == "a" and "#" in (attrs.get("href") or "") and is_permalink(element):
             return True
-        if classes := attrs.get("class"):
+        if (classes := attrs.get("class")) and _may_hide(classes[:_MAX_CLASS_LENGTH]):
             if _FOR_SCREEN_READERS.search(classes):
                 return tag != "h1" and not any(map(_is_for_eyes, _neighbours(element)))
-            return bool(_DECORATION.search(classes))
+            return True
         return False
 
     def _opens(self, element: LexborNode, tag: str, attrs: Attributes) -> bool:
@@ -86,7 +87,7 @@ class Visibility:
     def _pair(self, tabs: list[LexborNode]) -> None:
         """By the ids that either names, or else in order within the element around both."""
         by_id = {node.id: node for node in reversed(self._scope.css("[id]"))}
-        panels = list({panel.mem_id: panel for panel in self._scope.css(_PANELS)}.values())
+        panels = self._scope.css(f":is({_PANELS})")
         for tab in tabs:
             names = (tab.attrs.sget(name).rpartition("#")[2] for name in _TARGETS)
             if panel := next((by_id[name] for name in names if name and name in by_id), None):
@@ -109,13 +110,19 @@ class Visibility:
                     self.labels[panel.mem_id] = free.pop(tab.mem_id)
 
 
+@lru_cache(maxsize=2048)
+def _may_hide(classes: str) -> bool:
+    return bool(_FOR_SCREEN_READERS.search(classes) or _DECORATION.search(classes))
+
+
 def _is_a_plea(noscript: LexborNode) -> bool:
     paragraphs = noscript.css("p,li,td,h1,h2,h3")
     return sum(len(each.text(strip=True)) for each in paragraphs[:200]) < _NOSCRIPT_CHARACTERS
 
 
-def _is_permalink(link: LexborNode, attrs: Attributes) -> bool:
-    if _PERMALINK_CLASS.search(attrs.get("class") or "") and _has_text_beside(link):
+def is_permalink(link: LexborNode) -> bool:
+    """Whether a link is only the sign beside a heading that points to it."""
+    if _PERMALINK_CLASS.search(link.attrs.sget("class")) and _has_text_beside(link):
         return True
     text = link.text()
     return bool(text) and not text.strip(_PERMALINK_SIGNS) and link.css_first("img") is None
@@ -131,8 +138,7 @@ def _is_hidden_formula(element: LexborNode) -> bool:
 
 
 def _is_formula(element: LexborNode) -> bool:
-    inner = next(element.iter(), element)
-    return "math" in (element.tag, inner.tag)
+    return any(each.tag == "math" for each in islice(element.traverse(), 4))
 
 
 def _is_for_eyes(element: LexborNode) -> bool:

@@ -6,7 +6,7 @@ into Markdown, and sees to escaping and indents.
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from html import escape
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
@@ -33,6 +33,8 @@ _SIGNATURE = re.compile(r"(?<![\w-])sig(?![\w-])")
 _NOT_A_LINK = re.compile(r"(?:javascript|vbscript|data):", re.IGNORECASE)
 # Within a word an underscore is no mark, and `snake_case` should stay a word for searches.
 _MARKING_UNDERSCORES = re.compile(r"(?<!\w)_++|(?<!_)_++(?!\w)")
+_ODD_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
+_MARKS = {"b": "**", "i": "*", "del": "~~"}
 _BREAKS = re.compile(r"(?:<br>\s*){2,}")
 _SPARE_CELLS = 1_000
 _MAX_REPEATED_CELL = 500
@@ -98,12 +100,12 @@ class _Writer:
 
     def _block(self, node: Node, place: _Place) -> str:
         tag = node.tag
+        if not node.children:
+            return "<hr>" if tag == "hr" else ""
         if tag in HEADINGS:
             return self._heading(node, place)
         if tag == "pre":
             return _fence(node)
-        if tag == "hr":
-            return "<hr>"
         if tag in _CONTROLS:
             return ""
         if tag == "table" and (table := self._table(node, place)):
@@ -111,8 +113,8 @@ class _Writer:
         if tag == "dt" and _SIGNATURE.search(node.attrs.get("class") or ""):
             return f"<p>{_code(node)}</p>"
         if tag in ("summary", "dt") and not any(each.is_block for each in node.elements()):
-            label = self._line(node.children, place, "b")
-            return label and f"<p><b>{label}</b></p>"
+            label = self._line([Node("b", {}, node.children)], place)
+            return label and f"<p>{label}</p>"
         if tag == "a":
             place = place._replace(link=self._target(node))
         elif (tag in LISTS or tag == "blockquote") and place.nesting < MAX_NESTING:
@@ -185,6 +187,7 @@ class _Writer:
             line = _BREAKS.sub("<br><br>", line)
             for _ in range(2):
                 line = line.removeprefix("<br>").removesuffix("<br>").strip()
+        line = _emphasised(line)
         return f'<a href="{escape(place.link)}">{line}</a>' if line and place.link else line
 
     def _inline(self, children: Iterable[Child], within: tuple[str, ...]) -> str:
@@ -203,6 +206,9 @@ class _Writer:
         if tag in _CONTROLS:
             return ""
         if tag in _CODE:
+            link = node.children[0] if len(node.children) == 1 else ""
+            if not isinstance(link, str) and link.tag == "a":  # Markdown has no link within code
+                return self._span(Node("a", link.attrs, [Node(tag, {}, link.children)]), within)
             return f" {_code(node)} " if node.is_block else _code(node)
         if tag == "a" and "a" not in within:
             to_itself = "heading" in within and (node.attrs.get("href") or "").startswith("#")
@@ -229,6 +235,8 @@ class _Writer:
 
 def _text(text: str) -> str:
     text = escape(text, quote=False)
+    if not text.isascii():
+        text = _ODD_SPACE.sub(" ", text)
     if "_" not in text:
         return text
     return _MARKING_UNDERSCORES.sub(lambda run: _verbatim(r"\_" * len(run[0])), text)
@@ -247,9 +255,35 @@ def _formula(formula: str, *, in_cell: bool) -> str:
 
 
 def _marked(start_tag: str, inner: str) -> str:
-    if not inner.replace("<br>", "").strip():
+    """With the white space at either end outside the tags, where Markdown needs it."""
+    if "<br>" in inner:
+        inner = _BREAKS.sub("<br><br>", inner)
+    core = inner.strip()
+    for _ in range(2):
+        core = core.removeprefix("<br>").removesuffix("<br>").strip()
+    if not core:
         return inner
-    return f"<{start_tag}>{_BREAKS.sub('<br>', inner)}</{start_tag.partition(' ')[0]}>"
+    before, _, after = inner.partition(core)
+    core = core.replace("<br><br>", "<br>")
+    return f"{before}<{start_tag}>{core}</{start_tag.partition(' ')[0]}>{after}"
+
+
+def _emphasised(line: str) -> str:
+    """Write the marks of emphasis here, since turbohtml often falls back on HTML tags for them."""
+    for tag, mark in _MARKS.items():
+        if f"<{tag}>" in line:
+            line = line.replace(f"</{tag}><{tag}>", "")
+            line = re.sub(f"(?s)<{tag}>(.+?)</{tag}>", partial(_between, _verbatim(mark)), line)
+    return line
+
+
+def _between(mark: str, match: re.Match[str]) -> str:
+    """A mark between a letter outside and punctuation inside would be shown as it is."""
+    text, line = match[1], match.string
+    before, after = line[match.start() - 1 : match.start()], line[match.end() : match.end() + 1]
+    if (before.isalnum() and not text[0].isalnum()) or (after.isalnum() and not text[-1].isalnum()):
+        return text
+    return f"{mark}{text}{mark}"
 
 
 def _code(node: Node) -> str:

@@ -10,7 +10,7 @@ _CURRENCY = "[$€£¥₹₽₩₺₪¢]"
 _AMOUNT = re.compile(rf"({_CURRENCY} ?)?(\d[\d.,]*)\Z")
 _CENTS = re.compile(rf"\d\d( ?{_CURRENCY})?")
 _UNIT_AFTER = re.compile(rf"\s?{_CURRENCY}(?!\s?\d)")
-_ONE_TERM = re.compile(r"[-−+]?(?:\d+(?:\.\d+)?|[^\W\d]+)")
+_ONE_TERM = re.compile(r"[-−–+]?(?:\d+(?:\.\d+)?|[^\W\d]+)")
 _ORDINAL = re.compile(r"st|nd|rd|th|e|er|re|ème|[oaº]|TM|SM")
 _TEX_DELIMITERS = re.compile(r"\\\((.*)\\\)|\\\[(.*)\\\]")
 _TEX = 'annotation[encoding*="tex" i]'
@@ -29,13 +29,15 @@ _MAX_FORMULA_DEPTH = 40
 
 def superscript(text: str, before: str, after: str) -> str:
     """`10^6`, but `$19.99`, `1st`, `3 1/2` and `[1]`. The other arguments are the text around."""
-    if not text or not (text[0].isalnum() or (text[0] in "-−+(" and len(text) > 1)):
+    amount = _AMOUNT.search(before)
+    is_mark = text.startswith("[") or not any(map(str.isalnum, text))
+    if is_mark or (amount and amount[1] and text[0] in ".,"):
         return text
     if _ORDINAL.fullmatch(text) and (before[-1:].isdigit() or text.isupper()):
         return text
     if text.isdecimal() and after[:1] in ("/", "⁄") and not before[-1:].isalpha():
         return f" {text}" if before[-1:].isdigit() else text
-    amount, cents = _AMOUNT.search(before), _CENTS.fullmatch(text)
+    cents = _CENTS.fullmatch(text)
     if amount and cents and (amount[1] or cents[1] or _UNIT_AFTER.match(after)):
         if amount[2][-1] in ".,":
             return text
@@ -47,7 +49,7 @@ def superscript(text: str, before: str, after: str) -> str:
 def subscript(text: str, before: str, after: str) -> str:
     """`H2O`, but `101_2` and `log_(2)8`."""
     joins = before[-1:].isdigit() or (after[:1].isdigit() and text[-1:].isdigit())
-    return "_" + _grouped(text, after) if joins and text[:1].isalnum() else text
+    return "_" + _grouped(text, after) if joins and any(map(str.isalnum, text)) else text
 
 
 def formula(math: LexborNode) -> str:

@@ -10,6 +10,7 @@ import attrs
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.extract.reading.hidden import is_permalink
 from chaser_trio.extract.reading.markdown import Document
 from chaser_trio.extract.tree import ancestors_of
 
@@ -66,11 +67,11 @@ def sections_of(document: Document, url: str, max_chars: int | None) -> list[Sec
 
 
 def _anchor(heading: LexborNode) -> str:
-    """The id of the heading, of a mark in or just before it, or of the element that it opens."""
+    """Its permalink's, or the id of the heading, of a mark by it or of the element it opens."""
     inside = list(islice(heading.traverse(), 20))
     for link in inside:
-        if link.attrs.sget("href").startswith("#") and "headerlink" in link.attrs.sget("class"):
-            return link.attrs.sget("href")[1:]
+        if (href := link.attrs.sget("href")).startswith("#") and href[1:] and is_permalink(link):
+            return href[1:]
     if name := next(filter(None, map(_name, inside)), ""):
         return name
     for node in (heading, *islice(ancestors_of(heading), 4)):

@@ -21,9 +21,10 @@ from chaser_trio.extract.tree import ancestors_of, squeeze
 
 # Towards the limit of depth, mere wrappers give up their places first.
 _MAX_WRAPPER_DEPTH = MAX_DEPTH - 24
-_MEANINGFUL = frozenset({"a", "code", "h1", "h2", "h3", "h4", "h5", "h6", "p", "sub", "sup"})
+_DEPTHS = dict.fromkeys([*HEADINGS, "a", "code", "p", "sub", "sup"], MAX_DEPTH - 1)
+_DEPTHS |= {"br": MAX_DEPTH, "img": MAX_DEPTH}
 _KEPT_EMPTY = frozenset({"br", "hr", "img", "td", "th", "tr"})
-_LISTINGS = frozenset({"pre", "listing", "xmp", "table"})
+_LISTINGS = frozenset({"pre", "listing", "xmp", "table", "code"})
 # These stand apart from their neighbours on the screen, with or without white space.
 _SPACED = frozenset({"button", "label", "select", "textarea"})
 _REVISIONS = frozenset({"del", "ins", "s", "strike", "small"})
@@ -33,75 +34,83 @@ _TEX_CLASS = re.compile(r"\b(?:math|arithmatex)\b")
 _CONTEXT = 24  # characters before a superscript that tell what it is
 
 
-def visible_tree(element: LexborNode, dropped: Container[int] = ()) -> Node:
+def visible_tree(
+    element: LexborNode, dropped: Container[int] = (), *, keep_tables: bool = False
+) -> Node:
     """A root around what is seen of `element`, less the elements with these `mem_id`s.
 
-    The element itself was asked for, so it is read even if it is hidden.
+    The element itself was asked for, so it is read even if it is hidden. A table of numbered
+    lines of code becomes a listing, unless `keep_tables`.
     """
-    return _Builder(element, dropped).build()
+    return _Builder(element, dropped, keep_tables).build()
 
 
 class _Builder:
-    def __init__(self, scope: LexborNode, dropped: Container[int]) -> None:
+    def __init__(self, scope: LexborNode, dropped: Container[int], keep_tables: bool) -> None:
+        self._listings = _LISTINGS - {"table"} if keep_tables else _LISTINGS
         self._scope = scope
         self._dropped = dropped
         self._visibility = Visibility(scope)
-        self._texts = [""]  # those of the line so far
+        self._texts: list[str] = []  # those of the line so far, which has no leading space
 
     def build(self) -> Node:
         root = Node("div", {}, [])
-        visibility, dropped, texts = self._visibility, self._dropped, self._texts
-        # Each entry has what is left to read, the node that takes it, and that node's parent and
-        # depth. An element that is too deep has no node of its own, and so is its own parent.
-        stack: list[tuple[Iterator[LexborNode], Node, Node, int]] = []
-        stack.append((iter([self._scope]), root, root, 0))
-        while stack:
-            elements, node, parent, depth = stack[-1]
-            children = node.children
-            for element in elements:
+        self._read(iter([self._scope]), root, 0)
+        return root
+
+    def _read(self, elements: Iterator[LexborNode], node: Node, depth: int) -> None:
+        """Add the elements to `node`. One that is too deep for a node adds its children instead."""
+        children, texts, visibility = node.children, self._texts, self._visibility
+        waiting = [elements]
+        while waiting:
+            for element in waiting[-1]:
                 tag = element.tag or "-comment"
                 if tag == "-text":
-                    children.append(text := element.text_content or "")
-                    texts.append(text)
+                    text = element.text_content or ""
+                    if texts or not text.isspace():
+                        children.append(text)
+                        texts.append(text)
                     continue
                 if depth and tag in UNSEEN_TAGS:
-                    if tag == "script":
-                        children += _scripted_formula(element)
+                    if tag == "script" and (formula := _scripted_formula(element)):
+                        self._add(formula, node)
                     continue
                 attrs, identity = element.attributes, element.mem_id
-                if identity in dropped or identity in visibility.tabs:
+                if identity in self._dropped or identity in visibility.tabs:
                     continue
                 if depth and visibility.hides(element, tag, attrs):
+                    if tag in ("td", "th") and "visibility" in (attrs.get("style") or ""):
+                        children.append(Node(tag, attrs, []))  # it still takes up its column
                     continue
                 if tag in BLOCKS or tag == "br":
-                    texts[:] = [""]
+                    texts.clear()
                 if identity in visibility.labels:
-                    children.append(_label(visibility.labels[identity]))
-                    node.is_block = True
+                    self._add(_label(visibility.labels[identity]), node)
                 if whole := self._read_whole(element, tag, attrs):
-                    children.append(whole)
-                    node.is_block |= whole.is_block
-                elif depth < (MAX_DEPTH if tag in _MEANINGFUL else _MAX_WRAPPER_DEPTH) or (
-                    tag in ("br", "img")
-                ):
+                    self._add(whole, node)
+                elif depth < _MAX_WRAPPER_DEPTH or depth < _DEPTHS.get(tag, 0):
                     child = Node(_role_of(element, tag, attrs), attrs, [], element)
-                    stack.append((element.iter(include_text=True), child, node, depth + 1))
-                    break
+                    self._read(element.iter(include_text=True), child, depth + 1)
+                    self._close(child, node)
                 else:
-                    stack.append((_set_apart(element, node), node, node, depth))
+                    waiting.append(_set_apart(element, node))
                     break
             else:
-                stack.pop()
-                if node is not parent:
-                    self._close(node, parent)
-        return root
+                waiting.pop()
+
+    def _add(self, node: Node, parent: Node) -> None:
+        parent.children.append(node)
+        if node.is_block:
+            parent.is_block = True
+        else:
+            self._texts.append("")
 
     def _read_whole(self, element: LexborNode, tag: str, attrs: Attributes) -> Node | None:
         """A listing or a formula, whose inner markup does not matter further."""
         if tag == "math":
             return Node("math", {}, [notation.formula(element)])
         classes = attrs.get("class") or ""
-        if (tag in _LISTINGS or classes == "fragment") and (
+        if (tag in self._listings or classes == "fragment") and (
             parts := code.listing_of(element, tag, attrs)
         ):
             return Node("pre", attrs, [code.code_of(parts, self._hides)], parts[0])
@@ -118,14 +127,12 @@ class _Builder:
     def _close(self, node: Node, parent: Node) -> None:
         tag, children = node.tag, node.children
         if node.is_block:
-            self._texts[:] = [""]
+            self._texts.clear()
             parent.is_block = True
-            if len(children) == 1 and isinstance(children[0], str) and children[0].isspace():
-                children.clear()
             parent.children.append(node if children or tag in _KEPT_EMPTY else _GAP)
         elif not children:
             if tag in _KEPT_EMPTY:
-                parent.children.append(node)
+                self._add(node, parent)
         elif tag in ("sup", "sub") or (tag == "span" and _is_raised(node)):
             parent.children += self._script(node)
         elif tag in _SPACED or (tag in _REVISIONS and self._meets_a_digit(node)):
@@ -139,6 +146,8 @@ class _Builder:
         write = notation.subscript if node.tag == "sub" else notation.superscript
         opening, _, closing = write(text, before, after).rpartition(text) if text else ("", "", "")
         node.tag = "span"
+        if opening and isinstance(node.children[0], str):
+            node.children[0] = node.children[0].lstrip()
         return [opening, node, closing]
 
     def _meets_a_digit(self, node: Node) -> bool:
@@ -203,11 +212,11 @@ def _label(tab: LexborNode) -> Node:
     return Node("summary", {}, [squeeze(" ".join(texts))])
 
 
-def _scripted_formula(script: LexborNode) -> list[Node]:
+def _scripted_formula(script: LexborNode) -> Node | None:
     """MathJax 2 keeps a formula's source in a script, after the drawn copy if there is one."""
     kind = script.attrs.sget("type")
     if not kind.startswith("math/tex"):
-        return []
+        return None
     if script.prev and script.prev.is_element_node and script.prev.css_first("math"):
-        return []
-    return [Node("math", {}, [notation.tex(script.text(), display="display" in kind)])]
+        return None
+    return Node("math", {}, [notation.tex(script.text(), display="display" in kind)])
