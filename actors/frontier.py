@@ -225,7 +225,7 @@ class _Frontier:
         self._admit(done.found)
         self._store.finish(done.queued, done.outcome)
         self._store.settle_claims(done.owner)
-        self._events.append(m.Ended(done.queued.url, done.outcome))
+        self._events.append(m.Ended(done.queued.url, done.outcome, done.seconds))
         if done.skipped:
             self._events.append(m.Skipped(done.skipped))
 

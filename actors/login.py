@@ -106,8 +106,8 @@ class _LoginRequester(Requester):
         yield
         self.pages, self._first = [], None
 
-    async def _ask(self, request: Request) -> m.Page:
-        page = await super()._ask(request)
+    async def _ask(self, request: Request, reuse_key: str = "") -> m.Page:
+        page = await super()._ask(request, reuse_key)
         self._first = self._first or page.queued.provenance
         self.pages += [page.response] if page.response else []
         return page

@@ -144,6 +144,7 @@ class PageDone:
     found: Found = ()
     skipped: Mapping[str, int] = attrs.field(factory=dict)  # parts of it that were left out
     size: int = 0
+    seconds: float = 0.0  # for which its callback ran, not counting its waits
 
 
 @attrs.frozen
@@ -181,6 +182,7 @@ class Fetch(Question[Page | None]):
     """Send this request, for which the user's code waits. Answered None if the crawl stops."""
 
     queued: QueuedRequest
+    reuse_key: str = ""  # for `SharedAnswers`, which the question passes on its way
 
 
 @attrs.frozen
@@ -286,6 +288,7 @@ class Ended:
 
     url: str
     outcome: Outcome
+    callback_seconds: float = 0.0
 
 
 @attrs.frozen

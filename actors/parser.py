@@ -7,6 +7,7 @@ ends first is the page dropped, and then it stays pending.
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
 
 import anyio
 import anyio.lowlevel
@@ -18,6 +19,7 @@ from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Receiver, Sender, drain, send, serve
 from chaser_trio.actors.login import keep_logged_in
 from chaser_trio.actors.requester import ParserContext, Requester, SharedAnswers
+from chaser_trio.actors.stopwatch import Stopwatch
 from chaser_trio.actors.watchdog import Watchdog
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import FetchFailed, InvalidRequest, Skip
@@ -40,6 +42,9 @@ from chaser_trio.runtime import call, cleanup_scope, first_cause, no_stray_cance
 from chaser_trio.trappers.callbacks import Follow, PageContext, feed
 from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.trapper import Trapper
+
+if TYPE_CHECKING:
+    from chaser_trio.actors.processes.pool import ParserPool
 
 REQUESTS_PER_MESSAGE = 1_000
 RESULTS_PER_TURN = 1_000  # then a callback gives way, and can be cancelled
@@ -66,6 +71,35 @@ async def _close(trapper: Trapper) -> None:
         await call(trapper.close)
 
 
+class Parser:
+    """Runs callbacks in this process, which may be the main one or a parser process."""
+
+    def __init__(
+        self,
+        config: CrawlConfig,
+        drivers: Sequence[Driver],
+        frontier: Address[m.ToFrontier],
+        *,
+        keep_responses: bool,
+    ) -> None:
+        self.config, self.frontier, self.keep_responses = config, frontier, keep_responses
+        self.watchdog, self.shared = Watchdog(config), SharedAnswers()
+        self.contexts = [
+            ParserContext(config, frontier, self.shared, *each) for each in enumerate(drivers)
+        ]
+
+    async def parse(self, page: m.Page) -> m.Parsed | None:
+        """None if the crawl ends first."""
+        if self.watchdog.time_is_up:
+            return None
+        context = self.contexts[page.queued.trapper]
+        with self.watchdog.watch("callback", page.queued.url) as watch:
+            requester = Requester(context, page, watch)
+            with requester.running():
+                result = await _Parse(context, page).run(self.keep_responses, requester)
+        return None if watch.was_ended or requester.was_stopped else result
+
+
 async def run_parser(
     config: CrawlConfig,
     drivers: Sequence[Driver],
@@ -73,31 +107,25 @@ async def run_parser(
     frontier: Address[m.ToFrontier],
     pages: Receiver[m.Page],
     parsed: Sender[m.Parsed],
+    pool: "ParserPool | None" = None,
 ) -> None:
-    """End, and close `parsed`, once `pages` is closed."""
-
-    watchdog, shared = Watchdog(config), SharedAnswers()
-    contexts = [ParserContext(config, frontier, shared, *each) for each in enumerate(drivers)]
+    """End, and close `parsed`, once `pages` is closed. With a `pool`, callbacks run there."""
+    parser = Parser(config, drivers, frontier, keep_responses=keep_responses)
 
     async def parse(page: m.Page) -> None:
-        if watchdog.time_is_up:
-            return
-        context = contexts[page.queued.trapper]
-        with watchdog.watch("callback", page.queued.url) as watch:
-            requester = Requester(context, page, watch)
-            with requester.running():
-                result = await _Parse(context, page).run(keep_responses, requester)
-        if not (watch.was_ended or requester.was_stopped):
+        if result := await (pool or parser).parse(page):
             await send(parsed, result)
 
     with parsed:
         async with nursery() as background:
-            background.start_soon(feed_seeds, contexts, frontier)
-            for context in contexts:
+            background.start_soon(feed_seeds, parser.contexts, frontier)
+            for context in parser.contexts:
                 if session := config.trappers[context.index].session:
                     background.start_soon(keep_logged_in, context, session)
-            background.start_soon(watchdog.warn_of_slow_calls)
-            await serve(pages, parse, config.settings.concurrency)
+            background.start_soon(parser.watchdog.warn_of_slow_calls)
+            if pool:
+                background.start_soon(pool.run, parser)
+            await serve(pages, parse, pool.capacity if pool else config.settings.concurrency)
             background.cancel_scope.cancel()
 
 
@@ -156,10 +184,10 @@ class _Parse:
 
     async def run(self, keep_response: bool, requester: Requester) -> m.Parsed:
         page, queued, outcome = self._page, self._queued, self._page.outcome
-        letters = []
+        letters, stopwatch = [], Stopwatch()
         try:
             with no_stray_cancellation():
-                await self._run_callback()
+                await stopwatch.run(self._run_callback())
         except (Exception, SystemExit) as raised:
             error = first_cause(raised)
             if not requester.was_stopped:
@@ -182,6 +210,7 @@ class _Parse:
                 outcome=outcome,
                 found=self._found,
                 size=page.size,
+                seconds=stopwatch.seconds,
                 skipped=self._skipped,
             ),
         )

@@ -30,15 +30,35 @@ class SharedAnswers:
     """For `reuse`: equal requests share one answer, while it is on its way and afterwards."""
 
     def __init__(self) -> None:
-        self.answers: LRUCache[str, m.Page] = LRUCache(REUSED_BYTES, self._size)
-        self.on_their_way: dict[str, _Shared] = {}
+        self._answers: LRUCache[str, m.Page] = LRUCache(REUSED_BYTES, self._size)
+        self._on_their_way: dict[str, _Shared] = {}
 
-    def keep(self, key: str, page: m.Page) -> None:
+    async def ask(self, frontier: Address[m.ToFrontier], question: m.Fetch) -> m.Page | None:
+        """Ask the frontier, unless a question with the same `reuse_key` has."""
+        if not (key := question.reuse_key):
+            return await frontier.ask(question)
+        while other := self._on_their_way.get(key):
+            await other.ended.wait()
+            if other.page:
+                return other.page
+        if page := self._answers.get(key):
+            return page
+        own = self._on_their_way[key] = _Shared()
+        try:
+            own.page = await frontier.ask(question)
+            if own.page:
+                self._keep(key, own.page)
+            return own.page
+        finally:
+            del self._on_their_way[key]
+            own.ended.set()
+
+    def _keep(self, key: str, page: m.Page) -> None:
         """A failure that may pass is not kept, so a later callback tries again."""
         status = page.outcome.status
         is_lasting = page.outcome.state == "skipped" or (status and status < 500 and status != 429)
         if is_lasting and self._size(page) <= REUSED_BYTES:
-            self.answers[key] = page
+            self._answers[key] = page
 
     @staticmethod
     def _size(page: m.Page) -> int:
@@ -86,35 +106,22 @@ class Requester:
         request = request.replace(callback=None, errback=None)
         request = context.driver.named(request, context.config.settings)
         with self._waiting():
-            page = await (self._ask_once(request) if reuse else self._ask(request))
+            page = await self._ask(request, self._reuse_key(request) if reuse else "")
         if page.outcome.state != "done" or not page.response:
             raise FetchFailed(page.failure())
         is_anothers = reuse and page.response.meta != request.meta
         return page.response.replace(request=request) if is_anothers else page.response
 
-    async def _ask_once(self, request: Request) -> m.Page:
-        shared, without_meta = self._context.shared, request.replace(meta=None)
-        key = f"{identity(request, self._context.index)} {details_of(without_meta)}"
-        while other := shared.on_their_way.get(key):
-            await other.ended.wait()
-            if other.page:
-                return other.page
-        if page := shared.answers.get(key):
-            return page
-        own = shared.on_their_way[key] = _Shared()
-        try:
-            own.page = await self._ask(request)
-            shared.keep(key, own.page)
-            return own.page
-        finally:
-            del shared.on_their_way[key]
-            own.ended.set()
+    def _reuse_key(self, request: Request) -> str:
+        return f"{identity(request, self._context.index)} {details_of(request.replace(meta=None))}"
 
-    async def _ask(self, request: Request) -> m.Page:
+    async def _ask(self, request: Request, reuse_key: str = "") -> m.Page:
         parent = self._page.queued if self._page else None
         provenance = self._provenance(request, parent)
         queued = awaited_request(self._context.config, request, self.kind, provenance, parent)
-        if page := await self._context.frontier.ask(m.Fetch(queued)):
+        if page := await self._context.shared.ask(
+            self._context.frontier, m.Fetch(queued, reuse_key)
+        ):
             return page
         self.was_stopped = True
         self._scope.cancel()

@@ -33,6 +33,7 @@ class Counters:
     channels: Mapping[str, float] = attrs.Factory(dict)
     empty_fields: tuple[str, ...] = ()
     latency_sum: float = 0.0
+    callback_seconds: float = 0.0
     counts: dict[str, int] = attrs.Factory(dict)  # by the name of a field of `Stats`
     statuses: dict[int, int] = attrs.Factory(dict)
     failed: dict[str, int] = attrs.Factory(dict)
@@ -93,6 +94,7 @@ class Counters:
 
     def _url_ended(self, event: m.Ended) -> None:
         outcome = event.outcome
+        self.callback_seconds += event.callback_seconds
         if outcome.state == "done":
             _add(self.counts, "requests_ok")
         elif outcome.state == "skipped":
@@ -124,6 +126,7 @@ class Counters:
             next_request_in=None if next_at is None else max(next_at - now, 0),
             channels=dict(self.channels),
             elapsed=now - self.started,
+            callback_seconds=self.callback_seconds,
             latency_p50=latencies[len(latencies) // 2],
             latency_p95=latencies[len(latencies) * 95 // 100],
             latency_p99=latencies[len(latencies) * 99 // 100],

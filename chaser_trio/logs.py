@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 _LOGGER = logging.getLogger("chaser_trio")
 
 
-def _app_uses_structlog() -> bool:
+def app_uses_structlog() -> bool:
+    """Whether the application has configured structlog."""
     return "structlog" in sys.modules and sys.modules["structlog"].is_configured()
 
 
@@ -30,7 +31,7 @@ def bound_logger(**fields: object) -> "BoundLogger":
     """A structlog logger with these fields bound."""
     import structlog
 
-    if _app_uses_structlog():
+    if app_uses_structlog():
         return structlog.stdlib.get_logger("chaser_trio").bind(**fields)
     return structlog.stdlib.BoundLogger(_LOGGER, [_render], dict(fields))
 
@@ -62,7 +63,7 @@ class Log:
         self._emit(logging.ERROR, event, fields)
 
     def _emit(self, level: int, event: str, fields: dict[str, object]) -> None:
-        if _app_uses_structlog():
+        if app_uses_structlog():
             bound_logger(**self._fields).log(level, event, **fields)
         elif _LOGGER.isEnabledFor(level):
             _LOGGER.log(level, **_render(_LOGGER, "", self._fields | fields | {"event": event}))

@@ -20,7 +20,8 @@ CLEANUP_SECONDS = 10
 Clock = Callable[[], float]
 
 
-def _virtual_time() -> Clock | None:
+def virtual_time() -> Clock | None:
+    """Trio's virtual clock, if the crawl runs on one."""
     if "trio.testing" not in sys.modules:
         return None
     import trio.testing
@@ -31,7 +32,7 @@ def _virtual_time() -> Clock | None:
 
 def start_clock() -> Clock:
     """Return a clock in Unix time that never steps back, and follows a virtual clock."""
-    ticks = _virtual_time() or time.monotonic
+    ticks = virtual_time() or time.monotonic
     epoch = time.time() - ticks()
     return lambda: epoch + ticks()
 
@@ -41,7 +42,7 @@ async def off_loop(work: Callable[[*Args], T], *args: *Args) -> T:
 
     A virtual clock would jump while the thread runs, so there the work runs inline.
     """
-    if _virtual_time():
+    if virtual_time():
         return work(*args)
     return await anyio.to_thread.run_sync(work, *args)
 

@@ -73,6 +73,8 @@ class Stats:
     """How full each actor's inbox is, from 0 to 1."""
     elapsed: float = 0.0
     """Seconds since the run began."""
+    callback_seconds: float = 0.0
+    """Seconds for which callbacks ran, in all processes, without the time that they awaited."""
     latency_p50: float = 0.0
     """The median of the latest thousand tries, in seconds."""
     latency_p95: float = 0.0

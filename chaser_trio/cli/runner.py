@@ -9,12 +9,12 @@ import anyio
 import attrs
 
 from chaser_trio import diagnosis
+from chaser_trio.actors.stalls import checking_blocked_calls
 from chaser_trio.cli import summary, workers
 from chaser_trio.cli.interrupts import INTERRUPTED, Interrupts, catching_interrupts
 from chaser_trio.cli.logs import logging_to_stderr
 from chaser_trio.cli.options import Process
 from chaser_trio.cli.progress import progress
-from chaser_trio.cli.stalls import checking_blocked_calls
 from chaser_trio.cli.terminal import say
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for

@@ -1,0 +1,1 @@
+"""Callbacks in other processes, for the setting `processes`. Start with `pool.py`."""

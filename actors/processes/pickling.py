@@ -1,0 +1,202 @@
+"""Values on their way between our own processes. No pickle reaches a disk or a network.
+
+A class or function that another process cannot import, such as one in `__main__`, is sent by value
+once, with the trappers. From then on both sides name it by its number, so an item comes back as an
+instance of the main process's own class. An exception always arrives, with its traceback.
+"""
+
+import functools
+import io
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from types import FunctionType
+from typing import Self
+
+import attrs
+import cloudpickle
+
+from chaser_trio.actors.processes.tracebacks import Place, places_of, traceback_of
+from chaser_trio.trappers.tally import Tally
+
+_Reduced = tuple[object, ...]
+
+_CACHED_FUNCTION = type(functools.cache(len))
+_loading: ContextVar["Codec"] = ContextVar("codec")
+
+
+class Codec:
+    """Pickles for one crawl. `known` are the objects that both sides have, in one order."""
+
+    def __init__(self, known: Sequence[object] = ()) -> None:
+        self.known = known
+        self.numbers = {id(each): number for number, each in enumerate(known)}
+        self.tallies = [each for each in known if isinstance(each, Tally)]
+
+    @classmethod
+    def first_dumps(cls, value: object, replaced: Mapping[int, object]) -> tuple[Self, bytes]:
+        """Begin with this value. Objects in it whose `id` is in `replaced` stay behind."""
+        file = io.BytesIO()
+        pickler = _FirstPickler(file, replaced)
+        pickler.dump(value)
+        known = list(pickler.known)
+        pickler.dump(known)  # by the pickler's memo, these are the same objects
+        return cls(known), file.getvalue()
+
+    @classmethod
+    def first_loads(cls, data: bytes) -> tuple[Self, object]:
+        """The other side of `first_dumps`."""
+        unpickler = _FirstUnpickler(io.BytesIO(data))
+        value = unpickler.load()
+        return cls(unpickler.load()), value
+
+    def dumps(self, value: object, *, bare: BaseException | None = None) -> bytes:
+        """The exception `bare` is pickled in its own way, without its traceback and causes."""
+        file = io.BytesIO()
+        _Pickler(file, self, bare).dump(value)
+        return file.getvalue()
+
+    def loads(self, data: bytes) -> object:
+        """Raises whatever the value's own code does."""
+        token = _loading.set(self)
+        try:
+            return pickle.loads(data)
+        finally:
+            _loading.reset(token)
+
+    def or_text(self, value: object) -> object:
+        """For a log: it arrives as itself if it can, and otherwise as its `repr`."""
+        if value is None or type(value) in (str, int, float, bool):
+            return value
+        if type(value) is dict:
+            return {str(name): self.or_text(each) for name, each in value.items()}
+        return _Call(_value_or, (self.try_dumps(value), _text(repr, value)))
+
+    def try_dumps(self, value: object, *, bare: BaseException | None = None) -> bytes | None:
+        """None if it cannot be pickled."""
+        with suppress(Exception):
+            return self.dumps(value, bare=bare)
+        return None
+
+
+@attrs.frozen
+class _Call:
+    """Is loaded as the result of this call."""
+
+    function: Callable[..., object]
+    arguments: tuple[object, ...]
+
+    def __reduce__(self) -> _Reduced:
+        return self.function, self.arguments
+
+
+class _FirstPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, replaced: Mapping[int, object]) -> None:
+        super().__init__(file)
+        self._replaced = replaced
+        self.known: list[object] = []
+
+    def persistent_id(self, value: object) -> object:
+        return [self._replaced[id(value)]] if id(value) in self._replaced else None
+
+    def reducer_override(self, value: object) -> object:
+        # Scripts often have these two, and cloudpickle cannot send them by value.
+        if isinstance(value, functools.cached_property):
+            return functools.cached_property, (value.func,), {"attrname": value.attrname}
+        if isinstance(value, _CACHED_FUNCTION) and value.__module__ == "__main__":
+            return _cached, (value.__wrapped__, *value.cache_parameters().values())
+        reduced = super().reducer_override(value)
+        is_by_value = isinstance(value, type | FunctionType) and reduced is not NotImplemented
+        if is_by_value or isinstance(value, Tally):
+            self.known.append(value)
+        return reduced
+
+
+class _FirstUnpickler(pickle.Unpickler):
+    def persistent_load(self, replacement: list[object]) -> object:
+        return replacement[0]
+
+
+def _cached(function: Callable[..., object], maxsize: int | None, typed: bool) -> object:
+    return functools.lru_cache(maxsize, typed)(function)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, codec: Codec, bare: BaseException | None) -> None:
+        super().__init__(file)
+        self._codec, self._bare = codec, bare
+
+    def reducer_override(self, value: object) -> object:
+        if (number := self._codec.numbers.get(id(value))) is not None:
+            return _known, (number,)
+        if isinstance(value, BaseException) and value is not self._bare:
+            return _reduce_error(self._codec, value)
+        return super().reducer_override(value)
+
+
+def _known(number: int) -> object:
+    return _loading.get().known[number]
+
+
+def _value_or(data: bytes | None, fallback: object) -> object:
+    with suppress(Exception):
+        return _loading.get().loads(data) if data else fallback
+    return fallback
+
+
+def _text(show: Callable[[object], str], value: object) -> str:
+    with suppress(Exception):
+        return show(value)
+    return f"<{type(value).__name__}>"
+
+
+def _reduce_error(codec: Codec, error: BaseException) -> _Reduced:
+    kind = type(error)
+    whole, its_class = codec.try_dumps(error, bare=error), codec.try_dumps(kind)
+    arguments = (whole, its_class, kind.__module__, kind.__qualname__, _text(str, error))
+    origin = (
+        places_of(error.__traceback__),
+        error.__cause__,
+        error.__context__,
+        error.__suppress_context__,
+        [str(note) for note in getattr(error, "__notes__", ())],
+    )
+    return _error, arguments, origin, None, None, _set_origin
+
+
+def _error(
+    whole: bytes | None, its_class: bytes | None, module: str, name: str, text: str
+) -> BaseException:
+    """One that does not survive pickling is replaced by one with its class, name and text."""
+    error = _value_or(whole, None)
+    if isinstance(error, BaseException) and _text(str, error) == text:
+        return error
+    base = _value_or(its_class, Exception)
+    with suppress(Exception):
+        return _stand_in(base, module, name)(text)
+    return _stand_in(Exception, module, name)(text)
+
+
+@functools.lru_cache(256)
+def _stand_in(base: type, module: str, name: str) -> type[BaseException]:
+    members = {
+        "__module__": module,
+        "__qualname__": name,
+        "__init__": BaseException.__init__,
+        "__str__": BaseException.__str__,
+        "__reduce__": lambda error: (_error, (None, None, module, name, str(error))),
+    }
+    return type(name.rpartition(".")[2], (base,), members)
+
+
+def _set_origin(
+    error: BaseException,
+    origin: tuple[list[Place], BaseException | None, BaseException | None, bool, list[str]],
+) -> None:
+    places, *others = origin
+    error.with_traceback(traceback_of(places))
+    names = ("__cause__", "__context__", "__suppress_context__", "__notes__")
+    for name, value in zip(names, others, strict=True):
+        if value != []:
+            object.__setattr__(error, name, value)  # its class may be frozen

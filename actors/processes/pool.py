@@ -1,0 +1,223 @@
+"""The parser processes of one crawl, which together stand in for `Parser.parse`.
+
+A page is the main process's until its result is back, so a death loses nothing: the page is done
+again, as after a kill. If it had begun, it may be the cause, and gets the new process to itself. A
+second death there fails it, and so no other page is ever blamed.
+"""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import TypeVar, cast
+
+import anyio
+import attrs
+
+from chaser_trio.actors import messages as m
+from chaser_trio.actors.channels import Question
+from chaser_trio.actors.parser import Parser
+from chaser_trio.actors.processes import copies, protocol
+from chaser_trio.actors.processes.process import Died, ParserProcess
+from chaser_trio.actors.watchdog import GRACE_SECONDS
+from chaser_trio.config import CrawlConfig
+from chaser_trio.errors import ChaserError
+from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe
+from chaser_trio.runtime import nursery
+from chaser_trio.trappers.trapper import Trapper
+
+T = TypeVar("T")
+
+PARSER_DIED = "parser died"
+MOST_IDLE_DEATHS = 5  # in a row, of processes that had begun no page
+SECONDS_TO_END_A_CALLBACK = GRACE_SECONDS + 4  # by then a process's own watchdog has had its turn
+
+
+@attrs.define(eq=False)
+class _Slot:
+    """A process, and those that replace it."""
+
+    process: ParserProcess
+    suspects: int = 0  # pages that wait to have it to themselves
+    turn: anyio.Lock = attrs.Factory(anyio.Lock)
+
+
+class ParserPool:
+    """Use `opened` around the crawl, and let `run` go on beside the calls of `parse`."""
+
+    def __init__(self, config: CrawlConfig, trappers: Sequence[Trapper], count: int) -> None:
+        """Raises `SettingsError` if a trapper cannot be sent to another process."""
+        self._config, self._count = config, count
+        self._codec, self._setup = copies.pack(config, trappers)
+        self._slots: list[_Slot] = []
+        self._changed = anyio.Event()
+        self._keep_responses = self._is_overdue = False
+
+    @property
+    def capacity(self) -> int:
+        """How many pages the processes should have between them. None waits for its next."""
+        return max(self._config.settings.concurrency, 2) * self._count
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        """Each process has opened its trappers before the block, and has exited after it."""
+        try:
+            for _ in range(self._count):
+                self._slots.append(_Slot(ParserProcess(self._codec)))
+            async with nursery() as group:
+                for slot in self._slots:
+                    group.start_soon(self._open, slot)
+            yield
+        finally:
+            await self._close()
+
+    async def run(self, parser: Parser) -> None:
+        """Keep the processes running until cancelled. `parser` is the main process's own."""
+        self._config, self._keep_responses = parser.config, parser.keep_responses
+        async with nursery() as group:
+            for slot in self._slots:
+                group.start_soon(self._keep_running, slot, parser)
+            await anyio.sleep(self._seconds_left() + SECONDS_TO_END_A_CALLBACK)
+            self._is_overdue = True
+            for slot in self._slots:
+                if slot.process.load:
+                    slot.process.kill()
+            self._notify()
+
+    async def parse(self, page: m.Page) -> m.Parsed | None:
+        """None if the crawl ends first."""
+        try:
+            data = self._codec.dumps(page)
+        except Exception as error:
+            return self._not_sent(page, None, error)
+        try:
+            finished = await self._run(page, data)
+        except Died as death:
+            self._config.log.error(PARSER_DIED, url=page.queued.url, detail=f"twice, by {death}")
+            return _failed(page, None, PARSER_DIED, f"twice, by {death}")
+        return self._parsed(page, finished) if finished else None
+
+    # A page's way
+
+    async def _run(self, page: m.Page, data: bytes) -> protocol.Finished | None:
+        while slot := await self._when(self._least_busy):
+            try:
+                return await slot.process.parse(data)
+            except Died as death:
+                if death.had_begun and self._is_overdue:
+                    log, url = self._config.log, page.queued.url
+                    log.warning("a callback was ended at max_seconds", url=url)
+                elif death.had_begun:
+                    return await self._run_alone(slot, data)
+        return None
+
+    async def _run_alone(self, slot: _Slot, data: bytes) -> protocol.Finished | None:
+        slot.suspects += 1
+        try:
+            async with slot.turn:
+                while await self._when(lambda: slot.process.is_serving):
+                    try:
+                        return await slot.process.parse(data)
+                    except Died as death:
+                        if death.had_begun and not self._is_overdue:
+                            raise
+            return None
+        finally:
+            slot.suspects -= 1
+            self._notify()
+
+    def _least_busy(self) -> _Slot | None:
+        free = (slot for slot in self._slots if slot.process.is_serving and not slot.suspects)
+        return min(free, key=lambda slot: slot.process.load, default=None)
+
+    def _parsed(self, page: m.Page, finished: protocol.Finished) -> m.Parsed | None:
+        done = finished.done
+        if finished.error:
+            return self._not_sent(page, done, finished.error)
+        if done is None:
+            return None
+        try:
+            batch = cast(m.Batch, self._codec.loads(finished.batch))
+        except Exception as error:
+            return self._not_sent(page, done, error)
+        for tally, gain in zip(self._codec.tallies, finished.tallies, strict=True):
+            tally.update(gain)
+        if self._keep_responses and done.outcome.state == "done":
+            batch = attrs.evolve(batch, response=page.response)
+        return m.Parsed(batch, done)
+
+    def _not_sent(self, page: m.Page, done: m.PageDone | None, error: BaseException) -> m.Parsed:
+        what = "an item" if done else "the request's meta"
+        detail = f"{what} cannot be sent between processes ({describe(error)})"
+        self._config.log.error(CALLBACK_ERROR, url=page.queued.url, detail=detail)
+        return _failed(page, done, CALLBACK_ERROR, detail)
+
+    # A process's life
+
+    async def _open(self, slot: _Slot, deaths: int = 0) -> int:
+        """Return the count of idle deaths in a row, which it may have raised."""
+        while not await slot.process.open(self._setup):
+            deaths = self._replace(slot, deaths)
+        return deaths
+
+    async def _keep_running(self, slot: _Slot, parser: Parser) -> None:
+        async def ask(question: Question[object]) -> object:
+            if isinstance(question, m.Fetch):
+                return await parser.shared.ask(parser.frontier, question)
+            return await parser.frontier.ask(question)
+
+        deaths = 0
+        while True:
+            await slot.process.serve(self._seconds_left(), parser.frontier, ask, self._notify)
+            if self._is_overdue:
+                return
+            deaths = await self._open(slot, self._replace(slot, deaths))
+
+    def _replace(self, slot: _Slot, deaths: int) -> int:
+        how = slot.process.how_it_ended
+        deaths = 0 if slot.process.has_begun_a_page else deaths + 1
+        if deaths == MOST_IDLE_DEATHS:
+            raise ChaserError(f"{deaths} parser processes in a row died before any page ({how})")
+        self._config.log.warning("a parser process died, and is replaced", cause=how)
+        slot.process = ParserProcess(self._codec)
+        return deaths
+
+    async def _close(self) -> None:
+        """All at once. Every process is waited for, even if another's `close` has raised."""
+        errors: list[BaseException] = []
+
+        async def close(process: ParserProcess) -> None:
+            try:
+                if not await process.close():
+                    self._config.log.warning("a parser process did not exit, and was killed")
+            except BaseException as error:
+                errors.append(error)
+
+        with anyio.CancelScope(shield=True):
+            async with nursery() as group:
+                for slot in self._slots:
+                    group.start_soon(close, slot.process)
+        if errors:
+            raise errors[0]
+
+    def _seconds_left(self) -> float:
+        return self._config.deadline - self._config.clock()
+
+    async def _when(self, find: Callable[[], T]) -> T | None:
+        """Wait until it finds something, or `max_seconds` is long past."""
+        while not self._is_overdue:
+            if found := find():
+                return found
+            await self._changed.wait()
+        return None
+
+    def _notify(self) -> None:
+        self._changed.set()
+        self._changed = anyio.Event()
+
+
+def _failed(page: m.Page, done: m.PageDone | None, reason: str, detail: str) -> m.Parsed:
+    """None of its items is kept. The links that it is known to have are."""
+    queued = page.queued
+    outcome = Outcome("failed", reason, page.outcome.status, detail)
+    done = done or m.PageDone(queued=queued, owner=queued.owner, outcome=outcome, size=page.size)
+    batch = m.Batch(url=queued.url, owner=queued.owner)
+    return m.Parsed(batch, attrs.evolve(done, queued=queued, outcome=outcome))

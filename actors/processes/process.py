@@ -1,0 +1,197 @@
+"""The main process's side of one parser process, from its start to its exit.
+
+One task at a time reads from it: in `open`, then in `serve`, and last in `close`.
+"""
+
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import cast
+
+import anyio
+import attrs
+
+import chaser_trio
+from chaser_trio.actors import messages as m
+from chaser_trio.actors.channels import Address, Question
+from chaser_trio.actors.processes import log_relay, protocol
+from chaser_trio.actors.processes.connection import MainEnd
+from chaser_trio.actors.processes.pickling import Codec
+from chaser_trio.errors import ChaserError
+from chaser_trio.runtime import CLEANUP_SECONDS, nursery
+
+Ask = Callable[[Question[object]], Awaitable[object]]
+
+# Our package comes first and the program's folders last, where a user's `queue.py` hides nothing.
+_PROGRAM = """\
+import sys
+_, descriptor, root, *folders = sys.argv
+sys.path[:] = [root, *sys.path, *folders]
+from chaser_trio.actors.processes.child import main
+main(int(descriptor))
+"""
+
+
+class Died(Exception):
+    """The process died before it had finished the page."""
+
+    def __init__(self, how: str, *, had_begun: bool) -> None:
+        super().__init__(how)
+        self.had_begun = had_begun
+
+
+@attrs.define
+class _Job:
+    ended: anyio.Event = attrs.Factory(anyio.Event)
+    has_begun: bool = False
+    finished: protocol.Finished | None = None
+
+
+class ParserProcess:
+    """A new interpreter, never a fork. `close` must be awaited, whatever else has happened."""
+
+    def __init__(self, codec: Codec) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            try:
+                self._process = _spawn(theirs)
+            except OSError as error:
+                ours.close()
+                raise ChaserError(f"cannot start a parser process: {error}") from None
+        self._codec, self._connection = codec, MainEnd(ours)
+        self._numbers = count()
+        self._jobs: dict[int, _Job] = {}
+        self._questions: dict[int, anyio.CancelScope] = {}
+        self.is_serving = self.has_begun_a_page = False
+
+    @property
+    def load(self) -> int:
+        """How many pages it has."""
+        return len(self._jobs)
+
+    @property
+    def how_it_ended(self) -> str:
+        """Such as `SIGSEGV` or `exit status 1`."""
+        status = self._process.returncode
+        with suppress(ValueError):
+            return signal.Signals(-status).name
+        return f"exit status {status}"
+
+    async def open(self, setup: protocol.Setup) -> bool:
+        """Wait until its trappers have opened, and raise what they raise. False if it has died."""
+        await self._connection.send(Codec().dumps(setup))
+        if await self._receive():
+            return True
+        await self.close()
+        return False
+
+    async def serve(
+        self,
+        seconds_left: float,
+        frontier: Address[m.ToFrontier],
+        ask: Ask,
+        on_serving: Callable[[], None],
+    ) -> None:
+        """Pass on what it says, until it dies. Then each `parse` under way raises `Died`."""
+        await self._send(protocol.Start(seconds_left))
+        self.is_serving = True
+        on_serving()
+        async with nursery() as questions:
+            while message := await self._receive():
+                match message:
+                    case protocol.Began(number) if job := self._jobs.get(number):
+                        job.has_begun = self.has_begun_a_page = True
+                    case protocol.Finished(number=number) if job := self._jobs.get(number):
+                        job.finished = message
+                        job.ended.set()
+                    case protocol.Tell(told):
+                        await frontier.send(told)
+                    case protocol.Ask(number):
+                        scope = self._questions[number] = anyio.CancelScope()
+                        questions.start_soon(self._relay, message, ask, scope)
+                    case protocol.Withdraw(number) if number in self._questions:
+                        self._questions[number].cancel()
+            self.is_serving = False
+            questions.cancel_scope.cancel()
+        await self.close()
+        for job in self._jobs.values():
+            job.ended.set()
+
+    async def parse(self, page: bytes) -> protocol.Finished:
+        """Only while it `is_serving`. Raises `Died`."""
+        number = next(self._numbers)
+        job = self._jobs[number] = _Job()
+        try:
+            await self._send(protocol.Parse(number, page))
+            await job.ended.wait()
+        finally:
+            del self._jobs[number]
+        if job.finished is None:
+            raise Died(self.how_it_ended, had_begun=job.has_begun)
+        return job.finished
+
+    def kill(self) -> None:
+        """Without closing its trappers."""
+        self._process.kill()
+
+    async def close(self) -> bool:
+        """Let it close its trappers, and raise what they raise. False if it had to be killed."""
+        if self._process.returncode is not None:
+            self._connection.close()
+            return True
+        self._connection.finish()
+        try:
+            with anyio.move_on_after(CLEANUP_SECONDS + 1, shield=True) as patience:
+                while await self._receive():
+                    pass
+                while self._process.poll() is None:
+                    await anyio.sleep(0.005)
+        finally:
+            self._process.kill()
+            self._process.wait()
+            self._connection.close()
+        return not patience.cancelled_caught
+
+    async def _relay(self, asked: protocol.Ask, ask: Ask, scope: anyio.CancelScope) -> None:
+        with scope:
+            try:
+                answer = protocol.Answer(asked.number, self._codec.dumps(await ask(asked.question)))
+            except Exception as error:
+                answer = protocol.Answer(asked.number, error=error)
+        del self._questions[asked.number]
+        if not scope.cancel_called:
+            await self._send(answer)
+
+    async def _send(self, message: protocol.ToParser) -> None:
+        await self._connection.send(self._codec.dumps(message))
+
+    async def _receive(self) -> protocol.ToMain | None:
+        """Logs and errors may come at any time, and are dealt with here."""
+        while frame := await self._connection.receive():
+            match message := cast(protocol.ToMain, self._codec.loads(frame)):
+                case protocol.Logged() | protocol.LoggedEvent():
+                    log_relay.show(message)
+                case protocol.Crashed(error):
+                    raise error
+                case _:
+                    return message
+        return None
+
+
+def _spawn(theirs: socket.socket) -> subprocess.Popen[bytes]:
+    """In a session of its own, since Ctrl-C is for the main process to act on.
+
+    Not through AnyIO: Trio spawns from a thread, and Linux takes that thread's end for the
+    parent's.
+    """
+    theirs.set_inheritable(True)
+    root = Path(chaser_trio.__file__).parent.parent
+    command = [sys.executable, "-P", "-c", _PROGRAM, *map(str, [theirs.fileno(), root, *sys.path])]
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, close_fds=False, start_new_session=True
+    )
