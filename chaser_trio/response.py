@@ -19,6 +19,7 @@ from chaser_trio.extract.json_ld import JsonObject, json_ld
 from chaser_trio.extract.link_elements import LinkElements
 from chaser_trio.extract.links import Link, Resolver, find_links, find_urls, reference_of
 from chaser_trio.extract.microdata import microdata
+from chaser_trio.extract.page_urls import PageUrls
 from chaser_trio.extract.reading.markdown import Document, to_markdown
 from chaser_trio.extract.reading.nodes import Node, plain_text
 from chaser_trio.extract.reading.sections import Section, check_max_chars, sections_of
@@ -295,9 +296,13 @@ class Response:
 
     def link_urls(self, *, src: bool = False, nofollow: bool = True) -> list[str]:
         """The distinct URLs of `links` (with `src`, of `all_links`), without fragments."""
+        return self._link_urls(PageUrls(), src=src, nofollow=nofollow)
+
+    def _link_urls(self, known: PageUrls, *, src: bool, nofollow: bool = True) -> list[str]:
+        """For a crawl, whose pages have many references in common."""
         if not self.is_html:
             return []
-        return find_urls(self._link_elements, self._resolver, src=src, nofollow=nofollow)
+        return find_urls(self._link_elements, self._resolver, known, src=src, nofollow=nofollow)
 
     def urljoin(self, reference: str) -> str:
         """The absolute URL of a link on this page. Raises `InvalidRequest` if it is no URL."""

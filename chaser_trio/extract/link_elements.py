@@ -27,6 +27,8 @@ _SEQUENCE = frozenset({"next", "prev", "previous"})
 _ORIGIN_HINTS = frozenset({"preconnect", "dns-prefetch"})
 _SRCSET_CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,|\s[^,]*|$)")
 
+_ANCHOR = parse_html("").parser.create_node("a").tag_id  # quicker to read than a name
+
 Reference = tuple[LexborNode, str]
 
 
@@ -35,37 +37,48 @@ class LinkElements:
 
     def __init__(self, root: LexborNode, level: int = 0) -> None:
         self._root, self._level = root, level
-        self._tagged = self._find(_PAGES)
+        self._nodes = root.css(f":is({_PAGES})")
+        self._others = [node for node in self._nodes if node.tag_id != _ANCHOR]
 
     @property
     def base(self) -> str | None:
         """The `href` of the first `base` element that has one."""
-        return next((node.attrs.sget("href") for tag, node in self._tagged if tag == "base"), None)
+        return next((node.attrs.sget("href") for node in self._others if node.tag == "base"), None)
 
     @property
     def metas(self) -> list[LexborNode]:
         """The `meta` elements."""
-        return [node for tag, node in self._tagged if tag == "meta"]
+        return [node for node in self._others if node.tag == "meta"]
 
     def references(self, *, src: bool) -> Iterator[Reference]:
         """Each reference to a page as it is written, in order; with `src`, to anything."""
-        for tag, node in self._find(_EVERYTHING) if src else self._tagged:
-            if tag == "a" or tag == "area":
-                yield node, node.attrs.sget("href") or node.attrs.sget("xlink:href")
-            elif tag == "meta":
-                if node.attrs.sget("http-equiv").lower() == "refresh" and (
-                    refresh := parse_refresh(node.attrs.sget("content"))
-                ):
-                    yield node, refresh[1]
-            elif (markup := _inner_document(node)) is not None:
-                if self._level < MAX_INNER_LEVELS:
-                    inner = LinkElements(parse_html(markup), self._level + 1)
-                    yield from inner.references(src=src)
-            elif src or tag in ("frame", "iframe") or not _SEQUENCE.isdisjoint(_relations(node)):
-                yield from ((node, source) for source in _sources(node) if source.strip())
+        for node in self._root.css(f":is({_EVERYTHING})") if src else self._nodes:
+            yield from self._references_in(node, src=src)
 
-    def _find(self, query: str) -> list[tuple[str | None, LexborNode]]:
-        return [(node.tag, node) for node in self._root.css(f":is({query})")]
+    def page_references(self) -> list[str]:
+        """The texts of `references(src=False)`, at the least cost for an anchor."""
+        found = []
+        for node in self._nodes:
+            if node.tag_id == _ANCHOR and (href := node.attrs.sget("href")):
+                found.append(href)
+            else:
+                found += [reference for _, reference in self._references_in(node, src=False)]
+        return found
+
+    def _references_in(self, node: LexborNode, *, src: bool) -> Iterator[Reference]:
+        tag = node.tag
+        if tag == "a" or tag == "area":
+            yield node, node.attrs.sget("href") or node.attrs.sget("xlink:href")
+        elif tag == "meta":
+            if node.attrs.sget("http-equiv").lower() == "refresh" and (
+                refresh := parse_refresh(node.attrs.sget("content"))
+            ):
+                yield node, refresh[1]
+        elif tag in ("iframe", "template") and (markup := _inner_document(node)) is not None:
+            if self._level < MAX_INNER_LEVELS:
+                yield from LinkElements(parse_html(markup), self._level + 1).references(src=src)
+        elif src or tag in ("frame", "iframe") or not _SEQUENCE.isdisjoint(_relations(node)):
+            yield from ((node, source) for source in _sources(node) if source.strip())
 
 
 def _inner_document(node: LexborNode) -> str | None:

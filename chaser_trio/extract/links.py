@@ -10,14 +10,11 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
 from chaser_trio.extract.link_elements import LinkElements
+from chaser_trio.extract.page_urls import PageUrls
 from chaser_trio.extract.selector import Selector, SelectorList, is_element
 from chaser_trio.extract.tree import attributes_of, squeeze
 
 _POINTERS = ("href", "xlink:href", "src")
-# A start that many references share, then a path with no dot segment and nothing to escape.
-_PLAIN_PATH = re.compile(
-    r"(/|(?:\.\./)*+)([\w-][\w/-]*+(?:(?<!/)\.[\w/-]*+)*+(?:\?[\w.=&%+-]*+)?)(?:#|\Z)", re.ASCII
-)
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _UNENCODABLE = re.compile(rb"&#(\d+);")
 _PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
@@ -73,21 +70,9 @@ class Resolver:
             return url.href
         return href
 
-    def page_urls(self, references: Iterable[str]) -> list[str]:
-        """The distinct `web_url`s, without fragments. Most need no parsing, which is the cost."""
-        found: dict[str, None] = {}
-        starts: dict[str, str | None] = {}
-        here = self.web_url("")
-        for reference in references:
-            if plain := _PLAIN_PATH.match(reference):
-                start, rest = plain.groups()
-                if start not in starts:
-                    starts[start] = self.web_url(start or ".")
-                if folder := starts[start]:
-                    found[folder + rest] = None
-            elif url := here if reference.startswith("#") else self.web_url(reference):
-                found[url.partition("#")[0]] = None
-        return list(found)
+    def page_urls(self, references: Iterable[str], known: PageUrls | None = None) -> list[str]:
+        """The distinct `web_url`s, without fragments. `known` may have met some on other pages."""
+        return (known or PageUrls()).resolve(references, self.web_url, self.encoding)
 
     def _parse(self, reference: str) -> can_ada.URL | None:
         if self.encoding != "utf-8" and not reference.isascii():
@@ -104,16 +89,14 @@ def output_encoding(encoding: str) -> str:
 
 
 def find_urls(
-    elements: LinkElements, resolver: Resolver, *, src: bool, nofollow: bool
+    elements: LinkElements, resolver: Resolver, known: PageUrls, *, src: bool, nofollow: bool
 ) -> list[str]:
     """The distinct URLs without fragments; unless `nofollow`, not those marked so."""
-    return resolver.page_urls(
-        {
-            reference: None
-            for node, reference in elements.references(src=src)
-            if nofollow or not _is_nofollow(node.attrs.sget("rel"))
-        }
-    )
+    if nofollow and not src:
+        return resolver.page_urls(elements.page_references(), known)
+    pairs = elements.references(src=src)
+    wanted = (each for node, each in pairs if nofollow or not _is_nofollow(node.attrs.sget("rel")))
+    return resolver.page_urls(wanted, known)
 
 
 def find_links(elements: LinkElements, resolver: Resolver, *, src: bool) -> list[Link]:

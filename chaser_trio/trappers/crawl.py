@@ -8,6 +8,7 @@ from chaser_trio import urls
 from chaser_trio.errors import Skip
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.links import Link
+from chaser_trio.extract.page_urls import PageUrls
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.runtime import call
@@ -89,6 +90,7 @@ class CrawlDriver(Driver):
         super().__init__(trapper)
         self._options = Options.of(trapper)
         self._filters = PageFilters(self._options, self._would_visit)
+        self._page_urls = PageUrls()
         self._wants_links = any(  # without a hook to look at them, no `Link` is built
             getattr(getattr(trapper, hook), "__func__", None) is not getattr(CrawlTrapper, hook)
             for hook in _LINK_HOOKS
@@ -149,12 +151,12 @@ class CrawlDriver(Driver):
 
     async def _follow_links(self, response: Response, context: PageContext) -> None:
         src = self.trapper.follow_src
-        if refusal := context.link_refusal(response):
-            await context.emit(self._options.follow(response.link_urls(src=src), refusal=refusal))
-        elif self._wants_links:
+        refusal = context.link_refusal(response)
+        if self._wants_links and not refusal:
             await self._offer(response.all_links if src else response.links, context)
         else:
-            await context.emit(self._options.follow(response.link_urls(src=src)))
+            found = response._link_urls(self._page_urls, src=src)
+            await context.emit(self._options.follow(found, refusal=refusal))
 
     async def _offer(
         self, links: Iterable[Link], context: PageContext, *, deeper: bool = True

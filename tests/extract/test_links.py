@@ -1,9 +1,10 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from chaser_trio import Link
 from chaser_trio.extract.links import Resolver
+from chaser_trio.extract.page_urls import MAX_REMEMBERED, PageUrls
 from tests.extract.pages import URL, page
 
 SITE = "https://books.example"
@@ -42,12 +43,42 @@ def test_a_link_resolves_as_in_a_browser(href, expected, extra):
     assert [link.url.partition("#")[0] for link in response.links] == response.link_urls()
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, database=None)
-@given(st.lists(st.lists(st.sampled_from([*"aaa//..?#-_=&%:é \\\n", "%2e", "../"])).map("".join)))
-def test_the_short_cut_agrees_with_the_url_parser(references):
-    resolver = Resolver("https://books.example:8443/a//b/c?d/e#f")
-    parsed = [url.partition("#")[0] for url in map(resolver.web_url, references) if url]
-    assert resolver.page_urls(references) == list(dict.fromkeys(parsed))
+PIECES = [*"aaa//..?#-_=&%:é \\\n", "%2e", "../", "https:", "http://"]
+BASES = [
+    ("https://books.example:8443/a//b/c?d/e#f", "utf-8", None),
+    ("https://books.example:8443/a//b/other", "utf-8", None),
+    ("https://books.example:8443/a//b/other", "cp1252", None),
+    ("https://books.example:8443/a//beside/", "utf-8", None),
+    ("https://books.example:8443/a/", "utf-8", None),
+    ("https://books.example:8443/?q", "utf-8", None),
+    ("http://books.example:8443/a//b/c", "utf-8", None),
+    ("https://books.example/", "utf-8", "https://user:word@other.example/x/y"),
+    ("https://books.example/", "utf-8", "ftp://files.example/x/"),
+    ("https://books.example/" + "long" * 200 + "/", "utf-8", None),
+]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(st.lists(st.lists(st.sampled_from(PIECES)).map("".join)))
+@example(["?x", "", "#", " ?x", "https:", "https:?x", "a #b", "a ", "a?é", "../a", "../../a", "/a"])
+def test_short_cuts_and_remembered_references_agree_with_the_url_parser(references):
+    known = PageUrls()
+    for base in BASES * 2:
+        resolver = Resolver(*base)
+        parsed = [url.partition("#")[0] for url in map(resolver.web_url, references) if url]
+        assert resolver.page_urls(references, known) == list(dict.fromkeys(parsed))
+
+
+def test_a_reference_is_parsed_once_until_too_many_others_have_come():
+    known, resolver, parsed = PageUrls(), Resolver(URL), []
+
+    def web_url(reference):
+        parsed.append(reference)
+        return resolver.web_url(reference)
+
+    for references in [["é"], ["é"], map(str, range(MAX_REMEMBERED)), ["é"]]:
+        known.resolve(references, web_url, "utf-8")
+    assert parsed.count("é") == 2
 
 
 @pytest.mark.parametrize(
