@@ -1,5 +1,6 @@
 """Users' code that does not return: it is named after a minute, and ended at `max_seconds`."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -52,13 +53,15 @@ class Watch:
         self._config, self._watches, self._what, self._url = config, watches, what, url
         self._started = config.clock()
         self._ends = max(config.deadline, self._started) + GRACE_SECONDS
+        self._scope: anyio.CancelScope | None = None
         self._excuses = 0
         self._has_warned = self.was_ended = False
 
     def __enter__(self) -> Self:
         self._watches[self] = None
         self._token = _current.set(self)
-        self._scope = anyio.move_on_after(self._ends - self._started).__enter__()
+        if self._ends < math.inf:  # a cancel scope is a large part of a small page's cost
+            self._scope = anyio.move_on_after(self._ends - self._started).__enter__()
         return self
 
     def __exit__(
@@ -70,8 +73,9 @@ class Watch:
         del self._watches[self]
         _current.reset(self._token)
         self.warn_if_slow()
-        self._scope.__exit__(kind, error, traceback)
-        self.was_ended = self._scope.cancelled_caught or kind is _Overdue
+        if self._scope:
+            self._scope.__exit__(kind, error, traceback)
+            self.was_ended = self._scope.cancelled_caught or kind is _Overdue
         if self.was_ended:
             self._config.log.warning(f"a {self._what} was ended at max_seconds", url=self._url)
         return self.was_ended

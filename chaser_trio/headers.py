@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar, overload
+
+T = TypeVar("T")
 
 TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")  # RFC 9110, 5.6.2
 
@@ -22,14 +25,24 @@ class Headers(Mapping[str, str]):
     __slots__ = ("_values", "pairs")
 
     def __init__(self, fields: Mapping[str, str] | Iterable[tuple[str, str]] | None = None) -> None:
-        if isinstance(fields, Headers):
-            fields = fields.pairs
-        elif isinstance(fields, Mapping):
-            fields = fields.items()
+        if not isinstance(fields, list):  # the usual kind, and far quicker to tell than a Mapping
+            if isinstance(fields, Headers):
+                fields = fields.pairs
+            elif isinstance(fields, Mapping):
+                fields = fields.items()
         self.pairs: tuple[tuple[str, str], ...] = tuple(fields or ())
         self._values: dict[str, list[str]] = {}
         for name, value in self.pairs:
             self._values.setdefault(name.lower(), []).append(value)
+
+    @overload
+    def get(self, key: str) -> str | None: ...
+    @overload
+    def get(self, key: str, default: T) -> str | T: ...
+    def get(self, key: str, default: T | None = None) -> str | T | None:
+        """The header's value, or `default`."""
+        values = self._values.get(key.lower())
+        return default if values is None else ", ".join(values)
 
     def get_list(self, name: str) -> list[str]:
         """Each value of a header that may repeat, such as Set-Cookie."""
