@@ -13,7 +13,8 @@ MAX_SHOWN = 2_000
 
 _ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
 # The second form is a password with a slash in it, which makes the URL invalid but no less secret.
-_USERINFO = re.compile(r"^([^/]*//)?+(?:[^/]*|[^/:]*:(?!\d+/).*)@")
+_USERINFO = re.compile(r"(//)(?:[^/\s]*|[^/:\s]*:(?!\d+[/\s]).*)@")
+_BARE_USERINFO = re.compile(r"""((?<!\S)['"]?)[^\s/:'"]+:(?!//|\d+/)\S+@""")  # with no scheme
 # A name that may as well be that of a page's own id counts only with a session's usual value.
 _SESSION = (
     r"(?:jsessionid|phpsessid|aspsessionid[a-z]*|cfid|cftoken|oscsid|zenid)=[^/;]*"
@@ -48,8 +49,8 @@ def take_authorization(url: can_ada.URL) -> str | None:
 
 
 def without_password(url: str) -> str:
-    """Make any URL, of any scheme, fit to show."""
-    return _USERINFO.sub(r"\1***@", url[:MAX_SHOWN])
+    """Make any URL, of any scheme, fit to show. It may stand in a sentence."""
+    return _BARE_USERINFO.sub(r"\1***@", _USERINFO.sub(r"\1***@", url[:MAX_SHOWN]))
 
 
 def without_fragment(url: str) -> str:

@@ -15,7 +15,8 @@ from chaser_trio.testing import FakeWeb
 from tests.support.machine import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUN_ELSEWHERE = {"recipes.md"}  # against real servers, by tests/trappers/test_recipes.py
+# Against real servers, by tests/trappers/test_recipes.py and tests/logins/.
+RUN_ELSEWHERE = {"recipes.md", "logins.md"}
 
 EXAMPLES = [
     pytest.param(code, id=f"{page.stem}-{number}")

@@ -58,3 +58,10 @@ def test_only_credentials_are_hidden():
     assert urls.without_password("http://me:se/c ret@books.example/") == "http://***@books.example/"
     assert urls.without_password("http://books.example:81/@me") == "http://books.example:81/@me"
     assert urls.without_password("https://books.example/@me") == "https://books.example/@me"
+
+
+def test_a_sentence_keeps_its_words_around_a_password_or_an_at_sign():
+    assert urls.without_password("bad: 'me:se/cret@host:1' here") == "bad: '***@host:1' here"
+    assert urls.without_password("see /x, http://me:pw@host/") == "see /x, http://***@host/"
+    for sentence in ("error: it takes NAME=@FILE", "http://host:81 says: write to me@host"):
+        assert urls.without_password(sentence) == sentence

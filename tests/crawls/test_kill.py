@@ -90,3 +90,32 @@ def kill_after_some_requests(process, log, rng):
     wait_until(lambda: log.stat().st_size > logged or process.poll() is not None, "requests")
     time.sleep(rng.random() / 50)
     process.kill()
+
+
+FETCHING = """
+import sys, trio
+from chaser_trio import *
+
+class Monitor(Trapper):
+    start_urls = [f"{sys.argv[1]}/page/{n}" for n in range(600)]
+
+    async def parse(self, response):
+        yield {"half": response.url}
+        yield {"half": (await self.fetch(response.url.replace("page", "stock"))).url}
+
+engine = Engine(pipeline=[JsonlStore("out.jsonl")], frontier_db="state", checkpoint_interval=0.05)
+trio.run(engine.run, Monitor())
+"""
+
+
+@pytest.mark.slow
+def test_items_of_callbacks_that_wait_are_stored_exactly_once(tmp_path):
+    with nginx(tmp_path, config="location ~ ^/(page|stock)/ { return 200 ok; }") as server:
+        command = [sys.executable, "-c", FETCHING, server.url]
+        for requests in (200, 500, 800):
+            with subprocess.Popen(command, cwd=tmp_path) as process:
+                wait_until(lambda count=requests: len(server.requests()) > count, "some requests")
+                process.kill()
+        subprocess.run(command, cwd=tmp_path, check=True, timeout=120)
+    urls = [f"{server.url}/{kind}/{n}" for kind in ("page", "stock") for n in range(600)]
+    assert Counter(row["half"] for row in read_jsonl(tmp_path / "out.jsonl")) == Counter(urls)
