@@ -107,7 +107,8 @@ class Sessions:
             if session.held and session.asker is not None:
                 has_lock = await self._store.try_lock(_name(index))
                 stored = await self._stored_login(index)
-                if stored.is_ready and stored.number > session.state.login.number:
+                own = session.state.login
+                if stored.is_ready and (stored.number > own.number or not own.is_ready):
                     session.local_storage = await self._stored_storage(index, stored)
                     self._go_on(index, stored)  # another worker has logged in
                 else:

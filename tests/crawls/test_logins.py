@@ -240,8 +240,11 @@ async def test_workers_share_the_session_and_one_of_them_logs_in(redis, tmp_path
         items.extend(await engine.run(Member()))
 
     async with anyio.create_task_group() as group:
-        for _ in range(3):
+        for _ in range(2):
             group.start_soon(work)
+        while f"{A}/login" not in web.urls:
+            await anyio.sleep(0.005)
+        group.start_soon(work)  # this one finds a login under way
     assert (Counter(item["url"] for item in items), len(web.logins)) == (pages_of("ann", 40), 2)
 
 

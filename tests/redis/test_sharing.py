@@ -1,9 +1,11 @@
 """Several stores on one crawl, driven by hand."""
 
+import itertools
 from contextlib import AsyncExitStack, asynccontextmanager
 from uuid import uuid4
 
 import anyio
+import attrs
 import pytest
 
 from chaser_trio.errors import StateError
@@ -13,7 +15,6 @@ from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.state.reader import open_reader
-from chaser_trio.state.redis import connection as redis_connection
 from chaser_trio.state.redis import server as redis_server
 from chaser_trio.state.redis.store import RedisStore
 from chaser_trio.state.store import Progress
@@ -30,8 +31,9 @@ class Team:
     def __init__(self, redis, stack, settings):
         self.job, self._redis, self._stack, self._settings = uuid4().hex, redis, stack, settings
 
-    async def join(self, *urls, seeded=True):
-        store = RedisStore(config_for(self.job, **self._settings), f"{self._redis.url}?_lease=900")
+    async def join(self, *urls, seeded=True, options="", **changes):
+        config = attrs.evolve(config_for(self.job, **self._settings), **changes)
+        store = RedisStore(config, f"{self._redis.url}?_lease=900{options}")
         store.nudged = anyio.Event()
         store.saved = await self._stack.enter_async_context(store.open(lambda: store.nudged.set()))
         for url in urls:
@@ -44,6 +46,11 @@ class Team:
     def lapse(self, store):
         self._redis.ask("ZADD", redis_server.key_of(self.job, "workers"), 1, store.saved.worker)
 
+    def calls(self, *stores):
+        """How many the server has had from each."""
+        key = redis_server.key_of(self.job, "calls")
+        return [int(self._redis.ask("HGET", key, store.saved.worker)) for store in stores]
+
     async def entry(self, key):
         async with open_reader(self._redis.url, self.job) as reader:
             return await reader.entry(key)
@@ -55,9 +62,8 @@ async def team_on(redis, **settings):
         yield Team(redis, stack, settings)
 
 
-def stirred(store):
-    """As a heartbeat leaves it, so that its next `lease` asks the server."""
-    store._is_stale = True
+def refreshed(store):
+    store.mark_stale()
     return store
 
 
@@ -68,7 +74,7 @@ async def test_slots_and_gaps_hold_across_workers(redis):
         assert await granted(two) == []
         one.sent(first, ago=0)
         await one.lease(0)
-        grant = await stirred(two).lease(10)
+        grant = await refreshed(two).lease(10)
         assert (grant.requests, grant.pending) == ([], 1)
         assert 90 < grant.wake_in <= 100
 
@@ -77,9 +83,9 @@ async def test_an_idle_worker_makes_no_calls_and_is_rung_when_there_is_work(redi
     async with team_on(redis) as team:
         busy, idle = await team.join(), await team.join()
         await idle.lease(4)
-        calls = idle._connection._number
+        calls = team.calls(idle)
         await idle.lease(4)
-        assert idle._connection._number == calls
+        assert team.calls(idle) == calls
         busy.admit(queued(f"{A}/"))
         await busy.lease(0)
         with anyio.fail_after(30):
@@ -94,7 +100,7 @@ async def test_a_busy_worker_leaves_a_big_hosts_slot_to_an_idle_one(redis):
         assert await granted(idle) == []
         busy.release(first, ThrottleState(), pause=0, spent=True)
         assert await granted(busy) == []
-        assert len(await granted(stirred(idle))) == 1
+        assert len(await granted(refreshed(idle))) == 1
 
 
 async def test_the_crawl_is_not_over_until_all_is_seeded_and_committed(redis):
@@ -105,9 +111,9 @@ async def test_the_crawl_is_not_over_until_all_is_seeded_and_committed(redis):
         one.seeded()
         complete(one, *await granted(one))
         assert (await one.lease(1)).exhausted
-        assert not (await stirred(two).lease(1)).exhausted
+        assert not (await refreshed(two).lease(1)).exhausted
         await one.commit(Progress())
-        assert (await stirred(two).lease(1)).exhausted
+        assert (await refreshed(two).lease(1)).exhausted
 
 
 async def test_a_late_worker_undoes_nothing_but_its_links_count(redis):
@@ -138,7 +144,7 @@ async def test_a_link_to_a_page_that_a_dead_worker_landed_on_is_not_lost(redis):
         other.admit(queued(f"{B}/"))
         assert await granted(other) == []
         team.lapse(dead)
-        assert {each.url for each in await granted(stirred(other))} == {f"{A}/hop", f"{B}/"}
+        assert {each.url for each in await granted(refreshed(other))} == {f"{A}/hop", f"{B}/"}
 
 
 async def test_a_page_that_kills_workers_is_failed_and_its_companions_are_not(redis):
@@ -181,9 +187,9 @@ async def test_cookies_come_with_the_next_grant_and_cost_no_call_while_unchanged
             await one.lease(0)
             [leased] = await granted(two, 1)
             assert (await two.jar("a.example")).header(leased.url, 1) == f"id={value}"
-        calls = two._connection._number, one._connection._number
+        calls = team.calls(two, one)
         await two.jar("a.example"), await one.jar("a.example")
-        assert (two._connection._number, one._connection._number) == calls
+        assert (team.calls(two, one)) == calls
 
 
 async def test_robots_txt_that_another_has_just_fetched_is_not_fetched_again(redis):
@@ -248,17 +254,16 @@ async def test_a_restart_that_loses_the_last_calls_loses_no_link_and_shortens_no
             redis.kill()
             log.write_bytes(earlier)
             redis.start()
-            await stirred(store).lease(10)
+            await refreshed(store).lease(10)
             grant = await store.lease(10)
     assert [each.url for each, _ in grant.requests] == [f"{A}/1", f"{A}/link"]
     assert grant.wake_in > 800  # a forgotten grant for the paced host may still be sent
 
 
-async def test_a_server_that_has_lost_much_more_stops_the_worker(redis, monkeypatch):
-    monkeypatch.setattr(redis_connection, "JOURNAL_SECONDS", 0)
+async def test_a_server_that_has_lost_much_more_stops_the_worker(redis):
     with pytest.raises(StateError, match="has lost more than"):
         async with team_on(redis) as team:
-            store = await team.join(f"{A}/")
+            store = await team.join(f"{A}/", options="&_journal=0")
             redis.ask("FLUSHALL")
             await store.lease(1)
     assert redis.ask("DBSIZE") == "0"
@@ -266,11 +271,8 @@ async def test_a_server_that_has_lost_much_more_stops_the_worker(redis, monkeypa
 
 async def test_a_grant_may_be_sent_only_while_its_lease_is_sure_to_last(redis):
     async with team_on(redis) as team:
-        store = await team.join(f"{A}/")
-        calls = store._connection._number
-        store._clock = lambda: (
-            1000 * (store._connection._number - calls)
-        )  # it freezes during the call
+        now = itertools.count(step=1000)  # as if it froze between any two looks at the clock
+        store = await team.join(f"{A}/", clock=lambda: next(now))
         grant = await store.lease(1)
     assert grant.requests
     assert grant.send_within < 0

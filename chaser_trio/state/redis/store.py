@@ -78,14 +78,18 @@ class RedisStore:
 
     @asynccontextmanager
     async def open(self, wake_up: Callable[[], None]) -> AsyncIterator[Saved]:
-        def mark_stale() -> None:
+        def on_news() -> None:
             if not self._is_stale:
-                self._is_stale = True
+                self.mark_stale()
                 wake_up()
 
-        async with self._connection.open(mark_stale):
+        async with self._connection.open(on_news):
             self._check(await self._connection.survey())
             yield await self._join()
+
+    def mark_stale(self) -> None:
+        """Make the next `lease` ask the server, as a heartbeat or another worker's news does."""
+        self._is_stale = True
 
     def _check(self, survey: Answer) -> None:
         config, server = self._config, self._server
