@@ -333,9 +333,15 @@ class Response:
     def _refreshes(self) -> Iterator[tuple[str, Resolver]]:
         for value in self.headers.get_list("refresh"):
             yield value.encode("latin-1", "replace").decode(errors="replace"), Resolver(self.url)
-        if directives.may_refresh(self.body):
+        if directives.may_refresh(self.body) and self._starts_with_refresh():
             for value in directives.meta_refreshes(self._root):
                 yield value, self._resolver
+
+    def _starts_with_refresh(self) -> bool:
+        """The frontier asks, so it must not build the tree of a page that goes on to a parser."""
+        start = self.replace(body=self.body[: 2 * directives.REFRESH_BYTES])
+        refreshes = map(directives.parse_refresh, directives.meta_refreshes(start._root))
+        return any(each and each[0] <= directives.IMMEDIATE_SECONDS for each in refreshes)
 
     @cached_property
     def _resolver(self) -> Resolver:
