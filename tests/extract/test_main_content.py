@@ -56,6 +56,14 @@ def test_a_manuals_section_is_not_judged_by_the_id_of_its_heading():
     assert markdown.endswith("## Cookies\n\nSee below.\n\nOr not.")
 
 
+def test_a_name_that_only_mentions_furniture_drops_nothing():
+    markdown = page(f"""<main><h1>Nets</h1>{prose("ropes")}
+        <h2 class="anchor anchorWithStickyNavbar_LWe7">One</h2><p class="[&_nav]:flex">Two</p>
+        <div class=has-sidebar>Three</div>
+        <div class=code-toolbar><pre>4</pre><div><button>Copy</button></div></div>""").markdown()
+    assert markdown.endswith("## One\n\nTwo\n\nThree\n\n```\n4\n```")
+
+
 def test_menus_with_no_name_go_from_the_ends_of_a_page():
     menu = (
         "<div>" + " ".join(f'<a href="/{w}">{w}</a>' for w in ("Home", "Shop", "Login")) + "</div>"

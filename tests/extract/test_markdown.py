@@ -208,6 +208,7 @@ def test_the_link_around_a_card_goes_to_each_of_its_lines():
 
 def test_emphasis_and_spaces_leave_no_html():
     html = "<h1>A&nbsp;1</h1><p><b>Note:&nbsp;</b>x <b>a</b><b>b</b> <i>(c)</i>d snake_case"
+    assert markdown("<code>a</code><code>=1</code>") == "`a=1`"
     assert markdown(html) == "# A 1\n\n**Note:** x **ab** (c)d snake_case"
 
 

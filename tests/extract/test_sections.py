@@ -48,6 +48,13 @@ def test_a_long_section_is_cut_between_blocks_and_then_sentences():
     assert pieces(html, 20) == ["# A\n\nOne. Two.", "Three is here.", "Four is here. Five."]
 
 
+def test_a_term_stays_with_its_definition():
+    assert pieces("<p>Some words.<dl><dt>Net<dd>A mesh.</dl>", 22) == [
+        "Some words.",
+        "**Net**\n\nA mesh.",
+    ]
+
+
 def test_each_piece_of_a_listing_is_fenced():
     html = "<pre class=language-c>one\n\n  two\nthree</pre>"
     assert pieces(html, 20) == ["```c\none\n\n  two\n```", "```c\nthree\n```"]

@@ -22,7 +22,7 @@ from chaser_trio.extract.tree import ancestors_of
 # The score above which a block is content. In an article the model is seldom in doubt about the
 # text, so what it doubts there is mostly a caption or a teaser.
 _LIKELY, _LIKELY_IN_AN_ARTICLE = 0.33, 0.55
-_SURE, _UNLIKELY = 0.8, 0.1
+_UNLIKELY, _SURE, _NEVER = 0.1, 0.8, 1.0
 _SHORT_PAGE, _SHORT_ARTICLE = 600, 300  # characters
 _NEARLY_NOTHING = 0.1  # of the characters
 
@@ -56,16 +56,13 @@ class Choice:
         self._main = marked_main(outline)
         self._scope = self._main or outline.regions[0]
         self._region_looks = looks_of(outline, self._scope, hints)
-        self._looks = [self._region_looks[block.region.number] for block in self._blocks]
-        likely = _LIKELY_IN_AN_ARTICLE if hints.is_article else _LIKELY
-        rest = self._length([at for at, look in enumerate(self._looks) if look < Look.FURNITURE])
-        needed = {
-            Look.NEUTRAL: likely,
-            Look.SUSPECT: likely,
-            Look.FURNITURE: _SURE if hints.is_plain or hints.is_article else _LIKELY_IN_AN_ARTICLE,
-            Look.COMMENTS: 1 if rest > _SHORT_ARTICLE else likely,  # or else it is a thread
-        }
-        self.kept = [score > needed[look] for score, look in zip(scores, self._looks, strict=True)]
+        self._looks = [
+            max(self._region_looks[block.region.number], Look.FURNITURE)
+            if block.is_control
+            else self._region_looks[block.region.number]
+            for block in self._blocks
+        ]
+        self.kept = self._by_score()
         for at in self._headlines():
             self.kept[at] = True
         for at in list(self._in_doubt()):
@@ -99,6 +96,23 @@ class Choice:
             return False
         beside = sum(self.kept[max(region.start, at - 1) : min(region.end, at + 1)])
         return beside > (not picture.images)
+
+    def _by_score(self) -> list[bool]:
+        """The worse a block looks, the higher the score that it needs."""
+        hints, scope = self._hints, self._scope
+        likely = _LIKELY_IN_AN_ARTICLE if hints.is_article else _LIKELY
+        rest = self._length([at for at, look in enumerate(self._looks) if look < Look.FURNITURE])
+        inside = {
+            Look.NEUTRAL: likely,
+            Look.SUSPECT: likely,
+            Look.FURNITURE: _SURE if hints.is_plain or hints.is_article else _LIKELY_IN_AN_ARTICLE,
+            Look.COMMENTS: _NEVER if rest > _SHORT_ARTICLE else likely,  # or else it is a thread
+        }
+        outside = inside | {Look.FURNITURE: _NEVER} if hints.is_plain else inside
+        return [
+            score > (inside if scope.start <= at < scope.end else outside)[look]
+            for at, (score, look) in enumerate(zip(self._scores, self._looks, strict=True))
+        ]
 
     def _headlines(self) -> list[int]:
         """The page's `h1`, which a template often sets far from the text."""

@@ -13,6 +13,7 @@ _MANUAL_GENERATORS = re.compile(
     "pandoc|rustdoc|sphinx|starlight|texi|vitepress|vuepress|zensical",
     re.IGNORECASE,
 )
+_MANUAL_URL = re.compile(r"//docs\.|/(?:docs|documentation|manual)/")
 _SCHEMA_TYPE = re.compile(r'"@type"\s*:\s*\[?\s*"(\w+)"')
 _ARTICLES = {"article", "newsarticle", "blogposting"}
 _PRODUCTS = {"product", "product.group", "offer"}
@@ -39,6 +40,7 @@ def hints_of(root: LexborNode) -> Hints:
     data = (script.text() for script in scripts if "ld+json" in script.attrs.sget("type"))
     types = set(map(str.lower, [tags.get("og:type", ""), *_SCHEMA_TYPE.findall("".join(data))]))
     is_manual = bool(_MANUAL_GENERATORS.search(tags.get("generator", "")))
+    is_manual |= bool(_MANUAL_URL.search(tags.get("og:url", "")))
     is_bare = len(scripts) <= _FEW_SCRIPTS and not any(name.startswith("og:") for name in tags)
     return Hints(
         title=squeeze(title.text()) if title else "",

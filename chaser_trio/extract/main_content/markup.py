@@ -1,5 +1,6 @@
 """What a page's markup says of its parts: which is the main one, and which are furniture."""
 
+import re
 from enum import IntEnum
 from functools import lru_cache
 
@@ -25,8 +26,11 @@ _FURNITURE = frozenset({
 })  # fmt: skip
 _COMMENTS = frozenset({"commentlist", "comments"})
 _NOTES = frozenset({
-    "<blockquote>", "admonition", "callout", "footnote", "footnotes", "note", "warning",
+    "<blockquote>", "admonition", "callout", "code", "codeblock", "footnote", "footnotes",
+    "note", "warning",
 })  # fmt: skip
+# Classes that say what is near an element, as `has-sidebar`, or only style it, as `[&_nav]:flex`.
+_NO_NAME = re.compile(r"(?<!\S)\S*[:\[/]\S*|(?:(?<![a-z])(?:has|no|with|without)[-_A-Z]|With)\S*")
 _SECTIONS = frozenset({"<dt>", "<section>", "refsect", "sect", "section"})
 _HAVE_OWN_HEADERS = ("main", "article", "section", "blockquote", "figure")
 
@@ -72,24 +76,32 @@ def looks_of(outline: Outline, scope: Region, hints: Hints) -> list[Look]:
             looks[number] = Look.COMMENTS
         elif looks[above] < Look.FURNITURE and outline.length_of(region) <= nearly_all:
             is_banner = region.landmark == "header" and not is_inner[above]
-            look = Look.FURNITURE if is_banner else _look_of(_telling_names(region))
+            look = Look.FURNITURE if is_banner else _look_of(region)
             looks[number] = max(looks[above], look)
     return looks
 
 
-def _telling_names(region: Region) -> frozenset[str]:
-    """The id of a section is made from its heading, which may be "Cookies" or "Related work"."""
-    node = region.node
-    if "id" in node.attrs and (node.tag in HEADINGS or not _SECTIONS.isdisjoint(region.names)):
-        return names_of(Node(node.tag, {**node.attrs, "id": ""}, []))
-    return region.names
+def _look_of(region: Region) -> Look:
+    node, names = region.node, region.names
+    look = _look_of_names(names)
+    if look == Look.NEUTRAL:
+        return look
+    if node.tag in HEADINGS:
+        return Look.NEUTRAL
+    # The id of a section is made from its heading, which may be "Cookies" or "Related work".
+    is_section = not _SECTIONS.isdisjoint(names)
+    if look == Look.FURNITURE or (is_section and "id" in node.attrs):
+        classes = _NO_NAME.sub("", (node.attrs.get("class") or "")[:1000])
+        attrs = {**node.attrs, "class": classes, "id": None if is_section else node.attrs.get("id")}
+        return _look_of_names(names_of(Node(node.tag, attrs, [])))
+    return look
 
 
 @lru_cache(maxsize=4096)
-def _look_of(names: frozenset[str]) -> Look:
+def _look_of_names(names: frozenset[str]) -> Look:
     if not _NOTES.isdisjoint(names):
         return Look.NEUTRAL
-    if not _FURNITURE.isdisjoint(names):
+    if not _FURNITURE.isdisjoint(names) or ("toc" in names and names & {"desktop", "mobile"}):
         return Look.FURNITURE
     weights = shipped_model().lexicon.names
     is_suspect = any(weights.get(name, 0) <= _SUSPECT for name in names if name[0] != "<")

@@ -22,9 +22,7 @@ _ROLES = {
     "contentinfo": "footer", "dialog": "aside",
 }  # fmt: skip
 _WHOLE = HEADINGS | LISTS | {"hr", "nav", "select", "table"}
-_COUNTED = {
-    "a": "link", "button": "control", "label": "control", "select": "control", "code": "code",
-}  # fmt: skip
+_COUNTED = {"a": "link", "button": "control", "select": "control", "code": "code"}
 
 
 class Region:
@@ -73,6 +71,11 @@ class Block:
         """Whether most of its text is in links."""
         return 2 * self.lengths.get("link", 0) > len(self.text)
 
+    @property
+    def is_control(self) -> bool:
+        """Whether it is only a button, such as "Copy", or a list to choose from."""
+        return not self.is_heading and self.lengths.get("control", 0) >= len(self.text)
+
     def remove(self) -> None:
         """Take it out of the tree. The places of other blocks stay right."""
         self.region.node.children[self.place] = [""] * (self.place.stop - self.place.start)
@@ -93,6 +96,8 @@ class Block:
             if child.is_block:
                 parts.append(" ")
             if kind := _COUNTED.get(tag):
+                if kind == "control" and "aria-expanded" in child.attrs:
+                    continue  # it may be the title of what it unfolds
                 length = len(" ".join("".join(parts[first:]).split()))
                 self.lengths[kind] = self.lengths.get(kind, 0) + length
 

@@ -25,10 +25,11 @@ _LANGUAGE_CLASS = re.compile(
 )
 _LANGUAGE = re.compile(r"[\w+#.-]{1,30}")
 _NO_LANGUAGE = frozenset({"none", "nohighlight", "undefined", "plain", "plaintext", "auto"})
-# Names that highlighters use as a class with no prefix.
+# Names that highlighters use as a class by themselves, or after a prefix of their own.
 _BARE_LANGUAGES = frozenset({
     "bash", "c", "cpp", "csharp", "css", "go", "haskell", "html", "java", "javascript", "js",
-    "json", "perl", "php", "python", "ruby", "rust", "sh", "shell", "sql", "toml", "xml", "yaml",
+    "json", "jsx", "perl", "php", "python", "ruby", "rust", "sh", "shell", "sql", "toml",
+    "tsx", "typescript", "xml", "yaml",
 })  # fmt: skip
 _WRAPPERS = 4
 
@@ -66,7 +67,8 @@ def language_of(part: LexborNode) -> str:
         if name:
             return "" if name in _NO_LANGUAGE else name
     classes = (name for node in near for name in node.attrs.sget("class").split())
-    return next((name for name in classes if name in _BARE_LANGUAGES), "")
+    names = (re.sub(r".*-(?=\w{3})", "", name[:50]) for name in classes)
+    return next((name for name in names if name in _BARE_LANGUAGES), "")
 
 
 def _wrappers(part: LexborNode) -> Iterator[LexborNode]:

@@ -12,7 +12,7 @@ from chaser_trio.extract.tree import ancestors_of, squeeze
 
 UNSEEN_TAGS = frozenset({
     "-comment", "audio", "canvas", "datalist", "head", "iframe", "input", "link", "meta", "noembed",
-    "noframes", "rp", "script", "source", "style", "svg", "template", "title", "video",
+    "noframes", "script", "source", "style", "svg", "template", "title", "video",
 })  # fmt: skip
 
 # A `noscript` with less is a plea to turn scripts on. With more, it is the page for crawlers.
@@ -28,8 +28,11 @@ _FOR_SCREEN_READERS = re.compile(
 _DECORATION = re.compile(r"\b(?:material-(?:icons|symbols)|mw-editsection|MathJax_Preview)\b")
 _PERMALINK_SIGNS = "¶#§🔗⚓∞◆\u200b\ufe0f\uf0c1 \n\t\xa0"
 _PERMALINK_CLASS = re.compile(r"\b(?:headerlink|hash-link|header-anchor)\b")
-_PANEL_CLASS = re.compile(r"tab-?(?:pane|content)|tabs?_+(?:panel|content)|accordion|collaps", re.I)
-_STREAMED_ID = re.compile(r"S:[0-9a-f]+")  # React sends late parts hidden, and moves them in place
+_PANEL_CLASS = re.compile(
+    r"tab-?(?:pane|content)|tabs?_+(?:panel|content)|accordion|collaps|dyncontent", re.IGNORECASE
+)
+# The late parts of a page that React streams, and the folded rows of Doxygen's trees.
+_UNFOLDING_ID = re.compile(r"S:[0-9a-f]+|row_[0-9_]+")
 _TABS = (
     "[role=tab],[data-toggle=tab],[data-bs-toggle=tab],[data-toggle=pill],[data-bs-toggle=pill],"
     ".tabbed-labels>label,.vp-code-group>.tabs>label"
@@ -75,7 +78,7 @@ class Visibility:
             or attrs.get("role") == "tabpanel"
             or element.mem_id in self.labels
             or _PANEL_CLASS.search(attrs.get("class") or "")
-            or (name and (_STREAMED_ID.fullmatch(name) or name in self._disclosed))
+            or (name and (_UNFOLDING_ID.fullmatch(name) or name in self._disclosed))
         )
 
     @cached_property

@@ -8,13 +8,20 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from html import escape
-from itertools import groupby
+from itertools import groupby, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.reading import code, images, tables
-from chaser_trio.extract.reading.nodes import HEADINGS, LISTS, Child, Node, plain_text
+from chaser_trio.extract.reading.nodes import (
+    HEADINGS,
+    LISTS,
+    MAX_HEADING_LENGTH,
+    Child,
+    Node,
+    plain_text,
+)
 from chaser_trio.extract.tree import squeeze
 from chaser_trio.extras import needs_extra
 
@@ -36,6 +43,7 @@ _MARKING_UNDERSCORES = re.compile(r"(?<!\w)_++|(?<!_)_++(?!\w)")
 _ODD_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
 _MARKS = {"b": "**", "i": "*", "del": "~~"}
 _BREAKS = re.compile(r"(?:<br>\s*){2,}")
+_MAX_CARD_ELEMENTS = 100  # a link around more lacks its end tag, and is not put on each line
 _SPARE_CELLS = 1_000
 _MAX_REPEATED_CELL = 500
 
@@ -116,7 +124,8 @@ class _Writer:
             label = self._line([Node("b", {}, node.children)], place)
             return label and f"<p>{label}</p>"
         if tag == "a":
-            place = place._replace(link=self._target(node))
+            is_card = not any(islice(node.descendants(), _MAX_CARD_ELEMENTS, None))
+            place = place._replace(link=self._target(node) if is_card else None)
         elif (tag in LISTS or tag == "blockquote") and place.nesting < MAX_NESTING:
             return self._nested(node, place)
         return self.blocks(node.children, place)
@@ -128,7 +137,7 @@ class _Writer:
         if not line:
             return ""
         if not place.nesting:
-            self.headings.append(Heading(text, node.source))
+            self.headings.append(Heading(text[:MAX_HEADING_LENGTH], node.source))
         return f"<{node.tag}>{line}</{node.tag}>"
 
     def _nested(self, node: Node, place: _Place) -> str:
@@ -187,7 +196,7 @@ class _Writer:
             line = _BREAKS.sub("<br><br>", line)
             for _ in range(2):
                 line = line.removeprefix("<br>").removesuffix("<br>").strip()
-        line = _emphasised(line)
+        line = _emphasised(line.replace("</code><code>", ""))
         return f'<a href="{escape(place.link)}">{line}</a>' if line and place.link else line
 
     def _inline(self, children: Iterable[Child], within: tuple[str, ...]) -> str:

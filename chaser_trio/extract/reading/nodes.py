@@ -12,6 +12,7 @@ from selectolax.lexbor import LexborNode
 from chaser_trio.extract.tree import squeeze
 
 MAX_DEPTH = 128
+MAX_HEADING_LENGTH = 500  # where one is repeated: in a trail of headings, or as a key
 
 HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 LISTS = frozenset({"ul", "ol", "menu", "dir"})

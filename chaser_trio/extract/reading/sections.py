@@ -17,6 +17,7 @@ from chaser_trio.extract.tree import ancestors_of
 _HEADING = re.compile(r"(#{1,6}) ")
 _LIST_MARKER = re.compile(r"[-*+] |\d+[.)] ")
 _FENCE = re.compile(rf"((?:[ >]|{_LIST_MARKER.pattern})*+)(`{{3,}})[^`]*")
+_LABEL = re.compile(r"`[^`]+`|\*\*[^*]+\*\*")
 _TABLE_RULE = re.compile(r"[ >]*\|(?: --- \|)+")
 # Where a text that is too long is cut, by preference. Each pattern captures what lies in the cut.
 _CUTS = (
@@ -135,7 +136,7 @@ def _blocks(markdown: str) -> Iterator[_Block]:
 def _pieces(blocks: list[_Block], limit: int) -> Iterator[str]:
     texts: list[str] = []
     length, frame = 0, None
-    for part in (part for block in blocks for part in _parts(block, limit)):
+    for part in (part for block in _with_labels(blocks, limit) for part in _parts(block, limit)):
         opening, closing = part.frame or ("", "")
         goes_on = frame is not None and part.frame is frame
         start = part.gap if goes_on else (frame[1] if frame else "") + part.gap + opening
@@ -146,6 +147,20 @@ def _pieces(blocks: list[_Block], limit: int) -> Iterator[str]:
         length, frame = length + len(texts[-1]), part.frame
     if texts:
         yield _dedented("".join(texts) + (frame[1] if frame else ""))
+
+
+def _with_labels(blocks: list[_Block], limit: int) -> list[_Block]:
+    """A signature, a term or a tab's label joins the block that it opens, if the two fit."""
+    joined: list[_Block] = []
+    for block in blocks:
+        last = joined[-1] if joined else None
+        if last and len(last.lines) == 1 and _LABEL.fullmatch(last.lines[0]):
+            text = last.lines[0] + block.gap + "\n".join(block.lines)
+            if len(text) <= limit:
+                joined[-1] = _Block(last.gap, text.split("\n"), is_fence=False)
+                continue
+        joined.append(block)
+    return joined
 
 
 def _parts(block: _Block, limit: int) -> Iterator[_Part]:

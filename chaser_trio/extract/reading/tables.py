@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from chaser_trio.errors import Skip
-from chaser_trio.extract.reading.nodes import HEADINGS, Node, plain_text
+from chaser_trio.extract.reading.nodes import HEADINGS, MAX_HEADING_LENGTH, Node, plain_text
 
 # Spans and short rows may add ten cells for each that is written, and this many more.
 SPARE_CELLS = 100_000
@@ -28,7 +28,7 @@ def records(table: Node) -> list[dict[str, str]]:
     cells = {cell for row in grid.head + grid.body for cell in row}
     texts = {cell: plain_text(cell.children) if cell else "" for cell in cells}
     names = [
-        " / ".join(filter(None, (texts[cell] for cell in dict.fromkeys(column))))
+        " / ".join(filter(None, (texts[c][:MAX_HEADING_LENGTH] for c in dict.fromkeys(column))))
         for column in zip(*grid.head, strict=True)
     ]
     keys = _distinct(names or [""] * len(grid.body[0] if grid.body else ()))
