@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from traceback import walk_tb
 
 from chaser_trio import diagnosis
@@ -37,6 +37,10 @@ class _Handler(logging.Handler):
         self._first_lines: dict[object, str] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # a log on a full disk must not raise in the code that reports it
+            self._show(record)
+
+    def _show(self, record: logging.LogRecord) -> None:
         event = getattr(record, "event_dict", None) or {"event": record.getMessage()}
         if event["event"] == diagnosis.LOG_EVENT:
             return  # each command reports these in its own way
