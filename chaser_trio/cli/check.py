@@ -10,6 +10,7 @@ import attrs
 from cyclopts import Group, Parameter
 
 from chaser_trio.cli.flags import SettingFlags, given_settings
+from chaser_trio.cli.login import LoginFlags
 from chaser_trio.cli.options import Files, Process
 from chaser_trio.cli.runner import Runner
 from chaser_trio.cli.seeds import seed_url
@@ -75,6 +76,7 @@ def check(
     *,
     reach: Reach | None = None,
     verdict: Verdict | None = None,
+    login: LoginFlags | None = None,
     files: Files | None = None,
     flags: SettingFlags | None = None,
     process: Process | None = None,
@@ -97,7 +99,7 @@ def check(
         accept=verdict.accepted(),
         sitemap=reach.sitemap,
     )
-    checker.transport = folder
+    checker.transport, checker.session = folder, (login or LoginFlags()).session()
     resume = Resume(state_path=Path(settings.frontier_db) if settings.frontier_db else None)
     if files.append and resume.state_path and resume.state_path.expanduser().exists():
         raise SettingsError("a resumed check writes its whole report again, so use --overwrite")

@@ -7,7 +7,7 @@ from chaser_trio.response import Failure, Response
 
 # These say nothing about the link itself.
 _INCONCLUSIVE = (
-    *("HTTP 429", "robots.txt unavailable"),
+    *("HTTP 429", "robots.txt unavailable", "not for this account"),
     *(Fault.TOO_LARGE, Fault.HEADERS_TOO_LARGE, Fault.NOT_CACHED, Fault.PROXY),
 )
 _CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated")

@@ -18,7 +18,7 @@ from chaser_trio.runtime import off_loop
 from chaser_trio.urls import canonical
 
 # Reasons for which a URL is left alone at the user's wish, and so does not count as unchecked.
-DENIED, OUTSIDE = "pattern", "scope"
+DENIED, LOGOUT, OUTSIDE = "pattern", "logout", "scope"
 
 _ROWS_PER_WRITE = 5_000
 
@@ -67,7 +67,7 @@ _UNANSWERED = (
 _UNCHECKED = f"""
 SELECT coalesce(url, target) AS shown, NULL, 'not checked: ' || coalesce(reason, 'not reached'),
     source, text, min(links.rowid)
-FROM {_UNANSWERED} AND coalesce(reason, '') NOT IN ('{DENIED}', '{OUTSIDE}')
+FROM {_UNANSWERED} AND coalesce(reason, '') NOT IN ('{DENIED}', '{LOGOUT}', '{OUTSIDE}')
 {_BY_URL_AND_PAGE}
 """
 _MOVED = f"""
@@ -81,7 +81,9 @@ SELECT (SELECT count(*) FROM answers WHERE key IN (SELECT target FROM links)),
     (SELECT count(DISTINCT shown) FROM ({_UNCHECKED})),
     (SELECT count(DISTINCT shown) FROM ({_BROKEN}))
 """
-_COUNT_DENIED = f"SELECT count(DISTINCT target) FROM {_UNANSWERED} AND reason = '{DENIED}'"
+_COUNT_DENIED = f"""
+SELECT count(DISTINCT target) FROM {_UNANSWERED} AND reason IN ('{DENIED}', '{LOGOUT}')
+"""
 
 
 class CheckedUrl(TypedDict):
