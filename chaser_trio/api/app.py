@@ -1,12 +1,12 @@
 """The ASGI application: the routes, the page, the guard, and errors as answers."""
 
 import json
+from collections import Counter
 from collections.abc import Collection
 from functools import partial
-from pathlib import Path
 
 import anyio
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
@@ -15,17 +15,17 @@ from pydantic_core import ErrorDetails
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp
 
-from chaser_trio.api.guard import Guard
+from chaser_trio.api import downloads
+from chaser_trio.api.guard import STATIC, Guard, session_cookie
 from chaser_trio.api.jobs import Jobs, NoSuchJob, WrongStatus
-from chaser_trio.api.models import Refused
-from chaser_trio.api.routes import item_routes, job_routes
-from chaser_trio.errors import StateError
+from chaser_trio.api.models import Overview, Refused
+from chaser_trio.api.routes import download_routes, item_routes, job_routes
+from chaser_trio.errors import MissingExtra, OutputError, StateError
 from chaser_trio.version import VERSION
 
 MAX_BODY_BYTES = 1 << 20
 
-_STATIC = Path(__file__).with_name("static")
-_STATUSES = {NoSuchJob: 404, WrongStatus: 409, StateError: 507}
+_STATUSES = {NoSuchJob: 404, WrongStatus: 409, MissingExtra: 501, StateError: 507, OutputError: 507}
 
 
 def make_app(
@@ -35,11 +35,25 @@ def make_app(
     app = FastAPI(title="chaser-trio", version=VERSION, docs_url=None, redoc_url=None)
     app.include_router(job_routes(jobs))
     app.include_router(item_routes(jobs, stopping))
-    app.mount("/static", StaticFiles(directory=_STATIC))
+    formats = downloads.installed()
+    for ending in downloads.FORMATS:
+        app.include_router(download_routes(jobs, ending))
+    app.mount("/static", StaticFiles(directory=STATIC))
 
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
-        return FileResponse(_STATIC / "index.html")
+        return FileResponse(STATIC / "index.html")
+
+    @app.get("/overview")
+    async def overview() -> Overview:
+        by_status = Counter(job.status for job in jobs.newest_first())
+        return Overview(total=by_status.total(), by_status=by_status, formats=formats)
+
+    @app.post("/session", status_code=204)
+    async def sign_in(request: Request, response: Response) -> None:
+        """Give a browser that has sent the token a cookie, which then stands for it."""
+        if token:
+            response.set_cookie(*session_cookie(token, request.headers), httponly=True)
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:

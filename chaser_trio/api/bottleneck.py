@@ -25,4 +25,6 @@ def bottleneck(stats: Stats) -> str:
             return "Fetching has run ahead, and waits for callbacks and the pipeline."
         case "stopping":
             return "Finishing the pages in progress."
+    if stats.pending:
+        return "Fetching: nothing holds it back."
     return "Nothing is queued: waiting for seeds, or for links from the pages in progress."

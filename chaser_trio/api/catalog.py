@@ -18,6 +18,7 @@ from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.outcome import describe
 from chaser_trio.settings import SettingValues
 from chaser_trio.trappers.driver import UNTRUSTED
+from chaser_trio.trappers.markdown_rows import MarkdownRows
 from chaser_trio.trappers.no_code import no_code_trapper
 from chaser_trio.trappers.trapper import Trapper
 
@@ -60,6 +61,13 @@ class Catalog:
         for host in (urls.parse(url).hostname for url in request.urls):
             if is_private(host) and not self.allow_private:
                 raise Refused("urls", f"{host} is private, and the server has no --allow-private")
+        if request.each and request.sections:
+            raise Refused("each", "an item is made of each match or of each section, not both")
+        try:
+            as_text = request.markdown or request.sections
+            markdown = MarkdownRows(sections=request.sections) if as_text else None
+        except ChaserError as error:
+            raise Refused("markdown", str(error)) from None
         try:
             trapper = no_code_trapper(
                 request.urls,
@@ -68,6 +76,7 @@ class Catalog:
                 allow=[re.escape(text) for text in request.include],
                 deny=[re.escape(text) for text in request.exclude],
                 sitemap=request.sitemap,
+                markdown=markdown,
             )
         except ChaserError as error:
             raise Refused("fields", str(error)) from None

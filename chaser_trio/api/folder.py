@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from secrets import token_hex
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_serializer
 
 from chaser_trio.api.models import CrawlRequest, JsonObject, Status
 from chaser_trio.errors import StateError
@@ -39,6 +39,11 @@ class Record(BaseModel):
     ended: datetime | None = None
     error: str | None = None
     stats: JsonObject | None = None  # set at the end; until then, the state has them
+    retry_failed: bool = False  # asked for, and not yet done to the state
+
+    @field_serializer("request")
+    def _as_given(self, request: CrawlRequest) -> JsonObject:
+        return request.model_dump(exclude_defaults=True)
 
 
 class _Marker(BaseModel):

@@ -3,14 +3,21 @@
 from base64 import b64decode
 from collections.abc import Collection
 from contextlib import suppress
-from hmac import compare_digest
+from hashlib import sha256
+from hmac import compare_digest, digest
 from ipaddress import ip_address
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse, Response
+from starlette.requests import cookie_parser
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+STATIC = Path(__file__).with_name("static")
+
+_SIGN_IN = (STATIC / "sign-in.html").read_bytes()
+_PUBLIC = ("/healthz", "/static/style.css", "/static/icon.svg", "/static/sign-in.js")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -45,12 +52,8 @@ class Guard:
             return JSONResponse({"detail": "Host: not a name given to --allow-host"}, 400)
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             return JSONResponse({"detail": "Origin: other sites may not call this server"}, 403)
-        if self._token and scope["path"] != "/healthz":
-            offered = _token_in(headers.get("authorization", ""))
-            if not compare_digest(offered, self._token.encode()):
-                challenge = {"WWW-Authenticate": 'Basic realm="chaser", charset="UTF-8"'}
-                detail = "Authorization: the token is missing or wrong"
-                return JSONResponse({"detail": detail}, 401, challenge)
+        if self._token and scope["path"] not in _PUBLIC and not _has_token(self._token, headers):
+            return _ask_for_token(headers)
         return None
 
     def _is_ours(self, host: str) -> bool:
@@ -61,8 +64,33 @@ class Guard:
         return False
 
 
+def session_cookie(token: str, headers: Headers) -> tuple[str, str]:
+    """Its name and value. All ports of a host share their cookies, so the name tells them apart."""
+    host = sha256(headers.get("host", "").lower().encode()).hexdigest()[:8]
+    return f"chaser-{host}", digest(token.encode(), b"session", "sha256").hex()
+
+
+def _has_token(token: str, headers: Headers) -> bool:
+    name, value = session_cookie(token, headers)
+    cookie = cookie_parser(headers.get("cookie", "")).get(name, "")
+    offered = _token_in(headers.get("authorization", ""))
+    return compare_digest(offered, token.encode()) or compare_digest(
+        cookie.encode(), value.encode()
+    )
+
+
+def _ask_for_token(headers: Headers) -> Response:
+    """A browser gets a form. It is not offered Basic, to which it would add a prompt of its own."""
+    bearer = {"WWW-Authenticate": 'Bearer realm="chaser"'}
+    if "text/html" in headers.get("accept", ""):
+        return HTMLResponse(_SIGN_IN, 401, bearer)
+    basic = {"WWW-Authenticate": 'Basic realm="chaser", charset="UTF-8"'}
+    detail = "Authorization: the token is missing or wrong"
+    return JSONResponse({"detail": detail}, 401, bearer if "x-requested-with" in headers else basic)
+
+
 def _token_in(authorization: str) -> bytes:
-    """A bearer token or, as a browser sends it, the password of any user."""
+    """A bearer token or, with Basic, the password of any user."""
     scheme, _, value = authorization.partition(" ")
     if scheme.lower() == "basic":
         with suppress(ValueError):

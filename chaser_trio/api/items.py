@@ -4,7 +4,6 @@ Only the first `total` items are ever read. Those are committed, so no kill take
 job's stats are saved with each checkpoint, and so are committed together with the items.
 """
 
-import codecs
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
@@ -13,15 +12,14 @@ from pathlib import Path
 
 import attrs
 import cattrs
-from pydantic_core import from_json
 
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.buffered import IfExists
-from chaser_trio.pipeline.stores.csv_format import Layout, csv_cell
 from chaser_trio.pipeline.stores.jsonl_store import JsonlStore
 from chaser_trio.pipeline.stores.position import Position
 from chaser_trio.state.sqlite.opening import last_checkpoint
+from chaser_trio.state.sqlite.outcomes import outcomes_in
 from chaser_trio.stats import Stats
 
 MAX_PAGE_ITEMS = 1_000
@@ -100,24 +98,8 @@ class ItemLog(JsonlStore):
             file.seek(start)
             return file.read(ends[fitting - 1] - start).splitlines()
 
-    def as_jsonl(self) -> Iterator[bytes]:
-        """All committed items, in chunks."""
-        return (b"\n".join([*lines, b""]) for lines in self._pages(self.total))
-
-    def as_csv(self) -> Iterator[bytes]:
-        """Reads the items twice, since the last one may bring a new column."""
-        total, names = self.total, dict[str, None]()
-        yield codecs.BOM_UTF8  # without which a spreadsheet misreads UTF-8
-        for lines in self._pages(total):
-            names.update((name, None) for line in lines for name in from_json(line))
-        layout = Layout([csv_cell(name) for name in names])
-        if names:
-            yield layout.header()
-        for lines in self._pages(total):
-            items = map(from_json, lines)
-            yield b"".join(layout.row([csv_cell(item.get(n)) for n in names]) for item in items)
-
-    def _pages(self, total: int) -> Iterator[list[bytes]]:
+    def chunks(self, total: int) -> Iterator[list[bytes]]:
+        """The first `total` lines."""
         offset = 0
         while lines := self.read(offset, min(MAX_PAGE_ITEMS, total - offset)):
             offset += len(lines)
@@ -129,10 +111,12 @@ def last_commit(state: Path) -> Stats:
     position, counts = last_checkpoint(state, _NAME) if state.exists() else (None, {})
     if position is None:
         return Stats()
-    return attrs.evolve(
-        cattrs.structure(position["stats"], Stats),
-        items_scraped=position["total"],
-        requests_ok=counts.get("done", 0),
-        requests_failed=counts.get("failed", 0),
-        pending=counts.get("pending", 0),
-    )
+    with outcomes_in(state) as outcomes:
+        return attrs.evolve(
+            cattrs.structure(position["stats"], Stats),
+            items_scraped=position["total"],
+            requests_ok=counts.get("done", 0),
+            requests_failed=counts.get("failed", 0),
+            failed=outcomes.reasons("failed"),
+            pending=counts.get("pending", 0),
+        )

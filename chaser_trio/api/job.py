@@ -8,9 +8,11 @@ from anyio.abc import TaskGroup
 from chaser_trio import urls
 from chaser_trio.api.bottleneck import bottleneck
 from chaser_trio.api.catalog import Catalog
+from chaser_trio.api.failures import has_begun
 from chaser_trio.api.folder import Folder, Record, now
 from chaser_trio.api.items import ItemLog, last_commit
 from chaser_trio.api.models import JobView, Refused, Status
+from chaser_trio.api.problems import problems
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, StateError
@@ -19,10 +21,12 @@ from chaser_trio.metrics import ChaserMetrics
 from chaser_trio.policy.outcome import describe
 from chaser_trio.runtime import nursery, off_loop
 from chaser_trio.settings import SettingValues, check
+from chaser_trio.state.sqlite.outcomes import outcomes_in
 from chaser_trio.stats import Stats, combined
 from chaser_trio.trappers.trapper import Trapper
 
 ENDED = ("finished", "cancelled", "failed")
+_UNDER_WAY = ("pending", "running")
 
 
 class Job:
@@ -34,8 +38,8 @@ class Job:
     def __init__(self, record: Record, folder: Folder) -> None:
         self.id, self.record, self._folder = record.id, record, folder
         self.items = ItemLog(folder.of(self.id), self._stats)
-        self._name = record.request.name
-        self._state = folder.of(self.id) / "state.db"
+        self._name, self._request = record.request.name, record.request.shown()
+        self.state = folder.of(self.id) / "state.db"
         self._log = Log(job=self.id)
         self._saving = anyio.Lock()
         self._changed = anyio.Event()
@@ -64,12 +68,17 @@ class Job:
             ended=record.ended,
             total=self.items.total,
             bottleneck=bottleneck(stats) if record.status == "running" else None,
+            problems=[] if record.status in _UNDER_WAY else problems(record.request, stats),
+            request=self._request,
             stats=stats.as_dict() | {"recent_failures": failures},
         )
 
     def _stats(self) -> Stats:
         earlier, crawl = self._runs
-        return combined(earlier, crawl.stats) if crawl else earlier
+        if not crawl:
+            return earlier
+        later = crawl.stats
+        return attrs.evolve(combined(earlier, later), empty_fields=_empty_in_both(earlier, later))
 
     def _set_totals(self, stats: Stats, *, finish_reason: str | None) -> None:
         """Take these as the stats of all runs so far, with no run under way."""
@@ -80,7 +89,7 @@ class Job:
     async def recover(self) -> None:
         """Go back to the last checkpoint."""
         try:
-            self._set_totals(await off_loop(last_commit, self._state), finish_reason=None)
+            self._set_totals(await off_loop(last_commit, self.state), finish_reason=None)
         except StateError as error:
             self.record.status, self.record.error = "failed", str(error)
 
@@ -141,13 +150,15 @@ class Job:
     async def _run_crawl(self, catalog: Catalog, metrics: ChaserMetrics) -> str | None:
         trapper = await off_loop(catalog.trapper, self.record.request)
         settings = catalog.settings(self.record.request)
-        left = self._left_of_limits(settings, trapper)
+        left = await off_loop(self._left_of_limits, settings, trapper)
         if spent := [name for name, amount in left.items() if amount <= 0]:
             return spent[0]
         if type(trapper).log is Trapper.log:  # fills that cached property, even in a frozen class
             vars(trapper).setdefault("log", bound_logger(trapper=trapper.name, crawl=self.id))
         settings |= check(left, "the job's limits")
-        settings |= {"frontier_db": self._state, "job_name": self.id}
+        settings |= {"frontier_db": self.state, "job_name": self.id}
+        if self.record.retry_failed:
+            settings["retry_failed"] = True
         engine = Engine(pipeline=[self.items], metrics=metrics, **settings)
         if self._stopping:
             return None
@@ -155,6 +166,8 @@ class Job:
             async with engine.open(trapper, stream=False) as crawl, nursery() as group:
                 self._starting, self._runs = None, (self._stats(), crawl)
                 group.start_soon(self._apply_status, crawl, group)
+                if self.record.retry_failed:
+                    await self._forget_failures()
                 await crawl.wait()
                 group.cancel_scope.cancel()
         return engine.stats.finish_reason
@@ -164,10 +177,28 @@ class Job:
         settings, earlier = settings_for(given, [trapper]), self._stats()
         used = {
             "max_items": earlier.items_scraped,
-            "max_pages": earlier.requests_ok + earlier.requests_failed,
+            "max_pages": self._pages_used(),
             "max_seconds": earlier.elapsed,
         }
         return {name: limit - used[name] for name in used if (limit := getattr(settings, name))}
+
+    def _pages_used(self) -> int:
+        """As the engine counts them. A failure that is tried again gives its page back."""
+        if not has_begun(self.state):
+            return 0
+        with outcomes_in(self.state) as outcomes:
+            failed = 0 if self.record.retry_failed else sum(outcomes.reasons("failed").values())
+            sitemaps = outcomes.count_sitemaps() if self.record.request.sitemap else 0
+            return outcomes.count_answered() + failed - sitemaps
+
+    async def _forget_failures(self) -> None:
+        """The state has queued them again, so those that fail once more are counted anew."""
+        earlier, crawl = self._runs
+        cleared = attrs.evolve(
+            earlier, requests_failed=0, callback_errors=0, failed={}, recent_failures=()
+        )
+        self._runs = (cleared, crawl)
+        await self.change(retry_failed=False)
 
     async def _apply_status(self, crawl: Crawl, group: TaskGroup) -> None:
         while not self._stopping:
@@ -193,3 +224,9 @@ class Job:
             await self.change(status=status, error=error, ended=now(), stats=kept)
         except StateError as problem:
             self._log.error("cannot record the end of the job", cause=str(problem))
+
+
+def _empty_in_both(earlier: Stats, later: Stats) -> tuple[str, ...]:
+    if not (earlier.items_scraped and later.items_scraped):
+        return earlier.empty_fields or later.empty_fields
+    return tuple(name for name in later.empty_fields if name in earlier.empty_fields)

@@ -100,16 +100,23 @@ class Jobs:
 
     async def resume(self, job: Job) -> None:
         """Put a paused or failed job at the end of the queue."""
-        if job.status == "failed":
-            await job.wait()  # it may still be recording its end
-            self.get(job.id)  # raises if it was removed meanwhile
+        await self._settled(job)
         if job.status in ("finished", "cancelled"):
             raise WrongStatus(f"status: a {job.status} job cannot be resumed")
         if job.status in ("paused", "failed"):
-            try:
-                await job.change(status="pending", queued=now(), ended=None, error=None, stats=None)
-            finally:
-                self._fill_slots()
+            await self._queue(job)
+
+    async def retry(self, job: Job) -> None:
+        """Queue a finished job again, to try its failed URLs once more."""
+        await self._settled(job)
+        if job.status != "finished":
+            raise WrongStatus(f"status: the failures of a {job.status} job cannot be retried")
+        stats = job.view().stats
+        if not stats["requests_failed"]:
+            raise WrongStatus("status: no URL of this job has failed")
+        if (limit := stats["finish_reason"]) in ("max_items", "max_seconds"):
+            raise WrongStatus(f"status: the job has reached its {limit}, so it can fetch no more")
+        await self._queue(job, retry_failed=True)
 
     async def cancel(self, job: Job) -> None:
         """End the job, and keep its items."""
@@ -123,6 +130,19 @@ class Jobs:
         await self.cancel(job)
         self.metrics.forget(job.id)
         await off_loop(self._folder.remove, job.id)
+
+    async def _settled(self, job: Job) -> None:
+        if job.status in ENDED:
+            await job.wait()  # it may still be recording its end
+            self.get(job.id)  # raises if it was removed meanwhile
+
+    async def _queue(self, job: Job, **fields: object) -> None:
+        try:
+            await job.change(
+                status="pending", queued=now(), ended=None, error=None, stats=None, **fields
+            )
+        finally:
+            self._fill_slots()
 
     def _fill_slots(self) -> None:
         free = self._slots - sum(job.status == "running" for job in self._jobs.values())

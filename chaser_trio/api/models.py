@@ -9,6 +9,8 @@ from chaser_trio import urls
 from chaser_trio.extract.selector import check_css
 from chaser_trio.settings import Settings, SettingValues, check
 
+SHOWN_URLS = 10
+
 JsonObject = dict[str, Any]
 Status = Literal["pending", "running", "paused", "finished", "cancelled", "failed"]
 
@@ -84,10 +86,18 @@ class CrawlRequest(_CappedSettings):
         default=[], max_length=100, description="Follow no URL that contains one of these."
     )
     sitemap: bool = Field(default=False, description="`urls` are sitemaps.")
+    markdown: bool = Field(default=False, description="Add each page's main content as Markdown.")
+    sections: bool = Field(default=False, description="Make an item of each section of that.")
 
     def settings(self) -> SettingValues:
         """The settings that the request gives."""
         return check(self.model_dump(include=REQUEST_SETTINGS, exclude_none=True), "the request")
+
+    def shown(self) -> JsonObject:
+        """What was asked for, with only the first URLs, and without their passwords."""
+        given = self.model_dump(exclude_defaults=True, exclude={"urls"})
+        first = [urls.without_password(urls.parse(url).href) for url in self.urls[:SHOWN_URLS]]
+        return {"urls": first, **given} if first else given
 
     @property
     def name(self) -> str:
@@ -116,7 +126,30 @@ class JobView(BaseModel):
     ended: datetime | None
     total: int = Field(description="Items that can be read.")
     bottleneck: str | None = Field(description="What limits the crawl now, as a sentence.")
+    problems: list[str] = Field(description="What the result lacks and why, as sentences.")
+    request: JsonObject = Field(description=f"With the first {SHOWN_URLS} URLs, and no password.")
     stats: JsonObject
+
+
+class Overview(BaseModel):
+    total: int = Field(description="Jobs in all.")
+    by_status: dict[Status, int]
+    formats: list[str] = Field(description="The endings of the files that can be downloaded.")
+
+
+class FailureView(BaseModel):
+    url: str
+    reason: str
+    status: int | None
+    detail: str
+    source: str | None = Field(description="The page that first linked to it; null for a seed.")
+    redirected_from: str | None = Field(description="The URL in that link, if it is another.")
+
+
+class FailurePage(BaseModel):
+    failures: list[FailureView]
+    total: int = Field(description="Of the reason that was asked for.")
+    reasons: dict[str, int]
 
 
 class ItemPage(BaseModel):

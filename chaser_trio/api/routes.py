@@ -1,17 +1,26 @@
 """The routes under /crawls."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Annotated
 
 import anyio
 from fastapi import APIRouter, Query, Response, WebSocket
 from fastapi.responses import StreamingResponse
 
+from chaser_trio.api import downloads, failures
 from chaser_trio.api.items import MAX_PAGE_ITEMS
 from chaser_trio.api.jobs import Jobs, NoSuchJob
 from chaser_trio.api.live import feed
-from chaser_trio.api.models import CrawlRequest, ItemPage, JobView, Problem
+from chaser_trio.api.models import (
+    CrawlRequest,
+    FailurePage,
+    FailureView,
+    ItemPage,
+    JobView,
+    Problem,
+)
 from chaser_trio.runtime import off_loop
+from chaser_trio.state.sqlite.outcomes import Unfetched
 
 Offset = Annotated[int, Query(ge=0)]
 Limit = Annotated[int, Query(ge=0, le=MAX_PAGE_ITEMS)]
@@ -56,6 +65,12 @@ def job_routes(jobs: Jobs) -> APIRouter:
         await jobs.call(jobs.resume, job := jobs.get(id))
         return job.view()
 
+    @router.post("/{id}/retry", responses=_problems(404, 409))
+    async def retry(id: str) -> JobView:
+        """Queue a finished job again, to try its failed URLs once more."""
+        await jobs.call(jobs.retry, job := jobs.get(id))
+        return job.view()
+
     return router
 
 
@@ -72,13 +87,16 @@ def item_routes(jobs: Jobs, stopping: anyio.Event) -> APIRouter:
         body = b'{"items":[%b],"total":%d}' % (b",".join(lines), log.total)
         return Response(body, media_type="application/json")
 
-    @router.get("/items.jsonl", response_class=StreamingResponse)
-    async def download_json_lines(id: str) -> Response:
-        return _download(jobs.get(id).items.as_jsonl(), f"{id}.jsonl", "application/jsonl")
-
-    @router.get("/items.csv", response_class=StreamingResponse)
-    async def download_csv(id: str) -> Response:
-        return _download(jobs.get(id).items.as_csv(), f"{id}.csv", "text/csv")
+    @router.get("/failures")
+    async def failed_urls(
+        id: str,
+        outcome: Unfetched = "failed",
+        reason: str | None = None,
+        offset: Offset = 0,
+        limit: Limit = 100,
+    ) -> FailurePage:
+        """The URLs that failed, or those that were skipped, each with the page that led to it."""
+        return await off_loop(failures.page, jobs.get(id).state, outcome, reason, offset, limit)
 
     @router.websocket("/live")
     async def live(socket: WebSocket, id: str, offset: int = 0) -> None:
@@ -87,6 +105,23 @@ def item_routes(jobs: Jobs, stopping: anyio.Event) -> APIRouter:
     return router
 
 
-def _download(chunks: Iterator[bytes], name: str, media_type: str) -> Response:
-    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return StreamingResponse(chunks, headers=headers, media_type=media_type)
+def download_routes(jobs: Jobs, ending: str) -> APIRouter:
+    router = APIRouter(
+        prefix="/crawls/{id}", responses=_problems(404), default_response_class=StreamingResponse
+    )
+    as_file = downloads.FORMATS[ending]
+
+    @router.get(f"/items.{ending}")
+    async def download_items(id: str) -> Response:
+        log = jobs.get(id).items
+        return await off_loop(as_file, partial(log.chunks, log.total), f"{id}.{ending}", ())
+
+    @router.get(f"/failures.{ending}")
+    async def download_failures(
+        id: str, outcome: Unfetched = "failed", reason: str | None = None
+    ) -> Response:
+        chunks = partial(failures.lines, jobs.get(id).state, outcome, reason)
+        name, columns = f"{id}-{outcome}.{ending}", list(FailureView.model_fields)
+        return await off_loop(as_file, chunks, name, columns)
+
+    return router

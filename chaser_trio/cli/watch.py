@@ -108,14 +108,16 @@ def _render(job: Message, latest: Iterable[JsonValue]) -> "RenderableType":
     from rich.text import Text
 
     stats = job["stats"]
+    rate = f"{stats['requests_per_second']:,.1f} requests/s over {stats['elapsed']:,.0f} s"
     rows = {
         "pages": [
             f"{stats['requests_ok']:,} done, {stats['requests_failed']:,} failed, "
             f"{stats['pending']:,} pending, {stats['in_flight']:,} in flight"
         ],
         "items": [f"{job['total']:,}"],
-        "rate": [f"{stats['requests_per_second']:,.1f} requests/s over {stats['elapsed']:,.0f} s"],
+        "rate": [] if job["status"] == "paused" else [rate],
         "now": [job["bottleneck"]],
+        "problems": job.get("problems", []),
         "channels": [", ".join(f"{name} {fill:.0%}" for name, fill in stats["channels"].items())],
         "hosts": [", ".join(f"{host} ({n:,})" for host, n in stats["busiest_hosts"].items())],
         "failures": [f"{cause}: {url}" for url, cause in stats["recent_failures"][-3:]],

@@ -6,6 +6,7 @@ import pytest
 from tests.api.service import serving
 from tests.support.cli import chaser
 from tests.support.machine import wait_until
+from tests.support.sites import links
 
 pytestmark = pytest.mark.slow
 
@@ -59,6 +60,19 @@ def test_a_stopped_server_commits_and_its_folder_can_move(tmp_path, site):
         assert service.job(id)["total"] >= 10
         service.until(id, "finished")
         assert service.numbers(id) == list(range(150))
+
+
+def test_pages_that_were_fetched_and_skipped_count_after_a_restart(tmp_path, shop):
+    files = [f"file{n}" for n in range(60)]
+    for name in files:
+        (shop.root / name).write_bytes(b"%PDF-")
+    (shop.root / "files.html").write_text(links(*files))
+    with serving(tmp_path / "data", "--allow-private") as service:
+        id = service.start(urls=[f"{shop.url}/files.html"], max_pages=40, download_delay=0.05)
+        wait_until(lambda: service.job(id)["stats"]["skipped"].get("mime type", 0) > 9, "skips")
+    with serving(tmp_path / "data", "--allow-private") as service:
+        assert service.until(id, "finished")["stats"]["finish_reason"] == "max_pages"
+        assert service.get(f"/crawls/{id}/failures?outcome=skipped").json()["total"] == 39
 
 
 def test_a_damaged_job_does_not_stop_the_server(tmp_path, site):

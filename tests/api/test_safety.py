@@ -119,6 +119,13 @@ def test_a_token_guards_all_but_the_health_check(tmp_path, site):
             assert service.get(path).status_code == 401
             assert service.get(path, auth=("sesame", "wrong")).status_code == 401
             assert service.get(path, auth=("anyone", "sesame")).status_code == 200
+        assert service.post("/session").status_code == 401
+        service.post("/session", auth=("", "sesame")).raise_for_status()
+        assert service.get("/crawls").status_code == 200
+        [cookie] = service.cookies.jar
+        assert "sesame" not in cookie.value
+        service.cookies.clear()
+        assert service.get("/crawls", headers={"Cookie": f"{cookie.name}=0"}).status_code == 401
         service.headers["Authorization"] = "Bearer sesame"
         assert service.get("/crawls", headers={"Host": "crawler.example"}).status_code == 200
         refusal = service.post("/crawls", json={"urls": [site.url]})

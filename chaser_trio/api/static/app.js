@@ -1,102 +1,106 @@
-// Asks the server once a second, and sends it what the user does. view.js does the drawing.
+// Asks the server once a second, and sends it what the user does.
+// A command goes only to the job that is on show, which is always the one that the address names.
 
-import { $, drawItems, drawJob, drawList, say } from "./view.js";
+import { drawCharts, sample } from "./charts.js";
+import { $, once, say, sentence, sleep } from "./dom.js";
+import { setUpForm } from "./form.js";
+import { Pager } from "./pager.js";
+import { Failures, Items } from "./results.js";
+import { get, send } from "./server.js";
+import { drawJob, drawList } from "./view.js";
 
-const LATEST_ITEMS = 6;
-const SAMPLES = 120;
+const JOBS = 20;
+const DOUBLE_CLICK_MS = 400;
 
-let jobs = [];
-let samples = new Map(); // each running job's counts, since this page was opened
+const jobPager = new Pager($("jobs-pager"), JOBS, refresh);
+const items = new Items("items", refresh);
+const failures = new Failures("failures", refresh);
+
+let shown = null;
+let answeredAt = null;
 let turn = 0;
 
-const chosen = () => jobs.find((job) => `#${job.id}` === location.hash) ?? jobs[0];
+const chosenId = () => location.hash.slice(1);
 
-async function call(method, path, body) {
-  const url = new URL(path, location.origin + location.pathname); // without any user:password@
-  const headers = { "Content-Type": "application/json" };
-  const answer = await fetch(url, { method, headers, body: JSON.stringify(body) }).catch(() => {
-    throw new Error("The server does not answer.");
-  });
-  if (answer.ok) return answer.json();
-  const { detail } = await answer.json().catch(() => ({ detail: `Status ${answer.status}` }));
-  const line = (problem) => `${problem.loc.slice(1).join(".")}: ${problem.msg}`;
-  throw new Error(Array.isArray(detail) ? detail.map(line).join("\n") : detail);
-}
-
-function withSample({ id, stats, ended }) {
-  const earlier = (samples.get(id) ?? []).filter((sample) => sample.at <= stats.elapsed);
-  if (ended || stats.elapsed - (earlier.at(-1)?.at ?? -1) < 0.5) return earlier;
-  const sample = { at: stats.elapsed, requests: stats.requests_sent, items: stats.items_scraped };
-  return [...earlier, sample].slice(-SAMPLES);
+async function find(id, listed) {
+  const missing = (error) => (error.status === 404 ? null : Promise.reject(error));
+  if (!/^[\w-]+$/.test(id)) return null;
+  return listed.find((job) => job.id === id) ?? get(`crawls/${id}`).catch(missing);
 }
 
 async function refresh() {
   const mine = ++turn;
   try {
-    const listed = await call("GET", "crawls");
+    const overview = await get("overview");
+    const offset = jobPager.offset(overview.total);
+    const listed = await get(`crawls?offset=${offset}&limit=${JOBS}`);
+    if (mine === turn && !chosenId() && listed.length) history.replaceState(null, "", `#${listed[0].id}`);
+    const job = await find(chosenId(), listed);
     if (mine !== turn) return;
-    jobs = listed;
-    samples = new Map(jobs.map((job) => [job.id, withSample(job)]));
-    const job = chosen();
-    drawList(jobs, job);
-    say("trouble", "");
-    if (!job) return;
-    drawJob(job, samples.get(job.id));
-    const offset = Math.max(job.total - LATEST_ITEMS, 0);
-    const page = await call("GET", `crawls/${job.id}/items?offset=${offset}&limit=${LATEST_ITEMS}`);
-    if (mine === turn) drawItems(page.items.reverse());
+    sample(job ? [...listed, job] : listed);
+    drawList(listed, overview, job?.id);
+    jobPager.draw(offset, listed.length, overview.total);
+    await show(job, overview);
+    answeredAt = new Date();
+    drawTrouble(null);
   } catch (error) {
-    if (mine === turn) say("trouble", error.message);
+    if (mine === turn) drawTrouble(error);
   }
 }
 
-function command(button, method, suffix, question) {
-  $(button).onclick = async () => {
-    const job = chosen();
-    if (question && !confirm(question(job))) return;
-    location.hash = job.id;
-    await call(method, `crawls/${job.id}${suffix}`).catch((error) => alert(error.message));
-    refresh();
-  };
+async function show(job, { total, formats }) {
+  if (job?.id !== shown?.id) {
+    for (const card of [items, failures]) card.reset();
+    say($("action-error"), "");
+  }
+  shown = job;
+  $("welcome").hidden = Boolean(total || chosenId());
+  $("layout").hidden = !$("welcome").hidden;
+  $("missing").hidden = Boolean(job);
+  $("job").hidden = !job;
+  if (!job) return;
+  drawJob(job);
+  drawCharts(job);
+  await Promise.all([items.refresh(job, formats, job.total), failures.refresh(job, formats)]);
 }
 
-function requestFrom(form) {
-  const { urls, fields, trapper, ...numbers } = Object.fromEntries(new FormData(form));
-  const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
-  const field = (line) => {
-    const [, name, css] = line.match(/^(.+?)\s*=\s*(.*)$/) ?? [];
-    if (!name) throw new Error(`fields: write "${line}" as name=CSS`);
-    return [name, css];
+function drawTrouble(error) {
+  const isStale = Boolean(error && answeredAt);
+  const age = isStale ? ` What you see is stale: it is from ${answeredAt.toLocaleTimeString()}.` : "";
+  say($("trouble"), error ? sentence(error.message) + age : "");
+  document.body.classList.toggle("stale", isStale);
+}
+
+function command(button, method, suffix, { question, then } = {}) {
+  const carryOut = async (job) => {
+    if (question && !confirm(question(job))) return;
+    say($("action-error"), "");
+    await send(method, `crawls/${job.id}${suffix}`).then(then, (error) => say($("action-error"), sentence(error.message)));
+    await refresh();
   };
-  const given = Object.entries(numbers).filter(([, value]) => value);
-  return {
-    trapper: trapper.trim() || null,
-    urls: lines(urls),
-    fields: Object.fromEntries(lines(fields).map(field)),
-    ...Object.fromEntries(given.map(([name, value]) => [name, Number(value)])),
-  };
+  // The next button takes this one's place, where it must not get the second of two clicks.
+  $(button).onclick = () => once($("actions"), () => Promise.all([carryOut(shown), sleep(DOUBLE_CLICK_MS)]));
+}
+
+function leaveRemovedJob(job) {
+  if (chosenId() === job.id) history.replaceState(null, "", location.pathname);
+  $("new").focus();
 }
 
 command("pause", "POST", "/pause");
 command("resume", "POST", "/resume");
-command("cancel", "DELETE", "", (job) => `Cancel ${job.name} for good? Its items are kept.`);
-command("remove", "DELETE", "?remove=true", (job) => `Delete ${job.name} and its items?`);
+command("retry", "POST", "/retry");
+command("cancel", "DELETE", "", { question: (job) => `Cancel ${job.name} for good? Its items are kept.` });
+command("remove", "DELETE", "?remove=true", { question: (job) => `Delete ${job.name} and its items?`, then: leaveRemovedJob });
 
-$("new").onclick = () => $("dialog").showModal();
-$("close").onclick = () => $("dialog").close();
-$("form").onsubmit = async (event) => {
-  event.preventDefault();
-  try {
-    location.hash = (await call("POST", "crawls", requestFrom($("form")))).id;
-    say("refusal", "");
-    $("dialog").close();
-  } catch (error) {
-    say("refusal", error.message);
-  }
-};
+setUpForm((job) => {
+  jobPager.reset();
+  location.hash = job.id;
+});
+$("skip").onclick = () => $("main").focus();
 addEventListener("hashchange", refresh);
 
 for (;;) {
   await refresh();
-  await new Promise((resolve) => setTimeout(resolve, 1000));
+  await sleep(1000);
 }

@@ -67,7 +67,7 @@ class Broken(Numbers):
 
 
 class Exits(Numbers):
-    def parse(self, response):
+    def start_requests(self):
         sys.exit("enough")
 
 
