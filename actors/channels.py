@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain, count
 from typing import Generic, TypeVar, cast
 
@@ -46,28 +46,69 @@ def drain(channel: Receiver[T]) -> Iterator[T]:
             yield channel.receive_nowait()
 
 
-async def serve(channel: Receiver[T], handle: Callable[[T], Awaitable[None]], most: int) -> None:
+class Places:
+    """How many messages `serve` may handle at once."""
+
+    def __init__(self, count: int) -> None:
+        self._free = count
+        self._freed: anyio.Event | None = None
+
+    @property
+    def are_overdrawn(self) -> bool:
+        """Whether handlers that had lent their places have come back to find none."""
+        return self._free < 0
+
+    async def take(self) -> None:
+        """Wait for one. Only one task may."""
+        while self._free <= 0:
+            self._freed = anyio.Event()
+            await self._freed.wait()
+        self._free -= 1
+
+    def take_now(self) -> None:
+        """Take one even if none is free."""
+        self._free -= 1
+
+    def give_back(self) -> None:
+        """The reverse of `take`."""
+        self._free += 1
+        if self._freed:
+            self._freed.set()
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        """Let another have a handler's place during a long wait, after which it goes on at once."""
+        self.give_back()
+        try:
+            yield
+        finally:
+            self.take_now()
+
+
+async def serve(
+    channel: Receiver[T], handle: Callable[[T], Awaitable[None]], most: int | Places
+) -> None:
     """Handle messages until the channel is closed, up to `most` at once.
 
     A worker takes message after message, so others are needed only while `handle` waits. That
     spares most messages a task switch.
     """
-    slots = anyio.Semaphore(most, fast_acquire=True)
+    places = Places(most) if isinstance(most, int) else most
 
     async def work(first: T) -> None:
         turn_ends = time.monotonic() + TURN_SECONDS
         for message in chain([first], drain(channel)):
             await handle(message)
-            if time.monotonic() > turn_ends:
+            if time.monotonic() > turn_ends or places.are_overdrawn:
                 break
-        slots.release()
+        places.give_back()
 
     async with nursery() as workers:
-        await slots.acquire()
+        await places.take()
         async for first in channel:
             workers.start_soon(work, first)
             del first  # it may be a large page, and the next may be long in coming
-            await slots.acquire()
+            await places.take()
 
 
 @attrs.frozen

@@ -3,21 +3,26 @@
 Each lease gets exactly one result. A fetcher decides nothing, and never waits for a reply.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import anyio
 import attrs
+from cachetools import LRUCache
 
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Receiver, drain
 from chaser_trio.actors.outgoing import http_request, url_to_send
 from chaser_trio.config import CrawlConfig
+from chaser_trio.downloads.part import Hash, Part
+from chaser_trio.downloads.transfer import Transfer
 from chaser_trio.errors import Retry, Skip
 from chaser_trio.frontier.lifecycle import Result
-from chaser_trio.net.transport import Expired, HttpResponse, Transport
+from chaser_trio.net.timer import Timer
+from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.outcome import Attempt
 from chaser_trio.policy.retry import retry_after
@@ -33,17 +38,31 @@ async def run_fetcher(
     config: CrawlConfig,
     transport: Transport,
     frontier: Address[m.ToFrontier],
-    leases: Receiver[m.Lease],
+    leases: Receiver[m.Lease | m.Recall],
 ) -> None:
     """End once `leases` is closed and all have their results. Always closes the transport."""
+    downloads = _Downloads(LRUCache(config.settings.host_concurrency))
     try:
         async with nursery() as group:
             async for first in leases:
-                for lease in (first, *drain(leases)):
-                    group.start_soon(_Fetch(config, transport, frontier, lease).run)
+                for message in (first, *drain(leases)):
+                    if isinstance(message, m.Lease):
+                        group.start_soon(
+                            _Fetch(config, transport, frontier, message, downloads).run
+                        )
+                    elif scope := downloads.scopes.get(message.key):
+                        scope.cancel()
     finally:
         with cleanup_scope():
             await transport.aclose()
+
+
+@attrs.frozen
+class _Downloads:
+    """What a fetcher keeps of the downloads that it has, or may get back."""
+
+    hashes: MutableMapping[str, Hash]
+    scopes: dict[str, anyio.CancelScope] = attrs.Factory(dict)  # by their requests' keys
 
 
 class _HookError(Exception):
@@ -51,16 +70,21 @@ class _HookError(Exception):
 
 
 class _Fetch:
+    _timer: Timer
+
     def __init__(
         self,
         config: CrawlConfig,
         transport: Transport,
         frontier: Address[m.ToFrontier],
         lease: m.Lease,
+        downloads: _Downloads,
     ) -> None:
         self._config, self._transport, self._frontier = config, transport, frontier
         self._lease, self._queued = lease, lease.queued
         self._request = lease.queued.request()
+        self._downloads = downloads
+        self._kept = self._unreported = 0
         self._sent_at: float | None = None
         self._attempt = Attempt()
         self._received: HttpResponse | None = None
@@ -76,6 +100,8 @@ class _Fetch:
             self._attempt = attrs.evolve(self._attempt, expired=True)
         except _HookError as raised:
             error = raised.__cause__
+        if self._unreported:
+            await self._on_receiving(self._unreported)
         result = Result(
             queued=self._queued,
             request=self._request,
@@ -99,35 +125,68 @@ class _Fetch:
         has_moved = urls.origin_of(self._request.url) != urls.origin_of(lease.queued.url)
         if has_moved or config.clock() > lease.send_by:
             return
-        self._response = await self._exchange()
+        if not self._queued.state.part:
+            self._response = await self._exchange()
+        else:
+            self._response = await self._exchange_unless_recalled()
+        if not self._response:
+            return
         for hook in config.after_response if self._queued.kind.is_users else ():
             self._response = await self._apply(hook, self._response)
+
+    async def _exchange_unless_recalled(self) -> Response | None:
+        scopes, key = self._downloads.scopes, self._queued.key
+        try:
+            with anyio.CancelScope() as scopes[key]:
+                return await self._exchange()
+        finally:
+            del scopes[key]
+        return None
 
     async def _exchange(self) -> Response:
         config, lease, request = self._config, self._lease, self._request
         started, timeout = config.clock(), config.settings.timeout
         check = partial(self._check_session, started) if self._may_expire else None
-        outgoing = http_request(config, lease, request, on_sent=self._on_sent, check=check)
+        timer = self._timer = Timer(None if request.use_browser else timeout)
+        outgoing = http_request(
+            config, lease, request, on_sent=self._on_sent, check=check, untimed=timer.paused
+        )
+        send = self._download if self._queued.state.part else self._transport.send
         try:
-            with anyio.move_on_after(None if request.use_browser else timeout):
-                self._received = await self._transport.send(outgoing)
+            with timer.running():
+                self._received = await send(outgoing)
             if self._received is None:
                 detail = f"no whole answer within {timeout:g} s"
+                detail = f"nothing came for {timeout:g} s" if self._queued.state.part else detail
                 raise FetchError(Fault.TIMEOUT, detail, unsent=self._sent_at is None)
         except FetchError as error:
-            took, fault = config.clock() - started, error.fault
             self._attempt = Attempt(
-                sent_at=self._sent_at, took=took, fault=fault, unsent=error.unsent
+                sent_at=self._sent_at,
+                took=timer.latency,
+                fault=error.fault,
+                unsent=error.unsent,
+                kept=self._kept,
             )
             raise
         return self._read(self._received, started)
+
+    async def _download(self, outgoing: HttpRequest) -> HttpResponse:
+        part, hashes = Part(Path(self._queued.state.part)), self._downloads.hashes
+        transfer = Transfer(self._config.settings, part, self._timer, hashes, self._on_receiving)
+        try:
+            return await transfer.send(self._transport, outgoing)
+        finally:
+            self._kept, self._unreported = transfer.kept, transfer.unreported
+
+    async def _on_receiving(self, count: int) -> None:
+        await self._frontier.send(m.Receiving(self._queued, count, self._config.clock()))
 
     def _read(self, received: HttpResponse, started: float) -> Response:
         queued, status, now = self._queued, received.status, self._config.clock()
         elapsed = now - started
         self._attempt = Attempt(
             sent_at=self._sent_at,
-            took=elapsed - (0 if received.from_cache else received.rendering),
+            took=self._timer.latency - (0 if received.from_cache else received.rendering),
             status=status,
             retry_after=retry_after(received.headers, now) if status >= 400 else None,
             size=len(received.body),

@@ -1,7 +1,7 @@
 """The frontier's live fetchers, one for each host that it is working on or lately worked on.
 
-A fetcher's channel holds `host_concurrency` leases, the most that are ever out, so handing one over
-never waits.
+A fetcher's channel holds `host_concurrency` leases, the most that are ever out, and one recall, so
+handing one over never waits.
 """
 
 from collections import OrderedDict
@@ -14,17 +14,18 @@ import attrs
 from anyio.abc import TaskGroup
 
 from chaser_trio.actors.channels import Receiver, Sender
-from chaser_trio.actors.messages import Lease
+from chaser_trio.actors.messages import Lease, Recall
 from chaser_trio.config import CrawlConfig
+from chaser_trio.frontier.queued import QueuedRequest
 
-RunFetcher = Callable[[Receiver[Lease]], Coroutine[None, None, None]]
+RunFetcher = Callable[[Receiver[Lease | Recall]], Coroutine[None, None, None]]
 
 EXPECTED_SECONDS = 5  # for a page to be parsed, and its links to come back
 
 
 @attrs.define
 class _Fetcher:
-    leases: Sender[Lease]
+    leases: Sender[Lease | Recall]
     busy: int = 0
     connections: int = 0  # a fetcher keeps no more than it has needed at once
 
@@ -69,6 +70,12 @@ class FetcherPool:
             gap = self._config.politeness.gap(lease.throttle)
             self._idle[host] = self._config.clock() + gap + EXPECTED_SECONDS
 
+    def recall(self, queued: QueuedRequest) -> None:
+        """Have a download cut short, if the channel is empty; or else at its next report."""
+        fetcher = self._fetchers.get(queued.host)
+        if fetcher and not fetcher.leases.statistics().current_buffer_used:
+            fetcher.leases.send_nowait(Recall(queued.key))
+
     def expected_hosts(self, most: int) -> int:
         """How many hosts have just gone idle, and so may soon have another request due."""
         now, latest = self._config.clock(), islice(reversed(self._idle.values()), most)
@@ -80,8 +87,8 @@ class FetcherPool:
             scope.cancel()
 
     def _start(self, host: str) -> _Fetcher:
-        sender, leases = anyio.create_memory_object_stream[Lease](
-            self._config.settings.host_concurrency
+        sender, leases = anyio.create_memory_object_stream[Lease | Recall](
+            self._config.settings.host_concurrency + 1
         )
         scope = anyio.CancelScope()
         self._scopes.add(scope)
@@ -89,7 +96,7 @@ class FetcherPool:
         fetcher = self._fetchers[host] = _Fetcher(sender)
         return fetcher
 
-    async def _run(self, scope: anyio.CancelScope, leases: Receiver[Lease]) -> None:
+    async def _run(self, scope: anyio.CancelScope, leases: Receiver[Lease | Recall]) -> None:
         with leases, scope:
             await self._run_fetcher(leases)
         self._scopes.remove(scope)

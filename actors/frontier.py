@@ -13,6 +13,7 @@ import anyio.lowlevel
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Asked, Inbox, Sender
 from chaser_trio.actors.cookie_store import CookieStore
+from chaser_trio.actors.downloads import Downloads, opened_downloads
 from chaser_trio.actors.fetcher_pool import FetcherPool, RunFetcher
 from chaser_trio.actors.robots_cache import RobotsCache
 from chaser_trio.actors.sessions import Sessions
@@ -30,6 +31,8 @@ from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.runtime import nursery
 from chaser_trio.state.store import ITEMS, FrontierStore, LeaseBatch, Progress, Saved
 
+_FINISHED = ("finished", "already_finished")
+
 
 async def run_frontier(
     config: CrawlConfig,
@@ -43,10 +46,12 @@ async def run_frontier(
 ) -> list[Cookie]:
     """Close `pages` when the crawl is over, and return its cookies after the last checkpoint."""
     with pages, stats:
-        async with nursery() as group:
+        async with opened_downloads(config, saved, inbox) as downloads, nursery() as group:
             with FetcherPool(config, group, fetcher) as fetchers:
                 hosts = Hosts(config, proxies)
-                await _Frontier(config, store, saved, hosts, fetchers, inbox, pages, stats).run()
+                await _Frontier(
+                    config, store, saved, hosts, fetchers, downloads, inbox, pages, stats
+                ).run()
         return await store.cookies()
 
 
@@ -58,6 +63,7 @@ class _Frontier:
         saved: Saved,
         hosts: Hosts,
         fetchers: FetcherPool,
+        downloads: Downloads,
         inbox: Inbox[m.ToFrontier],
         pages: Sender[m.Page],
         stats: Sender[m.Events],
@@ -67,7 +73,7 @@ class _Frontier:
         self._inbox, self._pages, self._stats = inbox, pages, stats
         self._admission, self._budget = Admission(config), Budget(config)
         self._robots, self._cookies = RobotsCache(config, store), CookieStore(config, store)
-        self._waiters = Waiters(inbox, saved.worker)
+        self._waiters, self._downloads = Waiters(inbox, saved.worker), downloads
         self._sessions = Sessions(config, store, inbox)
         self._events: list[m.Event] = []
         self._seeds_waiting: int | None = None  # the number of their question
@@ -88,6 +94,7 @@ class _Frontier:
             for message in messages:
                 await self._handle(message)
             await self._commit_when_quiet(changed=bool(messages))
+        self._downloads.crawl_has_finished = self._budget.finish_reason in _FINISHED
         self._report(await self._dispatch())
         await self._stats.send(self._events)  # the crawl is over, so this wait is harmless
 
@@ -131,7 +138,7 @@ class _Frontier:
             throttle=throttle,
             robots=robots,
             session=self._sessions.state_of(queued),
-            is_abandoned=self._waiters.has_left(queued),
+            is_abandoned=self._waiters.has_left(queued) or self._downloads.is_unwanted(queued),
             delay_changed=changed,
         )
         step = await self._choose(lifecycle.when_due(self._config, due))
@@ -199,7 +206,7 @@ class _Frontier:
             case lifecycle.Deliver(queued, outcome) if queued.kind.is_awaited:
                 store.finish(queued, outcome)
                 self._waiters.answer(m.Page.of(step))
-                self._events += [] if queued.kind is kinds.LOGIN else [m.Answered(outcome)]
+                self._events += [m.Answered(outcome)] if queued.kind is kinds.FETCH else []
             case lifecycle.Deliver():
                 self._deliver(step)
             case lifecycle.Requeue(queued, wait):
@@ -248,6 +255,14 @@ class _Frontier:
                 self._seeds_waiting = number
             case Asked(number, m.Fetch(queued)):
                 self._store.admit_awaited(self._waiters.add(number, queued))
+            case Asked(number, m.Download() as download):
+                self._downloads.start(number, download)
+            case m.Receiving(queued):
+                self._events.append(message)
+                if self._downloads.is_unwanted(queued) and not self._abandoned:
+                    self._fetchers.recall(queued)
+            case m.FileEnded():
+                self._events.append(message)
             case Asked(number, m.NextLogin(trapper)):
                 self._sessions.await_turn(number, trapper)
             case m.LoggedIn():
@@ -272,6 +287,11 @@ class _Frontier:
                 if not left:
                     self._finish("max_items")
                 return taken
+            case m.FindFile(key):
+                return await store.record("file", key)
+            case m.RecordFile(key, owner, record):
+                store.put_record("file", key, record)
+                store.settle_claims(owner)
             case m.Checkpoint(progress):
                 await self._commit(progress)
             case m.Add(queued) if not self._budget.finish_reason:
@@ -306,6 +326,7 @@ class _Frontier:
             self._pages.close()
         if budget.is_stopping:
             self._waiters.turn_away()
+            self._downloads.turn_away()
 
     def _finish(self, reason: str, *, abandon_fetches: bool = False) -> None:
         self._budget.finish(reason)
@@ -317,6 +338,7 @@ class _Frontier:
 
     async def _commit(self, progress: Progress | None) -> None:
         await self._store.commit(progress)
+        await self._downloads.committed()
         self._pages_uncommitted, self._commit_at = False, math.inf
         self._closed = bool(progress and progress.last)
 

@@ -13,7 +13,7 @@ from chaser_trio.actors.channels import Asked, Question
 from chaser_trio.frontier.admission import Found
 from chaser_trio.frontier.lifecycle import Deliver, Result
 from chaser_trio.frontier.queued import QueuedRequest
-from chaser_trio.item import ItemLike
+from chaser_trio.item import File, ItemLike
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
@@ -22,6 +22,7 @@ from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.request import Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.state.store import Progress, Selection
+from chaser_trio.storable import JsonValue
 
 # A page's way
 
@@ -225,6 +226,58 @@ class ItemQuota(Question[int]):
     count: int
 
 
+# A download's way
+
+
+@attrs.frozen
+class Download(Question[File | Page | None]):
+    """Parser to frontier. Answered with the file, with the failure, or None if the crawl stops."""
+
+    queued: QueuedRequest
+    key: str  # downloads with one key share a file
+    name: str | None
+
+
+@attrs.frozen
+class FindFile(Question[JsonValue]):
+    """What did `RecordFile` leave under this key?"""
+
+    key: str
+
+
+@attrs.frozen
+class Receiving:
+    """Fetcher to frontier, and on to stats: so many more bytes of a file have come."""
+
+    queued: QueuedRequest
+    count: int
+    at: float
+
+
+@attrs.frozen
+class Recall:
+    """Frontier to fetcher: nobody waits for this download any more, so cut it short."""
+
+    key: str
+
+
+@attrs.frozen
+class RecordFile(Question[None]):
+    """Keep this record of a finished file, and the claim that `owner` has to its name."""
+
+    key: str
+    owner: str
+    record: str
+
+
+@attrs.frozen
+class FileEnded:
+    """To the frontier, and on to stats."""
+
+    url: str
+    outcome: Outcome
+
+
 # From outside
 
 
@@ -267,7 +320,18 @@ class WakeUp:
 
 
 ToFrontier = (
-    Fetched | PageDone | Sent | Seeded | LoggedIn | Discovered | Pause | Stop | WakeUp | Asked
+    Fetched
+    | PageDone
+    | Sent
+    | Seeded
+    | LoggedIn
+    | Discovered
+    | Pause
+    | Stop
+    | WakeUp
+    | Asked
+    | Receiving
+    | FileEnded
 )
 
 # To stats
@@ -327,5 +391,5 @@ class Gauges:
     finish_reason: str | None = None
 
 
-Event = Tried | Ended | Answered | Skipped | Written | Gauges
+Event = Tried | Ended | Answered | Receiving | FileEnded | Skipped | Written | Gauges
 Events = list[Event]

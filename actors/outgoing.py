@@ -1,6 +1,7 @@
 """From a leased request to what goes out: its headers, its limits, and which bodies to read."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
 from functools import partial
 
@@ -24,6 +25,7 @@ def http_request(
     *,
     on_sent: Callable[[], Awaitable[None]],
     check: Callable[[HttpResponse], Awaitable[None]] | None,
+    untimed: Callable[[], AbstractContextManager[None]],
 ) -> HttpRequest:
     """What the transport is to send for `request`, which is the leased one as the hooks left it."""
     queued = lease.queued
@@ -39,6 +41,7 @@ def http_request(
         truncate=kind.cut_body_at is not None,
         wants_body=partial(_wants_body, config, queued, request),
         on_sent=on_sent,
+        untimed=untimed,
         fresh_for=config.robots.ttl if kind is kinds.ROBOTS and not lease.throttle.parked else 0,
         is_retry=state.attempts > 0 or state.has_expired,
         is_cached=kind.is_cached,
@@ -57,7 +60,8 @@ def url_to_send(request: Request) -> str:
 def _headers(config: CrawlConfig, lease: Lease, request: Request) -> Headers:
     """Credentials from the settings, the seed or a login go to the seed's origin alone."""
     queued, cookies = lease.queued, lease.cookie_header
-    fields = [("User-Agent", config.user_agent(queued.host)), ("Accept", _ACCEPT)]
+    accept = "*/*" if queued.kind is kinds.DOWNLOAD else _ACCEPT
+    fields = [("User-Agent", config.user_agent(queued.host)), ("Accept", accept)]
     if queued.parent and queued.parent.startswith(urls.origin_of(request.url) + "/"):
         fields.append(("Referer", url_of(queued.parent)))
     headers = Headers(fields)

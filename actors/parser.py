@@ -16,7 +16,8 @@ from pydantic import BaseModel, ValidationError
 
 from chaser_trio import storable
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Address, Receiver, Sender, drain, send, serve
+from chaser_trio.actors.channels import Address, Places, Receiver, Sender, drain, send, serve
+from chaser_trio.actors.file_requester import FileRequester
 from chaser_trio.actors.login import keep_logged_in
 from chaser_trio.actors.requester import ParserContext, Requester, SharedAnswers
 from chaser_trio.actors.stopwatch import Stopwatch
@@ -81,9 +82,11 @@ class Parser:
         frontier: Address[m.ToFrontier],
         *,
         keep_responses: bool,
+        places: int | None = None,
     ) -> None:
         self.config, self.frontier, self.keep_responses = config, frontier, keep_responses
         self.watchdog, self.shared = Watchdog(config), SharedAnswers()
+        self.places = Places(places or config.settings.concurrency)
         self.contexts = [
             ParserContext(config, frontier, self.shared, *each) for each in enumerate(drivers)
         ]
@@ -94,7 +97,7 @@ class Parser:
             return None
         context = self.contexts[page.queued.trapper]
         with self.watchdog.watch("callback", page.queued.url) as watch:
-            requester = Requester(context, page, watch)
+            requester = FileRequester(context, page, watch, self.places)
             with requester.running():
                 result = await _Parse(context, page).run(self.keep_responses, requester)
         return None if watch.was_ended or requester.was_stopped else result
@@ -110,7 +113,8 @@ async def run_parser(
     pool: "ParserPool | None" = None,
 ) -> None:
     """End, and close `parsed`, once `pages` is closed. With a `pool`, callbacks run there."""
-    parser = Parser(config, drivers, frontier, keep_responses=keep_responses)
+    places = pool.capacity if pool else None
+    parser = Parser(config, drivers, frontier, keep_responses=keep_responses, places=places)
 
     async def parse(page: m.Page) -> None:
         if result := await (pool or parser).parse(page):
@@ -125,7 +129,7 @@ async def run_parser(
             background.start_soon(parser.watchdog.warn_of_slow_calls)
             if pool:
                 background.start_soon(pool.run, parser)
-            await serve(pages, parse, pool.capacity if pool else config.settings.concurrency)
+            await serve(pages, parse, parser.places)
             background.cancel_scope.cancel()
 
 
@@ -138,7 +142,7 @@ async def feed_seeds(contexts: Sequence[ParserContext], frontier: Address[m.ToFr
         async def accept(seed: object) -> None:
             await send(seeds, queued_seed(config, index, driver, keys, seed))
 
-        requester = Requester(context)
+        requester = FileRequester(context)
         with seeds:
             with requester.running(), no_stray_cancellation():
                 await feed(driver.trapper.start_requests(), accept)

@@ -13,12 +13,13 @@ from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Latest, Receiver, drain
 from chaser_trio.config import CrawlConfig
 from chaser_trio.policy.faults import Fault
-from chaser_trio.policy.outcome import CALLBACK_ERROR
+from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome
 from chaser_trio.runtime import call, nursery
 from chaser_trio.stats import BUSIEST_HOSTS, LATENCY_BUCKETS, RECENT_FAILURES, Stats
 
 COUNTED_HOSTS = 2_000
 LATENCIES = 1_000
+RATE_SECONDS = 3
 
 Key = TypeVar("Key")
 
@@ -39,6 +40,8 @@ class Counters:
     failed: dict[str, int] = attrs.Factory(dict)
     skipped: dict[str, int] = attrs.Factory(dict)
     fetches_failed: dict[str, int] = attrs.Factory(dict)
+    files_failed: dict[str, int] = attrs.Factory(dict)
+    received: deque[tuple[float, int]] = attrs.Factory(deque)  # lately: when, and bytes of files
     hosts: dict[str, int] = attrs.Factory(dict)
     failures: deque[tuple[str, str]] = attrs.Factory(lambda: deque(maxlen=RECENT_FAILURES))
     latencies: deque[float] = attrs.Factory(lambda: deque(maxlen=LATENCIES))
@@ -62,6 +65,13 @@ class Counters:
                 _add(self.counts, "fetches_ok")
             case m.Answered(outcome):
                 _add(self.fetches_failed, outcome.reason)
+            case m.Receiving():
+                self._receiving(event)
+            case m.FileEnded(_, outcome) if outcome.state == "done":
+                _add(self.counts, "files_ok")
+            case m.FileEnded(url, outcome):
+                _add(self.files_failed, outcome.reason)
+                self._note_failure(url, outcome)
             case m.Written():
                 _add(self.counts, "items_scraped", event.scraped)
                 _add(self.counts, "items_dropped", event.dropped)
@@ -103,8 +113,24 @@ class Counters:
             _add(self.failed, outcome.reason)
             _add(self.counts, "requests_failed")
             _add(self.counts, "callback_errors", outcome.reason == CALLBACK_ERROR)
-            cause = f"{outcome.reason}: {outcome.detail}" if outcome.detail else outcome.reason
-            self.failures.append((event.url, cause))
+            self._note_failure(event.url, outcome)
+
+    def _note_failure(self, url: str, outcome: Outcome) -> None:
+        cause = f"{outcome.reason}: {outcome.detail}" if outcome.detail else outcome.reason
+        self.failures.append((url, cause))
+
+    def _receiving(self, event: m.Receiving) -> None:
+        _add(self.counts, "bytes_downloaded", event.count)
+        _add(self.counts, "file_bytes", event.count)
+        self.received.append((event.at, event.count))
+        while self.received[0][0] < event.at - RATE_SECONDS:
+            self.received.popleft()
+
+    def _file_rate(self, now: float) -> float:
+        recent = sum(count for at, count in self.received if at > now - RATE_SECONDS)
+        return (
+            recent / min(RATE_SECONDS, now - self.started) if recent and now > self.started else 0
+        )
 
     def snapshot(self, now: float) -> Stats:
         """The public form."""
@@ -117,6 +143,8 @@ class Counters:
             failed=dict(self.failed),
             skipped={reason: count for reason, count in self.skipped.items() if count > 0},
             fetches_failed=dict(self.fetches_failed),
+            files_failed=dict(self.files_failed),
+            file_bytes_per_second=0 if reason else self._file_rate(now),
             recent_failures=tuple(self.failures),
             busiest_hosts=dict(Counter(self.hosts).most_common(BUSIEST_HOSTS)),
             empty_fields=self.empty_fields,

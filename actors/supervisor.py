@@ -149,7 +149,7 @@ class Supervisor:
     ) -> None:
         config, actors = self.config, self._actors
 
-        async def fetcher(leases: Receiver[m.Lease]) -> None:
+        async def fetcher(leases: Receiver[m.Lease | m.Recall]) -> None:
             await actors.fetcher(config, network.transport(), self.frontier, leases)
 
         self.cookies = await actors.frontier(

@@ -26,6 +26,7 @@ from .extract.reading.sections import Section as Section
 from .extract.selector import Selector as Selector
 from .extract.selector import SelectorList as SelectorList
 from .headers import Headers as Headers
+from .item import File as File
 from .item import Item as Item
 from .net.browser.pool import BrowserPool as BrowserPool
 from .pipeline.filters import DuplicateFilter as DuplicateFilter

@@ -20,11 +20,15 @@ HINTS = {
 
 def left_out(stats: Stats) -> str | None:
     """All failures and skips by reason, if a URL failed or was skipped unexpectedly."""
-    if not stats.failed and stats.skipped.keys() <= _EXPECTED_SKIPS:
+    if not (stats.failed or stats.files_failed) and stats.skipped.keys() <= _EXPECTED_SKIPS:
         return None
     counts = "; ".join(
-        f"{counted(sum(tally.values()), 'URL')} {outcome}: {by_reason(tally)}"
-        for outcome, tally in (("failed", stats.failed), ("skipped", stats.skipped))
+        f"{counted(sum(tally.values()), noun)} {outcome}: {by_reason(tally)}"
+        for noun, outcome, tally in (
+            ("URL", "failed", stats.failed),
+            ("file", "failed", stats.files_failed),
+            ("URL", "skipped", stats.skipped),
+        )
         if tally
     )
     return ". ".join([counts, *hints(stats)])
@@ -43,7 +47,7 @@ def nothing_fetched(stats: Stats) -> str | None:
         cause = ": ".join(stats.recent_failures[0])
     elif stats.skipped:
         cause = f"all was skipped: {by_reason(stats.skipped)}"
-    elif stats.fetches_ok:
+    elif stats.fetches_ok or stats.files_ok:
         return None  # start_requests did all the work
     else:
         cause = "there is no URL to start from"

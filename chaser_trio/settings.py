@@ -52,12 +52,19 @@ class Settings(BaseModel):
     verify: bool | Path = Field(
         default=True, union_mode="left_to_right", description="Verify TLS, or name a CA file."
     )
-    timeout: Seconds = Field(default=30, description="Seconds for a whole request, body included.")
+    timeout: Seconds = Field(
+        default=30, description="Seconds for a whole request, or of silence in a download."
+    )
     max_retries: int = Field(default=3, ge=0, description="Further tries after a passing failure.")
     follow_redirects: bool = Field(default=True, description="Follow redirects.")
     max_redirects: int = Field(default=20, ge=0, description="Hops in one chain of redirects.")
     max_body_bytes: Count = Field(
         default=64 << 20, description="Largest body, after decompression."
+    )
+    files_dir: Path = Field(default=Path("files"), description="Save downloads in this folder.")
+    max_file_bytes: Count = Field(default=16 << 30, description="Largest download.")
+    max_bytes_per_second: Count | None = Field(
+        default=None, description="Read pages and files no faster than this, all together."
     )
     max_pages: Count | None = Field(default=None, description="Stop this run after so many pages.")
     max_items: Count | None = Field(default=None, description="Stop this run after so many items.")
@@ -103,7 +110,7 @@ class Settings(BaseModel):
     def _path_as_text(cls, value: object) -> object:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
-    @field_validator("cache_dir", "browser_path", "verify")
+    @field_validator("cache_dir", "files_dir", "browser_path", "verify")
     @classmethod
     def _expand_home(cls, value: object) -> object:
         return value.expanduser() if isinstance(value, Path) else value
@@ -143,6 +150,9 @@ class SettingsButBrowser(TypedDict, total=False):
     follow_redirects: bool
     max_redirects: int
     max_body_bytes: int
+    files_dir: str | Path
+    max_file_bytes: int
+    max_bytes_per_second: int | None
     max_pages: int | None
     max_items: int | None
     max_seconds: float | None

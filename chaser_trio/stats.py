@@ -11,8 +11,22 @@ LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 
 RECENT_FAILURES = 20
 BUSIEST_HOSTS = 10
 
-_GAUGES = ("pending", "in_flight", "latency_p50", "latency_p95", "latency_p99")
-_TALLIES = ("errors_by_status", "failed", "skipped", "fetches_failed", "busiest_hosts")
+_GAUGES = (
+    "pending",
+    "in_flight",
+    "file_bytes_per_second",
+    "latency_p50",
+    "latency_p95",
+    "latency_p99",
+)
+_TALLIES = (
+    "errors_by_status",
+    "failed",
+    "skipped",
+    "fetches_failed",
+    "files_failed",
+    "busiest_hosts",
+)
 
 
 @attrs.frozen(kw_only=True)
@@ -55,6 +69,14 @@ class Stats:
     """Requests that your code waited for, and that brought a response. They are not pages."""
     fetches_failed: Mapping[str, int] = attrs.field(factory=dict)
     """Those that did not, by reason."""
+    files_ok: int = 0
+    """Downloads that brought a file, or found it unchanged."""
+    files_failed: Mapping[str, int] = attrs.field(factory=dict)
+    """Those that did not, by reason."""
+    file_bytes: int = 0
+    """The part of `bytes_downloaded` that went to files, finished or not."""
+    file_bytes_per_second: float = 0.0
+    """How fast that has grown in the last three seconds."""
     recent_failures: tuple[tuple[str, str], ...] = ()
     """URL and cause, the latest last."""
     busiest_hosts: Mapping[str, int] = attrs.field(factory=dict)
@@ -111,12 +133,14 @@ class Stats:
             "pending": self.pending,
             "from the cache": self.cache_hits,
             "fetched for callbacks": self.fetches_ok,
+            "files": self.files_ok and f"{self.files_ok:,} ({in_bytes(self.file_bytes)} received)",
             "retries": self.retries,
             "duplicate requests": self.duplicates,
             "items dropped": self.items_dropped,
             "stage errors": self.stage_errors,
             "failed": by_reason(self.failed),
             "failed for callbacks": by_reason(self.fetches_failed),
+            "failed files": by_reason(self.files_failed),
             "skipped": by_reason(self.skipped),
             "empty in every item (a stale selector?)": ", ".join(self.empty_fields),
         }
@@ -143,6 +167,14 @@ def combined(earlier: Stats, later: Stats) -> Stats:
 def counted(number: int, noun: str) -> str:
     """Like `1 page` or `1,200 pages`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def in_bytes(count: float) -> str:
+    """Like `512 B` or `1.5 GB`."""
+    for unit, size in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= size:
+            return f"{count / size:,.1f} {unit}"
+    return f"{count:.0f} B"
 
 
 def by_reason(counts: Mapping[str, int]) -> str:

@@ -85,6 +85,10 @@ class What:
     max_chars: Annotated[
         int | None, Parameter(metavar="N", help="Cut longer sections into pieces of this length.")
     ] = None
+    download: Annotated[
+        tuple[str, ...],
+        Parameter(metavar="CSS", help="Save the files that the matches link to or show."),
+    ] = ()
     wait_for: Annotated[
         str | None, Parameter(metavar="CSS", help="Render in a browser until this is there.")
     ] = None
@@ -143,6 +147,7 @@ def crawl(
         languages=_listed(what.language),
         drop_near_duplicates=what.drop_near_duplicates,
         markdown=markdown,
+        download=",".join(what.download) if what.download else None,
     )
     trapper.session = (login or LoginFlags()).session()
     if from_pipe and (workers or (is_shared(settings.frontier_db or "") and not settings.job_name)):

@@ -13,6 +13,7 @@ _GROUPS = {
     "State and cache": ("frontier_db", "retry_", "cache_", "checkpoint_", "job_name"),
     "Limits": ("max_pages", "max_items", "max_seconds", "max_depth", "trap_", "allow_private"),
     "Pace": ("concurrency", "host_", "download_", "obey_", "strategy", "stay_", "stats_"),
+    "Downloads": ("files_dir", "max_file_", "max_bytes_"),
     "Requests": ("",),
 }
 _SPELLINGS = {
@@ -26,6 +27,7 @@ _METAVARS = {
     "cookies": "NAME=VALUE",
     "proxy": "URL",
     "cache_dir": "FOLDER",
+    "files_dir": "FOLDER",
     "browser_path": "FILE",
     "user_agent": "TEXT",
     "job_name": "NAME",

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from chaser_trio.cli.terminal import printable
-from chaser_trio.stats import Stats, counted
+from chaser_trio.stats import Stats, counted, in_bytes
 
 LONG_WAIT_SECONDS = 2
 
@@ -39,13 +39,18 @@ def progress(read_stats: Callable[[], Stats]) -> Iterator[None]:
 
 
 def progress_line(stats: Stats) -> str:
+    errors = stats.requests_failed + stats.stage_errors + sum(stats.files_failed.values())
     parts = [
         counted(stats.requests_ok, "page"),
         counted(stats.items_scraped, "item"),
         f"{stats.requests_per_second:,.1f}/s",
         f"{stats.pending:,} pending",
-        counted(stats.requests_failed + stats.stage_errors, "error"),
+        counted(errors, "error"),
     ]
+    if stats.files_ok or stats.file_bytes:
+        files = f"{counted(stats.files_ok, 'file')}, {in_bytes(stats.file_bytes)}"
+        rate = stats.file_bytes_per_second
+        parts.insert(2, f"{files} at {in_bytes(rate)}/s" if rate else files)
     if (wait := stats.next_request_in or 0) >= LONG_WAIT_SECONDS:
         parts.append(f"waiting {wait:,.0f} s")
     return f"{timedelta(seconds=int(stats.elapsed))}  {', '.join(parts)}"

@@ -40,4 +40,7 @@ FETCH = Kind(name="fetch", is_page=False, is_users=True, waits_for_robots=True, 
 LOGIN = attrs.evolve(FETCH, name="login", needs_login=False, is_cached=False)
 """Delivered to the login that waits."""
 
-BY_NAME = {kind.name: kind for kind in (PAGE, ROBOTS, FETCH, LOGIN)}
+DOWNLOAD = attrs.evolve(FETCH, name="download", is_cached=False)
+"""Delivered to a file, and then to the callbacks that wait."""
+
+BY_NAME = {kind.name: kind for kind in (PAGE, ROBOTS, FETCH, LOGIN, DOWNLOAD)}

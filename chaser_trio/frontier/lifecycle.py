@@ -16,6 +16,7 @@
     in flight   a hook sent it to another origin         Redirect       ended; its hop is queued
     in flight   its lease expired before it was sent     Requeue        queued
     in flight   the process has no descriptor left       Requeue        queued
+    in flight   a download was cut after some progress   Requeue        queued
     in flight   a redirect                               Redirect       ended; its hop is queued
     in flight   a passing fault, with tries left         Requeue        queued, for later
     in flight   a redirect led to a page done before     Deliver        delivered, as a duplicate
@@ -38,7 +39,7 @@ from chaser_trio.frontier.robots import Robots
 from chaser_trio.frontier.session import SessionState
 from chaser_trio.policy import redirects
 from chaser_trio.policy.faults import Fault
-from chaser_trio.policy.outcome import Attempt, Outcome
+from chaser_trio.policy.outcome import CANCELLED, Attempt, Outcome
 from chaser_trio.policy.retry import MAX_RESENDS
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.request import Request
@@ -162,7 +163,7 @@ def when_due(config: CrawlConfig, due: Due) -> Step | Choice:
     """The next step of a queued request."""
     queued, robots, now = due.queued, due.robots, config.clock()
     if due.is_abandoned:
-        return Deliver(queued, Outcome("skipped", "cancelled"))
+        return Deliver(queued, CANCELLED)
     if due.throttle.down_until > now:
         return Deliver(queued, Outcome.of_dead_host(queued.host))
     if reason := _scope_refusal(config, queued):
@@ -200,6 +201,8 @@ def when_fetched(config: CrawlConfig, result: Result, blame: Blame) -> Step | Ch
         return Requeue(queued)
     if result.attempt.fault is Fault.DESCRIPTORS:
         return Requeue(queued, is_retry=True)
+    if result.attempt.kept:
+        return _resume(queued, result.attempt.kept)
     if response and not error and (step := _follow_redirect(config, result, response)):
         return step
     if _went_wrong(config, result) and (step := _try_again(config, result, blame)):
@@ -269,6 +272,13 @@ def _restart(queued: QueuedRequest) -> Step:
     if not queued.state.history:
         return Requeue(first)
     return Redirect(queued, Outcome("redirected", detail=first.url), first)
+
+
+def _resume(queued: QueuedRequest, kept: int) -> Requeue:
+    """At no cost. Getting further than ever also earns back the tries that were spent."""
+    if kept > queued.state.most_kept:
+        queued = queued.after(most_kept=kept, attempts=0, resends=0)
+    return Requeue(queued, is_retry=True)
 
 
 def _answered(result: Result) -> Result:

@@ -44,6 +44,8 @@ class AttemptState:
     first_details: str = ""  # then also the details of the request that began them
     has_expired: bool = False  # it is sent again, since its session had expired
     kind: str = kinds.PAGE.name
+    part: str = ""  # of a download: the file that takes its body
+    most_kept: int = 0  # and the most bytes that a try has left there
     robots_for: str | None = None  # it fetches this origin's robots.txt
 
 
@@ -53,6 +55,8 @@ class _StateChanges(TypedDict, total=False):
     attempts: int
     resends: int
     written: tuple[str, ...]
+    part: str
+    most_kept: int
     login: int | None
     first_details: str
 

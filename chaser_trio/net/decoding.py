@@ -24,6 +24,10 @@ _ZSTD_WINDOW_LOG = 23  # RFC 9659: 8 MiB
 class Decoder(Protocol):
     """Undoes one coding."""
 
+    @property
+    def has_ended(self) -> bool:
+        """Whether the input has come to its proper end."""
+
     def decode(self, data: bytes) -> Iterator[bytes]:
         """What the next bytes expand to. Raises `FetchError` if they are not of this coding."""
 
@@ -85,6 +89,10 @@ class _Members(Generic[Member]):
         self._count = 0
         self._start = b""  # too little as yet to tell what comes
         self._ignoring = self._has_output = False
+
+    @property
+    def has_ended(self) -> bool:
+        return self._member is None and self._count > 0
 
     def decode(self, data: bytes) -> Iterator[bytes]:
         while data and not self._ignoring:
@@ -209,6 +217,10 @@ class _Brotli:
         self._stream = self._new_stream()
         self._input = bytearray()  # its start, if there is more than can be replayed
         self._input_bytes = self._output_bytes = 0
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self._stream.is_finished())
 
     def decode(self, data: bytes) -> Iterator[bytes]:
         try:

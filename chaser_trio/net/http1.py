@@ -94,7 +94,7 @@ class Http1Connection:
     async def _read_length(self, body: Body, data: bytes, length: int) -> bool:
         left = length
         while True:
-            body.feed(data[:left])
+            await body.receive(data[:left])
             left -= len(data)
             if left <= 0 or not body.wanted:
                 return left == 0
@@ -106,15 +106,15 @@ class Http1Connection:
     async def _read_chunks(self, body: Body, data: bytes) -> bool:
         chunks = ChunkReader()
         while True:
-            body.feed(chunks.feed(data))
+            await body.receive(chunks.feed(data))
             if chunks.ended or not body.wanted:
                 return chunks.ended and not chunks.overran
             data = await self._more()
 
     async def _read_to_close(self, body: Body, data: bytes) -> bool:
-        body.feed(data)
+        await body.receive(data)
         while body.wanted and (data := await self.stream.receive()):
-            body.feed(data)
+            await body.receive(data)
         if not body.finish():
             raise FetchError(Fault.NETWORK, "the connection closed inside a compressed body")
         return False

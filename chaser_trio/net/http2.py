@@ -86,8 +86,9 @@ class Http2Connection:
     async def _read_body(self, exchange: Exchange, body: Body) -> None:
         while body.wanted:
             if exchange.pieces:
-                body.feed(self._state.take_data(exchange))
+                data = self._state.take_data(exchange)
                 self._write()
+                await body.receive(data)
             elif not (exchange.ended or exchange.error):
                 await self._wait(exchange, lambda: exchange.pieces or exchange.ended)
             elif body.bytes_missing == 0 or (exchange.ended and body.bytes_missing is None):

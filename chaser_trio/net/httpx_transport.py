@@ -73,7 +73,7 @@ async def _read(request: HttpRequest, incoming: httpx.Response) -> Body:
     status, headers = incoming.status_code, as_headers(incoming.headers.raw)
     if incoming.is_stream_consumed and not isinstance(incoming.stream, httpx.ByteStream):
         body = Body(request, status, headers, decoded=True)
-        body.feed(incoming.content)
+        await body.receive(incoming.content)
         return body
     body = Body(request, status, headers)
     if body.expected:
@@ -85,7 +85,7 @@ async def _read_body(stream: AsyncIterable[bytes], body: Body) -> None:
     pieces = aiter(stream)
     try:
         while body.wanted and (piece := await anext(pieces, None)) is not None:
-            body.feed(piece)
+            await body.receive(piece)
     finally:
         await _abandon(pieces)
 

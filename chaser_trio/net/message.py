@@ -66,7 +66,8 @@ def declared_length(headers: Headers) -> int | None:
 class Body:
     """Gathers and decodes a response's body within the request's limits.
 
-    Feed it while it is `wanted`. Every transport's bytes end here, a bounded piece at a time.
+    Let it `receive` while it is `wanted`. Every transport's bytes end here, a bounded piece at a
+    time. If the request's sink accepts the response, they go on to that, which has its own limit.
     """
 
     def __init__(
@@ -79,6 +80,8 @@ class Body:
         self._dropped = not self.wanted
         self._pieces: list[bytes] = []
         self._received = 0
+        sink = request.sink if self.wanted and self.expected else None
+        self._sink = sink if sink and sink.accepts(status, headers) else None
         # Encoded bytes may expand to nothing at all, so they have a limit too.
         self._encoded_bytes_left = 2 * request.max_body_bytes + (1 << 20)
         self._decoders: list[decoding.Decoder] = []
@@ -93,13 +96,21 @@ class Body:
         length = declared_length(self._headers)
         return None if length is None else length - self._received
 
-    def feed(self, data: bytes) -> None:
+    async def receive(self, data: bytes) -> None:
         """Take the next bytes, with their framing off. Raises `FetchError` past a limit."""
-        self._received += len(data)
-        pieces: Iterable[bytes] = (data,) if data and self.wanted else ()
-        for decoder in self._decoders:
-            pieces = decoding.through(decoder, self._counted(pieces))
-        for piece in pieces:
+        if data and self._request.on_received:
+            await self._request.on_received(len(data))
+        if not self._sink:
+            self.feed(data)
+            return
+        for piece in self._decoded(data):
+            self.size += len(piece)
+            self._encoded_bytes_left += 2 * len(piece)
+            await self._sink.write(piece)
+
+    def feed(self, data: bytes) -> None:
+        """As `receive`, for a body that is gathered in memory."""
+        for piece in self._decoded(data):
             if len(piece) > (left := self._request.max_body_bytes - self.size):
                 self._overflow()
                 self._pieces.append(piece[:left])
@@ -110,6 +121,8 @@ class Body:
     def finish(self) -> bool:
         """Take no more. False if the body stops in the middle of its compressed data."""
         decoders, self._decoders = self._decoders, []
+        if self._sink and self._received:  # nobody would see that a file lacks its last blocks
+            return all(decoder.has_ended for decoder in decoders)
         return not self.wanted or all(decoder.finish() for decoder in decoders)
 
     def response(self, http_version: str, *, private: bool = False) -> HttpResponse:
@@ -125,8 +138,15 @@ class Body:
             body_dropped=self._dropped,
         )
 
+    def _decoded(self, data: bytes) -> Iterable[bytes]:
+        self._received += len(data)
+        pieces: Iterable[bytes] = (data,) if data and self.wanted else ()
+        for decoder in self._decoders:
+            pieces = decoding.through(decoder, self._counted(pieces))
+        return pieces
+
     def _check_declared_length(self) -> None:
-        if self._request.truncate or "transfer-encoding" in self._headers:
+        if self._sink or self._request.truncate or "transfer-encoding" in self._headers:
             return
         if (declared_length(self._headers) or 0) > self._request.max_body_bytes:
             self._overflow()

@@ -1,4 +1,4 @@
-"""What the transports of one crawl share: TLS contexts, DNS answers, the cache and the browser."""
+"""What one crawl's transports share: TLS contexts, DNS, bandwidth, the cache and the browser."""
 
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self, cast
 import attrs
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.net.bandwidth import Bandwidth
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.connect import Connector
 from chaser_trio.net.dns import Lookup, Resolver, system_lookup
@@ -41,6 +42,7 @@ class Network:
         self._contexts = Contexts(settings.verify)
         self._lookup = lookup
         self._connector = self._new_connector(self._contexts)
+        self._bandwidth: Bandwidth | None = None
         self._cache: Cache | None = None
         self._browser: Browser | None = None
         self._exits = AsyncExitStack()
@@ -49,6 +51,8 @@ class Network:
         settings = self._settings
         if isinstance(settings.verify, Path):
             self._contexts.get(http2=settings.http2)  # a bad file is refused before the crawl
+        if settings.max_bytes_per_second:
+            self._bandwidth = Bandwidth(settings.max_bytes_per_second)
         async with AsyncExitStack() as exits:
             if settings.cache_dir:
                 from chaser_trio.net.cache.transport import Cache
@@ -76,6 +80,8 @@ class Network:
     def transport(self) -> Transport:
         """A transport that owns its own connections, and that its taker must close."""
         transport = self._given or Pool(self._connector, http2=self._settings.http2)
+        if self._bandwidth:
+            transport = self._bandwidth.wrap(transport)
         if self._browser:
             transport = _WithBrowser(transport, self._browser)
         transport = _Checked(transport)

@@ -7,6 +7,7 @@ no connection in doubt. The browser times itself, since a wait for a free page m
 
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Protocol
 
 import attrs
@@ -23,6 +24,16 @@ if TYPE_CHECKING:
 
 async def _do_nothing() -> None:
     pass
+
+
+class Sink(Protocol):
+    """Takes a body as it comes, in place of the response."""
+
+    def accepts(self, status: int, headers: Headers) -> bool:
+        """Asked once the head is in. If not, the body is read as usual. May raise `FetchError`."""
+
+    async def write(self, piece: bytes) -> None:
+        """Take the next decoded bytes. May raise `FetchError`."""
 
 
 @attrs.frozen(kw_only=True)
@@ -56,6 +67,9 @@ class HttpRequest:
     wants_body: Callable[[int, Headers], bool] | None = None
     # Awaited right after the request's head is written: the host's delay counts from then.
     on_sent: Callable[[], Awaitable[None]] = _do_nothing
+    on_received: Callable[[int], Awaitable[None]] | None = None  # awaited with each count of bytes
+    untimed: Callable[[], AbstractContextManager[None]] = nullcontext  # pauses the caller's timeout
+    sink: Sink | None = None
     fresh_for: float = 0  # seconds that a cache may answer for, whatever the response's headers say
     is_retry: bool = False  # so a cache must not give the answer that was refused
     browser: BrowserOptions | None = None

@@ -15,6 +15,8 @@ class Fault(StrEnum):
     DESCRIPTORS = "too many open files"  # the process's own lack: sent again, free
     TIMEOUT = "timeout"
     TOO_LARGE = "body too large"
+    FILE_TOO_LARGE = "file too large"
+    BAD_RANGE = "bad range"  # what came is not the rest of the file, so the next try starts over
     HEADERS_TOO_LARGE = "headers too large"
     BAD_ENCODING = "bad content encoding"
     PRIVATE = "private address"

@@ -68,6 +68,9 @@ class Outcome:
         return cls("failed", CALLBACK_ERROR, status, describe(error))
 
 
+CANCELLED = Outcome("skipped", "cancelled")
+
+
 @attrs.frozen(kw_only=True)
 class Attempt:
     """One try, as the network saw it."""
@@ -79,6 +82,7 @@ class Attempt:
     unsent: bool = False  # the server certainly did not act on it
     retry_after: float | None = None
     size: int = 0
+    kept: int = 0  # bytes of a file that the next try need not ask for, if this one added to them
     from_cache: bool = False
     from_private: bool = False  # the answer came from a private address
     expired: bool = False  # the answer shows that the session has run out

@@ -25,6 +25,7 @@ _PASSING = frozenset(
         Fault.STALE,
         Fault.TIMEOUT,
         Fault.BROWSER,
+        Fault.BAD_RANGE,
     }
 )
 

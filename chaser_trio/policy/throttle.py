@@ -76,6 +76,8 @@ class Politeness:
         self, throttle: ThrottleState, sent_under: ThrottleState, attempt: Attempt, now: float
     ) -> tuple[ThrottleState, float]:
         """The host's new throttle, and the seconds for which it gets no request at all."""
+        if attempt.kept:  # the host did answer, until the download was cut
+            return attrs.evolve(throttle, silences=0), 0.0
         if attempt.fault in _SILENCE:
             return self._after_silence(throttle, sent_under, now)
         if sent_under.parked:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
 from chaser_trio import urls
-from chaser_trio.engine import Engine
+from chaser_trio.engine import Engine, settings_for
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.headers import Headers
 from chaser_trio.logs import Log
@@ -60,6 +60,7 @@ async def assert_items(
     """Assert that the response's callback gives these items, and return the requests it made.
 
     What the callback fetches is answered by `web`, which is a `FakeWeb` or the pages for one.
+    So is what it downloads, which is saved in the trapper's `files_dir`.
     """
     __tracebackhide__ = True
     items: list[object] = []
@@ -110,6 +111,7 @@ async def _within_a_crawl(
         cache_mode="http",
         download_delay=0,
         max_retries=0,
+        files_dir=settings_for({}, [trapper]).files_dir,
     )
     await engine.run(
         Trapper(start_requests=start_requests, handle_statuses=trapper.handle_statuses)

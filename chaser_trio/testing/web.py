@@ -141,6 +141,10 @@ class FakeWeb:
         body = page.body.encode() if isinstance(page.body, str) else page.body
         if request.wants_body and not request.wants_body(page.status, headers):
             return HttpResponse(status=page.status, headers=headers, body_dropped=True)
+        if request.on_received:
+            await request.on_received(len(body))
+        if request.sink:  # which has a limit of its own
+            return HttpResponse(status=page.status, headers=headers, body=body)
         if len(body) > request.max_body_bytes and not request.truncate:
             raise FetchError(Fault.TOO_LARGE)
         body = b"" if request.method == "HEAD" else body[: request.max_body_bytes]

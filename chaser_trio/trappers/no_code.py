@@ -1,6 +1,8 @@
 """The trapper behind `chaser crawl`: a row for each page, or for each match, with no user code."""
 
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import cycle
 
 import attrs
 
@@ -10,6 +12,11 @@ from chaser_trio.response import Response
 from chaser_trio.storable import JsonValue
 from chaser_trio.trappers.crawl import CrawlTrapper
 from chaser_trio.trappers.driver import driver_for
+from chaser_trio.trappers.file_column import (
+    DownloadingSitemapTrapper,
+    DownloadingTrapper,
+    FileColumn,
+)
 from chaser_trio.trappers.markdown_rows import MarkdownRows
 from chaser_trio.trappers.sitemap import SitemapTrapper
 from chaser_trio.trappers.trapper import Trapper
@@ -32,14 +39,16 @@ def no_code_trapper(
     languages: Sequence[str] = (),
     drop_near_duplicates: bool = False,
     markdown: MarkdownRows | None = None,
+    download: str | None = None,
 ) -> Trapper:
     """`fields` maps names to CSS queries; a name that ends in `[]` takes all matches.
 
     `urls` is read as the crawl needs it. All else is checked here, and raises a `ChaserError`.
     """
+    rows = _Rows(fields, each, markdown)
     options = {
         "name": "crawl",
-        "parse_item": _Rows(fields, each, markdown).of,
+        "parse_item": rows.of,
         "allow_patterns": allow,
         "deny_patterns": deny,
         "allowed_domains": allowed_domains,
@@ -49,7 +58,14 @@ def no_code_trapper(
         "languages": languages,
         "drop_near_duplicates": drop_near_duplicates,
     }
-    trapper = (SitemapTrapper if sitemap else CrawlTrapper)(start_urls=urls, **options)
+    kind: type[Trapper] = SitemapTrapper if sitemap else CrawlTrapper
+    if download is not None:
+        if {"files", "files" + _ALL} & fields.keys():
+            raise SettingsError("--download makes the field 'files'; give yours another name")
+        column = FileColumn(download, each)
+        options |= {"file_column": column, "parse_item": partial(rows.with_files, column)}
+        kind = DownloadingSitemapTrapper if sitemap else DownloadingTrapper
+    trapper = kind(start_urls=urls, **options)
     driver_for(trapper)  # checks the options
     return trapper
 
@@ -79,6 +95,13 @@ class _Rows:
         for scope in response.css(self.each) if self.each else [response.selector]:
             columns = {"url": response.url, **self._columns(response, scope)}
             yield from (columns | content for content in contents)
+
+    async def with_files(
+        self, column: FileColumn, response: Response
+    ) -> list[dict[str, JsonValue]]:
+        paths = await column.paths(response)  # for each match of `each`, or else for the page
+        files = iter(paths) if self.each else cycle(paths)
+        return [row | {"files": next(files)} for row in self.of(response)]
 
     def _columns(self, response: Response, scope: Selector) -> dict[str, JsonValue]:
         if self.fields:

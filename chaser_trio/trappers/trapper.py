@@ -1,16 +1,19 @@
 """The base of every trapper: where to start, and what to do with each response."""
 
 import inspect
+import os
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
-from chaser_trio.errors import SettingsError, suggest
+from chaser_trio.errors import InvalidRequest, SettingsError, suggest
+from chaser_trio.item import File
 from chaser_trio.logs import bound_logger
 from chaser_trio.request import Request, RequestOptions
 from chaser_trio.response import Failure, Response
 from chaser_trio.runtime import plain_or_async
 from chaser_trio.settings import SettingValues
+from chaser_trio.trappers.downloading import current_downloader
 from chaser_trio.trappers.extensions import Hook, Stages, UserTransport
 from chaser_trio.trappers.waiting import current_requester, request_for
 
@@ -100,3 +103,16 @@ class Trapper:
         Raises `FetchFailed` for what an errback would get.
         """
         return await current_requester().fetch(request_for(target, options), reuse=reuse)
+
+    async def download(
+        self, target: str | Request, *, name: str | os.PathLike[str] | None = None
+    ) -> File:
+        """Save a file of any size in `files_dir`, and wait until it is whole.
+
+        One URL gives one file, whichever pages ask for it. `name` may have folders, and is changed
+        if it is unsafe or taken. Raises `FetchFailed` as `fetch` does.
+        """
+        if not isinstance(name, str | os.PathLike | None):
+            raise InvalidRequest(f"a file's name is text or a path, not {type(name).__name__}")
+        name = None if name is None else os.fspath(name)
+        return await current_downloader().download(request_for(target, {}), name=name)

@@ -41,6 +41,8 @@ class Cache:
 
     async def send(self, request: HttpRequest, inner: Transport) -> HttpResponse:
         """Answer from disk if the mode allows it, and else through `inner`."""
+        if request.sink and self._mode == "offline":
+            raise FetchError(Fault.NOT_CACHED, unsent=True)
         if not request.is_cached:
             return await inner.send(request)
         try:

@@ -1,0 +1,113 @@
+"""`files_dir` on disk. All of this blocks.
+
+A file gets its name in one step, when it is whole. That step follows no link, and replaces nothing
+but the same download's earlier version, unchanged since we saved it.
+"""
+
+import hashlib
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+import attrs
+
+from chaser_trio.downloads import names
+from chaser_trio.downloads.part import Entry, Part
+from chaser_trio.files import make_folder, sync_folder
+from chaser_trio.frontier.queued import digest
+
+UNFINISHED = ".unfinished"  # no file gets a name with a leading dot
+
+
+class Folder:
+    """One crawl's use of the folder, which others may share. `crawl` tells their parts apart."""
+
+    def __init__(self, path: Path, crawl: str) -> None:
+        self.path = path
+        self._unfinished, self._prefix = path / UNFINISHED, digest(crawl)[:8]
+
+    def part_for(self, key: str) -> Part:
+        """Where the download with this key gathers."""
+        return Part(self._unfinished / f"{self._prefix}-{digest(key)}.part")
+
+    def parts(self) -> list[Part]:
+        """All of this crawl's."""
+        journals = self._unfinished.glob(f"{self._prefix}-*.json")
+        return [Part(journal.with_suffix(".part")) for journal in journals]
+
+    def sweep(self) -> None:
+        """Delete this crawl's parts, and their folder if no other crawl has any."""
+        with suppress(OSError):
+            for part in self.parts():
+                part.remove_if_unused()
+            self._unfinished.rmdir()
+
+    def holds(self, entry: Entry) -> bool:
+        """Whether the file under the entry's name has the entry's content."""
+        if not entry.name or not all(map(self._is_folder, PurePosixPath(entry.name).parents[:-1])):
+            return False
+        path = self.path / entry.name
+        try:
+            found = path.lstat()
+            if not stat.S_ISREG(found.st_mode) or found.st_size != entry.size:
+                return False
+            if found.st_mtime_ns == entry.modified:
+                return True
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest() == entry.sha256
+        except (FileNotFoundError, PermissionError):
+            return False
+
+    def with_folders_made(self, name: PurePosixPath) -> PurePosixPath:
+        """Make the name's folders. Where a file or a link is in the way, one is named otherwise."""
+        folder = PurePosixPath()
+        for wanted in name.parent.parts:
+            folder = next(filter(self._made, names.alternatives(folder / wanted, wanted)))
+        return folder / name.name
+
+    def has_room_for(self, entry: Entry) -> bool:
+        """Whether nothing has the entry's name but, at most, a file with the very same content."""
+        return self._is_free(entry.name) or self.holds(entry)
+
+    def add(self, part: Part, entry: Entry) -> Entry | None:
+        """Give a whole part the entry's name, unless something else has taken that."""
+        target = self.path / entry.name
+        if self.holds(entry):  # an earlier crawl saved it
+            entry = _noted(part, entry, target)
+        else:
+            entry = _noted(part, entry, part.path)
+            try:
+                os.link(part.path, target)  # unlike a rename, it never replaces
+            except OSError:
+                if not self._is_free(entry.name):
+                    return None
+                part.path.rename(target)  # a file system without hard links
+            sync_folder(target.parent)
+        part.path.unlink(missing_ok=True)
+        return entry
+
+    def replace(self, part: Part, entry: Entry) -> Entry:
+        """Put a whole part in the place of its earlier version."""
+        entry = _noted(part, entry, part.path)
+        sync_folder(part.path.replace(self.path / entry.name).parent)
+        return entry
+
+    def _is_free(self, name: str | PurePosixPath) -> bool:
+        return not os.path.lexists(self.path / name)
+
+    def _made(self, folder: PurePosixPath) -> bool:
+        if self._is_free(folder):
+            make_folder(self.path / folder, durable=True)
+        return self._is_folder(folder)
+
+    def _is_folder(self, folder: PurePosixPath) -> bool:
+        path = self.path / folder
+        return path.is_dir() and not path.is_symlink()
+
+
+def _noted(part: Part, entry: Entry, file: Path) -> Entry:
+    """The journal has the name before the file does, so that a resume knows the file as ours."""
+    entry = attrs.evolve(entry, modified=file.stat().st_mtime_ns)
+    part.note(entry)
+    return entry

@@ -1,0 +1,104 @@
+"""What a downloaded file is called. No I/O.
+
+Any text becomes a relative path that stays in its folder, is not hidden, and is valid on Linux,
+macOS and Windows.
+"""
+
+import mimetypes
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from email.message import Message
+from email.utils import collapse_rfc2231_value
+from itertools import count
+from pathlib import PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+from chaser_trio.frontier.queued import digest
+
+MAX_STEM_BYTES = 120  # file systems allow 255 for a name, and Windows 260 for a path
+MAX_FOLDERS = 5
+UNNAMED = "file"
+
+_SEPARATOR = re.compile(r"[/\\]")
+_FORBIDDEN = re.compile(r'[<>:"|?*]')
+_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|clock\$|(com|lpt)[0-9¹²³]) *(\.|$)", re.I)
+_EXTENSION = re.compile(r"(\.tar)?\.[a-z0-9]{1,10}$", re.I | re.ASCII)
+_SCRIPT = re.compile(r"\.(php|aspx?|ashx|jsp|cgi|cfm|do)$", re.I)
+_JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in some scripts
+
+
+def name_for(
+    given: str | None, urls: Sequence[str], disposition: str, content_type: str | None
+) -> PurePosixPath:
+    """The name that was given, or the server's, or one from the URLs, the first of them preferred.
+
+    Only a name that was given may have folders.
+    """
+    if parts := _safe_parts(given or ""):
+        return PurePosixPath(*parts[-1 - MAX_FOLDERS :])
+    if parts := _safe_parts(_suggested(disposition)):
+        return PurePosixPath(parts[-1])
+    names = [part for url in urls for part in _safe_parts(unquote(urlsplit(url).path))[-1:]]
+    for name in names:
+        if _EXTENSION.search(name) and not _SCRIPT.search(name):
+            return PurePosixPath(name)
+    stem = _SCRIPT.sub("", names[0]) if names else UNNAMED
+    return PurePosixPath(_safe(stem + _extension_of(content_type)))
+
+
+def alternatives(name: PurePosixPath, key: str) -> Iterator[PurePosixPath]:
+    """The name, then endless others, which are always the same for one `key`."""
+    yield name
+    stem, extension = _split(name.name)
+    mark = digest(key)[:8]
+    yield name.with_name(f"{stem}-{mark}{extension}")
+    for number in count(2):
+        yield name.with_name(f"{stem}-{mark}-{number}{extension}")
+
+
+def folded(name: PurePosixPath) -> str:
+    """Equal for names that some file system takes for the same."""
+    return unicodedata.normalize("NFC", str(name).upper().casefold())
+
+
+def _suggested(disposition: str) -> str:
+    """RFC 6266, 4.3: `filename*` wins. As in a browser, a plain one may be UTF-8 or escaped."""
+    message = Message()
+    message["Content-Disposition"] = disposition
+    try:
+        parameters = message.get_params([], "Content-Disposition")
+        values = [value for name, value in parameters if name.lower() == "filename"]
+        if extended := [value for value in values if isinstance(value, tuple)]:
+            return collapse_rfc2231_value(extended[0])
+    except (TypeError, ValueError):  # continuations or a charset that make no sense
+        return ""
+    plain = values[0] if values else ""
+    with suppress(UnicodeError):
+        plain = plain.encode("latin-1").decode()
+    return unquote(plain)
+
+
+def _extension_of(content_type: str | None) -> str:
+    mime_type = (content_type or "").partition(";")[0].strip().lower()
+    is_unknown = mime_type == "application/octet-stream"
+    return "" if is_unknown else mimetypes.guess_extension(mime_type) or ""
+
+
+def _safe_parts(path: str) -> list[str]:
+    return [part for part in map(_safe, _SEPARATOR.split(path)) if part]
+
+
+def _safe(text: str) -> str:
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    visible = "".join(char for char in text if char.isprintable() or char in _JOINERS)
+    # A leading dot hides a file, and a command takes a leading dash for an option.
+    stem, extension = _split(_FORBIDDEN.sub("_", visible).lstrip(". -").rstrip(". "))
+    name = stem.encode()[:MAX_STEM_BYTES].decode(errors="ignore").rstrip(". ") + extension
+    return f"_{name}" if _DEVICE.match(name) else name
+
+
+def _split(name: str) -> tuple[str, str]:
+    found = _EXTENSION.search(name)
+    return (name[: found.start()], found[0]) if found else (name, "")

@@ -1,0 +1,180 @@
+"""An unfinished download on disk: its bytes in a `.part` file, and a journal beside them.
+
+The journal gives the size and the hash of what has been written. Bytes are used again only if they
+have that hash, so neither a kill nor a power cut can leave a gap in a file. All of this blocks.
+"""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+
+import attrs
+
+from chaser_trio.downloads.ranges import Version
+from chaser_trio.errors import OutputError
+from chaser_trio.files import sync_file
+
+if sys.platform != "win32":
+    import fcntl
+if TYPE_CHECKING:
+    from _hashlib import HASH
+
+Hash: TypeAlias = "HASH"
+
+_READ_BYTES = 1 << 20
+
+
+@attrs.frozen(kw_only=True)
+class Entry:
+    """What is known of a file: its journal while it comes in, and then its record in the state."""
+
+    version: Version = Version()
+    size: int = 0
+    sha256: str = ""
+    is_whole: bool = False
+    # Once it has a name:
+    key: str = ""
+    name: str = ""  # within `files_dir`
+    modified: int = 0  # the file's time, in nanoseconds
+    checked_in: str = ""  # the crawl and the pass in which the server last confirmed it
+
+    def dumps(self) -> str:
+        """As one line of JSON."""
+        return json.dumps(attrs.asdict(self))
+
+    @staticmethod
+    def loads(text: str | bytes) -> "Entry":
+        """The reverse of `dumps`. What is torn gives an empty entry."""
+        try:
+            fields = json.loads(text)
+            return Entry(**fields | {"version": Version(**fields["version"])})
+        except (ValueError, TypeError, KeyError):
+            return Entry()
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """An error of the disk stops the crawl, which can be resumed."""
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"cannot save files in {folder}: {error.strerror or error}") from None
+
+
+@attrs.frozen
+class Part:
+    """The two files of one download. Whoever changes them holds `lock`, or works for its holder."""
+
+    path: Path
+
+    @property
+    def journal(self) -> Path:
+        """Where its entry is."""
+        return self.path.with_suffix(".json")
+
+    def lock(self) -> BinaryIO | None:
+        """A file to close afterwards, or None if another process is at work on this download."""
+        with ExitStack() as undo:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(BlockingIOError, FileNotFoundError):  # the other has just tidied up
+                file = undo.enter_context(self.journal.open("ab"))
+                if sys.platform != "win32":
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if os.path.samestat(os.fstat(file.fileno()), self.journal.stat()):
+                    undo.pop_all()
+                    return file
+        return None
+
+    def entry(self) -> Entry:
+        """What the journal says."""
+        with suppress(FileNotFoundError), self.journal.open("rb") as file:
+            return Entry.loads(file.readline())
+        return Entry()
+
+    def note(self, entry: Entry) -> None:
+        """Write over the journal's first line in one call, which a kill cannot divide."""
+        with self.journal.open("r+b") as file:
+            file.write(f"{entry.dumps()}\n".encode())
+
+    def remove_if_unused(self) -> None:
+        """Delete both files, unless they are locked."""
+        if lock := self.lock():
+            with lock:
+                self.path.unlink(missing_ok=True)
+                if sys.platform == "win32":  # which deletes no open file
+                    lock.close()
+                self.journal.unlink(missing_ok=True)
+
+
+class PartWriter:
+    """Appends to a part, and keeps its hash and its journal in step."""
+
+    def __init__(self, part: Part) -> None:
+        self._part = part
+        self.entry = part.entry()
+        self.hash = hashlib.sha256()
+        with suppress(FileNotFoundError):
+            if part.path.stat().st_nlink > 1:  # a kill came just as it was given its name
+                part.path.unlink()
+        self._file = open(part.path, "a+b")  # noqa: SIM115
+        self._verified = 0
+        on_disk = os.fstat(self._file.fileno()).st_size
+        if not self.entry.version.validator or on_disk < self.entry.size:
+            self.entry = Entry()
+        self._file.truncate(self.entry.size)
+
+    def trust(self, known: Hash) -> None:
+        """Skip `verify`: this process has hashed these very bytes."""
+        self.hash, self._verified = known.copy(), self.entry.size
+
+    def verify(self, most: int) -> bool:
+        """Hash up to `most` more of the bytes that were there, and say whether that was all."""
+        self._file.seek(self._verified)
+        stop = min(self._verified + most, self.entry.size)
+        for start in range(self._verified, stop, _READ_BYTES):
+            self.hash.update(self._file.read(min(_READ_BYTES, stop - start)))
+        self._verified = stop
+        if stop < self.entry.size:
+            return False
+        if stop and self.hash.hexdigest() != self.entry.sha256:
+            self.start_over(Version())
+        return True
+
+    def tail(self, count: int) -> bytes:
+        """The last bytes."""
+        self._file.seek(self.entry.size - count)
+        return self._file.read(count)
+
+    def start_over(self, version: Version) -> None:
+        """Drop the bytes, to take those of this version."""
+        self.hash = hashlib.sha256()
+        self._note(Entry(version=version, sha256=self.hash.hexdigest()))
+        self._file.truncate(0)
+
+    def append(self, pieces: Iterable[bytes]) -> None:
+        """Once this returns, a kill loses none of them."""
+        size = self.entry.size
+        for piece in pieces:
+            size += self._file.write(piece)
+            self.hash.update(piece)
+        self._file.flush()
+        self._note(attrs.evolve(self.entry, size=size, sha256=self.hash.hexdigest()))
+
+    def finish(self) -> None:
+        """The file is whole."""
+        sync_file(self._file.fileno())
+        self._note(attrs.evolve(self.entry, is_whole=True))
+
+    def close(self) -> None:
+        """What could not be written has been reported, and is not in the journal."""
+        with suppress(OSError):
+            self._file.close()
+
+    def _note(self, entry: Entry) -> None:
+        self._part.note(entry)
+        self.entry = entry

@@ -1,0 +1,256 @@
+"""One try at a download: the body goes to its part as it comes, and never gathers in memory.
+
+A part only ever holds the start of one version of the file. Bytes are added to it only from a 206
+that has the same validators and length, and that begins with the bytes that the part ends with.
+"""
+
+from collections.abc import Awaitable, Callable, MutableMapping
+from functools import partial
+from typing import TypeVar, TypeVarTuple
+
+import anyio
+import attrs
+
+from chaser_trio.downloads import ranges
+from chaser_trio.downloads.part import Hash, Part, PartWriter, writing_to
+from chaser_trio.downloads.ranges import Version
+from chaser_trio.errors import OutputError
+from chaser_trio.extract.content import HTML_TYPES
+from chaser_trio.headers import Headers
+from chaser_trio.net.timer import Timer
+from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Sender
+from chaser_trio.policy.faults import Fault, FetchError
+from chaser_trio.runtime import nursery, off_loop
+from chaser_trio.settings import Settings
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+QUEUED_BYTES = 2 << 20  # that wait for the disk, before the socket is made to wait
+PAGE_BYTES = 1 << 20  # a body up to this size may be a login page
+REPORT_SECONDS = 0.25
+SILENT_REPORT_SECONDS = 4  # while nothing comes
+_PAGE_TYPES = (*HTML_TYPES, "application/json", "text/plain", "")
+_VERIFIED_AT_ONCE = 32 << 20  # between two chances to be cancelled
+
+
+class Transfer:
+    """The `Sink` of its own request. `hashes` spares a retry the reading of all that is kept.
+
+    `report` is told of the bytes that have come since it was last called.
+    """
+
+    _writer: PartWriter
+
+    def __init__(
+        self,
+        settings: Settings,
+        part: Part,
+        timer: Timer,
+        hashes: MutableMapping[str, Hash],
+        report: Callable[[int], Awaitable[None]],
+    ) -> None:
+        self._settings, self._part, self._timer = settings, part, timer
+        self._hashes, self._report = hashes, report
+        self.kept = 0  # the part's size, if this try has added to it and it can be resumed
+        self._had = 0
+        self._can_resume = False
+        self._expected = b""  # the overlap, as far as it has yet to come
+        self._version: Version | None = None  # once a response is accepted
+        self._starts_over = self._must_clear = False
+        self._position, self._stop = 0, settings.max_file_bytes
+        self._first_bytes = bytearray()
+        self._queue: list[bytes] = []
+        self._queued_bytes = self.unreported = 0
+        self._has_work, self._has_room = anyio.Event(), anyio.Event()
+
+    async def send(self, sender: Sender, request: HttpRequest) -> HttpResponse:
+        """As `sender.send`. If the response has the file, its part is then whole and synced.
+
+        Raises `OutputError` if the disk fails.
+        """
+        with self._timer.paused():
+            self._writer = await self._on_disk(PartWriter, self._part)
+        try:
+            with self._timer.paused():
+                await self._take_up()
+            return await self._exchange(sender, self._asking_for_the_rest(request))
+        finally:
+            self._writer.close()
+            entry = self._writer.entry
+            if entry.version.validator and not entry.is_whole:
+                self._hashes[self._writer.hash.hexdigest()] = self._writer.hash
+                is_same_file = not (self._starts_over and self._had)
+                if is_same_file and self._can_resume and entry.size > self._had:
+                    self.kept = entry.size
+
+    async def _take_up(self) -> None:
+        writer = self._writer
+        if known := self._hashes.pop(writer.entry.sha256, None):
+            writer.trust(known)
+        while writer.entry.size and not await self._on_disk(writer.verify, _VERIFIED_AT_ONCE):
+            pass
+        self._had = writer.entry.size
+        if self._had:
+            self._expected = await self._on_disk(writer.tail, ranges.overlap(self._had))
+
+    def _asking_for_the_rest(self, request: HttpRequest) -> HttpRequest:
+        headers = request.headers.without(["range", "if-range"]) | {"Accept-Encoding": "identity"}
+        self._can_resume = request.method == "GET"  # RFC 9110, 14.2
+        validator = self._writer.entry.version.validator
+        if self._had and validator and self._can_resume:
+            headers |= {"Range": f"bytes={self._had - len(self._expected)}-", "If-Range": validator}
+        check = request.check and partial(self._check_session, request.check)
+        return attrs.evolve(request, headers=headers, sink=self, check=check, browser=None)
+
+    async def _check_session(
+        self, check: Callable[[HttpResponse], Awaitable[None]], response: HttpResponse
+    ) -> None:
+        """The check is shown the body only if that could be a login page."""
+        if response.status in ranges.WITH_FILE:
+            body = response.body or bytes(self._first_bytes)
+            mime_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+            is_page = response.status != ranges.PARTIAL and mime_type in _PAGE_TYPES
+            is_shown = is_page and len(body) <= PAGE_BYTES
+            response = attrs.evolve(
+                response, body=body if is_shown else b"", body_dropped=not is_shown
+            )
+        await check(response)
+
+    async def _exchange(self, sender: Sender, request: HttpRequest) -> HttpResponse:
+        try:
+            response = await self._receive(sender, request)
+            if self._version:
+                self._check_whole(self._version)
+            elif response.status in ranges.REFUSED and "range" in request.headers:
+                raise ranges.bad_range(f"the rest of the file was refused: HTTP {response.status}")
+        except FetchError as error:
+            if error.fault in (Fault.BAD_RANGE, Fault.FILE_TOO_LARGE):
+                await self._discard(part_too=True)
+            raise
+        except Expired:
+            await self._discard(part_too=self._starts_over and not self._must_clear)
+            raise
+        except OutputError:
+            await self._discard(part_too=False)
+            raise
+        finally:
+            if self._queue or self._must_clear:
+                await self._write_queue()
+        if not self._version:
+            return response
+        await self._on_disk(self._writer.finish)
+        return attrs.evolve(response, body=b"", body_dropped=True)
+
+    async def _discard(self, *, part_too: bool) -> None:
+        self._queue, self._must_clear = [], False
+        if part_too:
+            await self._on_disk(self._writer.start_over, Version())
+
+    async def _receive(self, sender: Sender, request: HttpRequest) -> HttpResponse:
+        async with nursery() as group:
+            group.start_soon(self._keep_writing)
+            group.start_soon(self._keep_reporting)
+            response = await sender.send(request)
+            # A sender that does not stream, such as a fake web, gives the body all at once.
+            is_unseen = not (self._version or response.body_dropped)
+            if is_unseen and self.accepts(response.status, response.headers):
+                await self.write(response.body)
+            group.cancel_scope.cancel()
+            self._timer.stop()
+        return response
+
+    # The sink
+
+    def accepts(self, status: int, headers: Headers) -> bool:
+        """Whether the body is the file, or its rest. Raises `FetchError` if it cannot be used."""
+        if status in ranges.WHOLE:
+            version, start = Version.of(headers), 0
+        elif status == ranges.PARTIAL:
+            start, stop, length = ranges.range_of(headers)
+            if start not in (0, self._had - len(self._expected)):
+                raise ranges.bad_range(f"the server sent another range, from byte {start:,}")
+            kept = self._writer.entry.version if start else Version.of(headers)
+            kept = kept if start else attrs.evolve(kept, length=None)
+            version, self._stop = ranges.continued(kept, headers, length), stop
+        else:
+            return False
+        self._check_limit(version.length or 0)
+        self._version, self._position = version, start
+        self._starts_over = self._must_clear = not start
+        self._expected = self._expected if start else b""
+        self._timer.restart()
+        return True
+
+    async def write(self, piece: bytes) -> None:
+        """Take the next decoded bytes, and wait if the disk has fallen behind."""
+        self._timer.restart()
+        if self._starts_over and self._position <= PAGE_BYTES:
+            self._first_bytes += piece[: PAGE_BYTES + 1]
+        self._position += len(piece)
+        self.unreported += len(piece)
+        self._check_limit(self._position)
+        if self._position > self._stop:
+            raise ranges.bad_range("the server sent more than its Content-Range says")
+        self._queue.append(piece := self._past_overlap(piece))
+        self._queued_bytes += len(piece)
+        if self._is_held_back:
+            return
+        self._has_work.set()
+        if self._queued_bytes >= QUEUED_BYTES:
+            self._has_room = anyio.Event()
+            with self._timer.paused():
+                await self._has_room.wait()
+
+    def _past_overlap(self, piece: bytes) -> bytes:
+        count = min(len(piece), len(self._expected))
+        if piece[:count] != self._expected[:count]:
+            raise ranges.bad_range("the rest of the file does not follow on from its start")
+        self._expected = self._expected[count:]
+        return piece[count:]
+
+    def _check_limit(self, size: int) -> None:
+        if size > (limit := self._settings.max_file_bytes):
+            raise FetchError(Fault.FILE_TOO_LARGE, f"the file is over max_file_bytes ({limit:,})")
+
+    def _check_whole(self, version: Version) -> None:
+        if self._expected or self._position < (version.length or 0):
+            raise FetchError(Fault.NETWORK, "the response ended before the file did")
+
+    # The disk
+
+    @property
+    def _is_held_back(self) -> bool:
+        """What is kept does not give way to a body that may yet turn out to be a login page."""
+        return bool(self._must_clear and self._had and self._position <= PAGE_BYTES)
+
+    async def _keep_writing(self) -> None:
+        """A thread hashes and writes one batch while the next is received."""
+        while True:
+            await self._has_work.wait()
+            self._has_work = anyio.Event()
+            self._has_room.set()
+            await self._write_queue()
+
+    async def _write_queue(self) -> None:
+        pieces, self._queue, self._queued_bytes = self._queue, [], 0
+        must_clear, self._must_clear = self._must_clear, False
+        with anyio.CancelScope(shield=True):  # they have left the queue, so they must be written
+            await self._on_disk(self._store, pieces, self._version if must_clear else None)
+
+    def _store(self, pieces: list[bytes], new_version: Version | None) -> None:
+        if new_version:
+            self._writer.start_over(new_version)
+        self._writer.append(pieces)
+
+    async def _keep_reporting(self) -> None:
+        wait = REPORT_SECONDS
+        while True:
+            await anyio.sleep(wait)
+            await self._report(count := self.unreported)
+            self.unreported -= count
+            wait = REPORT_SECONDS if count else min(2 * wait, SILENT_REPORT_SECONDS)
+
+    async def _on_disk(self, work: Callable[[*Args], T], *args: *Args) -> T:
+        with writing_to(self._settings.files_dir):
+            return await off_loop(work, *args)

@@ -1,0 +1,116 @@
+"""`chaser crawl --download`: the `files` of each row."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+
+import attrs
+
+from chaser_trio import urls
+from chaser_trio.errors import FetchFailed, InvalidRequest
+from chaser_trio.extract.reading.images import source_of
+from chaser_trio.extract.selector import Selector, check_css, element_of
+from chaser_trio.request import Request
+from chaser_trio.response import Response
+from chaser_trio.runtime import nursery
+from chaser_trio.trappers.callbacks import PageContext
+from chaser_trio.trappers.crawl import CrawlDriver, CrawlTrapper
+from chaser_trio.trappers.downloading import current_downloader
+from chaser_trio.trappers.driver import driver_for
+from chaser_trio.trappers.sitemap import SitemapDriver, SitemapTrapper
+
+FILES_AT_ONCE = 32  # of one page
+NO_ADDRESS = "no address to download"
+
+_WITH_ADDRESS = "[href], [src], object[data], img"
+
+
+@attrs.frozen
+class FileColumn:
+    """Downloads what the matches of `query` link to or show, on the page or within `each`."""
+
+    query: str
+    each: str | None = None
+
+    def __attrs_post_init__(self) -> None:
+        check_css(self.query)
+
+    def urls(self, response: Response) -> list[list[str | None]]:
+        """For each part of the page that makes rows, those of its matches, in order.
+
+        None stands for a match with no web address.
+        """
+        if not response.is_html:
+            return []
+        scopes = response.css(self.each) if self.each else [response.selector]
+        return [
+            [next(_urls(response, match), None) for match in scope.css(self.query)]
+            for scope in scopes
+        ]
+
+    async def paths(self, response: Response) -> list[list[str | None]]:
+        """Download the `urls`, and give their files' paths, with None for one that failed."""
+        found, paths = self.urls(response), dict[str | None, str]()
+        wanted = dict.fromkeys(filter(None, chain(*found)))
+        waiting = iter(wanted)
+
+        async def work() -> None:
+            for url in waiting:
+                with suppress(FetchFailed):  # the stats have it
+                    paths[url] = (await current_downloader().download(Request(url))).path
+
+        async with nursery() as group:
+            for _ in range(min(FILES_AT_ONCE, len(wanted))):
+                group.start_soon(work)
+        return [[paths.get(url) for url in each] for each in found]
+
+
+class DownloadingTrapper(CrawlTrapper):
+    """Does not also follow the links that `file_column` downloads."""
+
+    file_column: FileColumn
+
+
+class DownloadingSitemapTrapper(DownloadingTrapper, SitemapTrapper):
+    """The same, for the pages of a sitemap."""
+
+
+class _Driver(CrawlDriver):
+    trapper: DownloadingTrapper
+
+    async def _crawl(self, response: Response, context: PageContext) -> None:
+        await super()._crawl(response, context)
+        if count := sum(each.count(None) for each in self.trapper.file_column.urls(response)):
+            context.count_skipped(NO_ADDRESS, count)
+
+    async def _follow_links(self, response: Response, context: PageContext) -> None:
+        files, links = set(chain(*self.trapper.file_column.urls(response))), response.link_urls()
+        pages = [url for url in links if url not in files]
+        await context.emit(self._options.follow(pages, refusal=context.link_refusal(response)))
+
+
+class _SitemapDriver(_Driver, SitemapDriver):
+    trapper: DownloadingSitemapTrapper
+
+
+driver_for.register(DownloadingTrapper, _Driver)
+driver_for.register(DownloadingSitemapTrapper, _SitemapDriver)
+
+
+def _urls(response: Response, match: Selector) -> Iterator[str]:
+    for address in _addresses(match):
+        if address and address.strip() and not address.startswith("#"):
+            with suppress(InvalidRequest):  # such as `mailto:` and `data:`
+                yield urls.without_fragment(Request(response.urljoin(address.strip())).url)
+
+
+def _addresses(match: Selector) -> Iterator[str | None]:
+    """An element with no address of its own, such as a `video`, has that of the first inside it."""
+    if (element := element_of(match)) is None:
+        yield match.get()
+        return
+    for node in (element, *element.css(_WITH_ADDRESS)):
+        if node.tag == "img":
+            yield source_of(node)
+        else:
+            yield from (node.attributes.get(name) for name in ("href", "src", "data"))
