@@ -98,6 +98,7 @@ class _LoginRequester(Requester):
     def __init__(self, context: ParserContext) -> None:
         super().__init__(context)
         self.pages: list[Response] = []
+        self._from_start, self.urljoin = self.urljoin, self._urljoin
         self._first: Provenance | None = None
 
     @contextmanager
@@ -116,4 +117,4 @@ class _LoginRequester(Requester):
         return self._first or super()._provenance(request, parent)
 
     def _urljoin(self, reference: str) -> str:
-        return self.pages[-1].urljoin(reference) if self.pages else super()._urljoin(reference)
+        return self.pages[-1].urljoin(reference) if self.pages else self._from_start(reference)

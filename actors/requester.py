@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 
 import anyio
 import anyio.lowlevel
@@ -91,7 +92,8 @@ class Requester:
         self, context: ParserContext, page: m.Page | None = None, watch: Watch | None = None
     ) -> None:
         self._context, self._page, self._watch = context, page, watch
-        self.urljoin: Callable[[str], str] = self._urljoin
+        # Not a method of its own: that cycle would keep the page until a garbage collection.
+        self.urljoin: Callable[[str], str] = partial(_urljoin, context, page)
         self.was_stopped = False
 
     @contextmanager
@@ -137,11 +139,12 @@ class Requester:
             return attrs.evolve(provenance, seed=start, authorization=None)
         return provenance
 
-    def _urljoin(self, reference: str) -> str:
-        if self._page and self._page.response:
-            return self._page.response.urljoin(reference)
-        base = self._page.queued.url if self._page else self._context.driver.first_start_url
-        return Response(url=base).urljoin(reference) if base else reference
-
     def _waiting(self) -> AbstractContextManager[None]:
         return self._watch.excused() if self._watch else nullcontext()
+
+
+def _urljoin(context: ParserContext, page: m.Page | None, reference: str) -> str:
+    if page and page.response:
+        return page.response.urljoin(reference)
+    base = page.queued.url if page else context.driver.first_start_url
+    return Response(url=base).urljoin(reference) if base else reference

@@ -1,0 +1,34 @@
+"""What a crawl lets go of, and when."""
+
+import gc
+import weakref
+
+import pytest
+
+from chaser_trio import CrawlTrapper, Engine
+from chaser_trio.testing import FakeWeb
+from tests.support.sites import A
+
+
+@pytest.fixture
+def no_collector():
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.anyio
+async def test_a_finished_page_is_freed_without_waiting_for_the_garbage_collector(no_collector):
+    responses = []
+
+    class Chain(CrawlTrapper):
+        start_urls = [f"{A}/0"]
+
+        def parse_item(self, response):
+            responses.append(weakref.ref(response))
+            yield {"alive": sum(each() is not None for each in responses)}
+
+    web = FakeWeb({f"{A}/{n}": f'<a href="/{(n + 1) % 15}">next</a>' for n in range(15)})
+    items = await Engine(transport=web).run(Chain())
+    assert len(items) == 15
+    assert max(item["alive"] for item in items) <= 3
