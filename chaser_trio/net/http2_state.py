@@ -14,6 +14,7 @@ from h2.errors import ErrorCodes
 from h2.settings import SettingCodes
 
 from chaser_trio.headers import Headers
+from chaser_trio.net.http2_fields import RequestEncoder, ResponseDecoder
 from chaser_trio.net.message import MAX_HEAD_BYTES, as_headers
 from chaser_trio.net.origin import MAX_STREAMS, OriginProfile
 from chaser_trio.policy.faults import Fault, FetchError
@@ -244,7 +245,7 @@ def _start_connection() -> h2.connection.H2Connection:
     }
     connection.local_settings = h2.settings.Settings(initial_values=settings)
     del connection.local_settings[SettingCodes.ENABLE_CONNECT_PROTOCOL]  # some servers refuse it
-    connection.decoder.max_header_list_size = MAX_HEAD_BYTES
+    connection.encoder, connection.decoder = RequestEncoder(), ResponseDecoder(MAX_HEAD_BYTES)
     connection.initiate_connection()
     connection.increment_flow_control_window(_CONNECTION_WINDOW_BYTES)
     return connection
