@@ -10,14 +10,15 @@ import pytest
 from cyclopts import App, Parameter, validators
 
 from benchmarks import alone, report, results
-from benchmarks.peers import CONTENDERS, peers_python
+from benchmarks.peers import CONTENDERS
 from benchmarks.process import BenchmarkError
 from benchmarks.race import Course, Figures, lengthen, race
 from benchmarks.sites import WORK, bookshop
 
-MANUAL_PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+README = Path(__file__).parents[1] / "README.md"
+MANUAL_PAGE = README.parent / "docs" / "benchmarks.md"
 
-Workload = Literal["site", "tls", "manual", "long", "broad", "start", "queue", "long-queue"]
+Workload = Literal["site", "tls", "manual", "long", "broad", "start", "queue", "long-queue", "wide"]
 Key = Literal["trio", "asyncio", "loop", "scrapling", "scrapy", "crawlee"]
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
@@ -31,8 +32,8 @@ app = App(
 @app.default
 def run(
     *,
-    workloads: tuple[Workload, ...] = ("site", "tls", "manual", "long", "broad", "start", "queue"),
-    contenders: tuple[Key, ...] = tuple(CONTENDERS),
+    workloads: tuple[Workload, ...] = ("site", "tls", "manual", "broad", "start", "queue", "wide"),
+    contenders: tuple[Key, ...] = ("loop",),
     rounds: Count = 3,
     slow_rounds: Count = 1,
     pages: Annotated[int, Parameter(validator=validators.Number(gte=100))] = 5_000,
@@ -41,7 +42,7 @@ def run(
     urls: Count = 1_000_000,
     publish: bool = False,
 ) -> int:
-    """Measure chaser-trio against its peers and its targets.
+    """Measure chaser-trio against a hand-written loop, its peers and its targets.
 
     Args:
         workloads: What to measure.
@@ -52,7 +53,7 @@ def run(
         hosts: The hosts of broad and of the queues.
         delay: Seconds between requests to one host, in broad.
         urls: Pending URLs in queue; long-queue has ten times as many.
-        publish: Also write the results into docs/benchmarks.md.
+        publish: Also write the results into docs/benchmarks.md and the README.
     """
     entry = contenders, rounds, slow_rounds
     measures: dict[str, Callable[[], Figures]] = {
@@ -64,6 +65,7 @@ def run(
         "start": alone.start_up,
         "queue": lambda: alone.long_queue(urls, hosts),
         "long-queue": lambda: alone.long_queue(10 * urls, hosts),
+        "wide": alone.wide_page,
     }
     succeeded = [_attempt(workload, measures[workload]) for workload in workloads]
     show(publish=publish and all(succeeded))
@@ -71,22 +73,23 @@ def run(
 
 
 @app.command
-def prepare(*, pages: Count = 5_000) -> None:
-    """Generate the sites and install the peers, which a run would otherwise do first."""
+def prepare(*, contenders: tuple[Key, ...] = ("loop",), pages: Count = 5_000) -> None:
+    """Generate the site and install the contenders, which a run would otherwise do first."""
     bookshop(pages)
-    bookshop(10 * pages)
-    peers_python()
+    for key in contenders:
+        CONTENDERS[key].command()
 
 
 @app.command(name="report")
 def show(*, publish: bool = False) -> None:
-    """Print the results so far, and with --publish write them into docs/benchmarks.md."""
+    """Print the results so far, and with --publish write them into the manual and the README."""
     if not (figures := results.load()):
         raise BenchmarkError("nothing has been measured yet")
     print(report.markdown(figures))
     report.write(figures, WORK / "results.md")
     if publish:
         report.write(figures, MANUAL_PAGE)
+        report.write_headline(figures, README)
 
 
 def _attempt(workload: str, measure: Callable[[], Figures]) -> bool:

@@ -16,7 +16,9 @@ from benchmarks.race import Figures, read_items
 LATENCY = 0.05
 PAGES_A_HOST = 7
 LINKS_A_LIST = 1_000
-STARTS = 5
+LINKS_A_WIDE_PAGE = 200_000
+STARTS = 7
+IMPORTS_ALONE = "import trio, pydantic, selectolax.lexbor, time; print(time.time())"
 
 
 def broad_crawl(count: int, delay: float) -> Figures:
@@ -50,16 +52,18 @@ def pacing(arrivals: Iterable[Arrival], delay: float) -> Figures:
 
 def start_up() -> Figures:
     chaser, hosts = Path(sys.executable).parent / "chaser", Hosts(1)
-    version, first_request = [], []
+    version, first_request, imports = [], [], []
     with hosts.serving(_small_site):
         for _ in range(STARTS):
             hosts.arrivals.clear()
             with scratch() as folder:
                 version.append(measure([chaser, "version"], folder).wall)
+                bare = measure([sys.executable, "-c", IMPORTS_ALONE], folder)
+                imports.append(float(bare.output) - bare.started)
                 seed = hosts.origin(hosts.names[0]) + "/0"
                 usage = measure([chaser, "crawl", seed, "--state", "state.db"], folder)
             first_request.append(hosts.arrivals[0].time - usage.started)
-    return {"version": version, "first_request": first_request}
+    return {"version": version, "first_request": first_request, "imports": imports}
 
 
 def long_queue(urls: int, host_count: int) -> Figures:
@@ -67,7 +71,7 @@ def long_queue(urls: int, host_count: int) -> Figures:
     hosts = Hosts(1 + host_count)
     lists, script = -(-urls // LINKS_A_LIST), [sys.executable, SCRIPTS / "long_queue.py"]
     arguments = [lists, hosts.origin(hosts.names[0]), *hosts.names]
-    with hosts.serving(partial(_lists, hosts)), scratch() as folder:
+    with hosts.serving(partial(_lists, hosts, LINKS_A_LIST)), scratch() as folder:
         filled = measure([*script, "fill", *arguments], folder)
         disk = sum(file.stat().st_size for file in folder.glob("state.db*"))
         hosts.arrivals.clear()
@@ -86,6 +90,17 @@ def long_queue(urls: int, host_count: int) -> Figures:
     }
 
 
+def wide_page() -> Figures:
+    """Queue the links of one very long list."""
+    hosts = Hosts(2)
+    arguments = [SCRIPTS / "long_queue.py", "fill", 1, hosts.origin(hosts.names[0]), *hosts.names]
+    with hosts.serving(partial(_lists, hosts, LINKS_A_WIDE_PAGE)), scratch() as folder:
+        usage = measure([sys.executable, *arguments], folder)
+    if int(usage.output) < LINKS_A_WIDE_PAGE - 1:
+        raise BenchmarkError(f"{usage.output.strip()} of the page's links were left pending")
+    return {"links": LINKS_A_WIDE_PAGE, "cpu": usage.cpu, "peak_mib": usage.peak_mib}
+
+
 def _small_site(host: str, path: str) -> str:
     if path == "/robots.txt":
         return "User-agent: *\nDisallow: /basket/\n"
@@ -93,16 +108,16 @@ def _small_site(host: str, path: str) -> str:
     return f"<!DOCTYPE html><title>{host}{path}</title><ul>{links}</ul>"
 
 
-def _lists(hosts: Hosts, host: str, path: str) -> str:
+def _lists(hosts: Hosts, links: int, host: str, path: str) -> str:
     """The first host lists URLs of the others, in no order that an index could profit from."""
     source, *others = hosts.names
     if path == "/robots.txt":
         return "" if host == source else "User-agent: *\nCrawl-delay: 3600\n"
     if host != source:
         return "<!DOCTYPE html><title>An entry</title>"
-    first = int(path.removeprefix("/list/")) * LINKS_A_LIST
+    first = int(path.removeprefix("/list/")) * links
     return "<!DOCTYPE html><title>A list</title>" + "".join(
         f'<a href="{hosts.origin(others[n % len(others)])}'
         f'/catalogue/{xxh3_64_hexdigest(b"%d" % n)}/entry-{n}.html">Entry</a>'
-        for n in range(first, first + LINKS_A_LIST)
+        for n in range(first, first + links)
     )

@@ -10,7 +10,7 @@ from benchmarks.process import SCRIPTS, BenchmarkError
 from benchmarks.sites import WORK
 
 REQUIREMENTS = Path(__file__).parent / "requirements.txt"
-_ENVIRONMENT = WORK / "peers"
+_LOOP_NEEDS = ("aiohttp", "selectolax", "uvloop")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Contender:
     backend: str | None = None  # only chaser-trio has one
     package: str | None = None  # whose version is part of its name
     slow: bool = False
+    needs: tuple[str, ...] = ()  # if it can do without the rest of the peers' packages
 
     @property
     def name(self) -> str:
@@ -29,28 +30,30 @@ class Contender:
     def command(self, *arguments: object) -> list[object]:
         if self.backend:
             return [sys.executable, SCRIPTS / self.script, *arguments, self.backend]
-        return [peers_python(), SCRIPTS / self.script, *arguments]
+        return [peers_python(self.needs), SCRIPTS / self.script, *arguments]
 
 
 BASELINE = "trio"
 CONTENDERS = {
     "trio": Contender("chaser-trio on Trio", "with_chaser.py", backend="trio"),
     "asyncio": Contender("chaser-trio on asyncio", "with_chaser.py", backend="asyncio"),
-    "loop": Contender("Hand-written loop", "by_hand.py"),
+    "loop": Contender("Hand-written loop", "by_hand.py", needs=_LOOP_NEEDS),
     "scrapling": Contender("Scrapling", "with_scrapling.py", package="scrapling"),
     "scrapy": Contender("Scrapy", "with_scrapy.py", package="Scrapy", slow=True),
     "crawlee": Contender("Crawlee", "with_crawlee.py", package="crawlee", slow=True),
 }
 
 
-def peers_python() -> Path:
-    """The peers' interpreter. They are installed on first use, and again when a pin changes."""
-    python, installed = _ENVIRONMENT / "bin" / "python", _ENVIRONMENT / "installed.txt"
+def peers_python(only: tuple[str, ...] = ()) -> Path:
+    """An interpreter with the peers' packages, installed on first use and when a pin changes."""
+    home = WORK / "-".join(["peers", *only])
+    python, installed = home / "bin" / "python", home / "installed.txt"
     pins = REQUIREMENTS.read_text()
     if not installed.exists() or installed.read_text() != pins:
         print("installing the peers", file=sys.stderr)
-        venv.create(_ENVIRONMENT, clear=True, symlinks=True, with_pip=True)
-        command = [python, "-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS]
+        venv.create(home, clear=True, symlinks=True, with_pip=True)
+        wanted = [*only, "--constraint"] if only else ["--requirement"]
+        command = [python, "-m", "pip", "install", "--quiet", *wanted, REQUIREMENTS]
         pip = subprocess.run(command, capture_output=True, text=True)
         if pip.returncode:
             raise BenchmarkError(f"the peers could not be installed\n{pip.stderr[-2000:]}")

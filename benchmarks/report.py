@@ -21,16 +21,34 @@ def markdown(results: Results) -> str:
 
 def write(results: Results, page: Path) -> None:
     """Write the tables between the markers of `page`, and the chart beside it."""
+    picture = ""
+    if RACES.keys() & results.keys():
+        page.with_name(CHART).write_text(chart.svg(results), "utf-8")
+        picture = f"![Pages per CPU second for each contender]({CHART})\n\n"
+    _replace_results(page, picture + markdown(results))
+
+
+def write_headline(results: Results, page: Path) -> None:
+    """Write one table of the contenders that ran in every race, if every race was run."""
+    if not RACES.keys() <= results.keys():
+        return
+    races = [results[workload]["runs"] for workload in RACES]
+    heads = (f"{title}, {results[workload]['pages']:,} pages" for workload, title in RACES.items())
+    rows = (
+        [contender.name, *(f"{speed(runs[key]):,.0f}" for runs in races)]
+        for key, contender in CONTENDERS.items()
+        if all(key in runs for runs in races)
+    )
+    _replace_results(page, _table(["", *heads], rows) + "\n")
+
+
+def _replace_results(page: Path, block: str) -> None:
     text = page.read_text("utf-8") if page.exists() else _BEGIN + _END
     before, _, rest = text.partition(_BEGIN)
     _, end, after = rest.partition(_END)
     if not end:
         raise BenchmarkError(f"{page} lacks the line {_BEGIN.strip()} or {_END.strip()}")
-    picture = ""
-    if RACES.keys() & results.keys():
-        page.with_name(CHART).write_text(chart.svg(results), "utf-8")
-        picture = f"![Pages per CPU second for each contender]({CHART})\n\n"
-    page.write_text(f"{before}{_BEGIN}\n{picture}{markdown(results)}\n{_END}{after}", "utf-8")
+    page.write_text(f"{before}{_BEGIN}\n{block}\n{_END}{after}", "utf-8")
 
 
 def _blocks(results: Results) -> Iterator[str]:
@@ -48,6 +66,18 @@ def _blocks(results: Results) -> Iterator[str]:
             f"{broad['requests']:,} requests to {broad['hosts']:,} hosts with a delay of "
             f"{broad['delay']:g} s took {broad['busy']:.0%} of a core and "
             f"{broad['peak_mib']:.0f} MiB."
+        )
+    if start := results.get("start"):
+        yield "### Start-up"
+        yield (
+            f"`chaser crawl` sent its first request after {median(start['first_request']):.2f} s. "
+            f"Importing Trio, pydantic and selectolax alone took {median(start['imports']):.2f} s."
+        )
+    if wide := results.get("wide"):
+        yield "### A page of many links"
+        yield (
+            f"A crawl that queued the {wide['links']:,} links of one page took "
+            f"{wide['cpu']:.1f} s of CPU and {wide['peak_mib']:.0f} MiB."
         )
     yield "### Targets"
     yield _targets(results)

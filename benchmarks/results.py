@@ -15,7 +15,7 @@ from benchmarks.sites import WORK
 Results = dict[str, Figures]
 
 FILE = WORK / "results.json"
-RACES = {"site": "The site", "tls": "TLS, HTTP/2 and gzip", "manual": "The Python manual"}
+RACES = {"site": "The shop", "tls": "TLS, HTTP/2 and gzip", "manual": "The Python manual"}
 
 
 def load() -> Results:
@@ -23,14 +23,8 @@ def load() -> Results:
 
 
 def save(workload: str, figures: Figures) -> None:
-    """Replace a workload's figures; but at the same size, a contender left out keeps its runs."""
-    results, setting = load(), _setting()
-    earlier, settings = results.get(workload, {}), [setting]
-    if workload in RACES and earlier.get("pages") == figures["pages"]:
-        if earlier["runs"].keys() - figures["runs"].keys():
-            settings += earlier["settings"]
-        figures = figures | {"runs": earlier["runs"] | figures["runs"]}
-    results[workload] = figures | {"settings": settings}
+    """Replace a workload's figures whole, so that no table mixes two runs."""
+    results = load() | {workload: figures | {"settings": [_setting()]}}
     FILE.write_text(json.dumps(results, indent=1))
 
 

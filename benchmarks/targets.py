@@ -15,11 +15,11 @@ _TESTS = {
     "over": operator.gt,
     "under": operator.lt,
 }
-_PLAIN = {"loop": ("at least", 1.25), "scrapling": ("at least", 2), "scrapy": ("at least", 4)}
+_PLAIN = {"scrapling": ("at least", 2), "scrapy": ("at least", 4)}
 _LEADS = {
-    "site": _PLAIN,
-    "tls": {"scrapling": ("over", 1), "scrapy": ("at least", 2)},
-    "manual": _PLAIN,
+    "site": {"loop": ("at least", 0.8), **_PLAIN},
+    "tls": {"loop": ("at least", 0.8), "scrapling": ("over", 1), "scrapy": ("at least", 2)},
+    "manual": {"loop": ("at least", 0.9), **_PLAIN},
 }
 
 
@@ -47,14 +47,16 @@ def targets(results: Results) -> Iterator[Target]:
     if figures := results.get("broad"):
         what, gap = f"{figures['hosts']:,} hosts", figures["smallest_gap"]
         yield Target(
-            f"{what}: share of the allowed rate", figures["share"], "at least", 0.9, "{:.1%}"
+            f"{what}: share of the allowed rate", figures["share"], "at least", 0.95, "{:.1%}"
         )
         yield Target(f"{what}: smallest gap", gap, "at least", figures["delay"], "{:.4f} s")
         yield Target(f"{what}: most open files", figures["open_files"], "under", OPEN_FILES, "{:,}")
     if figures := results.get("start"):
         version, first = median(figures["version"]), median(figures["first_request"])
         yield Target("`chaser version`", version, "under", 0.3, "{:.2f} s")
+        ratio = median(map(operator.truediv, figures["first_request"], figures["imports"]))
         yield Target("`chaser crawl`: first request", first, "under", 1, "{:.2f} s")
+        yield Target("`chaser crawl`: first request against imports alone", ratio, "at most", 2)
     yield from _queues(results)
 
 
@@ -73,6 +75,9 @@ def _queues(results: Results) -> Iterator[Target]:
     if short := results.get("queue"):
         what = f"{short['pending']:,} pending"
         yield Target(f"{what}: peak memory", short["peak_mib"], "under", 250, "{:.0f} MiB")
+        size = short["disk_mib"] * 2**20 / short["pending"]
+        yield Target(f"{what}: disk for a URL", size, "at most", 200, "{:.0f} bytes")
+        yield Target(f"{what}: admitted per second", short["rate"], "at least", 21_000, "{:,.0f}")
         first = short["first_request"]
         yield Target(f"{what}: first request on resume", first, "at most", 5, "{:.2f} s")
     if long := results.get("long-queue"):

@@ -44,12 +44,21 @@ def test_a_process_that_fails_gives_no_figures(tmp_path):
 
 def test_publishing_rewrites_only_the_results_and_names_a_missed_target(tmp_path):
     run = {"pages": 100, "cpu": 1, "wall": 1, "peak_mib": 50, "protocol": "HTTP/1.1", "lead": 1}
-    runs = {"trio": [run], "loop": [run | {"lead": 1.2}], "scrapy": [run | {"lead": 4.5}]}
+    runs = {"trio": [run], "loop": [run | {"lead": 0.7}], "scrapy": [run | {"lead": 4.5}]}
     page = tmp_path / "page.md"
     page.write_text("top\n<!-- results: begin -->\nstale\n<!-- results: end -->\nbottom\n")
     report.write({"site": {"pages": 100, "runs": runs, "settings": ["a machine"]}}, page)
     text = page.read_text("utf-8")
     assert text.startswith("top\n") and text.endswith("bottom\n") and "stale" not in text
-    assert re.search(r"lead over Hand-written loop .* 1\.20 .* \*\*missed", text)
+    assert re.search(r"lead over Hand-written loop .* 0\.70 .* \*\*missed", text)
     assert re.search(r"lead over Scrapy .* 4\.50 .* met", text)
     assert "Hand-written loop" in ElementTree.parse(tmp_path / report.CHART).getroot().itertext()
+
+
+def test_the_headline_names_only_those_who_ran_in_every_race(tmp_path):
+    runs = {"trio": [{"pages": 100, "cpu": 2}], "loop": [{"pages": 100, "cpu": 1}]}
+    results = {workload: {"pages": 100, "runs": runs} for workload in ("site", "tls", "manual")}
+    results["site"] = {"pages": 100, "runs": runs | {"scrapy": runs["trio"]}}
+    report.write_headline(results, tmp_path / "README.md")
+    text = (tmp_path / "README.md").read_text("utf-8")
+    assert re.search(r"on Trio +(\| 50 +){3}", text) and "Scrapy" not in text
