@@ -13,7 +13,7 @@ from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Latest, Receiver, drain
 from chaser_trio.config import CrawlConfig
 from chaser_trio.policy.faults import Fault
-from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome
+from chaser_trio.policy.outcome import CALLBACK_ERROR, PARSER_DIED, Outcome
 from chaser_trio.runtime import call, nursery
 from chaser_trio.stats import BUSIEST_HOSTS, LATENCY_BUCKETS, RECENT_FAILURES, Stats
 
@@ -112,7 +112,7 @@ class Counters:
         else:
             _add(self.failed, outcome.reason)
             _add(self.counts, "requests_failed")
-            _add(self.counts, "callback_errors", outcome.reason == CALLBACK_ERROR)
+            _add(self.counts, "callback_errors", outcome.reason in (CALLBACK_ERROR, PARSER_DIED))
             self._note_failure(event.url, outcome)
 
     def _note_failure(self, url: str, outcome: Outcome) -> None:

@@ -7,10 +7,10 @@ cancels the tree and comes out as it is. Only the supervisor cancels an actor.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 import attrs
@@ -33,12 +33,15 @@ from chaser_trio.net.proxy_check import working_proxies
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
-from chaser_trio.runtime import nursery
+from chaser_trio.runtime import nursery, virtual_time
 from chaser_trio.state.sqlite.store import SqliteStore
 from chaser_trio.state.store import FrontierStore, Progress, Saved, is_shared
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.driver import Driver
 from chaser_trio.trappers.extensions import UserTransport
+
+if TYPE_CHECKING:
+    from chaser_trio.actors.processes.pool import ParserPool
 
 T = TypeVar("T")
 
@@ -85,6 +88,7 @@ class Supervisor:
         self._events, self._to_count = self._channel(list[m.Event], actors.capacity)
         self._counters = Latest(Counters(started=config.clock()))
         self._parsing = anyio.CancelScope()
+        self._pool: ParserPool | None = None
         self.collected: Sequence[ItemLike] = []
         self.cookies: list[Cookie] = []
 
@@ -100,6 +104,7 @@ class Supervisor:
         """Crawl to the end. `started` is called once nothing can refuse the crawl any more."""
         try:
             with self._ends:
+                self._pool = _pool_for(self.config, self.components.drivers)
                 await self._run_with_store(_store_for(self.config), started)
         except BaseException as error:
             ended = (self.config.clock(), "error" if isinstance(error, Exception) else "cancelled")
@@ -131,6 +136,7 @@ class Supervisor:
         async with network:
             proxies = await _proxies(self.config, network)
             async with (
+                self._pool.opened() if self._pool else nullcontext(),
                 opened_stages(given.pipeline, saved),
                 opened_trappers(given.drivers) as drivers,
                 nursery() as tree,
@@ -160,8 +166,11 @@ class Supervisor:
     async def _run_parser(self) -> None:
         drivers, stores = self.components.drivers, self.components.pipeline.stores
         keep_responses = any(store.wants_responses for store in stores)
+        parser = self._actors.parser
+        if self._pool:
+            parser = partial(parser, pool=self._pool)
         with self._parsing:
-            await self._actors.parser(
+            await parser(
                 self.config, drivers, keep_responses, self.frontier, self._to_parse, self._parsed
             )
 
@@ -188,6 +197,15 @@ class Supervisor:
         return {
             name: min(1, each.current_buffer_used / capacity) for name, each in channels.items()
         }
+
+
+def _pool_for(config: CrawlConfig, drivers: Sequence[Driver]) -> "ParserPool | None":
+    """A virtual clock would jump while other processes work, so there callbacks run inline."""
+    if config.settings.processes == 1 or virtual_time():
+        return None
+    from chaser_trio.actors.processes.pool import ParserPool
+
+    return ParserPool(config, [driver.trapper for driver in drivers], config.settings.processes)
 
 
 def _store_for(config: CrawlConfig) -> FrontierStore:

@@ -12,6 +12,9 @@ _EXPECTED_SKIPS = {
     *("duplicate", "HEAD refused", "no robots.txt"),
 }
 
+_SECONDS_WORTH_SAVING = 3  # parser processes take about a second to start
+_BUSY_SHARE = 0.6
+
 HINTS = {
     "nofollow": "the page's robots tag forbids following its links; "
     "--no-obey-robots (obey_robots=False) follows them",
@@ -37,6 +40,19 @@ def left_out(stats: Stats) -> str | None:
 def hints(stats: Stats) -> list[str]:
     """Which setting would let in what was skipped."""
     return [f"{reason}: {HINTS[reason]}" for reason in stats.skipped if reason in HINTS]
+
+
+def idle_cores(stats: Stats, *, processes: int, cores: int) -> str | None:
+    """How many processes would help, if callbacks kept those that the crawl had busy."""
+    if stats.elapsed < _SECONDS_WORTH_SAVING or processes >= cores:
+        return None
+    share = stats.callback_seconds / (stats.elapsed * processes)
+    if share < _BUSY_SHARE:
+        return None
+    return (
+        f"Callbacks took {min(share, 1):.0%} of the time, on {processes} of {cores} cores. "
+        f"--processes {min(cores, 4 * processes)} would spread them over more."
+    )
 
 
 def nothing_fetched(stats: Stats) -> str | None:

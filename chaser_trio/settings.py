@@ -28,6 +28,7 @@ class Settings(BaseModel):
 
     concurrency: Count = Field(default=16, description="Requests in flight in all.")
     host_concurrency: Count = Field(default=4, description="Requests in flight to one host.")
+    processes: int = Field(default=1, ge=1, le=256, description="Processes that run callbacks.")
     download_delay: float = Field(
         default=0,
         ge=0,
@@ -137,6 +138,7 @@ class SettingsButBrowser(TypedDict, total=False):
 
     concurrency: int
     host_concurrency: int
+    processes: int
     download_delay: float
     obey_robots: bool
     user_agent: str | Sequence[str]

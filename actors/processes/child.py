@@ -141,7 +141,7 @@ async def _parse_pages(config: CrawlConfig, drivers: Sequence[Driver], main: _Ma
     with sender, jobs:
         async with nursery() as group:
             group.start_soon(parser.watchdog.warn_of_slow_calls)
-            group.start_soon(serve, jobs, parse, config.settings.concurrency)
+            group.start_soon(serve, jobs, parse, parser.places)
             await _listen(main, sender)
             group.cancel_scope.cancel()
 

@@ -13,6 +13,7 @@ from contextlib import suppress
 import anyio
 
 READ_BYTES = 256 << 10
+SOCKET_BYTES = 1 << 20  # asked for; the system may give less
 
 _LENGTH = struct.Struct("!Q")
 
@@ -21,6 +22,8 @@ class _End:
     def __init__(self, connected: socket.socket) -> None:
         self._socket = connected
         self._incoming = bytearray()
+        with suppress(OSError):
+            connected.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BYTES)
 
     async def receive(self) -> bytes | None:
         """The next frame, or None once the other side has finished or died."""
@@ -30,15 +33,10 @@ class _End:
                 return None
         return frame
 
-    def _read(self) -> bool:
-        try:
-            data = self._socket.recv(READ_BYTES)
-        except BlockingIOError:
-            return True
-        except ConnectionError:
-            return False
-        self._incoming += data
-        return bool(data)
+    @property
+    def is_drained(self) -> bool:
+        """Whether all that has been read from the socket has been received."""
+        return not self._incoming
 
     def _take(self) -> bytes | None:
         incoming = self._incoming
@@ -50,6 +48,16 @@ class _End:
         frame = bytes(incoming[_LENGTH.size : end])
         del incoming[:end]
         return frame
+
+    def _read(self) -> bool:
+        try:
+            data = self._socket.recv(READ_BYTES)
+        except BlockingIOError:
+            return True
+        except ConnectionError:
+            return False
+        self._incoming += data
+        return bool(data)
 
 
 class MainEnd(_End):

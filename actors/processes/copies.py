@@ -30,7 +30,7 @@ def pack(config: CrawlConfig, trappers: Sequence[Trapper]) -> tuple[Codec, Setup
         raise SettingsError("importing it starts a crawl: put that under if __name__ == '__main__'")
     left_behind = dict(_left_behind(trappers))
     try:
-        codec, data = Codec.first_dumps(list(trappers), left_behind)
+        codec, data, modules = Codec.first_dumps(list(trappers), left_behind)
     except Exception as error:
         what = _culprit(trappers, left_behind)
         cause = f"{what} cannot be sent to a parser process ({describe(error)})"
@@ -40,7 +40,7 @@ def pack(config: CrawlConfig, trappers: Sequence[Trapper]) -> tuple[Codec, Setup
         trappers=data,
         path=sys.path,
         argv=sys.argv,
-        files=dict(_files(trappers)),
+        files=dict(_files(modules)),
         backend="asyncio" if is_asyncio else "trio",
         log_levels=log_relay.levels(),
         uses_structlog=app_uses_structlog(),
@@ -108,12 +108,11 @@ def _culprit(trappers: Sequence[Trapper], left_behind: dict[int, object]) -> str
     return "a trapper"
 
 
-def _files(trappers: Sequence[Trapper]) -> Iterator[tuple[str, str]]:
-    for trapper in trappers:
-        for kind in reversed(type(trapper).__mro__):
-            file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-            if file and kind.__module__ != "__main__":
-                yield kind.__module__, file
+def _files(modules: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for name in modules:
+        spec = getattr(sys.modules.get(name), "__spec__", None)
+        if spec and spec.has_location and name.partition(".")[0] != "chaser_trio":
+            yield name, spec.origin
 
 
 def _load_unless_importable(name: str, file: str) -> None:
@@ -121,7 +120,8 @@ def _load_unless_importable(name: str, file: str) -> None:
     with suppress(ImportError, ValueError):
         if (found := find_spec(name)) and found.origin == file:
             return
-    if name.partition(".")[0] != "chaser_trio" and (spec := spec_from_file_location(name, file)):
-        assert spec.loader
-        module = sys.modules[name] = module_from_spec(spec)
-        spec.loader.exec_module(module)
+    spec = spec_from_file_location(name, file)
+    assert spec and spec.loader
+    module = sys.modules[name] = module_from_spec(spec)
+    sys.modules.setdefault(name.partition(".")[0], module)  # pickle imports the package too
+    spec.loader.exec_module(module)

@@ -35,14 +35,19 @@ class Codec:
         self.tallies = [each for each in known if isinstance(each, Tally)]
 
     @classmethod
-    def first_dumps(cls, value: object, replaced: Mapping[int, object]) -> tuple[Self, bytes]:
-        """Begin with this value. Objects in it whose `id` is in `replaced` stay behind."""
+    def first_dumps(
+        cls, value: object, replaced: Mapping[int, object]
+    ) -> tuple[Self, bytes, list[str]]:
+        """Begin with this value, and name the modules that it needs.
+
+        Objects in it whose `id` is in `replaced` stay behind.
+        """
         file = io.BytesIO()
         pickler = _FirstPickler(file, replaced)
         pickler.dump(value)
         known = list(pickler.known)
         pickler.dump(known)  # by the pickler's memo, these are the same objects
-        return cls(known), file.getvalue()
+        return cls(known), file.getvalue(), list(pickler.modules)
 
     @classmethod
     def first_loads(cls, data: bytes) -> tuple[Self, object]:
@@ -94,8 +99,9 @@ class _Call:
 class _FirstPickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, file: io.BytesIO, replaced: Mapping[int, object]) -> None:
         super().__init__(file)
-        self._replaced = replaced
+        self._replaced = dict(replaced)
         self.known: list[object] = []
+        self.modules: dict[str, None] = {}
 
     def persistent_id(self, value: object) -> object:
         return [self._replaced[id(value)]] if id(value) in self._replaced else None
@@ -106,9 +112,15 @@ class _FirstPickler(cloudpickle.Pickler):  # type: ignore[misc]
             return functools.cached_property, (value.func,), {"attrname": value.attrname}
         if isinstance(value, _CACHED_FUNCTION) and value.__module__ == "__main__":
             return _cached, (value.__wrapped__, *value.cache_parameters().values())
+        # A model that is defined in a function keeps all of that function's variables.
+        is_model = isinstance(value, type) and vars(value).get("__pydantic_complete__")
+        if is_model and (variables := vars(value).get("__pydantic_parent_namespace__")):
+            self._replaced[id(variables)] = None
         reduced = super().reducer_override(value)
-        is_by_value = isinstance(value, type | FunctionType) and reduced is not NotImplemented
-        if is_by_value or isinstance(value, Tally):
+        is_code = isinstance(value, type | FunctionType)
+        if is_code and reduced is NotImplemented:
+            self.modules[value.__module__] = None
+        elif is_code or isinstance(value, Tally):
             self.known.append(value)
         return reduced
 
@@ -172,20 +184,23 @@ def _error(
     error = _value_or(whole, None)
     if isinstance(error, BaseException) and _text(str, error) == text:
         return error
-    base = _value_or(its_class, Exception)
     with suppress(Exception):
-        return _stand_in(base, module, name)(text)
-    return _stand_in(Exception, module, name)(text)
+        return _stand_in(_value_or(its_class, Exception), module, name, text)
+    return _stand_in(Exception, module, name, text)
+
+
+def _stand_in(base: object, module: str, name: str, text: str) -> BaseException:
+    return _subclass(base, module, name)(text)
 
 
 @functools.lru_cache(256)
-def _stand_in(base: type, module: str, name: str) -> type[BaseException]:
+def _subclass(base: type, module: str, name: str) -> type[BaseException]:
     members = {
         "__module__": module,
         "__qualname__": name,
         "__init__": BaseException.__init__,
         "__str__": BaseException.__str__,
-        "__reduce__": lambda error: (_error, (None, None, module, name, str(error))),
+        "__reduce__": lambda error: (_stand_in, (base, module, name, str(error))),
     }
     return type(name.rpartition(".")[2], (base,), members)
 

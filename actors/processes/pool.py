@@ -20,13 +20,12 @@ from chaser_trio.actors.processes.process import Died, ParserProcess
 from chaser_trio.actors.watchdog import GRACE_SECONDS
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import ChaserError
-from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe
+from chaser_trio.policy.outcome import CALLBACK_ERROR, PARSER_DIED, Outcome, describe
 from chaser_trio.runtime import nursery
 from chaser_trio.trappers.trapper import Trapper
 
 T = TypeVar("T")
 
-PARSER_DIED = "parser died"
 MOST_IDLE_DEATHS = 5  # in a row, of processes that had begun no page
 SECONDS_TO_END_A_CALLBACK = GRACE_SECONDS + 4  # by then a process's own watchdog has had its turn
 
@@ -48,13 +47,13 @@ class ParserPool:
         self._config, self._count = config, count
         self._codec, self._setup = copies.pack(config, trappers)
         self._slots: list[_Slot] = []
-        self._changed = anyio.Event()
+        self._changed, self._line = anyio.Event(), anyio.Lock(fast_acquire=True)
         self._keep_responses = self._is_overdue = False
 
     @property
     def capacity(self) -> int:
-        """How many pages the processes should have between them. None waits for its next."""
-        return max(self._config.settings.concurrency, 2) * self._count
+        """`parse` takes all the pages that there are, and lets them wait for a process."""
+        return self._config.pages_ahead
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -98,7 +97,7 @@ class ParserPool:
     # A page's way
 
     async def _run(self, page: m.Page, data: bytes) -> protocol.Finished | None:
-        while slot := await self._when(self._least_busy):
+        while slot := await self._next_slot():
             try:
                 return await slot.process.parse(data)
             except Died as death:
@@ -124,8 +123,12 @@ class ParserPool:
             slot.suspects -= 1
             self._notify()
 
+    async def _next_slot(self) -> _Slot | None:
+        async with self._line:
+            return await self._when(self._least_busy)
+
     def _least_busy(self) -> _Slot | None:
-        free = (slot for slot in self._slots if slot.process.is_serving and not slot.suspects)
+        free = (slot for slot in self._slots if slot.process.has_room and not slot.suspects)
         return min(free, key=lambda slot: slot.process.load, default=None)
 
     def _parsed(self, page: m.Page, finished: protocol.Finished) -> m.Parsed | None:

@@ -3,10 +3,12 @@
 One task at a time reads from it: in `open`, then in `serve`, and last in `close`.
 """
 
+import math
 import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import count
@@ -27,12 +29,20 @@ from chaser_trio.runtime import CLEANUP_SECONDS, nursery
 
 Ask = Callable[[Question[object]], Awaitable[object]]
 
+TICK_SECONDS = 0.05
+SECONDS_IN_HAND = 0.25  # of work that waits in a process; the rest may still go to any
+MOST_IN_HAND = 48
+SECONDS_OF_ATTENTION = 1  # after a question, since more are likely to follow
+
 # Our package comes first and the program's folders last, where a user's `queue.py` hides nothing.
 _PROGRAM = """\
-import sys
+import gc, sys
+gc.disable()  # imports make many objects and no garbage
 _, descriptor, root, *folders = sys.argv
 sys.path[:] = [root, *sys.path, *folders]
 from chaser_trio.actors.processes.child import main
+gc.freeze()
+gc.enable()
 main(int(descriptor))
 """
 
@@ -48,7 +58,6 @@ class Died(Exception):
 @attrs.define
 class _Job:
     ended: anyio.Event = attrs.Factory(anyio.Event)
-    has_begun: bool = False
     finished: protocol.Finished | None = None
 
 
@@ -66,13 +75,21 @@ class ParserProcess:
         self._codec, self._connection = codec, MainEnd(ours)
         self._numbers = count()
         self._jobs: dict[int, _Job] = {}
+        self._in_hand: set[int] = set()  # the jobs that have not begun
         self._questions: dict[int, anyio.CancelScope] = {}
+        self._seconds_a_page, self._asked_at = SECONDS_IN_HAND, -math.inf
         self.is_serving = self.has_begun_a_page = False
 
     @property
     def load(self) -> int:
         """How many pages it has."""
         return len(self._jobs)
+
+    @property
+    def has_room(self) -> bool:
+        """Whether it should get another page. It always has its next one, if there is any."""
+        most = min(SECONDS_IN_HAND / self._seconds_a_page, MOST_IN_HAND)
+        return self.is_serving and len(self._in_hand) < most
 
     @property
     def how_it_ended(self) -> str:
@@ -95,17 +112,18 @@ class ParserProcess:
         seconds_left: float,
         frontier: Address[m.ToFrontier],
         ask: Ask,
-        on_serving: Callable[[], None],
+        on_room: Callable[[], None],
     ) -> None:
         """Pass on what it says, until it dies. Then each `parse` under way raises `Died`."""
         await self._send(protocol.Start(seconds_left))
         self.is_serving = True
-        on_serving()
+        on_room()
         async with nursery() as questions:
             while message := await self._receive():
                 match message:
-                    case protocol.Began(number) if job := self._jobs.get(number):
-                        job.has_begun = self.has_begun_a_page = True
+                    case protocol.Began(number):
+                        self._in_hand.discard(number)
+                        self.has_begun_a_page = True
                     case protocol.Finished(number=number) if job := self._jobs.get(number):
                         job.finished = message
                         job.ended.set()
@@ -116,6 +134,10 @@ class ParserProcess:
                         questions.start_soon(self._relay, message, ask, scope)
                     case protocol.Withdraw(number) if number in self._questions:
                         self._questions[number].cancel()
+                self._observe(message)
+                on_room()
+                if self._connection.is_drained:
+                    await self._let_results_gather()
             self.is_serving = False
             questions.cancel_scope.cancel()
         await self.close()
@@ -126,13 +148,14 @@ class ParserProcess:
         """Only while it `is_serving`. Raises `Died`."""
         number = next(self._numbers)
         job = self._jobs[number] = _Job()
+        self._in_hand.add(number)
         try:
             await self._send(protocol.Parse(number, page))
             await job.ended.wait()
         finally:
             del self._jobs[number]
         if job.finished is None:
-            raise Died(self.how_it_ended, had_begun=job.has_begun)
+            raise Died(self.how_it_ended, had_begun=number not in self._in_hand)
         return job.finished
 
     def kill(self) -> None:
@@ -156,6 +179,23 @@ class ParserProcess:
             self._process.wait()
             self._connection.close()
         return not patience.cancelled_caught
+
+    def _observe(self, message: protocol.ToMain) -> None:
+        match message:
+            case protocol.Finished(done=m.PageDone(seconds=seconds)):
+                self._seconds_a_page = 0.8 * self._seconds_a_page + 0.2 * max(seconds, 1e-6)
+            case protocol.Ask():
+                self._asked_at = time.monotonic()
+
+    async def _let_results_gather(self) -> None:
+        """Pages that end together cost the main process less than they do one by one.
+
+        So it reads nothing until the next tick, which all processes share, if this one has work
+        to last until well after that, and its callbacks do not wait for answers.
+        """
+        now, work = time.monotonic(), len(self._in_hand) * self._seconds_a_page
+        if work > 2 * TICK_SECONDS and now > self._asked_at + SECONDS_OF_ATTENTION:
+            await anyio.sleep(TICK_SECONDS - now % TICK_SECONDS)
 
     async def _relay(self, asked: protocol.Ask, ask: Ask, scope: anyio.CancelScope) -> None:
         with scope:

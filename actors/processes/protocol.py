@@ -24,7 +24,7 @@ class Setup:
     trappers: bytes
     path: Sequence[str]  # `sys.path`
     argv: Sequence[str]
-    files: Mapping[str, str]  # of the trappers' modules, by name
+    files: Mapping[str, str]  # of the modules that the trappers need, by name
     backend: str
     log_levels: Mapping[str, int]
     uses_structlog: bool

@@ -12,7 +12,16 @@ from chaser_trio.errors import SettingsError
 _GROUPS = {
     "State and cache": ("frontier_db", "retry_", "cache_", "checkpoint_", "job_name"),
     "Limits": ("max_pages", "max_items", "max_seconds", "max_depth", "trap_", "allow_private"),
-    "Pace": ("concurrency", "host_", "download_", "obey_", "strategy", "stay_", "stats_"),
+    "Pace": (
+        "concurrency",
+        "processes",
+        "host_",
+        "download_",
+        "obey_",
+        "strategy",
+        "stay_",
+        "stats_",
+    ),
     "Downloads": ("files_dir", "max_file_", "max_bytes_"),
     "Requests": ("",),
 }

@@ -116,6 +116,7 @@ class Runner:
         stats = self._stats()
         if self._shows_progress() and stats.finish_reason != "already_finished":
             say(*summary.summary(stats, resumable=bool(self._settings.frontier_db)))
+            say(*summary.advice(stats, processes=self._settings.processes))
         say(*summary.warnings(stats, quiet=self._process.quiet))
 
     def _exit_status(self) -> int:

@@ -1,5 +1,6 @@
 """What is said when a crawl has ended."""
 
+import os
 import sys
 
 import attrs
@@ -22,6 +23,13 @@ def summary(stats: Stats, *, resumable: bool) -> list[str]:
     elif stats.pending:
         lines.append("To make a crawl resumable, add --state FILE.")
     return lines
+
+
+def advice(stats: Stats, *, processes: int) -> list[str]:
+    """What would make the next run faster."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    line = diagnosis.idle_cores(stats, processes=processes, cores=cores)
+    return [line] if line else []
 
 
 def warnings(stats: Stats, *, quiet: bool = False) -> list[str]:

@@ -13,6 +13,7 @@ State = Literal["done", "redirected", "failed", "skipped"]
 CALLBACK_ERROR = "callback error"
 DUPLICATE = "duplicate"
 NOFOLLOW = "nofollow"
+PARSER_DIED = "parser died"
 
 _MAX_DETAIL = 500
 

@@ -1,6 +1,5 @@
 """The columns that `chaser crawl` adds for `--markdown` and `--sections`."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import attrs
@@ -12,6 +11,7 @@ from chaser_trio.extras import needs_extra
 from chaser_trio.response import Response
 from chaser_trio.stats import counted
 from chaser_trio.storable import JsonValue
+from chaser_trio.trappers.tally import Tally
 
 
 @attrs.define(kw_only=True)
@@ -22,9 +22,8 @@ class MarkdownRows:
     drop: Sequence[str] = ()
     sections: bool = False
     max_chars: int | None = None
-    _pages: int = attrs.field(default=0, init=False)
-    _empty_pages: int = attrs.field(default=0, init=False)
-    _matched: Counter[str] = attrs.field(factory=Counter, init=False)  # pages, by query
+    _pages: Tally = attrs.field(factory=Tally, init=False)  # "all" and "empty"
+    _matched: Tally = attrs.field(factory=Tally, init=False)  # pages, by query
 
     def __attrs_post_init__(self) -> None:
         for query in (*self.content, *self.drop):
@@ -47,22 +46,23 @@ class MarkdownRows:
         else:
             rows = [{"markdown": response.markdown(css, drop=drop)}]
         matched = [query for query in {*self.content, *self.drop} if response.css(query)]
-        self._pages += 1
+        self._pages["all"] += 1
         self._matched.update(matched)
         if not self.content or any(query in matched for query in self.content):
-            self._empty_pages += not any(row["markdown"] for row in rows)
+            self._pages["empty"] += not any(row["markdown"] for row in rows)
         return rows
 
     def warnings(self) -> list[str]:
         """For the end of the crawl. What is dropped need not be on every page, but on some."""
-        unmatched = [("--content", q) for q in self.content if self._matched[q] < self._pages]
-        unmatched += [("--drop", q) for q in self.drop if self._pages and not self._matched[q]]
-        pages = counted(self._pages, "page")
+        total, empty = self._pages["all"], self._pages["empty"]
+        unmatched = [("--content", q) for q in self.content if self._matched[q] < total]
+        unmatched += [("--drop", q) for q in self.drop if total and not self._matched[q]]
+        pages = counted(total, "page")
         lines = [
             f"warning: {flag} {query!r} matched nothing on "
-            f"{self._pages - self._matched[query]:,} of {pages}"
+            f"{total - self._matched[query]:,} of {pages}"
             for flag, query in unmatched
         ]
-        if self._empty_pages:
-            lines.append(f"warning: there was no text to keep on {self._empty_pages:,} of {pages}")
+        if empty:
+            lines.append(f"warning: there was no text to keep on {empty:,} of {pages}")
         return lines
