@@ -38,6 +38,7 @@ class Spool(Output[bytes]):
         self._file = AppendFile(path, durable=durable)
         self._rows = 0
         self._is_open = False
+        self._is_exported = False  # the target needs no writing
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         """Check the target, and start with its rows if they are to stay."""
@@ -46,11 +47,14 @@ class Spool(Output[bytes]):
         place = self._target.place
         keeps = self._target.holds_data() and not must_overwrite(place, resume, if_exists)
         self._start_with(self._target.rows() if keeps else ())
+        # As in other stores, a resumed crawl overwrites a new output only once it has a row.
+        self._is_exported = keeps or (resume.resumed and place.version() is not None)
 
     def write(self, records: list[bytes]) -> None:
         """Add rows."""
         self._file.write(records)
         self._rows += len(records)
+        self._is_exported = False
 
     def checkpoint(self) -> Position:
         """Sync the spool, and return its position."""
@@ -59,7 +63,8 @@ class Spool(Output[bytes]):
     def export(self) -> None:
         """Write the target. If that fails, keep the spool, and say how to finish."""
         try:
-            self._convert(self._file.size)
+            if not self._is_exported:
+                self._convert(self._file.size)
         except OutputError as error:
             name = f"{self._target.place.name[:40]}.{uuid4().hex[:8]}.spool"
             self._file.close()
@@ -147,15 +152,13 @@ class StateSpool(Spool):
         self._label = state["label"] if state else f"{place.name[:40]}.{short_hash(str(place))}"
         super().__init__(target, _beside(state_path, self._label), durable=True)
         self._receipt = ""  # the latest
-        self._is_exported = False
         self._checkpointed = self._committed = 0
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         """Go back to the checkpoint. Without its spool, the target's own rows may do."""
         if resume.state is None:
             super().restore(resume, if_exists)
-            # As in other stores, a resumed crawl overwrites a new output only once it has a row.
-            if self._target.place.version() and (self._rows or resume.resumed):
+            if self._is_exported:
                 self._add_receipt()
         else:
             self._target.open()
@@ -182,11 +185,6 @@ class StateSpool(Spool):
         if receipt and now not in ("", receipt):
             self._start_with(self._target.rows())
             self._add_receipt()
-
-    def write(self, records: list[bytes]) -> None:
-        """Add rows."""
-        super().write(records)
-        self._is_exported = False
 
     def checkpoint(self) -> Position:
         """The spool's position, with what it takes to find it and its target after a move."""

@@ -58,7 +58,9 @@ class Target:
         try:
             self.format.write(rows, self._draft)
             self.place.put(self._draft)
-        except (OSError, ValueError) as error:
+        except OutputError:
+            raise
+        except Exception as error:  # whatever it is, the user must hear where the rows are
             cause = getattr(error, "strerror", None) or error
             raise OutputError(f"cannot write {self.place}: {cause}") from error
 
