@@ -145,7 +145,7 @@ class _Fetch:
 
     async def _exchange(self) -> Response:
         config, lease, request = self._config, self._lease, self._request
-        started, timeout = config.clock(), config.settings.timeout
+        started, timeout = config.clock(), request.timeout or config.settings.timeout
         check = partial(self._check_session, started) if self._may_expire else None
         timer = self._timer = Timer(None if request.use_browser else timeout)
         outgoing = http_request(

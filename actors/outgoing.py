@@ -35,6 +35,7 @@ def http_request(
         method=request.method,
         headers=_headers(config, lease, request),
         body=request.body,
+        timeout=request.timeout,
         proxy=lease.proxy,
         allow_private=trapper.scope.allows_private(queued.host, queued.provenance),
         max_body_bytes=kind.cut_body_at or config.settings.max_body_bytes,

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypedDict, Unpack
 
@@ -33,7 +33,7 @@ from chaser_trio.extract.selector import (
 from chaser_trio.extract.tree import parse_html
 from chaser_trio.extract.xhtml import as_html
 from chaser_trio.headers import Headers
-from chaser_trio.request import FormData, Meta, Request, RequestOptions
+from chaser_trio.request import Callback, FollowOptions, FormData, Meta, Request, RequestOptions
 from chaser_trio.storable import JsonValue
 
 
@@ -123,6 +123,11 @@ class Response:
     def meta(self) -> Meta:
         """The request's `meta`."""
         return self.request.meta
+
+    @property
+    def cb_kwargs(self) -> Meta:
+        """The request's `cb_kwargs`."""
+        return self.request.cb_kwargs
 
     @cached_property
     def cookies(self) -> Mapping[str, str]:
@@ -356,33 +361,49 @@ class Response:
     # Further requests
 
     def follow(
-        self, target: str | Link | Selector | SelectorList, **options: Unpack[RequestOptions]
+        self,
+        target: str | Link | Selector | SelectorList,
+        callback: Callback = None,
+        **options: Unpack[FollowOptions],
     ) -> Request:
         """Request a URL, which may be relative; a link; or a selected element or attribute."""
         reference = reference_of(target)
         if reference is None:
             raise InvalidRequest(f"there is no link to follow in {target!r}")
-        return Request(self.urljoin(reference), **self._inherited(options))
+        return Request(self.urljoin(reference), callback, **self._inherited(options))
 
-    def follow_all(self, css: str, **options: Unpack[RequestOptions]) -> list[Request]:
-        """Request each http(s) link that the query selects."""
-        references = (reference_of(found) for found in self.css(css))
+    def follow_all(
+        self,
+        css: str | Iterable[str | Link | Selector] | None = None,
+        callback: Callback = None,
+        *,
+        xpath: str | None = None,
+        urls: Iterable[str | Link | Selector] | None = None,
+        **options: Unpack[FollowOptions],
+    ) -> list[Request]:
+        """Request each http(s) link that a query selects, or a list of selectors, links or URLs."""
+        given = [each for each in (css, urls, xpath and self.xpath(xpath)) if each is not None]
+        if len(given) != 1 or isinstance(urls, str):
+            raise InvalidRequest("follow_all takes one query, or one list of selectors or URLs")
+        targets = self.css(css) if isinstance(css, str) else given[0]
+        references = map(reference_of, [targets] if isinstance(targets, Selector) else targets)
         found = (self._resolver.web_url(r) for r in references if r is not None)
-        return [Request(url, **self._inherited(options)) for url in found if url]
+        return [Request(url, callback, **self._inherited(options)) for url in found if url]
 
     def submit(
-        self, form_css: str, data: FormData = (), **options: Unpack[RequestOptions]
+        self, form_css: str | Selector, data: FormData = (), **options: Unpack[RequestOptions]
     ) -> Request:
         """Send the first form that the query selects, with `data` in place of its own values."""
         from chaser_trio.extract.forms import form_request
 
-        for element in map(element_of, self.css(form_css)):
+        forms = self.css(form_css) if isinstance(form_css, str) else [form_css]
+        for element in map(element_of, forms):
             if element and element.tag == "form":
                 given = dict(self._inherited(options))
                 return form_request(element, self._html, data, self.url, self._resolver, given)
         raise SelectorError(f"{form_css!r} selects no form on {self.url}")
 
-    def _inherited(self, options: RequestOptions) -> RequestOptions:
+    def _inherited(self, options: FollowOptions) -> FollowOptions:
         return {"use_browser": self.request.use_browser, **options}
 
 

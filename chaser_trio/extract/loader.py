@@ -1,15 +1,29 @@
 """Collect an item's fields one by one, and clean each on the way."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import lru_cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Generic, Protocol, Self, TypeVar, Union, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    Generic,
+    Protocol,
+    Self,
+    TypeVar,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+)
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
 
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.extract.selector import SelectorList
+from chaser_trio.logs import Log
+from chaser_trio.records import declared_fields, fields_of, is_record_class
 
-ItemT = TypeVar("ItemT", bound=BaseModel)
+ItemT = TypeVar("ItemT")
 Processor = Callable[[Any], Any]  # gets the list of values, or the result of the one before it
 
 
@@ -21,7 +35,9 @@ class Queryable(Protocol):
 
 
 class ItemLoader(Generic[ItemT]):
-    """Builds an item of `item_class`, field by field.
+    """Builds an item, field by field. Its class is a pydantic model, a dataclass or an attrs class.
+
+    As in Scrapy, an `item` may stand for its class. Its values are kept where nothing is found.
 
     Queries go to `selector`, a part of a page, or else to the whole `response`.
 
@@ -31,19 +47,28 @@ class ItemLoader(Generic[ItemT]):
 
     def __init__(
         self,
-        item_class: type[ItemT],
+        item_class: type[ItemT] | ItemT | None = None,
         *,
+        item: ItemT | None = None,
         response: Queryable | None = None,
         selector: Queryable | None = None,
     ) -> None:
-        self._item_class = item_class
+        given = item_class if item is None else item
+        self._item_class = cast(type[ItemT], given if isinstance(given, type) else type(given))
+        kind: type = self._item_class
+        self._model = _model_of(kind)
+        self._fields = {
+            (field.alias or name) if self._model is not kind else name: field
+            for name, field in self._model.model_fields.items()
+        }
+        self._preset = {} if isinstance(given, type) else fields_of(given)
         self._source = response if selector is None else selector
         self._values: dict[str, list[object]] = {}
 
     def add_value(self, field: str, value: object, *, processor: Processor | None = None) -> Self:
         """Add one value or several. `processor` gets them as a list, and gives what to add."""
-        if field not in (fields := self._item_class.model_fields):
-            hint = suggest(field, fields)
+        if field not in self._fields:
+            hint = suggest(field, self._fields)
             raise SettingsError(f"{self._item_class.__name__} has no field {field!r}{hint}")
         values = _as_list(value)
         self._values.setdefault(field, []).extend(
@@ -61,9 +86,12 @@ class ItemLoader(Generic[ItemT]):
 
     def load(self) -> ItemT:
         """Validate the item. A field for which nothing was found keeps its default."""
-        data: dict[str, object] = {}
+        _warn_of_processors(frozenset(dir(self)))
+        data = {n: v for n, v in self._preset.items() if n in self._fields and v is not None}
         for name, values in self._values.items():
-            field = self._item_class.model_fields[name]
+            if name in data and not values:
+                continue
+            field = self._fields[name]
             kinds = list(_alternatives(field.annotation))
             if any(map(_holds_many, kinds)):
                 if values or field.is_required():
@@ -72,12 +100,52 @@ class ItemLoader(Generic[ItemT]):
                 data[name] = values[0]
             elif field.is_required() and NoneType in kinds:
                 data[name] = None
-        return self._item_class.model_validate(data, by_name=True)
+        valid = self._model.model_validate(data, by_name=True)
+        if isinstance(valid, self._item_class):
+            return valid
+        fields = self._model.model_fields
+        return self._item_class(
+            **{fields[name].alias or name: getattr(valid, name) for name in valid.model_fields_set}
+        )
+
+    load_item = load
 
     def _page(self) -> Queryable:
         if self._source is None:
             raise SettingsError("to run a query, an ItemLoader needs response= or selector=")
         return self._source
+
+
+@lru_cache(maxsize=256)
+def _model_of(kind: type) -> type[BaseModel]:
+    """The model that converts and checks an item's values, made to match its class."""
+    if not is_record_class(kind):
+        if issubclass(kind, BaseModel):
+            return kind
+        raise SettingsError(
+            "an ItemLoader needs a pydantic model, a dataclass or an attrs class, "
+            f"not {kind.__name__}"
+        )
+    fields: dict[str, Any] = {  # numbered, since a model has attributes that a name may clash with
+        f"field_{number}": (
+            Annotated[field.annotation, SkipValidation]
+            if field.has_converter
+            else field.annotation,
+            Field(... if field.is_required else None, alias=field.argument),
+        )
+        for number, field in enumerate(declared_fields(kind).values())
+        if field.argument
+    }
+    config = ConfigDict(arbitrary_types_allowed=True)
+    return create_model(kind.__name__, __config__=config, **fields)
+
+
+@lru_cache(maxsize=256)
+def _warn_of_processors(attributes: frozenset[str]) -> None:
+    """Scrapy's loaders have their processors as attributes."""
+    for name in sorted(attributes):
+        if name.endswith(("_in", "_out", "put_processor")):
+            Log().warning("a loader's attribute is ignored", name=name, use="processor=")
 
 
 def strip(values: object) -> list[Any]:

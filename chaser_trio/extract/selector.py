@@ -124,6 +124,8 @@ class Selector:
         """A list of the one thing that `get` gives."""
         return [self.get()]
 
+    extract = get
+
     def re(self, pattern: Pattern) -> list[str]:
         """Every match, or every group of every match; or the first group named `extract`."""
         regex = re.compile(pattern)
@@ -224,6 +226,9 @@ class SelectorList(list[Selector]):
     def getall(self) -> list[str]:
         """Every match as text."""
         return [member.get() for member in self]
+
+    extract = getall
+    extract_first = get
 
     def re(self, pattern: Pattern) -> list[str]:
         """The matches of a regular expression in each member, as `Selector.re` finds them."""

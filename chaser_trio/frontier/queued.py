@@ -6,7 +6,6 @@ apart. So duplicate detection is exact, and all rows of one URL lie together in 
 
 import json
 from collections import Counter
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Self, TypedDict, Unpack
 
@@ -139,6 +138,7 @@ class QueuedRequest:
             errback=stored.errback,
             interact=onward.interact and stored.interact,
             meta=stored.meta,
+            cb_kwargs=stored.cb_kwargs,
         )
         history = (*self.state.history, (self.url, status))
         key = f"{urls.canonical(onward.url)} >{digest(self.key, len(history))}"
@@ -229,25 +229,27 @@ def details_of(request: Request) -> str:
     try:
         return json.dumps(storable.encode(details), separators=(",", ":")) if details else ""
     except (TypeError, ValueError, RecursionError):
-        raise InvalidRequest(_unstorable(request.meta)) from None
+        raise InvalidRequest(_unstorable(request)) from None
 
 
-def _unstorable(meta: Mapping[str, object]) -> str:
-    for key, value in meta.items():
+def _unstorable(request: Request) -> str:
+    places = {"meta": request.meta, "cb_kwargs": request.cb_kwargs}
+    for place, key, value in ((p, *pair) for p, each in places.items() for pair in each.items()):
         try:
             json.dumps(storable.encode([key, value]))
         except (TypeError, ValueError) as error:
-            return f"meta[{key!r}]: {error}; use JSON values, dates, bytes or pydantic models"
+            return f"{place}[{key!r}]: {error}; use JSON values, dates, bytes or items"
         except RecursionError:
-            return f"meta[{key!r}] contains itself or is nested too deeply"
+            return f"{place}[{key!r}] contains itself or is nested too deeply"
     return "an option of this request has the wrong type"
 
 
 @lru_cache(maxsize=256)
 def purpose_of(details: str) -> int:
-    """A hash of a request's callback and `meta`, which its key leaves out."""
+    """A hash of a request's callback and the values for it, which its key leaves out."""
     fields = json.loads(details) if details else {}
-    return hash(ascii((fields.get("callback", "parse"), fields.get("meta"))))
+    values = fields.get("meta"), fields.get("cb_kwargs")
+    return hash(ascii((fields.get("callback", "parse"), values)))
 
 
 def digest(*parts: object) -> str:

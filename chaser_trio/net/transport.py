@@ -59,6 +59,7 @@ class HttpRequest:
     # `surrogateescape`, so that a cookie goes back in the bytes that it came in.
     headers: Headers = attrs.field(factory=Headers)
     body: bytes = b""
+    timeout: float | None = None  # in place of the setting, for the browser, which times itself
     proxy: str | None = attrs.field(default=None, repr=False)
     allow_private: bool = True  # may the name resolve to a private address?
     max_body_bytes: int = 64 << 20

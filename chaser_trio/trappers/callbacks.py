@@ -17,6 +17,7 @@ from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.policy.outcome import NOFOLLOW
 from chaser_trio.policy.scope import Scope
 from chaser_trio.policy.url_rules import UrlRules
+from chaser_trio.records import is_record
 from chaser_trio.response import Response
 
 
@@ -60,6 +61,10 @@ class Follow:
     mark: str = attrs.field(default="", kw_only=True)  # tells these from other requests of the URLs
 
 
+def _is_one_result(value: object) -> bool:
+    return isinstance(value, BaseModel | dict | str | bytes) or is_record(value)
+
+
 async def feed(results: Any, accept: Callable[[object], Awaitable[None]]) -> None:
     """Pass on all that a callback returned or yields.
 
@@ -76,7 +81,7 @@ async def feed(results: Any, accept: Callable[[object], Awaitable[None]]) -> Non
                     with suppress(StopAsyncIteration):
                         await results.athrow(error)
                     raise
-    elif isinstance(results, Iterable) and not isinstance(results, BaseModel | dict | str | bytes):
+    elif isinstance(results, Iterable) and not _is_one_result(results):
         for result in results:
             try:
                 await accept(result)

@@ -62,7 +62,7 @@ class Canonicals:
     async def _target_of(self, response: Response, context: PageContext) -> str | None:
         """The canonical URL, if it is another page's and the crawl may go there."""
         request, declared = response.request, response.metadata.canonical
-        if not declared or request.meta or request.method != "GET":
+        if not declared or request.meta or request.cb_kwargs or request.method != "GET":
             return None  # no link could stand for such a request
         declared = urls.without_fragment(declared)
         url = self._options.urls.completed(declared)

@@ -138,7 +138,9 @@ class CrawlDriver(Driver):
             raise
         if callback := self._route(response):
             await self._filters.filter(response, context)
-            await context.emit(callback(response))
+            if getattr(callback, "__func__", None) is CrawlTrapper.parse:
+                callback = self.trapper.parse_item  # which may take `cb_kwargs`
+            await context.emit(callback(response, **response.cb_kwargs))
         else:
             await self._filters.record_unfiltered(context)
 

@@ -78,7 +78,8 @@ class Driver:
         return Request(url)
 
     async def handle(self, response: Response, context: PageContext) -> None:
-        await context.emit(self._callback(response.request.callback or "parse")(response))
+        callback = self._callback(response.request.callback or "parse")
+        await context.emit(callback(response, **response.request.cb_kwargs))
 
     async def fail(self, failure: Failure, context: PageContext) -> None:
         """Only a request's own errback hears of a duplicate: nothing went wrong."""
@@ -110,7 +111,7 @@ class Driver:
                 return name
         raise InvalidRequest(
             f"the callback {own_name or callback!r} must be a method of {owner}, so that a resumed "
-            "crawl can find it; pass values to it in meta"
+            "crawl can find it; pass values to it in meta or cb_kwargs"
         )
 
     def _method(self, name: str) -> Any:

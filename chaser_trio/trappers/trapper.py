@@ -1,6 +1,7 @@
 """The base of every trapper: where to start, and what to do with each response."""
 
 import inspect
+import logging
 import os
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
@@ -54,9 +55,9 @@ class Trapper:
     """A `Session`, for cookies of this instance's own and a login that is renewed."""
 
     def __init_subclass__(cls, **options: object) -> None:
-        """A `fetch` or `download` of the user's own stays, also in a base that comes after ours."""
+        """What a user has under these names stays, also in a base that comes after ours."""
         super().__init_subclass__(**options)
-        for name in ("fetch", "download"):
+        for name in ("fetch", "download", "logger"):
             owners = [base for base in cls.__mro__ if name in vars(base)]
             if len(owners) > 1 and owners[0] is Trapper:
                 setattr(cls, name, vars(owners[1])[name])
@@ -74,6 +75,11 @@ class Trapper:
     def log(self) -> "BoundLogger":
         """A structlog logger that names this trapper in each event."""
         return bound_logger(trapper=self.name)
+
+    @cached_property
+    def logger(self) -> logging.Logger:
+        """A logger of the standard library, as a Scrapy spider has."""
+        return logging.getLogger("chaser_trio.trapper")
 
     @plain_or_async
     async def open(self) -> None:

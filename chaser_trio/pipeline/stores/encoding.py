@@ -1,23 +1,28 @@
 """An item as JSON, which is what every store starts from."""
 
-from typing import NoReturn
+from collections.abc import Mapping
 
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
+from chaser_trio.records import fields_of, is_record
 from chaser_trio.storable import JsonValue
 
 
 def item_json(item: object) -> bytes:
     """Encode an item on one line. NaN and infinity, which JSON lacks, become null."""
-    if isinstance(item, dict):
-        return to_json(item, by_alias=False, inf_nan_mode="null", fallback=_refuse)
+    if isinstance(item, dict) or is_record(item):
+        return to_json(item, by_alias=False, inf_nan_mode="null", fallback=_fields)
     if isinstance(item, BaseModel):
         return item.__pydantic_serializer__.to_json(item)
-    raise TypeError(f"an item is a pydantic model or a dict, not {type(item).__name__}")
+    raise TypeError(
+        f"an item is a dict, a pydantic model or a dataclass, not {type(item).__name__}"
+    )
 
 
-def _refuse(value: object) -> NoReturn:
+def _fields(value: object) -> Mapping[str, object]:
+    if is_record(value):
+        return fields_of(value)
     from chaser_trio.extract.selector import Selector
 
     hint = "; take its text with .get() or .getall()" if isinstance(value, Selector) else ""

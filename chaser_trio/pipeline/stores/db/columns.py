@@ -8,6 +8,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import NamedTuple, Union, get_args, get_origin
 
+from chaser_trio.records import declared_fields, is_record_class
 from chaser_trio.storable import JsonValue
 
 MAX_COLUMNS = 1000
@@ -101,7 +102,9 @@ def page_label(key: str) -> str:
 
 def declared_type(model: type, field: str) -> str:
     """The type for a field that has been None so far, by its annotation if it has one."""
-    if not (declared := getattr(model, "model_fields", {}).get(field)):
+    is_record = is_record_class(model)
+    fields = declared_fields(model) if is_record else getattr(model, "model_fields", {})
+    if not (declared := fields.get(field)):
         return "TEXT"
     annotation = declared.annotation
     choices = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from pydantic_core import SchemaSerializer, core_schema, from_json, to_json, to_jsonable_python
 
 from chaser_trio.pipeline.stores.encoding import as_text, fields_from, item_json
+from chaser_trio.records import plain_record
 
 Value: TypeAlias = "str | int | float | Decimal | date | time | list[Value] | Row | None"
 Row: TypeAlias = dict[str, Value]
@@ -38,7 +39,7 @@ def as_line(item: object) -> bytes:
     if isinstance(item, BaseModel):
         types = _types_of(item.__pydantic_serializer__.to_python(item))
     else:
-        types = _types_of(_ANY.to_python(item, by_alias=False))
+        types = _types_of(_ANY.to_python(item, by_alias=False, fallback=plain_record))
     return b"%b\t%b\n" % (encoded, to_json(types)) if types else encoded + b"\n"
 
 

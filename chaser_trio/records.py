@@ -1,0 +1,97 @@
+"""Instances of dataclasses and attrs classes, which may stand wherever a pydantic model does."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import NamedTuple, get_type_hints
+
+import attrs
+from pydantic import BaseModel
+
+
+class Field(NamedTuple):
+    """What the two libraries say of a field, in one form."""
+
+    annotation: object
+    argument: str | None  # its name in the constructor, if it is there
+    default: Callable[[], object] | None  # None if it has none that can be made alone
+    is_required: bool
+    has_converter: bool = False
+
+
+def is_record_class(kind: type) -> bool:
+    """Our own attrs classes, such as `Request` and `Response`, are not data."""
+    if dataclasses.is_dataclass(kind):
+        return True
+    return attrs.has(kind) and not any(
+        base.__module__.startswith("chaser_trio.") and attrs.has(base) for base in kind.__mro__
+    )
+
+
+def is_record(value: object) -> bool:
+    """Whether it is an instance of a dataclass or an attrs class."""
+    return is_record_class(type(value))
+
+
+def fields_of(item: object) -> Mapping[str, object]:
+    """The values of any kind of item, by name, and not copied."""
+    if isinstance(item, Mapping):
+        return item
+    if isinstance(item, BaseModel):
+        return dict(item)
+    if is_record(item):
+        kind: type = type(item)
+        return {name: getattr(item, name) for name in declared_fields(kind) if hasattr(item, name)}
+    return getattr(item, "__dict__", {})
+
+
+def plain_record(value: object) -> Mapping[str, object]:
+    """For pydantic's `fallback`, since it does not know attrs classes."""
+    if not is_record(value):
+        raise TypeError(f"a {type(value).__name__} cannot be stored")
+    return fields_of(value)
+
+
+@lru_cache(maxsize=256)
+def declared_fields(kind: type) -> dict[str, Field]:
+    """The fields of a record class. An annotation that cannot be resolved counts as `object`."""
+    try:
+        hints = get_type_hints(kind, include_extras=True)
+    except (NameError, TypeError):
+        hints = {}
+
+    def annotation(name: str, written: object) -> object:
+        return hints.get(name, object if written is None or isinstance(written, str) else written)
+
+    if dataclasses.is_dataclass(kind):
+        return {
+            each.name: Field(
+                annotation(each.name, each.type),
+                each.name if each.init else None,
+                default := _dataclass_default(each),
+                default is None,
+            )
+            for each in dataclasses.fields(kind)
+        }
+    return {
+        each.name: Field(
+            annotation(each.name, each.type),
+            each.alias if each.init else None,
+            _attrs_default(each.default),
+            each.default is attrs.NOTHING,
+            each.converter is not None,
+        )
+        for each in attrs.fields(kind)
+    }
+
+
+def _dataclass_default(field: "dataclasses.Field[object]") -> Callable[[], object] | None:
+    if field.default is not dataclasses.MISSING:
+        return lambda: field.default
+    return None if field.default_factory is dataclasses.MISSING else field.default_factory
+
+
+def _attrs_default(default: object) -> Callable[[], object] | None:
+    if default is attrs.NOTHING or getattr(default, "takes_self", False):
+        return None
+    return getattr(default, "factory", lambda: default)
