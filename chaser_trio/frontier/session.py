@@ -46,10 +46,13 @@ class SessionState:
         """Note an answer that was not expired. A public page proves no doubtful login."""
         status = attempt.status or 0
         is_good = attempt.sent_at is not None and (status // 100 == 2 or status in (304, *_GONE))
+        if attempt.kept:  # a download got further, so the session may well run out there again
+            is_good, self._first_sent, self._suspect = True, "", ("", 0)
         if is_good and (queued.state.has_expired or not login.is_doubtful):
             self.proven = max(self.proven, login.number)
             is_private = queued.state.has_expired
-            if status == 200 and queued.is_plain_get and (is_private or not self.witness):
+            is_page = status == 200 and queued.is_plain_get and not queued.state.part
+            if is_page and (is_private or not self.witness):
                 self.witness = queued.url
 
     def expired(self, login: Login, queued: QueuedRequest) -> bool:

@@ -10,6 +10,7 @@ from chaser_trio.policy.faults import Fault, FetchError
 
 MAX_HEAD_BYTES = 256 << 10
 
+_PACED_BYTES = 16 << 10  # at a time, so that bodies share the bandwidth evenly
 _FRAMING = ("content-length", "transfer-encoding")
 _UNSENDABLE = re.compile("[\r\n\0\ud800-\udc7f\udd00-\udfff]")
 _BREAKS_TO_SPACES = bytes.maketrans(b"\r\n\0", b"   ")  # RFC 9110, 5.5
@@ -98,8 +99,14 @@ class Body:
 
     async def receive(self, data: bytes) -> None:
         """Take the next bytes, with their framing off. Raises `FetchError` past a limit."""
-        if data and self._request.on_received:
-            await self._request.on_received(len(data))
+        if not (on_received := self._request.on_received):
+            await self._take(data)
+            return
+        for start in range(0, len(data), _PACED_BYTES):
+            await on_received(len(piece := data[start : start + _PACED_BYTES]))
+            await self._take(piece)
+
+    async def _take(self, data: bytes) -> None:
         if not self._sink:
             self.feed(data)
             return

@@ -273,6 +273,33 @@ async def test_a_download_carries_on_after_a_new_login(files, refusal, expired, 
 
 
 @on_trio
+async def test_a_download_outlasts_any_number_of_logins_and_is_not_used_to_test_one(files):
+    class Member(Downloader):
+        session, logins = Session(login="log_in"), 0
+
+        def log_in(self):
+            self.logins += 1
+            return {"X-Login": str(self.logins)}
+
+    def answer(number, asked):
+        """Each login is good for one request."""
+        if asked["X-Login"] in used:
+            return Reply(401, {}, b"")
+        used.add(asked["X-Login"])
+        is_small = asked["X-Path"] == "/small.pdf"
+        return replace(honest(b"small" if is_small else OLD, asked), cut_at=40_000)
+
+    used = set()
+    with serving(answer) as site:
+        trapper = Member(
+            wanted=[f"{site.url}/small.pdf", f"{site.url}/a.pdf"], start_urls=[site.url]
+        )
+        await Engine(obey_robots=False, retry=NO_RETRIES).run(trapper)
+    assert contents(files) == {"small.pdf": b"small", "a.pdf": OLD}
+    assert [asked["X-Path"] for asked in site.asked].count("/small.pdf") == 1
+
+
+@on_trio
 async def test_a_users_own_transport_streams_and_resumes(files):
     with serving(cut_once(lambda asked: honest(OLD, asked))) as site:
         async with httpx.AsyncHTTPTransport() as transport:
