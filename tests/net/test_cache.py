@@ -15,7 +15,7 @@ import trio
 
 from chaser_trio.errors import ChaserError
 from chaser_trio.headers import Headers
-from chaser_trio.net.cache.files import CachedResponse, CacheFiles
+from chaser_trio.net.cache.files import CachedResponse, CacheFiles, zstd
 from chaser_trio.net.cache.keys import key_of
 from chaser_trio.net.cache.transport import Cache
 from chaser_trio.net.network import Network
@@ -363,7 +363,7 @@ async def test_files_are_the_owners_and_hold_no_request_credentials(crawl, folde
     sent = request(secrets, url=f"{URL}?key=hush", proxy="http://a:hush@proxy.example")
     await crawl(mode, Site(response(200, FRESH | {"Vary": "Cookie, Authorization"})), sent)
     [file] = entry_files(folder)
-    assert b"hush" not in file.read_bytes()
+    assert b"hush" not in zstd.decompress(file.read_bytes())
     assert {path.stat().st_mode & 0o077 for path in [folder, *folder.rglob("*")]} == {0}
 
 
@@ -387,8 +387,8 @@ async def test_a_folder_that_cannot_be_used_is_named(crawl, folder):
         await crawl("http", Site())
     folder.unlink()
     folder.mkdir()
-    (folder / "chaser-cache-format").write_text("2\n")
-    with pytest.raises(ChaserError, match="has format 2"):
+    (folder / "chaser-cache-format").write_text("3\n")
+    with pytest.raises(ChaserError, match="has format 3"):
         await crawl("http", Site())
 
 

@@ -1,7 +1,9 @@
 """The cache on disk: a folder for each request, and in it a file for each variant of the response.
 
-A file is written aside and renamed into place, so other processes see all of it or none. It starts
-with a checksum, which spares an fsync: whatever a power cut damages is a miss. All methods block.
+A file is written aside and renamed into place, so other processes see all of it or none. It is one
+zstd frame with a checksum, which spares an fsync: whatever a power cut damages is a miss. A file of
+format 1 has the same content, uncompressed, after a checksum of its own. It is read as it is, so
+migrating a folder takes only the one rename that raises its number. All methods block.
 """
 
 import json
@@ -20,17 +22,24 @@ from xxhash import xxh3_64_hexdigest
 
 from chaser_trio.errors import StateError
 from chaser_trio.headers import Headers
+from chaser_trio.net.cache.eviction import SizeLimit, mark_used
 from chaser_trio.net.cache.keys import Key
 from chaser_trio.net.descriptors import OutOfDescriptors, is_exhaustion
 from chaser_trio.net.transport import HttpResponse
 from chaser_trio.policy.cookies import Cookie
 
-FORMAT = 1
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+FORMAT = 2
 
 # Windows refuses to replace or remove a file that is open, or to open one that is being replaced.
 BUSY_SECONDS = 5 if sys.platform == "win32" else 0
 
 _ABANDONED_SECONDS = 3600
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # RFC 8878, 3.1.1
 _PLAIN_FIELDS = (
     *("status", "http_version", "private", "from_cache", "body_dropped"),
     *("url", "interacted", "rendering", "fetched_json"),
@@ -52,11 +61,14 @@ class CachedResponse:
 class CacheFiles:
     """One cache folder. `busy_seconds` is how long to wait for a file that another has open."""
 
-    def __init__(self, folder: Path, *, busy_seconds: float = BUSY_SECONDS) -> None:
+    def __init__(
+        self, folder: Path, *, max_bytes: int | None = None, busy_seconds: float = BUSY_SECONDS
+    ) -> None:
         self._folder, self._busy_seconds = folder, busy_seconds
         self._marker = folder / "chaser-cache-format"
         self._entries = folder / "entries"
         self._drafts = self._entries / "drafts"
+        self._limit = SizeLimit(self._entries, max_bytes) if max_bytes else None
 
     def open(self, *, read_only: bool) -> None:
         """Check the folder's format and, unless `read_only`, make it ready to be written."""
@@ -70,6 +82,12 @@ class CacheFiles:
                     folder.mkdir(0o700, parents=True, exist_ok=True)
                 self._replace(self._marker, b"%d\n" % FORMAT)
                 self._clear_abandoned_drafts()
+                self.enforce_limit()
+
+    def enforce_limit(self) -> None:
+        """Shrink the folder to `max_bytes`, whoever has filled it."""
+        if self._limit:
+            self._limit.enforce()
 
     def read(self, key: Key) -> tuple[CachedResponse | None, bool]:
         """The variant for the key's cookies and True, or else the newest for others and False."""
@@ -90,8 +108,12 @@ class CacheFiles:
             folder.parent.mkdir(0o700, exist_ok=True)
             with suppress(FileExistsError):
                 folder.mkdir(0o700)
-            content = _encode(entry)
-            self._replace(folder / key.variant, xxh3_64_hexdigest(content).encode(), content)
+            path, stored = folder / key.variant, _compressed(_encode(entry))
+            replaced = path.stat().st_size if self._limit and path.exists() else 0
+            self._replace(path, stored)
+            mark_used(path)
+            if self._limit:
+                self._limit.add(len(stored) - replaced)
 
     def forget(self, key: Key) -> None:
         """Remove every variant."""
@@ -103,7 +125,9 @@ class CacheFiles:
 
     def _load(self, path: Path) -> CachedResponse | None:
         with _miss_if_unreadable():
-            return _decode(self._when_free(path.read_bytes))
+            if content := _content_of(self._when_free(path.read_bytes)):
+                mark_used(path)
+                return _decode(content)
         return None
 
     def _when_free(self, operation: Callable[[], T]) -> T:
@@ -123,11 +147,11 @@ class CacheFiles:
                 f"{FORMAT}: upgrade chaser-trio or choose another cache_dir"
             )
 
-    def _replace(self, path: Path, *parts: bytes) -> None:
+    def _replace(self, path: Path, content: bytes) -> None:
         handle, draft = tempfile.mkstemp(dir=self._drafts)
         try:
             with open(handle, "wb") as file:
-                file.writelines(parts)
+                file.write(content)
             self._when_free(lambda: os.replace(draft, path))
         except OSError:
             os.unlink(draft)
@@ -166,10 +190,20 @@ def _encode(entry: CachedResponse) -> bytes:
     return b"".join([json.dumps(head).encode(), b"\n", response.body, response.screenshot or b""])
 
 
-def _decode(stored: bytes) -> CachedResponse | None:
+def _compressed(content: bytes) -> bytes:
+    return zstd.compress(content, options={zstd.CompressionParameter.checksum_flag: 1})
+
+
+def _content_of(stored: bytes) -> bytes | None:
+    """What a file of either format holds, or None if it is damaged."""
+    if stored.startswith(_ZSTD_MAGIC):
+        with suppress(zstd.ZstdError):
+            return zstd.decompress(stored)
     checksum, content = stored[:16], stored[16:]
-    if checksum != xxh3_64_hexdigest(content).encode():
-        return None
+    return content if checksum == xxh3_64_hexdigest(content).encode() else None
+
+
+def _decode(content: bytes) -> CachedResponse:
     line, _, rest = content.partition(b"\n")
     head = json.loads(line)
     fields = head.pop("reply")

@@ -12,7 +12,7 @@ from chaser_trio.net.cache.files import CachedResponse, CacheFiles
 from chaser_trio.net.cache.keys import key_of, vary_digest
 from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.faults import Fault, FetchError
-from chaser_trio.runtime import off_loop, start_clock
+from chaser_trio.runtime import cleanup_scope, off_loop, start_clock
 
 Mode = Literal["http", "replay", "offline"]
 
@@ -20,11 +20,17 @@ _SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
 
 
 class Cache:
-    """One crawl's use of a cache folder, which other crawls and processes may share."""
+    """One crawl's use of a cache folder, which other crawls and processes may share.
 
-    def __init__(self, folder: Path, mode: Mode) -> None:
-        self._files = CacheFiles(folder)
+    With `revalidate`, only `offline` answers without asking the site.
+    """
+
+    def __init__(
+        self, folder: Path, mode: Mode, *, revalidate: bool = False, max_bytes: int | None = None
+    ) -> None:
+        self._files = CacheFiles(folder, max_bytes=None if mode == "offline" else max_bytes)
         self._mode = mode
+        self._revalidate = revalidate and mode != "offline"
         self._crawl = secrets.token_hex(8)
 
     async def __aenter__(self) -> Self:
@@ -33,7 +39,8 @@ class Cache:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        """Nothing stays open between requests."""
+        with cleanup_scope():
+            await off_loop(self._files.enforce_limit)
 
     def wrap(self, inner: Transport) -> Transport:
         """A transport that asks the cache before it asks `inner`."""
@@ -53,6 +60,10 @@ class Cache:
             raise
 
     async def _send(self, request: HttpRequest, inner: Transport) -> HttpResponse:
+        if self._revalidate and request.method in _SAFE_METHODS and not request.browser:
+            return await self._by_headers(request, inner)
+        if self._revalidate and self._mode == "replay":
+            return await self._record(request, inner)
         if self._mode != "http":
             return await self._replay(request, inner)
         if request.browser:
@@ -87,7 +98,7 @@ class Cache:
         entry, _ = await self._find(request)
         if entry is None or entry.vary != vary_digest(request.headers, entry.response.headers):
             response = await inner.send(request)
-        elif fresh := rules.if_fresh(request, entry.response):
+        elif not self._revalidate and (fresh := rules.if_fresh(request, entry.response)):
             return _hit(request, _without_cookies(fresh))
         else:
             response = await inner.send(rules.conditional(request, entry.response))
@@ -96,7 +107,7 @@ class Cache:
                 return await self._not_modified(request, entry, updated)
             if not _is_passing(response.status):
                 await off_loop(self._files.forget, key_of(request))
-        if storable := rules.storable(request, response):
+        if storable := response if self._mode == "replay" else rules.storable(request, response):
             await self._store(
                 request, storable, vary=vary_digest(request.headers, response.headers)
             )
