@@ -23,7 +23,7 @@ with needs_extra("redis", "A redis:// state"):
 Client = coredis.Redis[str] | coredis.RedisCluster[str]
 _FromUrl = Callable[..., coredis.Redis[Any] | coredis.RedisCluster[Any]]
 
-FORMAT = 1
+FORMAT = 2
 ANSWER_SECONDS = 10
 CONNECT_SECONDS = 5
 

@@ -94,6 +94,10 @@ end
 -- Whoever begins a run is the only one alive, so it is the one that gets the held items.
 function ops.join(joiner)
   for name, value in pairs(joiner.identity) do call("HSETNX", META, name, value) end
+  -- This worker may store requests that a worker of an older format would misread.
+  if (tonumber(stored_meta.format) or math.huge) < joiner.identity.format then
+    call("HSET", META, "format", joiner.identity.format)
+  end
   local is_first = call("ZCARD", WORKERS) == 0 and stored_meta.team ~= joiner.team
   if is_first then begin_run(joiner) end
   if joiner.retry_failed and tonumber(stored_meta.retried_in) ~= meta.run then
