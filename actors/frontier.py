@@ -29,7 +29,7 @@ from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.runtime import nursery
-from chaser_trio.state.store import ITEMS, FrontierStore, LeaseBatch, Progress, Saved
+from chaser_trio.state.store import ITEMS, FrontierStore, LeaseBatch, PassStore, Progress, Saved
 
 _FINISHED = ("finished", "already_finished")
 
@@ -294,6 +294,12 @@ class _Frontier:
                 store.settle_claims(owner)
             case m.Checkpoint(progress):
                 await self._commit(progress)
+            case m.EndPass(ignore) if isinstance(store, PassStore):
+                may_end = self._seeded and not self._settings.stay_open
+                if may_end and (await self._dispatch()).exhausted:
+                    return await store.end_pass(ignore)
+            case m.NextChanges(count, after) if isinstance(store, PassStore):
+                return await store.changes(count, after)
             case m.Add(queued) if not self._budget.finish_reason:
                 self._admit([queued])
                 return True
@@ -316,7 +322,8 @@ class _Frontier:
     def _check_for_end(self, batch: LeaseBatch) -> None:
         budget, saved, stay_open = self._budget, self._saved, self._settings.stay_open
         if self._seeded and batch.exhausted and not stay_open:
-            nothing_to_do = saved.resumed and not (budget.started or saved.held)
+            had_work = budget.started or saved.held or saved.pass_is_open
+            nothing_to_do = saved.resumed and not had_work
             self._finish("already_finished" if nothing_to_do else "finished")
         elif batch.out_of_pages and (batch.pending > len(self._waiters) or stay_open):
             self._finish("max_pages")

@@ -17,6 +17,7 @@ from chaser_trio.item import File, ItemLike
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
+from chaser_trio.policy.passes import Change, Pass
 from chaser_trio.policy.sessions import LocalStorage, Login
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.request import Request
@@ -226,6 +227,21 @@ class ItemQuota(Question[int]):
     count: int
 
 
+@attrs.frozen
+class EndPass(Question[Pass | None]):
+    """All pages are written. If that ends the pass, compare its items but for these fields."""
+
+    ignore: Sequence[str]
+
+
+@attrs.frozen
+class NextChanges(Question[list[Change]]):
+    """So many more changes, `after` those written since the last checkpoint."""
+
+    count: int
+    after: int
+
+
 # A download's way
 
 
@@ -391,5 +407,14 @@ class Gauges:
     finish_reason: str | None = None
 
 
-Event = Tried | Ended | Answered | Receiving | FileEnded | Skipped | Written | Gauges
+@attrs.frozen(kw_only=True)
+class PassState:
+    """How the pass stands. The fields are those of `Stats`."""
+
+    pass_number: int = 1
+    changes: Mapping[str, int] = attrs.field(factory=dict)
+    changes_due: bool = False
+
+
+Event = Tried | Ended | Answered | Receiving | FileEnded | Skipped | Written | Gauges | PassState
 Events = list[Event]

@@ -7,28 +7,33 @@ none, and a resume undoes the rest.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from itertools import groupby
 
 import anyio
 import attrs
 
 from chaser_trio import storable
 from chaser_trio.actors import messages as m
+from chaser_trio.actors.changes import ChangeTracker, source_of
 from chaser_trio.actors.channels import Address, Receiver, Sender, receive_within, send, serve
 from chaser_trio.actors.stages import Stages
 from chaser_trio.actors.watchdog import Watchdog
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError
+from chaser_trio.frontier.admission import Found
 from chaser_trio.frontier.queued import digest
 from chaser_trio.item import ItemLike
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Stage, StatefulStage
+from chaser_trio.policy.passes import Source
 from chaser_trio.runtime import call, nursery
 from chaser_trio.state.store import Progress, Saved
 from chaser_trio.storable import JsonValue
 
 _MAX_WATCHED_FIELDS = 1_000
+_NO_SOURCE = Source("", 0, "")
 
 
 @attrs.frozen(kw_only=True)
@@ -95,6 +100,9 @@ class _Writer:
         self._watchdog, self._frontier, self._stats = watchdog, frontier, stats
         self._stateful, self._stores = pipeline.stateful(), pipeline.stores
         self._dead_letter = pipeline.dead_letter
+        self._changes = pipeline.changes
+        self._tracker = self._changes and ChangeTracker(self._changes, config, frontier)
+        self._has_surplus = False
         self._collected: list[ItemLike] = []
         self._consumer_left = False
         self._started = False
@@ -105,6 +113,7 @@ class _Writer:
         self._is_empty: dict[str, bool] = {}
 
     async def run(self, pages: Receiver[m.Parsed]) -> Sequence[ItemLike]:
+        await self._report_pass({}, due=bool(self._tracker))
         await self._give_what_waited()
         clock = self._config.clock
         while not self._consumer_left:
@@ -115,28 +124,69 @@ class _Writer:
                 break
             if page and not self._watchdog.time_is_up:
                 await self._begin()
-                await self._write(await self._run_stages(self._stages.middle, page.batch))
+                batch = await self._run_stages(self._stages.middle, page.batch)
+                source = source_of(page.done.queued) if self._tracker else _NO_SOURCE
+                await self._write(batch, source, page.done.found)
                 await self._frontier.send(page.done)
             if page is None or (due is not None and clock() >= due):
                 await self._checkpoint()
+        if self._saved.path and not (self._consumer_left or self._has_surplus):
+            await self._end_pass()
         await self._checkpoint(last=True)
         return self._collected
 
-    async def _write(self, batch: m.Batch) -> None:
+    async def _write(self, batch: m.Batch, source: Source, found: Found = ()) -> None:
         allowed = await self._allowance(batch.owner, len(batch.items))
         if surplus := batch.items[allowed:]:
             batch = attrs.evolve(batch, items=batch.items[:allowed])
+            self._has_surplus = True
         for store in self._stores:
             response = batch.response if store.wants_responses else None
             await call(store.begin_page, batch.owner, response)
         batch = await self._run_stages(self._stages.end, batch)
+        if self._tracker:
+            batch = await self._tracker.take_in(batch, source, found)
+        await self._write_dead_letters(batch)
+        await self._count(batch)
+        if not self._tracker:
+            await self._hand_over(batch.items)
+        self._hold(surplus, stored=False, source=source)
+
+    async def _end_pass(self) -> None:
+        """If no page is left, have the pass compared, and write its changes."""
+        if self._tracker and self._started:
+            await self._checkpoint()
+        ended = await self._frontier.ask(m.EndPass(self._changes.ignore if self._changes else ()))
+        if not (ended and self._tracker):
+            return
+        while batch := await self._tracker.next_changes(ended.number):
+            await self._write_changes(batch)
+            self._tracker.mark_written(batch)
+            if self._config.clock() >= (self._checkpoint_at or 0):
+                await self._checkpoint()
+            if self._consumer_left or self._watchdog.time_is_up:
+                return
+        await self._report_pass({} if ended.suspicion else ended.changes, due=False)
+
+    async def _write_changes(self, batch: m.Batch) -> None:
+        await self._begin()
+        for store in self._stores:
+            await call(store.begin_page, batch.owner, None)
+        batch = await self._run_stages(self._stages.after_changes, batch)
+        await self._write_dead_letters(batch)
+        await self._count(attrs.evolve(batch, items=()))
+        await self._hand_over(batch.items)
+
+    async def _report_pass(self, changes: Mapping[str, int], *, due: bool) -> None:
+        if (number := self._saved.pass_number) > 1 or self._tracker:
+            events: m.Events = [m.PassState(pass_number=number, changes=changes, changes_due=due)]
+            await send(self._stats, events)
+
+    async def _write_dead_letters(self, batch: m.Batch) -> None:
         if self._dead_letter and batch.dead_letters:
             await call(self._dead_letter.begin_page, batch.owner, None)
             for letter in batch.dead_letters:
                 await call(self._dead_letter.process, letter)
-        await self._count(batch)
-        await self._hand_over(batch.items)
-        self._hold(surplus, stored=False)
 
     async def _run_stages(self, stages: Sequence[Stage], batch: m.Batch) -> m.Batch:
         """A page that is ended here is half written, so no checkpoint may follow."""
@@ -174,19 +224,22 @@ class _Writer:
         if self._sink.collect:
             self._collected += items
             if self._sink.hold_collected:
-                self._hold(items, stored=False)
+                self._hold(items, stored=bool(self._tracker))
         elif self._sink.stream:
             for taken, item in enumerate(items):
                 try:
                     await self._sink.stream.send(item)
                 except anyio.BrokenResourceError:
                     self._consumer_left = True
-                    self._hold(items[taken:], stored=bool(self._stores))
+                    self._hold(items[taken:], stored=bool(self._stores or self._tracker))
                     return
 
-    def _hold(self, items: Sequence[ItemLike], *, stored: bool) -> None:
-        if self._saved.durable:
-            self._to_hold += [json.dumps([storable.encode_item(item), stored]) for item in items]
+    def _hold(
+        self, items: Sequence[ItemLike], *, stored: bool, source: Source = _NO_SOURCE
+    ) -> None:
+        if self._saved.durable and items:
+            rest = [stored] if source == _NO_SOURCE else [stored, *attrs.astuple(source)]
+            self._to_hold += [json.dumps([storable.encode_item(item), *rest]) for item in items]
 
     async def _give_what_waited(self) -> None:
         """Treat what an earlier run could not hand over as the first page of this one."""
@@ -196,17 +249,22 @@ class _Writer:
         self._to_release = len(self._saved.held)
         entries = [json.loads(entry) for entry in self._saved.held]
         owner = f"held {digest(self._saved.held)}"
-        stored = [storable.decode(item) for item, was_stored in entries if was_stored]
-        unstored = [storable.decode(item) for item, was_stored in entries if not was_stored]
+        stored = [storable.decode(item) for item, was_stored, *_ in entries if was_stored]
+        unstored = (entry for entry in entries if not entry[1])
         allowed = await self._allowance(f"{owner} stored", len(stored))
         await self._hand_over(stored[:allowed])
-        await self._write(m.Batch(url="", owner=owner, items=unstored))
+        for place, (source, group) in enumerate(groupby(unstored, lambda entry: entry[2:])):
+            items = [storable.decode(item) for item, *_ in group]
+            batch = m.Batch(url="", owner=f"{owner} {place}", items=items)
+            await self._write(batch, Source(*source) if source else _NO_SOURCE)
         self._hold(stored[allowed:], stored=True)
 
     async def _checkpoint(self, *, last: bool = False) -> None:
         states = {name: await _state_of(stage) for name, stage in self._stateful.items()}
         progress = Progress(stages=states, hold=self._to_hold, release=self._to_release, last=last)
         self._to_hold, self._to_release, self._checkpoint_at = [], 0, None
+        if self._tracker:
+            progress = self._tracker.add_to(progress)
         await self._frontier.ask(m.Checkpoint(progress))
         for stage in self._stateful.values():
             await call(stage.committed)

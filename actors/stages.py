@@ -10,11 +10,13 @@ from chaser_trio.actors.channels import Address
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError, Skip
 from chaser_trio.item import ItemLike
+from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.dead_letter import dead_letter
+from chaser_trio.pipeline.pass_outputs import carried_over
 from chaser_trio.pipeline.pipeline import Pipeline, stage_name
 from chaser_trio.pipeline.stage import ClaimingStage, Resume, Stage, StatefulStage, Store
 from chaser_trio.policy.claims import Claim
-from chaser_trio.runtime import call, cleanup_scope
+from chaser_trio.runtime import call, cleanup_scope, off_loop
 from chaser_trio.state.store import Saved
 
 _NOT_ITEMS = (bool, Generator, AsyncGenerator)  # from a stage written as a test, or one that yields
@@ -29,6 +31,7 @@ async def opened_stages(pipeline: Pipeline, saved: Saved) -> AsyncIterator[None]
         state_path=saved.path,
         worker=saved.worker,
         resumed=saved.resumed,
+        pass_number=saved.pass_number,
     )
     resumes = await pipeline.follow_moves(
         {
@@ -36,6 +39,8 @@ async def opened_stages(pipeline: Pipeline, saved: Saved) -> AsyncIterator[None]
             for name, (state, closed) in saved.stages.items()
         }
     )
+    if earlier := saved.earlier_stages:
+        resumes = await off_loop(carried_over, pipeline.stateful(), earlier, start) | resumes
     async with AsyncExitStack() as stack:
         names = {id(stage): name for name, stage in pipeline.stateful().items()}
         for stage in pipeline.with_dead_letter():
@@ -55,13 +60,17 @@ async def _close(stage: Stage) -> None:
 
 
 class Stages:
-    """The head runs on several pages at once. `max_items` cuts between `middle` and `end`."""
+    """The head runs on several pages at once. `max_items` cuts between `middle` and `end`.
+
+    `Changes` takes the items that leave `end`, and its rows pass through `after_changes`.
+    """
 
     def __init__(
         self, config: CrawlConfig, pipeline: Pipeline, frontier: Address[m.ToFrontier]
     ) -> None:
         self._log, self._frontier = config.log, frontier
-        stages = pipeline.stages
+        changes = _first(pipeline.stages, Changes)
+        stages, self.after_changes = pipeline.stages[:changes], pipeline.stages[changes + 1 :]
         serial, stored = _first(stages, StatefulStage), _first(stages, Store)
         self.head, self.middle, self.end = stages[:serial], stages[serial:stored], stages[stored:]
         self._names = {id(stage): name for name, stage in pipeline.claiming().items()}

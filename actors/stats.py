@@ -31,6 +31,7 @@ class Counters:
     started: float
     ended: tuple[float, str] | None = None
     gauges: m.Gauges = m.Gauges()
+    pass_state: m.PassState = m.PassState()
     channels: Mapping[str, float] = attrs.Factory(dict)
     empty_fields: tuple[str, ...] = ()
     latency_sum: float = 0.0
@@ -57,6 +58,8 @@ class Counters:
         match event:
             case m.Gauges():
                 self.gauges = event
+            case m.PassState():
+                self.pass_state = event
             case m.Tried():
                 self._tried(event)
             case m.Ended():
@@ -161,6 +164,9 @@ class Counters:
             latency_sum=self.latency_sum,
             latency_counts=tuple(self.latency_counts),
             finish_reason=reason,
+            pass_number=self.pass_state.pass_number,
+            changes=dict(self.pass_state.changes),
+            changes_due=self.pass_state.changes_due,
         )
 
 

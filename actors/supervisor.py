@@ -24,7 +24,7 @@ from chaser_trio.actors.pipeline import ItemSink, run_pipeline
 from chaser_trio.actors.stages import opened_stages
 from chaser_trio.actors.stats import Counters, run_stats
 from chaser_trio.config import Bounds, CrawlConfig
-from chaser_trio.errors import CrawlIsOver
+from chaser_trio.errors import CrawlIsOver, SuspectPass
 from chaser_trio.item import ItemLike
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.descriptors import socket_limit
@@ -35,7 +35,7 @@ from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
 from chaser_trio.runtime import nursery, virtual_time
 from chaser_trio.state.sqlite.store import SqliteStore
-from chaser_trio.state.store import FrontierStore, Progress, Saved, is_shared
+from chaser_trio.state.store import FrontierStore, PassStore, Progress, Saved, is_shared
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.driver import Driver
 from chaser_trio.trappers.extensions import UserTransport
@@ -122,11 +122,34 @@ class Supervisor:
     async def _run_with_store(self, store: FrontierStore, started: Callable[[], None]) -> None:
         # A full inbox wakes the frontier just as well.
         async with store.open(partial(self.frontier.offer, m.WakeUp())) as saved:
-            only_copy = not (self.components.pipeline.stores or saved.worker)
+            only_copy = not (self.components.pipeline.keeps_results or saved.worker)
             self._sink = attrs.evolve(self._sink, hold_collected=only_copy)
+            self._enter_pass(saved)
             await self._run_actors(store, saved, started)
-            if only_copy and self.collected:  # last of all: nothing can now keep them back
-                await store.commit(Progress(release=len(self.collected), last=True))
+            if saved.path and isinstance(store, PassStore):
+                await self._close_pass(store, release=len(self.collected) if only_copy else 0)
+
+    def _enter_pass(self, saved: Saved) -> None:
+        """A later pass revalidates and names its outputs, also in a run without `recrawl`."""
+        settings = self.config.settings
+        if settings.recrawl or saved.pass_number > 1:
+            folder = settings.cache_dir or Path(f"{saved.path}-cache")
+            settings = settings.model_copy(update={"recrawl": True, "cache_dir": folder})
+            self.config = attrs.evolve(self.config, settings=settings)
+        if settings.recrawl or self.config.compares:
+            self.components.pipeline.name_outputs(saved.pass_number, saved.pass_day)
+
+    async def _close_pass(self, store: PassStore, *, release: int) -> None:
+        """Last of all, when nothing but a suspicion can keep the collected items back."""
+        latest = await store.latest_pass()
+        suspicion = latest.suspicion if self.config.compares else ""
+        await store.commit(Progress(release=0 if suspicion else release, last=True, closed=True))
+        if suspicion:
+            raise SuspectPass(
+                f"pass {latest.number} is suspect, so its changes are withheld: {suspicion}. "
+                "Mend the crawl and run it again; or, if the site has really changed so, add "
+                "--accept-changes (accept_changes=True)"
+            )
 
     async def _run_actors(
         self, store: FrontierStore, saved: Saved, started: Callable[[], None]

@@ -15,6 +15,7 @@ from .errors import SelectorError as SelectorError
 from .errors import SettingsError as SettingsError
 from .errors import Skip as Skip
 from .errors import StateError as StateError
+from .errors import SuspectPass as SuspectPass
 from .extract.feeds import FeedEntry as FeedEntry
 from .extract.links import Link as Link
 from .extract.loader import ItemLoader as ItemLoader
@@ -29,6 +30,7 @@ from .headers import Headers as Headers
 from .item import File as File
 from .item import Item as Item
 from .net.browser.pool import BrowserPool as BrowserPool
+from .pipeline.changes import Changes as Changes
 from .pipeline.filters import DuplicateFilter as DuplicateFilter
 from .pipeline.pipeline import Pipeline as Pipeline
 from .pipeline.stage import Resume as Resume

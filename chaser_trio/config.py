@@ -39,6 +39,7 @@ class Bounds:
     idle_connections: int = 256  # kept open beyond `concurrency`
     recent_links: int = 100_000
     requests_in_memory: int = 20_000  # about; hosts share it
+    changes_per_batch: int = 500
     idle_hosts: int = 10_000
     origins_in_memory: int = 10_000  # their robots.txt, and their sites' cookies
 
@@ -75,6 +76,7 @@ class CrawlConfig:
     clock: Clock
     log: Log
     bounds: Bounds = Bounds()
+    compares: bool = False  # its pipeline has `Changes`
     deadline: float = math.inf  # when `max_seconds` is up
 
     @classmethod

@@ -86,13 +86,22 @@ def empty_fields(stats: Stats) -> list[str]:
     ]
 
 
+def changes_due(stats: Stats) -> str | None:
+    """A run ended before its pass did."""
+    if stats.changes_due:
+        return f"pass {stats.pass_number} is not finished; its changes will come when it finishes"
+    return None
+
+
 def problems(stats: Stats, *, has_state: bool, expects_items: bool) -> list[str]:
     """What a program's log is told. With a state, another run may have fetched the pages."""
     if stats.finish_reason == "already_finished":
-        return ["this crawl has already finished; use a new frontier_db, or retry_failed=True"]
+        remedies = "use a new frontier_db, recrawl=True or retry_failed=True"
+        return [f"this crawl has already finished; {remedies}"]
     found = [
         (None if has_state else nothing_fetched(stats)) or left_out(stats),
         no_items(stats) if expects_items else None,
         *empty_fields(stats),
+        changes_due(stats),
     ]
     return [problem for problem in found if problem]

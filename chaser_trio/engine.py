@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from typing import Any, Protocol, TypeVar, Unpack
 
 import anyio
+import attrs
 from anyio.abc import TaskGroup, TaskStatus
 
 from chaser_trio import diagnosis
@@ -19,6 +20,7 @@ from chaser_trio.pipeline.pipeline import as_pipeline, joined
 from chaser_trio.policy.retry import RetryPolicy
 from chaser_trio.runtime import nursery
 from chaser_trio.settings import Settings, SettingsButBrowser
+from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.driver import driver_for
 from chaser_trio.trappers.extensions import Hook, Stages, UserTransport
@@ -97,7 +99,7 @@ class Engine:
         crawl = self._crawl(trappers, collect=False, stream=True)
         async with _running(crawl, expects_items=False):
             task_status.started(crawl)
-            if crawl._supervisor.components.pipeline.stores:
+            if crawl._supervisor.components.pipeline.keeps_results:
                 await crawl._let_items_go()
 
     def _crawl(self, trappers: Sequence[Trapper], *, collect: bool | None, stream: bool) -> Crawl:
@@ -112,6 +114,8 @@ class Engine:
         config = CrawlConfig.make(settings, configs, hooks, self._retry)
         stages = _agreed("pipeline", [each.pipeline for each in trappers])
         pipeline = joined(as_pipeline(stages), self._pipeline)
+        config = attrs.evolve(config, compares=bool(pipeline.changes))
+        _check_passes(config)
         if (transport := self._transport) is None:
             transport = _agreed("transport", [each.transport for each in trappers])
         components = Components(
@@ -122,7 +126,7 @@ class Engine:
             transport=transport,
             browser=self._browser,
         )
-        collect = not pipeline.stores if collect is None else collect
+        collect = not pipeline.keeps_results if collect is None else collect
         crawl = Crawl(config, components, collect=collect, stream=stream)
         self._read_stats = crawl._supervisor.stats
         if self._metrics:
@@ -151,6 +155,16 @@ def _check_trappers(trappers: Sequence[object]) -> None:
             raise SettingsError(f"pass an instance of the trapper: {trapper.__name__}()")
         if not isinstance(trapper, Trapper):
             raise SettingsError(f"{trapper!r} is not a Trapper")
+
+
+def _check_passes(config: CrawlConfig) -> None:
+    if not (config.settings.recrawl or config.compares):
+        return
+    what = "recrawl" if config.settings.recrawl else "Changes (--changes)"
+    if not (where := config.settings.frontier_db):
+        raise SettingsError(f"{what} needs a state to keep the last pass in: frontier_db (--state)")
+    if is_shared(where):
+        raise SettingsError(f"{what} cannot use a Redis state yet: keep the state in a file")
 
 
 def _check_names(trappers: Sequence[Trapper]) -> None:

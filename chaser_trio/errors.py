@@ -39,6 +39,10 @@ class ProxiesExhausted(ChaserError):
     """Every proxy in the pool is dead. The crawl stops, and can be resumed."""
 
 
+class SuspectPass(ChaserError):
+    """A pass differs so much from the last good one that its changes are withheld."""
+
+
 class CrawlIsOver(ChaserError):
     """A crawl that has ended, or is ending, was asked to do more."""
 

@@ -92,9 +92,16 @@ class Settings(BaseModel):
         default=None, repr=False, description="Keep the state in this SQLite file or redis:// URL."
     )
     retry_failed: bool = Field(default=False, description="Queue the state's failed URLs again.")
+    recrawl: bool = Field(
+        default=False, description="If the state's pass is finished, begin the next."
+    )
+    accept_changes: bool = Field(default=False, description="Give the changes of a suspect pass.")
     cache_dir: Path | None = Field(default=None, description="Keep responses in this folder.")
     cache_mode: Literal["http", "replay", "offline"] = Field(
         default="http", description="Obey cache headers; keep everything; or never use the network."
+    )
+    max_cache_bytes: Count | None = Field(
+        default=None, description="Keep the cache under this size; the longest unused go first."
     )
     browser: bool = Field(default=False, description="Let requests use a real browser.")
     browser_path: Path | None = Field(default=None, description="The Chromium program to start.")
@@ -166,8 +173,11 @@ class SettingsButBrowser(TypedDict, total=False):
     allow_private: bool
     frontier_db: str | os.PathLike[str] | None
     retry_failed: bool
+    recrawl: bool
+    accept_changes: bool
     cache_dir: str | Path | None
     cache_mode: Literal["http", "replay", "offline"]
+    max_cache_bytes: int | None
     browser_path: str | Path | None
     stats_interval: float
     checkpoint_interval: float
@@ -199,7 +209,7 @@ def resolve(arguments: Mapping[str, object], custom: Mapping[str, object]) -> Se
     """Combine the sources of settings, weakest first."""
     values = {**_from_pyproject(), **custom, **_from_environment(), **arguments}
     settings = Settings.model_validate(values)
-    if settings.cache_mode != "http" and not settings.cache_dir:
+    if settings.cache_mode != "http" and not (settings.cache_dir or settings.recrawl):
         raise SettingsError(f"cache_mode {settings.cache_mode!r} needs cache_dir (--cache-dir)")
     return settings
 

@@ -12,6 +12,7 @@ RECENT_FAILURES = 20
 BUSIEST_HOSTS = 10
 
 _GAUGES = (
+    "pass_number",
     "pending",
     "in_flight",
     "file_bytes_per_second",
@@ -83,6 +84,12 @@ class Stats:
     """The ten hosts with the most tries, and their numbers."""
     empty_fields: tuple[str, ...] = ()
     """Fields that were empty in every item so far."""
+    pass_number: int = 1
+    """Which pass over the state this run belongs to."""
+    changes: Mapping[str, int] = attrs.field(factory=dict)
+    """Once `Changes` has compared the pass: new, changed, gone, unchanged, kept and duplicates."""
+    changes_due: bool = False
+    """`Changes` has yet to give this pass's rows."""
     pending: int = 0
     """Requests that wait in the frontier."""
     in_flight: int = 0
@@ -138,6 +145,7 @@ class Stats:
             "duplicate requests": self.duplicates,
             "items dropped": self.items_dropped,
             "stage errors": self.stage_errors,
+            f"pass {self.pass_number}": self.changes and changes_in_words(self.changes),
             "failed": by_reason(self.failed),
             "failed for callbacks": by_reason(self.fetches_failed),
             "failed files": by_reason(self.files_failed),
@@ -181,3 +189,10 @@ def by_reason(counts: Mapping[str, int]) -> str:
     """Like `scope (12), depth (3)`, the most frequent first."""
     ranked = sorted(counts.items(), key=lambda pair: -pair[1])
     return ", ".join(f"{reason} ({count:,})" for reason, count in ranked)
+
+
+def changes_in_words(changes: Mapping[str, int]) -> str:
+    """Like `1 new, 2 changed, 0 gone, 9 unchanged, 0 kept because of failures`."""
+    counts = [f"{changes[kind]:,} {kind}" for kind in ("new", "changed", "gone", "unchanged")]
+    repeats = changes["duplicates"] and f"; {counted(changes['duplicates'], 'item')} repeated a key"
+    return f"{', '.join(counts)}, {changes['kept']:,} kept because of failures{repeats or ''}"

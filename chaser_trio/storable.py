@@ -6,7 +6,7 @@ and comes back as a dict if it is gone.
 
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -75,6 +75,23 @@ def as_json(value: object) -> JsonValue:
     with suppress(Exception):
         return ascii(value)
     return f"<{type(value).__name__}>"
+
+
+def canonical(value: object) -> bytes:
+    """Bytes that are the same in every process, whatever order a dict or a set is in."""
+    match value:
+        case str() | int() | None:
+            return to_json(value)
+        case BaseModel():
+            return canonical(dict(value))
+        case Mapping():
+            return b"{%b}" % b",".join(sorted(map(canonical, value.items())))
+        case Set():
+            return b"[%b]" % b",".join(sorted(map(canonical, value)))
+        case list() | tuple():
+            return b"[%b]" % b",".join(map(canonical, value))
+        case _:
+            return to_json(value, bytes_mode="hex")
 
 
 def decode(stored: Any) -> Any:

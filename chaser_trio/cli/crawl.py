@@ -15,7 +15,7 @@ from chaser_trio.cli.options import Outputs, Process, Workers
 from chaser_trio.cli.runner import Runner
 from chaser_trio.cli.seeds import read_seeds, seed_url, without_blocking
 from chaser_trio.cli.terminal import say
-from chaser_trio.errors import SettingsError
+from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.state.store import is_shared
 from chaser_trio.trappers.markdown_rows import MarkdownRows
 from chaser_trio.trappers.no_code import no_code_trapper
@@ -23,6 +23,8 @@ from chaser_trio.urls import parse
 
 WHERE = Group("Where to go", sort_key=0)
 WHAT = Group("What to keep", sort_key=1)
+
+_WHERE_FOUND = {"url", "depth"}  # fields that say nothing of the item itself
 
 
 @Parameter(name="*", group=WHERE, negative=(), show_default=False)
@@ -133,9 +135,10 @@ def crawl(
     settings = configuration.resolve(given, {})
     from_pipe = where.seeds and not os.path.isfile(where.seeds)
     markdown = _markdown_rows(what)
+    fields = pairs(what.field, "--field", "NAME=CSS")
     trapper = no_code_trapper(
         without_blocking(seeds) if from_pipe else seeds,
-        fields=pairs(what.field, "--field", "NAME=CSS"),
+        fields=fields,
         each=what.each,
         allow=where.allow,
         deny=where.deny,
@@ -153,7 +156,10 @@ def crawl(
     if from_pipe and (workers or (is_shared(settings.frontier_db or "") and not settings.job_name)):
         raise SettingsError("seeds from a pipe need --job-name on Redis, and no --workers")
     given["job_name"] = settings.job_name or _job_name(typed, where.seeds)
-    runner = Runner(trapper, given, process or Process(), (outputs or Outputs()).pipeline())
+    outputs, names = outputs or Outputs(), {name.removesuffix("[]") for name in fields}
+    _check_compared_fields(outputs, names)
+    pipeline = outputs.pipeline(ignore=_WHERE_FOUND - names)
+    runner = Runner(trapper, given, process or Process(), pipeline)
     status = runner.run() if workers is None else runner.run_in_workers(workers)
     if markdown:
         say(*markdown.warnings())
@@ -167,6 +173,14 @@ def _markdown_rows(what: What) -> MarkdownRows | None:
             content=what.content, drop=what.drop, sections=what.sections, max_chars=what.max_chars
         )
     return None
+
+
+def _check_compared_fields(outputs: Outputs, fields: set[str]) -> None:
+    """A misspelt name would otherwise show only after the whole crawl."""
+    known = {"url", "markdown", "headings", *(fields or ("status", "title", "depth", "text"))}
+    for name in filter(None, (outputs.changes, *outputs.ignore_field)):
+        if name not in known:
+            raise SettingsError(f"the rows have no field {name!r}{suggest(name, known)}")
 
 
 def _typed_seed(text: str) -> str:

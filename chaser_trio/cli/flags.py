@@ -10,7 +10,10 @@ from chaser_trio import settings
 from chaser_trio.errors import SettingsError
 
 _GROUPS = {
-    "State and cache": ("frontier_db", "retry_", "cache_", "checkpoint_", "job_name"),
+    "State and cache": (
+        *("frontier_db", "retry_", "recrawl", "accept_changes"),
+        *("cache_", "max_cache_", "checkpoint_", "job_name"),
+    ),
     "Limits": ("max_pages", "max_items", "max_seconds", "max_depth", "trap_", "allow_private"),
     "Pace": (
         "concurrency",

@@ -1,12 +1,13 @@
 """The flags that crawling commands share, apart from the settings."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 import attrs
 from cyclopts import Group, Parameter
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Store
 from chaser_trio.pipeline.stores.buffered import IfExists
@@ -78,10 +79,29 @@ class Outputs(Files):
     dead_letter: Annotated[
         str | None, Parameter(metavar="FILE", help="Keep items that are invalid or fail a stage.")
     ] = None
+    changes: Annotated[
+        str | None,
+        Parameter(metavar="KEY", help="Write only what is new, changed or gone, by this field."),
+    ] = None
+    ignore_field: Annotated[
+        tuple[str, ...],
+        Parameter(metavar="NAME", help="With --changes, do not compare this field; repeatable."),
+    ] = ()
 
-    def pipeline(self, *, after: Sequence[Store] = ()) -> Pipeline:
-        """Items go to standard output if nothing else is there to keep anything."""
+    def pipeline(self, *, after: Pipeline | None = None, ignore: Collection[str] = ()) -> Pipeline:
+        """Items go to standard output if nothing else is there to keep them.
+
+        `after` is the trapper's own pipeline, and `ignore` adds to `--ignore-field`.
+        """
+        if self.ignore_field and not self.changes:
+            raise SettingsError("--ignore-field needs --changes KEY")
+        changes = (
+            [Changes(self.changes, ignore=[*self.ignore_field, *ignore])] if self.changes else []
+        )
         stores = self.stores()
+        is_kept_elsewhere = not changes and (self.pages or (after and after.keeps_results))
+        if not (stores or is_kept_elsewhere):
+            stores.append(store_for("-", if_exists=self.if_exists))
         if self.pages:
             if self.pages.isdigit():
                 raise SettingsError(
@@ -90,10 +110,8 @@ class Outputs(Files):
             from chaser_trio.pipeline.stores.page_store import PageStore
 
             stores.append(PageStore(self.pages, if_exists=self.if_exists))
-        if not (stores or after):
-            stores.append(store_for("-", if_exists=self.if_exists))
         letters = self.dead_letter and store_for(self.dead_letter, if_exists="append")
-        return Pipeline(stores, dead_letter=letters or None)
+        return Pipeline([*changes, *stores], dead_letter=letters or None)
 
 
 Workers = Annotated[

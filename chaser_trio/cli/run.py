@@ -42,7 +42,7 @@ def run(
     """
     settings = given_settings(flags)
     instance = _construct(load_trapper(trapper), pairs(arg or [], "-a"))
-    pipeline = (outputs or Outputs()).pipeline(after=as_pipeline(instance.pipeline).stores)
+    pipeline = (outputs or Outputs()).pipeline(after=as_pipeline(instance.pipeline))
     runner = Runner(instance, settings, process or Process(), pipeline)
     return runner.run() if workers is None else runner.run_in_workers(workers)
 

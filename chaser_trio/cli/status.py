@@ -14,9 +14,17 @@ from chaser_trio.cli.seeds import seed_url
 from chaser_trio.cli.terminal import show
 from chaser_trio.diagnosis import HINTS
 from chaser_trio.errors import SettingsError
+from chaser_trio.policy.passes import Pass
 from chaser_trio.request import Request
-from chaser_trio.state.reader import Counts, StateReader, UrlRecord, ancestors, open_reader
-from chaser_trio.stats import counted
+from chaser_trio.state.reader import (
+    Counts,
+    StateReader,
+    UrlRecord,
+    ancestors,
+    open_reader,
+    passes_of,
+)
+from chaser_trio.stats import changes_in_words, counted
 
 _STATES = ("done", "redirected", "failed", "skipped", "pending")
 _RULES = {
@@ -62,10 +70,14 @@ def why(
 
     Exits with 1 if the crawl has not met it.
     """
-    key = urls.canonical(Request(seed_url(url)).url)
+    url = Request(seed_url(url)).url
+    key = urls.canonical(url)
 
     async def explain(reader: StateReader) -> int:
-        entries = await reader.entries(key)
+        # A state of format 1 has a session id in its keys.
+        entries = await reader.entries(key) or await reader.entries(urls.canonical_in_session(url))
+        if len(passes := await passes_of(reader)) > 1:
+            show(f"in pass {passes[-1].number}, begun on {passes[-1].day}:")
         if not entries:
             show(key, "  not seen: it is no seed, and no page crawled so far links to it")
         for entry in entries:
@@ -79,10 +91,10 @@ def status(
     *,
     source: Source | None = None,
     limit: Annotated[
-        int, Parameter(metavar="N", help="List at most so many hosts, and so many failures.")
+        int, Parameter(metavar="N", help="List at most so many hosts, failures and passes.")
     ] = 20,
 ) -> int:
-    """Count a crawl's URLs by outcome and by host, and list the failures."""
+    """Count a crawl's URLs by outcome and by host, and list the failures and the passes."""
     if limit < 1:
         raise SettingsError("--limit must be at least 1")
 
@@ -93,6 +105,10 @@ def status(
             failed = sum(n for (state, _), n in counts.by_outcome.items() if state == "failed")
             show("", "failures", *(f"  {_name(each)}  {_cause(each)}" for each in failures))
             show(*_rest(failed - len(failures)))
+        passes = await passes_of(reader)
+        if len(passes) > 1 or any(each.changes for each in passes):
+            show("", "passes, the latest first", *map(_pass, passes[::-1][:limit]))
+            show(*_rest(len(passes) - limit))
         return 0
 
     return (source or Source()).read(report)
@@ -144,6 +160,16 @@ def _hosts(counts: Counts, limit: int) -> list[str]:
     width = max(len(row[0]) for row in rows)
     lines = [name.ljust(width) + "".join(cell.rjust(12) for cell in cells) for name, *cells in rows]
     return lines + _rest(len(hosts) - len(largest))
+
+
+def _pass(record: Pass) -> str:
+    start = f"  {record.number:>4}  {record.day}"
+    if not record.finished:
+        return f"{start}  not finished"
+    start += f"  {counted(record.pages, 'page')}, {record.failures:,} failed"
+    if record.suspicion:
+        return f"{start}; suspect, and withheld: {record.suspicion}"
+    return f"{start}; {changes_in_words(record.changes)}" if record.changes else start
 
 
 def _rest(number: int) -> list[str]:

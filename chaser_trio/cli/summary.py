@@ -6,7 +6,7 @@ import sys
 import attrs
 
 from chaser_trio import diagnosis
-from chaser_trio.stats import Stats
+from chaser_trio.stats import Stats, changes_in_words
 
 SHOWN_FAILURES = 5
 
@@ -38,11 +38,14 @@ def warnings(stats: Stats, *, quiet: bool = False) -> list[str]:
         None if quiet or sys.stderr.isatty() else diagnosis.left_out(stats),
         *diagnosis.empty_fields(stats),
         diagnosis.no_items(stats),
+        diagnosis.changes_due(stats),
     ]
     lines = [f"warning: {problem}" for problem in problems if problem]
     if stats.finish_reason == "already_finished":
         lines.append(
             "This crawl has already finished. Use a new --state to start again, "
-            "or --retry-failed to try its failures again."
+            "--recrawl for another pass, or --retry-failed to try its failures again."
         )
+    elif stats.changes and not (quiet or sys.stderr.isatty()):
+        lines.append(f"pass {stats.pass_number}: {changes_in_words(stats.changes)}")
     return lines

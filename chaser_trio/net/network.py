@@ -57,7 +57,12 @@ class Network:
             if settings.cache_dir:
                 from chaser_trio.net.cache.transport import Cache
 
-                self._cache = Cache(settings.cache_dir, settings.cache_mode)
+                self._cache = Cache(
+                    settings.cache_dir,
+                    settings.cache_mode,
+                    revalidate=settings.recrawl,
+                    max_bytes=settings.max_cache_bytes,
+                )
                 await exits.enter_async_context(self._cache)
             if settings.browser:
                 from chaser_trio.net.browser.transport import Browser

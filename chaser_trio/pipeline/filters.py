@@ -1,17 +1,17 @@
 """Stages that drop items."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence, Set
-from typing import Any
-
-from pydantic import BaseModel
-from pydantic_core import to_json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.item import ItemLike
 from chaser_trio.pipeline.stage import ClaimingStage
 from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.runtime import call
+from chaser_trio.storable import canonical
+
+Key: TypeAlias = Callable[[Any], object] | str | None
 
 
 class DuplicateFilter(ClaimingStage):
@@ -21,10 +21,8 @@ class DuplicateFilter(ClaimingStage):
     comes out as None has nothing to be compared by, and is kept.
     """
 
-    def __init__(self, *, key: Callable[[Any], object] | str | None = None) -> None:
-        if not (key is None or isinstance(key, str) or callable(key)):
-            raise SettingsError(f"key is a function, a field's name or None, not {key!r}")
-        self.key = key
+    def __init__(self, *, key: Key = None) -> None:
+        self.key = checked_key(key)
 
     async def filter(
         self, items: Sequence[ItemLike], claim: MakeClaims, name: str
@@ -57,21 +55,11 @@ class DuplicateFilter(ClaimingStage):
             key = await call(self.key, item)
         if key is None:
             return None
-        return hashlib.blake2b(_canonical(key), digest_size=16).hexdigest()
+        return hashlib.blake2b(canonical(key), digest_size=16).hexdigest()
 
 
-def _canonical(value: object) -> bytes:
-    """Bytes that are the same in every process, whatever order a dict or a set is in."""
-    match value:
-        case str() | int() | None:
-            return to_json(value)
-        case BaseModel():
-            return _canonical(dict(value))
-        case Mapping():
-            return b"{%b}" % b",".join(sorted(map(_canonical, value.items())))
-        case Set():
-            return b"[%b]" % b",".join(sorted(map(_canonical, value)))
-        case list() | tuple():
-            return b"[%b]" % b",".join(map(_canonical, value))
-        case _:
-            return to_json(value, bytes_mode="hex")
+def checked_key(key: Key) -> Key:
+    """Refuse what cannot tell items apart."""
+    if not (key is None or isinstance(key, str) or callable(key)):
+        raise SettingsError(f"key is a function, a field's name or None, not {key!r}")
+    return key

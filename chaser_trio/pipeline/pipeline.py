@@ -7,7 +7,9 @@ from os import PathLike
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.moved import former_names
+from chaser_trio.pipeline.pass_outputs import for_pass
 from chaser_trio.pipeline.stage import ClaimingStage, Resume, Stage, StatefulStage, Store
 from chaser_trio.pipeline.stores.jsonl_store import JsonlStore
 from chaser_trio.runtime import call, off_loop
@@ -34,6 +36,8 @@ class Pipeline:
         dead_letter: str | PathLike[str] | Store | None = None,
     ) -> None:
         self.stages = [_as_stage(stage) for stage in stages]
+        if sum(isinstance(stage, Changes) for stage in self.stages) > 1:
+            raise SettingsError("a pipeline can have only one Changes")
         if isinstance(dead_letter, str | PathLike):
             dead_letter = JsonlStore(dead_letter)
         self.dead_letter = dead_letter
@@ -43,6 +47,25 @@ class Pipeline:
     def stores(self) -> list[Store]:
         """The stages that keep items, without the dead letter."""
         return [stage for stage in self.stages if isinstance(stage, Store)]
+
+    @property
+    def changes(self) -> Changes | None:
+        """The stage that compares passes, if there is one."""
+        return next((stage for stage in self.stages if isinstance(stage, Changes)), None)
+
+    @property
+    def keeps_results(self) -> bool:
+        """Whether a store gets what comes out, which one before `Changes` does not."""
+        start = self.stages.index(self.changes) if self.changes else 0
+        return any(isinstance(stage, Store) for stage in self.stages[start:])
+
+    def name_outputs(self, pass_number: int, day: str) -> None:
+        """Fill in `{pass}` and `{date}` in the names of the stores."""
+        self.stages = [
+            for_pass(each, pass_number, day) if isinstance(each, Store) else each
+            for each in self.stages
+        ]
+        self.dead_letter = self.dead_letter and for_pass(self.dead_letter, pass_number, day)
 
     def with_dead_letter(self) -> list[Stage]:
         """Every stage that must be opened and closed, in order."""

@@ -68,6 +68,7 @@ class Resume:
     state_path: Path | None = None  # the state file, beside which a cut tail is saved
     worker: str | None = None  # set when several workers share the crawl
     resumed: bool = False  # the crawl began in an earlier run, perhaps without this stage
+    pass_number: int = 1  # a later pass gives a store its last state, and other stages none
 
 
 class StatefulStage(Stage):
@@ -99,6 +100,7 @@ class Store(StatefulStage):
     """A stage that keeps items. With one in the pipeline, `Engine.run` does not collect them."""
 
     wants_responses = False
+    _spans_passes = True  # a later pass adds to it; otherwise that starts with no state
 
     @plain_or_async
     async def begin_page(self, key: str, response: "Response | None") -> None:

@@ -3,10 +3,11 @@
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import attrs
 
+from chaser_trio.policy.passes import Pass
 from chaser_trio.state.store import is_shared
 
 
@@ -39,6 +40,16 @@ class StateReader(Protocol):
     async def counts(self) -> Counts: ...
 
     async def failures(self, limit: int) -> list[UrlRecord]: ...
+
+
+@runtime_checkable
+class _PassReader(Protocol):
+    async def passes(self) -> list[Pass]: ...
+
+
+async def passes_of(reader: StateReader) -> list[Pass]:
+    """The oldest first. A Redis state records none, and nor does a file of format 1."""
+    return await reader.passes() if isinstance(reader, _PassReader) else []
 
 
 @asynccontextmanager

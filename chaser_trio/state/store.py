@@ -7,10 +7,10 @@ or `finish`. If its worker dies before that is committed, it is pending again.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import attrs
 
@@ -20,6 +20,7 @@ from chaser_trio.frontier.queued import QueuedRequest, unpack
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
+from chaser_trio.policy.passes import Change, PageReport, Pass
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.storable import JsonValue
@@ -38,6 +39,10 @@ class Saved:
         factory=dict
     )  # state, and if it closed
     held: Sequence[str] = ()  # items that wait to be handed over, oldest first
+    pass_number: int = 1
+    pass_day: str = ""  # on which that pass began
+    pass_is_open: bool = False  # this run is to finish it, even if no page is left
+    earlier_stages: Mapping[str, JsonValue] = attrs.field(factory=dict)  # as the last pass ended
 
 
 @attrs.frozen(kw_only=True)
@@ -47,7 +52,10 @@ class Progress:
     stages: Mapping[str, JsonValue] = attrs.field(factory=dict)
     hold: Sequence[str] = ()  # joins the end of the held items
     release: int = 0  # then so many leave the front
+    reports: Sequence[PageReport] = ()  # for `Changes`
+    changes_written: int = 0  # so many leave the front of their queue
     last: bool = False
+    closed: bool = False  # the stages have been closed too
 
 
 @attrs.frozen(kw_only=True)
@@ -194,6 +202,19 @@ class FrontierStore(Protocol):
 
     async def commit(self, progress: Progress | None) -> None:
         """Make all so far durable, as one step. None: no page has finished since the last."""
+
+
+@runtime_checkable
+class PassStore(FrontierStore, Protocol):
+    """A store that keeps passes, and compares their items."""
+
+    async def latest_pass(self) -> Pass: ...
+
+    async def end_pass(self, ignore: Collection[str]) -> Pass:
+        """No page is left. Queue the pass's changes, unless it is suspect or has ended before."""
+
+    async def changes(self, count: int, after: int) -> list[Change]:
+        """Up to `count` from the queue, after its first `after`."""
 
 
 ITEMS = "items"

@@ -27,7 +27,7 @@ http {{
     default_type application/octet-stream;
     log_format fields escape=json
         '["$msec","$host","$request_method","$request_uri","$status","$server_protocol",'
-        '"$connection","$body_bytes_sent"]';
+        '"$connection","$body_bytes_sent","$bytes_sent"]';
     access_log {home}/access.log fields;
     client_body_temp_path {home}; proxy_temp_path {home}; fastcgi_temp_path {home};
     uwsgi_temp_path {home}; scgi_temp_path {home};
@@ -53,6 +53,7 @@ class Logged:
     protocol: str
     connection: int
     size: int  # of the body, as far as it was sent
+    size_with_headers: int
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,8 @@ class Nginx:
         self._wait_for_a_turn()
         rows = map(json.loads, self.log.read_text("latin-1").split("\n")[:-1])
         return [
-            Logged(
-                float(time), host, method, path, int(status), protocol, int(connection), int(size)
-            )
-            for time, host, method, path, status, protocol, connection, size in rows
+            Logged(float(time), host, method, path, int(status), protocol, *map(int, numbers))
+            for time, host, method, path, status, protocol, *numbers in rows
         ]
 
     def _wait_for_a_turn(self):

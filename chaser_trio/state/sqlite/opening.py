@@ -8,16 +8,18 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.scheduler import Scheduler
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.state.sqlite import statefile
+from chaser_trio.state.sqlite.passes import Passes
 from chaser_trio.state.sqlite.tables import Tables
 from chaser_trio.state.store import ITEMS, Saved, check_callback, check_trappers
 
 
 def begin_run(
-    config: CrawlConfig, tables: Tables, scheduler: Scheduler, path: Path | None
+    config: CrawlConfig, tables: Tables, passes: Passes, scheduler: Scheduler, path: Path | None
 ) -> Saved:
     """Refuse a state that does not fit the plan, or else put its hosts in the schedule."""
     meta, names = tables.meta(), [trapper.name for trapper in config.trappers]
     check_trappers(config, meta.get("trappers", names), path)
+    passes.begin_run(was_killed=meta.get("running", False))
     retry_failed = config.settings.retry_failed
     for trapper, *callbacks in tables.callbacks(["pending", *["failed"] * retry_failed]):
         for name in callbacks:
@@ -28,7 +30,10 @@ def begin_run(
     tables.begin_run(retry_failed=retry_failed, quota_per_run=ITEMS)
     _load_hosts(tables, scheduler, config.clock(), killed=meta.get("running", False))
     if scheduler.pending:
+        passes.note(None)
         tables.commit(None)
+    latest = passes.latest()
+    is_open = bool(latest.suspicion) or not latest.finished
     return Saved(
         crawl_id=crawl_id,
         durable=path is not None,
@@ -36,6 +41,10 @@ def begin_run(
         path=path,
         stages=tables.stages(),
         held=tables.held(),
+        pass_number=latest.number,
+        pass_day=latest.day,
+        pass_is_open=is_open and (config.compares or config.settings.recrawl),
+        earlier_stages=passes.earlier_stages(),
     )
 
 

@@ -4,9 +4,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
+from chaser_trio.policy.passes import Pass
 from chaser_trio.runtime import off_loop
 from chaser_trio.state.reader import Counts, UrlRecord
 from chaser_trio.state.sqlite import statefile
+from chaser_trio.state.sqlite.passes import list_passes
 
 _STATE = "replace(state, 'refused', 'skipped')"
 _FIELDS = ("key", "url", "state", "reason", "status", "detail", "depth", "parent")
@@ -40,6 +42,10 @@ class SqliteReader:
 
     async def failures(self, limit: int) -> list[UrlRecord]:
         return await self._entries("state = 'failed' ORDER BY id LIMIT ?", limit)
+
+    async def passes(self) -> list[Pass]:
+        with statefile.translated(self._path):
+            return await off_loop(list_passes, self._db)
 
     async def _entries(self, condition: str, value: object) -> list[UrlRecord]:
         rows = await self._rows(f"{_ENTRIES} WHERE {condition}", value)

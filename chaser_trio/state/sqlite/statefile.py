@@ -10,42 +10,13 @@ from pathlib import Path
 
 from chaser_trio.errors import StateError
 from chaser_trio.files import make_folder
+from chaser_trio.state.sqlite import schema
+from chaser_trio.state.sqlite.schema import APPLICATION_ID, FORMAT
 
-FORMAT = 1
-APPLICATION_ID = 0x43485352  # "CHSR"
 CACHE_KIB = 32 << 10
 CHECKED_UP_TO_BYTES = 128 << 20  # a larger file is not read through before the first request
 
 _SHM_BYTES = 32 << 10  # the least that SQLite gives a -shm file
-
-_SCHEMA = f"""
-BEGIN;
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
-CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
-CREATE TABLE urls (
-    id INTEGER PRIMARY KEY,  -- the order of arrival
-    key TEXT NOT NULL UNIQUE,
-    url TEXT,  -- null if it equals the key
-    host TEXT, rank INTEGER, depth INTEGER, parent TEXT, added REAL,
-    state TEXT,  -- pending, an outcome, or refused: skipped, but not seen
-    reason TEXT, status INTEGER, detail TEXT,
-    callbacks TEXT, packed TEXT  -- while it is pending or failed
-);
-CREATE INDEX queue ON urls (host, rank) WHERE state = 'pending';
-CREATE INDEX callbacks ON urls (callbacks, state) WHERE callbacks IS NOT NULL;
-CREATE TABLE records (
-    kind TEXT, name TEXT, field TEXT, value TEXT, PRIMARY KEY (kind, name, field)
-) WITHOUT ROWID;
-CREATE TABLE claims (
-    id INTEGER PRIMARY KEY, bucket TEXT, value TEXT, owner TEXT,
-    unsettled INTEGER,  -- its page has not finished
-    UNIQUE (bucket, value)
-);
-CREATE INDEX unsettled ON claims (owner) WHERE unsettled;
-CREATE TABLE held (id INTEGER PRIMARY KEY, item TEXT);
-COMMIT;
-"""
 
 
 @contextmanager
@@ -87,7 +58,7 @@ def for_crawling(path: Path | None) -> Iterator[sqlite3.Connection]:
         db.execute("PRAGMA wal_autocheckpoint = 1")
         db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
         if is_new:
-            db.executescript(_SCHEMA)
+            schema.create(db)
         yield db
 
 
@@ -171,7 +142,7 @@ def lock(path: Path, *, refusal: str) -> Iterator[None]:
 def _check_format(db: sqlite3.Connection, path: Path) -> None:
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise StateError(f"{path} is a database, but not a state file of chaser-trio")
-    if (found := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+    if (found := schema.format_of(db)) > FORMAT:
         raise StateError(
             f"{path} has format {found}, and this version reads up to {FORMAT}; upgrade chaser-trio"
         )

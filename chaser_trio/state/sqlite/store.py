@@ -5,7 +5,7 @@ the database until it finishes, so a resume has nothing to repair.
 """
 
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from itertools import count
 from pathlib import Path
@@ -20,11 +20,13 @@ from chaser_trio.frontier.scheduler import Host, Scheduler
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
+from chaser_trio.policy.passes import Change, Pass
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.runtime import cleanup_scope, off_loop
-from chaser_trio.state.sqlite import statefile
+from chaser_trio.state.sqlite import schema, statefile
 from chaser_trio.state.sqlite.opening import begin_run
+from chaser_trio.state.sqlite.passes import Passes
 from chaser_trio.state.sqlite.seen_filter import SeenFilter
 from chaser_trio.state.sqlite.tables import Known, Tables
 from chaser_trio.state.sqlite.write_behind import WriteBehind
@@ -65,8 +67,11 @@ class SqliteStore:
                 await off_loop(files.close)
 
     def _load(self, files: ExitStack) -> Saved:
-        tables = Tables(files.enter_context(statefile.for_crawling(self._path)))
-        saved = begin_run(self._config, tables, self._scheduler, self._path)
+        db = files.enter_context(statefile.for_crawling(self._path))
+        tables = Tables(db)
+        schema.migrate(db)
+        self._passes = Passes(db, self._config)
+        saved = begin_run(self._config, tables, self._passes, self._scheduler, self._path)
         self._db = WriteBehind(tables, self._path)
         self._orders = count(tables.last_order() + 1)
         self._filter = None if saved.resumed else SeenFilter()
@@ -310,6 +315,15 @@ class SqliteStore:
         self._skipped[DROPPED.reason] += len(dropped)
         return len(dropped)
 
+    async def latest_pass(self) -> Pass:
+        return await self._db.ask(lambda _: self._passes.latest())
+
+    async def end_pass(self, ignore: Collection[str]) -> Pass:
+        return await self._db.ask(lambda _: self._passes.end(ignore))
+
+    async def changes(self, count: int, after: int) -> list[Change]:
+        return await self._db.ask(lambda _: self._passes.changes(count, after))
+
     async def commit(self, progress: Progress | None) -> None:
         if not self._path:
             return
@@ -318,4 +332,8 @@ class SqliteStore:
             record: JsonValue = [attrs.asdict(host.throttle), host.last_sent, host.paused_until]
             self._db.put_record("host", host.name, "", record)
         self._changed_hosts.clear()
-        await self._db.ask(Tables.commit, progress)
+        await self._db.ask(self._commit, progress)
+
+    def _commit(self, tables: Tables, progress: Progress | None) -> None:
+        self._passes.note(progress)
+        tables.commit(progress)

@@ -1,0 +1,87 @@
+"""The stage that turns the items of a pass into what is new, changed and gone."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping
+
+from pydantic import BaseModel
+from xxhash import xxh3_64_digest
+
+from chaser_trio import storable
+from chaser_trio.errors import SettingsError
+from chaser_trio.item import ItemLike
+from chaser_trio.pipeline.filters import Key, checked_key
+from chaser_trio.pipeline.stage import Stage
+from chaser_trio.pipeline.stores.encoding import fields_from, item_json
+from chaser_trio.policy.passes import KEY_BYTES, Change, Sighting, decoded, previous_values
+from chaser_trio.runtime import call
+from chaser_trio.storable import JsonValue
+
+CHANGE, PREVIOUS = "_change", "_previous"
+
+
+class MissingKey(ValueError):
+    """An item has nothing to be recognised by in the next pass."""
+
+
+class Changes(Stage):
+    """Takes in items and, when a pass has finished, gives those that are new, changed or gone.
+
+    Each is a dict of the item's fields, `_change` and `_previous`. `key` is a field's name, a
+    function of the item, or None for the whole item. The fields in `ignore` are not compared.
+    Stages before this one get every item, and those after it get the changes.
+    """
+
+    def __init__(self, key: Key, *, ignore: Iterable[str] = ()) -> None:
+        self.key = checked_key(key)
+        self.ignore = (ignore,) if isinstance(ignore, str) else tuple(ignore)
+        if not all(isinstance(name, str) for name in self.ignore):
+            raise SettingsError(f"ignore is a list of fields' names, not {ignore!r}")
+
+
+async def sighting_of(changes: Changes, item: ItemLike) -> Sighting:
+    """An item as the state keeps it. One that has no key, or cannot be kept, raises."""
+    fields = _fields(item)
+    if reserved := fields.keys() & {CHANGE, PREVIOUS}:
+        raise ValueError(f"Changes adds the field {min(reserved)}, which the item has already")
+    compared = {k: v for k, v in fields.items() if k not in changes.ignore and v is not None}
+    stored = json.dumps({k: _storable(v) for k, v in fields.items()}, separators=(",", ":"))
+    key = compared if changes.key is None else await _key_of(item, changes.key)
+    if key is None or key == "":
+        name = f" {changes.key!r}" if isinstance(changes.key, str) else ""
+        raise MissingKey(f"the item has no value for the key{name}, so it cannot be compared")
+    return Sighting(
+        hashlib.blake2b(storable.canonical(key), digest_size=KEY_BYTES).digest(),
+        xxh3_64_digest(storable.canonical(compared)),
+        stored,
+    )
+
+
+def row_of(changes: Changes, change: Change) -> dict[str, object]:
+    """What the stages after `Changes` get."""
+    fields, previous = decoded(change.fields), None
+    if change.previous:
+        previous = previous_values(decoded(change.previous), fields, changes.ignore)
+    return fields | {CHANGE: change.kind, PREVIOUS: previous}
+
+
+async def _key_of(item: ItemLike, key: Callable[..., object] | str) -> object:
+    if not isinstance(key, str):
+        return await call(key, item)
+    return item.get(key) if isinstance(item, Mapping) else getattr(item, key, None)
+
+
+def _fields(item: ItemLike) -> dict[str, object]:
+    if isinstance(item, BaseModel):
+        item = item.model_dump()
+    elif not isinstance(item, Mapping):
+        item = fields_from(item_json(item))
+    return {str(name): value for name, value in item.items()}
+
+
+def _storable(value: object) -> JsonValue:
+    """With its type where that can be kept, and else as an output would write it."""
+    try:
+        return storable.encode(value)
+    except TypeError:
+        return storable.encode(fields_from(item_json({"value": value}))["value"])

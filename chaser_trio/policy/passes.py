@@ -1,0 +1,138 @@
+"""The data and the rules of passes: what a page gave, what counts as a change, what is suspect.
+
+An item that a pass has not seen is gone only if every page that could have shown it was read.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+import attrs
+from xxhash import xxh3_64_intdigest
+
+from chaser_trio import storable
+
+NEW, CHANGED, GONE = "new", "changed", "gone"
+UNCHANGED, KEPT, DUPLICATES = "unchanged", "kept", "duplicates"
+
+FEWEST_FOR_SUSPICION = 20
+EXAMPLES = 3
+KEY_BYTES = 16
+
+_REMOVED = (404, 410)
+# Skips that say what a page is, or that the user does not want it. Any other leaves it unread.
+_READ_AND_SKIPPED = {
+    *("canonical", "language", "near duplicate", "pattern", "no robots.txt", "HEAD refused")
+}
+_UNWANTED = {"scope", "pattern", "extension", "should_visit"}
+
+
+@attrs.frozen(kw_only=True)
+class Pass:
+    """One whole crawl from the seeds."""
+
+    number: int = 1
+    day: str = ""  # on which it began, in local time
+    finished: bool = False
+    pages: int = 0
+    failures: int = 0
+    changes: Mapping[str, int] = attrs.field(factory=dict)  # empty until it has been compared
+    suspicion: str = ""  # why its changes are withheld
+
+
+@attrs.frozen
+class Source:
+    """The page that items came from."""
+
+    url: str
+    page: int  # from `page_id`
+    callback: str
+
+
+@attrs.frozen
+class Sighting:
+    """An item as the state keeps it."""
+
+    key: bytes
+    digest: bytes  # of the fields that are compared
+    fields: str
+
+
+@attrs.frozen
+class PageReport:
+    """All that one page gave."""
+
+    source: Source
+    items: Sequence[Sighting] = ()
+    links: Collection[int] = ()
+    lost_items: bool = False  # a stage raised before they were seen
+
+
+@attrs.frozen
+class Change:
+    """An item that is new, changed or gone, with its fields as they are stored."""
+
+    id: int
+    kind: str
+    fields: str
+    previous: str | None
+
+
+def page_id(key: str) -> int:
+    """The same for a request, for its repeats, and for a hop to its URL."""
+    url, *marks = key.split(" ")
+    telling = [mark for mark in marks if not mark.startswith((">", "#", "again"))]
+    return xxh3_64_intdigest(ascii([url, *telling]).encode()) >> 1
+
+
+def is_unread(state: str, reason: str, status: int | None) -> bool:
+    """Whether a request with this outcome leaves it unknown what its page holds."""
+    if state == "failed":
+        return status not in _REMOVED
+    if state == "refused":
+        return reason not in _UNWANTED
+    return state == "skipped" and not (status and reason in _READ_AND_SKIPPED)
+
+
+def decoded(fields: str) -> dict[str, object]:
+    """The fields of a stored item."""
+    return {name: storable.decode(value) for name, value in json.loads(fields).items()}
+
+
+def previous_values(
+    old: Mapping[str, object], new: Mapping[str, object], ignore: Collection[str]
+) -> dict[str, object]:
+    """The old values of the fields that differ. A field that is missing counts as None."""
+    return {
+        name: old.get(name)
+        for name in {**new, **old}
+        if name not in ignore and _differ(old.get(name), new.get(name))
+    }
+
+
+def _differ(old: object, new: object) -> bool:
+    return old != new and storable.canonical(old) != storable.canonical(new)  # NaN equals itself
+
+
+def filled(fields: str) -> list[str]:
+    """The names of a stored item's fields that have a value."""
+    return [name for name, value in json.loads(fields).items() if value not in (None, "", [], {})]
+
+
+def too_many_gone(gone: int, known: int) -> str | None:
+    """What to tell the user, if so many removals are more likely a block page than news."""
+    if known >= FEWEST_FOR_SUSPICION and gone * 2 > known:
+        return f"{gone:,} of {known:,} known items would be gone"
+    return None
+
+
+def emptied_fields(
+    before: Counter[str], known: int, now: Counter[str], seen: int
+) -> dict[str, str]:
+    """What to tell the user of each field that nearly all items had, and that most now lack."""
+    return {
+        name: f"{name} was filled in {count * 100 // known}% of items, "
+        f"and is now in {now[name] * 100 // seen}%"
+        for name, count in before.items()
+        if known >= FEWEST_FOR_SUSPICION and count * 10 >= known * 9 and now[name] * 2 < seen
+    }

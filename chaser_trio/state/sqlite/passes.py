@@ -1,0 +1,156 @@
+"""The passes of a state file. All of it blocks, and runs within the state's open transaction.
+
+A pass *ends* when no page is left, and its items are compared then. It is *finished* once its
+changes are written and its outputs are closed. Only then may the next begin, so the run after a
+kill always completes the pass that was killed. A pending request makes a pass unfinished again.
+"""
+
+import json
+import sqlite3
+from collections.abc import Collection, Mapping
+from datetime import date
+
+from chaser_trio.config import CrawlConfig
+from chaser_trio.policy import passes
+from chaser_trio.policy.passes import Change, Pass
+from chaser_trio.state.sqlite import comparison, schema
+from chaser_trio.state.store import Progress
+from chaser_trio.storable import JsonValue
+
+_PENDING = "EXISTS (SELECT 1 FROM urls WHERE state = 'pending')"
+_HELD = "(SELECT count(*) FROM held)"
+_UNWRITTEN = "EXISTS (SELECT 1 FROM changes)"
+_TALLY = "SELECT total(state = 'done'), total(state = 'failed') FROM urls"
+
+
+def list_passes(db: sqlite3.Connection) -> list[Pass]:
+    """The oldest first. A file of format 1 records none."""
+    if schema.format_of(db) < 2:
+        return []
+    rows = db.execute(
+        "SELECT number, day, finished, pages, failures, changes, suspicion FROM passes ORDER BY 1"
+    )
+    return [
+        Pass(
+            number=number,
+            day=day,
+            finished=bool(finished),
+            pages=pages,
+            failures=failures,
+            changes=json.loads(changes),
+            suspicion=suspicion,
+        )
+        for number, day, finished, pages, failures, changes, suspicion in rows
+    ]
+
+
+class Passes:
+    """Keeps the record of the latest pass, for one run."""
+
+    def __init__(self, db: sqlite3.Connection, config: CrawlConfig) -> None:
+        self._db, self._config = db, config
+        (self._number,) = db.execute("SELECT coalesce(max(number), 0) FROM passes").fetchone()
+
+    def latest(self) -> Pass:
+        """The pass that this run works on."""
+        return list_passes(self._db)[-1]
+
+    def begin_run(self, *, was_killed: bool) -> None:
+        """Carry on with the latest pass, or begin the next."""
+        if not self._number:
+            self._add_first(was_killed=was_killed)
+        latest, settings = self.latest(), self._config.settings
+        is_released = latest.suspicion and settings.accept_changes and self._config.compares
+        if settings.recrawl and latest.finished and not is_released:
+            self._begin_next()
+
+    def earlier_stages(self) -> dict[str, JsonValue]:
+        """The last checkpoint of each stage in the pass before this one."""
+        rows = self._db.execute("SELECT name, value FROM meta WHERE name GLOB 'earlier stage *'")
+        return {name.removeprefix("earlier stage "): json.loads(value)[0] for name, value in rows}
+
+    def end(self, ignore: Collection[str]) -> Pass:
+        """No page is left: count them, and compare the items unless that has been done."""
+        latest = self.latest()
+        if not self._is("ended"):
+            self._update(f"ended = 1, (pages, failures) = ({_TALLY})")
+        elif not latest.suspicion:
+            return latest
+        if self._config.compares:
+            self._compare(ignore, earlier=latest.changes if self._is("accepted") else {})
+        return self.latest()
+
+    def changes(self, count: int, after: int) -> list[Change]:
+        """The next to be written. The first `after` are written, though not yet committed."""
+        rows = self._db.execute(
+            "SELECT id, change, fields, previous FROM changes "
+            "WHERE id >= (SELECT min(id) FROM changes) + ? ORDER BY id LIMIT ?",
+            (after, count),
+        )
+        return [Change(*row) for row in rows]
+
+    def note(self, progress: Progress | None) -> None:
+        """Take in the pipeline's progress, just before a commit."""
+        if self._is(_PENDING):
+            unwatched = "unwatched" if self._config.compares else "1"
+            self._update(f"ended = 0, finished = 0, suspicion = '', unwatched = {unwatched}")
+        if progress is None:
+            return
+        comparison.record(self._db, self._number, progress.reports)
+        self._db.execute(
+            "DELETE FROM changes WHERE id < (SELECT min(id) FROM changes) + ?",
+            [progress.changes_written],
+        )
+        if progress.closed and self._is(
+            f"ended AND NOT finished AND {_HELD} <= {progress.release}"
+        ):
+            self._update(
+                f"finished = NOT {_UNWRITTEN}" if self._config.compares else "finished = 1"
+            )
+
+    def _add_first(self, *, was_killed: bool) -> None:
+        """What a file of format 1 holds is its first pass."""
+        (began,) = self._db.execute("SELECT added FROM urls ORDER BY id").fetchone() or (None,)
+        self._add(began or self._config.clock())
+        if began:
+            self._update("unwatched = 1")
+            if not (was_killed or self._is(f"{_PENDING} OR {_HELD}")):
+                self._update(f"ended = 1, finished = 1, (pages, failures) = ({_TALLY})")
+
+    def _begin_next(self) -> None:
+        """Forget what was crawled. Cookies, hosts' pace and records of other kinds stay."""
+        for table in ("urls", "claims", "seen_items"):
+            self._db.execute(f"DELETE FROM {table}")
+        self._db.execute("DELETE FROM records WHERE kind IN ('quota', 'robots')")
+        self._db.execute("DELETE FROM meta WHERE name GLOB 'earlier stage *'")
+        self._db.execute("UPDATE meta SET name = 'earlier ' || name WHERE name GLOB 'stage *'")
+        if not self._is("accepted"):
+            self._db.execute("DELETE FROM pages WHERE pass = ?", [self._number])
+        self._add(self._config.clock())
+
+    def _add(self, began: float) -> None:
+        self._number += 1
+        day = date.fromtimestamp(began).isoformat()
+        self._db.execute("INSERT INTO passes (number, day) VALUES (?, ?)", (self._number, day))
+
+    def _compare(self, ignore: Collection[str], earlier: Mapping[str, int]) -> None:
+        is_whole = not self._is("unwatched")
+        compared = comparison.Comparison(self._db, self._number, ignore, is_whole=is_whole)
+        counts = compared.counts()
+        for kind in (passes.NEW, passes.CHANGED, passes.GONE):
+            counts[kind] += earlier.get(kind, 0)
+        counts[passes.UNCHANGED] -= earlier.get(passes.NEW, 0) + earlier.get(passes.CHANGED, 0)
+        counts[passes.UNCHANGED] = max(counts[passes.UNCHANGED], 0)
+        suspicion = "" if self._config.settings.accept_changes else compared.suspicion()
+        if not suspicion:
+            compared.accept()
+            self._update("accepted = 1, finished = 0")
+        self._update("changes = ?, suspicion = ?", json.dumps(counts), suspicion)
+
+    def _is(self, condition: str) -> bool:
+        query = f"SELECT {condition} FROM passes WHERE number = ?"
+        return bool(self._db.execute(query, [self._number]).fetchone()[0])
+
+    def _update(self, assignments: str, *values: str) -> None:
+        query = f"UPDATE passes SET {assignments} WHERE number = ?"
+        self._db.execute(query, [*values, self._number])

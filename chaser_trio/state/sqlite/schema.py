@@ -1,0 +1,85 @@
+"""The tables of a state file, as the steps that lead from each format to the next.
+
+A new file takes all steps, so it cannot differ from a migrated one. The steps of released formats
+never change. A migration and its new number are part of the run's first transaction, so a kill, or
+a refusal to start, leaves the file whole in its old format.
+"""
+
+import sqlite3
+
+APPLICATION_ID = 0x43485352  # "CHSR"
+
+_FORMAT_1 = """
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
+CREATE TABLE urls (
+    id INTEGER PRIMARY KEY,  -- the order of arrival
+    key TEXT NOT NULL UNIQUE,
+    url TEXT,  -- null if it equals the key
+    host TEXT, rank INTEGER, depth INTEGER, parent TEXT, added REAL,
+    state TEXT,  -- pending, an outcome, or refused: skipped, but not seen
+    reason TEXT, status INTEGER, detail TEXT,
+    callbacks TEXT, packed TEXT  -- while it is pending or failed
+);
+CREATE INDEX queue ON urls (host, rank) WHERE state = 'pending';
+CREATE INDEX callbacks ON urls (callbacks, state) WHERE callbacks IS NOT NULL;
+CREATE TABLE records (
+    kind TEXT, name TEXT, field TEXT, value TEXT, PRIMARY KEY (kind, name, field)
+) WITHOUT ROWID;
+CREATE TABLE claims (
+    id INTEGER PRIMARY KEY, bucket TEXT, value TEXT, owner TEXT,
+    unsettled INTEGER,  -- its page has not finished
+    UNIQUE (bucket, value)
+);
+CREATE INDEX unsettled ON claims (owner) WHERE unsettled;
+CREATE TABLE held (id INTEGER PRIMARY KEY, item TEXT);
+"""
+
+_FORMAT_2 = """
+CREATE TABLE passes (
+    number INTEGER PRIMARY KEY, day TEXT,
+    unwatched INTEGER DEFAULT 0,  -- some of its pages were crawled without `Changes`
+    ended INTEGER DEFAULT 0,  -- no page is left, and the items have been compared
+    accepted INTEGER DEFAULT 0,  -- they have become the known items
+    finished INTEGER DEFAULT 0,  -- its changes are written, and the outputs were closed
+    pages INTEGER DEFAULT 0, failures INTEGER DEFAULT 0,
+    changes TEXT DEFAULT '{}', suspicion TEXT DEFAULT ''
+);
+CREATE TABLE known_items (  -- the base of the comparison
+    key BLOB PRIMARY KEY, digest BLOB, url TEXT, page INTEGER, callback TEXT, fields TEXT,
+    copies INTEGER, disputed INTEGER  -- how many items had this key, and if they differed
+);
+CREATE TABLE seen_items (  -- in this pass
+    key BLOB PRIMARY KEY, digest BLOB, url TEXT, page INTEGER, callback TEXT, fields TEXT,
+    copies INTEGER, disputed INTEGER
+);
+CREATE TABLE pages (  -- what a page gave, when it was last read. It may have several rows
+    pass INTEGER, page INTEGER, callback TEXT, keys BLOB, links BLOB, lost_items INTEGER
+);
+CREATE INDEX pages_by_id ON pages (page, pass);
+CREATE TABLE changes (id INTEGER PRIMARY KEY, change TEXT, fields TEXT, previous TEXT);
+"""
+
+_STEPS = (_FORMAT_1, _FORMAT_2)
+FORMAT = len(_STEPS)
+
+
+def format_of(db: sqlite3.Connection) -> int:
+    """0 for an empty file."""
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def create(db: sqlite3.Connection) -> None:
+    """Make an empty database a state file, and commit that."""
+    db.execute("BEGIN")
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    migrate(db)
+    db.execute("COMMIT")
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """Take the steps that the file lacks, within the open transaction."""
+    found = format_of(db)
+    for number, step in enumerate(_STEPS[found:], found + 1):
+        for statement in step.split(";\n"):  # `executescript` would commit
+            db.execute(statement)
+        db.execute(f"PRAGMA user_version = {number}")

@@ -1,0 +1,103 @@
+"""From format 1, as release 1.0.0 wrote it, to format 2."""
+
+import json
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from chaser_trio import StateError
+from chaser_trio.state.redis.server import key_of
+from tests.passes.shop import Days, Shop
+from tests.promises.test_stored import Keeper, carries_on, keep, stored
+from tests.support.machine import ROOT
+from tests.support.redis import RedisServer
+from tests.support.sites import A, Walker, crawl, links
+
+__all__ = ["stored"]
+
+pytestmark = pytest.mark.trio
+
+KILLED_AT_A_STATEMENT = """
+import os, signal, sqlite3, sys, trio
+from tests.promises.test_stored import carries_on
+
+def connect(*args, real=sqlite3.connect, **options):
+    db = real(*args, **options)
+    db.set_trace_callback(lambda sql: sys.argv[2] in sql and os.kill(os.getpid(), signal.SIGKILL))
+    return db
+
+sqlite3.connect = connect
+trio.run(carries_on, sys.argv[1])
+"""
+
+
+def format_of(state):
+    with closing(sqlite3.connect(state)) as db:
+        return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+async def test_a_run_raises_the_number_but_a_reader_or_a_refusal_does_not(stored):
+    days = Days(stored)
+    days.state = stored / "crawl.state"
+    before = days.state.read_bytes()
+    await days.passes()
+    with pytest.raises(StateError, match="holds a crawl by Keeper"):
+        await days.run(trapper=Shop())
+    assert days.state.read_bytes() == before
+    await carries_on(days.state)
+    assert format_of(days.state) == 2
+
+
+async def test_an_unfinished_state_finishes_before_its_second_pass(stored):
+    _, web = await keep(stored / "crawl.state", Keeper(), recrawl=True)
+    assert web.urls == [f"{A}/form"]
+    _, web = await keep(stored / "crawl.state", Keeper(), recrawl=True)
+    assert web.urls == [f"{A}/", f"{A}/flaky", f"{A}/form"]
+
+
+async def test_a_finished_state_begins_its_second_pass(stored):
+    days = Days(stored)
+    days.state = stored / "service/jobs/e9bcb0ed1024/state.db"
+    with closing(sqlite3.connect(days.state)) as db:
+        [name] = json.loads(
+            db.execute("SELECT value FROM meta WHERE name='trappers'").fetchone()[0]
+        )
+    assert await days.changes({"": "<li id=a>"}, trapper=Shop(name=name)) == ["new a"]
+    assert [(each.number, each.pages) for each in await days.passes()] == [(1, 5), (2, 1)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("statement", ["CREATE TABLE pages", "INSERT INTO passes", "COMMIT"])
+async def test_a_kill_leaves_format_1_whole(stored, statement):
+    state = stored / "crawl.state"
+    killed = subprocess.run(
+        [sys.executable, "-c", KILLED_AT_A_STATEMENT, state, statement], cwd=ROOT
+    )
+    assert (killed.returncode, format_of(state)) == (-signal.SIGKILL, 1)
+    await carries_on(state)
+
+
+async def test_a_cache_keeps_its_old_entries_beside_new_ones(stored):
+    cache = stored / "cache"
+    await crawl(
+        {f"{A}/more": links("/")},
+        Walker(start_urls=[f"{A}/more"]),
+        cache_dir=cache,
+        cache_mode="replay",
+    )
+    assert (cache / "chaser-cache-format").read_text() == "2\n"
+    found, _, _ = await crawl(
+        {}, Walker(start_urls=[f"{A}/more"]), cache_dir=cache, cache_mode="offline"
+    )
+    assert found == [f"{A}/more", f"{A}/", f"{A}/new"]
+
+
+async def test_a_worker_that_joins_raises_the_number_of_a_redis_state(stored):
+    with RedisServer(stored / "redis") as redis:
+        before = redis.ask("HGET", key_of("Keeper", "meta"), "format")
+        await carries_on(redis.url)
+        assert (int(before), int(redis.ask("HGET", key_of("Keeper", "meta"), "format"))) == (1, 2)
