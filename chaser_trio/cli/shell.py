@@ -43,7 +43,7 @@ def shell(
 ) -> None:
     """Try selectors at a Python prompt, which has `response` and `fetch(url)`."""
     process, url = process or Process(), url and seed_url(url)
-    settings = _UNBOUNDED | given_settings(flags) | {"stay_open": True}
+    settings = _UNBOUNDED | given_settings(flags) | {"stay_open": True, "processes": 1}
     engine, trapper = Engine(**settings), _ShellTrapper()
     with (
         logging_to_stderr(verbose=process.verbose),

@@ -111,6 +111,7 @@ async def _within_a_crawl(
         cache_mode="http",
         download_delay=0,
         max_retries=0,
+        processes=1,
         files_dir=settings_for({}, [trapper]).files_dir,
     )
     await engine.run(

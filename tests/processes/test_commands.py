@@ -83,6 +83,13 @@ def test_crawl_gives_the_same_rows_and_warnings(site):
 
 
 @slow
+def test_a_projects_processes_suit_the_link_check_and_the_shell(site):
+    Path("pyproject.toml").write_text("[tool.chaser]\nprocesses = 2")
+    assert chaser("check", site).status == 0
+    assert "Page 1" in chaser("shell", f"{site}1.html", input="print(response.text)\n").out
+
+
+@slow
 def test_run_shows_an_error_once_with_only_the_users_frames(site):
     os.mkdir("mine")  # the name of the file hides a module that a parser process needs
     write("mine/random.py", site, work="1 / len(response.links)")
