@@ -16,6 +16,7 @@ from chaser_trio import urls
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Receiver, drain
 from chaser_trio.actors.outgoing import http_request, url_to_send
+from chaser_trio.actors.workers import Workers
 from chaser_trio.config import CrawlConfig
 from chaser_trio.downloads.part import Hash, Part
 from chaser_trio.downloads.transfer import Transfer
@@ -42,16 +43,16 @@ async def run_fetcher(
 ) -> None:
     """End once `leases` is closed and all have their results. Always closes the transport."""
     downloads = _Downloads(LRUCache(config.settings.host_concurrency))
+    fetch = partial(_Fetch, config, transport, frontier, downloads=downloads)
     try:
         async with nursery() as group:
-            async for first in leases:
-                for message in (first, *drain(leases)):
-                    if isinstance(message, m.Lease):
-                        group.start_soon(
-                            _Fetch(config, transport, frontier, message, downloads).run
-                        )
-                    elif scope := downloads.scopes.get(message.key):
-                        scope.cancel()
+            with Workers(group) as workers:
+                async for first in leases:
+                    for message in (first, *drain(leases)):
+                        if isinstance(message, m.Lease):
+                            workers.start_soon(fetch(message).run)
+                        elif scope := downloads.scopes.get(message.key):
+                            scope.cancel()
     finally:
         with cleanup_scope():
             await transport.aclose()
