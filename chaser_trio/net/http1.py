@@ -18,7 +18,7 @@ class Http1Connection:
     """With a `forwarder`, the stream leads to that proxy, which is handed whole URLs."""
 
     def __init__(self, stream: Stream, forwarder: Proxy | None = None) -> None:
-        self.stream = stream
+        self.stream, stream.is_shared = stream, False
         self.takes_requests = True
         self._forwarder = forwarder
         self._reused = False

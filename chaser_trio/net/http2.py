@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Self
 
 import anyio
+import anyio.lowlevel
 
 from chaser_trio.net.http2_state import Exchange, Http2State, turned_away
 from chaser_trio.net.message import Body, as_bytes, request_fields, split_url
@@ -59,6 +60,7 @@ class Http2Connection:
             raise turned_away()
         exchange, reads_before = self._state.start(fields, request.body), self._reads
         try:
+            await anyio.lowlevel.cancel_shielded_checkpoint()  # others may join the same write
             self._write()
             await request.on_sent()
             return await self._response_to(request, exchange)

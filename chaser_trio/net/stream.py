@@ -26,6 +26,7 @@ class Stream:
     def __init__(self, sock: socket.socket, *, private: bool) -> None:
         self.private = private
         self.closed = False
+        self.is_shared = True  # False promises that nobody writes while a task waits to receive
         self._socket = sock
         self._layers: list[_TlsLayer] = []  # two, when the proxy speaks TLS too
         self._write: Callable[[bytes], None] = self._write_to_socket
@@ -92,7 +93,8 @@ class Stream:
         """Some bytes, or none once the peer has closed. Cancelling it loses nothing."""
         while True:
             if not (self._early or self.closed or self._has_ended()):
-                await self._wait_readable()
+                may_send = self.is_shared or self._queued
+                await (self._send_until_readable() if may_send else self._until_readable())
             if (data := self.receive_nowait()) is not None:
                 return data
 
@@ -124,7 +126,7 @@ class Stream:
                 self._socket.close()
 
     def _has_ended(self) -> bool:
-        return any(layer.ended for layer in self._layers)
+        return bool(self._layers) and any(layer.ended for layer in self._layers)
 
     def _write_to_socket(self, data: bytes) -> None:
         sent = 0
@@ -135,7 +137,7 @@ class Stream:
                 self._waiting.cancel()  # so that it starts again, and sends too
         self._queued += memoryview(data)[sent:]
 
-    async def _wait_readable(self) -> None:
+    async def _send_until_readable(self) -> None:
         with anyio.CancelScope() as self._waiting:
             if self._queued:
                 async with anyio.create_task_group() as group:
