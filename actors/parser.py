@@ -269,21 +269,24 @@ class _Parse:
         elif isinstance(result, BaseModel):
             self._items.append(result)
         elif isinstance(result, Follow):
-            self._found.append(self._links(result))
-            self._unsent += len(result.urls)
+            for links in self._links(result).in_parts(REQUESTS_PER_MESSAGE):
+                await self._add_found(links, len(links.urls))
         elif isinstance(result, Request):
-            self._found.append(self._queued_request(result))
-            self._unsent += 1
+            await self._add_found(self._queued_request(result), 1)
         elif result is not None:
             kind = type(result).__name__
             raise TypeError(f"a callback gives dicts, pydantic models and Requests, not a {kind}")
-        if self._unsent >= REQUESTS_PER_MESSAGE:
-            found, self._found, self._unsent = self._found, [], 0
-            await self._frontier.send(m.Discovered(found))
-            await anyio.lowlevel.checkpoint()
         self._results += 1
         if self._results % RESULTS_PER_TURN == 0:
             self._check_limits()
+            await anyio.lowlevel.checkpoint()
+
+    async def _add_found(self, found: QueuedRequest | Links, count: int) -> None:
+        self._found.append(found)
+        self._unsent += count
+        if self._unsent >= REQUESTS_PER_MESSAGE:
+            message, self._found, self._unsent = m.Discovered(self._found), [], 0
+            await self._frontier.send(message)
             await anyio.lowlevel.checkpoint()
 
     def _check_limits(self) -> None:

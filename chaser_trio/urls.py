@@ -74,6 +74,8 @@ def canonical(url: str) -> str:
 
 def without_session(url: str) -> str:
     """Remove the session id that some servers put in each link."""
+    if "=" not in url and "(" not in url:
+        return url
     lowered = url.lower()
     if not any(hint in lowered for hint in ("id=", "sessionid", "cftoken=", "/(s(")):
         return url

@@ -38,6 +38,13 @@ class Links:
     rules: UrlRules | None = None
     refusal: str | None = None  # keeps them all out
 
+    def in_parts(self, size: int) -> list["Links"]:
+        """The same links, with at most `size` in each part."""
+        if len(self.urls) <= size:
+            return [self]
+        starts = range(0, len(self.urls), size)
+        return [attrs.evolve(self, urls=self.urls[at : at + size]) for at in starts]
+
 
 Found = Sequence[QueuedRequest | Links]
 Ruling = tuple[QueuedRequest, str | None]  # with the reason, if it is kept out

@@ -30,7 +30,7 @@ AWAITED_RANK = ROBOTS_RANK + 1
 _DEEPEST = RANKS_PER_PRIORITY - 1
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, cache_hash=True)
 class AttemptState:
     """What has happened to a request so far."""
 

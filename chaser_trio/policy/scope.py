@@ -16,7 +16,7 @@ MAX_URL_LENGTH = 8192
 ANYWHERE = "*"
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, cache_hash=True)  # `QueuedRequest.packed` hashes it for each link
 class Provenance:
     """What a request inherits from its seed and from the page that led to it."""
 

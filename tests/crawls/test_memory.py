@@ -6,6 +6,7 @@ import weakref
 import pytest
 
 from chaser_trio import CrawlTrapper, Engine
+from chaser_trio.actors.parser import REQUESTS_PER_MESSAGE
 from chaser_trio.testing import FakeWeb
 from tests.support.sites import A
 
@@ -32,3 +33,12 @@ async def test_a_finished_page_is_freed_without_waiting_for_the_garbage_collecto
     items = await Engine(transport=web).run(Chain())
     assert len(items) == 15
     assert max(item["alive"] for item in items) <= 3
+
+
+@pytest.mark.anyio
+async def test_every_link_of_a_page_that_is_sent_in_parts_is_queued():
+    count = 2 * REQUESTS_PER_MESSAGE + 7
+    web = FakeWeb({f"{A}/": "".join(f"<a href=/{n}></a>" for n in range(count))})
+    engine = Engine(transport=web, max_pages=1)
+    await engine.run(CrawlTrapper(start_urls=[f"{A}/"]))
+    assert engine.stats.pending == count
