@@ -233,6 +233,8 @@ class _Frontier:
         self._store.finish(done.queued, done.outcome)
         self._store.settle_claims(done.owner)
         self._events.append(m.Ended(done.queued.url, done.outcome, done.seconds))
+        if done.outcome.state == "failed":
+            self._budget.count_failure()
         if done.skipped:
             self._events.append(m.Skipped(done.skipped))
 

@@ -7,7 +7,7 @@ ends first is the page dropped, and then it stays pending.
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import anyio
 import anyio.lowlevel
@@ -23,7 +23,7 @@ from chaser_trio.actors.requester import ParserContext, Requester, SharedAnswers
 from chaser_trio.actors.stopwatch import Stopwatch
 from chaser_trio.actors.watchdog import Watchdog
 from chaser_trio.config import CrawlConfig
-from chaser_trio.errors import FetchFailed, InvalidRequest, Skip
+from chaser_trio.errors import FetchFailed, InvalidRequest, Skip, Stop
 from chaser_trio.frontier.admission import Links, link_provenance, queued_request, seed_provenance
 from chaser_trio.frontier.budget import SEEDS_PER_MESSAGE
 from chaser_trio.frontier.queued import (
@@ -38,6 +38,7 @@ from chaser_trio.pipeline.dead_letter import dead_letter
 from chaser_trio.policy import twins
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe
+from chaser_trio.records import is_record
 from chaser_trio.request import Request
 from chaser_trio.runtime import call, cleanup_scope, first_cause, no_stray_cancellation, nursery
 from chaser_trio.trappers.callbacks import Follow, PageContext, feed
@@ -144,9 +145,14 @@ async def feed_seeds(contexts: Sequence[ParserContext], frontier: Address[m.ToFr
 
         requester = FileRequester(context)
         with seeds:
-            with requester.running(), no_stray_cancellation():
-                await feed(driver.trapper.start_requests(), accept)
-            if requester.was_stopped:
+            is_cut_short = False
+            try:
+                with requester.running(), no_stray_cancellation():
+                    await feed(driver.trapper.start_requests(), accept)
+            except* Stop as stops:
+                await _stop(config, frontier, first_cause(stops))
+                is_cut_short = True
+            if is_cut_short or requester.was_stopped:
                 await anyio.sleep_forever()  # not all seeds are in
 
     sender, seeds = anyio.create_memory_object_stream[QueuedRequest](SEEDS_PER_MESSAGE)
@@ -158,6 +164,13 @@ async def feed_seeds(contexts: Sequence[ParserContext], frontier: Address[m.ToFr
             async for first in seeds:
                 await frontier.ask(m.Seeds([first, *drain(seeds)]))
     await frontier.send(m.Seeded())
+
+
+async def _stop(
+    config: CrawlConfig, frontier: Address[m.ToFrontier], stop: BaseException, **where: str
+) -> None:
+    config.log.warning("the trapper stopped the crawl", reason=str(stop), **where)
+    await frontier.send(m.Stop())
 
 
 def queued_seed(
@@ -194,7 +207,9 @@ class _Parse:
                 await stopwatch.run(self._run_callback())
         except (Exception, SystemExit) as raised:
             error = first_cause(raised)
-            if not requester.was_stopped:
+            if isinstance(error, Stop):
+                await _stop(self._config, self._frontier, error, url=queued.url)
+            elif not requester.was_stopped:
                 outcome = self._outcome_of(error)
             if isinstance(error, ValidationError):
                 letters.append(dead_letter(queued.url, "validation", error))
@@ -273,9 +288,11 @@ class _Parse:
                 await self._add_found(links, len(links.urls))
         elif isinstance(result, Request):
             await self._add_found(self._queued_request(result), 1)
+        elif is_record(result):
+            self._items.append(cast(ItemLike, result))
         elif result is not None:
             kind = type(result).__name__
-            raise TypeError(f"a callback gives dicts, pydantic models and Requests, not a {kind}")
+            raise TypeError(f"a callback gives items, such as dicts, and Requests, not a {kind}")
         self._results += 1
         if self._results % RESULTS_PER_TURN == 0:
             self._check_limits()

@@ -28,6 +28,7 @@ from chaser_trio.item import ItemLike
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Stage, StatefulStage
 from chaser_trio.policy.passes import Source
+from chaser_trio.records import fields_of
 from chaser_trio.runtime import call, nursery
 from chaser_trio.state.store import Progress, Saved
 from chaser_trio.storable import JsonValue
@@ -272,8 +273,7 @@ class _Writer:
     def _empty_fields(self, items: Sequence[ItemLike]) -> tuple[str, ...]:
         is_empty = self._is_empty
         for item in items:
-            fields = item if isinstance(item, dict) else getattr(item, "__dict__", {})
-            for name, value in fields.items():
+            for name, value in (item if type(item) is dict else fields_of(item)).items():
                 if is_empty.get(name, len(is_empty) < _MAX_WATCHED_FIELDS):
                     is_empty[name] = value is None or (isinstance(value, str | list) and not value)
         return tuple(str(name) for name, empty in is_empty.items() if empty)

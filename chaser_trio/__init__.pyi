@@ -15,6 +15,7 @@ from .errors import SelectorError as SelectorError
 from .errors import SettingsError as SettingsError
 from .errors import Skip as Skip
 from .errors import StateError as StateError
+from .errors import Stop as Stop
 from .errors import SuspectPass as SuspectPass
 from .extract.feeds import FeedEntry as FeedEntry
 from .extract.links import Link as Link
@@ -58,6 +59,8 @@ from .stats import Stats as Stats
 from .trappers.crawl import CrawlTrapper as CrawlTrapper
 from .trappers.extensions import Hook as Hook
 from .trappers.rules import Rule as Rule
+from .trappers.scrapy_requests import FormRequest as FormRequest
+from .trappers.scrapy_requests import JsonRequest as JsonRequest
 from .trappers.session import Session as Session
 from .trappers.sitemap import SitemapTrapper as SitemapTrapper
 from .trappers.trapper import Trapper as Trapper

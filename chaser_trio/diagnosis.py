@@ -70,6 +70,13 @@ def nothing_fetched(stats: Stats) -> str | None:
     return f"nothing could be fetched: {cause}"
 
 
+def too_many_failures(stats: Stats) -> str | None:
+    """That `max_failures` ended the run."""
+    if stats.finish_reason != "max_failures":
+        return None
+    return f"stopped at max_failures, with {counted(stats.requests_failed, 'failed URL')}"
+
+
 def no_items(stats: Stats) -> str | None:
     """Pages came but no item did, and no error, filter or limit explains that."""
     explained = stats.items_dropped or stats.callback_errors or stats.stage_errors or stats.pending
@@ -99,6 +106,7 @@ def problems(stats: Stats, *, has_state: bool, expects_items: bool) -> list[str]
         remedies = "use a new frontier_db, recrawl=True or retry_failed=True"
         return [f"this crawl has already finished; {remedies}"]
     found = [
+        too_many_failures(stats),
         (None if has_state else nothing_fetched(stats)) or left_out(stats),
         no_items(stats) if expects_items else None,
         *empty_fields(stats),

@@ -1,11 +1,14 @@
 """The entry point: checks what the user gave, and starts crawls with it."""
 
+import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import Any, Protocol, TypeVar, Unpack
+from functools import partial
+from typing import Any, Literal, Protocol, TypeVar, Unpack
 
 import anyio
+import anyio.from_thread
 import attrs
 from anyio.abc import TaskGroup, TaskStatus
 
@@ -24,6 +27,7 @@ from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.driver import driver_for
 from chaser_trio.trappers.extensions import Hook, Stages, UserTransport
+from chaser_trio.trappers.ignored import ignored_attributes
 from chaser_trio.trappers.trapper import Trapper
 
 T = TypeVar("T")
@@ -83,6 +87,19 @@ class Engine:
             pass
         return list(crawl._supervisor.collected)
 
+    def run_sync(
+        self,
+        *trappers: Trapper,
+        collect: bool | None = None,
+        backend: Literal["trio", "asyncio"] = "trio",
+    ) -> list[Any]:
+        """`run`, for a script. Under a running loop, as in a notebook, it uses a thread."""
+        run = partial(self.run, *trappers, collect=collect)
+        if not _loop_is_running():
+            return anyio.run(run, backend=backend)
+        with anyio.from_thread.start_blocking_portal(backend) as portal:
+            return portal.call(run)
+
     @asynccontextmanager
     async def open(self, *trappers: Trapper, stream: bool = True) -> AsyncIterator[Crawl]:
         """Crawl while the block runs. Without `stream`, items are not offered to `async for`."""
@@ -112,6 +129,11 @@ class Engine:
         hooks = checked_hooks(_agreed("hooks", [each.hooks for each in trappers]) or ())
         hooks += self._hooks
         config = CrawlConfig.make(settings, configs, hooks, self._retry)
+        for trapper in trappers:
+            for name, ours in ignored_attributes(trapper).items():
+                config.log.warning(
+                    "an attribute is ignored", name=f"{trapper.name}.{name}", use=ours
+                )
         stages = _agreed("pipeline", [each.pipeline for each in trappers])
         pipeline = joined(as_pipeline(stages), self._pipeline)
         config = attrs.evolve(config, compares=bool(pipeline.changes))
@@ -145,6 +167,11 @@ async def _running(crawl: Crawl, *, expects_items: bool) -> AsyncIterator[TaskGr
     stats, has_state = crawl.stats, bool(config.settings.frontier_db)
     for problem in diagnosis.problems(stats, has_state=has_state, expects_items=expects_items):
         config.log.warning(diagnosis.LOG_EVENT, problem=problem)
+
+
+def _loop_is_running() -> bool:
+    asyncio, trio = sys.modules.get("asyncio"), sys.modules.get("trio")
+    return bool((asyncio and asyncio._get_running_loop()) or (trio and trio.lowlevel.in_trio_run()))
 
 
 def _check_trappers(trappers: Sequence[object]) -> None:

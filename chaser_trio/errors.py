@@ -89,6 +89,14 @@ class Retry(Exception):
         self.reason = str(reason)
 
 
+class Stop(Exception):
+    """Raise in a callback to end the crawl, as `crawl.stop()` does. What it has yielded is kept."""
+
+    def __init__(self, reason: str = "") -> None:
+        super().__init__(reason)
+        self.reason = str(reason)
+
+
 def suggest(wrong: str, known: Iterable[str]) -> str:
     """The end of a message about a misspelt name, or nothing if no name is near."""
     nearest = get_close_matches(wrong, list(known), n=1)

@@ -70,6 +70,9 @@ class Settings(BaseModel):
     max_pages: Count | None = Field(default=None, description="Stop this run after so many pages.")
     max_items: Count | None = Field(default=None, description="Stop this run after so many items.")
     max_seconds: Seconds | None = Field(default=None, description="Stop this run after so long.")
+    max_failures: Count | None = Field(
+        default=None, description="Stop this run, as a failure, after so many failed URLs."
+    )
     max_pages_per_host: Count | None = Field(
         default=None, description="Skip a host's further pages."
     )
@@ -165,6 +168,7 @@ class SettingsButBrowser(TypedDict, total=False):
     max_pages: int | None
     max_items: int | None
     max_seconds: float | None
+    max_failures: int | None
     max_pages_per_host: int | None
     max_depth: int | None
     strategy: Literal["bfs", "dfs"]

@@ -1,6 +1,6 @@
 """Python values as JSON and back, for `meta` and for items that wait in the state.
 
-Reading never imports or runs anything: a model's class is looked up among those already defined,
+Reading never imports or runs anything: an item's class is looked up among those already defined,
 and comes back as a dict if it is gone.
 """
 
@@ -10,12 +10,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, TypeVar
 from uuid import UUID
+from weakref import WeakValueDictionary
 
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_json, to_jsonable_python
 
+from chaser_trio.records import declared_fields, fields_of, is_record, is_record_class, plain_record
+
+T = TypeVar("T")
 JsonValue: TypeAlias = "str | int | float | Sequence[JsonValue] | Mapping[str, JsonValue] | None"
 _Fields: TypeAlias = dict[str, Any]
 
@@ -29,6 +33,7 @@ _FROM_TEXT: dict[str, Callable[[str], object]] = {
     "Decimal": Decimal,
     "UUID": UUID,
 }
+_RECORD_CLASSES: WeakValueDictionary[tuple[str, str], type] = WeakValueDictionary()
 
 
 def encode(value: Any) -> JsonValue:
@@ -50,7 +55,10 @@ def encode(value: Any) -> JsonValue:
     if kind in (date, datetime, time, Decimal, UUID):
         return {_TAG: kind.__name__, "value": str(value)}
     if isinstance(value, BaseModel):
-        return _encode_model(value)
+        return _encode_fields("model", value)
+    if is_record(value):
+        _RECORD_CLASSES[kind.__module__, kind.__qualname__] = kind
+        return _encode_fields("record", value)
     return _refuse(value)
 
 
@@ -68,7 +76,11 @@ def as_json(value: object) -> JsonValue:
     """Any value at all as JSON values that can be written, one way."""
     with suppress(Exception):
         text = to_json(
-            value, by_alias=False, fallback=str, bytes_mode="base64", inf_nan_mode="null"
+            value,
+            by_alias=False,
+            fallback=_fields_or_text,
+            bytes_mode="base64",
+            inf_nan_mode="null",
         )
         plain: JsonValue = json.loads(text)
         return plain
@@ -90,8 +102,14 @@ def canonical(value: object) -> bytes:
             return b"[%b]" % b",".join(sorted(map(canonical, value)))
         case list() | tuple():
             return b"[%b]" % b",".join(map(canonical, value))
+        case _ if is_record(value):
+            return canonical(fields_of(value))
         case _:
             return to_json(value, bytes_mode="hex")
+
+
+def _fields_or_text(value: object) -> object:
+    return fields_of(value) if is_record(value) else str(value)
 
 
 def decode(stored: Any) -> Any:
@@ -107,19 +125,21 @@ def decode(stored: Any) -> Any:
         return dict(value)
     if tag == "model":
         return _decode_model(*stored["class"], *value)
+    if tag == "record":
+        return _decode_record(*stored["class"], *value)
     return _COLLECTIONS[tag](value) if tag in _COLLECTIONS else _FROM_TEXT[tag](value)
 
 
-def _encode_model(model: BaseModel) -> JsonValue:
-    """Field by field, and never through the model's validators, which may refuse their output."""
+def _encode_fields(tag: str, item: object) -> JsonValue:
+    """Field by field, and never through the item's validators, which may refuse their output."""
     exact, as_text = {}, {}
-    for name, value in model:
+    for name, value in fields_of(item).items():
         try:
             exact[name] = encode(value)
         except TypeError:
-            as_text[name] = encode(to_jsonable_python(value, fallback=_refuse))
-    kind = type(model)
-    return {_TAG: "model", "class": [kind.__module__, kind.__qualname__], "value": [exact, as_text]}
+            as_text[name] = encode(to_jsonable_python(value, fallback=plain_record))
+    kind = type(item)
+    return {_TAG: tag, "class": [kind.__module__, kind.__qualname__], "value": [exact, as_text]}
 
 
 def _refuse(value: object) -> NoReturn:
@@ -141,7 +161,36 @@ def _decode_model(module: str, name: str, exact: _Fields, as_text: _Fields) -> B
     return alike[0].model_construct(**exact, **as_text)
 
 
-def _subclasses(model: type[BaseModel]) -> Iterator[type[BaseModel]]:
-    for subclass in reversed(model.__subclasses__()):  # the newest definition first
+def _decode_record(module: str, name: str, exact: _Fields, as_text: _Fields) -> object:
+    if not (kind := _record_class(module, name, {*exact, *as_text})):
+        return exact | as_text
+    record: object = object.__new__(kind)
+    for field, declared in declared_fields(kind).items():
+        if field in as_text:
+            with suppress(Exception):
+                annotation: Any = declared.annotation
+                as_text[field] = TypeAdapter(annotation).validate_python(as_text[field])
+            object.__setattr__(record, field, as_text[field])
+        elif field in exact:
+            object.__setattr__(record, field, exact[field])
+        elif declared.default:
+            object.__setattr__(record, field, declared.default())
+    return record
+
+
+def _record_class(module: str, name: str, fields: set[str]) -> type | None:
+    """Looked for as a model's is. All classes must be searched, so the answer is kept."""
+    if known := _RECORD_CLASSES.get((module, name)):
+        return known
+    alike: list[type]
+    alike = [c for c in _subclasses(object) if c.__qualname__ == name and is_record_class(c)]
+    alike = [each for each in alike if each.__module__ == module] or [
+        each for each in alike if declared_fields(each).keys() == fields
+    ]
+    return _RECORD_CLASSES.setdefault((module, name), alike[0]) if alike else None
+
+
+def _subclasses(base: type[T]) -> Iterator[type[T]]:
+    for subclass in reversed(type.__subclasses__(base)):  # the newest definition first
         yield subclass
         yield from _subclasses(subclass)

@@ -8,7 +8,7 @@ import warnings
 
 from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
-from chaser_trio.cli.terminal import say
+from chaser_trio.cli.terminal import is_json, say, say_event, set_log_format
 from chaser_trio.cli.tracebacks import user_traceback
 from chaser_trio.errors import ChaserError, SettingsError, suggest
 
@@ -44,6 +44,7 @@ def dispatch(arguments: list[str]) -> int:
     try:
         _check_command(arguments)
         command, bound, _ = _app(arguments).parse_args(arguments)
+        set_log_format(getattr(bound.kwargs.get("process"), "log_format", "text"))
         gc.freeze()
         gc.enable()
         status = command(*bound.args, **bound.kwargs)
@@ -59,7 +60,10 @@ def dispatch(arguments: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
         return 0
     except Exception as error:
-        say(*user_traceback(error))
+        if is_json():
+            say_event("error", {"event": "crashed", "traceback": list(user_traceback(error))})
+        else:
+            say(*user_traceback(error))
         return 1
     return status or 0
 

@@ -1,12 +1,10 @@
 """`chaser demo`."""
 
-import sys
-
 from chaser_trio.cli.flags import SettingFlags, given_settings
 from chaser_trio.cli.options import Outputs, Process
 from chaser_trio.cli.runner import Runner
 from chaser_trio.cli.sample_site import sample_site
-from chaser_trio.cli.terminal import say
+from chaser_trio.cli.terminal import is_for_people, say
 from chaser_trio.trappers.no_code import no_code_trapper
 
 
@@ -23,7 +21,7 @@ def demo(
     process, pipeline = process or Process(), (outputs or Outputs()).pipeline()
     with sample_site() as url:
         trapper = no_code_trapper([url], each="article", fields={"title": "h1", "price": ".price"})
-        if sys.stderr.isatty() and not process.quiet:
+        if is_for_people() and not process.quiet:
             say(
                 "Crawling a sample bookshop, with one broken link and one forbidden page, as by",
                 f"  chaser crawl {url} --each article --field title=h1 --field price=.price",

@@ -14,7 +14,10 @@ _GROUPS = {
         *("frontier_db", "retry_", "recrawl", "accept_changes"),
         *("cache_", "max_cache_", "checkpoint_", "job_name"),
     ),
-    "Limits": ("max_pages", "max_items", "max_seconds", "max_depth", "trap_", "allow_private"),
+    "Limits": (
+        *("max_pages", "max_items", "max_seconds", "max_failures", "max_depth"),
+        *("trap_", "allow_private"),
+    ),
     "Pace": (
         "concurrency",
         "processes",

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from traceback import walk_tb
 
 from chaser_trio import diagnosis
-from chaser_trio.cli.terminal import say
+from chaser_trio.cli.terminal import is_json, say, say_event
 from chaser_trio.cli.tracebacks import user_traceback
 from chaser_trio.stats import counted
 
@@ -44,9 +44,13 @@ class _Handler(logging.Handler):
         event = getattr(record, "event_dict", None) or {"event": record.getMessage()}
         if event["event"] == diagnosis.LOG_EVENT:
             return  # each command reports these in its own way
+        error = record.exc_info[1] if record.exc_info else None
+        if is_json():
+            traceback = {"traceback": list(user_traceback(error))} if error else {}
+            say_event(record.levelname.lower(), event | traceback)
+            return
         job = event.get("crawl") if self._name_jobs else None
         line = _line(record.levelname, {"job": job} | event)
-        error = record.exc_info[1] if record.exc_info else None
         if error is None:
             say(line)
             return

@@ -35,6 +35,10 @@ class Process:
     quiet: Annotated[
         bool, Parameter(alias="-q", show_default=False, help="Show no progress and no summary.")
     ] = False
+    log_format: Annotated[
+        Literal["text", "json"],
+        Parameter(help="With json, each line on standard error is a JSON object."),
+    ] = "text"
 
 
 @Parameter(name="*", group=OUTPUT, negative=(), show_default=False)

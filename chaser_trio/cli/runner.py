@@ -15,7 +15,7 @@ from chaser_trio.cli.interrupts import INTERRUPTED, Interrupts, catching_interru
 from chaser_trio.cli.logs import logging_to_stderr
 from chaser_trio.cli.options import Process
 from chaser_trio.cli.progress import progress
-from chaser_trio.cli.terminal import say
+from chaser_trio.cli.terminal import is_for_people, say, say_event
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, SettingsError
@@ -86,7 +86,8 @@ class Runner:
         with ExitStack() as display:
             display.enter_context(logging_to_stderr(verbose=self._process.verbose))
             # The reader of a pipe may write to the terminal too, and knows nothing of the line.
-            if not (self._process.quiet or (self._prints_items and _stdout_is_pipe())):
+            is_shared_line = self._prints_items and _stdout_is_pipe()
+            if self._shows_progress() and not is_shared_line:
                 display.enter_context(progress(self._stats))
             async with nursery() as group:
                 group.start_soon(self._stop_on_signal, interrupts, group.cancel_scope)
@@ -104,7 +105,7 @@ class Runner:
         everything.cancel()
 
     def _shows_progress(self) -> bool:
-        return sys.stderr.isatty() and not self._process.quiet
+        return is_for_people() and not self._process.quiet
 
     def _stats(self) -> Stats:
         stats = self._engine.stats
@@ -117,10 +118,15 @@ class Runner:
         if self._shows_progress() and stats.finish_reason != "already_finished":
             say(*summary.summary(stats, resumable=bool(self._settings.frontier_db)))
             say(*summary.advice(stats, processes=self._settings.processes))
+        if self._process.log_format == "json" and not self._process.quiet:
+            say_event("info", {"event": "summary", **stats.as_dict()})
         say(*summary.warnings(stats, quiet=self._process.quiet))
 
     def _exit_status(self) -> int:
         stats = self._engine.stats
+        if problem := diagnosis.too_many_failures(stats):
+            say(f"error: {problem}")
+            return 1
         problem = diagnosis.nothing_fetched(stats)
         if problem and not anyio.run(self._others_fetched_some):
             say(f"error: {problem}")

@@ -6,6 +6,7 @@ import sys
 import attrs
 
 from chaser_trio import diagnosis
+from chaser_trio.cli.terminal import is_for_people
 from chaser_trio.stats import Stats, changes_in_words
 
 SHOWN_FAILURES = 5
@@ -35,7 +36,7 @@ def advice(stats: Stats, *, processes: int) -> list[str]:
 def warnings(stats: Stats, *, quiet: bool = False) -> list[str]:
     """What is always said. Off a terminal, unless `quiet`, one line stands in for the summary."""
     problems = [
-        None if quiet or sys.stderr.isatty() else diagnosis.left_out(stats),
+        None if quiet or is_for_people() else diagnosis.left_out(stats),
         *diagnosis.empty_fields(stats),
         diagnosis.no_items(stats),
         diagnosis.changes_due(stats),

@@ -1,12 +1,34 @@
 """Text from the web or from a file, made fit for a terminal."""
 
+import json
 import re
 import sys
+from collections.abc import Mapping
+from datetime import UTC, datetime
 
 from chaser_trio.urls import without_password
 
 # C0, DEL, C1, line separators, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+_log_format = "text"
+
+
+def set_log_format(name: str) -> None:
+    """Choose, for the whole process, whether standard error gets text or JSON."""
+    global _log_format
+    _log_format = name
+
+
+def is_json() -> bool:
+    """Whether standard error gets JSON."""
+    return _log_format == "json"
+
+
+def is_for_people() -> bool:
+    """Whether standard error is a terminal, on which progress and a summary may be drawn."""
+    return sys.stderr.isatty() and not is_json()
 
 
 def printable(text: str) -> str:
@@ -16,7 +38,27 @@ def printable(text: str) -> str:
 
 def say(*lines: str) -> None:
     """Tell the user, on standard error."""
-    sys.stderr.write("".join(f"{printable(line)}\n" for line in lines))
+    if not is_json():
+        sys.stderr.write("".join(f"{printable(line)}\n" for line in lines))
+        return
+    for line in lines:
+        level = re.match("(warning|error): ", line)
+        say_event(level[1] if level else "info", {"event": line[level.end() if level else 0 :]})
+
+
+def say_event(level: str, fields: Mapping[str, object]) -> None:
+    """One line of JSON on standard error, in ASCII."""
+    from chaser_trio.storable import as_json
+
+    stamp = {"time": datetime.now(UTC).isoformat(timespec="milliseconds"), "level": level}
+    line = json.dumps(stamp | {name: _masked(as_json(each)) for name, each in fields.items()})
+    sys.stderr.write(line.replace("\x7f", "\\u007f") + "\n")
+
+
+def _masked(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(_masked, value))
+    return without_password(value) if isinstance(value, str) else value
 
 
 def show(*lines: str) -> None:

@@ -25,7 +25,7 @@ import attrs
 from chaser_trio.cli import summary
 from chaser_trio.cli.interrupts import INTERRUPTED
 from chaser_trio.cli.progress import progress
-from chaser_trio.cli.terminal import say
+from chaser_trio.cli.terminal import is_for_people, is_json, say, say_event
 from chaser_trio.state.redis.forms import TEAM_VARIABLE
 from chaser_trio.stats import Stats, combined
 
@@ -38,7 +38,7 @@ REMEMBERED_LINES = 10_000
 
 def run_workers(count: int, argv: list[str], *, quiet: bool = False) -> int:
     """Run `chaser ARGV` in `count` processes, and return the worst exit status."""
-    pool = _WorkerPool(argv, is_watched=sys.stderr.isatty() and not quiet)
+    pool = _WorkerPool(argv, is_watched=is_for_people() and not quiet)
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, pool.interrupt))
@@ -50,6 +50,8 @@ def run_workers(count: int, argv: list[str], *, quiet: bool = False) -> int:
     stats = pool.stats()
     if pool.is_watched and stats.finish_reason not in (None, "already_finished"):
         say(*summary.summary(stats, resumable=True))
+    if is_json() and not quiet:
+        say_event("info", {"event": "summary", **stats.as_dict()})
     say(*summary.warnings(stats, quiet=quiet))
     return INTERRUPTED if pool.interrupts else max(statuses)
 

@@ -24,6 +24,7 @@ class Budget:
         self.pages_held = 0  # until their session has logged in
         self.started = 0  # requests of this run that have left the queue
         self.seeds_taken = 0
+        self._failures = 0
         self.paused = self._is_stopped = False
         self.finish_reason: str | None = None
 
@@ -36,6 +37,12 @@ class Budget:
         """Lease no more pages. The first reason stands."""
         self.finish_reason = self.finish_reason or reason
         self._is_stopped |= reason != "max_pages"
+
+    def count_failure(self) -> None:
+        """A URL has failed for good, which may be one too many."""
+        self._failures += 1
+        if self._failures == self._config.settings.max_failures:
+            self.finish("max_failures")
 
     def free_slots(self) -> int:
         """How many more requests may be leased now. What callbacks wait for needs only a slot."""

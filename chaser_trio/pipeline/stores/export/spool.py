@@ -7,7 +7,7 @@ last.
 import re
 import shlex
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from functools import partial
 from itertools import islice
@@ -15,6 +15,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from chaser_trio.errors import OutputError
+from chaser_trio.logs import Log
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.buffered import IfExists, InUse, Output, must_overwrite
@@ -23,6 +24,7 @@ from chaser_trio.pipeline.stores.export.places import LocalFile, Place
 from chaser_trio.pipeline.stores.export.rows import Row, as_line, read_spool
 from chaser_trio.pipeline.stores.export.target import Target, remove
 from chaser_trio.pipeline.stores.position import Position, matching_size
+from chaser_trio.storable import JsonValue
 
 _ROWS_PER_WRITE = 256
 _RECEIPT = b"# exported as "
@@ -232,6 +234,29 @@ def belongs_to(place: Place, resume: Resume) -> bool:
     if now := _receipt_for(place):
         return now in (receipt, _last_receipt(found, _PARTIAL_RECEIPT), resume.state["receipt"])
     return not receipt
+
+
+def is_waiting(state: JsonValue, state_path: Path | None) -> bool:
+    """Whether any stage's checkpoint is that of a spool with rows that its target lacks."""
+    spool = _spool_of(state, state_path)
+    return bool(spool and spool.stat().st_size and not _last_receipt(spool))
+
+
+def discard(state: JsonValue, state_path: Path | None) -> None:
+    """Delete a checkpoint's spool, if it has one, unless its rows were never exported."""
+    if not (spool := _spool_of(state, state_path)):
+        return
+    if is_waiting(state, state_path):
+        Log().warning("a spool was never exported; chaser export can do it", path=str(spool))
+    else:
+        spool.unlink()
+
+
+def _spool_of(state: JsonValue, state_path: Path | None) -> Path | None:
+    if not (state_path and isinstance(state, Mapping) and state.keys() >= {"label", "receipt"}):
+        return None
+    spool = _beside(state_path, str(state["label"]))
+    return spool if spool.exists() else None
 
 
 def _beside(state_path: Path, label: str) -> Path:
