@@ -81,7 +81,8 @@ class Downloads:
     ) -> None:
         self._settings, self._is_durable = config.settings, saved.durable
         self._inbox, self._frontier, self._folder, self._group = inbox, inbox.address, folder, group
-        self._pass = f"{saved.crawl_id} {getattr(saved, 'pass_number', 1)}"
+        self._is_shared = saved.worker is not None
+        self._pass = f"{saved.crawl_id} {saved.pass_number}"
         self._share = _Share.of(config.settings.concurrency)
         self._host_shares: WeakValueDictionary[str, _Share] = WeakValueDictionary()
         self._questions: dict[str, list[int]] = {}  # their numbers, by the file's key
@@ -145,9 +146,10 @@ class Downloads:
         host_share = self._host_shares.setdefault(host, _Share.of(self._settings.host_concurrency))
         async with host_share.slots, self._share.slots:
             with await self._lock(part):
-                await self._recover(part)  # another worker may have got it meanwhile
-                if (known := await self._known(download.key)) and self._is_current(known):
-                    return known
+                if self._is_shared:  # another worker may have got it meanwhile
+                    await self._recover(part)
+                    if (known := await self._known(download.key)) and self._is_current(known):
+                        return known
                 page = await self._fetch(download, part, known)
                 result = await self._conclude(download, part, known, page)
         if isinstance(result, Entry) and not self._is_durable:
@@ -220,7 +222,9 @@ class Downloads:
             return await self._on_disk(folder.replace, part, attrs.evolve(entry, name=known.name))
         urls = (page.request.url, download.queued.url)
         wanted = names.name_for(download.name, urls, version.disposition, version.content_type)
-        candidates = names.alternatives(await self._on_disk(folder.with_folders_made, wanted), key)
+        if wanted.parent.parts:
+            wanted = await self._on_disk(folder.with_folders_made, wanted)
+        candidates = names.alternatives(wanted, key)
         while True:
             named = attrs.evolve(entry, name=str(next(candidates)))
             if not (await self._on_disk(folder.has_room_for, named) and await self._claim(named)):

@@ -15,6 +15,7 @@ from h2.settings import SettingCodes
 
 from chaser_trio.headers import Headers
 from chaser_trio.net.http2_fields import RequestEncoder, ResponseDecoder
+from chaser_trio.net.http2_frames import HEADER_BYTES, MAX_JOINED_BYTES, FrameReader
 from chaser_trio.net.message import MAX_HEAD_BYTES, as_headers
 from chaser_trio.net.origin import MAX_STREAMS, OriginProfile
 from chaser_trio.policy.faults import Fault, FetchError
@@ -23,7 +24,6 @@ STREAM_WINDOW_BYTES = 4 << 20
 MAX_REQUESTS = 10_000  # on one connection, since h2 remembers each closed stream
 
 _CONNECTION_WINDOW_BYTES = 1 << 30  # so wide that streams left unread hold up no other
-_FRAME_HEADER_BYTES = 9
 _GOAWAY = 0x7
 _LAST_CORE_FRAME = 0x9
 # Fields that go out were checked before they came here, and those that come in are read leniently.
@@ -59,7 +59,7 @@ class Http2State:
         self._h2 = _start_connection()
         self._exchanges: dict[int, Exchange] = {}
         self._changed: set[Exchange] = set()
-        self._received = bytearray()
+        self._frames = FrameReader()
         self._max_streams = MAX_STREAMS
         self._started = self._answered = 0
 
@@ -108,12 +108,12 @@ class Http2State:
 
     def receive(self, data: bytes) -> bool:
         """Take bytes from the server. False if they broke the protocol, and so the connection."""
-        self._received += data
+        self._frames.feed(data)
         try:
-            while frame := self._next_frame():
+            while frame := self._frames.next_frame():
                 # h2 refuses all frames after a GOAWAY, though earlier streams are still answered.
                 if frame[3] == _GOAWAY:
-                    self._on_goaway(frame[_FRAME_HEADER_BYTES:])
+                    self._on_goaway(frame[HEADER_BYTES:])
                 elif frame[3] <= _LAST_CORE_FRAME:  # others are ignored (5.5), and some crash h2
                     for event in self._h2.receive_data(frame):
                         self._on_event(event)
@@ -131,18 +131,6 @@ class Http2State:
         if cut:
             self._fail(cut[0], FetchError(Fault.NETWORK, detail))
         self._fail_all(detail)
-
-    def _next_frame(self) -> bytes | None:
-        if len(self._received) < _FRAME_HEADER_BYTES:
-            return None
-        length = int.from_bytes(self._received[:3])
-        if length > self._h2.max_inbound_frame_size:
-            raise h2.exceptions.FrameTooLargeError(f"a frame of {length} bytes")
-        if len(self._received) < (end := _FRAME_HEADER_BYTES + length):
-            return None
-        frame = bytes(self._received[:end])
-        del self._received[:end]
-        return frame
 
     def _on_event(self, event: events.Event) -> None:
         exchange = self._exchanges.get(getattr(event, "stream_id", 0))
@@ -247,5 +235,6 @@ def _start_connection() -> h2.connection.H2Connection:
     del connection.local_settings[SettingCodes.ENABLE_CONNECT_PROTOCOL]  # some servers refuse it
     connection.encoder, connection.decoder = RequestEncoder(), ResponseDecoder(MAX_HEAD_BYTES)
     connection.initiate_connection()
+    connection.max_inbound_frame_size = MAX_JOINED_BYTES  # `FrameReader` holds the server to less
     connection.increment_flow_control_window(_CONNECTION_WINDOW_BYTES)
     return connection

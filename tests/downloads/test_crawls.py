@@ -24,7 +24,7 @@ from chaser_trio.config import Bounds
 from chaser_trio.stats import Stats
 from chaser_trio.testing import Actors, FakePage, FakeResponse, FakeWeb, assert_items
 from chaser_trio.trappers.no_code import no_code_trapper
-from tests.downloads.site import Downloader, contents, download
+from tests.downloads.site import Downloader, contents, download, honest, noise, serving
 from tests.support.redis import RedisServer
 from tests.support.sites import A, links, read_jsonl
 
@@ -154,6 +154,30 @@ async def test_an_uncaught_failure_fails_the_page_and_can_be_retried(files):
 
 
 @on_trio
+async def test_a_new_pass_revalidates_and_replaces_only_what_has_changed(files):
+    served = {"/0.pdf": noise(1000), "/1.pdf": noise(1000, 1)}
+
+    def answer(_, asked):
+        return honest(served.get(asked["X-Path"], b"page"), asked)
+
+    async def one_pass():
+        trapper = Library(0)
+        trapper.start_urls = [f"{site.url}/page/{n}" for n in range(4)]
+        trapper.files, before = 2, site.sent
+        items = await Engine(frontier_db="state", recrawl=True, obey_robots=False).run(trapper)
+        return sorted(item["file"].path for item in items), site.sent - before
+
+    paths = ["files/0.pdf"] * 2 + ["files/1.pdf"] * 2
+    with serving(answer) as site:
+        assert await one_pass() == (paths, 2000 + 4 * len(b"page"))
+        assert await one_pass() == (paths, 0)
+        served["/1.pdf"] = b"new"
+        assert await one_pass() == (paths, 3)
+    assert sum(asked["X-Path"] == "/0.pdf" for asked in site.asked) == 3
+    assert contents(files) == {"0.pdf": served["/0.pdf"], "1.pdf": b"new"}
+
+
+@on_trio
 async def test_pages_and_files_share_max_bytes_per_second(autojump_clock):
     web = FakeWeb({f"{A}/robots.txt": ""}, default=lambda visit: bytes(50_000))
     engine = Engine(transport=web, max_bytes_per_second=100_000, timeout=1)
@@ -184,6 +208,14 @@ async def test_a_file_can_be_a_field_of_a_model_or_the_item_itself():
 
     await Engine(transport=library(), pipeline=[CsvStore("items.csv")]).run(Papers(1))
     assert Path("items.csv").read_text().count("files/0.pdf") == 2
+
+
+@pytest.mark.slow
+@on_trio
+async def test_callbacks_in_other_processes_share_the_files(files):
+    web = library()
+    items = await Engine(transport=web, processes=2).run(Library(12, files=3))
+    assert (len(items), len(pdfs(web)), contents(files)) == (12, 3, expected(3))
 
 
 @on_trio
