@@ -35,7 +35,7 @@ class CookieStore:
         if self._for_seeds and host == queued.provenance.hosts[0]:
             await self._make_presets(host, session)
         jar = await self._store.jar(_jar_name(host, session))
-        whole_site = tuple(jar.live(now)) if self._config.settings.browser else ()
+        whole_site = tuple(jar.live(now)) if self._config.settings.has_browser else ()
         return jar.header(queued.url, now), whole_site
 
     async def keep(self, fetched: Fetched) -> None:

@@ -1,6 +1,7 @@
 """A host's fetcher: sends what it is leased over its own connections, and says how that went.
 
-Each lease gets exactly one result. A fetcher decides nothing, and never waits for a reply.
+Each lease gets exactly one result. A fetcher decides nothing, and never waits for a reply. A page
+that may need rendering goes back before the hooks see it, and its lease is then given once more.
 """
 
 from collections.abc import Callable, MutableMapping
@@ -21,6 +22,7 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.downloads.part import Hash, Part
 from chaser_trio.downloads.transfer import Transfer
 from chaser_trio.errors import Retry, Skip
+from chaser_trio.frontier import rendering
 from chaser_trio.frontier.lifecycle import Result
 from chaser_trio.net.timer import Timer
 from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Transport
@@ -90,6 +92,8 @@ class _Fetch:
         self._attempt = Attempt()
         self._received: HttpResponse | None = None
         self._response: Response | None = None
+        self._need: rendering.Need | None = None
+        self._gained: bool | None = None
 
     async def run(self) -> None:
         error: BaseException | None = None
@@ -110,30 +114,42 @@ class _Fetch:
             attempt=self._attempt,
             response=self._response,
             error=error,
+            need=self._need,
+            is_final=not self._need or bool(self._lease.document),
         )
         received = self._received
         set_cookies = received.headers.get_list("set-cookie") if received else ()
         browser_cookies = received.cookies if received else ()
         storage = received.local_storage if received else {}
-        fetched = m.Fetched(self._lease, result, set_cookies, browser_cookies, storage)
+        document = None if result.is_final else received
+        fetched = m.Fetched(
+            self._lease, result, set_cookies, browser_cookies, storage, document, self._gained
+        )
         await self._frontier.send(fetched)
 
     async def _fetch(self) -> None:
+        if document := self._lease.document:
+            self._response = await self._finish(document)
+        else:
+            self._response = await self._send()
+            if self._response and (need := self._need_of(self._response)):
+                self._need = need
+                return
+        if self._response and self._queued.kind.is_users:
+            for hook in self._config.after_response:
+                self._response = await self._apply(hook, self._response)
+
+    async def _send(self) -> Response | None:
         config, lease = self._config, self._lease
         for hook in config.before_request:
             self._request = await self._apply(hook, self._request)
         # The lease holds a slot at one host and the cookies of one origin, and only for a time.
         has_moved = urls.origin_of(self._request.url) != urls.origin_of(lease.queued.url)
         if has_moved or config.clock() > lease.send_by:
-            return
-        if not self._queued.state.part:
-            self._response = await self._exchange()
-        else:
-            self._response = await self._exchange_unless_recalled()
-        if not self._response:
-            return
-        for hook in config.after_response if self._queued.kind.is_users else ():
-            self._response = await self._apply(hook, self._response)
+            return None
+        if self._queued.state.part:
+            return await self._exchange_unless_recalled()
+        return await self._exchange()
 
     async def _exchange_unless_recalled(self) -> Response | None:
         scopes, key = self._downloads.scopes, self._queued.key
@@ -144,11 +160,45 @@ class _Fetch:
             del scopes[key]
         return None
 
-    async def _exchange(self) -> Response:
+    def _need_of(self, response: Response) -> rendering.Need | None:
+        config, queued, request = self._config, self._queued, self._request
+        if config.settings.render != "auto" or request.use_browser or not queued.kind.is_users:
+            return None
+        is_crawled = queued.kind.is_page and request.callback is None
+        return rendering.need_of(
+            response, config.trappers[queued.trapper].wanted if is_crawled else ()
+        )
+
+    async def _finish(self, document: m.Document) -> Response:
+        """Render the page, or take it as it came. Offline, only a stored rendering can be had."""
+        first = document.result
+        assert first.response and first.need
+        self._request, self._need, self._sent_at = first.request, first.need, first.attempt.sent_at
+        if document.render:
+            try:
+                return await self._render(first, first.need, first.response)
+            except FetchError as error:
+                if error.fault is not Fault.NOT_CACHED:
+                    raise
+        self._received = document.received
+        self._attempt = attrs.evolve(first.attempt, passed_over=True)
+        return first.response
+
+    async def _render(self, first: Result, need: rendering.Need, plain: Response) -> Response:
+        rendered = await self._exchange(spent=plain.elapsed)
+        self._attempt = attrs.evolve(self._attempt, took=first.attempt.took)
+        assert self._received
+        if rendered.status < 400 and rendering.has_gained(need, plain, rendered):
+            self._gained = True
+        elif rendered.ok and not self._received.had_errors:
+            self._gained = False
+        return rendered
+
+    async def _exchange(self, spent: float = 0) -> Response:
         config, lease, request = self._config, self._lease, self._request
-        started, timeout = config.clock(), request.timeout or config.settings.timeout
+        started, timeout = config.clock() - spent, request.timeout or config.settings.timeout
         check = partial(self._check_session, started) if self._may_expire else None
-        timer = self._timer = Timer(None if request.use_browser else timeout)
+        timer = self._timer = Timer(None if request.use_browser or lease.document else timeout)
         outgoing = http_request(
             config, lease, request, on_sent=self._on_sent, check=check, untimed=timer.paused
         )
@@ -169,6 +219,8 @@ class _Fetch:
                 kept=self._kept,
             )
             raise
+        if cut := self._received.scroll_cut:
+            config.log.warning("scrolling was cut short", url=request.url, cause=cut)
         return self._read(self._received, started)
 
     async def _download(self, outgoing: HttpRequest) -> HttpResponse:
@@ -194,6 +246,8 @@ class _Fetch:
             from_cache=received.from_cache,
             from_private=received.private,
             interacted=received.interacted,
+            rendered=received.rendering > 0,
+            scroll_cut=received.scroll_cut,
         )
         return Response(
             url=received.url or url_to_send(self._request),
@@ -208,6 +262,8 @@ class _Fetch:
             history=tuple(Hop(*each) for each in queued.state.history),
             body_dropped=received.body_dropped,
             fetched_at=received.fetched_at,
+            rendered=self._attempt.rendered,
+            scroll_cut=received.scroll_cut,
             screenshot=received.screenshot,
             fetched_json=received.fetched_json,
         )

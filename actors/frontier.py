@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import anyio
 import anyio.lowlevel
+import attrs
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Asked, Inbox, Sender
@@ -24,6 +25,7 @@ from chaser_trio.frontier.admission import Admission, Found
 from chaser_trio.frontier.budget import Budget
 from chaser_trio.frontier.hosts import Hosts
 from chaser_trio.frontier.queued import QueuedRequest
+from chaser_trio.frontier.rendering import Trials
 from chaser_trio.frontier.robots import robots_request
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
@@ -75,6 +77,7 @@ class _Frontier:
         self._robots, self._cookies = RobotsCache(config, store), CookieStore(config, store)
         self._waiters, self._downloads = Waiters(inbox, saved.worker), downloads
         self._sessions = Sessions(config, store, inbox)
+        self._trials = Trials[m.Fetched]()
         self._events: list[m.Event] = []
         self._seeds_waiting: int | None = None  # the number of their question
         self._seeded = self._abandoned = self._closed = False
@@ -169,6 +172,11 @@ class _Frontier:
 
     async def _on_fetched(self, fetched: m.Fetched) -> None:
         lease, attempt, queued = fetched.lease, fetched.result.attempt, fetched.lease.queued
+        if render := lifecycle.when_read(fetched.result):
+            self._lease_again(self._trials.offer(render.need, fetched))
+            return
+        if lease.document and lease.document.render and (need := fetched.result.need):
+            self._lease_again(self._trials.learn(need, gained=fetched.gained))
         self._budget.in_flight -= 1
         self._budget.pages_in_flight -= queued.kind.is_page
         self._fetchers.take_back(lease)
@@ -185,6 +193,13 @@ class _Frontier:
         if queued.kind.is_users:
             is_retry = isinstance(step, lifecycle.Requeue) and step.is_retry
             self._events.append(m.Tried(queued.host, attempt, is_retry))
+
+    def _lease_again(self, pages: list[tuple[m.Fetched, bool]]) -> None:
+        for fetched, render in pages:
+            assert fetched.received
+            document = m.Document(fetched.result, fetched.received, render)
+            self._fetchers.take_back(fetched.lease)
+            self._fetchers.hand(attrs.evolve(fetched.lease, document=document))
 
     async def _choose(self, step: lifecycle.Step | lifecycle.Choice) -> lifecycle.Step:
         match step:

@@ -14,6 +14,7 @@ from chaser_trio.frontier.admission import Found
 from chaser_trio.frontier.lifecycle import Deliver, Result
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.item import File, ItemLike
+from chaser_trio.net.transport import HttpResponse
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
@@ -45,6 +46,15 @@ class SessionLease:
     is_own_site: bool  # that of the seed or of the login page
 
 
+@attrs.frozen
+class Document:
+    """Part of a lease that is given a second time: what the first time brought."""
+
+    result: Result
+    received: HttpResponse
+    render: bool  # or else it is to be taken as it is
+
+
 @attrs.frozen(kw_only=True)
 class Lease:
     """Frontier to fetcher: send this now."""
@@ -57,6 +67,7 @@ class Lease:
     proxy: str | None = attrs.field(default=None, repr=False)
     session: SessionLease | None = None
     send_by: float = math.inf  # later than this, other workers may have the host's slot
+    document: Document | None = None
 
     @property
     def ticket(self) -> QueuedRequest:
@@ -81,6 +92,8 @@ class Fetched:
     set_cookies: Sequence[str] = attrs.field(default=(), repr=False)
     browser_cookies: Sequence[Cookie] = ()
     local_storage: LocalStorage = attrs.field(factory=dict, repr=False)
+    received: HttpResponse | None = None  # if the result is not final
+    gained: bool | None = None  # whether rendering met the result's need; None after a failure
 
 
 @attrs.frozen(kw_only=True)

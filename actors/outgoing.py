@@ -8,7 +8,7 @@ from functools import partial
 from chaser_trio import urls
 from chaser_trio.actors.messages import Lease
 from chaser_trio.config import CrawlConfig, TrapperConfig
-from chaser_trio.frontier import kinds, lifecycle
+from chaser_trio.frontier import kinds, lifecycle, rendering
 from chaser_trio.frontier.queued import QueuedRequest, url_of
 from chaser_trio.headers import Headers
 from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse
@@ -30,8 +30,9 @@ def http_request(
     """What the transport is to send for `request`, which is the leased one as the hooks left it."""
     queued = lease.queued
     trapper, kind, state = config.trappers[queued.trapper], queued.kind, queued.state
+    is_for_browser = request.use_browser or lease.document
     return HttpRequest(
-        url=url_to_send(request),
+        url=request.url if is_for_browser else url_to_send(request),
         method=request.method,
         headers=_headers(config, lease, request),
         body=request.body,
@@ -49,7 +50,7 @@ def http_request(
         account=f"{queued.trapper} {trapper.name}" if lease.session else "",
         check=check,
         redirected_from=tuple(urls.without_fragment(url) for url, _ in state.history),
-        browser=_browser_options(trapper, request, lease) if request.use_browser else None,
+        browser=_browser_options(trapper, request, lease) if is_for_browser else None,
     )
 
 
@@ -96,13 +97,23 @@ def _wants_body(
     return any(fnmatchcase(label, pattern) for pattern in mime_types)
 
 
+def _is_ready(plain: lifecycle.Result, page: HttpResponse) -> bool:
+    """It runs in the browser's thread, so it parses a copy of its own."""
+    assert plain.need and plain.response
+    rendered = plain.response.replace(headers=page.headers, body=page.body)
+    return rendering.is_ready(plain.need, plain.response.replace(), rendered)
+
+
 def _browser_options(trapper: TrapperConfig, request: Request, lease: Lease) -> BrowserOptions:
-    interact = request.interact
+    interact, document = request.interact, lease.document
     return BrowserOptions(
         cookies=lease.site_cookies,
         session=lease.session.name if lease.session else "",
         local_storage=lease.session.local_storage if lease.session else {},
         wait_for=request.wait_for,
+        scroll=request.scroll,
+        document=document.received if document else None,
+        is_ready=partial(_is_ready, document.result) if document else None,
         screenshot=request.screenshot,
         capture_json=request.capture_json,
         interact=trapper.method(interact) if isinstance(interact, str) else interact,

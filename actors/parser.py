@@ -33,6 +33,7 @@ from chaser_trio.frontier.queued import (
     digest,
     identity_suffix,
 )
+from chaser_trio.frontier.rendering import with_shell_noted
 from chaser_trio.item import ItemLike
 from chaser_trio.pipeline.dead_letter import dead_letter
 from chaser_trio.policy import twins
@@ -205,6 +206,8 @@ class _Parse:
         try:
             with no_stray_cancellation():
                 await stopwatch.run(self._run_callback())
+            if self._config.settings.render == "asked" and page.response:
+                outcome = with_shell_noted(outcome, page.response)
         except (Exception, SystemExit) as raised:
             error = first_cause(raised)
             if isinstance(error, Stop):

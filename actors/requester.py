@@ -115,7 +115,8 @@ class Requester:
         return page.response.replace(request=request) if is_anothers else page.response
 
     def _reuse_key(self, request: Request) -> str:
-        return f"{identity(request, self._context.index)} {details_of(request.replace(meta=None))}"
+        key = identity(request, self._context.index, self._context.config.settings.render)
+        return f"{key} {details_of(request.replace(meta=None))}"
 
     async def _ask(self, request: Request, reuse_key: str = "") -> m.Page:
         parent = self._page.queued if self._page else None

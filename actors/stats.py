@@ -89,6 +89,9 @@ class Counters:
         counts, attempt = self.counts, event.attempt
         _add(counts, "retries", event.retried)
         _add(counts, "cache_hits", attempt.from_cache)
+        if attempt.rendered or attempt.passed_over:
+            _add(counts, "rendered" if attempt.rendered else "renderings_spared")
+            _add(counts, "scrolls_cut", bool(attempt.scroll_cut))
         if not attempt.used_network:
             return
         _add(counts, "requests_sent")
@@ -110,6 +113,7 @@ class Counters:
         self.callback_seconds += event.callback_seconds
         if outcome.state == "done":
             _add(self.counts, "requests_ok")
+            _add(self.counts, "empty_shells", outcome.is_shell)
         elif outcome.state == "skipped":
             _add(self.skipped, outcome.reason)
         else:

@@ -44,6 +44,14 @@ class Bounds:
     origins_in_memory: int = 10_000  # their robots.txt, and their sites' cookies
 
 
+@attrs.frozen
+class Wanted:
+    """A CSS query that the user has for a page, or for each match of `within`."""
+
+    query: str
+    within: str | None = None
+
+
 @attrs.frozen(kw_only=True)
 class TrapperConfig:
     """What actors other than the parser know of one trapper."""
@@ -56,6 +64,7 @@ class TrapperConfig:
         [str], Callable[..., Awaitable[object]] | None
     ]  # the trapper's method of this name, or None
     session: SessionConfig | None = None
+    wanted: Sequence[Wanted] = ()  # of the pages that it crawls, for `render="auto"`
     uncounted: Collection[str] = ()  # callbacks whose requests no limit takes for pages
 
 

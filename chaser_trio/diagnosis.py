@@ -100,6 +100,16 @@ def changes_due(stats: Stats) -> str | None:
     return None
 
 
+def unrendered(stats: Stats) -> list[str]:
+    """A line for each way in which pages lacked what only the browser brings."""
+    lines = {
+        f"{counted(stats.empty_shells, 'page')} came as an empty shell, for scripts to fill; "
+        '--render auto (render="auto") renders such pages': stats.empty_shells,
+        f"scrolling was cut short on {counted(stats.scrolls_cut, 'page')}": stats.scrolls_cut,
+    }
+    return [line for line, count in lines.items() if count]
+
+
 def problems(stats: Stats, *, has_state: bool, expects_items: bool) -> list[str]:
     """What a program's log is told. With a state, another run may have fetched the pages."""
     if stats.finish_reason == "already_finished":
@@ -111,5 +121,6 @@ def problems(stats: Stats, *, has_state: bool, expects_items: bool) -> list[str]
         no_items(stats) if expects_items else None,
         *empty_fields(stats),
         changes_due(stats),
+        *unrendered(stats),
     ]
     return [problem for problem in found if problem]

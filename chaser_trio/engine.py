@@ -22,11 +22,11 @@ from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.pipeline.pipeline import as_pipeline, joined
 from chaser_trio.policy.retry import RetryPolicy
 from chaser_trio.runtime import nursery
-from chaser_trio.settings import Settings, SettingsButBrowser
+from chaser_trio.settings import Settings
 from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.driver import driver_for
-from chaser_trio.trappers.extensions import Hook, Stages, UserTransport
+from chaser_trio.trappers.extensions import Hook, SettingsWithPool, Stages, UserTransport
 from chaser_trio.trappers.ignored import ignored_attributes
 from chaser_trio.trappers.trapper import Trapper
 
@@ -38,10 +38,6 @@ class Metrics(Protocol):
 
     def watch(self, job: str, read: Callable[[], Stats]) -> None:
         """Called as each crawl starts, with a function that gives its latest stats."""
-
-
-class _EngineSettings(SettingsButBrowser, total=False):
-    browser: bool | BrowserPool
 
 
 class Engine:
@@ -63,12 +59,10 @@ class Engine:
         metrics: Metrics | None = None,
         transport: UserTransport | None = None,
         actors: Actors | None = None,
-        **settings: Unpack[_EngineSettings],
+        **settings: Unpack[SettingsWithPool],
     ) -> None:
-        self._browser = None
-        if isinstance(pool := settings.get("browser"), BrowserPool):
-            self._browser, settings["browser"] = pool, True
-        self._settings = configuration.check(settings, "the arguments")
+        self._browser = _pool_in(settings)
+        self._settings = _checked(settings, "the arguments")
         self._pipeline = as_pipeline(pipeline)
         self._hooks = checked_hooks(hooks)
         self._retry, self._on_stats, self._metrics = retry, on_stats, metrics
@@ -146,7 +140,7 @@ class Engine:
             actors=self._actors,
             on_stats=self._on_stats,
             transport=transport,
-            browser=self._browser,
+            browser=self._browser or _trappers_pool(trappers),
         )
         collect = not pipeline.keeps_results if collect is None else collect
         crawl = Crawl(config, components, collect=collect, stream=stream)
@@ -205,10 +199,24 @@ def settings_for(arguments: Mapping[str, object], trappers: Sequence[Trapper]) -
     custom: dict[str, object] = {}
     for trapper in trappers:
         source = f"the custom_settings of {trapper.name}"
-        for name, value in configuration.check(trapper.custom_settings, source).items():
+        for name, value in _checked(trapper.custom_settings, source).items():
             if custom.setdefault(name, value) != value:
                 raise SettingsError(f"{source} disagree with another trapper's on {name}")
     return configuration.resolve(arguments, custom)
+
+
+def _checked(values: Mapping[str, object], source: str) -> configuration.SettingValues:
+    """As a setting, a `BrowserPool` says that there is a browser."""
+    return configuration.check({**values, "browser": True} if _pool_in(values) else values, source)
+
+
+def _pool_in(values: Mapping[str, object]) -> BrowserPool | None:
+    return pool if isinstance(pool := values.get("browser"), BrowserPool) else None
+
+
+def _trappers_pool(trappers: Sequence[Trapper]) -> BrowserPool | None:
+    pools = [pool for trapper in trappers if (pool := _pool_in(trapper.custom_settings))]
+    return _agreed("their BrowserPool", pools) if pools else None
 
 
 def _agreed(name: str, values: Sequence[T]) -> T | None:

@@ -20,6 +20,7 @@ HeaderFields = Mapping[str, str] | Iterable[tuple[str, str]]
 Meta = dict[str, Any]  # what a user put in, and takes out as whatever it is
 
 MAX_PRIORITY = 1_000_000_000
+NETWORK_IDLE = "networkidle"  # the one value of `wait_for` that is no selector
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
@@ -38,6 +39,7 @@ class _CommonOptions(TypedDict, total=False):
     screenshot: bool
     capture_json: bool
     interact: Callback
+    scroll: bool | int
 
 
 class FormOptions(_CommonOptions, total=False):
@@ -133,12 +135,19 @@ def _priority(priority: int) -> int:
     return priority
 
 
+def _scroll(times: bool | int) -> bool | int:
+    if not isinstance(times, int) or times < 0:
+        raise InvalidRequest("scroll is True, or how many times to scroll")
+    return times
+
+
 @attrs.frozen(repr=False, slots=False)
 class Request:
     """One thing to fetch. A callback is a method of the trapper, or that method's name.
 
     A `user:password@` in the URL moves into an Authorization header, so that no log shows it.
-    `wait_for`, `screenshot`, `capture_json` and `interact` need `use_browser`.
+    `screenshot`, `capture_json` and `interact` need `use_browser`. So does `wait_for`, unless the
+    setting `render` is "auto".
     """
 
     url: str
@@ -181,6 +190,8 @@ class Request:
     """Put the JSON that the page's scripts load in `response.fetched_json`."""
     interact: Callback = attrs.field(default=None, kw_only=True)
     """Gets Playwright's page, to click or type before the page is read."""
+    scroll: bool | int = attrs.field(default=False, converter=_scroll, kw_only=True)
+    """Scroll until nothing more comes, or so many times. It implies `use_browser`."""
 
     def __attrs_post_init__(self) -> None:
         parsed = urls.parse(self.url)
@@ -194,11 +205,10 @@ class Request:
             labelled = Headers({"Content-Type": "application/json"}) | self.headers
             vars(self).update(body=_json_body(self.json), headers=labelled)
         vars(self).update(url=parsed.href, params=None, json=None)
-        for_browser = self.wait_for or self.screenshot or self.capture_json or self.interact
-        if for_browser and not self.use_browser:
-            raise InvalidRequest(
-                "wait_for, screenshot, capture_json and interact need use_browser=True"
-            )
+        if self.scroll:
+            object.__setattr__(self, "use_browser", True)
+        if (self.screenshot or self.capture_json or self.interact) and not self.use_browser:
+            raise InvalidRequest("screenshot, capture_json and interact need use_browser=True")
 
     @classmethod
     def from_form(

@@ -59,6 +59,8 @@ class ResponseChanges(TypedDict, total=False):
     fetched_at: float
     history: tuple[Hop, ...]
     body_dropped: bool
+    rendered: bool
+    scroll_cut: str
     screenshot: bytes | None
     fetched_json: tuple[tuple[str, object], ...]
     match: re.Match[str] | None
@@ -99,6 +101,10 @@ class Response:
     """The redirects that led here, each with its `url` and `status`."""
     body_dropped: bool = False
     """The body was not read, since its type was not wanted."""
+    rendered: bool = False
+    """Whether the body is what the browser made of the page."""
+    scroll_cut: str = ""
+    """With `scroll`, why the page may not hold all that it has; empty if it does."""
     screenshot: bytes | None = None
     """A PNG of the page, if the request asked for one."""
     fetched_json: tuple[tuple[str, Any], ...] = ()

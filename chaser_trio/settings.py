@@ -107,6 +107,9 @@ class Settings(BaseModel):
         default=None, description="Keep the cache under this size; the longest unused go first."
     )
     browser: bool = Field(default=False, description="Let requests use a real browser.")
+    render: Literal["asked", "auto"] = Field(
+        default="asked", description="Render the pages that ask for it; or also those that need it."
+    )
     browser_path: Path | None = Field(default=None, description="The Chromium program to start.")
     stats_interval: Seconds = Field(default=60, description="Seconds between reports of the stats.")
     checkpoint_interval: Seconds = Field(
@@ -115,6 +118,11 @@ class Settings(BaseModel):
     job_name: str | None = Field(
         default=None, min_length=1, description="Names the crawl in logs, metrics and Redis."
     )
+
+    @property
+    def has_browser(self) -> bool:
+        """Whether any page may be rendered."""
+        return self.browser or self.render == "auto"
 
     @field_validator("frontier_db", mode="before")
     @classmethod
@@ -182,6 +190,7 @@ class SettingsButBrowser(TypedDict, total=False):
     cache_dir: str | Path | None
     cache_mode: Literal["http", "replay", "offline"]
     max_cache_bytes: int | None
+    render: Literal["asked", "auto"]
     browser_path: str | Path | None
     stats_interval: float
     checkpoint_interval: float

@@ -48,6 +48,14 @@ class Stats:
     """Tries that ended in another fault, or in a status of 400 or more."""
     cache_hits: int = 0
     """Responses that came from the cache."""
+    rendered: int = 0
+    """Responses that the browser made."""
+    renderings_spared: int = 0
+    """Pages that `render="auto"` took as they came, since rendering did nothing for their like."""
+    empty_shells: int = 0
+    """Pages that were not rendered, though they have little but scripts."""
+    scrolls_cut: int = 0
+    """Pages whose scrolling did not bring all: see `Response.scroll_cut`."""
     duplicates: int = 0
     """Requests of your own that were not sent, since an equal one had been made before."""
     items_scraped: int = 0
@@ -141,6 +149,8 @@ class Stats:
             "from the cache": self.cache_hits,
             "fetched for callbacks": self.fetches_ok,
             "files": self.files_ok and f"{self.files_ok:,} ({in_bytes(self.file_bytes)} received)",
+            "rendered": self.rendered,
+            "not rendered, as it added nothing to their like": self.renderings_spared,
             "retries": self.retries,
             "duplicate requests": self.duplicates,
             "items dropped": self.items_dropped,

@@ -57,6 +57,21 @@ def without_fragment(url: str) -> str:
     return url.partition("#")[0]
 
 
+def route_of(url: str) -> str:
+    """The fragment, if it names a page of a single-page app, as `#/a` and `#!/b` do.
+
+    `#/` is the page that the app shows anyway, and `#section` is a place within a page.
+    """
+    fragment = url.partition("#")[2].partition("#")[0]
+    return fragment if fragment.startswith(("/", "!")) and fragment.strip("!/") else ""
+
+
+def with_route_only(url: str) -> str:
+    """Without any fragment but a route."""
+    route = route_of(url)
+    return f"{without_fragment(url)}#{route}" if route else without_fragment(url)
+
+
 def origin_of(url: str) -> str:
     return url[: url.index("/", 8)]
 

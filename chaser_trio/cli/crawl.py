@@ -94,6 +94,9 @@ class What:
     wait_for: Annotated[
         str | None, Parameter(metavar="CSS", help="Render in a browser until this is there.")
     ] = None
+    scroll: Annotated[
+        bool, Parameter(help="Render in a browser, and scroll until nothing more comes.")
+    ] = False
     language: Annotated[
         tuple[str, ...],
         Parameter(alias="--languages", metavar="CODE", help="Keep only pages in these languages."),
@@ -130,9 +133,9 @@ def crawl(
         raise SettingsError("give a URL to start from, or --seeds FILE")
     seeds = chain(typed, read_seeds(where.seeds) if where.seeds else ())
     given = given_settings(flags)
-    if what.wait_for:
-        given["browser"] = True
     settings = configuration.resolve(given, {})
+    if what.scroll or (what.wait_for and settings.render != "auto"):
+        given["browser"] = True
     from_pipe = where.seeds and not os.path.isfile(where.seeds)
     markdown = _markdown_rows(what)
     fields = pairs(what.field, "--field", "NAME=CSS")
@@ -146,6 +149,7 @@ def crawl(
         sitemap=where.sitemap,
         use_browser=settings.browser,
         wait_for=what.wait_for,
+        scroll=what.scroll,
         follow_canonical=what.follow_canonical,
         languages=_listed(what.language),
         drop_near_duplicates=what.drop_near_duplicates,

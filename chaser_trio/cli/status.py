@@ -71,11 +71,12 @@ def why(
     Exits with 1 if the crawl has not met it.
     """
     url = Request(seed_url(url)).url
-    key = urls.canonical(url)
+    key, route = urls.canonical(url), urls.route_of(url)
 
     async def explain(reader: StateReader) -> int:
         # A state of format 1 has a session id in its keys.
         entries = await reader.entries(key) or await reader.entries(urls.canonical_in_session(url))
+        entries = [each for each in entries if urls.route_of(each.url) == route] or entries
         if len(passes := await passes_of(reader)) > 1:
             show(f"in pass {passes[-1].number}, begun on {passes[-1].day}:")
         if not entries:
@@ -117,6 +118,7 @@ def status(
 def _name(entry: UrlRecord) -> str:
     """The URL, and what tells this request from a plain GET of it."""
     marks = [mark for mark in entry.key.split()[1:] if mark.isalpha() or "=" in mark]
+    marks = [mark for mark in marks if not mark.startswith("route=")]  # the URL shows it
     return f"{entry.url} ({', '.join(marks)})" if marks else entry.url
 
 
@@ -127,6 +129,8 @@ def _cause(entry: UrlRecord) -> str:
 def _outcome(entry: UrlRecord) -> str:
     if entry.state == "redirected":
         return f"redirected{f' ({entry.status})' if entry.status else ''} to {entry.detail}"
+    if entry.state == "done" and entry.detail:
+        return f"done ({entry.status}): {entry.detail}"
     if cause := _cause(entry):
         return f"{entry.state}: {cause}"
     return f"{entry.state} ({entry.status})" if entry.status else entry.state

@@ -40,6 +40,7 @@ def warnings(stats: Stats, *, quiet: bool = False) -> list[str]:
         *diagnosis.empty_fields(stats),
         diagnosis.no_items(stats),
         diagnosis.changes_due(stats),
+        *diagnosis.unrendered(stats),
     ]
     lines = [f"warning: {problem}" for problem in problems if problem]
     if stats.finish_reason == "already_finished":

@@ -15,6 +15,7 @@ from chaser_trio.frontier.queued import (
     details_of,
     purpose_of,
     rank_of,
+    route_suffix,
 )
 from chaser_trio.policy import traps, twins
 from chaser_trio.policy.addresses import is_private
@@ -105,7 +106,7 @@ def queued_request(
     """The plain form of a request whose callbacks are names. Without a parent, it is a seed."""
     depth = parent.depth + 1 if parent else 0
     return QueuedRequest(
-        key=keys.next(request, provenance.trapper),
+        key=keys.next(request, provenance.trapper, config.settings.render),
         url=request.url,
         host=urls.host_of(request.url),
         rank=rank_of(request.priority, depth, config.settings.strategy),
@@ -206,7 +207,7 @@ class Admission:
         rank = rank_of(links.priority, depth, self._config.settings.strategy)
         young = self._admitted.young
         for url in [url for url in links.urls if url + suffix not in young]:
-            key = urls.canonical(url) + suffix
+            key = urls.canonical(url) + suffix + route_suffix(url)
             if key in self._admitted:
                 continue
             host = urls.host_of(url)

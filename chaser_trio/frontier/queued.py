@@ -267,8 +267,15 @@ def identity_suffix(request: Request, trapper: int) -> str:
     return "".join(f" {mark}" for mark in marks if mark)
 
 
-def identity(request: Request, trapper: int) -> str:
-    return urls.canonical(request.url) + identity_suffix(request, trapper)
+def route_suffix(url: str) -> str:
+    """What tells the routes of a single-page app apart, which share a canonical URL."""
+    return f" route={route}" if "#" in url and (route := urls.route_of(url)) else ""
+
+
+def identity(request: Request, trapper: int, render: str = "asked") -> str:
+    """A route is a page of its own only if the browser may show it."""
+    route = route_suffix(request.url) if request.use_browser or render == "auto" else ""
+    return urls.canonical(request.url) + identity_suffix(request, trapper) + route
 
 
 def former_key(key: str, url: str) -> str | None:
@@ -297,8 +304,8 @@ class Keys:
         self._parent = parent
         self._repeats: Counter[str] = Counter()
 
-    def next(self, request: Request, trapper: int) -> str:
-        key = identity(request, trapper)
+    def next(self, request: Request, trapper: int, render: str = "asked") -> str:
+        key = identity(request, trapper, render)
         if not request.dont_filter:
             return key
         # Counting each request apart lets seeds be added anywhere; past a bound they share a count.

@@ -64,7 +64,7 @@ class Network:
                     max_bytes=settings.max_cache_bytes,
                 )
                 await exits.enter_async_context(self._cache)
-            if settings.browser:
+            if settings.has_browser:
                 from chaser_trio.net.browser.transport import Browser
 
                 # The browser's thread gets a connector of its own.

@@ -45,6 +45,10 @@ class BrowserOptions:
     screenshot: bool = False
     capture_json: bool = False
     interact: Callable[["Page"], Awaitable[object]] | None = None
+    scroll: bool | int = False  # to the end, or so many times
+    document: "HttpResponse | None" = None  # it has been fetched already
+    # Asked of the page's HTML. While it says no, the page is given a little longer.
+    is_ready: Callable[["HttpResponse"], bool] | None = None
     session: str = ""  # pages share cookies, storage and Chromium's cache only within one
     local_storage: LocalStorage = attrs.field(factory=dict, repr=False)
 
@@ -104,6 +108,8 @@ class HttpResponse:
     # With a session: all that the page's own origin held at the end.
     local_storage: LocalStorage = attrs.field(factory=dict, repr=False)
     interacted: bool = False
+    scroll_cut: str = ""  # why scrolling did not bring all
+    had_errors: bool = False  # a script or its request failed, so the page may lack something
     rendering: float = 0  # seconds that were the browser's, and say nothing of the host
     screenshot: bytes | None = None
     fetched_json: tuple[tuple[str, JsonValue], ...] = ()  # each URL with its parsed body

@@ -31,6 +31,7 @@ class Outcome:
     status: int | None = None
     detail: str = attrs.field(default="", converter=_storable_text)  # a cause, or a new URL
     is_duplicate: bool = False  # which a user's own `Skip("duplicate")` is not
+    is_shell: bool = False  # an empty shell, which was not rendered
 
     @classmethod
     def of_status(cls, status: int, handled: Collection[int] = ()) -> Self:
@@ -87,6 +88,9 @@ class Attempt:
     from_cache: bool = False
     from_private: bool = False  # the answer came from a private address
     expired: bool = False  # the answer shows that the session has run out
+    rendered: bool = False
+    passed_over: bool = False  # it was not rendered, since that did nothing for pages like it
+    scroll_cut: str = ""  # why scrolling did not bring all
     interacted: bool = False  # the request's `interact` has run
 
     @property

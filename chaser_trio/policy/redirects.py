@@ -26,7 +26,7 @@ def redirect_of(request: Request, response: Response) -> Request | None:
         raw = response.headers.get_list("location")[0].encode("latin-1", "replace")
         location = quote(raw, safe=_ASCII)
         as_get = status == 303 or (status < 303 and request.method == "POST")
-    elif status == 200 and not request.use_browser and response.refresh_url:
+    elif status == 200 and not (request.use_browser or response.rendered) and response.refresh_url:
         location, as_get = response.refresh_url, True
     else:
         return None
@@ -34,6 +34,9 @@ def redirect_of(request: Request, response: Response) -> Request | None:
         url = (can_ada.parse(response.url) + location).href
     except ValueError:
         raise InvalidRequest(f"{urls.without_password(location)!r} is not a valid URL") from None
+    route = urls.route_of(request.url)
+    if route and "#" not in url and status not in (200, 303):  # a script's move is a 303 too
+        url += f"#{route}"
     if as_get and request.method != "HEAD":
         headers = request.headers.without(_BODY_HEADERS)
         request = request.replace(method="GET", body=b"", headers=headers)

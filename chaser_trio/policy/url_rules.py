@@ -29,8 +29,9 @@ class UrlRules:
         """With those fields of the extra query that the URL does not have."""
         if not self.extra_query:
             return url
+        url, mark, route = url.partition("#")
         path, _, query = url.partition("?")
         present = {unquote_plus(field.partition("=")[0]) for field in query.split("&")}
         missing = {name: value for name, value in self.extra_query.items() if name not in present}
         query = "&".join(filter(None, [query, urlencode(missing, doseq=True)]))
-        return f"{path}?{query}" if query else path
+        return (f"{path}?{query}" if query else path) + mark + route

@@ -52,7 +52,7 @@ class PageContext:
 class Follow:
     """Many URLs to request alike, at a fraction of the cost of a `Request` for each."""
 
-    urls: Sequence[str]  # normalised, and without fragments or passwords
+    urls: Sequence[str]  # normalised, and with no password, nor a fragment but a route
     options: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)  # of `Request`
     rules: UrlRules | None = attrs.field(default=None, kw_only=True)  # keep some of them out
     refusal: str | None = attrs.field(default=None, kw_only=True)  # keeps all out, for this reason

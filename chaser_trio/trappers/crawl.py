@@ -12,6 +12,7 @@ from chaser_trio.extract.page_urls import PageUrls
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.runtime import call
+from chaser_trio.settings import Settings
 from chaser_trio.trappers import heads
 from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.driver import Driver, driver_for
@@ -49,7 +50,9 @@ class CrawlTrapper(Trapper):
     use_browser: bool = False
     """Render each page in a real browser."""
     wait_for: str | None = None
-    """A CSS selector that the browser waits for. It implies `use_browser`."""
+    """A CSS selector to wait for. It implies `use_browser`, unless `render` is "auto"."""
+    scroll: Any  # no default and no type, for subclasses that have a method of this name
+    """True or a number, to scroll each page as `Request` does. It implies `use_browser`."""
     follow_canonical: bool = False
     """Keep the `rel=canonical` page in place of its copies."""
     languages: Collection[str] = ()
@@ -99,6 +102,15 @@ class CrawlDriver(Driver):
     def seed(self, url: str) -> Request:
         """A seed uses the browser if the trapper's pages do."""
         return Request(url, **self._options.request)
+
+    def named(self, request: Request, settings: Settings) -> Request:
+        """Under `render="auto"`, the trapper's `wait_for` alone does not call for the browser."""
+        trapper = self.trapper
+        is_implied = trapper.wait_for and not trapper.use_browser and request.callback in _CRAWLED
+        if settings.render == "auto" and is_implied and request.wait_for == trapper.wait_for:
+            has_use = request.screenshot or request.capture_json or request.interact
+            request = request.replace(use_browser=bool(has_use))
+        return super().named(request, settings)
 
     def mime_types(self) -> Mapping[Callback, Sequence[str]]:
         """Pages have the trapper's types, and a checked link needs no body."""
@@ -153,12 +165,31 @@ class CrawlDriver(Driver):
 
     async def _follow_links(self, response: Response, context: PageContext) -> None:
         src = self.trapper.follow_src
+        if self._follows_routes(context) and _has_routes(response):
+            await self._follow_routes(response, context)
+            return
         refusal = context.link_refusal(response)
         if self._wants_links and not refusal:
             await self._offer(response.all_links if src else response.links, context)
         else:
             found = response._link_urls(self._page_urls, src=src)
             await context.emit(self._options.follow(found, refusal=refusal))
+
+    async def _follow_routes(self, response: Response, context: PageContext) -> None:
+        found = response.all_links if self.trapper.follow_src else response.links
+        links = [link for link in found if not _is_within(response, link)]
+        if refusal := context.link_refusal(response):
+            pages = [urls.with_route_only(link.url) for link in links]
+            await context.emit(self._options.follow(pages, refusal=refusal))
+        else:
+            await self._offer(links, context)
+
+    def _follows_routes(self, context: PageContext) -> bool:
+        return "use_browser" in self._options.request or context.scope.settings.render == "auto"
+
+    def _page_of(self, url: str, context: PageContext) -> str:
+        is_shown = self._follows_routes(context)
+        return urls.with_route_only(url) if is_shown else urls.without_fragment(url)
 
     async def _offer(
         self, links: Iterable[Link], context: PageContext, *, deeper: bool = True
@@ -167,13 +198,13 @@ class CrawlDriver(Driver):
         chosen: defaultdict[int, list[str]] = defaultdict(list)
         declined, checked = [], []
         for link in links:
-            url = urls.without_fragment(link.url)
+            url = self._page_of(link.url, context)
             if await call(self.trapper.should_visit, link):
                 chosen[await call(self.trapper.priority, link)].append(url)
             else:
                 declined.append(url)
             if await call(self.trapper.should_check, link):
-                checked.append(url)
+                checked.append(urls.without_fragment(url))
         follow = self._options.follow
         for priority in sorted(chosen, reverse=True):
             await context.emit(follow(chosen[priority], priority=priority, deeper=deeper))
@@ -183,6 +214,17 @@ class CrawlDriver(Driver):
 
     async def _would_visit(self, link: Link) -> bool:
         return bool(await call(self.trapper.should_visit, link))
+
+
+def _has_routes(response: Response) -> bool:
+    return bool(urls.route_of(response.url)) or b"#/" in response.body or b"#!" in response.body
+
+
+def _is_within(response: Response, link: Link) -> bool:
+    """A link to `#section` stays on its page, also if that is a route."""
+    document, mark, fragment = link.url.partition("#")
+    is_place = mark and not fragment.startswith(("/", "!"))
+    return bool(is_place) and document == urls.without_fragment(response.url)
 
 
 driver_for.register(CrawlTrapper, CrawlDriver)

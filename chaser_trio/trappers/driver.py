@@ -23,6 +23,7 @@ from chaser_trio.trappers.session import Session
 from chaser_trio.trappers.trapper import Trapper
 
 UNTRUSTED = "<untrusted>"  # set on a trapper whose seeds may not be private addresses
+WANTED = "<wanted>"  # set on a trapper to the queries that it will put to its pages
 
 
 class Driver:
@@ -55,6 +56,7 @@ class Driver:
             handle_statuses=attributes.statuses(self.trapper.handle_statuses),
             mime_types=self.mime_types(),
             method=self._method,
+            wanted=getattr(self.trapper, WANTED, ()),
             uncounted=self.uncounted_callbacks,
         )
 
@@ -89,7 +91,9 @@ class Driver:
 
     def named(self, request: Request, settings: Settings) -> Request:
         """The request with its callbacks as names, which is how they outlive the process."""
-        if request.use_browser and not settings.browser:
+        if request.wait_for and not (request.use_browser or settings.render == "auto"):
+            raise InvalidRequest('wait_for needs use_browser=True, or the setting render="auto"')
+        if request.use_browser and not settings.has_browser:
             raise InvalidRequest("use_browser=True needs Engine(browser=True), or --browser")
         names = {
             field: self._name_of(callback)

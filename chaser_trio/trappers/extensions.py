@@ -3,12 +3,14 @@
 from collections.abc import Awaitable
 from typing import Protocol, TypeAlias
 
+from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.transport import HttpxTransport, Transport
 from chaser_trio.pipeline.pipeline import Pipeline, StageList
 from chaser_trio.policy.hooks import CookieJarHook, RateLimitHook, RobotsHook
 from chaser_trio.policy.proxies import ProxyPool
 from chaser_trio.request import Request
 from chaser_trio.response import Response
+from chaser_trio.settings import SettingsButBrowser
 
 
 class RequestHook(Protocol):
@@ -30,3 +32,9 @@ Hook: TypeAlias = (
 )
 UserTransport: TypeAlias = HttpxTransport | Transport
 Stages: TypeAlias = Pipeline | StageList
+
+
+class SettingsWithPool(SettingsButBrowser, total=False):
+    """The settings as an engine or a trapper takes them."""
+
+    browser: bool | BrowserPool

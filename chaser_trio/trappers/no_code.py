@@ -6,12 +6,13 @@ from itertools import cycle
 
 import attrs
 
+from chaser_trio.config import Wanted
 from chaser_trio.errors import SettingsError
 from chaser_trio.extract.selector import Selector, check_css, element_of
 from chaser_trio.response import Response
 from chaser_trio.storable import JsonValue
 from chaser_trio.trappers.crawl import CrawlTrapper
-from chaser_trio.trappers.driver import driver_for
+from chaser_trio.trappers.driver import WANTED, driver_for
 from chaser_trio.trappers.file_column import (
     DownloadingSitemapTrapper,
     DownloadingTrapper,
@@ -35,6 +36,7 @@ def no_code_trapper(
     sitemap: bool = False,
     use_browser: bool = False,
     wait_for: str | None = None,
+    scroll: bool = False,
     follow_canonical: bool = False,
     languages: Sequence[str] = (),
     drop_near_duplicates: bool = False,
@@ -54,6 +56,7 @@ def no_code_trapper(
         "allowed_domains": allowed_domains,
         "use_browser": use_browser,
         "wait_for": wait_for,
+        "scroll": scroll,
         "follow_canonical": follow_canonical,
         "languages": languages,
         "drop_near_duplicates": drop_near_duplicates,
@@ -66,8 +69,17 @@ def no_code_trapper(
         options |= {"file_column": column, "parse_item": partial(rows.with_files, column)}
         kind = DownloadingSitemapTrapper if sitemap else DownloadingTrapper
     trapper = kind(start_urls=urls, **options)
+    setattr(trapper, WANTED, _wanted(fields, each, download, markdown))
     driver_for(trapper)  # checks the options
     return trapper
+
+
+def _wanted(
+    fields: Mapping[str, str], each: str | None, download: str | None, markdown: MarkdownRows | None
+) -> tuple[Wanted, ...]:
+    content = [Wanted(", ".join(markdown.content))] if markdown and markdown.content else []
+    queries = [Wanted(query, each) for query in (*fields.values(), download) if query]
+    return (*(queries or ([Wanted(each)] if each else [])), *content)
 
 
 @attrs.frozen

@@ -61,7 +61,7 @@ class Options:
             ),
             routes=[(each, _callback_of(each, trapper)) for each in rules.listed(trapper.rules)],
             mime_types=mime_types,
-            request=_request_options(trapper.use_browser, trapper.wait_for),
+            request=_request_options(trapper),
             follow_canonical=trapper.follow_canonical,
             languages=language.chosen(rules.texts(trapper.languages, "languages")),
             drop_near_duplicates=trapper.drop_near_duplicates,
@@ -113,8 +113,11 @@ def _callback_of(rule: object, trapper: object) -> PageCallback:
     return attributes.bound(trapper, rule.callback, f"the rule for {rule.pattern.pattern!r}")
 
 
-def _request_options(use_browser: bool, wait_for: str | None) -> RequestOptions:
-    if wait_for:
-        check_css(wait_for)
-        return {"use_browser": True, "wait_for": wait_for}
-    return {"use_browser": True} if use_browser else {}
+def _request_options(trapper: "CrawlTrapper") -> RequestOptions:
+    options: RequestOptions = {}
+    if trapper.wait_for:
+        check_css(trapper.wait_for)
+        options["wait_for"] = trapper.wait_for
+    if isinstance(scroll := getattr(trapper, "scroll", None), int) and scroll:
+        options["scroll"] = scroll
+    return {"use_browser": True, **options} if trapper.use_browser or options else {}

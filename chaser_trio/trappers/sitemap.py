@@ -108,7 +108,9 @@ class SitemapDriver(CrawlDriver):
     ) -> None:
         sitemaps, pages, stale = [], [], []
         for entry in entries:
-            url = entry.reference and urls.without_fragment(resolver.web_url(entry.reference) or "")
+            url = entry.reference and self._page_of(
+                resolver.web_url(entry.reference) or "", context
+            )
             if not url:
                 context.count_skipped("sitemap entry without a URL")
             elif self._is_stale(entry.lastmod):

@@ -15,7 +15,7 @@ from chaser_trio.response import Failure, Response
 from chaser_trio.runtime import plain_or_async
 from chaser_trio.settings import SettingValues
 from chaser_trio.trappers.downloading import current_downloader
-from chaser_trio.trappers.extensions import Hook, Stages, UserTransport
+from chaser_trio.trappers.extensions import Hook, SettingsWithPool, Stages, UserTransport
 from chaser_trio.trappers.waiting import current_requester, request_for
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Trapper:
     """Requests stay within these domains and their subdomains."""
     handle_statuses: Collection[int] = ()
     """Statuses that go to the callback, and not to the errback."""
-    custom_settings: SettingValues = {}
+    custom_settings: SettingValues | SettingsWithPool = {}
     """Settings that this trapper needs. The environment and the engine's arguments win."""
     pipeline: Stages | None = None
     """A `Pipeline` or a list of stages, which come before the engine's."""

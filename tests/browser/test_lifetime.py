@@ -43,9 +43,10 @@ async def test_a_crash_loses_no_page(site, processes, victim):
 
 
 @pytest.mark.trio
-async def test_a_frozen_browser_is_killed_and_replaced(site, processes):
+@pytest.mark.parametrize("victim", ["browser", "driver"])
+async def test_a_frozen_browser_is_killed_and_replaced(site, processes, victim):
     site.pages["/books.json"] = once(
-        lambda: processes.signal("browser", signal.SIGSTOP), site.pages["/books.json"]
+        lambda: processes.signal(victim, signal.SIGSTOP), site.pages["/books.json"]
     )
     kept = await crawl(site.request(), timeout=6, max_retries=3)
     assert kept.shown("/") == BOOKS

@@ -64,7 +64,16 @@ async def test_a_wrong_program_ends_the_crawl_in_one_line(site, path, words):
 
 
 @pytest.mark.parametrize(
-    "options", [{"max_pages": 0}, {"recycle_after": 1.5}, {"block": ["images"]}]
+    "options",
+    [
+        {"max_pages": 0},
+        {"recycle_after": 1.5},
+        {"block": ["images"]},
+        {"viewport": (0, 5)},
+        {"viewport": "800x600"},
+        {"headless": "no"},
+        {"sandbox": "auto"},
+    ],
 )
 def test_a_wrong_pool_is_refused(options):
     with pytest.raises(SettingsError, match="BrowserPool"):

@@ -7,7 +7,9 @@ from playwright.async_api import Error, Page, Request, Response
 
 READING_SECONDS = 1  # a body that no script reads is never reported as finished
 
-_PAUSE = "ms => new Promise(done => setTimeout(done, ms))"
+# Where scripts are forbidden, as by `Content-Security-Policy: sandbox`, no timer ever fires.
+_PAUSE = """ms => matchMedia('(scripting: none)').matches
+    || new Promise(done => setTimeout(done, ms))"""
 
 
 class Activity:
@@ -37,12 +39,20 @@ class Activity:
         if not self._in_flight:
             self._quiet.set()
 
-    async def wait_until_idle(self, milliseconds: int) -> None:
+    def in_flight(self) -> frozenset[Request]:
+        """The requests that are under way."""
+        return frozenset(self._in_flight)
+
+    async def pause(self, milliseconds: int) -> None:
         """The pause is the page's own, so its scripts have had their turn however busy it is."""
+        with suppress(Error):  # a reload cuts it short, and counts as a request
+            await self._page.evaluate(_PAUSE, milliseconds)
+
+    async def wait_until_idle(self, milliseconds: int) -> None:
+        """Until the page has paused for so long with no request."""
         while True:
             await self._quiet.wait()
             before = self.requests
-            with suppress(Error):  # a reload cuts the pause short, and counts as a request
-                await self._page.evaluate(_PAUSE, milliseconds)
+            await self.pause(milliseconds)
             if self.requests == before:
                 return

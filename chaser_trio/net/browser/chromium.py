@@ -1,13 +1,15 @@
 """Chromium's process: finding it, starting it and ending it.
 
 It talks to Playwright's driver over a pipe, and the driver to us over another. When we die, even by
-SIGKILL, the driver sees its pipe close, ends Chromium and removes the profile.
+SIGKILL, the driver sees its pipe close, ends Chromium and removes the profile. Either may freeze,
+so no wait for them is without a limit, and they are replaced together.
 """
 
 import asyncio
 import os
 import shutil
 import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -15,8 +17,12 @@ from typing import Self
 from playwright.async_api import Browser, Error, Playwright, async_playwright
 
 from chaser_trio.errors import MissingExtra, SettingsError
+from chaser_trio.logs import Log
+from chaser_trio.net.browser.pool import BrowserPool
+from chaser_trio.policy.faults import Fault, FetchError
 
-CLOSING_SECONDS = 4
+LAUNCH_SECONDS = 60
+CLOSING_SECONDS = 3  # for each step of ending
 
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _FLAGS = (
@@ -28,27 +34,56 @@ _FLAGS = (
     # Frames stay in their page's process, where their requests are intercepted with its own.
     "--disable-site-isolation-trials",
 )
+_SANDBOX_NEEDS = "it needs a user who is not root, and a system that allows user namespaces"
+
+_KILL: int = getattr(signal, "SIGKILL", signal.SIGTERM)
+
+
+class Driver:
+    """Playwright's own process."""
+
+    def __init__(self) -> None:
+        self._manager = async_playwright()
+
+    async def start(self) -> Playwright:
+        """Start it."""
+        return await self._manager.start()
+
+    async def stop(self) -> None:
+        """If it has to be killed, Chromium's profile is left behind."""
+        stopping = asyncio.create_task(self._manager.__aexit__())
+        if not await _ends_in_time(stopping):
+            self.signal(_KILL)
+            await _ends_in_time(stopping)
+
+    def signal(self, number: int) -> None:
+        """Playwright has no public way to the process. If this one breaks, it is left to itself."""
+        with suppress(AttributeError, OSError):
+            os.kill(self._manager._client._transport._proc.pid, number)  # type: ignore[union-attr]
 
 
 class Chromium:
     """A running browser, with Playwright's driver."""
 
-    def __init__(self, driver: Playwright, browser: Browser, pid: int) -> None:
+    def __init__(self, driver: Driver, browser: Browser, pid: int) -> None:
         self._driver, self.browser, self._pid = driver, browser, pid
         self._ending: asyncio.Task[None] | None = None
 
     @classmethod
-    async def launch(cls, path: Path | None) -> Self:
+    async def launch(cls, path: Path | None, *, headless: bool, sandbox: bool) -> Self:
         """Start the program at `path`, or else the first Chromium that is found."""
-        driver = await async_playwright().start()
+        driver = Driver()
         try:
-            browser = await driver.chromium.launch(
-                executable_path=_program(driver, path),
+            playwright = await driver.start()
+            browser = await playwright.chromium.launch(
+                executable_path=_program(playwright, path),
                 args=_FLAGS,
+                headless=headless,
+                chromium_sandbox=sandbox,
                 handle_sigint=False,
             )
-            session = await browser.new_browser_cdp_session()
-            processes = (await session.send("SystemInfo.getProcessInfo"))["processInfo"]
+            devtools = await browser.new_browser_cdp_session()
+            processes = (await devtools.send("SystemInfo.getProcessInfo"))["processInfo"]
         except BaseException:
             await driver.stop()
             raise
@@ -65,21 +100,75 @@ class Chromium:
         await asyncio.shield(self._ending)
 
     async def _end(self) -> None:
-        try:
-            with suppress(Error):
-                await asyncio.wait_for(self.browser.close(), CLOSING_SECONDS)
-        except TimeoutError:
+        closing = asyncio.create_task(self._close())
+        if not await _ends_in_time(closing):
             with suppress(OSError):
-                os.kill(self._pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+                os.kill(self._pid, _KILL)
+            if sys.platform != "win32":
+                self._driver.signal(signal.SIGCONT)  # if it was stopped, it can yet clean up
+            await _ends_in_time(closing)
+            closing.cancel()
         await self._driver.stop()
 
+    async def _close(self) -> None:
+        with suppress(Error):
+            await self.browser.close()
 
-def _program(driver: Playwright, path: Path | None) -> str:
+
+class Launcher:
+    """Starts each Chromium of one crawl. The first that runs settles whether they are sandboxed."""
+
+    def __init__(self, path: Path | None, pool: BrowserPool) -> None:
+        self._path, self._pool = path, pool
+        self._sandbox: bool | None = None  # until one has run
+
+    async def launch(self) -> Chromium:
+        """Raises `SettingsError` if none has ever started, and else `FetchError`."""
+        try:
+            if self._sandbox is None:
+                return await self._first()
+            return await self._start(sandbox=self._sandbox)
+        except (Error, TimeoutError) as error:
+            detail = f"Chromium did not start: {summary(error) or 'it gave no answer'}"
+            if self._sandbox is None:
+                raise SettingsError(f"{detail}; {self._advice()}") from error
+            raise FetchError(Fault.BROWSER, detail) from None
+
+    async def _first(self) -> Chromium:
+        if self._pool.sandbox is not None:
+            return await self._start(sandbox=self._pool.sandbox)
+        if sys.platform != "linux" or os.geteuid():  # as root it is sure to refuse
+            with suppress(Error):
+                return await self._start(sandbox=True)
+        chromium = await self._start(sandbox=False)
+        Log().warning("Chromium runs without its sandbox", cause=_SANDBOX_NEEDS)
+        return chromium
+
+    async def _start(self, *, sandbox: bool) -> Chromium:
+        launch = Chromium.launch(self._path, headless=self._pool.headless, sandbox=sandbox)
+        chromium = await asyncio.wait_for(launch, LAUNCH_SECONDS)
+        self._sandbox = sandbox
+        return chromium
+
+    def _advice(self) -> str:
+        causes = [
+            f"sandbox=True demands its sandbox, and {_SANDBOX_NEEDS}" if self._pool.sandbox else "",
+            "" if self._pool.headless else "headless=False needs a display",
+        ]
+        return "; ".join(filter(None, causes)) or "browser_path can name another"
+
+
+async def _ends_in_time(task: asyncio.Task[None]) -> bool:
+    await asyncio.wait([task], timeout=CLOSING_SECONDS)
+    return task.done()
+
+
+def _program(playwright: Playwright, path: Path | None) -> str:
     if path:
         if found := shutil.which(path):
             return found
         raise SettingsError(f"the setting browser_path: {str(path)!r} is not a program")
-    for name in (driver.chromium.executable_path, *_PROGRAMS):
+    for name in (playwright.chromium.executable_path, *_PROGRAMS):
         if found := shutil.which(name):
             return found
     raise MissingExtra("The browser needs Chromium. Run: playwright install --with-deps chromium")

@@ -12,6 +12,7 @@ from playwright.async_api import BrowserContext, Error
 from playwright.async_api import Cookie as BrowserCookie
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.net.browser.cookie_bytes import into_browser, out_of_browser
 from chaser_trio.net.browser.rules import PageRules
 from chaser_trio.policy.cookies import Cookie, CookieJar, site_of
 from chaser_trio.urls import host_of
@@ -63,8 +64,8 @@ class CookieSync:
 
 def _for_browser(cookie: Cookie) -> "SetCookieParam":
     return {
-        "name": cookie.name,
-        "value": cookie.value,
+        "name": into_browser(cookie.name),
+        "value": into_browser(cookie.value),
         "domain": cookie.domain if cookie.host_only else f".{cookie.domain}",
         "path": cookie.path,
         "expires": cookie.expires or -1,
@@ -75,8 +76,8 @@ def _for_browser(cookie: Cookie) -> "SetCookieParam":
 
 def _from_browser(fields: BrowserCookie) -> Cookie:
     return Cookie(
-        fields["name"],
-        fields["value"],
+        out_of_browser(fields["name"]),
+        out_of_browser(fields["value"]),
         domain=fields["domain"],
         path=fields["path"],
         expires=None if fields["expires"] < 0 else fields["expires"],

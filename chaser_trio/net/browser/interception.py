@@ -4,7 +4,7 @@ This speaks the DevTools protocol, since Playwright's routes see only the first 
 """
 
 import json
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from http.client import responses
@@ -17,7 +17,9 @@ from w3lib.encoding import html_to_unicode
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.headers import Headers
+from chaser_trio.net.browser.cookie_bytes import set_cookie_into_browser
 from chaser_trio.net.browser.rules import PageRules, is_redirect, is_renderable, mime_type_of
+from chaser_trio.net.browser.uploads import UnreadableBody, body_of
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.storable import JsonValue
@@ -33,6 +35,7 @@ class _RequestFields(TypedDict):
     urlFragment: NotRequired[str]
     method: str
     headers: dict[str, str]
+    hasPostData: NotRequired[bool]
     postDataEntries: NotRequired[list[dict[str, str]]]
 
 
@@ -70,7 +73,7 @@ class Interceptor:
         self.interacting = False
 
     async def answer(self, paused: PausedRequest) -> None:
-        """Raises `NavigatedAway` or `FetchError` when the main frame leaves the page."""
+        """Raises `NavigatedAway` or `FetchError` when the main frame leaves, or an upload fails."""
         kind = paused["resourceType"].lower()
         response = None
         if kind == "document" and self._main_frame is None:
@@ -81,12 +84,20 @@ class Interceptor:
             response = await self._navigate(paused)
         # What comes before the document is a late request of the page that was here last.
         elif self._main_frame and not self._rules.blocks(kind, paused["request"]["url"]):
-            with suppress(FetchError, InvalidRequest):
-                response = await self._load(kind, paused["request"])
+            response = await self._load(kind, paused["request"])
         await self._fulfil(paused, response)
 
-    async def _load(self, kind: str, fields: _RequestFields) -> HttpResponse:
-        response = await self._fetch(request := self._subrequest(fields))
+    async def _load(self, kind: str, fields: _RequestFields) -> HttpResponse | None:
+        try:
+            response = await self._fetch(request := self._subrequest(fields))
+        except InvalidRequest:
+            return None
+        except FetchError as error:
+            if isinstance(error, UnreadableBody) and self.interacting:
+                raise
+            self._rules.note_answer(kind, fields["url"], None)
+            return None
+        self._rules.note_answer(kind, request.url, response.status)
         wanted = self._rules.options.capture_json and kind in ("xhr", "fetch")
         if (
             wanted
@@ -128,10 +139,9 @@ class Interceptor:
         return self.interacting or method != "GET" or url == start
 
     def _subrequest(self, fields: _RequestFields) -> HttpRequest:
-        pieces = (b64decode(entry.get("bytes", "")) for entry in fields.get("postDataEntries", ()))
-        return self._rules.subrequest(
-            fields["url"], fields["method"], fields["headers"], b"".join(pieces)
-        )
+        unread: list[dict[str, str]] = [{}] if fields.get("hasPostData") else []
+        body = body_of(fields["url"], fields.get("postDataEntries", unread))
+        return self._rules.subrequest(fields["url"], fields["method"], fields["headers"], body)
 
     async def _fulfil(self, paused: PausedRequest, response: HttpResponse | None) -> None:
         which: dict[str, str | int] = {"requestId": paused["requestId"]}
@@ -160,7 +170,10 @@ def with_text(document: HttpResponse, text: str) -> HttpResponse:
 
 
 def _fulfilment(response: HttpResponse) -> dict[str, str | int]:
-    lines = (f"{name}: {value}" for name, value in response.headers.without(_FRAMING_FIELDS).pairs)
+    lines = (
+        f"{name}: {set_cookie_into_browser(value) if name.lower() == 'set-cookie' else value}"
+        for name, value in response.headers.without(_FRAMING_FIELDS).pairs
+    )
     return {
         "responseCode": response.status,
         "responsePhrase": responses.get(response.status, "Unknown"),

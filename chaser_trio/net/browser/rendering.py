@@ -22,17 +22,23 @@ from chaser_trio.net.browser.interception import (
     with_text,
 )
 from chaser_trio.net.browser.rules import PageRules
+from chaser_trio.net.browser.scrolling import Scrolling
+from chaser_trio.net.browser.snapshot import html_of
 from chaser_trio.net.browser.sockets import Relay
 from chaser_trio.net.browser.storage import StorageSync
 from chaser_trio.net.browser.tabs import CLEANUP_SECONDS, Tab
+from chaser_trio.net.browser.uploads import allow_uploads
 from chaser_trio.net.connect import Connector
 from chaser_trio.net.transport import HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.outcome import describe
+from chaser_trio.request import NETWORK_IDLE
 
-NETWORK_IDLE = "networkidle"
 IDLE_MILLISECONDS = 500
 SETTLING_SECONDS = 5  # a page that polls has a request in flight for ever
+READY_SECONDS = 2  # that a page is given when `is_ready` says no
+READY_POLL_SECONDS = 0.1
+MAX_REQUESTS = 1_000  # of one page, under way or waiting their turn
 
 _REFRESH = "document.querySelector('meta[http-equiv=refresh i]')?.content"
 
@@ -50,15 +56,18 @@ class Rendering:
         self._ended: asyncio.Future[HttpResponse] = asyncio.get_running_loop().create_future()
         self._tasks: set[asyncio.Task[None]] = set()
         self._activity = Activity(tab.page)
+        self._scrolling = Scrolling(tab.page, self._activity, rules)
+        self._deadline = asyncio.timeout(rules.settings.timeout)
         self._doing = "loading"
 
     async def render(self) -> HttpResponse:
         """The page as its scripts left it, or what it navigated to. Raises `FetchError`."""
         try:
-            await asyncio.wait_for(self._storage.copy_in(), self._rules.settings.timeout)
-            with self._listening():
-                self._start(self._steps())
-                response = await self._ending()
+            async with self._deadline:
+                await self._storage.copy_in()
+                with self._listening():
+                    self._start(self._steps())
+                    response = await self._ending()
             async with asyncio.timeout(CLEANUP_SECONDS):
                 cookies, local_storage = await self._cookies.changes(), await self._storage.left()
         except TimeoutError:
@@ -77,11 +86,13 @@ class Rendering:
             local_storage=local_storage,
             fetched_json=tuple(self._interceptor.fetched_json),
             interacted=self._interceptor.interacting,
+            scroll_cut=self._scrolling.cut,
+            had_errors=self._rules.errors > 0,
         )
 
     async def _ending(self) -> HttpResponse:
         try:
-            return await asyncio.wait_for(self._ended, self._rules.settings.timeout)
+            return await self._ended
         except NavigatedAway as away:
             return away.response
 
@@ -93,6 +104,7 @@ class Rendering:
             (self._page, "response", self._activity.on_response),
             (self._page, "requestfinished", self._activity.on_end),
             (self._page, "requestfailed", self._activity.on_end),
+            (self._page, "pageerror", self._on_script_error),
             (self._page, "crash", self._on_loss),
             (self._page, "close", self._on_loss),
         ]
@@ -109,6 +121,10 @@ class Rendering:
                 task.cancel()
 
     def _start(self, work: Coroutine[None, None, None]) -> None:
+        if len(self._tasks) > MAX_REQUESTS:
+            work.close()
+            self._fail(FetchError(Fault.BROWSER, f"over {MAX_REQUESTS:,} requests are under way"))
+            return
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._on_task_end)
 
@@ -127,6 +143,9 @@ class Rendering:
     def _on_socket(self, route: WebSocketRoute) -> None:
         self._start(Relay(route, self._page, self._rules).run(self._connector))
 
+    def _on_script_error(self, _: Error) -> None:
+        self._rules.errors += 1
+
     def _on_loss(self, _: Page) -> None:
         self._fail(FetchError(Fault.BROWSER, "the page or the browser crashed"))
 
@@ -134,6 +153,9 @@ class Rendering:
         request, options = self._rules.request, self._rules.options
         await self._set_user_agent(request.headers.get("user-agent", ""))
         await self._cookies.copy_in()
+        if options.interact:
+            self._tab.uses_left = 0  # it may leave routes, listeners and settings behind
+            await allow_uploads(self._page)
         await self._page.goto(request.url, wait_until="commit")
         await self._settle()
         if self._interceptor.document.status < 400:  # an error page has not what they look for
@@ -141,6 +163,10 @@ class Rendering:
                 await self._wait_for(options.wait_for)
             if options.interact:
                 await self._interact(options.interact)
+            if options.scroll:
+                await self._scroll()
+            if options.is_ready:
+                await self._wait_until(options.is_ready)
         response = await self._read()
         if not self._ended.done():
             self._ended.set_result(response)
@@ -170,7 +196,6 @@ class Rendering:
 
     async def _interact(self, interact: Callable[[Page], Awaitable[object]]) -> None:
         self._doing = "in interact"
-        self._tab.uses_left = 0  # it may leave routes, listeners and settings behind
         self._interceptor.interacting = True
         try:
             await interact(self._page)
@@ -179,6 +204,24 @@ class Rendering:
         except Exception as error:
             await self._raise_user_error(error)
         await self._settle()
+
+    async def _scroll(self) -> None:
+        """Scrolling may use all the time that is left, so the reading gets a little more."""
+        self._doing = "scrolling"
+        until = self._deadline.when() or 0
+        self._deadline.reschedule(until + CLEANUP_SECONDS)
+        await self._scrolling.run(until)
+
+    async def _wait_until(self, is_ready: Callable[[HttpResponse], bool]) -> None:
+        """What a timer brings comes after the page has settled."""
+        clock = asyncio.get_running_loop().time
+        until = clock() + min(READY_SECONDS, self._rules.settings.timeout / 4)
+        while clock() < until:
+            with suppress(Error):  # it is being reloaded
+                if is_ready(with_text(self._interceptor.document, await html_of(self._page))):
+                    return
+            await asyncio.sleep(READY_POLL_SECONDS)
+        self._rules.errors += len(self._activity.in_flight())  # they are given up
 
     async def _raise_user_error(self, error: Exception) -> None:
         await self._page.context.cookies()  # raises if it is the browser that has died
@@ -201,7 +244,7 @@ class Rendering:
             self._interceptor.document,
             self._rules.request.max_body_bytes,
         )
-        html, refresh = await asyncio.gather(page.content(), page.evaluate(_REFRESH))
+        html, refresh = self._scrolling.html or await html_of(page), await page.evaluate(_REFRESH)
         if not page.url.startswith(("http:", "https:")):
             raise FetchError(Fault.BROWSER, f"the page went to {page.url[:200]}")
         self._leave_if_told_to(refresh or document.headers.get("refresh", ""))

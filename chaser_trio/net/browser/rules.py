@@ -9,9 +9,11 @@ import attrs
 from chaser_trio import urls
 from chaser_trio.extract import content
 from chaser_trio.headers import Headers
+from chaser_trio.net.browser.cookie_bytes import out_of_browser
 from chaser_trio.net.descriptors import OutOfDescriptors
 from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.addresses import is_private
+from chaser_trio.policy.cookies import site_of
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.proxies import ProxyRoutes
 from chaser_trio.policy.redirects import keeps_credentials
@@ -89,12 +91,23 @@ class PageRules:
             request.allow_private and (document.private or is_private(urls.host_of(request.url)))
         )
         self._slots: dict[str, anyio.Semaphore] = {}
+        self.errors = 0  # of its scripts and their requests
 
     def blocks(self, kind: str, url: str) -> bool:
         """An event stream never ends, and responses are handed over whole."""
         if kind == "other" and url.endswith("/favicon.ico"):
             return True
         return kind == "eventsource" or _KINDS.get(kind, kind) in self._block
+
+    def note_answer(self, kind: str, url: str, status: int | None) -> None:
+        """Count what may have left the page unfinished. With no answer, `status` is None.
+
+        A script that is missing will always be, and other sites' data is mostly for advertising.
+        """
+        if kind == "script":
+            self.errors += status is None or status >= 500 or status in (408, 429)
+        elif kind in ("xhr", "fetch") and (status is None or status >= 400):
+            self.errors += site_of(urls.host_of(url)) == site_of(urls.host_of(self.request.url))
 
     def subrequest(
         self, url: str, method: str, fields: Mapping[str, str], body: bytes
@@ -126,6 +139,8 @@ class PageRules:
             return await send_in_time(transport, request, seconds)
 
     def _headers_for(self, url: str, fields: Headers) -> Headers:
+        if "cookie" in fields:
+            fields |= {"Cookie": out_of_browser(fields["cookie"])}
         given = self.request.headers.without(_DOCUMENT_FIELDS)
         if not keeps_credentials(self.request.url, url):
             return given.without_credentials() | fields

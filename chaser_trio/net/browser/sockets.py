@@ -20,7 +20,10 @@ from chaser_trio.net.transport import HttpRequest
 from chaser_trio.net.tunnel import open_tunnel
 from chaser_trio.policy.faults import Fault, FetchError
 
+MAX_WAITING_MESSAGES = 10_000  # then the socket is closed
+
 _ABNORMAL = 1006  # RFC 6455, 7.4.1
+_POLICY_VIOLATION = 1008
 
 
 class Relay:
@@ -32,8 +35,8 @@ class Relay:
         self._outbox: asyncio.Queue[events.Event] = asyncio.Queue()
         self._accepted = asyncio.Event()
         self._message = bytearray()
-        route.on_message(lambda data: self._outbox.put_nowait(_message(data)))
-        route.on_close(lambda code, reason: self._outbox.put_nowait(_closing(code, reason)))
+        route.on_message(lambda data: self._post(_message(data)))
+        route.on_close(lambda code, reason: self._post(_closing(code, reason)))
 
     async def run(self, connector: Connector | None) -> None:
         """Relay until either side closes. Without a connector, the socket is closed at once."""
@@ -44,6 +47,12 @@ class Relay:
                 with closing(await _connect(connector, request)) as stream:
                     end = await self._exchange(stream, request)
         await self._route.close(code=end.code, reason=end.reason)
+
+    def _post(self, event: events.Event) -> None:
+        if (waiting := self._outbox.qsize()) < MAX_WAITING_MESSAGES:
+            self._outbox.put_nowait(event)
+        elif waiting == MAX_WAITING_MESSAGES:
+            self._outbox.put_nowait(_closing(_POLICY_VIOLATION, "too many messages"))
 
     async def _request(self) -> HttpRequest:
         url = self._route.url.replace("ws", "http", 1)
@@ -81,7 +90,7 @@ class Relay:
             case events.AcceptConnection():
                 self._accepted.set()
             case events.Ping():
-                self._outbox.put_nowait(event.response())
+                self._post(event.response())
             case events.TextMessage() | events.BytesMessage():
                 self._gather(event)
             case events.RejectConnection():

@@ -12,11 +12,10 @@ from pathlib import Path
 import attrs
 from playwright.async_api import CDPSession, Error, Page, WebSocketRoute
 
-from chaser_trio.errors import SettingsError
-from chaser_trio.net.browser.chromium import Chromium, summary
+from chaser_trio.net.browser.chromium import Chromium, Launcher, summary
+from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.policy.faults import Fault, FetchError
 
-LAUNCH_SECONDS = 60
 OPENING_SECONDS = 30
 CLEANUP_SECONDS = 5  # for a page to go blank, or to close
 
@@ -36,15 +35,14 @@ class Tab:
 
 
 class Tabs:
-    """At most `most` tabs, each good for `uses` renderings. Chromium starts with the first."""
+    """The tabs that a `BrowserPool` allows. Chromium starts with the first."""
 
-    def __init__(self, path: Path | None, *, most: int, uses: int) -> None:
-        self._path, self._most, self._uses = path, most, uses
-        self._room = asyncio.Semaphore(most)
+    def __init__(self, path: Path | None, pool: BrowserPool) -> None:
+        self._launcher, self._pool = Launcher(path, pool), pool
+        self._room = asyncio.Semaphore(pool.max_pages)
         self._idle: list[Tab] = []
         self._borrowed = 0
         self._launch: asyncio.Task[Chromium] | None = None
-        self._has_run = False
 
     @asynccontextmanager
     async def borrow(self, session: str) -> AsyncIterator[Tab]:
@@ -84,7 +82,7 @@ class Tabs:
             if tab.session == session:
                 self._idle.remove(tab)
                 return tab
-        if self._borrowed + len(self._idle) > self._most:
+        if self._borrowed + len(self._idle) > self._pool.max_pages:
             await _discard(self._idle.pop(0))
         chromium = await self._chromium()
         try:
@@ -94,15 +92,18 @@ class Tabs:
             raise FetchError(Fault.BROWSER, f"no page opened: {summary(error)}") from None
 
     async def _open(self, chromium: Chromium, session: str) -> Tab:
+        width, height = self._pool.viewport
         context = await chromium.browser.new_context(
-            accept_downloads=False, service_workers="block"
+            accept_downloads=False,
+            service_workers="block",
+            viewport={"width": width, "height": height},
         )
         context.set_default_timeout(0)  # the rendering has one deadline for everything
         page = await context.new_page()
         page.on("popup", _close_popup)
         devtools = await context.new_cdp_session(page)
         await devtools.send("Fetch.enable")
-        tab = Tab(chromium, page, devtools, session, self._uses)
+        tab = Tab(chromium, page, devtools, session, self._pool.recycle_after)
         await page.route_web_socket("**", lambda route: tab.on_socket and tab.on_socket(route))
         return tab
 
@@ -117,15 +118,7 @@ class Tabs:
     async def _replace(self, earlier: asyncio.Task[Chromium] | None) -> Chromium:
         if earlier and not earlier.exception():
             await earlier.result().end()
-        try:
-            chromium = await asyncio.wait_for(Chromium.launch(self._path), LAUNCH_SECONDS)
-        except (Error, TimeoutError) as error:
-            detail = f"Chromium did not start: {summary(error) or 'it gave no answer'}"
-            if self._has_run:
-                raise FetchError(Fault.BROWSER, detail) from None
-            raise SettingsError(f"{detail}; browser_path can name another") from error
-        self._has_run = True
-        return chromium
+        return await self._launcher.launch()
 
 
 async def _close_popup(popup: Page) -> None:

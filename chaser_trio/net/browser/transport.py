@@ -44,13 +44,17 @@ class Browser:
 
     async def send(self, request: HttpRequest, plain: Transport) -> HttpResponse:
         """The fetch and the rendering each get `timeout`; the wait for a page is not timed."""
-        document = await send_in_time(plain, request, self._settings.timeout)
+        settings = self._settings
+        if request.timeout:
+            settings = settings.model_copy(update={"timeout": request.timeout})
+        fetched = request.browser.document if request.browser else None
+        document = fetched or await send_in_time(plain, request, settings.timeout)
         if not is_renderable(document):
             return document
         from chaser_trio.net.browser.rendering import Rendering
 
         loop, tabs = self._running or self._start()
-        rules = PageRules(self._settings, self._pool.block, request, document)
+        rules = PageRules(settings, self._pool.block, request, document)
 
         async def render(crawl_loop: CrawlLoop) -> HttpResponse:
             async def fetch(subrequest: HttpRequest) -> HttpResponse:
@@ -66,7 +70,6 @@ class Browser:
     def _start(self) -> tuple[BrowserLoop, "Tabs"]:
         from chaser_trio.net.browser.tabs import Tabs
 
-        pool = self._pool
-        tabs = Tabs(self._settings.browser_path, most=pool.max_pages, uses=pool.recycle_after)
+        tabs = Tabs(self._settings.browser_path, self._pool)
         self._running = BrowserLoop(at_end=tabs.close), tabs
         return self._running

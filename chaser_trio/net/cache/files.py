@@ -42,7 +42,7 @@ _ABANDONED_SECONDS = 3600
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # RFC 8878, 3.1.1
 _PLAIN_FIELDS = (
     *("status", "http_version", "private", "from_cache", "body_dropped"),
-    *("url", "interacted", "rendering", "fetched_json"),
+    *("url", "interacted", "rendering", "fetched_json", "scroll_cut", "had_errors"),
 )
 
 T = TypeVar("T")

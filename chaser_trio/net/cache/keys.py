@@ -59,7 +59,8 @@ def vary_digest(request: Headers, response: Headers) -> str:
 def _browser_options(browser: BrowserOptions) -> tuple[object, ...]:
     interact = getattr(browser.interact, "func", browser.interact)  # inside a partial
     name = getattr(interact, "__qualname__", type(interact).__qualname__)
-    return browser.wait_for, browser.screenshot, browser.capture_json, name
+    scroll = [browser.scroll] if browser.scroll else []  # so that keys of format 1 hold
+    return browser.wait_for, browser.screenshot, browser.capture_json, name, *scroll
 
 
 def _digest(*parts: object) -> str:

@@ -1,0 +1,100 @@
+"""Whether a page is an empty shell: markup that is waiting for its scripts to fill it.
+
+The less text a page has of its own, the less further evidence it takes. Most pages have plenty, and
+cost only a walk to their first paragraphs.
+"""
+
+import re
+
+from selectolax.lexbor import LexborNode
+
+from chaser_trio.extract.reading.hidden import UNSEEN_TAGS
+from chaser_trio.extract.tree import squeeze
+
+FEW_CHARACTERS = 200  # with less, any place that waits to be filled makes a shell
+MANY_CHARACTERS = 600  # with more, a page is no shell
+LONG_SCRIPT = 400  # characters, beyond which a script is taken to do something
+
+_MENUS = frozenset({"aside", "footer", "header", "nav", "select"})
+_MOUNT_POINTS = (
+    "main,[role=main],#app,#root,#main,#content,#__next,#__nuxt,#___gatsby,#svelte,"
+    "app-root,[ng-view],[ui-view],[data-reactroot]"
+)
+_TEMPLATES = "[v-for],[v-cloak],[ng-repeat],[x-for],router-view"
+_CONTAINERS = frozenset({"article", "div", "ol", "p", "section", "span", "table", "tbody", "ul"})
+_FILLER = re.compile(
+    r"\W*(?:(?:loading|please wait)\b.{0,30}|.{0,60}\b(?:enable|requires?) javascript\b.{0,60})?"
+    r"|.*\{\{.*\}\}.*",
+    re.IGNORECASE,
+)
+_SCRIPT_TYPE = re.compile(r"|module|.*(?:java|ecma)script.*|text/babel")
+_ACTS = re.compile(
+    r"document|location|import|eval|fetch|customElements|HTML|[tT]ext|append|insert|replace|\$"
+    r"|[rR]ender|mount|Vue"
+)
+
+
+def active_scripts(root: LexborNode) -> list[LexborNode]:
+    """The scripts that may change the page. Data, and a line that sets a variable, cannot."""
+    return [script for script in root.css("script") if _is_active(script)]
+
+
+def is_filler(text: str) -> bool:
+    """Whether text only holds a place: nothing, "Loading...", or a template's braces."""
+    return len(text) < FEW_CHARACTERS and bool(_FILLER.fullmatch(squeeze(text)))
+
+
+def is_shell(root: LexborNode) -> bool:
+    """Whether the page has scripts, and next to nothing for a reader until they have run."""
+    body = root.parser.body
+    if body is None or (length := _content_length(body)) >= MANY_CHARACTERS:
+        return False
+    if not (scripts := active_scripts(root)):
+        return False
+    if not length or body.css_first(_TEMPLATES) or any(map(_is_empty, body.css(_MOUNT_POINTS))):
+        return True
+    if length >= FEW_CHARACTERS:
+        return False
+    writes = any("document.write" in each.text() or ".body" in each.text() for each in scripts)
+    return writes or any(map(_is_placeholder, body.css("[id],[class],ul,ol,tbody")))
+
+
+def _is_active(script: LexborNode) -> bool:
+    if not _SCRIPT_TYPE.fullmatch(script.attrs.sget("type").strip().lower()):
+        return False
+    code = script.text()
+    return "src" in script.attrs or len(code) > LONG_SCRIPT or bool(_ACTS.search(code))
+
+
+def _content_length(element: LexborNode, most: int = MANY_CHARACTERS) -> int:
+    """Of its text, less menus and filler. The count stops once it has reached `most`."""
+    length, stack = 0, [element.iter(include_text=True)]
+    while stack and length < most:
+        if (node := next(stack[-1], None)) is None:
+            stack.pop()
+        elif node.is_text_node:
+            text = squeeze(node.text_content or "")
+            length += len(text) if text and not is_filler(text) else 0
+        elif _is_content(node):
+            stack.append(node.iter(include_text=True))
+    return length
+
+
+def _is_content(element: LexborNode) -> bool:
+    if element.tag == "noscript":  # a long one is the page for crawlers, and a short one a plea
+        return len(element.text(strip=True)) >= MANY_CHARACTERS
+    if element.tag in _MENUS:  # one that was never closed holds the rest of the page
+        return element.css_first("main,article") is not None
+    return element.tag not in UNSEEN_TAGS
+
+
+def _is_empty(element: LexborNode) -> bool:
+    return not _content_length(element, 1) and element.css_first("img,input,video,iframe") is None
+
+
+def _is_placeholder(element: LexborNode) -> bool:
+    tag = element.tag or ""
+    if tag not in _CONTAINERS and "-" not in tag:
+        return False
+    is_icon = tag == "span" and not element.id
+    return not is_icon and _is_empty(element)

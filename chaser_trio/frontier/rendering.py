@@ -1,0 +1,184 @@
+"""The rule of `render="auto"`: which pages need the browser, and where it has proved of no use.
+
+A page is passed over only on evidence: pages like it were rendered without a fault, and gained
+nothing. A failure teaches nothing, and one gain settles the matter for good. There is no I/O here.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+import attrs
+from cachetools import LRUCache
+
+from chaser_trio import urls
+from chaser_trio.config import Wanted
+from chaser_trio.errors import SelectorError, Skip
+from chaser_trio.extract import shells
+from chaser_trio.extract.selector import element_of
+from chaser_trio.policy.outcome import Outcome
+from chaser_trio.request import NETWORK_IDLE
+from chaser_trio.response import Response
+
+TRIALS = 2  # renderings that must gain nothing, before pages like them are passed over
+LOOK_AGAIN_EVERY = 50  # pages that would be passed over
+REMEMBERED_GROUPS = 10_000
+
+_HAS_SCRIPT = re.compile(rb"<script|<\0s\0c\0", re.IGNORECASE)
+_DIGIT = re.compile(r"\d")
+
+Page = TypeVar("Page")
+
+
+@attrs.frozen
+class Need:
+    """Why a page may need rendering. Pages whose needs are equal are taken to be alike."""
+
+    shape: str  # of its URL
+    scripts: tuple[str, ...]  # the address of each, which is empty for one in the page
+    is_shell: bool
+    is_route: bool
+    missing: tuple[Wanted, ...]  # the queries that find nothing
+
+    def __str__(self) -> str:
+        if self.is_shell:
+            return "it came as an empty shell"
+        if self.is_route:
+            return "its URL names a route"
+        return f"it came without {', '.join(each.query for each in self.missing)}"
+
+
+def need_of(response: Response, wanted: Sequence[Wanted]) -> Need | None:
+    """What rendering may bring to a plain response, of whose page the user has `wanted` queries."""
+    with suppress(Skip):  # it cannot be parsed, which its callback will find out
+        if not _may_change(response) or response.refresh_url:
+            return None
+        root, is_route = response._root, bool(urls.route_of(response.request.url))
+        if (awaited := response.request.wait_for) and awaited != NETWORK_IDLE:
+            wanted = [*wanted, Wanted(awaited)]
+        is_shell, missing = shells.is_shell(root), _missing(response, wanted)
+        if (is_shell or is_route or missing) and (scripts := shells.active_scripts(root)):
+            sources = tuple(each.attrs.sget("src").partition("?")[0] for each in scripts)
+            return Need(_shape(response.url), sources, is_shell, is_route, missing)
+    return None
+
+
+def is_ready(need: Need, plain: Response, rendered: Response) -> bool:
+    """Whether what was needed has come, so that waiting for more is pointless."""
+    with suppress(Skip):
+        if need.missing:
+            return _missing(rendered, need.missing) != need.missing
+        if need.is_shell:
+            return not shells.is_shell(rendered._root) or _has_new_text(plain, rendered)
+    return True
+
+
+def has_gained(need: Need, plain: Response, rendered: Response) -> bool:
+    """Whether rendering brought any of what was missing, or anything at all to a shell."""
+    with suppress(Skip):
+        if rendered.status == plain.status and _missing(rendered, need.missing) == need.missing:
+            return need.is_shell and _content(rendered) != _content(plain)
+    return True
+
+
+def with_shell_noted(outcome: Outcome, response: Response) -> Outcome:
+    """For a crawl that renders only when asked, so that it can say what it has missed."""
+    with suppress(Skip):
+        is_plain = outcome.state == "done" and not response.rendered
+        if is_plain and _may_change(response) and shells.is_shell(response._root):
+            note = "not rendered, though it is an empty shell; see --render auto"
+            return attrs.evolve(outcome, detail=note, is_shell=True)
+    return outcome
+
+
+def _may_change(response: Response) -> bool:
+    return response.ok and response.is_html and bool(_HAS_SCRIPT.search(response.body))
+
+
+def _missing(response: Response, queries: Sequence[Wanted]) -> tuple[Wanted, ...]:
+    return tuple(query for query in queries if not _finds(response, query))
+
+
+def _finds(response: Response, wanted: Wanted) -> bool:
+    with suppress(SelectorError):  # `wait_for` may be in Playwright's own dialect
+        scope = response.css(wanted.within) if wanted.within else response
+        for match in scope.css(wanted.query):
+            if (
+                wanted.query == response.request.wait_for
+            ):  # as in the browser, it need only be there
+                return True
+            if not shells.is_filler(match.text("") if element_of(match) else match.get()):
+                return True
+    return False
+
+
+def _has_new_text(plain: Response, rendered: Response) -> bool:
+    words = set(plain.visible_text.split())
+    new = " ".join(word for word in rendered.visible_text.split() if word not in words)
+    return not shells.is_filler(new)
+
+
+def _content(response: Response) -> tuple[str, set[str]]:
+    return response.visible_text, {link.url for link in response.all_links if link.tag != "script"}
+
+
+def _shape(url: str) -> str:
+    """The origin, the first two folders but for numbers, the depth, and the query's names."""
+    path, _, query = url.partition("?")
+    folders = path.split("/")[3:-1]
+    kept = ("*" if level > 1 or _DIGIT.search(it) else it for level, it in enumerate(folders))
+    names = sorted({field.partition("=")[0] for field in query.split("&")})
+    return f"{'/'.join([urls.origin_of(url), *kept])}/*?{'&'.join(names)}"
+
+
+@attrs.define
+class _Group(Generic[Page]):
+    has_gained: bool = False
+    in_vain: int = 0  # renderings that gained nothing
+    passed_over: int = 0
+    under_way: int = 0
+    waiting: deque[Page] = attrs.Factory(deque)  # for what those will show
+
+
+class Trials(Generic[Page]):
+    """What rendering has done for each group of pages that are alike.
+
+    Both methods give the pages whose turn has come, each with whether to render it. For each that
+    is rendered, `learn` must be called once.
+    """
+
+    def __init__(self) -> None:
+        self._idle: LRUCache[Need, _Group[Page]] = LRUCache(REMEMBERED_GROUPS)
+        self._busy: dict[Need, _Group[Page]] = {}
+
+    def offer(self, need: Need, page: Page) -> list[tuple[Page, bool]]:
+        """Take a page that may need rendering."""
+        if need not in self._busy:
+            self._busy[need] = self._idle.pop(need, _Group())
+        self._busy[need].waiting.append(page)
+        return list(self._decide(need))
+
+    def learn(self, need: Need, *, gained: bool | None) -> list[tuple[Page, bool]]:
+        """A rendering has ended. After a failure, `gained` is None."""
+        group = self._busy[need]
+        group.under_way -= 1
+        group.has_gained |= gained is True
+        group.in_vain += gained is False
+        return list(self._decide(need))
+
+    def _decide(self, need: Need) -> Iterator[tuple[Page, bool]]:
+        group = self._busy[need]
+        while group.waiting:
+            if group.has_gained or need.is_route or group.in_vain + group.under_way < TRIALS:
+                render = True
+            elif group.in_vain >= TRIALS:
+                group.passed_over += 1
+                render = group.passed_over % LOOK_AGAIN_EVERY == 0
+            else:
+                break
+            group.under_way += render
+            yield group.waiting.popleft(), render
+        if not group.under_way:
+            self._idle[need] = self._busy.pop(need)

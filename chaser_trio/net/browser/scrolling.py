@@ -1,0 +1,109 @@
+"""Scrolls a page until nothing more comes. At a limit, what has come is kept, with the reason."""
+
+import asyncio
+import re
+from itertools import count
+
+from playwright.async_api import Page
+
+from chaser_trio.net.browser.activity import Activity
+from chaser_trio.net.browser.rules import PageRules
+from chaser_trio.net.browser.snapshot import html_of
+
+QUIET_SECONDS = 1.5  # for which a page may hesitate before it asks for more, or shows it
+POLL_MILLISECONDS = 50
+INNER_BOXES = 3  # the tallest of the elements that scroll by themselves
+FOOTER_SCREENS = 5
+FEWEST_LOST_TEXTS = 10  # fewer are a counter or a clock
+
+_TEXT = re.compile(r">([^<>]+)<")
+_ELEMENTS = """
+    const within = root => [...root.querySelectorAll('*')]
+        .flatMap(it => it.shadowRoot ? [it, ...within(it.shadowRoot)] : it)
+    const elements = within(document)
+    const scrolls = it => it.scrollHeight > it.clientHeight
+        && /auto|scroll/.test(getComputedStyle(it).overflowY)
+    const boxes = [...new Set(
+        [document.scrollingElement ?? document.body, ...elements.filter(scrolls)]
+    )]
+"""
+_SIZE = f"""() => {{ {_ELEMENTS}
+    return [elements.length, boxes.reduce((sum, box) => sum + box.scrollHeight, 0)]
+}}"""
+# A page loads what comes into view, and its list may end above a tall footer. So each box is moved
+# a screen at a time, from well above its end, until it grows. The window goes last.
+_SCROLL = f"""async () => {{ {_ELEMENTS}
+    if (matchMedia('(scripting: none)').matches) return
+    const [outer, ...inner] = boxes
+    inner.sort((a, b) => b.scrollHeight - a.scrollHeight)
+    for (const box of [...inner.slice(0, {INNER_BOXES}), outer]) {{
+        if (box !== outer) box.scrollIntoView({{block: 'end', behavior: 'instant'}})
+        const height = box.scrollHeight, end = height - box.clientHeight
+        const screen = Math.max(box.clientHeight, 100)
+        if (end <= 0) document.dispatchEvent(new Event('scroll', {{bubbles: true}}))
+        let top = Math.min(box.scrollTop, Math.max(end - {FOOTER_SCREENS} * screen, 0))
+        for (; top < end + screen && box.scrollHeight <= height; top += screen) {{
+            box.scrollTo({{top, behavior: 'instant'}})
+            await new Promise(done => requestAnimationFrame(() => setTimeout(done)))
+        }}
+    }}
+}}"""
+
+
+class Scrolling:
+    """After `run`, `html` is the page, and `cut` says why it is not all, if it is not."""
+
+    def __init__(self, page: Page, activity: Activity, rules: PageRules) -> None:
+        self._page, self._activity, self._rules = page, activity, rules
+        self._largest = [0, 0]  # the most elements, and the greatest height
+        self.html = self.cut = ""
+
+    async def run(self, until: float) -> None:
+        """Stop at the latest at this time of the loop's clock."""
+        self.html = await html_of(self._page)
+        try:
+            async with asyncio.timeout_at(until):
+                await self._scroll()
+        except TimeoutError:
+            self.cut = f"timeout ({self._rules.settings.timeout:g} s) was reached"
+
+    async def _scroll(self) -> None:
+        times, limit = self._rules.options.scroll, self._rules.request.max_body_bytes
+        await self._has_grown()
+        for _ in count() if times is True else range(times):
+            errors = self._rules.errors
+            has_grown = await self._scroll_once()
+            html = await html_of(self._page)
+            if len(html.encode("utf-8", "replace")) > limit:
+                self.cut = f"max_body_bytes ({limit:,}) was reached"
+                return
+            if _has_lost_rows(self.html, html):
+                self.cut = "the page removes the rows that were scrolled past"
+            self.html = html
+            if self._rules.errors > errors and not has_grown:
+                self.cut = "a request for more failed"
+            if not has_grown:
+                return
+
+    async def _scroll_once(self) -> bool:
+        activity, clock = self._activity, asyncio.get_running_loop().time
+        earlier = activity.in_flight()  # which may never end
+        await self._page.evaluate(_SCROLL)
+        until = clock() + QUIET_SECONDS
+        while not (has_grown := await self._has_grown()) and clock() < until:
+            await activity.pause(POLL_MILLISECONDS)
+        asked = activity.in_flight() - earlier
+        while asked & activity.in_flight():
+            await activity.pause(POLL_MILLISECONDS)
+        await activity.pause(POLL_MILLISECONDS)
+        return await self._has_grown() or has_grown
+
+    async def _has_grown(self) -> bool:
+        before = self._largest
+        self._largest = list(map(max, before, await self._page.evaluate(_SIZE)))
+        return self._largest != before
+
+
+def _has_lost_rows(before: str, after: str) -> bool:
+    texts = set(_TEXT.findall(before))
+    return len(texts.difference(_TEXT.findall(after))) >= max(FEWEST_LOST_TEXTS, len(texts) // 4)

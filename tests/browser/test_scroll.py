@@ -1,0 +1,78 @@
+import json
+import time
+
+import pytest
+
+from chaser_trio import InvalidRequest, Request
+from tests.browser.site import Keeper, engine, page
+from tests.support.cli import chaser
+from tests.support.machine import program
+
+LIST = """<!doctype html><style>li { height: 100px } footer { height: 2000px }
+.box { height: 300px; overflow: auto }</style>
+<div class="%s"><ul></ul><hr></div><footer></footer><script>
+let next = 0, busy
+const more = async () => {
+    if (busy) return
+    busy = true
+    const rows = await (await fetch(`/rows?${location.pathname}&${next++}`)).json()
+    const list = document.querySelector('ul')
+    if (location.pathname == '/recycled' && rows.length) {
+        list.style.paddingTop = `${(next - 1) * 2000}px`; list.innerHTML = ''
+    }
+    list.insertAdjacentHTML('beforeend', rows.map(row => `<li>${row}`).join(''))
+    busy = false
+}
+const observer = new IntersectionObserver(([it]) => it.isIntersecting && more())
+observer.observe(document.querySelector('hr'))
+</script>"""
+
+
+def rows(seen):
+    path, batch = seen.target.partition("?")[2].split("&")
+    batch = int(batch)
+    if (path, batch) == ("/broken", 2):
+        return page("", 500)
+    time.sleep(2 if (path, batch) == ("/slow", 1) else 0)
+    is_over = batch >= 3 and path not in ("/endless", "/large")
+    padding = "." * 200 * (path == "/large")
+    return page(json.dumps([] if is_over else [f"{batch * 20 + n}{padding}" for n in range(20)]))
+
+
+def numbers(count):
+    return [str(number) for number in range(count)]
+
+
+@pytest.mark.slow
+@pytest.mark.trio
+async def test_a_list_is_read_to_its_end_or_said_to_be_cut(site):
+    paths = ["/slow", "/box", "/once", "/broken", "/recycled", "/large"]
+    site.pages |= {path: page(LIST % path[1:]) for path in paths} | {"/rows": rows}
+    kept = Keeper(*(site.request(path, scroll=1 if path == "/once" else True) for path in paths))
+    await (running := engine(max_body_bytes=10_000, concurrency=3)).run(kept)
+    assert kept.shown("/slow") == kept.shown("/box") == numbers(60)
+    assert kept.shown("/once") == kept.shown("/broken") == numbers(40)
+    assert len(kept.shown("/large")) == 40
+    assert {path: it.scroll_cut for path, it in kept.got.items() if it.scroll_cut} == {
+        "/broken": "a request for more failed",
+        "/recycled": "the page removes the rows that were scrolled past",
+        "/large": "max_body_bytes (10,000) was reached",
+    }
+    assert running.stats.scrolls_cut == 3
+
+
+@pytest.mark.slow
+def test_at_the_timeout_an_endless_list_gives_what_it_has(site):
+    program("chromium")
+    site.pages |= {"/endless": page(LIST % ""), "/rows": rows}
+    result = chaser("crawl", f"{site.url}/endless", "--scroll", "--each", "li", "--timeout", 6)
+    texts = [row["text"] for row in result.items]
+    assert len(texts) > 20 and texts == numbers(len(texts))
+    assert "scrolling was cut short on 1 page" in result.err and "timeout (6 s)" in result.err
+
+
+def test_scroll_is_true_or_a_number():
+    assert Request("https://a.example/", scroll=3).use_browser
+    for wrong in (-1, 1.5, "end"):
+        with pytest.raises(InvalidRequest, match="scroll"):
+            Request("https://a.example/", scroll=wrong)
