@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import chain, count
 from typing import Generic, TypeVar, cast
 
@@ -74,15 +74,6 @@ class Places:
         self._free += 1
         if self._freed:
             self._freed.set()
-
-    @contextmanager
-    def lent(self) -> Iterator[None]:
-        """Let another have a handler's place during a long wait, after which it goes on at once."""
-        self.give_back()
-        try:
-            yield
-        finally:
-            self.take_now()
 
 
 async def serve(

@@ -81,7 +81,7 @@ class Downloads:
     ) -> None:
         self._settings, self._is_durable = config.settings, saved.durable
         self._inbox, self._frontier, self._folder, self._group = inbox, inbox.address, folder, group
-        self._is_shared = saved.worker is not None
+        self._is_shared, self._is_later_pass = saved.worker is not None, saved.pass_number > 1
         self._pass = f"{saved.crawl_id} {saved.pass_number}"
         self._share = _Share.of(config.settings.concurrency)
         self._host_shares: WeakValueDictionary[str, _Share] = WeakValueDictionary()
@@ -234,12 +234,18 @@ class Downloads:
 
     async def _claim(self, entry: Entry) -> bool:
         """Whether no other URL of the crawl has this name, however its letters are cased."""
-        bucket = f"file {names.folded(PurePosixPath(entry.name))}"
+        bucket = _name_key(entry)
+        # Claims settle a race between workers, but only records last from one pass to the next.
+        if self._is_later_pass:
+            holder = await self._frontier.ask(m.FindFile(bucket))
+            if holder not in (None, entry.key):
+                return False
         (others,) = await self._frontier.ask(m.Claims(_owner(entry), [([bucket], entry.key)]))
         return not others
 
     async def _record(self, part: Part, entry: Entry) -> None:
-        await self._frontier.ask(m.RecordFile(entry.key, _owner(entry), entry.dumps()))
+        for key, record in ((_name_key(entry), entry.key), (entry.key, entry.dumps())):
+            await self._frontier.ask(m.RecordFile(key, _owner(entry), record))
         self._uncommitted.append(part)
 
     async def _recover_all(self) -> None:
@@ -268,6 +274,10 @@ def _remove_journals(parts: list[Part]) -> None:
     for part in parts:
         if part.entry().name:  # or else another download of the file has begun
             part.remove_if_unused()
+
+
+def _name_key(entry: Entry) -> str:
+    return f"file name {names.folded(PurePosixPath(entry.name))}"
 
 
 def _owner(entry: Entry) -> str:

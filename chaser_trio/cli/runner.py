@@ -80,7 +80,11 @@ class Runner:
             raise SettingsError("--workers must be at least 1")
         if not is_shared(self._settings.frontier_db or ""):
             raise SettingsError("--workers needs a state that they can share: --state redis://...")
-        return workers.run_workers(count, _without_workers(sys.argv[1:]), quiet=self._process.quiet)
+        arguments = _without("--workers", sys.argv[1:])
+        if rate := self._settings.max_bytes_per_second:
+            share = f"--max-bytes-per-second={max(rate // count, 1)}"
+            arguments = [arguments[0], share, *_without("--max-bytes-per-second", arguments[1:])]
+        return workers.run_workers(count, arguments, quiet=self._process.quiet)
 
     async def _crawl_to_end(self, interrupts: Interrupts) -> None:
         with ExitStack() as display:
@@ -145,6 +149,8 @@ def _stdout_is_pipe() -> bool:
     return stat.S_ISFIFO(os.fstat(1).st_mode)
 
 
-def _without_workers(arguments: list[str]) -> list[str]:
-    place = next(i for i, each in enumerate(arguments) if each.partition("=")[0] == "--workers")
-    return arguments[:place] + arguments[place + (1 if "=" in arguments[place] else 2) :]
+def _without(flag: str, arguments: list[str]) -> list[str]:
+    for place, each in enumerate(arguments):
+        if each.partition("=")[0] == flag:
+            return arguments[:place] + arguments[place + (1 if "=" in each else 2) :]
+    return arguments

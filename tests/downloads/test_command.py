@@ -8,6 +8,7 @@ import pytest
 from tests.downloads.site import contents, noise
 from tests.support.cli import chaser, on_terminal, started
 from tests.support.nginx import nginx
+from tests.support.redis import RedisServer
 from tests.support.sites import links, read_jsonl
 
 pytestmark = pytest.mark.slow
@@ -67,6 +68,16 @@ def test_a_kill_before_the_record_is_committed_does_not_lose_the_file(files):
         assert chaser(*command).status == 0
         assert sum(each.size for each in server.requests() if each.path == "/small.pdf") == 5
     assert contents(files) == papers
+
+
+def test_workers_share_a_folder_and_the_bandwidth(files, tmp_path):
+    papers = {f"{n}.pdf": noise(500_000, n) for n in range(4)}
+    with nginx(site_with(papers)) as server, RedisServer(tmp_path / "redis") as redis:
+        flags = ["--state", redis.url, "--workers", 2, "--max-bytes-per-second", 1_000_000]
+        result = chaser("crawl", server.url, "--download", PDFS, *flags)
+        asked = [each for each in server.requests() if each.path.endswith(".pdf")]
+    assert (result.status, result.err, contents(files), len(asked)) == (0, "", papers, 4)
+    assert max(path.stat().st_mtime for path in files.iterdir()) - asked[0].time > 1.5
 
 
 def test_a_terminal_shows_the_rate_and_then_what_failed():

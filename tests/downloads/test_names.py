@@ -83,6 +83,16 @@ async def test_two_urls_never_share_a_file_and_a_resume_keeps_the_names(files, w
 
 
 @on_trio
+async def test_a_name_stays_taken_in_a_new_pass(files):
+    options = {"transport": FakeWeb(default=lambda _: b"alike"), "frontier_db": "state"}
+    paths = []
+    for url in (f"{A}/a.pdf", f"{B}/a.pdf", f"{B}/A.pdf"):
+        (file,), _ = await download(url, recrawl=True, **options)
+        paths.append(file.path.lower())
+    assert len(set(paths)) == 3
+
+
+@on_trio
 async def test_nothing_that_is_not_ours_is_overwritten_or_followed(files, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     (files / "folder.pdf").mkdir(parents=True)
