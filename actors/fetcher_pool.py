@@ -28,10 +28,11 @@ class _Fetcher:
     leases: Sender[Lease | Recall]
     busy: int = 0
     connections: int = 0  # a fetcher keeps no more than it has needed at once
+    gap: float = 0  # that its host is owed after the last request
 
 
 class FetcherPool:
-    """Starts fetchers in `group`, and ends the longest idle when there are too many connections."""
+    """Starts fetchers in `group`, and ends idle ones when there are too many connections."""
 
     def __init__(self, config: CrawlConfig, group: TaskGroup, run_fetcher: RunFetcher) -> None:
         self._config = config
@@ -59,7 +60,7 @@ class FetcherPool:
             fetcher.connections += 1
             self._spare_connections -= 1
         while self._spare_connections < 0 and self._idle:
-            self._retire(self._idle.popitem(last=False)[0])
+            self._retire(self._least_needed())
         fetcher.leases.send_nowait(lease)
 
     def take_back(self, lease: Lease) -> None:
@@ -67,7 +68,7 @@ class FetcherPool:
         host = lease.queued.host
         self._fetchers[host].busy -= 1
         if not self._fetchers[host].busy:
-            gap = self._config.politeness.gap(lease.throttle)
+            gap = self._fetchers[host].gap = self._config.politeness.gap(lease.throttle)
             self._idle[host] = self._config.clock() + gap + EXPECTED_SECONDS
 
     def recall(self, queued: QueuedRequest) -> None:
@@ -101,7 +102,14 @@ class FetcherPool:
             await self._run_fetcher(leases)
         self._scopes.remove(scope)
 
+    def _least_needed(self) -> str:
+        """The longest idle; but of hosts that take turns at a delay, that is the next one due."""
+        oldest, newest = next(iter(self._idle)), next(reversed(self._idle))
+        is_expected = self._idle[oldest] > self._config.clock()
+        return newest if is_expected and self._fetchers[newest].gap else oldest
+
     def _retire(self, host: str) -> None:
+        del self._idle[host]
         fetcher = self._fetchers.pop(host)
         fetcher.leases.close()
         self._spare_connections += fetcher.connections

@@ -97,6 +97,21 @@ async def test_live_fetchers_are_capped(autojump_clock):
     assert max(counts) <= 5
 
 
+async def test_hosts_that_take_turns_keep_some_of_their_fetchers(autojump_clock):
+    started = []
+
+    async def counted(config, transport, frontier, leases):
+        started.append(leases)
+        await Actors().fetcher(config, transport, frontier, leases)
+
+    seeds = [f"https://{n}.example/{page}" for n in range(10) for page in range(9)]
+    web = FakeWeb(latency=0.1, default=lambda visit: "")
+    actors = Actors(fetcher=counted, bounds=Bounds(idle_connections=6))
+    await crawl(web, Walker(start_urls=seeds), concurrency=2, download_delay=4, actors=actors)
+    assert len(web.visits) == 100
+    assert len(started) <= 50
+
+
 @pytest.mark.parametrize(("strategy", "order"), [("bfs", "x y xx yy"), ("dfs", "x xx y yy")])
 async def test_strategy(strategy, order, autojump_clock):
     pages = {f"{A}/": links("x", "y"), f"{A}/x": links("xx"), f"{A}/y": links("yy")}
