@@ -14,6 +14,7 @@ from typing import (
     cast,
     get_args,
     get_origin,
+    overload,
 )
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
@@ -45,7 +46,19 @@ class ItemLoader(Generic[ItemT]):
     second query for a field is its fallback.
     """
 
+    @overload
     def __init__(
+        self,
+        item_class: type[ItemT],
+        *,
+        response: Queryable | None = None,
+        selector: Queryable | None = None,
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, item: ItemT, *, response: Queryable | None = None, selector: Queryable | None = None
+    ) -> None: ...
+    def __init__(  # type: ignore[misc]  # an item given by position comes as `item_class`
         self,
         item_class: type[ItemT] | ItemT | None = None,
         *,
