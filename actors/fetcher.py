@@ -32,7 +32,7 @@ from chaser_trio.policy.retry import retry_after
 from chaser_trio.policy.sessions import is_turned_away
 from chaser_trio.request import Request
 from chaser_trio.response import Hop, Response
-from chaser_trio.runtime import call, cleanup_scope, nursery
+from chaser_trio.runtime import call, cleanup_scope, is_failing_exit, nursery
 
 Subject = TypeVar("Subject", Request, Response)
 
@@ -303,6 +303,8 @@ class _Fetch:
                 kind = type(subject).__name__
                 raise TypeError(f"{hook.__qualname__} must return a {kind} or None")
         except (Exception, SystemExit) as error:
+            if is_failing_exit(error):
+                raise
             if isinstance(error, Skip | Retry) and not self._queued.kind.is_users:
                 return subject
             raise _HookError from error

@@ -16,7 +16,7 @@ from chaser_trio.pipeline.pass_outputs import carried_over
 from chaser_trio.pipeline.pipeline import Pipeline, stage_name
 from chaser_trio.pipeline.stage import ClaimingStage, Resume, Stage, StatefulStage, Store
 from chaser_trio.policy.claims import Claim
-from chaser_trio.runtime import call, cleanup_scope, off_loop
+from chaser_trio.runtime import call, cleanup_scope, is_failing_exit, off_loop
 from chaser_trio.state.store import Saved
 
 _NOT_ITEMS = (bool, Generator, AsyncGenerator)  # from a stage written as a test, or one that yields
@@ -121,7 +121,9 @@ async def _result(stage: Stage, item: ItemLike) -> ItemLike | Exception | None:
     except Exception as error:
         return error
     except SystemExit as exit:
-        return RuntimeError(f"a stage called sys.exit({exit.code!r})")
+        if is_failing_exit(exit):
+            raise
+        return RuntimeError("a stage called sys.exit()")
     if isinstance(result, _NOT_ITEMS):
         return TypeError(f"a stage returns the item or None, not a {type(result).__name__}")
     return result

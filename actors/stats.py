@@ -33,6 +33,7 @@ class Counters:
     gauges: m.Gauges = m.Gauges()
     pass_state: m.PassState = m.PassState()
     channels: Mapping[str, float] = attrs.Factory(dict)
+    own_skips: frozenset[str] = frozenset()
     empty_fields: tuple[str, ...] = ()
     latency_sum: float = 0.0
     callback_seconds: float = 0.0
@@ -116,6 +117,8 @@ class Counters:
             _add(self.counts, "empty_shells", outcome.is_shell)
         elif outcome.state == "skipped":
             _add(self.skipped, outcome.reason)
+            if outcome.is_users_skip and outcome.reason not in self.own_skips:
+                self.own_skips |= {outcome.reason}
         else:
             _add(self.failed, outcome.reason)
             _add(self.counts, "requests_failed")
@@ -152,6 +155,7 @@ class Counters:
             fetches_failed=dict(self.fetches_failed),
             files_failed=dict(self.files_failed),
             file_bytes_per_second=0 if reason else self._file_rate(now),
+            own_skips=tuple(sorted(self.own_skips)),
             recent_failures=tuple(self.failures),
             busiest_hosts=dict(Counter(self.hosts).most_common(BUSIEST_HOSTS)),
             empty_fields=self.empty_fields,

@@ -23,7 +23,8 @@ HINTS = {
 
 def left_out(stats: Stats) -> str | None:
     """All failures and skips by reason, if a URL failed or was skipped unexpectedly."""
-    if not (stats.failed or stats.files_failed) and stats.skipped.keys() <= _EXPECTED_SKIPS:
+    unexpected = stats.skipped.keys() - _EXPECTED_SKIPS - set(stats.own_skips)
+    if not (stats.failed or stats.files_failed or unexpected):
         return None
     counts = "; ".join(
         f"{counted(sum(tally.values()), noun)} {outcome}: {by_reason(tally)}"

@@ -82,6 +82,11 @@ class no_stray_cancellation:
             raise RuntimeError("it awaited something that was cancelled") from error
 
 
+def is_failing_exit(error: BaseException) -> bool:
+    """Such an exit ends the program. One with status 0 would pass for a whole crawl."""
+    return isinstance(error, SystemExit) and bool(error.code)
+
+
 def cleanup_scope() -> anyio.CancelScope:
     """A scope for clean-up that must run in a cancelled task, yet cannot hang it."""
     return anyio.move_on_after(CLEANUP_SECONDS, shield=True)

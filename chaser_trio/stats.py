@@ -74,6 +74,8 @@ class Stats:
     """URLs that failed, by reason."""
     skipped: Mapping[str, int] = attrs.field(factory=dict)
     """URLs that were skipped, by reason."""
+    own_skips: tuple[str, ...] = ()
+    """The reasons among those that your own code gave, by raising `Skip`."""
     fetches_ok: int = 0
     """Requests that your code waited for, and that brought a response. They are not pages."""
     fetches_failed: Mapping[str, int] = attrs.field(factory=dict)
@@ -177,6 +179,7 @@ def combined(earlier: Stats, later: Stats) -> Stats:
     return attrs.evolve(
         later,
         **counts,
+        own_skips=tuple(sorted({*earlier.own_skips, *later.own_skips})),
         latency_counts=tuple(map(add, earlier.latency_counts, later.latency_counts)),
         recent_failures=(earlier.recent_failures + later.recent_failures)[-RECENT_FAILURES:],
     )

@@ -1,6 +1,7 @@
 """How a try went, and how a URL ended."""
 
 from collections.abc import Collection
+from traceback import walk_tb
 from typing import Literal, Self
 
 import attrs
@@ -22,6 +23,11 @@ def _storable_text(text: str) -> str:
     return text[:_MAX_DETAIL].replace("\0", "").encode(errors="replace").decode()
 
 
+def _raised_by_user(error: BaseException) -> bool:
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
+    return bool(modules) and not modules[-1].startswith("chaser_trio.")
+
+
 @attrs.frozen
 class Outcome:
     """How a URL ended."""
@@ -32,6 +38,7 @@ class Outcome:
     detail: str = attrs.field(default="", converter=_storable_text)  # a cause, or a new URL
     is_duplicate: bool = False  # which a user's own `Skip("duplicate")` is not
     is_shell: bool = False  # an empty shell, which was not rendered
+    is_users_skip: bool = False
 
     @classmethod
     def of_status(cls, status: int, handled: Collection[int] = ()) -> Self:
@@ -61,7 +68,7 @@ class Outcome:
         """The end of a request for which the transport or the user's code raised."""
         match error:
             case Skip(reason=reason):
-                return cls("skipped", reason, status)
+                return cls("skipped", reason, status, is_users_skip=_raised_by_user(error))
             case Retry(reason=reason):
                 return cls("failed", reason, status)
             case FetchError(fault=fault):
