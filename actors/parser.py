@@ -7,56 +7,47 @@ ends first is the page dropped, and then it stays pending.
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import anyio
 import anyio.lowlevel
-import attrs
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from chaser_trio import storable
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Places, Receiver, Sender, drain, send, serve
 from chaser_trio.actors.file_requester import FileRequester
 from chaser_trio.actors.login import keep_logged_in
 from chaser_trio.actors.requester import ParserContext, Requester, SharedAnswers
+from chaser_trio.actors.results import Results, TooManyResults, not_yet_written
 from chaser_trio.actors.stopwatch import Stopwatch
 from chaser_trio.actors.watchdog import Watchdog
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import FetchFailed, InvalidRequest, Skip, Stop
-from chaser_trio.frontier.admission import Links, link_provenance, queued_request, seed_provenance
+from chaser_trio.frontier.admission import queued_request, seed_provenance
 from chaser_trio.frontier.budget import SEEDS_PER_MESSAGE
 from chaser_trio.frontier.queued import (
     Keys,
     QueuedRequest,
-    details_of,
-    digest,
-    identity_suffix,
 )
 from chaser_trio.frontier.rendering import with_shell_noted
-from chaser_trio.item import ItemLike
 from chaser_trio.pipeline.dead_letter import dead_letter
-from chaser_trio.policy import twins
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe
-from chaser_trio.records import is_record
 from chaser_trio.request import Request
-from chaser_trio.runtime import call, cleanup_scope, first_cause, no_stray_cancellation, nursery
-from chaser_trio.trappers.callbacks import Follow, PageContext, feed
+from chaser_trio.runtime import (
+    call,
+    cleanup_scope,
+    first_cause,
+    is_failing_exit,
+    no_stray_cancellation,
+    nursery,
+)
+from chaser_trio.trappers.callbacks import PageContext, feed
 from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.trapper import Trapper
 
 if TYPE_CHECKING:
     from chaser_trio.actors.processes.pool import ParserPool
-
-REQUESTS_PER_MESSAGE = 1_000
-RESULTS_PER_TURN = 1_000  # then a callback gives way, and can be cancelled
-MAX_RESULTS = 5_000_000  # of one callback
-MAX_SURPLUS_ITEMS = 50_000  # that one callback may give beyond `max_items`
-
-
-class _TooManyResults(Exception):
-    """The callback is not asked for more."""
 
 
 @asynccontextmanager
@@ -187,17 +178,9 @@ def queued_seed(
 
 class _Parse:
     def __init__(self, context: ParserContext, page: m.Page) -> None:
-        self._config, self._driver, self._frontier = (
-            context.config,
-            context.driver,
-            context.frontier,
-        )
-        self._page, self._queued = page, page.queued
-        self._items: list[ItemLike] = []
-        self._found: list[QueuedRequest | Links] = []
-        self._unsent = 0  # URLs in `_found`
-        self._results = 0
-        self._keys: Keys | None = None
+        self._config, self._driver = context.config, context.driver
+        self._frontier, self._page, self._queued = context.frontier, page, page.queued
+        self._results = Results(context, page)
         self._skipped: Counter[str] = Counter()
 
     async def run(self, keep_response: bool, requester: Requester) -> m.Parsed:
@@ -209,16 +192,17 @@ class _Parse:
             if self._config.settings.render == "asked" and page.response:
                 outcome = with_shell_noted(outcome, page.response)
         except (Exception, SystemExit) as raised:
-            error = first_cause(raised)
+            if is_failing_exit(error := first_cause(raised)):
+                raise
             if isinstance(error, Stop):
                 await _stop(self._config, self._frontier, error, url=queued.url)
             elif not requester.was_stopped:
                 outcome = self._outcome_of(error)
             if isinstance(error, ValidationError):
                 letters.append(dead_letter(queued.url, "validation", error))
-        items = self._items
+        items = self._results.items
         if queued.state.written or outcome.state == "failed":
-            items, written = _not_yet_written(items, queued.state.written)
+            items, written = not_yet_written(items, queued.state.written)
             queued = queued.after(written=written)
         owner = self._queued.owner
         response = page.response if keep_response and outcome.state == "done" else None
@@ -230,7 +214,7 @@ class _Parse:
                 queued=queued,
                 owner=owner,
                 outcome=outcome,
-                found=self._found,
+                found=self._results.found,
                 size=page.size,
                 seconds=stopwatch.seconds,
                 skipped=self._skipped,
@@ -240,12 +224,12 @@ class _Parse:
     def _outcome_of(self, error: BaseException) -> Outcome:
         log, url, status = self._config.log, self._queued.url, self._page.outcome.status
         match error:
-            case Skip(reason=reason):
-                return Outcome("skipped", reason, status)
+            case Skip():
+                return Outcome.of_error(error, status)
             case FetchFailed(failure=failure):
                 log.info("failed", url=url, reason=failure.reason, detail=str(error))
                 return Outcome("failed", failure.reason, status, str(error))
-            case _TooManyResults():
+            case TooManyResults():
                 log.warning("a callback was cut short", url=url, cause=str(error))
                 return Outcome("failed", "too many results", status, str(error))
         log.error(CALLBACK_ERROR, url=url, exc_info=error)
@@ -276,88 +260,7 @@ class _Parse:
         )
 
     async def _emit(self, results: object) -> None:
-        await feed(results, self._accept)
+        await feed(results, self._results.accept)
 
     async def _claim(self, claims: Sequence[Claim]) -> list[list[str]]:
         return await self._frontier.ask(m.Claims(self._queued.owner, claims))
-
-    async def _accept(self, result: object) -> None:
-        if isinstance(result, dict):
-            self._items.append(result.copy())  # a callback may go on to refill the same dict
-        elif isinstance(result, BaseModel):
-            self._items.append(result)
-        elif isinstance(result, Follow):
-            for links in self._links(result).in_parts(REQUESTS_PER_MESSAGE):
-                await self._add_found(links, len(links.urls))
-        elif isinstance(result, Request):
-            await self._add_found(self._queued_request(result), 1)
-        elif is_record(result):
-            self._items.append(cast(ItemLike, result))
-        elif result is not None:
-            kind = type(result).__name__
-            raise TypeError(f"a callback gives items, such as dicts, and Requests, not a {kind}")
-        self._results += 1
-        if self._results % RESULTS_PER_TURN == 0:
-            self._check_limits()
-            await anyio.lowlevel.checkpoint()
-
-    async def _add_found(self, found: QueuedRequest | Links, count: int) -> None:
-        self._found.append(found)
-        self._unsent += count
-        if self._unsent >= REQUESTS_PER_MESSAGE:
-            message, self._found, self._unsent = m.Discovered(self._found), [], 0
-            await self._frontier.send(message)
-            await anyio.lowlevel.checkpoint()
-
-    def _check_limits(self) -> None:
-        if self._results >= MAX_RESULTS:
-            raise _TooManyResults(f"it gave {MAX_RESULTS:,} items and requests")
-        new_items = len(self._items) - len(self._queued.state.written)
-        if new_items >= (self._config.settings.max_items or MAX_RESULTS) + MAX_SURPLUS_ITEMS:
-            raise _TooManyResults(f"it gave {MAX_SURPLUS_ITEMS:,} items more than max_items")
-
-    def _queued_request(self, request: Request) -> QueuedRequest:
-        config, page, provenance = self._config, self._queued, self._queued.provenance
-        self._keys = self._keys or Keys(page.page_key)
-        if provenance.followed:
-            provenance = attrs.evolve(provenance, followed=False, signature=0, repeats=0)
-        request = self._driver.named(request, config.settings)
-        return queued_request(config, request, self._keys, provenance, page)
-
-    def _links(self, follow: Follow) -> Links:
-        page, response, targets = self._queued, self._page.response, follow.urls
-        provenance = link_provenance(self._config, page, response, targets, follow.automatic)
-        if provenance.twin_of and follow.automatic:
-            targets = twins.on_twin(provenance.twin_of, targets)
-        details = suffix = ""
-        if follow.options:
-            like = self._driver.named(Request(page.url, **follow.options), self._config.settings)
-            details, suffix = details_of(like), identity_suffix(like, provenance.trapper)
-        elif provenance.trapper:
-            suffix = identity_suffix(Request(page.url), provenance.trapper)
-        return Links(
-            urls=targets,
-            parent=page.page_key,
-            depth=page.depth + follow.deeper,
-            provenance=provenance,
-            details=details,
-            suffix=f"{suffix} {follow.mark}" if follow.mark else suffix,
-            priority=follow.options.get("priority", 0),
-            rules=follow.rules,
-            refusal=follow.refusal,
-        )
-
-
-def _not_yet_written(
-    items: list[ItemLike], written: Sequence[str]
-) -> tuple[list[ItemLike], tuple[str, ...]]:
-    """Leave out what a failed run of the callback gave, and add the rest to that record."""
-    earlier, new, digests = Counter(written), [], list(written)
-    for item in items:
-        mark = digest(storable.as_json(item))
-        if earlier[mark]:
-            earlier[mark] -= 1
-        else:
-            new.append(item)
-            digests.append(mark)
-    return new, tuple(digests)

@@ -101,3 +101,8 @@ class Exiting:
 async def test_sys_exit_is_an_error_like_any_other(options, autojump_clock):
     found, _, stats = await crawl(star(3), **options)
     assert (len(found), stats.callback_errors + stats.stage_errors) == (3, 1)
+
+
+async def test_an_exit_with_a_failing_status_still_ends_the_program(autojump_clock):
+    with pytest.raises(SystemExit, match="3"):
+        await crawl(star(0), Walker(parse=lambda response: sys.exit(3)))

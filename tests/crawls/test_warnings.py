@@ -2,9 +2,9 @@
 
 import pytest
 
-from chaser_trio import CrawlTrapper, Engine, Trapper
+from chaser_trio import CrawlTrapper, Engine, Skip, Trapper
 from chaser_trio.testing import FakeWeb
-from tests.support.sites import A, links
+from tests.support.sites import A, Walker, crawl, links, star
 
 pytestmark = pytest.mark.anyio
 
@@ -76,3 +76,13 @@ async def test_a_finished_state_explains_its_empty_result(tmp_path, problems):
     assert [len(await engine.run(urls())) for _ in range(2)] == [1, 0]
     [problem] = problems()
     assert "already finished" in problem
+
+
+async def test_a_skip_of_the_users_own_was_asked_for(caplog):
+    def skip_products(response):
+        if response.depth:
+            raise Skip("sold out")
+        return Walker().parse(response)
+
+    _, _, stats = await crawl(star(2), Walker(parse=skip_products))
+    assert (stats.skipped, stats.own_skips, caplog.text) == ({"sold out": 2}, ("sold out",), "")

@@ -1,0 +1,137 @@
+"""What one callback gives: its items, and its requests and links in the frontier's form."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import cast
+
+import anyio
+import anyio.lowlevel
+import attrs
+from pydantic import BaseModel
+
+from chaser_trio import storable
+from chaser_trio.actors import messages as m
+from chaser_trio.actors.requester import ParserContext
+from chaser_trio.frontier.admission import Links, link_provenance, queued_request
+from chaser_trio.frontier.queued import (
+    Keys,
+    QueuedRequest,
+    details_of,
+    digest,
+    identity_suffix,
+)
+from chaser_trio.item import ItemLike
+from chaser_trio.policy import twins
+from chaser_trio.records import is_record
+from chaser_trio.request import Request
+from chaser_trio.trappers.callbacks import Follow
+
+REQUESTS_PER_MESSAGE = 1_000
+RESULTS_PER_TURN = 1_000  # then a callback gives way, and can be cancelled
+MAX_RESULTS = 5_000_000  # of one callback
+MAX_SURPLUS_ITEMS = 50_000  # that one callback may give beyond `max_items`
+
+
+class TooManyResults(Exception):
+    """The callback is not asked for more."""
+
+
+class Results:
+    """Items wait for the end of the page. Requests, when they are many, go ahead of it."""
+
+    def __init__(self, context: ParserContext, page: m.Page) -> None:
+        self._context, self._page, self._queued = context, page, page.queued
+        self.items: list[ItemLike] = []
+        self.found: list[QueuedRequest | Links] = []
+        self._unsent = 0  # URLs in `found`
+        self._results = 0
+        self._keys: Keys | None = None
+
+    async def accept(self, result: object) -> None:
+        """Raises `TypeError` or `InvalidRequest` for what cannot be taken, and `TooManyResults`."""
+        if isinstance(result, dict):
+            self.items.append(result.copy())  # a callback may go on to refill the same dict
+        elif isinstance(result, BaseModel):
+            self.items.append(result)
+        elif isinstance(result, Follow):
+            for links in self._links(result).in_parts(REQUESTS_PER_MESSAGE):
+                await self._add_found(links, len(links.urls))
+        elif isinstance(result, Request):
+            await self._add_found(self._queued_request(result), 1)
+        elif is_record(result):
+            self.items.append(cast(ItemLike, result))
+        elif result is not None:
+            kind = type(result).__name__
+            raise TypeError(f"a callback gives items, such as dicts, and Requests, not a {kind}")
+        self._results += 1
+        if self._results % RESULTS_PER_TURN == 0:
+            self._check_limits()
+            await anyio.lowlevel.checkpoint()
+
+    async def _add_found(self, found: QueuedRequest | Links, count: int) -> None:
+        self.found.append(found)
+        self._unsent += count
+        if self._unsent >= REQUESTS_PER_MESSAGE:
+            message, self.found, self._unsent = m.Discovered(self.found), [], 0
+            await self._context.frontier.send(message)
+            await anyio.lowlevel.checkpoint()
+
+    def _check_limits(self) -> None:
+        if self._results >= MAX_RESULTS:
+            raise TooManyResults(f"it gave {MAX_RESULTS:,} items and requests")
+        new_items = len(self.items) - len(self._queued.state.written)
+        if (
+            new_items
+            >= (self._context.config.settings.max_items or MAX_RESULTS) + MAX_SURPLUS_ITEMS
+        ):
+            raise TooManyResults(f"it gave {MAX_SURPLUS_ITEMS:,} items more than max_items")
+
+    def _queued_request(self, request: Request) -> QueuedRequest:
+        config, page, provenance = self._context.config, self._queued, self._queued.provenance
+        self._keys = self._keys or Keys(page.page_key)
+        if provenance.followed:
+            provenance = attrs.evolve(provenance, followed=False, signature=0, repeats=0)
+        request = self._context.driver.named(request, config.settings)
+        return queued_request(config, request, self._keys, provenance, page)
+
+    def _links(self, follow: Follow) -> Links:
+        page, response, targets = self._queued, self._page.response, follow.urls
+        provenance = link_provenance(
+            self._context.config, page, response, targets, follow.automatic
+        )
+        if provenance.twin_of and follow.automatic:
+            targets = twins.on_twin(provenance.twin_of, targets)
+        details = suffix = ""
+        if follow.options:
+            like = self._context.driver.named(
+                Request(page.url, **follow.options), self._context.config.settings
+            )
+            details, suffix = details_of(like), identity_suffix(like, provenance.trapper)
+        elif provenance.trapper:
+            suffix = identity_suffix(Request(page.url), provenance.trapper)
+        return Links(
+            urls=targets,
+            parent=page.page_key,
+            depth=page.depth + follow.deeper,
+            provenance=provenance,
+            details=details,
+            suffix=f"{suffix} {follow.mark}" if follow.mark else suffix,
+            priority=follow.options.get("priority", 0),
+            rules=follow.rules,
+            refusal=follow.refusal,
+        )
+
+
+def not_yet_written(
+    items: list[ItemLike], written: Sequence[str]
+) -> tuple[list[ItemLike], tuple[str, ...]]:
+    """Leave out what a failed run of the callback gave, and add the rest to that record."""
+    earlier, new, digests = Counter(written), [], list(written)
+    for item in items:
+        mark = digest(storable.as_json(item))
+        if earlier[mark]:
+            earlier[mark] -= 1
+        else:
+            new.append(item)
+            digests.append(mark)
+    return new, tuple(digests)
