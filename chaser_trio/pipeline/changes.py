@@ -14,6 +14,7 @@ from chaser_trio.pipeline.filters import Key, checked_key
 from chaser_trio.pipeline.stage import Stage
 from chaser_trio.pipeline.stores.encoding import fields_from, item_json
 from chaser_trio.policy.passes import KEY_BYTES, Change, Sighting, decoded, previous_values
+from chaser_trio.records import fields_of
 from chaser_trio.runtime import call
 from chaser_trio.storable import JsonValue
 
@@ -72,11 +73,8 @@ async def _key_of(item: ItemLike, key: Callable[..., object] | str) -> object:
 
 
 def _fields(item: ItemLike) -> dict[str, object]:
-    if isinstance(item, BaseModel):
-        item = item.model_dump()
-    elif not isinstance(item, Mapping):
-        item = fields_from(item_json(item))
-    return {str(name): value for name, value in item.items()}
+    fields = item.model_dump() if isinstance(item, BaseModel) else fields_of(item)
+    return {str(name): value for name, value in fields.items()}
 
 
 def _storable(value: object) -> JsonValue:

@@ -4,7 +4,6 @@ A store outlives its crawls, so it keeps the name that it was given, and a pass 
 """
 
 from collections.abc import Mapping
-from contextlib import suppress
 from copy import copy
 from pathlib import Path
 
@@ -44,25 +43,19 @@ def carried_over(
     stages: Mapping[str, StatefulStage], earlier: Mapping[str, JsonValue], start: Resume
 ) -> dict[str, Resume]:
     """Where the stores of the last pass carry on. Other stages start afresh. This blocks."""
+    from chaser_trio.pipeline.stores.export import spool
+
     for name in earlier.keys() - stages.keys():
-        _discard_spool(earlier[name], start.state_path)
+        spool.discard(earlier[name], start.state_path)
     return {
         name: attrs.evolve(start, state=earlier[name], closed=True)
         for name, stage in stages.items()
-        if name in earlier and isinstance(stage, Store) and _carries_on(stage)
+        if name in earlier
+        and (_carries_on(stage) or spool.is_waiting(earlier[name], start.state_path))
     }
 
 
-def _carries_on(store: Store) -> bool:
-    """Its file may well have been taken away since."""
-    file = store._own_file if isinstance(store, BufferedStore) else None
-    return store._spans_passes and (file is None or file.exists())
-
-
-def _discard_spool(state: JsonValue, state_path: Path | None) -> None:
-    """An export of a finished pass has been written, and no pass will add to it."""
-    if state_path and isinstance(state, Mapping) and state.keys() >= {"label", "receipt"}:
-        from chaser_trio.pipeline.stores.export.spool import _beside
-
-        with suppress(OSError):
-            _beside(state_path, str(state["label"])).unlink()
+def _carries_on(stage: StatefulStage) -> bool:
+    """A store does, unless its file has been taken away since."""
+    file = stage._own_file if isinstance(stage, BufferedStore) else None
+    return isinstance(stage, Store) and stage._spans_passes and (file is None or file.exists())

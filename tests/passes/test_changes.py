@@ -1,12 +1,15 @@
 """What a pass reports as new, changed and gone, and when it withholds that."""
 
+import dataclasses
 from datetime import date
 from decimal import Decimal
 
+import attrs
 import pytest
 
 from chaser_trio import (
     Changes,
+    CrawlTrapper,
     DuplicateFilter,
     Engine,
     Item,
@@ -82,10 +85,16 @@ async def test_a_failure_is_no_removal_however_long_it_lasts(days, edits):
     assert await days.changes({"p1": None}) == ["gone a"]
 
 
-async def test_a_page_lies_behind_every_page_that_links_to_it(days):
-    await days.run({"": page("p1", "shelf"), "shelf": page("p1"), "p1": page(a=1)})
-    assert await days.changes({"": page("shelf"), "shelf": BROKEN}) == []
-    assert await days.changes({"shelf": page()}) == ["gone a"]
+def skus(response):
+    return [{"sku": sku} for sku in response.css("li::attr(id)").getall()]
+
+
+@pytest.mark.parametrize("trapper", [Shop(), CrawlTrapper(start_urls=[A], parse_item=skus)])
+async def test_a_page_lies_behind_every_page_that_links_to_it(days, trapper):
+    site = {"": page("p1", "shelf"), "shelf": page("p1"), "p1": page(a=1)}
+    await days.run(site, trapper=trapper)
+    assert await days.changes({"": page("shelf"), "shelf": BROKEN}, trapper=trapper) == []
+    assert await days.changes({"shelf": page()}, trapper=trapper) == ["gone a"]
 
 
 async def test_a_page_lies_behind_a_redirect(days):
@@ -173,6 +182,14 @@ async def test_models_keep_their_types_and_ignored_fields_do_not_count(days):
     assert await run(2, "1.50") == []
     [row] = await run(3, "2.5")
     assert (row["seen"], row["_previous"]) == (date(2030, 1, 3), {"price": Decimal("1.5")})
+
+
+async def test_dataclasses_and_attrs_classes_are_compared(days):
+    offer = attrs.make_class("Offer", ["price"])
+    book = dataclasses.make_dataclass("Book", ["sku", "offer"])
+    stages = [lambda item: book(item["sku"], offer(item["price"])), Changes("sku")]
+    await days.run({"": page(a=1, b=2)}, pipeline=stages)
+    assert await days.changes({"": page(a=1, b=3)}, pipeline=stages) == ["changed b"]
 
 
 async def test_stores_before_get_every_item_and_filters_start_afresh(days, tmp_path):

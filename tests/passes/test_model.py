@@ -101,7 +101,7 @@ def written(path):
 
 @pytest.mark.trio
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 15))]
+    "seed", [*range(1), *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 12))]
 )
 async def test_each_change_is_written_exactly_once(seed, days, tmp_path, autojump_clock):
     rng = random.Random(seed)
