@@ -3,22 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import anyio.lowlevel
-
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Places
 from chaser_trio.actors.requester import ParserContext, Requester
 from chaser_trio.actors.watchdog import Watch
-from chaser_trio.errors import CrawlIsOver, FetchFailed, InvalidRequest
+from chaser_trio.errors import FetchFailed, InvalidRequest
 from chaser_trio.frontier import kinds
-from chaser_trio.frontier.admission import awaited_request
 from chaser_trio.frontier.queued import identity
 from chaser_trio.item import File
 from chaser_trio.request import Request
 
 
 class FileRequester(Requester):
-    """While its page waits for files, however many, another page has its one of the `places`."""
+    """While its page waits for files, however many, another page may have its place."""
 
     def __init__(
         self,
@@ -37,19 +34,12 @@ class FileRequester(Requester):
         config, index = self._context.config, self._context.index
         request = request.replace(callback=None, errback=None)
         key = identity(request, index if config.trappers[index].session else 0)
-        parent = self._page.queued if self._page else None
-        provenance = self._provenance(request, parent)
-        queued = awaited_request(config, request, kinds.DOWNLOAD, provenance, parent)
+        question = m.Download(self._queued(request, kinds.DOWNLOAD), key, name)
         with self._waiting(), self._lending_place():
-            answer = await self._context.frontier.ask(m.Download(queued, key, name))
-        if isinstance(answer, File):
-            return answer.model_copy(update={"url": request.url})
-        if answer:
+            answer = await self._context.frontier.ask(question) or await self._stop()
+        if isinstance(answer, m.Page):
             raise FetchFailed(answer.failure())
-        self.was_stopped = True
-        self._scope.cancel()
-        await anyio.lowlevel.checkpoint()
-        raise CrawlIsOver
+        return answer.model_copy(update={"url": request.url})
 
     @contextmanager
     def _lending_place(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
+from typing import NoReturn
 
 import anyio
 import anyio.lowlevel
@@ -119,13 +120,15 @@ class Requester:
         return f"{key} {details_of(request.replace(meta=None))}"
 
     async def _ask(self, request: Request, reuse_key: str = "") -> m.Page:
+        context, question = self._context, m.Fetch(self._queued(request, self.kind), reuse_key)
+        return await context.shared.ask(context.frontier, question) or await self._stop()
+
+    def _queued(self, request: Request, kind: kinds.Kind) -> QueuedRequest:
         parent = self._page.queued if self._page else None
         provenance = self._provenance(request, parent)
-        queued = awaited_request(self._context.config, request, self.kind, provenance, parent)
-        if page := await self._context.shared.ask(
-            self._context.frontier, m.Fetch(queued, reuse_key)
-        ):
-            return page
+        return awaited_request(self._context.config, request, kind, provenance, parent)
+
+    async def _stop(self) -> NoReturn:
         self.was_stopped = True
         self._scope.cancel()
         await anyio.lowlevel.checkpoint()
