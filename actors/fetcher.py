@@ -99,7 +99,7 @@ class _Fetch:
         error: BaseException | None = None
         try:
             await self._fetch()
-        except FetchError as raised:
+        except (FetchError, Skip, Retry) as raised:  # `interact` may raise the last two
             error = raised
         except Expired:
             self._attempt = attrs.evolve(self._attempt, expired=True)

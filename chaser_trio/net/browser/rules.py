@@ -102,12 +102,13 @@ class PageRules:
     def note_answer(self, kind: str, url: str, status: int | None) -> None:
         """Count what may have left the page unfinished. With no answer, `status` is None.
 
-        A script that is missing will always be, and other sites' data is mostly for advertising.
+        What another site refuses for good is mostly advertising, and would always be refused.
         """
-        if kind == "script":
-            self.errors += status is None or status >= 500 or status in (408, 429)
-        elif kind in ("xhr", "fetch") and (status is None or status >= 400):
-            self.errors += site_of(urls.host_of(url)) == site_of(urls.host_of(self.request.url))
+        if kind not in ("script", "xhr", "fetch") or (status and status < 400):
+            return
+        is_passing = status is None or status >= 500 or status in (408, 429)
+        is_own = site_of(urls.host_of(url)) == site_of(urls.host_of(self.request.url))
+        self.errors += is_passing or is_own
 
     def subrequest(
         self, url: str, method: str, fields: Mapping[str, str], body: bytes
