@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 
 from chaser_trio import Stats, diagnosis
+from tests.browser.shop import FIELDS, stock_shop
+from tests.browser.site import serving
 from tests.processes.running import is_running
 from tests.support.cli import chaser, environment, on_terminal, started
-from tests.support.machine import wait_until
+from tests.support.machine import program, wait_until
 from tests.support.nginx import nginx
 from tests.support.sites import links, read_jsonl
 
@@ -87,6 +89,15 @@ def test_a_projects_processes_suit_the_link_check_and_the_shell(site):
     Path("pyproject.toml").write_text("[tool.chaser]\nprocesses = 2")
     assert chaser("check", site).status == 0
     assert "Page 1" in chaser("shell", f"{site}1.html", input="print(response.text)\n").out
+
+
+@slow
+def test_pages_are_rendered_where_needed():
+    program("chromium")
+    with serving() as shop:
+        expected = stock_shop(shop, static=4, routes=2)
+        result = chaser("crawl", shop.url, "--render", "auto", *FIELDS, "--processes", 2)
+    assert sorted(result.items, key=str) == sorted(expected, key=str)
 
 
 @slow

@@ -1,5 +1,6 @@
 """Whole crawls whose callbacks run in parser processes. Each process takes a second to start."""
 
+import dataclasses
 import logging
 import os
 import signal
@@ -10,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import anyio
+import attrs
 import pytest
 import structlog
 
@@ -22,6 +24,7 @@ from chaser_trio import (
     JsonlStore,
     Request,
     SettingsError,
+    Stop,
     Store,
     Trapper,
 )
@@ -269,6 +272,31 @@ async def test_processes_share_a_download(tmp_path):
     assert len(items) == 11 and len({item["pid"] for item in items}) == 2
     assert Path(path).read_bytes() == b"%PDF"
     assert web.urls.count(f"{A}/manual.pdf") == 1
+
+
+@slow
+@on_trio
+async def test_records_come_back_as_their_own_classes_and_stop_ends_the_crawl():
+    @dataclasses.dataclass(frozen=True, slots=True)
+    class Plain:
+        number: int
+
+    @attrs.frozen
+    class Fancy:
+        plain: Plain
+
+    class Counting(Trapper):
+        start_urls = [f"{A}/0"]
+
+        def parse(self, response, number=0):
+            yield Fancy(Plain(number))
+            yield response.follow(f"/{number + 1}", cb_kwargs={"number": number + 1})
+            if number == 3:
+                raise Stop("enough")
+
+    engine = Engine(transport=FakeWeb(default=lambda _: ""), processes=2)
+    assert await engine.run(Counting()) == [Fancy(Plain(number)) for number in range(4)]
+    assert (engine.stats.finish_reason, engine.stats.pending) == ("stopped", 1)
 
 
 @slow
