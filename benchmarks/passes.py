@@ -5,7 +5,9 @@ The first two crawl a shop in memory, whose listings have 100 items each. From o
 """
 
 import json
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import trio
@@ -14,12 +16,30 @@ from cyclopts import App
 from benchmarks.process import BenchmarkError, measure, scratch
 from benchmarks.sites import bookshop
 from chaser_trio import Changes, Engine, JsonlStore, Trapper
+from chaser_trio.stats import changes_in_words
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.support.nginx import nginx
 
 PER_PAGE = 100
 ROOT = Path(__file__).parents[1]
 MAIN = f"import sys; sys.path[0] = {str(ROOT)!r}; from benchmarks.passes import app; app()"
+
+# A second pass with all but one of its pages done, without the minutes that crawling them takes.
+_AS_IF_CRAWLED = """
+PRAGMA journal_mode = OFF; PRAGMA cache_size = -500000;
+DELETE FROM urls; DELETE FROM seen_items;
+INSERT INTO passes (number, day) SELECT 2, day FROM passes;
+DELETE FROM meta WHERE name GLOB 'stage *';
+WITH RECURSIVE place (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM place WHERE n < {items})
+INSERT INTO known_items SELECT randomblob(16), randomblob(8), 'https://shop.example/' || (n / 100),
+    n / 100, '0 parse',
+    json_object('sku', 'old-' || n, 'title', 'The collected works, volume ' || n,
+    'url', 'https://shop.example/book/' || n, 'price', 10), 1, 0 FROM place;
+INSERT INTO seen_items SELECT iif(rowid % 100 = 1, randomblob(16), key),
+    iif(rowid % 20, digest, randomblob(8)), url, page, callback,
+    iif(rowid % 20, fields, json_set(fields, '$.price', 11)), 1, 0 FROM known_items
+    WHERE fields LIKE '%old-%';
+"""
 
 app = App(name="python -m benchmarks.passes", version_flags=())
 
@@ -71,22 +91,25 @@ def one(folder: Path, items: int, number: int) -> None:
     with open(folder / f"{number}.jsonl", "rb") as rows:
         if sum(1 for _ in rows) != changes["new"] + changes["changed"] + changes["gone"]:
             raise BenchmarkError(f"the rows of pass {number} do not match {changes}")
+    print(f"pass {number}: {changes_in_words(changes)}")
 
 
 @app.command
 def memory(items: int = 1_000_000) -> None:
-    """The peak memory of a first pass, and of one that compares with it."""
+    """The peak memory of the run that ends a pass, compares its items and writes the changes."""
     with scratch() as folder:
-        for number in (1, 2):
-            used = measure([sys.executable, "-c", MAIN, "one", folder, items, number], folder)
-            print(
-                f"pass {number}: {used.peak_mib:.0f} MiB, {used.cpu:.0f} s of CPU, "
-                f"a state of {_mib(folder):.0f} MiB"
-            )
+        one(folder, PER_PAGE, 1)
+        with closing(sqlite3.connect(folder / "state")) as db:
+            db.executescript(_AS_IF_CRAWLED.format(items=items))
+        used = measure([sys.executable, "-c", MAIN, "one", folder, PER_PAGE, 2], folder)
+        print(
+            f"{used.peak_mib:.0f} MiB, {used.cpu:.0f} s of CPU, a state of {_mib(folder):.0f} MiB"
+        )
+        print(used.output, end="")
 
 
 @app.command
-def size(items: int = 10_000, passes: int = 30) -> None:
+def size(items: int = 2_000, passes: int = 30) -> None:
     """The size of the state after the first pass and after the last."""
     with scratch() as folder:
         one(folder, items, 1)
@@ -97,7 +120,7 @@ def size(items: int = 10_000, passes: int = 30) -> None:
 
 
 @app.command
-def traffic(pages: int = 500, *, gzip: bool = False) -> None:
+def traffic(pages: int = 200, *, gzip: bool = False) -> None:
     """What nginx sends in two passes over the unchanged bookshop."""
     with scratch() as folder, nginx(bookshop(pages), config="gzip on;" * gzip) as site:
         command = [sys.executable, "-m", "chaser_trio", "crawl", site.url, "--state", "state"]
