@@ -110,6 +110,7 @@ class _Frontier:
                 self._store.sent(queued, self._clock() - at)
             case m.Discovered(found):
                 self._dispatcher.admit(found)
+                await self._dispatcher.dispatch()  # the store writes, so no list is all in memory
                 await anyio.lowlevel.checkpoint()  # a sitemap may have filled the inbox with these
             case Asked(number, m.Seeds(requests)):
                 self._dispatcher.admit(requests)
