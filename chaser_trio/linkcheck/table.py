@@ -139,6 +139,8 @@ def grouped(rows: Iterable[BrokenLink]) -> Iterator[Finding]:
 class LinkTable(Store):
     """Takes the items of a `LinkChecker`. It can be read until its `with` block ends."""
 
+    _spans_passes = False
+
     def __init__(self) -> None:
         self._place = "the table of links"
         self._waiting: list[CheckedUrl] = []

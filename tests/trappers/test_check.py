@@ -226,3 +226,10 @@ async def test_the_pages_of_sitemaps_are_checked(start):
 @pytest.mark.trio
 async def test_a_missing_sitemap_is_reported():
     assert (await findings({"/": "<p>"}, sitemap=True))[0] == {"/sitemap.xml": "HTTP 404"}
+
+
+@pytest.mark.trio
+async def test_a_later_pass_forgets_the_pages_that_are_no_longer_linked(tmp_path):
+    settings = {"frontier_db": tmp_path / "state", "recrawl": True}
+    assert (await check(web_of({"/": links("/a"), "/a": links("/gone")}), **settings))[0]
+    assert await check(web_of({"/": "<p>"}), **settings) == ({}, (1, 0, 0))
