@@ -37,7 +37,9 @@ class Catalog:
     def check(self, request: CrawlRequest) -> None:
         """Raise `Refused` unless the request may run."""
         if request.trapper:
-            for field in sorted(request.model_fields_set - {"trapper", *REQUEST_SETTINGS}):
+            for field in sorted(
+                request.model_fields_set - {"trapper", "changes", *REQUEST_SETTINGS}
+            ):
                 if getattr(request, field):
                     raise Refused(field, "cannot be given together with trapper")
             self._trapper_class(request.trapper)
@@ -61,6 +63,8 @@ class Catalog:
         for host in (urls.parse(url).hostname for url in request.urls):
             if is_private(host) and not self.allow_private:
                 raise Refused("urls", f"{host} is private, and the server has no --allow-private")
+        if request.changes and request.changes not in (columns := _columns(request)):
+            raise Refused("changes", f"name one of the items' fields: {', '.join(columns)}")
         if request.each and request.sections:
             raise Refused("each", "an item is made of each match or of each section, not both")
         try:
@@ -116,6 +120,12 @@ class Catalog:
             and not _INSTALLED.intersection(file.parts)
             and not file.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
         )
+
+
+def _columns(request: CrawlRequest) -> list[str]:
+    """The fields of a job with no code that can tell its items apart."""
+    named = [name.removesuffix("[]") for name in request.fields]
+    return ["url", *(named or ["text" if request.each else "title"])]
 
 
 def _file_of(module: str) -> Path | None:

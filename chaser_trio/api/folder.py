@@ -4,6 +4,7 @@ service.json          the format
 jobs/ID/job.json      a `Record`; without it, the folder is the rest of a removed job
 jobs/ID/state.db      the crawl's state
 jobs/ID/items.jsonl   and items.index
+jobs/ID/items-N.jsonl and changes-N.jsonl, with their indexes, for each later pass
 """
 
 import shutil
@@ -40,6 +41,10 @@ class Record(BaseModel):
     error: str | None = None
     stats: JsonObject | None = None  # set at the end; until then, the state has them
     retry_failed: bool = False  # asked for, and not yet done to the state
+    pass_number: int = 1
+    pass_of_state: int = 1  # lower, once the state has been started anew
+    suspicion: str | None = None  # why the changes of this pass are withheld
+    accept_changes: bool = False
 
     @field_serializer("request")
     def _as_given(self, request: CrawlRequest) -> JsonObject:

@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from itertools import accumulate
 from pathlib import Path
+from typing import Literal
 
 import attrs
 import cattrs
@@ -26,7 +27,8 @@ MAX_PAGE_ITEMS = 1_000
 MAX_PAGE_BYTES = 4 << 20
 
 _END = struct.Struct("<Q")
-_NAME = "items.jsonl"
+
+Kind = Literal["items", "changes"]
 
 
 def _index_of(path: Path) -> Path:
@@ -58,17 +60,22 @@ class _IndexedFile(AppendFile):
 
 
 class ItemLog(JsonlStore):
-    """The store of a job's items, which the routes read while it is written."""
+    """The store of one pass's items, or of its changes. The routes read it while it is written."""
 
-    def __init__(self, folder: Path, read_stats: Callable[[], Stats]) -> None:
-        super().__init__(folder / _NAME, if_exists="overwrite")
-        self._read_stats = read_stats
+    _spans_passes = False
+
+    def __init__(
+        self, folder: Path, kind: Kind, pass_number: int, read_stats: Callable[[], Stats]
+    ) -> None:
+        stem = kind if pass_number == 1 else f"{kind}-{pass_number}"
+        super().__init__(folder / f"{stem}.jsonl", if_exists="overwrite")
+        self._kind, self._read_stats = kind, read_stats
         self.total = self._total_at_checkpoint = 0
 
     @property
     def name(self) -> str:
         """Not its path, so that the data folder can be moved."""
-        return _NAME
+        return f"{self._kind}.jsonl"
 
     def _new_output(self, resume: Resume) -> AppendFile:
         return _IndexedFile(self.path)
@@ -108,7 +115,7 @@ class ItemLog(JsonlStore):
 
 def last_commit(state: Path) -> Stats:
     """A job's stats as of its last checkpoint, with pages and items as the state has them."""
-    position, counts = last_checkpoint(state, _NAME) if state.exists() else (None, {})
+    position, counts = last_checkpoint(state, "items.jsonl") if state.exists() else (None, {})
     if position is None:
         return Stats()
     with outcomes_in(state) as outcomes:

@@ -1,11 +1,14 @@
 """One job: a crawl that may take many runs, since the server can stop between them."""
 
+from functools import partial
+
 import anyio
 import attrs
 import cattrs
 from anyio.abc import TaskGroup
 
 from chaser_trio import urls
+from chaser_trio.api import passes
 from chaser_trio.api.bottleneck import bottleneck
 from chaser_trio.api.catalog import Catalog
 from chaser_trio.api.failures import has_begun
@@ -15,10 +18,12 @@ from chaser_trio.api.models import JobView, Refused, Status
 from chaser_trio.api.problems import problems
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
-from chaser_trio.errors import ChaserError, StateError
+from chaser_trio.errors import ChaserError, StateError, SuspectPass
 from chaser_trio.logs import Log, bound_logger
 from chaser_trio.metrics import ChaserMetrics
+from chaser_trio.pipeline.stage import Stage
 from chaser_trio.policy.outcome import describe
+from chaser_trio.policy.passes import CHANGED, GONE, NEW
 from chaser_trio.runtime import nursery, off_loop
 from chaser_trio.settings import SettingValues, check
 from chaser_trio.state.sqlite.outcomes import outcomes_in
@@ -37,17 +42,27 @@ class Job:
 
     def __init__(self, record: Record, folder: Folder) -> None:
         self.id, self.record, self._folder = record.id, record, folder
-        self.items = ItemLog(folder.of(self.id), self._stats)
         self._name, self._request = record.request.name, record.request.shown()
         self.state = folder.of(self.id) / "state.db"
         self._log = Log(job=self.id)
-        self._saving = anyio.Lock()
+        self._saving, self.requeueing = anyio.Lock(), anyio.Lock()
         self._changed = anyio.Event()
         self._stopping = self._cancelled = False
         self._starting: anyio.CancelScope | None = None
         self._run_over: anyio.Event | None = None
-        stats = cattrs.structure(record.stats or {}, Stats)
+        self._enter_pass(cattrs.structure(record.stats or {}, Stats))
+
+    def _enter_pass(self, stats: Stats) -> None:
+        folder, number = self._folder.of(self.id), self.record.pass_number
+        self.items = ItemLog(folder, "items", number, self._stats)
+        self.changes = ItemLog(folder, "changes", number, self._stats)
         self._set_totals(stats, finish_reason=stats.finish_reason)
+
+    async def prepare_next_pass(self) -> dict[str, object]:
+        """Make way in the state, and return what is to change in the record."""
+        was_cut_short = self._stats().finish_reason != "finished"
+        number = await off_loop(partial(passes.make_way, self.state, was_cut_short=was_cut_short))
+        return {"pass_number": self.record.pass_number + 1, "pass_of_state": number}
 
     @property
     def status(self) -> Status:
@@ -59,6 +74,7 @@ class Job:
         record = self.record  # first, so that a job that has ended shows its last counts
         stats = self._stats()
         failures = [list(map(urls.without_password, pair)) for pair in stats.recent_failures]
+        is_compared = record.ended and record.pass_of_state > 1 and stats.changes
         return JobView(
             id=self.id,
             name=self._name,
@@ -68,7 +84,10 @@ class Job:
             ended=record.ended,
             total=self.items.total,
             bottleneck=bottleneck(stats) if record.status == "running" else None,
-            problems=[] if record.status in _UNDER_WAY else problems(record.request, stats),
+            pass_number=record.pass_number,
+            changes=self.changes.total if is_compared else None,
+            suspect=bool(record.suspicion),
+            problems=[] if record.status in _UNDER_WAY else problems(record, stats),
             request=self._request,
             stats=stats.as_dict() | {"recent_failures": failures},
         )
@@ -85,17 +104,28 @@ class Job:
         idle = attrs.evolve(stats, channels={}, in_flight=0, limited_by=None, next_request_in=None)
         self._runs = (attrs.evolve(idle, finish_reason=finish_reason), None)
         self.items.total = stats.items_scraped
+        rows = sum(stats.changes.get(kind, 0) for kind in (NEW, CHANGED, GONE))
+        self.changes.total = rows if self.record.pass_of_state > 1 else 0
 
     async def recover(self) -> None:
         """Go back to the last checkpoint."""
         try:
-            self._set_totals(await off_loop(last_commit, self.state), finish_reason=None)
+            is_begun = await off_loop(self._pass_is_begun)
+            stats = await off_loop(last_commit, self.state) if is_begun else Stats()
+            self._set_totals(stats, finish_reason=None)
         except StateError as error:
             self.record.status, self.record.error = "failed", str(error)
+
+    def _pass_is_begun(self) -> bool:
+        return (
+            has_begun(self.state) and passes.latest(self.state).number >= self.record.pass_of_state
+        )
 
     async def change(self, **fields: object) -> None:
         """Takes effect at once, and returns when it is on disk."""
         self.record = self.record.model_copy(update=fields)
+        if "pass_number" in fields:
+            self._enter_pass(Stats())
         self._changed.set()
         async with self._saving:
             await off_loop(self._folder.save, self.record)
@@ -157,11 +187,18 @@ class Job:
             vars(trapper).setdefault("log", bound_logger(trapper=trapper.name, crawl=self.id))
         settings |= check(left, "the job's limits")
         settings |= {"frontier_db": self.state, "job_name": self.id}
-        if self.record.retry_failed:
-            settings["retry_failed"] = True
-        engine = Engine(pipeline=[self.items], metrics=metrics, **settings)
+        settings |= await off_loop(self._commands)
+        engine = Engine(pipeline=self._pipeline(), metrics=metrics, **settings)
         if self._stopping:
             return None
+        try:
+            await self._follow(engine, trapper)
+        except SuspectPass:
+            self.record.suspicion = (await off_loop(passes.latest, self.state)).suspicion
+            return "finished"
+        return engine.stats.finish_reason
+
+    async def _follow(self, engine: Engine, trapper: Trapper) -> None:
         with anyio.CancelScope() as self._starting:  # a trapper's `open` may never return
             async with engine.open(trapper, stream=False) as crawl, nursery() as group:
                 self._starting, self._runs = None, (self._stats(), crawl)
@@ -170,7 +207,21 @@ class Job:
                     await self._forget_failures()
                 await crawl.wait()
                 group.cancel_scope.cancel()
-        return engine.stats.finish_reason
+
+    def _commands(self) -> SettingValues:
+        record = self.record
+        asked: SettingValues = {"recrawl": record.pass_of_state > 1 and not self._pass_is_begun()}
+        if record.retry_failed:
+            asked["retry_failed"] = True
+        if record.accept_changes:
+            asked["accept_changes"] = True
+        return asked
+
+    def _pipeline(self) -> list[Stage]:
+        if not (comparison := passes.comparison(self.record.request)):
+            return [self.items]
+        is_first = self.record.pass_of_state == 1
+        return [self.items, comparison, passes.Discard() if is_first else self.changes]
 
     def _left_of_limits(self, given: SettingValues, trapper: Trapper) -> dict[str, float]:
         """The engine's limits count for one run, and a job's for all of its runs."""
@@ -184,7 +235,7 @@ class Job:
 
     def _pages_used(self) -> int:
         """As the engine counts them. A failure that is tried again gives its page back."""
-        if not has_begun(self.state):
+        if not self._pass_is_begun():
             return 0
         with outcomes_in(self.state) as outcomes:
             failed = 0 if self.record.retry_failed else sum(outcomes.reasons("failed").values())

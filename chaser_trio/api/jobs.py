@@ -100,23 +100,39 @@ class Jobs:
 
     async def resume(self, job: Job) -> None:
         """Put a paused or failed job at the end of the queue."""
-        await self._settled(job)
-        if job.status in ("finished", "cancelled"):
-            raise WrongStatus(f"status: a {job.status} job cannot be resumed")
-        if job.status in ("paused", "failed"):
-            await self._queue(job)
+        async with self._settled(job):
+            if job.status in ("finished", "cancelled"):
+                raise WrongStatus(f"status: a {job.status} job cannot be resumed")
+            if job.status in ("paused", "failed"):
+                await self._queue(job)
 
     async def retry(self, job: Job) -> None:
         """Queue a finished job again, to try its failed URLs once more."""
-        await self._settled(job)
-        if job.status != "finished":
-            raise WrongStatus(f"status: the failures of a {job.status} job cannot be retried")
-        stats = job.view().stats
-        if not stats["requests_failed"]:
-            raise WrongStatus("status: no URL of this job has failed")
-        if (limit := stats["finish_reason"]) in ("max_items", "max_seconds"):
-            raise WrongStatus(f"status: the job has reached its {limit}, so it can fetch no more")
-        await self._queue(job, retry_failed=True)
+        async with self._settled(job):
+            if job.status != "finished":
+                raise WrongStatus(f"status: the failures of a {job.status} job cannot be retried")
+            stats = job.view().stats
+            if not stats["requests_failed"]:
+                raise WrongStatus("status: no URL of this job has failed")
+            if (limit := stats["finish_reason"]) in ("max_items", "max_seconds"):
+                raise WrongStatus(
+                    f"status: the job has reached its {limit}, so it can fetch no more"
+                )
+            await self._queue(job, retry_failed=True)
+
+    async def rerun(self, job: Job) -> None:
+        """Queue a finished job again, for a new pass."""
+        async with self._settled(job):
+            if job.status != "finished":
+                raise WrongStatus(f"status: a {job.status} job cannot be run again")
+            await self._queue(job, accept_changes=False, **await job.prepare_next_pass())
+
+    async def accept(self, job: Job) -> None:
+        """Queue a job whose pass is suspect again, to write the changes all the same."""
+        async with self._settled(job):
+            if not job.record.suspicion:
+                raise WrongStatus("status: no changes of this job are withheld")
+            await self._queue(job, accept_changes=True)
 
     async def cancel(self, job: Job) -> None:
         """End the job, and keep its items."""
@@ -125,22 +141,26 @@ class Jobs:
 
     async def remove(self, job: Job) -> None:
         """End the job, and delete all of it."""
-        if not self._jobs.pop(job.id, None):
-            return  # another request is removing it
+        async with job.requeueing:
+            if not self._jobs.pop(job.id, None):
+                return  # another request is removing it
         await self.cancel(job)
         self.metrics.forget(job.id)
         await off_loop(self._folder.remove, job.id)
 
-    async def _settled(self, job: Job) -> None:
-        if job.status in ENDED:
-            await job.wait()  # it may still be recording its end
+    @asynccontextmanager
+    async def _settled(self, job: Job) -> AsyncIterator[None]:
+        """For the commands that queue a job again, of which only one may see it as ended."""
+        async with job.requeueing:
+            if job.status in ENDED:
+                await job.wait()  # it may still be recording its end
             self.get(job.id)  # raises if it was removed meanwhile
+            yield
 
     async def _queue(self, job: Job, **fields: object) -> None:
         try:
-            await job.change(
-                status="pending", queued=now(), ended=None, error=None, stats=None, **fields
-            )
+            ending = dict.fromkeys(("ended", "error", "stats", "suspicion"))
+            await job.change(status="pending", queued=now(), **ending, **fields)
         finally:
             self._fill_slots()
 

@@ -43,6 +43,7 @@ _CEILINGS = {
     "max_pages_per_host": 10**12,
     "max_depth": 10**6,
     "strategy": None,
+    "render": None,
 }
 REQUEST_SETTINGS = {*_CEILINGS, "user_agent"}
 
@@ -88,6 +89,9 @@ class CrawlRequest(_CappedSettings):
     sitemap: bool = Field(default=False, description="`urls` are sitemaps.")
     markdown: bool = Field(default=False, description="Add each page's main content as Markdown.")
     sections: bool = Field(default=False, description="Make an item of each section of that.")
+    changes: Text | None = Field(
+        default=None, description="The field by which an item is known from one pass to the next."
+    )
 
     def settings(self) -> SettingValues:
         """The settings that the request gives."""
@@ -126,6 +130,9 @@ class JobView(BaseModel):
     ended: datetime | None
     total: int = Field(description="Items that can be read.")
     bottleneck: str | None = Field(description="What limits the crawl now, as a sentence.")
+    pass_number: int = Field(description="The items and the stats are those of this pass.")
+    changes: int | None = Field(description="Rows of changes, once a later pass is compared.")
+    suspect: bool = Field(description="The changes are withheld until they are accepted.")
     problems: list[str] = Field(description="What the result lacks and why, as sentences.")
     request: JsonObject = Field(description=f"With the first {SHOWN_URLS} URLs, and no password.")
     stats: JsonObject

@@ -1,8 +1,10 @@
 """What is missing from a job's result and why, in sentences for someone at the live view."""
 
+from collections.abc import Iterator
+
 from chaser_trio import diagnosis
-from chaser_trio.api.models import CrawlRequest
-from chaser_trio.stats import Stats
+from chaser_trio.api.folder import Record
+from chaser_trio.stats import Stats, counted
 from chaser_trio.urls import without_password
 
 _EXPLANATIONS = {
@@ -19,14 +21,36 @@ _EXPLANATIONS = {
 }
 
 
-def problems(request: CrawlRequest, stats: Stats) -> list[str]:
+def problems(record: Record, stats: Stats) -> list[str]:
     """For a job that is not under way. Until then, any page may be the one that matches."""
+    return [*_of_the_crawl(record.request.each, stats), *_of_the_changes(record, stats)]
+
+
+def _of_the_changes(record: Record, stats: Stats) -> Iterator[str]:
+    if record.suspicion:
+        yield _sentence(f"the changes are withheld, since they look wrong: {record.suspicion}")
+    is_expected = record.request.changes or record.pass_number > 1
+    if is_expected and stats.changes_due and record.status == "finished":
+        yield "It stopped at a limit, and only a whole pass can be compared with another."
+    elif record.pass_number > 1 and record.pass_of_state == 1:
+        yield "The pass before stopped at a limit, so there is none to compare this one with."
+    if repeats := record.request.changes and stats.changes.get("duplicates"):
+        yield f"{counted(repeats, 'item')} had the {record.request.changes!r} of another."
+
+
+def _of_the_crawl(each: str | None, stats: Stats) -> list[str]:
     if nothing := diagnosis.nothing_fetched(stats):
         reasons = [*stats.failed, *stats.skipped]
         return [_sentence(nothing), *(_EXPLANATIONS[r] for r in reasons if r in _EXPLANATIONS)]
     found = [diagnosis.left_out(stats), *diagnosis.empty_fields(stats)]
+    if stats.empty_shells:
+        shells = counted(stats.empty_shells, "page")
+        found.append(f"{shells} came empty, for scripts to fill. Automatic rendering runs those")
     if no_items := diagnosis.no_items(stats):
-        found.append(f"{no_items}: nothing matches {request.each!r}" if request.each else no_items)
+        found.append(f"{no_items}: nothing matches {each!r}" if each else no_items)
+    if stats.stage_errors:
+        errors = counted(stats.stage_errors, "item")
+        found.append(f"{errors} had no key to be compared by, or failed in a stage: see the log")
     return [_sentence(problem) for problem in found if problem]
 
 

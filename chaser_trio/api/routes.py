@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Response, WebSocket
 from fastapi.responses import StreamingResponse
 
 from chaser_trio.api import downloads, failures
-from chaser_trio.api.items import MAX_PAGE_ITEMS
+from chaser_trio.api.items import MAX_PAGE_ITEMS, ItemLog
 from chaser_trio.api.jobs import Jobs, NoSuchJob
 from chaser_trio.api.live import feed
 from chaser_trio.api.models import (
@@ -71,6 +71,18 @@ def job_routes(jobs: Jobs) -> APIRouter:
         await jobs.call(jobs.retry, job := jobs.get(id))
         return job.view()
 
+    @router.post("/{id}/rerun", responses=_problems(404, 409))
+    async def rerun(id: str) -> JobView:
+        """Queue a finished job again, for a new pass. Its items take the place of the last's."""
+        await jobs.call(jobs.rerun, job := jobs.get(id))
+        return job.view()
+
+    @router.post("/{id}/accept", responses=_problems(404, 409))
+    async def accept(id: str) -> JobView:
+        """Release the changes of a suspect pass."""
+        await jobs.call(jobs.accept, job := jobs.get(id))
+        return job.view()
+
     return router
 
 
@@ -79,13 +91,12 @@ def item_routes(jobs: Jobs, stopping: anyio.Event) -> APIRouter:
 
     @router.get("/items", response_model=ItemPage)
     async def items(id: str, offset: Offset = 0, limit: Limit = 100) -> Response:
-        log = jobs.get(id).items
-        try:
-            lines = await off_loop(log.read, offset, limit)
-        except FileNotFoundError:
-            raise NoSuchJob("id: the items of this job have been removed") from None
-        body = b'{"items":[%b],"total":%d}' % (b",".join(lines), log.total)
-        return Response(body, media_type="application/json")
+        return await _page(jobs.get(id).items, offset, limit)
+
+    @router.get("/changes", response_model=ItemPage)
+    async def changes(id: str, offset: Offset = 0, limit: Limit = 100) -> Response:
+        """The items that are new, changed or gone since the pass before."""
+        return await _page(jobs.get(id).changes, offset, limit)
 
     @router.get("/failures")
     async def failed_urls(
@@ -116,6 +127,11 @@ def download_routes(jobs: Jobs, ending: str) -> APIRouter:
         log = jobs.get(id).items
         return await off_loop(as_file, partial(log.chunks, log.total), f"{id}.{ending}", ())
 
+    @router.get(f"/changes.{ending}")
+    async def download_changes(id: str) -> Response:
+        log, name = jobs.get(id).changes, f"{id}-changes.{ending}"
+        return await off_loop(as_file, partial(log.chunks, log.total), name, ())
+
     @router.get(f"/failures.{ending}")
     async def download_failures(
         id: str, outcome: Unfetched = "failed", reason: str | None = None
@@ -125,3 +141,12 @@ def download_routes(jobs: Jobs, ending: str) -> APIRouter:
         return await off_loop(as_file, chunks, name, columns)
 
     return router
+
+
+async def _page(log: ItemLog, offset: int, limit: int) -> Response:
+    try:
+        lines = await off_loop(log.read, offset, limit)
+    except FileNotFoundError:
+        raise NoSuchJob("id: the items of this job have been removed") from None
+    body = b'{"items":[%b],"total":%d}' % (b",".join(lines), log.total)
+    return Response(body, media_type="application/json")

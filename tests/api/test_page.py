@@ -102,12 +102,14 @@ def test_the_dialog_puts_each_error_beside_its_field_until_it_is_mended(page, se
     press(page, "New crawl")
     page.get_by_text("More options").click()
     page.get_by_label("Markdown").check()
+    page.get_by_label("Automatic rendering").check()
     for label, wrong, error, right in [
         ("URLs", "shop", "is not a URL", f"{shop.url}/p1.html"),
         ("Fields", "a = h1\na[] = p", "Two fields are named “a”", ""),
         ("Fields", "url = h1", "has its “url” already", ""),
         ("Fields", "text = p[", "text: ", "name = h1"),
         ("Deny", "x" * 201, "This must have at most 200", "/logout"),
+        ("Changes by", "sku", "one of the items' fields: url, name", "name"),
         ("Concurrency", "0", "from 1 to 256", "2"),
     ]:
         control = page.get_by_label(label)
@@ -120,9 +122,10 @@ def test_the_dialog_puts_each_error_beside_its_field_until_it_is_mended(page, se
     press(page, "Start")
     shows(page, "#items", "# Lamp 1")
     shows(page, "#request", "Deny/logout")
+    shows(page, "#request", "Automatic renderingauto")
 
 
-def test_failures_and_items_are_paged_through_and_failures_retried(page, service, shop):
+def test_failures_and_items_are_paged_through_and_a_job_retried_and_run_again(page, service, shop):
     id = service.start(urls=[shop.url], fields={"text": "p"}, concurrency=1)
     service.until(id, "finished")
     page.goto(f"{service.url}/#{id}")
@@ -142,6 +145,11 @@ def test_failures_and_items_are_paged_through_and_failures_retried(page, service
     (shop.root / "gone0.html").write_text("<p>Back")
     press(page, "Retry failures")
     shows(page, "#now", "35 URLs failed")
+
+    (shop.root / "gone0.html").write_text("<p>Edited")
+    press(page, "Run again")
+    shows(page, "#changes-card", "0 new, 1 changed, 0 gone")
+    shows(page, "#changes", "Back → Edited")
 
 
 def test_every_job_can_be_reached_and_a_removed_one_is_not_replaced(page, service, shop):

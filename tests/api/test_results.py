@@ -7,6 +7,9 @@ import zipfile
 
 import pytest
 
+from tests.api.service import serving
+from tests.support.machine import program
+
 
 def finished(service, **request):
     return service.until(service.start(**request), "finished")
@@ -64,6 +67,18 @@ def test_a_job_shows_its_request_without_the_password(service, shop):
     failures = service.get(f"/crawls/{job['id']}/failures.jsonl").text
     assert "/members/gone" in failures
     assert "hunter2" not in failures
+
+
+@pytest.mark.slow
+def test_a_page_that_scripts_fill_is_named_and_can_be_rendered(tmp_path, shop):
+    (shop.root / "app.js").write_text("root.innerHTML = '<h1>Drawn</h1>'")
+    (shop.root / "app.html").write_text("<div id=root></div><script src=app.js></script>")
+    request = {"urls": [f"{shop.url}/app.html"], "fields": {"name": "h1"}}
+    env = {"CHASER_BROWSER_PATH": program("chromium")}
+    with serving(tmp_path / "data", "--allow-private", env=env) as service:
+        assert "Automatic rendering" in finished(service, **request)["problems"][-1]
+        [item] = service.items(finished(service, **request, render="auto")["id"])
+        assert item["name"] == "Drawn"
 
 
 def test_no_cell_is_a_formula_wherever_a_spreadsheet_splits(service, shop):

@@ -5,7 +5,7 @@ import { drawCharts, sample } from "./charts.js";
 import { $, once, say, sentence, sleep } from "./dom.js";
 import { setUpForm } from "./form.js";
 import { Pager } from "./pager.js";
-import { Failures, Items } from "./results.js";
+import { Changes, Failures, Items } from "./results.js";
 import { get, send } from "./server.js";
 import { drawJob, drawList } from "./view.js";
 
@@ -13,8 +13,7 @@ const JOBS = 20;
 const DOUBLE_CLICK_MS = 400;
 
 const jobPager = new Pager($("jobs-pager"), JOBS, refresh);
-const items = new Items("items", refresh);
-const failures = new Failures("failures", refresh);
+const cards = [new Items("items", refresh), new Changes("changes", refresh), new Failures("failures", refresh)];
 
 let shown = null;
 let answeredAt = null;
@@ -49,8 +48,8 @@ async function refresh() {
 }
 
 async function show(job, { total, formats }) {
-  if (job?.id !== shown?.id) {
-    for (const card of [items, failures]) card.reset();
+  if (job?.id !== shown?.id || job?.pass_number !== shown?.pass_number) {
+    for (const card of cards) card.reset();
     say($("action-error"), "");
   }
   shown = job;
@@ -61,7 +60,7 @@ async function show(job, { total, formats }) {
   if (!job) return;
   drawJob(job);
   drawCharts(job);
-  await Promise.all([items.refresh(job, formats, job.total), failures.refresh(job, formats)]);
+  await Promise.all(cards.map((card) => card.refresh(job, formats)));
 }
 
 function drawTrouble(error) {
@@ -90,6 +89,8 @@ function leaveRemovedJob(job) {
 command("pause", "POST", "/pause");
 command("resume", "POST", "/resume");
 command("retry", "POST", "/retry");
+command("accept", "POST", "/accept");
+command("rerun", "POST", "/rerun", { question: (job) => `Run ${job.name} again? The new items take the place of these.` });
 command("cancel", "DELETE", "", { question: (job) => `Cancel ${job.name} for good? Its items are kept.` });
 command("remove", "DELETE", "?remove=true", { question: (job) => `Delete ${job.name} and its items?`, then: leaveRemovedJob });
 

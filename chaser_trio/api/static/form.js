@@ -39,7 +39,7 @@ function fieldsFrom(text) {
 // What the control adds to the request, if anything. Throws what is wrong with it.
 function valueOf(control) {
   const text = control.value.trim();
-  if (control.type === "checkbox") return control.checked ? JSON.parse(control.dataset.sends ?? "true") : undefined;
+  if (control.type === "checkbox") return control.checked ? (control.getAttribute("value") ?? true) : undefined;
   if (control.required && !text) throw new Error("This is needed.");
   if (!control.validity.valid) {
     const kind = control.step === "any" ? "a number" : "a whole number";

@@ -1,6 +1,6 @@
-// The cards that page through what a job has found: its items, and the URLs that gave none.
+// The cards that page through what a job has found: its items, their changes, and the URLs that gave none.
 
-import { $, definitions, fill, make, number, once, say, sentence } from "./dom.js";
+import { $, definitions, fill, make, number, once, say, sentence, write } from "./dom.js";
 import { Pager } from "./pager.js";
 import { Refusal, download, get } from "./server.js";
 
@@ -65,20 +65,40 @@ export class Items extends Card {
     };
   }
 
-  async refresh(job, formats, total) {
+  async refresh(job, formats, total = job.total) {
     this.drawLinks(job, formats);
     const page = await this.load(job, {}, total, `${total} ${job.ended}`);
     if (!page) return;
-    this.items = page.items;
-    const names = [...new Set(page.items.flatMap(Object.keys))];
+    this.items = page.items.map((item) => this.worded(item));
+    const names = [...new Set(this.items.flatMap(Object.keys))];
     const head = make("tr", {}, ...["#", ...names].map((name) => make("th", { scope: "col" }, name)));
-    const rows = page.items.map((item, index) => {
+    const rows = this.items.map((item, index) => {
       const place = number(page.offset + index + 1);
       const open = make("button", { ariaLabel: `Item ${place}` }, place);
       const cells = [open, ...names.map((name) => asText(item[name]).slice(0, CELL_CHARACTERS))];
       return make("tr", {}, ...cells.map((cell) => make("td", {}, cell)));
     });
     fill($(this.id), rows.length ? [head, ...rows] : []);
+  }
+
+  worded(item) {
+    return item;
+  }
+}
+
+export class Changes extends Items {
+  async refresh(job, formats) {
+    this.element.hidden = job.changes === null;
+    if (this.element.hidden) return;
+    const counts = job.stats.changes;
+    const kinds = ["new", "changed", "gone", "unchanged"].map((kind) => `${number(counts[kind])} ${kind}`);
+    write($("changes-counts"), kinds.join(", ") + (counts.kept ? `, ${number(counts.kept)} kept because of failures` : ""));
+    await super.refresh(job, formats, job.changes);
+  }
+
+  worded({ _change: change, _previous: previous, ...fields }) {
+    for (const [name, old] of Object.entries(previous ?? {})) fields[name] = `${asText(old)} → ${asText(fields[name])}`;
+    return { _change: change, ...fields };
   }
 }
 

@@ -45,7 +45,8 @@ export function drawList(jobs, overview, chosenId) {
 export function drawJob(job) {
   write($("name"), job.name);
   badge($("status"), job.status);
-  write($("about"), `${job.id} · ${when(job.created)} · ${duration(job.stats.elapsed)}`);
+  const pass = job.pass_number > 1 ? `pass ${job.pass_number} · ` : "";
+  write($("about"), `${job.id} · ${when(job.created)} · ${pass}${duration(job.stats.elapsed)}`);
   fill($("request"), definitions(described(job.request)));
   drawNotice(job);
   drawActions(job);
@@ -61,11 +62,13 @@ function drawNotice({ status, error, bottleneck, problems, total, stats }) {
   $("now").classList.toggle("warn", problems.length > 0);
 }
 
-function drawActions({ status, ended, stats }) {
+function drawActions({ status, ended, suspect, stats }) {
   const focused = document.activeElement;
   $("pause").hidden = Boolean(ended) || status === "paused";
   $("resume").hidden = !["paused", "failed"].includes(status);
   $("retry").hidden = status !== "finished" || !stats.requests_failed;
+  $("accept").hidden = !suspect;
+  $("rerun").hidden = status !== "finished";
   $("cancel").hidden = Boolean(ended);
   $("remove").hidden = !ended;
   if (focused.hidden) $("actions").querySelector(":not([hidden])").focus();
