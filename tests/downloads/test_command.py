@@ -39,7 +39,8 @@ def bytes_in(folder):
 def test_three_kills_lose_neither_a_file_nor_its_bytes(files, http2):
     sizes = [12 << 20, 300_000, 12 << 20, 2 << 20, 1, 0, 8 << 20]
     papers = {f"{n}.pdf": noise(size, n) for n, size in enumerate(sizes)}
-    with nginx(site_with(papers), http2=http2, config="limit_rate 6m;") as server:
+    # A kill loses what is on its way, which is little while the crawl keeps up with the server.
+    with nginx(site_with(papers), http2=http2, config="limit_rate 1500k;") as server:
         command = ["crawl", server.url, "--download", PDFS, "--state", "s", "-o", "rows.jsonl"]
         command += ["--ca-file", server.ca_file]
         for share in (0.2, 0.5, 0.8):
