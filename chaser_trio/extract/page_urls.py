@@ -68,7 +68,7 @@ class _Base:
 
     def _learn(self, reference: str) -> str | None:
         url = self._parse(reference)
-        if url and len(reference) + len(url) <= MAX_LENGTH:
+        if url and len(reference) + len(url) <= MAX_LENGTH and self.learnt < MAX_REMEMBERED:
             self.learnt += 1
             if reference.startswith(("/", "http://", "https://")):
                 self._in_origin[reference] = url
