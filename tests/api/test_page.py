@@ -125,6 +125,19 @@ def test_the_dialog_puts_each_error_beside_its_field_until_it_is_mended(page, se
     shows(page, "#request", "Automatic renderingauto")
 
 
+def test_a_site_behind_a_password_says_how_to_give_it(page, service, shop):
+    page.goto(service.url)
+    for user, selector, text in [
+        ("", "#now", "wants a password"),
+        ("ann:hunter2@", "#items", "200"),
+    ]:
+        press(page, "New crawl")
+        page.get_by_label("URLs").fill(shop.url.replace("//", f"//{user}") + "/members/")
+        press(page, "Start")
+        shows(page, selector, text)
+    assert "hunter2" not in page.locator("body").inner_text()
+
+
 def test_failures_and_items_are_paged_through_and_a_job_retried_and_run_again(page, service, shop):
     id = service.start(urls=[shop.url], fields={"text": "p"}, concurrency=1)
     service.until(id, "finished")

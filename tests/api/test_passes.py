@@ -52,6 +52,13 @@ def test_the_changes_of_a_suspect_pass_wait_to_be_accepted(service, shop):
     assert service.post(f"/crawls/{id}/accept").status_code == 409
 
 
+def test_an_item_with_no_key_is_kept_and_counted(service, shop):
+    (shop.root / "p1.html").write_text("<p>No name")
+    job = service.job(start(service, shop, changes="name"))
+    assert (job["total"], len(service.items(job["id"]))) == (26, 26)
+    assert job["problems"][0].startswith("1 item had no key")
+
+
 def test_a_job_that_stopped_at_a_limit_starts_anew_and_only_once(service, shop):
     id = start(service, shop, max_pages=5, download_delay=0.1)
     with ThreadPoolExecutor() as pool:

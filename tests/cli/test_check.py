@@ -90,3 +90,22 @@ def test_a_folder_is_checked_with_no_server(site):
     }
     missing = chaser("check", "biult")
     assert (missing.status, "nor a folder" in missing.err) == (2, True)
+
+
+def test_a_site_is_checked_behind_its_login(tmp_path):
+    rules = """
+    location = /enter { add_header Set-Cookie "in=1; Path=/"; return 303 /club/; }
+    location /club/ { if ($cookie_in != 1) { return 302 /login.html; } }
+    """
+    (tmp_path / "club").mkdir()
+    (tmp_path / "club/index.html").write_text("<a href=/logout></a><a href=gone></a>")
+    form = "<form method=post action=/enter><input type=password name=word></form>"
+    (tmp_path / "login.html").write_text(form)
+    with nginx(tmp_path, config=rules) as server:
+        login = "--login", f"{server.url}/login.html", "--login-field", "word=x"
+        result = chaser("check", f"{server.url}/club/", *login, "--strict")
+    assert result.out.splitlines() == [
+        f"{server.url}/club/gone  HTTP 404",
+        f"    on {server.url}/club/",
+        "1 broken link among 2 URLs; 1 denied",
+    ]
