@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict, Unpack
 
 import attrs
 from selectolax.lexbor import LexborNode
@@ -20,9 +20,7 @@ from chaser_trio.extract.link_elements import LinkElements
 from chaser_trio.extract.links import Link, Resolver, find_links, find_urls, reference_of
 from chaser_trio.extract.microdata import microdata
 from chaser_trio.extract.page_urls import PageUrls
-from chaser_trio.extract.reading.markdown import Document, to_markdown
 from chaser_trio.extract.reading.nodes import Node, plain_text
-from chaser_trio.extract.reading.sections import Section, check_max_chars, sections_of
 from chaser_trio.extract.selector import (
     Selector,
     SelectorList,
@@ -35,6 +33,10 @@ from chaser_trio.extract.xhtml import as_html
 from chaser_trio.headers import Headers
 from chaser_trio.request import Callback, FollowOptions, FormData, Meta, Request, RequestOptions
 from chaser_trio.storable import JsonValue
+
+if TYPE_CHECKING:
+    from chaser_trio.extract.reading.markdown import Document
+    from chaser_trio.extract.reading.sections import Section
 
 
 class Hop(NamedTuple):
@@ -262,15 +264,19 @@ class Response:
 
     def sections(
         self, css: str | None = None, *, drop: str | None = None, max_chars: int | None = None
-    ) -> list[Section]:
+    ) -> list["Section"]:
         """What `markdown` gives, cut at its headings, and then into pieces of up to `max_chars`."""
+        from chaser_trio.extract.reading.sections import check_max_chars, sections_of
+
         check_max_chars(max_chars)
         document = self._document(css, drop, links=True, images=True)
         return sections_of(document, urls.without_fragment(self.url), max_chars)
 
     def _document(
         self, css: str | None, drop: str | None, *, links: bool, images: bool
-    ) -> Document:
+    ) -> "Document":
+        from chaser_trio.extract.reading.markdown import to_markdown
+
         unwanted = map(element_of, self.css(drop) if drop else ())
         dropped = {element.mem_id for element in unwanted if element}
         if css is not None:

@@ -14,8 +14,6 @@ from selectolax.lexbor import LexborNode
 from chaser_trio.errors import SelectorError
 from chaser_trio.extract.css import Query, as_xpath, check_css, compile_css, select
 from chaser_trio.extract.prose import text_of
-from chaser_trio.extract.reading import tables
-from chaser_trio.extract.reading.markdown import to_markdown
 from chaser_trio.extract.reading.nodes import Node
 from chaser_trio.extract.reading.visible import visible_tree
 from chaser_trio.extract.tree import ancestors_of, attributes_of, parse_html, squeeze
@@ -154,6 +152,8 @@ class Selector:
 
     def markdown(self) -> str:
         """The element as Markdown, with absolute links. Needs the extra `text`."""
+        from chaser_trio.extract.reading.markdown import to_markdown
+
         join = self._document.join if self._document else str.strip
         return to_markdown(trees_of([self]), join, links=True, images=True).markdown
 
@@ -162,6 +162,8 @@ class Selector:
 
         Spans are filled in. Raises `Skip` if they are too large.
         """
+        from chaser_trio.extract.reading import tables
+
         element = element_of(self) or parse_html(self.get() if is_element(self) else "")
         tree = visible_tree(element, keep_tables=True)
         table = next((node for node in tree.descendants() if node.tag == "table"), None)
