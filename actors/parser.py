@@ -200,6 +200,8 @@ class _Parse:
                 outcome = self._outcome_of(error)
             if isinstance(error, ValidationError):
                 letters.append(dead_letter(queued.url, "validation", error))
+        if page.response and page.response.left_out:
+            self._skipped.update(page.response.left_out)
         items = self._results.items
         if queued.state.written or outcome.state == "failed":
             items, written = not_yet_written(items, queued.state.written)

@@ -229,7 +229,15 @@ class Response:
     @cached_property
     def json_ld(self) -> list[JsonObject]:
         """The objects of the JSON-LD blocks, with lists and `@graph` opened out."""
-        return json_ld(self._root)
+        objects, unreadable = json_ld(self._root)
+        if unreadable:
+            self.left_out["unreadable JSON-LD"] = unreadable
+        return objects
+
+    @cached_property
+    def left_out(self) -> dict[str, int]:
+        """What the readers used so far could not read, by reason. A crawl counts it as skipped."""
+        return {}
 
     @cached_property
     def microdata(self) -> list[JsonObject]:

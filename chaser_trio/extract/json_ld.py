@@ -4,7 +4,6 @@ import html
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from selectolax.lexbor import LexborNode
@@ -26,23 +25,27 @@ _TOKEN = re.compile(
 _ESCAPE = re.compile(r"""(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\'|[\\"]""")
 
 
-def json_ld(root: LexborNode) -> list[JsonObject]:
-    """Every object that can be read, with lists and `@graph` opened out."""
+def json_ld(root: LexborNode) -> tuple[list[JsonObject], int]:
+    """Every object that can be read, with lists and `@graph` opened out, and how many cannot."""
     objects: list[JsonObject] = []
+    unreadable = 0
     for script in root.css('script[type*="application/ld+json" i]'):
-        with suppress(RecursionError):
-            for value in _values(script.text()):
-                objects += _objects(value)
-    return objects
+        block = script.text()
+        if (whole := _read(block)) is not None:
+            objects += whole
+        elif block.strip():
+            texts = _mended(block if '"' in block else html.unescape(block))
+            parts = [_read(text) for text in texts] or [None]
+            objects += [each for part in parts for each in part or ()]
+            unreadable += parts.count(None)
+    return objects, unreadable
 
 
-def _values(block: str) -> Iterator[JsonValue]:
+def _read(text: str) -> list[JsonObject] | None:
     try:
-        yield json.loads(block, strict=False)  # sites leave raw line breaks in strings
-    except ValueError:
-        for text in _mended(block if '"' in block else html.unescape(block)):
-            with suppress(ValueError):
-                yield json.loads(text, strict=False)
+        return list(_objects(json.loads(text, strict=False)))  # sites leave raw line breaks in
+    except (ValueError, RecursionError):
+        return None
 
 
 def _mended(block: str) -> Iterator[str]:

@@ -86,3 +86,11 @@ async def test_a_skip_of_the_users_own_was_asked_for(caplog):
 
     _, _, stats = await crawl(star(2), Walker(parse=skip_products))
     assert (stats.skipped, stats.own_skips, caplog.text) == ({"sold out": 2}, ("sold out",), "")
+
+
+async def test_json_ld_that_is_beyond_repair_is_counted(caplog):
+    blocks = ['{"a": 1} {"b": tru e}', "not JSON", " ", '{"c": 3,}']
+    html = "".join(f'<script type="application/ld+json">{each}</script>' for each in blocks)
+    found, _, stats = await crawl({A: html}, Walker(parse=lambda page: {"url": page.json_ld}))
+    assert (found, stats.skipped) == ([[{"a": 1}, {"c": 3}]], {"unreadable JSON-LD": 2})
+    assert "unreadable JSON-LD (2)" in caplog.text

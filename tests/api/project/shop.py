@@ -67,7 +67,7 @@ class Broken(Numbers):
 
 
 class Exits(Numbers):
-    def start_requests(self):
+    def parse(self, response):
         sys.exit("enough")
 
 
