@@ -68,24 +68,25 @@ def _is_active(script: LexborNode) -> bool:
 
 def _content_length(element: LexborNode, most: int = MANY_CHARACTERS) -> int:
     """Of its text, less menus and filler. The count stops once it has reached `most`."""
-    length, stack = 0, [element.iter(include_text=True)]
+    length, stack = 0, [element.iter(include_text=True, skip_empty=True)]
     while stack and length < most:
         if (node := next(stack[-1], None)) is None:
             stack.pop()
         elif node.is_text_node:
             text = squeeze(node.text_content or "")
-            length += len(text) if text and not is_filler(text) else 0
+            length += 0 if len(text) < FEW_CHARACTERS and _FILLER.fullmatch(text) else len(text)
         elif _is_content(node):
-            stack.append(node.iter(include_text=True))
+            stack.append(node.iter(include_text=True, skip_empty=True))
     return length
 
 
 def _is_content(element: LexborNode) -> bool:
-    if element.tag == "noscript":  # a long one is the page for crawlers, and a short one a plea
+    tag = element.tag
+    if tag == "noscript":  # a long one is the page for crawlers, and a short one a plea
         return len(element.text(strip=True)) >= MANY_CHARACTERS
-    if element.tag in _MENUS:  # one that was never closed holds the rest of the page
+    if tag in _MENUS:  # one that was never closed holds the rest of the page
         return element.css_first("main,article") is not None
-    return element.tag not in UNSEEN_TAGS
+    return tag not in UNSEEN_TAGS
 
 
 def _is_empty(element: LexborNode) -> bool:
