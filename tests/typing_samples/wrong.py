@@ -64,7 +64,7 @@ def requests(response: Response) -> None:
 
 
 class Slips(CrawlTrapper):
-    custom_settings = {"concurency": 4}  # type: ignore[typeddict-unknown-key]
+    custom_settings = {"concurency": 4}  # type: ignore[assignment]
     handle_statuses = ["404"]  # type: ignore[list-item]
     pipeline = "books.csv"  # type: ignore[assignment]
     hooks = [Misspelt()]  # type: ignore[list-item]
