@@ -21,6 +21,7 @@ _MOUNT_POINTS = (
     "app-root,[ng-view],[ui-view],[data-reactroot]"
 )
 _TEMPLATES = "[v-for],[v-cloak],[ng-repeat],[x-for],router-view"
+_SERVERS_FORM = "main form[method=post]"  # has little text, and empty places for its errors
 _CONTAINERS = frozenset({"article", "div", "ol", "p", "section", "span", "table", "tbody", "ul"})
 _FILLER = re.compile(
     r"\W*(?:(?:loading|please wait)\b.{0,30}|.{0,60}\b(?:enable|requires?) javascript\b.{0,60})?"
@@ -53,7 +54,7 @@ def is_shell(root: LexborNode) -> bool:
         return False
     if not length or body.css_first(_TEMPLATES) or any(map(_is_empty, body.css(_MOUNT_POINTS))):
         return True
-    if length >= FEW_CHARACTERS:
+    if length >= FEW_CHARACTERS or body.css_first(_SERVERS_FORM):
         return False
     writes = any("document.write" in each.text() or ".body" in each.text() for each in scripts)
     return writes or any(map(_is_placeholder, body.css("[id],[class],ul,ol,tbody")))

@@ -70,6 +70,7 @@ def prices(rows):
         ("<h1>Books</h1><script>document.write('<p>Dune')</script>", True),
         (f"<h1>Books</h1><li v-for='b in books'>{{{{ b }}}}</li>{SCRIPT}", True),
         (f"<h1>Dune</h1><p>9.00</p><span class=icon></span>{SCRIPT}", False),
+        (f"<main><h1>Edit</h1><form method=post><input name=a><ul></ul></form>{SCRIPT}", False),
         (f"{PROSE}<div id=app></div>{SCRIPT}", False),
         ("<div id=app></div>", False),
         ("<div id=app></div><script type=application/ld+json>{'text': 1}</script>", False),
