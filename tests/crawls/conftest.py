@@ -7,11 +7,3 @@ from tests.support.redis import RedisServer
 def redis(tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("redis"), "--appendonly", "yes") as server:
         yield server
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def state(request, tmp_path):
-    """The settings for a state of each kind."""
-    if request.param == "sqlite":
-        return {"frontier_db": tmp_path / "state"}
-    return {"frontier_db": request.getfixturevalue("redis").url, "job_name": tmp_path.name}

@@ -4,7 +4,6 @@ import pytest
 
 from chaser_trio import CrawlTrapper, Engine, urls
 from chaser_trio.testing import FakePage, FakeWeb
-from tests.support.redis import RedisServer
 from tests.trappers.crawling import SITE, links
 
 pytestmark = pytest.mark.anyio
@@ -41,15 +40,6 @@ async def test_a_new_session_id_in_each_link_makes_no_new_pages(spelling, redire
 @pytest.mark.parametrize("rest", ["?sid=12", "?id=" + "a" * 32, ";v=2", "?x=jsessionid=1", "?"])
 async def test_other_parameters_still_tell_pages_apart(rest):
     assert urls.canonical(f"{SITE}/a{rest}") == f"{SITE}/a{rest}"
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def state(request, tmp_path):
-    if request.param == "sqlite":
-        yield {"frontier_db": tmp_path / "state"}
-    else:
-        with RedisServer(tmp_path) as server:
-            yield {"frontier_db": server.url, "job_name": "job"}
 
 
 async def test_keys_of_format_1_with_a_session_id_are_recognised(state, monkeypatch):

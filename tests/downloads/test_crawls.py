@@ -25,7 +25,6 @@ from chaser_trio.stats import Stats
 from chaser_trio.testing import Actors, FakePage, FakeResponse, FakeWeb, assert_items
 from chaser_trio.trappers.no_code import no_code_trapper
 from tests.downloads.site import Downloader, contents, download, honest, noise, serving
-from tests.support.redis import RedisServer
 from tests.support.sites import A, links, read_jsonl
 
 on_trio = pytest.mark.trio
@@ -61,19 +60,6 @@ def pdfs(web):
 
 def expected(count):
     return {f"{n}.pdf": f"{A}/{n}.pdf".encode() for n in range(count)}
-
-
-@pytest.fixture(scope="module")
-def redis(tmp_path_factory):
-    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
-        yield server
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def state(request, tmp_path):
-    if request.param == "sqlite":
-        return {"frontier_db": tmp_path / "state"}
-    return {"frontier_db": request.getfixturevalue("redis").url, "job_name": tmp_path.name}
 
 
 @pytest.mark.anyio

@@ -3,14 +3,6 @@ import warnings
 
 import pytest
 
-from tests.support.redis import RedisServer
-
-
-@pytest.fixture(scope="module")
-def redis(tmp_path_factory):
-    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
-        yield server
-
 
 @pytest.fixture
 def failed_connections():

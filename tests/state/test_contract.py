@@ -18,18 +18,12 @@ from chaser_trio.state.reader import open_reader
 from chaser_trio.state.redis.store import RedisStore
 from chaser_trio.state.sqlite.store import SqliteStore
 from chaser_trio.state.store import ITEMS, Progress, Selection
-from tests.support.redis import DONE, RedisServer, complete, config_for, granted, queued
+from tests.support.redis import DONE, complete, config_for, granted, queued
 
 pytestmark = pytest.mark.anyio
 
 A, B = "https://a.example", "https://b.example"
 FAILED = Outcome("failed", "HTTP 500", 500, "a cause, in any script: ошибка")
-
-
-@pytest.fixture(scope="module")
-def redis(tmp_path_factory):
-    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
-        yield server
 
 
 class State:
