@@ -229,7 +229,7 @@ def when_fetched(config: CrawlConfig, result: Result, blame: Blame) -> Step | Ch
     if _went_wrong(config, result) and (step := _try_again(config, result, blame)):
         return step
     delivery = Deliver(queued, _outcome(config, result), result)
-    if key := _landing_key(config, result):
+    if key := _landing_key(config, result, delivery.outcome):
         first = attrs.evolve(delivery, queued=attrs.evolve(queued, landed=key))
         second = attrs.evolve(delivery, outcome=Outcome.of_duplicate(delivery.outcome.status))
         return IfFirstToLand(key, first, otherwise=second)
@@ -382,12 +382,12 @@ def _rendering_note(config: CrawlConfig, result: Result) -> str:
     return "not rendered: there was no need" if config.settings.render == "auto" else ""
 
 
-def _landing_key(config: CrawlConfig, result: Result) -> str | None:
+def _landing_key(config: CrawlConfig, result: Result, outcome: Outcome) -> str | None:
     """The key of the page where a chain of redirects has ended well, if that is deduplicated."""
     queued = result.queued
     if not ((queued.state.history or queued.state.has_expired) and queued.state.filtered):
         return None
-    if _went_wrong(config, result) or _outcome(config, result).state != "done":
+    if _went_wrong(config, result) or outcome.state != "done":
         return None
     key = identity(queued.request(), queued.trapper, config.settings.render)
     return None if key == queued.key else key  # it had landed before it failed
