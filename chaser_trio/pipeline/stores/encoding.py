@@ -11,10 +11,10 @@ from chaser_trio.storable import JsonValue
 
 def item_json(item: object) -> bytes:
     """Encode an item on one line. NaN and infinity, which JSON lacks, become null."""
-    if isinstance(item, dict) or is_record(item):
-        return to_json(item, by_alias=False, inf_nan_mode="null", fallback=_fields)
     if isinstance(item, BaseModel):
         return item.__pydantic_serializer__.to_json(item)
+    if isinstance(item, dict) or is_record(item):
+        return to_json(item, by_alias=False, inf_nan_mode="null", fallback=_fields)
     raise TypeError(
         f"an item is a dict, a pydantic model or a dataclass, not {type(item).__name__}"
     )
