@@ -1,4 +1,4 @@
-"""The daily command, on a copy of the demo shop behind nginx."""
+"""The daily command, on a small shop behind nginx."""
 
 import csv
 import os
@@ -8,7 +8,6 @@ from itertools import count
 
 import pytest
 
-from chaser_trio.cli.sample_site import _pages
 from tests.support.cli import chaser, started
 from tests.support.nginx import nginx
 from tests.support.sites import read_jsonl
@@ -22,6 +21,16 @@ default_type text/html;
 location = /shelves { return 301 /shelf/1; }
 if (-f $request_filename.broken) { return 500; }
 """
+TITLES = ["The Quiet Harbour", "The Last Harbour", *(f"Book {n}" for n in range(3, 13))]
+
+
+def book(title, price):
+    return f"<article><h1>{title}</h1><p class=price>{price}</p></article>"
+
+
+def shelf(number):
+    books = "".join(f"<a href=/book/{n}></a>" for n in range(number * 4 - 3, number * 4 + 1))
+    return books + (f"<a href=/shelf/{number + 1}></a>" if number < 3 else "")
 
 
 @pytest.fixture
@@ -35,14 +44,13 @@ def shop(tmp_path, monkeypatch):
         file.write_text(text)
         os.utime(file, (0, next(seconds)))  # nginx makes its validators of whole seconds
 
-    for path, text in _pages().items():
-        write(path, text)
+    write("/", "<a href=/shelves></a><a href=/book/sold-out></a><a href=/staff/></a>")
+    for number in (1, 2, 3):
+        write(f"/shelf/{number}", shelf(number))
+    for number, title in enumerate(TITLES, 1):
+        write(f"/book/{number}", book(title, f"{6 + number * 0.75:.2f}"))
     with nginx(root, config=RULES) as server:
         yield server.url, write, root
-
-
-def book(title, price):
-    return f"<article><h1>{title}</h1><p class=price>{price}</p></article>"
 
 
 def test_the_daily_command_gives_exactly_the_edits(shop, tmp_path):
@@ -53,7 +61,7 @@ def test_the_daily_command_gives_exactly_the_edits(shop, tmp_path):
     (root / "book/2").unlink()
     write("/book/3.broken", "")
     write("/book/13", book("The New Arrival", "9.00"))
-    write("/shelf/3", _pages()["/shelf/3"] + "<a href=/book/13>")
+    write("/shelf/3", shelf(3) + "<a href=/book/13>")
     second = chaser(*command)
     counts = "1 new, 1 changed, 1 gone, 9 unchanged, 1 kept because of failures"
     assert (second.status, second.err.splitlines()[-1]) == (0, f"pass 2: {counts}")
