@@ -1,59 +1,56 @@
-"""The manual's examples run, against a bookshop in memory, and its links lead somewhere."""
+"""The manual's examples run as printed, and its links lead somewhere."""
 
-import inspect
 import re
 
 import pytest
-import trio
-import trio.testing
 
 from chaser_trio import Stats
-from chaser_trio.actors import supervisor
-from chaser_trio.net.network import Network
 from chaser_trio.settings import Settings
-from chaser_trio.testing import FakeWeb
+from tests.support.examples import Reader, examples_in
 from tests.support.machine import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-# Against real servers, by tests/trappers/test_recipes.py and tests/logins/.
-RUN_ELSEWHERE = {"recipes.md", "logins.md"}
-
-EXAMPLES = [
-    pytest.param(code, id=f"{page.stem}-{number}")
-    for page in PAGES
-    if page.name not in RUN_ELSEWHERE
-    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
-]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 
 
-def bookshop():
-    site, titles = "https://books.example", ["Moby-Dick", "Emma", "Dracula"]
-    card = '<article class="book" data-price="12.50"><h3><a href="/book/{}">{}</a></h3></article>'
-    cards = [card.format(number, title) for number, title in enumerate(titles, 1)]
-    pages = {
-        site: f'<title>Books</title>{cards[0]}{cards[1]}<a class="next" href="/?page=2">Next</a>',
-        f"{site}/?page=2": f"<title>More books</title>{cards[2]}",
-    }
-    for number, title in enumerate(titles, 1):
-        pages[f"{site}/book/{number}"] = f"<title>{title}</title><h1>{title}</h1>"
-    return FakeWeb(pages)
+def runs():
+    """Each page without the examples that need more than the site, and slowly with them."""
+    for page in PAGES:
+        text = page.read_text("utf-8")
+        if is_old := re.search(r"(books|club|shop|docs)\.example", text):
+            text = text.replace("https://books.example", "http://127.0.0.1:8765")
+            if page.stem in ("recipes", "logins", "downloads", "browser"):
+                continue
+        every = [each for each in examples_in(text) if each.is_python or not is_old]
+        quick = [each for each in every if not each.needs]
+        if quick:
+            yield pytest.param(quick, id=page.stem)
+        if quick != every:
+            yield pytest.param(every, id=f"{page.stem}-whole", marks=pytest.mark.slow)
 
 
-@pytest.mark.parametrize("code", EXAMPLES)
-def test_an_example_runs(code, tmp_path, monkeypatch, caplog):
-    def offline(settings, *, transport, browser):
-        plain = settings.model_copy(update={"browser": False})
-        return Network(plain, transport=transport if isinstance(transport, FakeWeb) else bookshop())
+@pytest.mark.parametrize("examples", list(runs()))
+def test_the_examples_run_as_printed(examples, tmp_path):
+    with Reader(tmp_path) as reader:
+        for example in examples:
+            reader.follow(example)
 
-    monkeypatch.setattr(supervisor, "Network", offline)
-    monkeypatch.chdir(tmp_path)
-    names = {"__name__": __name__}
-    exec(code, names)
-    for name, test in names.items():
-        if name.startswith("test_"):
-            clock = trio.testing.MockClock(autojump_threshold=0)
-            trio.run(test, *[clock] * len(inspect.signature(test).parameters), clock=clock)
-    assert [record.getMessage() for record in caplog.records if record.levelname == "ERROR"] == []
+
+@pytest.mark.parametrize(
+    ("page", "complaint"),
+    [
+        ("```sh\nchaser verison\n```", "exited with 2"),
+        ("```sh\nchaser version\nfalse | cat\n```", "exited with 1"),
+        ("```console\n$ chaser version\nchaser-trio 0...\n```", "but not: chaser-trio 0"),
+        ("```python\nprint(12)\n```\n\n```text\n1\n```", "but not: 1"),
+        ("```python\nasync def test_it():\n    assert 0\n```", "AssertionError"),
+        ("```python\nimport logging\nlogging.error('oh')\n```", "ERROR:root:oh"),
+        ("```sh\nchaser version redis://127.0.0.1:6379/0\n```", "no server is started"),
+    ],
+)
+def test_a_wrong_example_is_noticed(page, complaint, tmp_path):
+    with pytest.raises(AssertionError, match=complaint):
+        test_the_examples_run_as_printed(examples_in(page), tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -67,8 +64,12 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
-def test_every_page_setting_and_stat_is_listed():
-    readme, manual = PAGES[0].read_text(), (ROOT / "docs/settings.md").read_text()
-    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+def test_the_front_page_lists_every_other():
+    front = (ROOT / "docs/index.md").read_text("utf-8")
+    assert [page.name for page in MANUAL if f"({page.name})" not in front] == ["index.md"]
+
+
+def test_every_setting_and_stat_is_listed():
+    manual = (ROOT / "docs/settings.md").read_text("utf-8")
     names = [*Settings.model_fields, *Stats().as_dict()]
     assert [name for name in names if f"`{name}`" not in manual] == []
