@@ -134,7 +134,7 @@ class Supervisor:
         settings = self.config.settings
         if settings.recrawl or saved.pass_number > 1:
             folder = settings.cache_dir or Path(f"{saved.path}-cache")
-            settings = settings.model_copy(update={"recrawl": True, "cache_dir": folder})
+            settings = settings.replace(recrawl=True, cache_dir=folder)
             self.config = attrs.evolve(self.config, settings=settings)
         if settings.recrawl or self.config.compares:
             self.components.pipeline.name_outputs(saved.pass_number, saved.pass_day)

@@ -127,7 +127,7 @@ class CrawlConfig:
         sockets, settings = max(descriptors - OTHER_DESCRIPTORS, 1), self.settings
         if settings.concurrency > sockets:
             self.log.warning("concurrency is lowered to fit ulimit -n", concurrency=sockets)
-            settings = settings.model_copy(update={"concurrency": sockets})
+            settings = settings.replace(concurrency=sockets)
         idle = min(self.bounds.idle_connections, sockets - settings.concurrency)
         bounds = attrs.evolve(self.bounds, idle_connections=idle)
         return attrs.evolve(self, settings=settings, bounds=bounds)

@@ -1,151 +1,130 @@
 """Every setting, defined once for `Engine`, `[tool.chaser]`, `CHASER_*` and the command line."""
 
+import json
 import os
-import tomllib
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Literal, TypedDict, cast
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self, TypedDict, Unpack, cast, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+import msgspec
+from pydantic_core import ValidationError
 
+from chaser_trio import setting_types as t
 from chaser_trio.errors import SettingsError, suggest
-from chaser_trio.request import checked_headers
 from chaser_trio.version import VERSION
-
-Count = Annotated[int, Field(ge=1)]
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 _PREFIX = "CHASER_"
 # Read by `chaser serve` and `chaser watch`; no setting of a crawl.
 _OTHER_VARIABLES = {"CHASER_TOKEN"}
+_SECRET = ("headers", "cookies", "proxy", "frontier_db")
+_JSON = ("headers", "cookies")  # in the environment
+_JSON_OR_TEXT = ("user_agent", "proxy")
 
 
-class Settings(BaseModel):
-    """The checked settings of one crawl."""
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """The settings of one crawl, as `resolve` has checked them."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
-
-    concurrency: Count = Field(default=16, description="Requests in flight in all.")
-    host_concurrency: Count = Field(default=4, description="Requests in flight to one host.")
-    processes: int = Field(default=1, ge=1, le=256, description="Processes that run callbacks.")
-    download_delay: float = Field(
-        default=0,
-        ge=0,
-        allow_inf_nan=False,
-        description="Least seconds between requests to one host.",
+    concurrency: Annotated[t.Count, "Requests in flight in all."] = 16
+    host_concurrency: Annotated[t.Count, "Requests in flight to one host."] = 4
+    processes: Annotated[t.Processes, "Processes that run callbacks."] = 1
+    download_delay: Annotated[t.Delay, "Least seconds between requests to one host."] = 0
+    obey_robots: Annotated[t.Switch, "Obey robots.txt and robots meta tags."] = True
+    user_agent: Annotated[t.UserAgents, "The User-Agent; of several, each host gets one."] = (
+        f"chaser-trio/{VERSION}"
     )
-    obey_robots: bool = Field(default=True, description="Obey robots.txt and robots meta tags.")
-    user_agent: str | Annotated[list[str], Field(min_length=1)] = Field(
-        default=f"chaser-trio/{VERSION}",
-        description="The User-Agent; of several, each host gets one.",
+    headers: Annotated[t.HeaderFields, "Headers for every request."] = {}
+    cookies: Annotated[t.HeaderFields, "Cookies for the seeds' hosts."] = {}
+    proxy: Annotated[t.Proxy, "An http, https or socks5 proxy URL."] = None
+    http2: Annotated[t.Switch, "Use HTTP/2 where a server offers it."] = True
+    verify: Annotated[t.Verify, "Verify TLS, or name a CA file."] = True
+    timeout: Annotated[t.Seconds, "Seconds for a whole request, or of silence in a download."] = 30
+    max_retries: Annotated[t.CountFromZero, "Further tries after a passing failure."] = 3
+    follow_redirects: Annotated[t.Switch, "Follow redirects."] = True
+    max_redirects: Annotated[t.CountFromZero, "Hops in one chain of redirects."] = 20
+    max_body_bytes: Annotated[t.Count, "Largest body, after decompression."] = 64 << 20
+    files_dir: Annotated[t.Folder, "Save downloads in this folder."] = Path("files")
+    max_file_bytes: Annotated[t.Count, "Largest download."] = 16 << 30
+    max_bytes_per_second: Annotated[
+        t.CountOrNone, "Read pages and files no faster than this, all together."
+    ] = None
+    max_pages: Annotated[t.CountOrNone, "Stop this run after so many pages."] = None
+    max_items: Annotated[t.CountOrNone, "Stop this run after so many items."] = None
+    max_seconds: Annotated[t.SecondsOrNone, "Stop this run after so long."] = None
+    max_failures: Annotated[
+        t.CountOrNone, "Stop this run, as a failure, after so many failed URLs."
+    ] = None
+    max_pages_per_host: Annotated[t.CountOrNone, "Skip a host's further pages."] = None
+    max_depth: Annotated[t.Depth, "Links to follow from a seed, in a row."] = None
+    strategy: Annotated[Literal["bfs", "dfs"], "Breadth first or depth first."] = "bfs"
+    trap_guards: Annotated[t.Switch, "Leave endless calendars and repeating paths."] = True
+    stay_open: Annotated[t.Switch, "Wait for more requests when none is pending."] = False
+    allow_private: Annotated[t.Switch, "Let public seeds lead to private addresses."] = False
+    frontier_db: Annotated[t.PathOrUrl, "Keep the state in this SQLite file or redis:// URL."] = (
+        None
     )
-    headers: dict[str, str] = Field(
-        default={}, repr=False, description="Headers for every request."
-    )
-    cookies: dict[str, str] = Field(
-        default={}, repr=False, description="Cookies for the seeds' hosts."
-    )
-    proxy: str | dict[Literal["http", "https"], str] | None = Field(
-        default=None, repr=False, description="An http, https or socks5 proxy URL."
-    )
-    http2: bool = Field(default=True, description="Use HTTP/2 where a server offers it.")
-    verify: bool | Path = Field(
-        default=True, union_mode="left_to_right", description="Verify TLS, or name a CA file."
-    )
-    timeout: Seconds = Field(
-        default=30, description="Seconds for a whole request, or of silence in a download."
-    )
-    max_retries: int = Field(default=3, ge=0, description="Further tries after a passing failure.")
-    follow_redirects: bool = Field(default=True, description="Follow redirects.")
-    max_redirects: int = Field(default=20, ge=0, description="Hops in one chain of redirects.")
-    max_body_bytes: Count = Field(
-        default=64 << 20, description="Largest body, after decompression."
-    )
-    files_dir: Path = Field(default=Path("files"), description="Save downloads in this folder.")
-    max_file_bytes: Count = Field(default=16 << 30, description="Largest download.")
-    max_bytes_per_second: Count | None = Field(
-        default=None, description="Read pages and files no faster than this, all together."
-    )
-    max_pages: Count | None = Field(default=None, description="Stop this run after so many pages.")
-    max_items: Count | None = Field(default=None, description="Stop this run after so many items.")
-    max_seconds: Seconds | None = Field(default=None, description="Stop this run after so long.")
-    max_failures: Count | None = Field(
-        default=None, description="Stop this run, as a failure, after so many failed URLs."
-    )
-    max_pages_per_host: Count | None = Field(
-        default=None, description="Skip a host's further pages."
-    )
-    max_depth: int | None = Field(
-        default=None, ge=0, description="Links to follow from a seed, in a row."
-    )
-    strategy: Literal["bfs", "dfs"] = Field(
-        default="bfs", description="Breadth first or depth first."
-    )
-    trap_guards: bool = Field(
-        default=True, description="Leave endless calendars and repeating paths."
-    )
-    stay_open: bool = Field(
-        default=False, description="Wait for more requests when none is pending."
-    )
-    allow_private: bool = Field(
-        default=False, description="Let public seeds lead to private addresses."
-    )
-    frontier_db: str | None = Field(
-        default=None, repr=False, description="Keep the state in this SQLite file or redis:// URL."
-    )
-    retry_failed: bool = Field(default=False, description="Queue the state's failed URLs again.")
-    recrawl: bool = Field(
-        default=False, description="If the state's pass is finished, begin the next."
-    )
-    accept_changes: bool = Field(default=False, description="Give the changes of a suspect pass.")
-    cache_dir: Path | None = Field(default=None, description="Keep responses in this folder.")
-    cache_mode: Literal["http", "replay", "offline"] = Field(
-        default="http", description="Obey cache headers; keep everything; or never use the network."
-    )
-    max_cache_bytes: Count | None = Field(
-        default=None, description="Keep the cache under this size; the longest unused go first."
-    )
-    browser: bool = Field(default=False, description="Let requests use a real browser.")
-    render: Literal["asked", "auto"] = Field(
-        default="asked", description="Render the pages that ask for it; or also those that need it."
-    )
-    browser_path: Path | None = Field(default=None, description="The Chromium program to start.")
-    stats_interval: Seconds = Field(default=60, description="Seconds between reports of the stats.")
-    checkpoint_interval: Seconds = Field(
-        default=1, description="Seconds between commits of the state."
-    )
-    job_name: str | None = Field(
-        default=None, min_length=1, description="Names the crawl in logs, metrics and Redis."
-    )
+    retry_failed: Annotated[t.Switch, "Queue the state's failed URLs again."] = False
+    recrawl: Annotated[t.Switch, "If the state's pass is finished, begin the next."] = False
+    accept_changes: Annotated[t.Switch, "Give the changes of a suspect pass."] = False
+    cache_dir: Annotated[t.PathOrNone, "Keep responses in this folder."] = None
+    cache_mode: Annotated[
+        Literal["http", "replay", "offline"],
+        "Obey cache headers; keep everything; or never use the network.",
+    ] = "http"
+    max_cache_bytes: Annotated[
+        t.CountOrNone, "Keep the cache under this size; the longest unused go first."
+    ] = None
+    browser: Annotated[t.Switch, "Let requests use a real browser."] = False
+    render: Annotated[
+        Literal["asked", "auto"], "Render the pages that ask for it; or also those that need it."
+    ] = "asked"
+    browser_path: Annotated[t.PathOrNone, "The Chromium program to start."] = None
+    stats_interval: Annotated[t.Seconds, "Seconds between reports of the stats."] = 60
+    checkpoint_interval: Annotated[t.Seconds, "Seconds between commits of the state."] = 1
+    job_name: Annotated[t.Name, "Names the crawl in logs, metrics and Redis."] = None
 
     @property
     def has_browser(self) -> bool:
         """Whether any page may be rendered."""
         return self.browser or self.render == "auto"
 
-    @field_validator("frontier_db", mode="before")
-    @classmethod
-    def _path_as_text(cls, value: object) -> object:
-        return os.fspath(value) if isinstance(value, os.PathLike) else value
+    def replace(self, **changes: "Unpack[SettingValues]") -> Self:
+        """A copy with these values, which are not checked."""
+        return msgspec.structs.replace(self, **changes)
 
-    @field_validator("cache_dir", "files_dir", "browser_path", "verify")
-    @classmethod
-    def _expand_home(cls, value: object) -> object:
-        return value.expanduser() if isinstance(value, Path) else value
+    def __repr__(self) -> str:
+        shown = (f"{name}={getattr(self, name)!r}" for name in FIELDS if name not in _SECRET)
+        return f"Settings({', '.join(shown)})"
 
-    @field_validator("headers", "cookies")
-    @classmethod
-    def _sendable_fields(cls, fields: dict[str, str]) -> dict[str, str]:
-        checked_headers(fields)
-        return fields
+    def model_copy(self, *, update: Mapping[str, object]) -> "Settings":
+        """A copy with these values."""
+        return msgspec.structs.replace(self, **update)
 
-    @field_validator("user_agent")
-    @classmethod
-    def _sendable_agents(cls, agents: str | list[str]) -> str | list[str]:
-        listed = [agents] if isinstance(agents, str) else agents
-        checked_headers([("User-Agent", agent) for agent in listed])
-        return agents
+    model_fields: ClassVar[dict[str, "Field"]]
+
+
+class Field(NamedTuple):
+    """What `Settings` declares of one setting."""
+
+    annotation: object
+    rule: t.Rule
+    description: str
+    default: object
+
+    @property
+    def metadata(self) -> list[object]:
+        """The rule, for `Annotated`."""
+        return [self.rule]
+
+
+def _field(name: str) -> Field:
+    annotation, *rules, description = get_args(Settings.__annotations__[name])
+    rule = rules[0] if rules else t.Rule.one_of(get_args(annotation))
+    return Field(annotation, rule, description, getattr(Settings(), name))
+
+
+FIELDS = {name: _field(name) for name in Settings.__struct_fields__}
+Settings.model_fields = FIELDS
 
 
 class SettingsButBrowser(TypedDict, total=False):
@@ -204,24 +183,23 @@ class SettingValues(SettingsButBrowser, total=False):
 
 
 def check(values: Mapping[str, object], source: str) -> SettingValues:
-    """Validate some settings, naming their `source` in any error."""
-    for name in values:
-        if name not in Settings.model_fields:
-            hint = suggest(name, Settings.model_fields)
-            raise SettingsError(f"unknown setting {name!r} in {source}{hint}")
-    try:
-        checked = Settings.model_validate(dict(values))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        cause = problem["msg"].removeprefix("Value error, ")
-        raise SettingsError(f"the setting {problem['loc'][0]} in {source}: {cause}") from None
-    return cast(SettingValues, {name: getattr(checked, name) for name in values})
+    """Convert and validate some settings, naming their `source` in any error."""
+    checked = {}
+    for name, value in values.items():
+        if name not in FIELDS:
+            raise SettingsError(f"unknown setting {name!r} in {source}{suggest(name, FIELDS)}")
+        try:
+            checked[name] = FIELDS[name].rule.apply(value)
+        except ValidationError as error:
+            cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise SettingsError(f"the setting {name} in {source}: {cause}") from None
+    return cast(SettingValues, checked)
 
 
 def resolve(arguments: Mapping[str, object], custom: Mapping[str, object]) -> Settings:
     """Combine the sources of settings, weakest first."""
     values = {**_from_pyproject(), **custom, **_from_environment(), **arguments}
-    settings = Settings.model_validate(values)
+    settings = Settings().replace(**check(values, "the arguments"))
     if settings.cache_mode != "http" and not (settings.cache_dir or settings.recrawl):
         raise SettingsError(f"cache_mode {settings.cache_mode!r} needs cache_dir (--cache-dir)")
     return settings
@@ -233,6 +211,8 @@ def _from_pyproject() -> Mapping[str, object]:
     path = next((path for path in paths if path.is_file()), None)
     if path is None:
         return {}
+    import tomllib
+
     try:
         table = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {}).get("chaser", {})
     except (OSError, ValueError) as error:
@@ -248,21 +228,22 @@ def _from_pyproject() -> Mapping[str, object]:
 
 
 def _from_environment() -> SettingValues:
-    present = {name.upper() for name in os.environ if name.upper().startswith(_PREFIX)}
-    known = {_PREFIX + name.upper() for name in Settings.model_fields}
-    for name in sorted(present - known - _OTHER_VARIABLES):
-        warnings.warn(f"unknown variable {name}{suggest(name, known)}", stacklevel=2)
-    if not present & known:
-        return {}
-    import pydantic_settings
-
-    class Environment(pydantic_settings.BaseSettings, Settings):
-        model_config = pydantic_settings.SettingsConfigDict(
-            env_prefix=_PREFIX, env_ignore_empty=True
-        )
-
-    try:
-        values = pydantic_settings.EnvSettingsSource(Environment)()
-    except pydantic_settings.SettingsError as error:
-        raise SettingsError(f"a {_PREFIX}* variable is not valid JSON: {error}") from None
+    known = {_PREFIX + name.upper(): name for name in FIELDS}
+    variables = {name.upper(): text for name, text in os.environ.items()}
+    values = {}
+    for variable, text in sorted(variables.items()):
+        if name := known.get(variable):
+            if text and (value := _decoded(name, text)) is not None:
+                values[name] = value
+        elif variable.startswith(_PREFIX) and variable not in _OTHER_VARIABLES:
+            warnings.warn(f"unknown variable {variable}{suggest(variable, known)}", stacklevel=2)
     return check(values, "the environment")
+
+
+def _decoded(name: str, text: str) -> object:
+    try:
+        return json.loads(text) if name in _JSON + _JSON_OR_TEXT else text
+    except ValueError as error:
+        if name in _JSON_OR_TEXT:
+            return text
+        raise SettingsError(f"{_PREFIX}{name.upper()} is not valid JSON: {error}") from None

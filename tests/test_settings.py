@@ -5,7 +5,7 @@ import pytest
 from pydantic import ConfigDict, TypeAdapter
 
 from chaser_trio import Engine, SettingsError
-from chaser_trio.settings import Settings, SettingValues, resolve
+from chaser_trio.settings import FIELDS, SettingValues, resolve
 from tests.support.sites import Walker
 
 
@@ -32,6 +32,19 @@ def test_variables_as_people_type_them(monkeypatch):
     settings = resolve({}, {})
     assert (settings.verify, settings.user_agent) == (False, "My Bot")
     assert (settings.headers, settings.max_pages) == ({"X-A": "b"}, None)
+
+
+def test_a_mapping_in_a_variable_must_be_json(monkeypatch):
+    monkeypatch.setenv("CHASER_HEADERS", "X-A: hunter2")
+    with pytest.raises(SettingsError, match="CHASER_HEADERS is not valid JSON") as raised:
+        resolve({}, {})
+    assert "hunter2" not in str(raised.value)
+
+
+def test_settings_are_shown_without_their_secrets():
+    given = {"cookies": {"a": "hunter2"}, "headers": {"A": "hunter2"}, "timeout": 7}
+    shown = repr(resolve(given | dict.fromkeys(["proxy", "frontier_db"], "x://:hunter2@a"), {}))
+    assert "timeout=7" in shown and "hunter2" not in shown
 
 
 def test_paths_in_the_project_file_are_relative_to_it(project):
@@ -80,6 +93,7 @@ def test_an_unknown_variable_is_a_warning_and_a_bad_one_an_error(monkeypatch):
         ({"strategy": "random"}, "'bfs' or 'dfs'"),
         ({"headers": {"X-A": "hunter2\r\nX-B: 1"}}, "line break"),
         ({"user_agent": "a\nb"}, "line break"),
+        ({"cache_dir": "~no-such-user/cache"}, "no home folder"),
     ],
 )
 def test_a_bad_argument_gets_one_line(arguments, message):
@@ -97,9 +111,9 @@ async def test_trappers_must_agree():
 
 def test_the_typed_twin_has_every_setting_and_admits_its_default():
     hints = get_type_hints(SettingValues)
-    assert set(hints) == set(Settings.model_fields)
+    assert set(hints) == set(FIELDS)
     strict = ConfigDict(strict=True, arbitrary_types_allowed=True)
-    for name, field in Settings.model_fields.items():
+    for name, field in FIELDS.items():
         TypeAdapter(hints[name], config=strict).validate_python(field.default)
         assert (NoneType in get_args(hints[name])) == (NoneType in get_args(field.annotation)), name
         if get_origin(field.annotation) is Literal:

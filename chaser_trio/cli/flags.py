@@ -75,7 +75,7 @@ _REPEATABLE: dict[str, Callable[[list[str]], object]] = {
 
 def _flag_type(name: str, groups: dict[str, Group]) -> object:
     """None stands for a flag that was not given. `Settings` converts and checks the rest."""
-    field = settings.Settings.model_fields[name]
+    field = settings.FIELDS[name]
     default, kind = field.default, field.annotation
     is_switch, is_choice = isinstance(default, bool), get_origin(kind) is Literal
     value: Any = bool if is_switch else kind if is_choice else str
@@ -95,7 +95,7 @@ def _flag_type(name: str, groups: dict[str, Group]) -> object:
 
 def _flags_class() -> type:
     groups = {title: Group(title, sort_key=10 + place) for place, title in enumerate(_GROUPS)}
-    types = {name: _flag_type(name, groups) for name in settings.Settings.model_fields}
+    types = {name: _flag_type(name, groups) for name in settings.FIELDS}
     ca_file = Parameter(
         help="Trust the certificates in this file.", metavar="FILE", group=groups["Requests"]
     )

@@ -6,7 +6,7 @@ import pytest
 
 from chaser_trio import __version__
 from chaser_trio.cli.app import dispatch
-from chaser_trio.settings import Settings
+from chaser_trio.settings import FIELDS
 from tests.support.cli import chaser
 
 URL = "http://127.0.0.1:1/"
@@ -72,7 +72,7 @@ def test_a_typo_gets_one_clear_line(in_process, command, complaint):
 def test_every_setting_is_a_flag(in_process, command):
     status, out, _ = in_process(command, "--help")
     assert status == 0
-    assert [name for name in Settings.model_fields if name.replace("_", "-") not in out] == []
+    assert [name for name in FIELDS if name.replace("_", "-") not in out] == []
 
 
 def test_the_version_is_printed_without_loading_a_dependency():
