@@ -97,6 +97,11 @@ class Stop(Exception):
         self.reason = str(reason)
 
 
+def cause_of(error: BaseException) -> str:
+    """An error's text, for a message that names the file or the host itself."""
+    return str(getattr(error, "strerror", None) or error)
+
+
 def suggest(wrong: str, known: Iterable[str]) -> str:
     """The end of a message about a misspelt name, or nothing if no name is near."""
     nearest = get_close_matches(wrong, list(known), n=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
-from types import NoneType, UnionType
+from types import NoneType
 from typing import (
     Annotated,
     Any,
@@ -10,10 +10,7 @@ from typing import (
     Protocol,
     Self,
     TypeVar,
-    Union,
     cast,
-    get_args,
-    get_origin,
     overload,
 )
 
@@ -23,6 +20,7 @@ from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.extract.selector import SelectorList
 from chaser_trio.logs import Log
 from chaser_trio.records import declared_fields, fields_of, is_record_class
+from chaser_trio.type_hints import classes_in
 
 ItemT = TypeVar("ItemT")
 Processor = Callable[[Any], Any]  # gets the list of values, or the result of the one before it
@@ -105,7 +103,7 @@ class ItemLoader(Generic[ItemT]):
             if name in data and not values:
                 continue
             field = self._fields[name]
-            kinds = list(_alternatives(field.annotation))
+            kinds = list(classes_in(field.annotation))
             if any(map(_holds_many, kinds)):
                 if values or field.is_required():
                     data[name] = values
@@ -196,16 +194,6 @@ def _as_list(value: object) -> list[object]:
     if isinstance(value, list | tuple | set | frozenset | Iterator):
         return list(value)
     return [] if value is None else [value]
-
-
-def _alternatives(annotation: object) -> Iterator[object]:
-    """The classes that a field's annotation allows."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin in (Union, UnionType, Annotated):
-        for argument in arguments[:1] if origin is Annotated else arguments:
-            yield from _alternatives(argument)
-    else:
-        yield origin or annotation
 
 
 def _holds_many(kind: object) -> bool:

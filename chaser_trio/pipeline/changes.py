@@ -78,7 +78,7 @@ def _fields(item: ItemLike) -> dict[str, object]:
 
 
 def _storable(value: object) -> JsonValue:
-    """With its type where that can be kept, and else as an output would write it."""
+    """Encode a value with its type or, if the state cannot keep that type, as its JSON."""
     try:
         return storable.encode(value)
     except TypeError:

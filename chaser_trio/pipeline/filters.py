@@ -59,7 +59,7 @@ class DuplicateFilter(ClaimingStage):
 
 
 def checked_key(key: Key) -> Key:
-    """Refuse what cannot tell items apart."""
+    """The key as it is. Raises `SettingsError` if it is of the wrong type."""
     if not (key is None or isinstance(key, str) or callable(key)):
         raise SettingsError(f"key is a function, a field's name or None, not {key!r}")
     return key

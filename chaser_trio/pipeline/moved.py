@@ -21,18 +21,18 @@ _TABLE = re.compile(r" \(table .*\)$")  # what a DbStore adds to the name of its
 
 
 class _Evidence(NamedTuple):
-    """Why a store may be the one that wrote a checkpoint. It sorts with the strongest last."""
+    """Why a store may be the one that wrote a checkpoint. Stronger evidence sorts higher."""
 
-    shared_path: int  # parts of its path that have moved with the state
+    shared_path: int  # how many parts of its path have moved along with the state
     same_data: bool
     former_is_gone: bool
-    extent: int  # of the data that is the same
+    extent: int  # the amount of data that is the same
 
 
 def former_names(
     stages: Mapping[str, StatefulStage], resumes: Mapping[str, Resume]
 ) -> dict[str, str]:
-    """The name that each moved store had before, by its name today. This blocks."""
+    """The former name of each store that has moved, by its present name. This blocks."""
     saved = {name: each for name, each in resumes.items() if each.state is not None}
     unclaimed = {name: each for name, each in saved.items() if name not in stages}
     unknown = {n: each for n, each in stages.items() if n not in saved and isinstance(each, Store)}
@@ -65,7 +65,7 @@ def _evidence(store: Store, former: str, resume: Resume) -> _Evidence:
 
 
 def _shared_path(output: Path, former: Path, state_path: Path) -> int:
-    """How much of its path an output has kept, if it lies beside the state as `former` did."""
+    """How many parts of its path the output has kept, if it was moved along with the state."""
     state = state_path.resolve()
     folder = next((each for each in state.parents if output.is_relative_to(each)), None)
     kept = output.relative_to(folder).parts if folder and former.is_absolute() else ()

@@ -17,32 +17,25 @@ from chaser_trio.storable import JsonValue
 def for_pass(store: Store, number: int, day: str) -> Store:
     """The store itself, unless it is a built-in one whose name has a placeholder."""
 
-    def filled(name: object) -> str:
-        return str(name).replace("{pass}", str(number)).replace("{date}", day)
+    def filled(name: str) -> str:
+        return name.replace("{pass}", str(number)).replace("{date}", day)
 
     if not isinstance(store, BufferedStore) or filled(store.name) == store.name:
         return store
-    from chaser_trio.pipeline.stores.db.store import DbStore
-    from chaser_trio.pipeline.stores.export.store import ExportStore
-
-    if isinstance(store, ExportStore):
-        return store.renamed(filled(store.target))
-    named = copy(store)
-    if isinstance(named, FileStore):
-        named.path = Path(filled(named.path))
-    elif isinstance(named, DbStore):
-        from chaser_trio.pipeline.stores.db.database import Database
-
-        named.table = filled(named.table)
-        if file := named._database.file:
-            named._database = Database(Path(filled(file)))
-    return named
+    if not isinstance(store, FileStore):
+        return store._renamed(filled)
+    renamed = copy(store)
+    renamed.path = Path(filled(store.name))
+    return renamed
 
 
 def carried_over(
     stages: Mapping[str, StatefulStage], earlier: Mapping[str, JsonValue], start: Resume
 ) -> dict[str, Resume]:
-    """Where the stores of the last pass carry on. Other stages start afresh. This blocks."""
+    """The resumes of the stores that a new pass appends to. Other stages start afresh.
+
+    Spools that no store uses any more are deleted. This blocks.
+    """
     from chaser_trio.pipeline.stores.export import spool
 
     for name in earlier.keys() - stages.keys():
@@ -51,11 +44,11 @@ def carried_over(
         name: attrs.evolve(start, state=earlier[name], closed=True)
         for name, stage in stages.items()
         if name in earlier
-        and (_carries_on(stage) or spool.is_waiting(earlier[name], start.state_path))
+        and (_is_appended_to(stage) or spool.is_waiting(earlier[name], start.state_path))
     }
 
 
-def _carries_on(stage: StatefulStage) -> bool:
-    """A store does, unless its file has been taken away since."""
+def _is_appended_to(stage: StatefulStage) -> bool:
+    """A later pass appends to a store, unless the store's file has been removed since."""
     file = stage._own_file if isinstance(stage, BufferedStore) else None
     return isinstance(stage, Store) and stage._spans_passes and (file is None or file.exists())

@@ -55,7 +55,7 @@ class Pipeline:
 
     @property
     def keeps_results(self) -> bool:
-        """Whether a store gets what comes out, which one before `Changes` does not."""
+        """Whether a store gets the final items. One that comes before `Changes` does not."""
         start = self.stages.index(self.changes) if self.changes else 0
         return any(isinstance(stage, Store) for stage in self.stages[start:])
 
@@ -72,13 +72,17 @@ class Pipeline:
         return [*self.stages, *([self.dead_letter] if self.dead_letter else [])]
 
     def stateful(self) -> dict[str, StatefulStage]:
-        """The stages to checkpoint, by name. One with no state clears a moved store's old name."""
+        """The stages to checkpoint, by name.
+
+        The former name of a moved store has a stage with no state, whose checkpoint clears that
+        name.
+        """
         stages = self.with_dead_letter()
         named = _numbered((each.name, each) for each in stages if isinstance(each, StatefulStage))
         return dict.fromkeys(self._former_names, StatefulStage()) | named
 
     async def follow_moves(self, resumes: Mapping[str, Resume]) -> dict[str, Resume]:
-        """Take what a state holds by name, and add the names of stores that have moved since."""
+        """The state's resumes by name, with those of moved stores also under their new names."""
         moved = await off_loop(former_names, self.stateful(), resumes) if resumes else {}
         self._former_names = list(moved.values())
         return {**resumes, **{name: resumes[former] for name, former in moved.items()}}
@@ -96,12 +100,12 @@ def as_pipeline(given: Pipeline | StageList | None) -> Pipeline:
 
 def joined(first: Pipeline, second: Pipeline) -> Pipeline:
     """A new pipeline with the stages of both. The second one's dead letter wins."""
-    letters = second.dead_letter or first.dead_letter
-    return Pipeline([*first.stages, *second.stages], dead_letter=letters)
+    dead_letter = second.dead_letter or first.dead_letter
+    return Pipeline([*first.stages, *second.stages], dead_letter=dead_letter)
 
 
 def _numbered(named: Iterable[tuple[str, T]]) -> dict[str, T]:
-    """Names that stay the same when stages of other kinds are added or removed."""
+    """Number the stages that share a name, so that adding other stages renames none."""
     counts: Counter[str] = Counter()
     numbered = {}
     for name, stage in named:

@@ -1,12 +1,12 @@
-"""What a stage can be. The pipeline actor is the only caller of these methods.
+"""The kinds of stage. The pipeline actor is the only caller of their methods.
 
-Stages before the first `StatefulStage` run on several pages at once. That one and all after it
-run in the writer, which sees one page's items together and takes checkpoints between pages.
+Stages before the first `StatefulStage` run on several pages at once. That one and all after it run
+in the writer, which sees one page's items together and takes checkpoints between pages.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 
@@ -108,3 +108,7 @@ class Store(StatefulStage):
 
         `response` is given if `wants_responses` is true and the page reached its callback.
         """
+
+    def _renamed(self, rename: Callable[[str], str]) -> Self:
+        """A copy that writes to `rename` of its path or table. Only built-in stores have one."""
+        return self

@@ -8,7 +8,16 @@ from datetime import date
 
 import pytest
 
-from chaser_trio import Changes, CsvStore, DbStore, Engine, ExportStore, JsonlStore, Session
+from chaser_trio import (
+    Changes,
+    CsvStore,
+    DbStore,
+    Engine,
+    ExportStore,
+    JsonlStore,
+    Session,
+    SettingsError,
+)
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.passes.shop import Shop, page
 from tests.support.sites import A, read_jsonl
@@ -91,6 +100,12 @@ async def test_passes_name_their_outputs_and_append_to_one_name(
     found = {path.name.partition(".")[0]: count_rows(path) for path in tmp_path.glob(f"*.{suffix}")}
     assert found == {"1": 2, "2": 1, day: 3, "taken": 1}
     assert (caplog.text, list(tmp_path.glob("shop.state.1.*"))) == ("", [])
+
+
+async def test_a_table_whose_name_grows_too_long_is_refused(days, tmp_path):
+    store = DbStore(tmp_path / "items.db", table="t" * 37 + "{date}")
+    with pytest.raises(SettingsError, match="table's name"):
+        await days.run({"": page(a=1)}, pipeline=[Changes("sku"), store])
 
 
 async def test_without_passes_braces_are_part_of_a_name(tmp_path):

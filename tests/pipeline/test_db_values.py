@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+from pydantic import BaseModel, PositiveFloat
 
 from chaser_trio import DbStore
 from tests.pipeline.driver import Frontier, connected, execute, read_table, write_page
@@ -37,6 +38,17 @@ async def test_no_value_is_rounded(database_url, frontier, values, together):
     await frontier.run(DbStore(database_url), *([items] if together else [[i] for i in items]))
     stored = [row["v"] for row in read_table(database_url)]
     assert all(is_same(*pair) for pair in zip(stored, values, strict=True)), stored
+
+
+async def test_a_constrained_field_that_starts_empty_keeps_its_type(database_url, frontier):
+    class Offer(BaseModel):
+        price: PositiveFloat | None
+
+    async with frontier.running(DbStore(database_url)) as store:
+        for price in (None, 9.5):
+            await store.process(Offer(price=price))
+            await frontier.checkpoint(store)
+    assert [row["price"] for row in read_table(database_url)] == [None, 9.5]
 
 
 async def test_keys_of_64_bits_stay_apart(database_url, frontier):

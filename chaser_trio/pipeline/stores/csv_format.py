@@ -56,7 +56,7 @@ class Layout:
         return line.getvalue().removesuffix("\r\n").encode() + self.newline
 
     def widened(self, lines: Iterable[bytes]) -> Iterator[bytes]:
-        """A file's rows under today's header, each filled out with empty cells."""
+        """A file's rows under the current header, each padded with empty cells."""
         rows = _rows(lines, self.delimiter)
         for row, cells in rows:
             if row.startswith(codecs.BOM_UTF8):
@@ -86,8 +86,8 @@ def read_layout(start: bytes) -> Layout:
         columns = next(csv.reader([text], delimiter=delimiter))
     except csv.Error:
         raise ValueError("its first line is not a row of column names") from None
-    suspects = delimiter if width > 1 else _DELIMITERS
-    widest = max(cells for each in suspects for _, cells in _rows(io.BytesIO(start), each))
+    delimiters = delimiter if width > 1 else _DELIMITERS
+    widest = max(cells for each in delimiters for _, cells in _rows(io.BytesIO(start), each))
     is_title = text.endswith(delimiter) and not any(columns[1:])
     if widest > width or is_title:
         raise ValueError(f"its first line, {text[:60]!r}, does not name all of its columns")

@@ -39,7 +39,7 @@ class CsvStore(FileStore[Row]):
         self._hold(row, len(encoded))
 
     def holds(self, resume: Resume) -> int:
-        """Also true of a file that a wider copy was about to replace."""
+        """As for any file, and also for one that a wider copy was about to replace."""
         replaced = resume.state.get("replaces") if isinstance(resume.state, dict) else None
         return super().holds(resume) or matching_size(self.path, replaced)
 
@@ -138,7 +138,7 @@ class _CsvOutput(Output[Row]):
         self._file.open()
 
     def _copy_path(self, width: int) -> Path:
-        """Widths only grow, so a copy that was never committed cannot pass for an earlier one."""
+        """Named by its width, which only grows, so no two copies of a file share a name."""
         return self._path.with_name(f".{self._path.name}.{width}-columns")
 
     def _remove_copies(self) -> None:

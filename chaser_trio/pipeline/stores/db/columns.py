@@ -5,11 +5,12 @@ import re
 import struct
 from collections.abc import Collection
 from functools import cache
-from types import NoneType, UnionType
-from typing import NamedTuple, Union, get_args, get_origin
+from types import NoneType
+from typing import NamedTuple
 
 from chaser_trio.records import declared_fields, is_record_class
 from chaser_trio.storable import JsonValue
+from chaser_trio.type_hints import classes_in
 
 MAX_COLUMNS = 1000
 MAX_NAME_BYTES = 63  # PostgreSQL cuts longer names short
@@ -40,11 +41,11 @@ class Row(NamedTuple):
     fields: dict[str, JsonValue]
     model: type = dict
     page: str = ""
-    place: int = 0  # among its page's rows
+    number: int = 0  # among its page's rows, from 0
 
 
 def column_name(field: str, columns: Collection[str], *, encodable: bool) -> str:
-    """The field's own name where a database can take it, or else a stand-in that never varies."""
+    """The field's own name if the database accepts it, or else a safe one derived from it."""
     usable = encodable and field.isprintable() and 0 < len(field.encode()) <= MAX_NAME_BYTES
     # SQLite does not tell names apart by case.
     free = field in columns or field.lower() not in map(str.lower, columns)
@@ -55,7 +56,7 @@ def column_name(field: str, columns: Collection[str], *, encodable: bool) -> str
 
 
 def short_hash(text: str) -> str:
-    """Eight characters that tell names apart."""
+    """Eight hex digits of a text's hash, to tell similar names apart."""
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
@@ -106,10 +107,8 @@ def declared_type(model: type, field: str) -> str:
     fields = declared_fields(model) if is_record else getattr(model, "model_fields", {})
     if not (declared := fields.get(field)):
         return "TEXT"
-    annotation = declared.annotation
-    choices = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
-    types = {TYPES.get(get_origin(each) or each, "TEXT") for each in choices if each != NoneType}
-    return common_type(types)
+    classes = classes_in(declared.annotation)
+    return common_type({TYPES.get(each, "TEXT") for each in classes if each is not NoneType})
 
 
 def common_type(types: set[str]) -> str:

@@ -24,9 +24,10 @@ _SECRETS = ("password", "sslpassword")
 
 
 class Database:
-    """A URL of any driver, async ones too, served by a blocking one.
+    """A database, always reached through a blocking driver, whichever one its URL names.
 
-    After `idle_seconds` in a transaction, PostgreSQL takes a worker for frozen and ends it.
+    PostgreSQL ends a transaction that is idle for `idle_seconds`, so a stalled worker cannot keep
+    the others waiting.
     """
 
     def __init__(self, url: str | PathLike[str], *, idle_seconds: int = 20) -> None:
@@ -57,7 +58,7 @@ class Database:
 
     @contextmanager
     def transaction(self, engine: sa.Engine, table: str) -> Iterator[sa.Connection]:
-        """Writers of one table take turns, so neither its rows nor its columns are raced for."""
+        """A transaction that locks out other writers of the table, which may also add columns."""
         with engine.begin() as connection:
             run = connection.exec_driver_sql
             if self.file:

@@ -41,7 +41,7 @@ class DbOutput(Output[Row]):
         self._database.make_folder()
         with self._reporting(), self._tables() as (items, rejected):
             if resume.state is None:
-                # What other workers of this crawl have written is no one else's data.
+                # Rows from other workers of this crawl are not existing data for `if_exists`.
                 ours = self._crawl if self._shared else None
                 if items.holds_other_rows(ours) and must_overwrite(self._name, resume, if_exists):
                     items.delete_other_rows(ours)
@@ -60,12 +60,12 @@ class DbOutput(Output[Row]):
     def write(self, records: list[Row]) -> None:
         """Write the rows in one transaction."""
         self._written = self._checkpoint + 1
-        rows = _latest_visits(records) if self._shared else records
+        rows = _without_repeated_pages(records) if self._shared else records
         with self._reporting():
             try:
                 self._write(rows)
             except DBAPIError as error:
-                # The server drops a worker that froze, and replacing a page twice does no harm.
+                # The server disconnects a worker that stalls. Writing a page again is idempotent.
                 if not (self._shared and error.connection_invalidated):
                     raise
                 self._write(rows)
@@ -125,18 +125,18 @@ def has_rows_of(crawl: str, database: Database, table: str) -> bool:
 
 
 def _rejection(row: Row, fault: str, table: Table) -> Row:
-    """What the database's encoding lacks is kept as escapes."""
+    """The row that records a rejected one. Characters that the database lacks are escaped."""
     item = as_text(row.fields)
     if not table.can_encode(item + fault):
         item, fault = json.dumps(row.fields), fault.encode("ascii", "backslashreplace").decode()
     return Row({"item": item, "error": fault}, page=row.page)
 
 
-def _latest_visits(rows: list[Row]) -> list[Row]:
-    """Keep one set of rows for a page that came twice, as after a lease that ran out."""
+def _without_repeated_pages(rows: list[Row]) -> list[Row]:
+    """Keep only the last rows of a page that was done twice, as after a lease expired."""
     pages: dict[str, list[Row]] = {}
     for row in rows:
-        if row.place == 0:
+        if row.number == 0:
             pages[row.page] = []
         pages[row.page].append(row)
     return [row for page in pages.values() for row in page]

@@ -1,10 +1,11 @@
 """Items as rows of a SQL table. SQLAlchemy is imported only when a store is made."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.extras import needs_extra
@@ -36,9 +37,7 @@ class DbStore(BufferedStore[Row]):
         if_exists: IfExists = "append",
     ) -> None:
         super().__init__(if_exists)
-        if not 0 < len(table.encode()) <= MAX_TABLE_NAME_BYTES or not table.isprintable():
-            raise SettingsError(f"a table's name is 1 to {MAX_TABLE_NAME_BYTES} bytes of text")
-        self.table = table
+        self.table = _checked_table(table)
         self.key = (key,) if isinstance(key, str) else tuple(key or ())
         with needs_extra("db", "DbStore"):
             from chaser_trio.pipeline.stores.db.database import Database
@@ -54,15 +53,24 @@ class DbStore(BufferedStore[Row]):
     def _own_file(self) -> Path | None:
         return self._database.file
 
+    def _renamed(self, rename: Callable[[str], str]) -> Self:
+        from chaser_trio.pipeline.stores.db.database import Database
+
+        store = copy(self)
+        store.table = _checked_table(rename(self.table))
+        if file := self._database.file:
+            store._database = Database(Path(rename(str(file))))
+        return store
+
     def _new_output(self, resume: Resume) -> Output[Row]:
         from chaser_trio.pipeline.stores.db.output import DbOutput
 
         self._page = ""
-        self._place = 0
+        self._rows_of_page = 0
         return DbOutput(self._database, self.table, self.key, self.name)
 
     def holds(self, resume: Resume) -> int:
-        """More for a later checkpoint, if the table has rows of this crawl."""
+        """Positive if the table has rows of this crawl, and higher for a later checkpoint."""
         from chaser_trio.pipeline.stores.db.output import has_rows_of
 
         number = resume.state.get("checkpoint") if isinstance(resume.state, dict) else None
@@ -75,7 +83,7 @@ class DbStore(BufferedStore[Row]):
         """Mark the rows that follow as this page's."""
         await super()._write_if_full()
         self._page = key
-        self._place = 0
+        self._rows_of_page = 0
 
     async def _write_if_full(self) -> None:
         """Wait for `begin_page`, so that a page is never split between batches."""
@@ -88,5 +96,11 @@ class DbStore(BufferedStore[Row]):
         for name in self.key:
             if fields.get(name) is None:
                 raise ValueError(f"the item has no value for the table's key {name!r}")
-        self._hold(Row(fields, type(item), self._page, self._place), len(encoded))
-        self._place += 1
+        self._hold(Row(fields, type(item), self._page, self._rows_of_page), len(encoded))
+        self._rows_of_page += 1
+
+
+def _checked_table(name: str) -> str:
+    if not 0 < len(name.encode()) <= MAX_TABLE_NAME_BYTES or not name.isprintable():
+        raise SettingsError(f"a table's name is 1 to {MAX_TABLE_NAME_BYTES} bytes of text")
+    return name

@@ -41,7 +41,7 @@ _INSTANT = f'{_DATETIME} "UTC"'
 class _Column:
     characters: int  # in its longest value
     cells: int = 1  # that its longest value needs
-    place: int = 0
+    place: int = 0  # the index of its first cell in a row
 
 
 def write(rows: Rows, path: Path, *, sheet_rows: int = SHEET_ROWS) -> None:
@@ -113,7 +113,7 @@ def _write_cell(
         sheet.write_number(line, place, value, styles["0"])  # or a barcode shows as 9.78E+12
     elif isinstance(value, float | Decimal) and _is_held_exactly(value):
         sheet.write_number(line, place, float(value))
-    elif isinstance(value, date | time) and (moment := _moment(value)):
+    elif isinstance(value, date | time) and (moment := _as_excel_time(value)):
         sheet.write_datetime(line, place, moment[0], styles[moment[1]])
     else:
         for extra, piece in enumerate(_pieces(value_text(value))):
@@ -126,7 +126,7 @@ def _is_held_exactly(number: float | Decimal) -> bool:
     return Decimal(f"{float(number):.{MAX_DIGITS}g}") == number
 
 
-def _moment(value: date | time) -> tuple[date | time, str] | None:
+def _as_excel_time(value: date | time) -> tuple[date | time, str] | None:
     """What to write and its format, unless Excel has no such date or time."""
     if isinstance(value, time):
         return None if value.tzinfo else (value, _TIME)

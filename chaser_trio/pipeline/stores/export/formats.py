@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from chaser_trio.errors import OutputError
+from chaser_trio.errors import OutputError, cause_of
 from chaser_trio.extras import needs_extra
 from chaser_trio.pipeline.stores.export import text
 from chaser_trio.pipeline.stores.export.rows import Row, Rows
@@ -27,7 +27,7 @@ class Format(NamedTuple):
 
 
 def format_of(name: str) -> Format | None:
-    """None for a name that stands for none. A missing extra raises."""
+    """The format for a file's name, or None. Raises `MissingExtra` if it needs one."""
     path = Path(name.lower())
     if path.suffix == ".parquet":
         with needs_extra("parquet", "Parquet"):
@@ -51,11 +51,10 @@ def format_of(name: str) -> Format | None:
 
 @contextmanager
 def reading(name: object) -> Iterator[None]:
-    """Name the file in whatever is raised. For a damaged one, each library has its own errors."""
+    """Turn any error into an `OutputError` that names the file, since each library has its own."""
     try:
         yield
     except OutputError:
         raise
     except Exception as error:
-        cause = getattr(error, "strerror", None) or error
-        raise OutputError(f"cannot read {name}: {cause}") from error
+        raise OutputError(f"cannot read {name}: {cause_of(error)}") from error

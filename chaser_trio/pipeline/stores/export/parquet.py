@@ -52,16 +52,16 @@ class _Column(NamedTuple):
 _TEXT = _Column(pa.string(), value_text)
 
 
-class _Values:
-    """What has been seen in one column, or at one place inside it."""
+class _TypeSurvey:
+    """The types and ranges of the values in one column, or in one nested field of it."""
 
     def __init__(self, depth: int = 0) -> None:
         self._depth = depth
         self._kinds: set[type] = set()
         self._lowest = self._highest = 0  # of integers
         self._whole_digits = self._scale = 0  # of decimals
-        self._fields: dict[str, _Values] = {}
-        self._elements: _Values | None = None
+        self._fields: dict[str, _TypeSurvey] = {}
+        self._elements: _TypeSurvey | None = None
 
     def add(self, value: Value) -> None:
         kind: type = type(value)
@@ -81,7 +81,7 @@ class _Values:
         elif isinstance(value, dict):
             self.add_fields(value)
         elif isinstance(value, list):
-            self._elements = self._elements or _Values(self._depth + 1)
+            self._elements = self._elements or _TypeSurvey(self._depth + 1)
             for element in value:
                 self._elements.add(element)
         self._kinds.add(kind)
@@ -89,7 +89,7 @@ class _Values:
     def add_fields(self, row: Row) -> None:
         for name, value in row.items():
             if name not in self._fields:
-                self._fields[name] = _Values(self._depth + 1)
+                self._fields[name] = _TypeSurvey(self._depth + 1)
             self._fields[name].add(value)
 
     def columns(self) -> dict[str, _Column]:
@@ -143,7 +143,7 @@ def _struct_of(fields: dict[str, _Column]) -> _Column:
 
 def write(rows: Rows, path: Path) -> None:
     """Read the rows twice: for the schema, and to write them."""
-    seen = _Values()
+    seen = _TypeSurvey()
     for row in rows():
         seen.add_fields(row)
     columns = seen.columns()

@@ -22,14 +22,14 @@ _PARTS_AT_ONCE = 4  # of 5 MiB each
 
 
 class Version(NamedTuple):
-    """Tells one content of a place from another."""
+    """Changes whenever a place's content does."""
 
     size: int
     tag: str
 
 
 class Place(Protocol):
-    """Its `str` is the whole path or URL."""
+    """A local path or an object in a bucket. Its `str` is the whole path or URL."""
 
     @property
     def name(self) -> str:
@@ -37,16 +37,16 @@ class Place(Protocol):
 
     @property
     def folder(self) -> Path:
-        """A local folder for the files that lead up to it."""
+        """A local folder for the lock, the spool and the draft."""
 
     def beside(self, name: str) -> "Place":
-        """The place with another last part."""
+        """The place in the same folder that has this name."""
 
     def check(self) -> None:
         """Raise if it could not be written."""
 
     def version(self) -> Version | None:
-        """None if nothing is there."""
+        """The version of what is there, or None if there is nothing."""
 
     def get(self, scratch: Path) -> Path:
         """A local file with its content, which may be `scratch`."""

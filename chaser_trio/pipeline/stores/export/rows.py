@@ -91,7 +91,7 @@ def _restore_fields(row: Row, types: dict[str, _Types]) -> None:
 
 
 def _restored(value: Value, types: _Types) -> Value:
-    """A model's own serializer may have written something else: then that stays."""
+    """The value with its type back. It stays as it is if a custom serializer changed it."""
     if isinstance(types, str):
         if types not in _PARSERS:
             return float(types)

@@ -1,7 +1,8 @@
-"""The file in which an export's rows wait. It always holds all that the target should.
+"""The spool: a file that holds all of an export's rows until they are converted.
 
-So writing the target is a step that can be done again. The three kinds differ in how long they
-last.
+The target is always written whole from the spool, so an export can be repeated after a failure. A
+`Spool` lasts for one run, a `WorkerSpool` until some worker exports it, and a `StateSpool` as long
+as the crawl's state.
 """
 
 import re
@@ -75,7 +76,7 @@ class Spool(Output[bytes]):
         remove(self._file)
 
     def close(self) -> None:
-        """Let go of the target, and of a spool that has nothing to keep."""
+        """Release the target, and delete the spool if it is empty."""
         if self._is_open and not self._file.size:
             remove(self._file)
         self._file.close()
@@ -119,7 +120,7 @@ class Spool(Output[bytes]):
 
 
 class WorkerSpool(Spool):
-    """The spool of one worker's part. No worker resumes, so the others export what one leaves."""
+    """The spool of one worker's part. If that worker dies, another one exports it."""
 
     def __init__(self, part: Target, whole: Place, crawl_id: str) -> None:
         same_after_a_move = whole.name if isinstance(whole, LocalFile) else whole
@@ -150,14 +151,13 @@ class StateSpool(Spool):
     """
 
     def __init__(self, target: Target, state_path: Path, state: Position | None) -> None:
-        place = target.place
-        self._label = state["label"] if state else f"{place.name[:40]}.{short_hash(str(place))}"
+        self._label = state["label"] if state else target.label
         super().__init__(target, _beside(state_path, self._label), durable=True)
         self._receipt = ""  # the latest
         self._checkpointed = self._committed = 0
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
-        """Go back to the checkpoint. Without its spool, the target's own rows may do."""
+        """Go back to the checkpoint. If the spool is missing, rebuild it from the target."""
         if resume.state is None:
             super().restore(resume, if_exists)
             if self._is_exported:
@@ -165,10 +165,10 @@ class StateSpool(Spool):
         else:
             self._target.open()
             self._open_file()
-            self._carry_on(resume)
+            self._resume(resume)
         self._committed = self._file.size
 
-    def _carry_on(self, resume: Resume) -> None:
+    def _resume(self, resume: Resume) -> None:
         if not (found := _find(resume)):
             self._start_with(self._target.rows(), at_least=resume.state["rows"])
             self._add_receipt()
@@ -199,7 +199,7 @@ class StateSpool(Spool):
         }
 
     def committed(self) -> None:
-        """The rows up to the checkpoint may be exported."""
+        """Allow the rows up to the latest checkpoint to be exported."""
         self._committed = self._checkpointed
 
     def export(self) -> None:
@@ -237,7 +237,7 @@ def belongs_to(place: Place, resume: Resume) -> bool:
 
 
 def is_waiting(state: JsonValue, state_path: Path | None) -> bool:
-    """Whether any stage's checkpoint is that of a spool with rows that its target lacks."""
+    """Whether a checkpoint, of any stage, names a spool with rows that are not yet exported."""
     spool = _spool_of(state, state_path)
     return bool(spool and spool.stat().st_size and not _last_receipt(spool))
 

@@ -1,7 +1,10 @@
 """Items as a file that has to be written whole, or as an object in a bucket."""
 
 import os
+from collections.abc import Callable
+from copy import copy
 from pathlib import Path
+from typing import Self
 
 import anyio
 
@@ -38,21 +41,17 @@ class ExportStore(BufferedStore[bytes]):
         """The absolute path, or the URL."""
         return str(self._place)
 
-    @property
-    def target(self) -> str:
-        """Where the rows go: the same as `name`."""
-        return self.name
-
-    def renamed(self, target: str) -> "ExportStore":
-        """A store like this one, for another target."""
-        return ExportStore(target, if_exists=self.if_exists)
+    def _renamed(self, rename: Callable[[str], str]) -> Self:
+        store = copy(self)
+        store._place = place_of(rename(self.name))
+        return store
 
     @property
     def _own_file(self) -> Path | None:
         return self._place.path if isinstance(self._place, LocalFile) else None
 
     def holds(self, resume: Resume) -> int:
-        """More for a longer spool, if this is the file that it was last exported as."""
+        """Positive if the checkpoint's spool belongs to this file, and higher for a longer one."""
         return resume.state["size"] + 1 if belongs_to(self._place, resume) else 0
 
     def _target(self, worker: str | None = None) -> Target:

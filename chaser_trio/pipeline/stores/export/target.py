@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from chaser_trio.errors import OutputError
+from chaser_trio.errors import OutputError, cause_of
 from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.buffered import InUse, in_use
 from chaser_trio.pipeline.stores.db.columns import short_hash
@@ -21,14 +21,14 @@ class Target:
 
     def __init__(self, place: Place, format: Format) -> None:
         self.place, self.format = place, format
+        self.label = f"{place.name[:40]}.{short_hash(str(place))}"  # in the names of working files
         self._lock = AppendFile(self.working_file("lock"), durable=False)
         self._draft = self.working_file("draft")
         self._is_open = False
 
     def working_file(self, purpose: str) -> Path:
         """A hidden local file. A kill may leave it, and the next run uses it again."""
-        label = f"{self.place.name[:40]}.{short_hash(str(self.place))}"
-        return self.place.folder / f".{label}.{purpose}"
+        return self.place.folder / f".{self.label}.{purpose}"
 
     def open(self) -> None:
         """Take the lock, and raise whatever would keep the file from being written later."""
@@ -61,8 +61,7 @@ class Target:
         except OutputError:
             raise
         except Exception as error:  # whatever it is, the user must hear where the rows are
-            cause = getattr(error, "strerror", None) or error
-            raise OutputError(f"cannot write {self.place}: {cause}") from error
+            raise OutputError(f"cannot write {self.place}: {cause_of(error)}") from error
 
     def close(self) -> None:
         """Remove the working files, and let go of the lock."""
@@ -75,7 +74,7 @@ class Target:
 
 
 def remove(file: AppendFile) -> None:
-    """Delete and close a file: in that order, so under its lock, where the system allows it."""
+    """Delete a file and then close it, so that it is locked until it is gone."""
     with suppress(FileNotFoundError):
         try:
             os.unlink(file.path)

@@ -7,7 +7,7 @@ import io
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from pydantic_core import from_json, to_json, to_jsonable_python
 
@@ -15,28 +15,29 @@ from chaser_trio.pipeline.stores.csv_format import Layout, cell_value, csv_cell,
 from chaser_trio.pipeline.stores.export.rows import Row, Rows
 from chaser_trio.pipeline.stores.position import SAMPLE_BYTES
 
-Compression: TypeAlias = Callable[[io.BufferedIOBase, str], io.BufferedIOBase]  # a file, a mode
+_Mode: TypeAlias = Literal["rb", "wb"]
+Compression: TypeAlias = Callable[[io.BufferedIOBase, _Mode], io.BufferedIOBase]
 
 _MAX_CELL_CHARS = 2**31 - 1
 
 
-def uncompressed(file: io.BufferedIOBase, _mode: str) -> io.BufferedIOBase:
+def uncompressed(file: io.BufferedIOBase, _mode: _Mode) -> io.BufferedIOBase:
     """The file as it is."""
     return file
 
 
-def gzipped(file: io.BufferedIOBase, mode: str) -> io.BufferedIOBase:
+def gzipped(file: io.BufferedIOBase, mode: _Mode) -> io.BufferedIOBase:
     """The file through gzip, with no name or time in its header."""
     return gzip.GzipFile("", mode, compresslevel=6, fileobj=file, mtime=0)
 
 
-def zstandard(file: io.BufferedIOBase, mode: str) -> io.BufferedIOBase:
+def zstandard(file: io.BufferedIOBase, mode: _Mode) -> io.BufferedIOBase:
     """The file through Zstandard."""
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
-    return zstd.ZstdFile(file, "wb" if mode == "wb" else "rb")
+    return zstd.ZstdFile(file, mode)
 
 
 def write_jsonl(compression: Compression, rows: Rows, path: Path) -> None:
@@ -46,7 +47,7 @@ def write_jsonl(compression: Compression, rows: Rows, path: Path) -> None:
 
 
 def read_jsonl(compression: Compression, path: Path) -> Iterator[Row]:
-    """Blank lines are passed over."""
+    """The object on each line. Blank lines are ignored."""
     with path.open("rb") as raw, compression(raw, "rb") as lines:
         for number, line in enumerate(lines, 1):
             if line := line.removeprefix(codecs.BOM_UTF8).strip():
@@ -69,7 +70,7 @@ def write_json(rows: Rows, path: Path) -> None:
 
 
 def read_json(path: Path) -> Iterator[Row]:
-    """Unlike the other readers, this one holds the whole file in memory."""
+    """The objects of one array. Unlike the other readers, it loads the whole file."""
     rows = from_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))
     if not (isinstance(rows, list) and all(isinstance(row, dict) for row in rows)):
         raise ValueError("it is not a JSON array of objects")
@@ -89,7 +90,7 @@ def write_csv(compression: Compression, delimiter: str, rows: Rows, path: Path) 
 
 
 def read_csv(compression: Compression, path: Path) -> Iterator[Row]:
-    """Every cell is text, and an empty one is None."""
+    """The rows under the header. Every cell is text, and an empty one is None."""
     csv.field_size_limit(_MAX_CELL_CHARS)
     with path.open("rb") as raw, compression(raw, "rb") as file:
         layout = read_layout(b"".join(file.readlines(SAMPLE_BYTES)))
