@@ -28,11 +28,11 @@ class Folder:
         self._unfinished, self._prefix = path / UNFINISHED, digest(crawl)[:8]
 
     def part_for(self, key: str) -> Part:
-        """Where the download with this key gathers."""
+        """The part of the download with this key."""
         return Part(self._unfinished / f"{self._prefix}-{digest(key)}.part")
 
     def parts(self) -> list[Part]:
-        """All of this crawl's."""
+        """All of this crawl's parts."""
         journals = self._unfinished.glob(f"{self._prefix}-*.json")
         return [Part(journal.with_suffix(".part")) for journal in journals]
 
@@ -60,23 +60,23 @@ class Folder:
             return False
 
     def with_folders_made(self, name: PurePosixPath) -> PurePosixPath:
-        """Make the name's folders. Where a file or a link is in the way, one is named otherwise."""
+        """Make the name's folders and return the name. A folder whose name is taken is renamed."""
         folder = PurePosixPath()
         for wanted in name.parent.parts:
-            folder = next(filter(self._made, names.alternatives(folder / wanted, wanted)))
+            folder = next(filter(self._make_folder, names.alternatives(folder / wanted, wanted)))
         return folder / name.name
 
     def has_room_for(self, entry: Entry) -> bool:
-        """Whether nothing has the entry's name but, at most, a file with the very same content."""
+        """Whether the entry's name is free, or belongs to a file with the same content."""
         return self._is_free(entry.name) or self.holds(entry)
 
     def add(self, part: Part, entry: Entry) -> Entry | None:
         """Give a whole part the entry's name, unless something else has taken that."""
         target = self.path / entry.name
         if self.holds(entry):  # an earlier crawl saved it
-            entry = _noted(part, entry, target)
+            entry = _journaled(part, entry, target)
         else:
-            entry = _noted(part, entry, part.path)
+            entry = _journaled(part, entry, part.path)
             try:
                 os.link(part.path, target)  # unlike a rename, it never replaces
             except OSError:
@@ -89,14 +89,14 @@ class Folder:
 
     def replace(self, part: Part, entry: Entry) -> Entry:
         """Put a whole part in the place of its earlier version."""
-        entry = _noted(part, entry, part.path)
+        entry = _journaled(part, entry, part.path)
         sync_folder(part.path.replace(self.path / entry.name).parent)
         return entry
 
     def _is_free(self, name: str | PurePosixPath) -> bool:
         return not os.path.lexists(self.path / name)
 
-    def _made(self, folder: PurePosixPath) -> bool:
+    def _make_folder(self, folder: PurePosixPath) -> bool:
         if self._is_free(folder):
             make_folder(self.path / folder, durable=True)
         return self._is_folder(folder)
@@ -106,8 +106,8 @@ class Folder:
         return path.is_dir() and not path.is_symlink()
 
 
-def _noted(part: Part, entry: Entry, file: Path) -> Entry:
-    """The journal has the name before the file does, so that a resume knows the file as ours."""
+def _journaled(part: Part, entry: Entry, file: Path) -> Entry:
+    """Write the name to the journal before the file gets it, so that a resume knows the file."""
     entry = attrs.evolve(entry, modified=file.stat().st_mtime_ns)
     part.note(entry)
     return entry

@@ -15,6 +15,7 @@ from itertools import count
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
+from chaser_trio.extract.content import declared_type
 from chaser_trio.frontier.queued import digest
 
 MAX_STEM_BYTES = 120  # file systems allow 255 for a name, and Windows 260 for a path
@@ -59,7 +60,7 @@ def alternatives(name: PurePosixPath, key: str) -> Iterator[PurePosixPath]:
 
 
 def folded(name: PurePosixPath) -> str:
-    """Equal for names that some file system takes for the same."""
+    """A form that is equal for names that a case-insensitive file system would confuse."""
     return unicodedata.normalize("NFC", str(name).upper().casefold())
 
 
@@ -81,7 +82,7 @@ def _suggested(disposition: str) -> str:
 
 
 def _extension_of(content_type: str | None) -> str:
-    mime_type = (content_type or "").partition(";")[0].strip().lower()
+    mime_type = declared_type([content_type or ""])
     is_unknown = mime_type == "application/octet-stream"
     return "" if is_unknown else mimetypes.guess_extension(mime_type) or ""
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 import attrs
 
 from chaser_trio.downloads.ranges import Version
-from chaser_trio.errors import OutputError
+from chaser_trio.errors import OutputError, cause_of
 from chaser_trio.files import sync_file
 
 if sys.platform != "win32":
@@ -49,7 +49,7 @@ class Entry:
 
     @staticmethod
     def loads(text: str | bytes) -> "Entry":
-        """The reverse of `dumps`. What is torn gives an empty entry."""
+        """The reverse of `dumps`. A damaged line gives an empty entry."""
         try:
             fields = json.loads(text)
             return Entry(**fields | {"version": Version(**fields["version"])})
@@ -59,26 +59,26 @@ class Entry:
 
 @contextmanager
 def writing_to(folder: Path) -> Iterator[None]:
-    """An error of the disk stops the crawl, which can be resumed."""
+    """Turn an error of the disk into an `OutputError`, which stops the crawl resumably."""
     try:
         yield
     except OSError as error:
-        raise OutputError(f"cannot save files in {folder}: {error.strerror or error}") from None
+        raise OutputError(f"cannot save files in {folder}: {cause_of(error)}") from None
 
 
 @attrs.frozen
 class Part:
-    """The two files of one download. Whoever changes them holds `lock`, or works for its holder."""
+    """The data file and the journal of one download. They are changed only under `lock`."""
 
     path: Path
 
     @property
     def journal(self) -> Path:
-        """Where its entry is."""
+        """The path of the journal."""
         return self.path.with_suffix(".json")
 
     def lock(self) -> BinaryIO | None:
-        """A file to close afterwards, or None if another process is at work on this download."""
+        """Take the lock, and return a file that holds it until closed. None if another has it."""
         with ExitStack() as undo:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with suppress(BlockingIOError, FileNotFoundError):  # the other has just tidied up
@@ -129,7 +129,7 @@ class PartWriter:
         self._file.truncate(self.entry.size)
 
     def trust(self, known: Hash) -> None:
-        """Skip `verify`: this process has hashed these very bytes."""
+        """Skip `verify`, and go on from the hash that this process has made of the same bytes."""
         self.hash, self._verified = known.copy(), self.entry.size
 
     def verify(self, most: int) -> bool:
@@ -151,30 +151,30 @@ class PartWriter:
         return self._file.read(count)
 
     def start_over(self, version: Version) -> None:
-        """Drop the bytes, to take those of this version."""
+        """Empty the part, to receive this version from its start."""
         self.hash = hashlib.sha256()
-        self._note(Entry(version=version, sha256=self.hash.hexdigest()))
+        self._set_entry(Entry(version=version, sha256=self.hash.hexdigest()))
         self._file.truncate(0)
 
     def append(self, pieces: Iterable[bytes]) -> None:
-        """Once this returns, a kill loses none of them."""
+        """Write the pieces and the journal. Once this returns, a kill loses none of them."""
         size = self.entry.size
         for piece in pieces:
             size += self._file.write(piece)
             self.hash.update(piece)
         self._file.flush()
-        self._note(attrs.evolve(self.entry, size=size, sha256=self.hash.hexdigest()))
+        self._set_entry(attrs.evolve(self.entry, size=size, sha256=self.hash.hexdigest()))
 
     def finish(self) -> None:
-        """The file is whole."""
+        """Sync the file, and mark it as whole."""
         sync_file(self._file.fileno())
-        self._note(attrs.evolve(self.entry, is_whole=True))
+        self._set_entry(attrs.evolve(self.entry, is_whole=True))
 
     def close(self) -> None:
-        """What could not be written has been reported, and is not in the journal."""
+        """Close the file. An error here repeats one that `append` has raised, and is ignored."""
         with suppress(OSError):
             self._file.close()
 
-    def _note(self, entry: Entry) -> None:
+    def _set_entry(self, entry: Entry) -> None:
         self._part.note(entry)
         self.entry = entry

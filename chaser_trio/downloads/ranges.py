@@ -61,9 +61,9 @@ class Version:
 
 
 def overlap(size: int) -> int:
-    """How many of the bytes that are kept are asked for again, to be compared with them.
+    """How many of a part's last bytes are requested again, and compared.
 
-    That finds a server whose range does not start where it says.
+    That detects a server whose range does not start where it says.
     """
     return min(size // 16 + 1, size, MAX_OVERLAP_BYTES)
 
@@ -83,7 +83,7 @@ def range_of(headers: Headers) -> tuple[int, int, int | None]:
 
 
 def continued(kept: Version, headers: Headers, length: int | None) -> Version:
-    """The version, with its length. Raises `FetchError` if the 206 is of another."""
+    """The kept version, with its length. Raises `FetchError` if the 206 is of another version."""
     sent = Version.of(headers)
     pairs = [
         (kept.etag, sent.etag),

@@ -15,7 +15,7 @@ from chaser_trio.downloads import ranges
 from chaser_trio.downloads.part import Hash, Part, PartWriter, writing_to
 from chaser_trio.downloads.ranges import Version
 from chaser_trio.errors import OutputError
-from chaser_trio.extract.content import HTML_TYPES
+from chaser_trio.extract.content import HTML_TYPES, declared_type
 from chaser_trio.headers import Headers
 from chaser_trio.net.timer import Timer
 from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Sender
@@ -35,9 +35,10 @@ _VERIFIED_AT_ONCE = 32 << 20  # between two chances to be cancelled
 
 
 class Transfer:
-    """The `Sink` of its own request. `hashes` spares a retry the reading of all that is kept.
+    """Streams one response into a part. It is the `Sink` of its own request.
 
-    `report` is told of the bytes that have come since it was last called.
+    `hashes` has the running hash of each part that this process wrote, by its digest, so that a
+    retry need not read the part again. `report` is given the count of new bytes now and then.
     """
 
     _writer: PartWriter
@@ -53,11 +54,11 @@ class Transfer:
         self._settings, self._part, self._timer = settings, part, timer
         self._hashes, self._report = hashes, report
         self.kept = 0  # the part's size, if this try has added to it and it can be resumed
-        self._had = 0
+        self._size_at_start = 0
         self._can_resume = False
-        self._expected = b""  # the overlap, as far as it has yet to come
+        self._overlap = b""  # the end of the part, which a 206 must repeat and has not yet
         self._version: Version | None = None  # once a response is accepted
-        self._starts_over = self._must_clear = False
+        self._starts_over = self._must_truncate = False
         self._position, self._stop = 0, settings.max_file_bytes
         self._first_bytes = bytearray()
         self._queue: list[bytes] = []
@@ -73,43 +74,46 @@ class Transfer:
             self._writer = await self._on_disk(PartWriter, self._part)
         try:
             with self._timer.paused():
-                await self._take_up()
-            return await self._exchange(sender, self._asking_for_the_rest(request))
+                await self._verify_part()
+            return await self._exchange(sender, self._with_range(request))
         finally:
             self._writer.close()
             entry = self._writer.entry
             if entry.version.validator and not entry.is_whole:
                 self._hashes[self._writer.hash.hexdigest()] = self._writer.hash
-                is_same_file = not (self._starts_over and self._had)
-                if is_same_file and self._can_resume and entry.size > self._had:
+                is_same_file = not (self._starts_over and self._size_at_start)
+                if is_same_file and self._can_resume and entry.size > self._size_at_start:
                     self.kept = entry.size
 
-    async def _take_up(self) -> None:
+    async def _verify_part(self) -> None:
         writer = self._writer
         if known := self._hashes.pop(writer.entry.sha256, None):
             writer.trust(known)
         while writer.entry.size and not await self._on_disk(writer.verify, _VERIFIED_AT_ONCE):
             pass
-        self._had = writer.entry.size
-        if self._had:
-            self._expected = await self._on_disk(writer.tail, ranges.overlap(self._had))
+        self._size_at_start = writer.entry.size
+        if self._size_at_start:
+            self._overlap = await self._on_disk(writer.tail, ranges.overlap(self._size_at_start))
 
-    def _asking_for_the_rest(self, request: HttpRequest) -> HttpRequest:
+    def _with_range(self, request: HttpRequest) -> HttpRequest:
         headers = request.headers.without(["range", "if-range"]) | {"Accept-Encoding": "identity"}
         self._can_resume = request.method == "GET"  # RFC 9110, 14.2
         validator = self._writer.entry.version.validator
-        if self._had and validator and self._can_resume:
-            headers |= {"Range": f"bytes={self._had - len(self._expected)}-", "If-Range": validator}
+        if self._size_at_start and validator and self._can_resume:
+            headers |= {
+                "Range": f"bytes={self._size_at_start - len(self._overlap)}-",
+                "If-Range": validator,
+            }
         check = request.check and partial(self._check_session, request.check)
         return attrs.evolve(request, headers=headers, sink=self, check=check, browser=None)
 
     async def _check_session(
         self, check: Callable[[HttpResponse], Awaitable[None]], response: HttpResponse
     ) -> None:
-        """The check is shown the body only if that could be a login page."""
+        """Run the session's check, with the body only if that could be a login page."""
         if response.status in ranges.WITH_FILE:
             body = response.body or bytes(self._first_bytes)
-            mime_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+            mime_type = declared_type(response.headers.get_list("content-type"))
             is_page = response.status != ranges.PARTIAL and mime_type in _PAGE_TYPES
             is_shown = is_page and len(body) <= PAGE_BYTES
             response = attrs.evolve(
@@ -129,13 +133,13 @@ class Transfer:
                 await self._discard(part_too=True)
             raise
         except Expired:
-            await self._discard(part_too=self._starts_over and not self._must_clear)
+            await self._discard(part_too=self._starts_over and not self._must_truncate)
             raise
         except OutputError:
             await self._discard(part_too=False)
             raise
         finally:
-            if self._queue or self._must_clear:
+            if self._queue or self._must_truncate:
                 await self._write_queue()
         if not self._version:
             return response
@@ -143,7 +147,7 @@ class Transfer:
         return attrs.evolve(response, body=b"", body_dropped=True)
 
     async def _discard(self, *, part_too: bool) -> None:
-        self._queue, self._must_clear = [], False
+        self._queue, self._must_truncate = [], False
         if part_too:
             await self._on_disk(self._writer.start_over, Version())
 
@@ -168,7 +172,7 @@ class Transfer:
             version, start = Version.of(headers), 0
         elif status == ranges.PARTIAL:
             start, stop, length = ranges.range_of(headers)
-            if start not in (0, self._had - len(self._expected)):
+            if start not in (0, self._size_at_start - len(self._overlap)):
                 raise ranges.bad_range(f"the server sent another range, from byte {start:,}")
             kept = self._writer.entry.version if start else Version.of(headers)
             kept = kept if start else attrs.evolve(kept, length=None)
@@ -177,8 +181,8 @@ class Transfer:
             return False
         self._check_limit(version.length or 0)
         self._version, self._position = version, start
-        self._starts_over = self._must_clear = not start
-        self._expected = self._expected if start else b""
+        self._starts_over = self._must_truncate = not start
+        self._overlap = self._overlap if start else b""
         self._timer.restart()
         return True
 
@@ -194,7 +198,7 @@ class Transfer:
             raise ranges.bad_range("the server sent more than its Content-Range says")
         self._queue.append(piece := self._past_overlap(piece))
         self._queued_bytes += len(piece)
-        if self._is_held_back:
+        if self._defers_writing:
             return
         self._has_work.set()
         if self._queued_bytes >= QUEUED_BYTES:
@@ -203,10 +207,10 @@ class Transfer:
                 await self._has_room.wait()
 
     def _past_overlap(self, piece: bytes) -> bytes:
-        count = min(len(piece), len(self._expected))
-        if piece[:count] != self._expected[:count]:
+        count = min(len(piece), len(self._overlap))
+        if piece[:count] != self._overlap[:count]:
             raise ranges.bad_range("the rest of the file does not follow on from its start")
-        self._expected = self._expected[count:]
+        self._overlap = self._overlap[count:]
         return piece[count:]
 
     def _check_limit(self, size: int) -> None:
@@ -214,15 +218,15 @@ class Transfer:
             raise FetchError(Fault.FILE_TOO_LARGE, f"the file is over max_file_bytes ({limit:,})")
 
     def _check_whole(self, version: Version) -> None:
-        if self._expected or self._position < (version.length or 0):
+        if self._overlap or self._position < (version.length or 0):
             raise FetchError(Fault.NETWORK, "the response ended before the file did")
 
     # The disk
 
     @property
-    def _is_held_back(self) -> bool:
-        """What is kept does not give way to a body that may yet turn out to be a login page."""
-        return bool(self._must_clear and self._had and self._position <= PAGE_BYTES)
+    def _defers_writing(self) -> bool:
+        """Whether the body may still be a login page, which must not replace the part's bytes."""
+        return bool(self._must_truncate and self._size_at_start and self._position <= PAGE_BYTES)
 
     async def _keep_writing(self) -> None:
         """A thread hashes and writes one batch while the next is received."""
@@ -234,9 +238,9 @@ class Transfer:
 
     async def _write_queue(self) -> None:
         pieces, self._queue, self._queued_bytes = self._queue, [], 0
-        must_clear, self._must_clear = self._must_clear, False
+        must_truncate, self._must_truncate = self._must_truncate, False
         with anyio.CancelScope(shield=True):  # they have left the queue, so they must be written
-            await self._on_disk(self._store, pieces, self._version if must_clear else None)
+            await self._on_disk(self._store, pieces, self._version if must_truncate else None)
 
     def _store(self, pieces: list[bytes], new_version: Version | None) -> None:
         if new_version:

@@ -28,12 +28,19 @@ def has_xhtml_root(xml: str) -> bool:
     return bool(_XHTML_ROOT.match(xml, 0, 20_000))
 
 
-def mime_type_of(content_types: list[str], body: bytes) -> str:
-    """The last usable Content-Type without its parameters, or else what the body looks like."""
+def declared_type(content_types: list[str]) -> str:
+    """The last usable Content-Type without its parameters, or else empty."""
     for content_type in reversed(content_types):
         essence = _ESSENCE.match(content_type.strip().lower())
         if essence and essence[0] not in _UNKNOWN_TYPES:
             return essence[0]
+    return ""
+
+
+def mime_type_of(content_types: list[str], body: bytes) -> str:
+    """The `declared_type`, or else what the body looks like."""
+    if declared := declared_type(content_types):
+        return declared
     if _HTML_START.match(body, 0, _SNIFFED_BYTES):
         return "text/html"
     if body[:_SNIFFED_BYTES].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<?xml"):

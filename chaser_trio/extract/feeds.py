@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from html import escape
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
 import attrs
 
+from chaser_trio.extract.dates import parse_date
 from chaser_trio.extract.links import Resolver
 from chaser_trio.extract.prose import text_of
 from chaser_trio.extract.tree import parse_html, squeeze
@@ -67,7 +67,7 @@ def _entry(entry: Element, feed_url: str) -> FeedEntry:
         title=next(filter(None, map(_prose, named("title"))), None),
         url=next(filter(None, urls), None),
         id=identity,
-        published=next(filter(None, (_date(_text(each)) for each in named(*_DATES))), None),
+        published=next(filter(None, (_in_utc(_text(each)) for each in named(*_DATES))), None),
         summary=next(filter(None, map(_prose, named(*_SUMMARIES))), None),
     )
 
@@ -131,14 +131,7 @@ def _as_html(element: Element, *, is_escaped: bool) -> str:
     return "".join(parts)
 
 
-def _date(text: str) -> datetime | None:
-    """Either format turns up in either kind of feed. A time with no zone is taken for UTC."""
-    # The parser of RFC 822 would take "+01:00" for no zone at all.
-    for parse, form in (
-        (datetime.fromisoformat, text.upper()),
-        (parsedate_to_datetime, re.sub(r"(?: ?(?:GMT|UTC)| )([+-]\d\d):?(\d\d)$", r" \1\2", text)),
-    ):
-        with suppress(ValueError, OverflowError):
-            moment = parse(form)
-            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+def _in_utc(text: str) -> datetime | None:
+    with suppress(OverflowError):
+        return (moment := parse_date(text)) and moment.astimezone(UTC)
     return None

@@ -25,8 +25,8 @@ def is_inconclusive(failure: Failure) -> bool:
     return failure.skipped or failure.reason in _INCONCLUSIVE
 
 
-def turns_bots_away(response: Response) -> bool:
-    """Whether this is the answer of a service that keeps programs out, and not the page's own."""
+def is_bot_challenge(response: Response) -> bool:
+    """Whether a bot-protection service gave the response, and not the site."""
     status, headers = response.status, response.headers
     if status == 999 or any(name in headers for name in _CHALLENGE_HEADERS):
         return True

@@ -11,7 +11,10 @@ from chaser_trio.request import Meta
 
 @attrs.frozen
 class Site:
-    """Each request but a seed carries it in its `meta`."""
+    """The hosts of the site. Every request but a seed carries them in its `meta`.
+
+    A host's twin is the same name with or without `www.`.
+    """
 
     hosts: Sequence[str]  # with their ports
     twin_of: str = ""  # the page that linked only to its host's twin, if one did
@@ -34,7 +37,7 @@ class Site:
         return _host_and_port(url) in self.hosts
 
     def with_twin(self, page: str, links: Sequence[str]) -> Self:
-        """With the page's twin host, if all its links are there."""
+        """The site with the page's twin host added, if the page links only to that one."""
         if self.twin_of or page not in self or not twins.links_only_to_twin(page, links):
             return self
         twin = twins.twin_of(_host_and_port(page))

@@ -36,7 +36,7 @@ CREATE TABLE anchors (  -- each HTML page has the anchor ''
     page TEXT, name TEXT, PRIMARY KEY (page, name)
 ) WITHOUT ROWID;
 """
-# A table that an earlier version began has none of these.
+# A file that 1.0.0 began lacks these, and gets them when it is resumed.
 _ADDED_TABLES = """
 CREATE TABLE IF NOT EXISTS unanswered (key TEXT PRIMARY KEY, url TEXT, reason TEXT) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS redirects (
@@ -142,9 +142,9 @@ class LinkTable(Store):
     _spans_passes = False
 
     def __init__(self) -> None:
-        self._place = "the table of links"
-        self._waiting: list[CheckedUrl] = []
-        self._waiting_rows = self._checkpoints = 0
+        self._name = "the table of links"
+        self._buffer: list[CheckedUrl] = []
+        self._buffered_rows = self._checkpoints = 0
 
     def __enter__(self) -> Self:
         self._db = _connect("")
@@ -166,10 +166,6 @@ class LinkTable(Store):
         """The same for the URLs that work by way of a permanent redirect."""
         return self._rows(_MOVED)
 
-    def broken(self) -> Iterator[Finding]:
-        """`rows`, grouped by URL."""
-        return grouped(self.rows())
-
     def counts(self) -> Counts:
         """How many URLs were checked, left unchecked, and found broken."""
         with self._translated():
@@ -189,9 +185,9 @@ class LinkTable(Store):
 
     async def process(self, item: CheckedUrl) -> CheckedUrl:
         """Buffer the item, and write the buffer once it is full."""
-        self._waiting.append(item)
-        self._waiting_rows += 1 + len(item.get("links", ())) + len(item.get("anchors", ()))
-        if self._waiting_rows >= _ROWS_PER_WRITE:
+        self._buffer.append(item)
+        self._buffered_rows += 1 + len(item.get("links", ())) + len(item.get("anchors", ()))
+        if self._buffered_rows >= _ROWS_PER_WRITE:
             with self._translated():
                 await off_loop(self._write)
         return item
@@ -205,15 +201,15 @@ class LinkTable(Store):
     def _restore(self, resume: Resume) -> None:
         if path := resume.state_path:
             links = path.with_name(f"{path.name}-links")
-            self._place = str(links)
+            self._name = str(links)
             links.touch(0o600)
             self._db.close()
-            self._db = _connect(self._place)
+            self._db = _connect(self._name)
         self._checkpoints = resume.state or 0
         if not self._checkpoints:
             self._db.executescript(_FRESH_TABLES)
         elif self._db.execute("PRAGMA user_version").fetchone()[0] < self._checkpoints:
-            raise OutputError(f"{self._place} is missing or older than its state: start a new one")
+            raise OutputError(f"{self._name} is missing or older than its state: start a new one")
         self._db.executescript(_ADDED_TABLES)
 
     def _rows(self, query: str) -> Iterator[BrokenLink]:
@@ -222,7 +218,7 @@ class LinkTable(Store):
                 yield BrokenLink(url=url, status=status, reason=reason, source=source, text=text)
 
     def _write(self) -> None:
-        items, self._waiting, self._waiting_rows = self._waiting, [], 0
+        items, self._buffer, self._buffered_rows = self._buffer, [], 0
         for item in items:
             key = canonical(item["url"])
             if "is_start" in item:
@@ -275,7 +271,7 @@ class LinkTable(Store):
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise OutputError(f"cannot use {self._place}: {error}") from error
+            raise OutputError(f"cannot use {self._name}: {error}") from error
 
 
 def _connect(path: str) -> sqlite3.Connection:

@@ -19,14 +19,13 @@ from chaser_trio.linkcheck.references import Reference
 from chaser_trio.linkcheck.site import Site
 from chaser_trio.linkcheck.table import DENIED, OUTSIDE, CheckedUrl
 from chaser_trio.policy.outcome import DUPLICATE
-from chaser_trio.policy.robots import robots_text, sitemaps_in
 from chaser_trio.policy.scope import ANYWHERE
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import Follow, PageContext
 from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.rules import compiled
-from chaser_trio.trappers.sitemap import MAX_SITEMAP_LEVELS
+from chaser_trio.trappers.sitemap import ENTRY_WITHOUT_URL, nesting_refusal, sitemaps_named_in
 from chaser_trio.trappers.trapper import Trapper
 
 _CSS = "text/css"
@@ -48,18 +47,18 @@ class LinkChecker(Trapper):
         sitemap: bool = False,
     ) -> None:
         self.external, self.sitemap = external, sitemap
-        self.denial = _Denial([compiled(pattern) for pattern in deny])
+        self.deny_list = _DenyList([compiled(pattern) for pattern in deny])
         super().__init__(
             start_urls=[urls.parse(url).href for url in start_urls],
             allowed_domains=[ANYWHERE] if external else [],
             handle_statuses=accept,
-            hooks=[self.denial] if self.denial.patterns else [],
+            hooks=[self.deny_list] if self.deny_list.patterns else [],
         )
 
 
 @attrs.frozen
-class _Denial:
-    """It is a hook too, so that no redirect leads to a denied URL."""
+class _DenyList:
+    """The patterns of `--deny`. It is a hook too, so that no redirect leads to a denied URL."""
 
     patterns: Sequence[re.Pattern[str]]
 
@@ -94,10 +93,10 @@ class _CheckDriver(Driver):
     async def fail(self, failure: Failure, context: PageContext) -> None:
         check = _Check(self.trapper, failure.request, failure.status, context)
         if check.is_robots_txt:
-            await check.follow_usual_sitemap()
+            await check.follow_default_sitemap()
             raise Skip("no robots.txt")
         if failure.reason != DUPLICATE:
-            check.judge(failure)
+            check.record_failure(failure)
         await context.emit(check.item)
 
 
@@ -125,9 +124,9 @@ class _Check:
         is_named_so = self._context.asked_for.endswith("/robots.txt")
         return is_named_so and self._request.callback == _SITEMAP
 
-    def judge(self, failure: Failure) -> None:
+    def record_failure(self, failure: Failure) -> None:
         """Record the URL as broken, or as not checked."""
-        if self._is_walled_off(failure.response):
+        if self._is_bot_challenge(failure.response):
             self.item["unchecked"] = f"turns bots away (HTTP {failure.status})"
         elif false_alarms.is_inconclusive(failure):
             self.item["unchecked"] = failure.reason
@@ -138,8 +137,8 @@ class _Check:
         """Record what the body holds."""
         if not response.ok:  # a status that the user accepts
             if self.is_robots_txt:
-                await self.follow_usual_sitemap()
-        elif self._is_walled_off(response):
+                await self.follow_default_sitemap()
+        elif self._is_bot_challenge(response):
             self.item["unchecked"] = f"turns bots away (HTTP {response.status})"
         elif response.body_dropped:
             return
@@ -152,8 +151,8 @@ class _Check:
         elif response.mime_type == _CSS and self._url in self._site:
             await self._follow(references.in_css(response.text, Resolver(self._url)))
 
-    async def follow_usual_sitemap(self) -> None:
-        """For a site whose robots.txt names none."""
+    async def follow_default_sitemap(self) -> None:
+        """Request /sitemap.xml, for a site whose robots.txt names no sitemap."""
         await self._follow_sitemaps([f"{urls.origin_of(self._url)}/sitemap.xml"], is_start=True)
 
     def _note_redirects(self) -> None:
@@ -166,9 +165,9 @@ class _Check:
             on_site = self._url in self._site
             self.item["led_to_anchor"] = false_alarms.anchor_in(fragments[-1], on_site=on_site)
 
-    def _is_walled_off(self, response: Response | None) -> bool:
+    def _is_bot_challenge(self, response: Response | None) -> bool:
         is_outside = self._url not in self._site
-        return bool(response and is_outside and false_alarms.turns_bots_away(response))
+        return bool(response and is_outside and false_alarms.is_bot_challenge(response))
 
     async def _read_page(self, page: Response) -> None:
         self.item["anchors"] = references.anchors(page)
@@ -180,11 +179,10 @@ class _Check:
             await self._follow(references.in_page(page), refusal=self._context.link_refusal(page))
 
     async def _read_robots_txt(self, response: Response) -> None:
-        named = map(Resolver(self._url).web_url, sitemaps_in(robots_text(response.body)))
-        if sitemaps := [urls.without_fragment(url) for url in named if url]:
+        if sitemaps := sitemaps_named_in(response):
             await self._follow_sitemaps(sitemaps)
         else:
-            await self.follow_usual_sitemap()
+            await self.follow_default_sitemap()
 
     async def _read_sitemap(self, response: Response) -> None:
         resolver, pages, sitemaps = Resolver(self._url), list[str](), list[str]()
@@ -194,7 +192,7 @@ class _Check:
                     if url := entry.reference and resolver.web_url(entry.reference):
                         (sitemaps if entry.is_sitemap else pages).append(urls.without_fragment(url))
                     else:
-                        self._context.count_skipped("sitemap entry without a URL")
+                        self._context.count_skipped(ENTRY_WITHOUT_URL)
         except Skip as skip:
             self.item["reason"] = skip.reason
         self._site = self._site.with_twin(self._url, pages)
@@ -204,9 +202,9 @@ class _Check:
         await self._follow_sitemaps(sitemaps)
 
     async def _follow_sitemaps(self, sitemaps: Sequence[str], *, is_start: bool = False) -> None:
-        """A site may keep them on another host. Each is requested apart from any link to it."""
+        """Request sitemaps, on any host, and separately from any ordinary link to them."""
         level = self._request.meta.get("level", 0) + 1
-        refusal = "sitemaps nested too deep" if level > MAX_SITEMAP_LEVELS else None
+        refusal = nesting_refusal(level)
         meta = {**self._site.as_meta(), "level": level, "is_start": is_start}
         options = {"callback": _SITEMAP, "meta": meta, "dont_filter": True}
         follow = Follow(sitemaps, options=options, refusal=refusal, automatic=False, deeper=False)
@@ -237,7 +235,7 @@ class _Check:
     def _wanted(self, found: Iterable[Reference]) -> Iterator[Reference]:
         for each in found:
             if each.fault:
-                if not self._checker.denial.covers(each.url):
+                if not self._checker.deny_list.covers(each.url):
                     yield each
             elif (on_site := each.url in self._site) or self._checker.external:
                 anchor = false_alarms.anchor_in(each.fragment, on_site=on_site)
@@ -246,13 +244,13 @@ class _Check:
     def _refusals(
         self, targets: Iterable[str], for_all: str | None, deeper: bool
     ) -> Iterator[tuple[str, str]]:
-        """Why the frontier may keep each out, since it tells no errback of that."""
+        """The links that the frontier will refuse, and why. It calls no errback for those."""
         page, scope = self._context.queued, self._context.scope
         provenance = attrs.evolve(
             page.provenance, followed=True, repeats=page.provenance.repeats + 1
         )
         for url in targets:
-            if self._checker.denial.covers(url):
+            if self._checker.deny_list.covers(url):
                 yield url, DENIED
             elif reason := scope.refusal(url, urls.host_of(url), page.depth + deeper, provenance):
                 if reason != OUTSIDE:  # a twin's page, which this provenance does not cover yet

@@ -11,8 +11,8 @@ class Fault(StrEnum):
     TLS = "tls"  # a certificate or handshake that another try would not mend
     PROXY = "proxy"  # the proxy is unreachable or refuses us: no fault of the host
     NETWORK = "network"  # the connection broke, or the reply was cut short or malformed
-    STALE = "stale connection"  # a reused connection ended with no answer: resent at once, free
-    DESCRIPTORS = "too many open files"  # the process's own lack: sent again, free
+    STALE = "stale connection"  # a reused connection closed with no answer; costs no retry
+    DESCRIPTORS = "too many open files"  # our own process has run out; costs no retry
     TIMEOUT = "timeout"
     TOO_LARGE = "body too large"
     FILE_TOO_LARGE = "file too large"
@@ -26,7 +26,7 @@ class Fault(StrEnum):
 
 
 class FetchError(Exception):
-    """`unsent` is true when the server certainly did not act on the request."""
+    """A fetch gave no response. `unsent` is true if the server certainly did not act on it."""
 
     def __init__(self, fault: Fault, detail: str = "", *, unsent: bool = False) -> None:
         super().__init__(detail or fault.value)

@@ -79,10 +79,10 @@ class Change:
 
 
 def page_id(key: str) -> int:
-    """The same for a request, for its repeats, and for a hop to its URL."""
+    """A number for a page, which is the same for its repeated requests and for redirects to it."""
     url, *marks = key.split(" ")
-    telling = [mark for mark in marks if not mark.startswith((">", "#", "again"))]
-    return xxh3_64_intdigest(ascii([url, *telling]).encode()) >> 1
+    distinguishing = [mark for mark in marks if not mark.startswith((">", "#", "again"))]
+    return xxh3_64_intdigest(ascii([url, *distinguishing]).encode()) >> 1
 
 
 def is_unread(state: str, reason: str, status: int | None) -> bool:
@@ -120,7 +120,7 @@ def filled(fields: str) -> list[str]:
 
 
 def too_many_gone(gone: int, known: int) -> str | None:
-    """What to tell the user, if so many removals are more likely a block page than news."""
+    """A message if so many items are gone that the site has probably blocked the crawl."""
     if known >= FEWEST_FOR_SUSPICION and gone * 2 > known:
         return f"{gone:,} of {known:,} known items would be gone"
     return None

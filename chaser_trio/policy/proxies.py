@@ -13,11 +13,8 @@ from urllib.parse import quote, unquote_to_bytes
 import attrs
 
 from chaser_trio.errors import InvalidRequest, SettingsError
-from chaser_trio.policy.proxy_rotation import ProxyRotation
 from chaser_trio.storable import JsonValue
 from chaser_trio.urls import host_of, origin_of, parse
-
-__all__ = ["ProxyPool", "ProxyRotation", "ProxyRoutes"]
 
 FilePath = str | os.PathLike[str]
 ProxySetting = str | Mapping[Literal["http", "https"], str] | None
@@ -105,7 +102,7 @@ class ProxyPool:
 
 
 class _NoProxy:
-    """`*`, or names (with their subdomains), addresses and networks; a port is optional."""
+    """The variable `no_proxy`: `*`, or domains, addresses and networks, with optional ports."""
 
     def __init__(self, listed: str) -> None:
         entries = listed.lower().replace(",", " ").split()

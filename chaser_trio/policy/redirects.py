@@ -16,26 +16,35 @@ _ASCII = bytes(range(128))
 
 
 def is_redirect(status: int, headers: Headers) -> bool:
+    """Whether a browser would follow a response with this head."""
     return status in _REDIRECTS and "location" in headers
+
+
+def location_of(url: str, headers: Headers) -> str:
+    """The first `Location` of the response from `url`, made absolute, or `InvalidRequest`."""
+    raw = headers.get_list("location")[0].encode("latin-1", "replace")
+    return _joined(url, quote(raw, safe=_ASCII))
+
+
+def _joined(base: str, reference: str) -> str:
+    try:
+        return (can_ada.parse(base) + reference).href
+    except ValueError:
+        raise InvalidRequest(f"{urls.without_password(reference)!r} is not a valid URL") from None
 
 
 def redirect_of(request: Request, response: Response) -> Request | None:
     """Where the response sends a browser. Raises `InvalidRequest` if that is no http(s) URL."""
     status = response.status
     if is_redirect(status, response.headers):
-        raw = response.headers.get_list("location")[0].encode("latin-1", "replace")
-        location = quote(raw, safe=_ASCII)
+        url = location_of(response.url, response.headers)
         as_get = status == 303 or (status < 303 and request.method == "POST")
     elif status == 200 and not (request.use_browser or response.rendered) and response.refresh_url:
-        location, as_get = response.refresh_url, True
+        url, as_get = _joined(response.url, response.refresh_url), True
     else:
         return None
-    try:
-        url = (can_ada.parse(response.url) + location).href
-    except ValueError:
-        raise InvalidRequest(f"{urls.without_password(location)!r} is not a valid URL") from None
     route = urls.route_of(request.url)
-    if route and "#" not in url and status not in (200, 303):  # a script's move is a 303 too
+    if route and "#" not in url and status not in (200, 303):  # a script's navigation is a 303
         url += f"#{route}"
     if as_get and request.method != "HEAD":
         headers = request.headers.without(_BODY_HEADERS)

@@ -1,13 +1,13 @@
-"""What a login leaves behind, and how an answer shows that it has run out."""
+"""The stored form of a login, and how a response shows that its session has expired."""
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
 
 import attrs
-import can_ada
 
 from chaser_trio import urls
-from chaser_trio.policy.redirects import is_redirect
+from chaser_trio.errors import InvalidRequest
+from chaser_trio.policy.redirects import is_redirect, location_of
 from chaser_trio.response import Response
 
 LocalStorage = Mapping[str, Mapping[str, str]]  # by origin, as in `https://a.example:8443`
@@ -46,14 +46,14 @@ def is_turned_away(response: Response, asked_for: str, login_page: str) -> bool:
     target = response.url
     if is_redirect(response.status, response.headers):
         try:
-            target = (can_ada.parse(target) + response.headers.get_list("location")[0]).href
-        except ValueError:
+            target = location_of(target, response.headers)
+        except InvalidRequest:
             return False
     return page_of(target) == login_page != page_of(asked_for)
 
 
 def merged(current: LocalStorage, given: LocalStorage, left: LocalStorage) -> LocalStorage:
-    """Take only what a page has changed of the local storage that it was `given`."""
+    """`current`, with the changes that a page made between `given` and `left`."""
     origins = dict(current)
     for origin, values in left.items():
         before, now = given.get(origin, {}), current.get(origin, {})

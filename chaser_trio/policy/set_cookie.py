@@ -95,5 +95,5 @@ def _split(field: str) -> tuple[str, str]:
 
 
 def as_sent(received: str) -> str:
-    """The text that a transport sends as the bytes that came in."""
+    """Turn a received header value into the text that a transport sends as the same bytes."""
     return received.encode("latin-1").decode("utf-8", "surrogateescape")

@@ -1,4 +1,4 @@
-"""A site that answers both with and without `www.`, and whose links all say one of the two."""
+"""A host's twin is its name with or without `www.`. Many sites link to only one of the two."""
 
 from collections.abc import Iterable, Sequence
 

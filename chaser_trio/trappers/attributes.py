@@ -1,4 +1,7 @@
-"""What a trapper's attributes may hold. `-a NAME=VALUE` gives text, which must not be misread."""
+"""Checks of a trapper's attributes, each of which raises `SettingsError`.
+
+`-a NAME=VALUE` sets an attribute to text, which must not pass for a list or for True.
+"""
 
 from collections.abc import Callable, Collection, Iterator
 from types import UnionType
@@ -31,6 +34,7 @@ def check_type(trapper: object, name: str, kind: type | UnionType, wanted: str) 
 
 
 def statuses(given: Collection[int]) -> frozenset[int]:
+    """The value of `handle_statuses`, checked."""
     for each in listed(given):
         if not isinstance(each, int):
             raise SettingsError(f"handle_statuses takes numbers, not {each!r}")
@@ -38,7 +42,7 @@ def statuses(given: Collection[int]) -> frozenset[int]:
 
 
 def bound(trapper: object, callback: Callback, caller: str) -> Callable[..., object] | None:
-    """What to call for a function, a method's name, or a method as a class body has it."""
+    """The callable for a function, a method's name, or a method that is not yet bound."""
     if callback is None:
         return None
     name = callback if isinstance(callback, str) else getattr(callback, "__name__", "")

@@ -13,11 +13,11 @@ from chaser_trio.extract.selector import Selector, check_css, element_of
 from chaser_trio.request import Request
 from chaser_trio.response import Response
 from chaser_trio.runtime import nursery
-from chaser_trio.trappers.callbacks import PageContext
+from chaser_trio.trappers.callbacks import Follow, PageContext
 from chaser_trio.trappers.crawl import CrawlDriver, CrawlTrapper
-from chaser_trio.trappers.downloading import current_downloader
 from chaser_trio.trappers.driver import driver_for
 from chaser_trio.trappers.sitemap import SitemapDriver, SitemapTrapper
+from chaser_trio.trappers.waiting import current_downloader
 
 FILES_AT_ONCE = 32  # of one page
 NO_ADDRESS = "no address to download"
@@ -36,7 +36,7 @@ class FileColumn:
         check_css(self.query)
 
     def urls(self, response: Response) -> list[list[str | None]]:
-        """For each part of the page that makes rows, those of its matches, in order.
+        """The URLs of the matches, in a list for each match of `each`, or else in one list.
 
         None stands for a match with no web address.
         """
@@ -66,7 +66,7 @@ class FileColumn:
 
 
 class DownloadingTrapper(CrawlTrapper):
-    """Does not also follow the links that `file_column` downloads."""
+    """Follows links as a `CrawlTrapper` does, except for those that `file_column` downloads."""
 
     file_column: FileColumn
 
@@ -84,9 +84,13 @@ class _Driver(CrawlDriver):
             context.count_skipped(NO_ADDRESS, count)
 
     async def _follow_links(self, response: Response, context: PageContext) -> None:
-        files, links = set(chain(*self.trapper.file_column.urls(response))), response.link_urls()
-        pages = [url for url in links if url not in files]
-        await context.emit(self._options.follow(pages, refusal=context.link_refusal(response)))
+        files = set(chain(*self.trapper.file_column.urls(response)))
+
+        async def emit_pages(follow: Follow) -> None:
+            pages = [url for url in follow.urls if url not in files]
+            await context.emit(attrs.evolve(follow, urls=pages))
+
+        await super()._follow_links(response, attrs.evolve(context, emit=emit_pages))
 
 
 class _SitemapDriver(_Driver, SitemapDriver):

@@ -1,6 +1,6 @@
 """Requests that want a URL's status and not its body: HEAD, or GET where that is refused.
 
-Each has a key of its own and is not deduplicated where it lands, so it takes no visit's place.
+Their keys differ from those of pages, so checking a URL never keeps it from being crawled.
 """
 
 from collections.abc import Sequence
@@ -13,15 +13,17 @@ CALLBACK = "<check>"
 
 
 def head(urls: Sequence[str]) -> Follow:
+    """The requests that check these URLs."""
     return _ask("HEAD", urls)
 
 
 def get_instead(context: PageContext) -> Follow:
+    """The GET for a URL whose HEAD was refused."""
     return _ask("GET", [context.asked_for])
 
 
 def is_refused(failure: Failure) -> bool:
-    """Servers that do not serve HEAD answer it with any error, so only a GET can confirm one."""
+    """Whether a GET should follow. A server that lacks HEAD may answer it with any error."""
     hung_up = failure.reason in (Fault.NETWORK, Fault.STALE)
     is_error = (failure.status or 0) >= 400 and failure.status != 429
     return failure.request.method == "HEAD" and (hung_up or is_error)

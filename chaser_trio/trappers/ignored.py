@@ -1,4 +1,4 @@
-"""Attributes that look as if they steered a crawl, and do not. Most come from Scrapy."""
+"""Attributes that look like options of a trapper but have no effect. Most are Scrapy's."""
 
 import dis
 import inspect
@@ -37,7 +37,7 @@ _INSTEAD = {
 
 
 def ignored_attributes(trapper: Trapper) -> dict[str, str]:
-    """What to use in place of each, unless the trapper's own code reads it."""
+    """Those that a trapper has and its own code never reads, each with what to use instead."""
     bases = type(trapper).__mro__
     ours = [base for base in bases if base.__module__.startswith("chaser_trio.")]
     theirs = [base for base in bases if base not in ours and base is not object]

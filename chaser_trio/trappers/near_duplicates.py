@@ -18,7 +18,7 @@ _DROPPED = "dropped "
 async def is_near_duplicate(fingerprint: Fingerprint, context: PageContext) -> bool:
     """Enter the page in the index, and compare it with those that share one of its buckets."""
     prefix, value = f"simhash {context.queued.provenance.trapper}", str(fingerprint)
-    # Where a template fills the bands, a copy still meets its original under their heading.
+    # Pages of one template fill the same bands, so pages with the same heading share buckets too.
     names = [*fingerprint.bands(), *(f"heading {n}:{fingerprint.heading:x}" for n in range(2))]
     buckets = [f"{prefix} {name}" for name in names]
     slots = [f"{b} slot {xxh3_64_intdigest(f'{b} {value}'.encode()) % SLOTS}" for b in buckets]
@@ -33,6 +33,6 @@ async def is_near_duplicate(fingerprint: Fingerprint, context: PageContext) -> b
     kept = (e for e in earlier if not e.startswith(_DROPPED) and _DROPPED + e not in earlier)
     if not any(fingerprint.is_near(Fingerprint.parse(each)) for each in kept):
         return False
-    # Or else its original, done again after a kill, would be dropped as a copy of this one.
+    # Mark it as dropped. If its original is done again after a kill, it must not pass for a copy.
     await context.claim([(entered, _DROPPED + value)])
     return True

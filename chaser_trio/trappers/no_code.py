@@ -131,7 +131,7 @@ class _Rows:
 
 
 def _value(scope: Selector, query: str, *, all_matches: bool) -> list[str] | str | None:
-    """The white space between tags is a match for `::text`, but never the one that is meant."""
+    """The text of the first match, or of all. White space between tags is no match."""
     texts = (_text(match) for match in scope.css(query) if element_of(match) or match.get().strip())
     return list(texts) if all_matches else next(texts, None)
 

@@ -69,7 +69,7 @@ class Options:
 
     @property
     def types_to_read(self) -> Sequence[str]:
-        """`mime_types`, and those under which only the body tells XHTML from other XML."""
+        """`mime_types` and, if they include XHTML, the XML types that it may be served as."""
         return (*self.mime_types, *(XML_TYPES if XHTML in self.mime_types else ()))
 
     def follow(
@@ -87,7 +87,7 @@ class Options:
         return Follow(urls, options=options, rules=self.urls, refusal=refusal, deeper=deeper)
 
     def check_response(self, response: Response, *, followed: bool) -> None:
-        """Raise `Skip` for what could not be told from the link."""
+        """Raise `Skip` for a page that is unwanted by its final URL or by its type."""
         if followed and response.history and self.urls.denies(response.url):
             raise Skip("pattern")
         mislabelled = response.mime_type in HTML_TYPES and not response.is_html

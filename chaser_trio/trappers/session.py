@@ -62,4 +62,5 @@ def _names_in(page: Response, form: str) -> set[str]:
 
 
 def _quoted(text: str) -> str:
+    """The text as a CSS string."""
     return '"' + "".join(each if each.isalnum() else f"\\{ord(each):06x}" for each in text) + '"'

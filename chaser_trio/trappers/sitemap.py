@@ -1,9 +1,7 @@
 """A trapper that visits the pages that sitemaps list."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from datetime import UTC, date, datetime
-from email.utils import parsedate_to_datetime
+from datetime import date
 from typing import Any, Unpack
 
 import anyio.lowlevel
@@ -11,6 +9,7 @@ import attrs
 
 from chaser_trio import urls
 from chaser_trio.errors import SettingsError, Skip
+from chaser_trio.extract.dates import parse_date
 from chaser_trio.extract.links import Link, Resolver
 from chaser_trio.extract.sitemaps import NOT_A_SITEMAP, SitemapEntry, read_sitemap
 from chaser_trio.policy.robots import robots_text, sitemaps_in
@@ -21,6 +20,7 @@ from chaser_trio.trappers.crawl import CrawlDriver, CrawlTrapper
 from chaser_trio.trappers.driver import driver_for
 
 MAX_SITEMAP_LEVELS = 10
+ENTRY_WITHOUT_URL = "sitemap entry without a URL"
 
 _SITEMAP, _ROBOTS = "<sitemap>", "<robots>"
 _END_OF_YEAR = "9999-12-31T23:59:59"
@@ -61,7 +61,7 @@ class SitemapDriver(CrawlDriver):
     def __init__(self, trapper: SitemapTrapper) -> None:
         super().__init__(trapper)
         given = trapper.modified_since
-        self._since = None if given is None else _moment(str(given))
+        self._since = None if given is None else parse_date(str(given))
         if given is not None and self._since is None:
             raise SettingsError(f"modified_since is a date such as '2025-01-31', not {given!r}")
 
@@ -78,17 +78,16 @@ class SitemapDriver(CrawlDriver):
 
     async def fail(self, failure: Failure, context: PageContext) -> None:
         if failure.request.callback == _ROBOTS and 400 <= (failure.status or 0) < 500:
-            await context.emit(self._usual_sitemap(failure.url))
+            await context.emit(self._default_sitemap(failure.url))
             raise Skip("no robots.txt")
         await super().fail(failure, context)
 
     async def _read_robots(self, response: Response, context: PageContext) -> None:
-        named = map(Resolver(response.url).web_url, sitemaps_in(robots_text(response.body)))
-        if found := [urls.without_fragment(url) for url in named if url]:
+        if found := sitemaps_named_in(response):
             # A site may keep its sitemaps on another host, if it says so here.
             await context.emit(attrs.evolve(self._sitemaps(found, level=1), automatic=False))
         else:
-            await context.emit(self._usual_sitemap(response.url))
+            await context.emit(self._default_sitemap(response.url))
 
     async def _read_sitemap(self, response: Response, context: PageContext) -> None:
         level = response.meta.get("level", 0)
@@ -112,7 +111,7 @@ class SitemapDriver(CrawlDriver):
                 resolver.web_url(entry.reference) or "", context
             )
             if not url:
-                context.count_skipped("sitemap entry without a URL")
+                context.count_skipped(ENTRY_WITHOUT_URL)
             elif self._is_stale(entry.lastmod):
                 stale.append(url)
             elif entry.is_sitemap:
@@ -129,13 +128,16 @@ class SitemapDriver(CrawlDriver):
         await context.emit(self._sitemaps(sitemaps, level=level + 1))
 
     def _sitemaps(self, found: Sequence[str], *, level: int) -> Follow:
-        """They wait for the pages listed so far, unless links could lead on from those for ever."""
-        refusal = "sitemaps nested too deep" if level > MAX_SITEMAP_LEVELS else None
+        """The requests for further sitemaps.
+
+        They come after the pages that are queued, which keeps the queue short. That is not so if
+        links are followed, since those might keep them waiting for ever.
+        """
         priority = 0 if self.trapper.follow_links else -1
         options = {"callback": _SITEMAP, "meta": {"level": level}, "priority": priority}
-        return Follow(found, options=options, refusal=refusal, deeper=False)
+        return Follow(found, options=options, refusal=nesting_refusal(level), deeper=False)
 
-    def _usual_sitemap(self, site: str) -> Follow:
+    def _default_sitemap(self, site: str) -> Follow:
         return self._sitemaps([f"{urls.origin_of(site)}/sitemap.xml"], level=1)
 
     def _is_stale(self, lastmod: str) -> bool:
@@ -144,17 +146,19 @@ class SitemapDriver(CrawlDriver):
             return False
         if len(lastmod) <= len("YYYY-MM-DD") and lastmod[4:5] in ("-", ""):
             return lastmod + _END_OF_YEAR[len(lastmod) :] < self._since.isoformat()
-        moment = _moment(lastmod)
+        moment = parse_date(lastmod)
         return moment is not None and moment < self._since
 
 
 driver_for.register(SitemapTrapper, SitemapDriver)
 
 
-def _moment(text: str) -> datetime | None:
-    """A date as sitemaps or as RSS write it; one without a zone is in UTC."""
-    for parse in (datetime.fromisoformat, parsedate_to_datetime):
-        with suppress(ValueError, OverflowError):
-            moment = parse(text)
-            return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    return None
+def sitemaps_named_in(robots: Response) -> list[str]:
+    """The absolute URLs in the `Sitemap` lines of a robots.txt."""
+    named = map(Resolver(robots.url).web_url, sitemaps_in(robots_text(robots.body)))
+    return [urls.without_fragment(url) for url in named if url]
+
+
+def nesting_refusal(level: int) -> str | None:
+    """Why a sitemap that lies below so many others is not read, if it is not."""
+    return "sitemaps nested too deep" if level > MAX_SITEMAP_LEVELS else None

@@ -4,7 +4,7 @@ from collections import Counter
 
 
 class Tally(Counter[str]):
-    """What a copy in a parser process counts for a page is added to the main process's."""
+    """A counter that sums over all parser processes. Each sends its counts with every page."""
 
     def take(self) -> dict[str, int]:
         """The counts so far, which then start again from nothing."""

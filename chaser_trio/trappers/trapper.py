@@ -14,9 +14,8 @@ from chaser_trio.request import Request, RequestOptions
 from chaser_trio.response import Failure, Response
 from chaser_trio.runtime import plain_or_async
 from chaser_trio.settings import SettingValues
-from chaser_trio.trappers.downloading import current_downloader
 from chaser_trio.trappers.extensions import Hook, SettingsWithPool, Stages, UserTransport
-from chaser_trio.trappers.waiting import current_requester, request_for
+from chaser_trio.trappers.waiting import current_downloader, current_requester, request_for
 
 if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
@@ -55,7 +54,7 @@ class Trapper:
     """A `Session`, for cookies of this instance's own and a login that is renewed."""
 
     def __init_subclass__(cls, **options: object) -> None:
-        """What a user has under these names stays, also in a base that comes after ours."""
+        """Let a mixin's own `fetch`, `download` or `logger` win, wherever it is among the bases."""
         super().__init_subclass__(**options)
         for name in ("fetch", "download", "logger"):
             owners = [base for base in cls.__mro__ if name in vars(base)]

@@ -1,4 +1,4 @@
-"""How `Trapper.fetch` finds the crawl that it belongs to.
+"""How `Trapper.fetch` and `Trapper.download` find the crawl that they belong to.
 
 One trapper runs many callbacks at once, and may take part in several crawls. So the way to the
 frontier is kept in a context variable, which the tasks that a callback starts inherit.
@@ -7,9 +7,10 @@ frontier is kept in a context variable, which the tasks that a callback starts i
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from chaser_trio.errors import InvalidRequest
+from chaser_trio.item import File
 from chaser_trio.request import Request, RequestOptions
 from chaser_trio.response import Response
 
@@ -20,6 +21,14 @@ class Requester(Protocol):
     urljoin: Callable[[str], str]
 
     async def fetch(self, request: Request, *, reuse: bool = False) -> Response:
+        """Raises `FetchFailed` for what an errback would get."""
+
+
+@runtime_checkable
+class Downloader(Protocol):
+    """A requester that can also wait for files."""
+
+    async def download(self, request: Request, *, name: str | None = None) -> File:
         """Raises `FetchFailed` for what an errback would get."""
 
 
@@ -46,8 +55,15 @@ def current_requester() -> Requester:
     )
 
 
+def current_downloader() -> Downloader:
+    """Raises `InvalidRequest` outside the code that may wait for files."""
+    if isinstance(requester := current_requester(), Downloader):
+        return requester
+    raise InvalidRequest("a login can fetch, but not download")
+
+
 def request_for(target: str | Request, options: RequestOptions) -> Request:
-    """A URL is relative to the page being parsed."""
+    """The request for what the user gave. A URL is relative to the page being parsed."""
     if isinstance(target, Request):
         return target.replace(**options) if options else target
     if not isinstance(target, str):

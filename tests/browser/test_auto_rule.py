@@ -153,6 +153,13 @@ async def test_routes_are_pages_and_sections_are_not(rendered, autojump_clock, i
     assert [row["url"] for row in rows] == [f"{SITE}/app"]
 
 
+async def test_routes_are_followed_by_a_crawl_that_downloads(rendered, autojump_clock, tmp_path):
+    pages = {"/app": shell("<a href='#/a'>x</a><a class=file href=/get>x</a>"), "/get": "file"}
+    trapper = no_code_trapper([f"{SITE}/app"], use_browser=True, download=".file")
+    rows, _, _ = await crawl(pages, trapper, browser=True, render="asked", files_dir=tmp_path)
+    assert sorted(row["url"] for row in rows) == [f"{SITE}/app", f"{SITE}/app#/a"]
+
+
 async def test_a_crawl_without_it_counts_the_shells(caplog):
     _, stats, _ = await crawl({"/a": shell(), "/b": shell(), "/c": PROSE}, render="asked")
     assert stats.empty_shells == 2

@@ -41,6 +41,10 @@ def test_the_name_comes_from_the_server_or_the_url(path, disposition, expected):
     assert name_for(None, [A + path], disposition, "application/pdf") == PurePosixPath(expected)
 
 
+def test_a_content_type_that_is_sent_twice_still_gives_the_extension():
+    assert name_for(None, [f"{A}/get"], "", "image/png, image/png") == PurePosixPath("get.png")
+
+
 @pytest.mark.parametrize(
     ("given", "expected"),
     [

@@ -235,6 +235,16 @@ async def test_a_post_makes_its_url_and_its_location_be_fetched_again(crawl):
 
 
 @pytest.mark.anyio
+async def test_a_post_also_reaches_a_location_in_raw_utf_8(crawl):
+    site, page = Site(response(200, FRESH)), request(url="https://books.example/caf%C3%A9")
+    location = "/café".encode().decode("latin-1")
+    await crawl("http", site, page)
+    await crawl("http", Site(response(303, {"Location": location})), request(method="POST"))
+    await crawl("http", site, page)
+    assert len(site.requests) == 2
+
+
+@pytest.mark.anyio
 async def test_a_stored_cookie_never_overwrites_a_live_session(crawl):
     old, new = {"Set-Cookie": "id=old"}, {"Set-Cookie": "id=new"}
     site = Site(response(200, STALE | old), response(304), response(304, FRESH | new))

@@ -4,7 +4,8 @@ import pytest
 
 from chaser_trio.errors import ProxiesExhausted, SettingsError
 from chaser_trio.policy.faults import Fault
-from chaser_trio.policy.proxies import ProxyPool, ProxyRotation, ProxyRoutes
+from chaser_trio.policy.proxies import ProxyPool, ProxyRoutes
+from chaser_trio.policy.proxy_rotation import ProxyRotation
 
 A, B, C = (f"http://{name}.example:3128" for name in "abc")
 HOST = "books.example"

@@ -2,7 +2,7 @@ import pytest
 
 from chaser_trio import Engine, OutputError
 from chaser_trio.linkcheck.report import Report
-from chaser_trio.linkcheck.table import LinkTable
+from chaser_trio.linkcheck.table import LinkTable, grouped
 from chaser_trio.linkcheck.trapper import LinkChecker
 from chaser_trio.testing import FakePage
 from tests.support.nginx import nginx
@@ -22,7 +22,7 @@ async def check(web, *, external=True, **settings):
 def report(table):
     return {
         short(broken.url): (broken.reason, [short(source) for source, _ in broken.sources])
-        for broken in table.broken()
+        for broken in grouped(table.rows())
     }
 
 

@@ -67,6 +67,8 @@ async def test_scope_and_patterns_hold_for_pages_and_patterns_not_for_sitemaps()
         *[(each, False) for each in ("2023", "2024-04", "2024-05-09", "2024-05-10T13:00+02:00")],
         ("2024-05-10T12:00:00.5Z", True),
         ("Thu, 09 May 2024 12:00:00 GMT", False),
+        ("Fri, 10 May 2024 08:00:00 -05:00", True),
+        ("2024-05-09t12:00:00z", False),
     ],
 )
 async def test_only_what_is_known_to_be_older_is_left(lastmod, kept):

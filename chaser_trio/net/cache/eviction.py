@@ -17,7 +17,7 @@ KEPT_SHARE = 0.9  # of the limit, so that the next write does not measure the fo
 
 
 def mark_used(path: Path) -> None:
-    """The time of modification stays, since it tells which variant is the newest."""
+    """Set the time of access. That of modification stays, as it tells the newest variant."""
     with suppress(OSError):
         os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
 

@@ -72,7 +72,7 @@ class CacheFiles:
 
     def open(self, *, read_only: bool) -> None:
         """Check the folder's format and, unless `read_only`, make it ready to be written."""
-        with self._naming_errors():
+        with self._as_state_error():
             if self._marker.exists():
                 self._check_format()
             elif read_only:
@@ -90,7 +90,10 @@ class CacheFiles:
             self._limit.enforce()
 
     def read(self, key: Key) -> tuple[CachedResponse | None, bool]:
-        """The variant for the key's cookies and True, or else the newest for others and False."""
+        """The entry for a key, and whether it was stored with the same cookie names.
+
+        If none was, it is the newest that was stored with other cookies.
+        """
         folder = self._folder_of(key)
         if entry := self._load(folder / key.variant):
             return entry, True
@@ -104,7 +107,7 @@ class CacheFiles:
         """Store a variant, in place of any earlier one."""
         folder = self._folder_of(key)
         # Another task may forget this key meanwhile, and the entry is then rightly lost.
-        with self._naming_errors(), suppress(FileNotFoundError):
+        with self._as_state_error(), suppress(FileNotFoundError):
             folder.parent.mkdir(0o700, exist_ok=True)
             with suppress(FileExistsError):
                 folder.mkdir(0o700)
@@ -164,7 +167,7 @@ class CacheFiles:
                     draft.unlink()
 
     @contextmanager
-    def _naming_errors(self) -> Iterator[None]:
+    def _as_state_error(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

@@ -21,9 +21,10 @@ _SELECTING_FIELDS = (
 
 @attrs.frozen
 class Key:
-    """The names of the cookies tell a page before a login from the same page after it.
+    """Where a response is stored. Each part is a digest.
 
-    Their values change from run to run, and would only cause misses.
+    The names of the cookies tell a page before a login from the same page after it. Their values
+    change from run to run, and would only cause misses.
     """
 
     request: str
@@ -52,7 +53,7 @@ def key_of(request: HttpRequest) -> Key:
 
 
 def vary_digest(request: Headers, response: Headers) -> str:
-    """RFC 9111, 4.1."""
+    """A digest of the request's values for the fields that `Vary` names (RFC 9111, 4.1)."""
     return _digest(*(request.get(name.strip()) for name in response.get("vary", "").split(",")))
 
 

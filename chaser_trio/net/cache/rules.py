@@ -17,7 +17,7 @@ from chaser_trio.policy.set_cookie import as_sent
 
 _OPTIONS = hishel.CacheOptions(shared=False)
 # What hishel raises for a date or an age beyond any calendar. Such a response is not cached.
-_ABSURD = (ValueError, OverflowError, OSError)
+_DATE_ERRORS = (ValueError, OverflowError, OSError)
 _DATES = ("date", "expires", "last-modified")
 _VALIDATORS = {"If-None-Match": "etag", "If-Modified-Since": "last-modified"}
 
@@ -26,7 +26,7 @@ def storable(request: HttpRequest, response: HttpResponse) -> HttpResponse | Non
     """The response as it is to be stored, if it may be."""
     if "no-store" in request.headers.get("cache-control", "").lower():
         return None
-    with suppress(*_ABSURD):
+    with suppress(*_DATE_ERRORS):
         state = hishel.CacheMiss(_OPTIONS, _request(request)).next(_response(response))
         if isinstance(state, hishel.StoreAndUse):
             return _with_date_of(response, _with_headers(response, state.response))
@@ -35,7 +35,7 @@ def storable(request: HttpRequest, response: HttpResponse) -> HttpResponse | Non
 
 def if_fresh(request: HttpRequest, stored: HttpResponse) -> HttpResponse | None:
     """The stored response with its `Age`, if it can be used without asking."""
-    with suppress(*_ABSURD):
+    with suppress(*_DATE_ERRORS):
         entry = _entry(request, _on_our_clock(stored))
         state = hishel.IdleClient(_OPTIONS).next(_request(request), [entry])
         if isinstance(state, hishel.FromCache):
@@ -45,7 +45,7 @@ def if_fresh(request: HttpRequest, stored: HttpResponse) -> HttpResponse | None:
 
 
 def conditional(request: HttpRequest, stored: HttpResponse) -> HttpRequest:
-    """hishel's own conditional request would lose the case and the bytes of the fields."""
+    """The request with validators. hishel's own would change the case and bytes of fields."""
     fields = {
         condition: as_sent(stored.headers.get_list(validator)[0])
         for condition, validator in _VALIDATORS.items()
@@ -60,7 +60,7 @@ def freshened(
     """The stored response, updated by a 304; None if the 304 speaks of another version (4.3.4)."""
     asked = _request(request)
     stored = attrs.evolve(stored, headers=stored.headers.without(["age"]))
-    with suppress(*_ABSURD):
+    with suppress(*_DATE_ERRORS):
         asking = hishel.NeedRevalidation(_OPTIONS, asked, asked, [_entry(request, stored)])
         state = asking.next(_response(not_modified))
         if isinstance(state, hishel.NeedToBeUpdated):
@@ -69,7 +69,7 @@ def freshened(
 
 
 def _on_our_clock(stored: HttpResponse) -> HttpResponse:
-    """Move its dates back together, until it is as old as its `Age` plus its stay here (4.2.3)."""
+    """Shift a response's dates, so that its age is its `Age` plus its time here (4.2.3)."""
     headers = stored.headers
     dates = {name: mktime_tz(date) for name in _DATES if (date := parsedate_tz(headers.get(name)))}
     age = headers.get("age", "").partition(",")[0].strip()

@@ -8,10 +8,12 @@ from typing import Literal, Self
 import attrs
 
 from chaser_trio import urls
+from chaser_trio.errors import InvalidRequest
 from chaser_trio.net.cache.files import CachedResponse, CacheFiles
 from chaser_trio.net.cache.keys import key_of, vary_digest
 from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.faults import Fault, FetchError
+from chaser_trio.policy.redirects import location_of
 from chaser_trio.runtime import cleanup_scope, off_loop, start_clock
 
 Mode = Literal["http", "replay", "offline"]
@@ -105,7 +107,7 @@ class Cache:
             if response.status == 304:
                 updated = rules.freshened(request, _without_cookies(entry.response), response)
                 return await self._not_modified(request, entry, updated)
-            if not _is_passing(response.status):
+            if not _is_temporary_failure(response.status):
                 await off_loop(self._files.forget, key_of(request))
         if storable := response if self._mode == "replay" else rules.storable(request, response):
             await self._store(
@@ -151,7 +153,7 @@ class Cache:
     async def _store(
         self, request: HttpRequest, response: HttpResponse, *, vary: str | None
     ) -> None:
-        if _is_passing(response.status):
+        if _is_temporary_failure(response.status):
             return
         truncated = request.truncate and len(response.body) >= request.max_body_bytes
         stamped = attrs.evolve(response, fetched_at=self._now())
@@ -172,7 +174,7 @@ class _CachingTransport:
 
 
 def _hit(request: HttpRequest, stored: HttpResponse) -> HttpResponse:
-    """Answer as the network would, with the request's guards."""
+    """The stored response as the answer to a request, within that request's limits."""
     if stored.private and not request.allow_private:
         raise FetchError(
             Fault.PRIVATE, "the cached response is from a private address", unsent=True
@@ -198,18 +200,19 @@ def _has_enough_body(entry: CachedResponse, request: HttpRequest) -> bool:
     )
 
 
-def _is_passing(status: int) -> bool:
-    """Stored, such a failure would answer its own retry."""
+def _is_temporary_failure(status: int) -> bool:
+    """Such a response is never stored, since it would answer its own retry."""
     return status in (407, 408, 425, 429) or (status >= 500 and status != 501)
 
 
 def _without_cookies(stored: HttpResponse) -> HttpResponse:
-    """An old `Set-Cookie` would overwrite the live session."""
+    """Drop `Set-Cookie`, since an old one would overwrite the live session."""
     return attrs.evolve(stored, headers=stored.headers.without(["set-cookie"]))
 
 
 def _changed_urls(url: str, response: HttpResponse) -> set[str]:
     changed = {url}
-    with suppress(KeyError, ValueError):
-        changed.add(urls.without_fragment((urls.parse(url) + response.headers["location"]).href))
+    if "location" in response.headers:
+        with suppress(InvalidRequest):
+            changed.add(urls.without_fragment(location_of(url, response.headers)))
     return {each for each in changed if each.startswith(f"{urls.origin_of(url)}/")}
