@@ -1,10 +1,13 @@
 """The data folder.
 
 service.json          the format
-jobs/ID/job.json      a `Record`; without it, the folder is the rest of a removed job
+jobs/ID/job.json      a `Record`; without it, the folder is left over from a removed job
 jobs/ID/state.db      the crawl's state
 jobs/ID/items.jsonl   and items.index
 jobs/ID/items-N.jsonl and changes-N.jsonl, with their indexes, for each later pass
+
+A folder of format 1 is read as it is, so raising the number is its whole migration. That keeps
+1.0.0 out, which cannot read the jobs' states and would record the jobs as failed.
 """
 
 import shutil
@@ -22,7 +25,7 @@ from chaser_trio.files import make_folder, replace_file
 from chaser_trio.logs import Log
 from chaser_trio.state.sqlite import statefile
 
-FORMAT = 1
+FORMAT = 2
 
 
 def now() -> datetime:
@@ -67,23 +70,24 @@ class Folder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Create the folder or check its format, and keep other servers out of it."""
+        """Create or migrate the folder, and keep other servers out of it."""
         marker = self._path / "service.json"
         with ExitStack() as stack:
             with statefile.translated(self._path):
                 self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self._check_format(marker)
+                found = self._format(marker)
                 in_use = f"{self._path} is in use by another server"
                 stack.enter_context(statefile.lock(self._path / "service", refusal=in_use))
-                if not marker.exists():
+                if found != FORMAT:
                     _write(marker, _Marker(format=FORMAT))
             yield
 
-    def _check_format(self, marker: Path) -> None:
+    def _format(self, marker: Path) -> int | None:
+        """None for a new folder. Raises `StateError` for one that this version cannot use."""
         if not marker.exists():
             if (self._path / "jobs").exists():
                 raise StateError(f"{self._path} has jobs/ but no {marker.name}: choose another")
-            return
+            return None
         try:
             found = _Marker.model_validate_json(marker.read_bytes()).format
         except ValidationError:
@@ -93,9 +97,10 @@ class Folder:
                 f"{self._path} has format {found}, and this version reads up to {FORMAT}; "
                 "upgrade chaser-trio"
             )
+        return found
 
     def records(self) -> list[Record]:
-        """Oldest first."""
+        """The records of all jobs, oldest first."""
         records = []
         for file in self._path.glob("jobs/*/job.json"):
             try:

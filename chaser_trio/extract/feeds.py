@@ -31,13 +31,18 @@ _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 
 @attrs.frozen(kw_only=True)
 class FeedEntry:
-    """`title` and `summary` are plain text, `url` is absolute, and `published` is in UTC."""
+    """One entry of an RSS or Atom feed. A field that the feed does not give is None."""
 
     title: str | None
+    """The title, as plain text."""
     url: str | None
+    """The absolute URL of the entry's page."""
     id: str | None
+    """The entry's `guid` or `id`."""
     published: datetime | None
+    """When it was published, in UTC."""
     summary: str | None
+    """The summary, as plain text."""
 
 
 def feed_entries(text: str, url: str) -> list[FeedEntry]:

@@ -120,6 +120,7 @@ class ItemLoader(Generic[ItemT]):
         )
 
     load_item = load
+    """Scrapy's name for `load`."""
 
     def _page(self) -> Queryable:
         if self._source is None:

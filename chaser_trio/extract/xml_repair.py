@@ -1,4 +1,8 @@
-"""The one way to read faulty XML as a tree. A fault stays within the element that has it."""
+"""The one way to read faulty XML as a tree. A fault stays within the element that has it.
+
+A bare `&` or `<` is text, HTML's entities are known, and control characters are dropped. An element
+with no end tag ends before the next of its name or, if it holds text, before the next element.
+"""
 
 import re
 from collections import Counter

@@ -19,6 +19,9 @@ class DuplicateFilter(ClaimingStage):
 
     `key` is a function of the item, a field's name, or None for the whole item. An item whose key
     comes out as None has nothing to be compared by, and is kept.
+
+    Keys are compared by value, whatever the order of a dict or a set. Each pass of a `recrawl`
+    starts with no keys.
     """
 
     def __init__(self, *, key: Key = None) -> None:

@@ -61,14 +61,22 @@ class ClaimingStage(Stage):
 class Resume:
     """Where a stateful stage left off."""
 
-    state: Any = None  # what its last committed `checkpoint()` returned; None if there was none
-    closed: bool = False  # that checkpoint was the last of its run, so nothing came after it
-    crawl_id: str = ""  # the same in every run on one state, and in every worker
-    durable: bool = False  # the crawl has a state to resume from, so checkpoints must reach disk
-    state_path: Path | None = None  # the state file, beside which a cut tail is saved
-    worker: str | None = None  # set when several workers share the crawl
-    resumed: bool = False  # the crawl began in an earlier run, perhaps without this stage
-    pass_number: int = 1  # a later pass gives a store its last state, and other stages none
+    state: Any = None
+    """What the stage's last committed `checkpoint()` returned, or None if there was none."""
+    closed: bool = False
+    """Whether that checkpoint was the last of its run, so that nothing came after it."""
+    crawl_id: str = ""
+    """Names the crawl. It is the same in every run on one state, and in every worker."""
+    durable: bool = False
+    """Whether the crawl has a state to resume from, so that checkpoints must reach the disk."""
+    state_path: Path | None = None
+    """The state file, beside which a store saves a tail that it cuts off."""
+    worker: str | None = None
+    """The worker's name, if several share the crawl."""
+    resumed: bool = False
+    """Whether the crawl began in an earlier run, perhaps without this stage."""
+    pass_number: int = 1
+    """The pass. In a later one, a store gets its last state, and other stages get none."""
 
 
 class StatefulStage(Stage):
@@ -80,7 +88,10 @@ class StatefulStage(Stage):
 
     @property
     def name(self) -> str:
-        """The name that its state is kept under. A store returns the place that it writes to."""
+        """The name under which the state keeps its checkpoint. For a store, where it writes.
+
+        If that is an absolute path, the store keeps its state when both are moved together.
+        """
         return type(self).__qualname__
 
     @plain_or_async
@@ -100,6 +111,7 @@ class Store(StatefulStage):
     """A stage that keeps items. With one in the pipeline, `Engine.run` does not collect them."""
 
     wants_responses = False
+    """Set it to True to get each page's response in `begin_page`."""
     _spans_passes = True  # a later pass adds to it; otherwise that starts with no state
 
     @plain_or_async

@@ -57,14 +57,35 @@ class ProxyPool:
     """Proxies that take turns. Give it to `Engine(hooks=[...])`.
 
     A proxy that keeps failing is dropped, and the pool never falls back to a direct connection.
+
+    Each host gets the proxies in turn and, right after a failure, one that is known to work there.
+    A proxy is dropped when its failure rate passes 75%, which takes five strikes in a row: the
+    latest strike or success counts for a quarter of the rate.
+
+    - A proxy that is unreachable, or refuses the login or the tunnel, gets a strike. If it has
+      never worked, it is dropped at once. A host that no proxy reaches, while other hosts answer,
+      costs each proxy only one strike.
+    - A timeout, a broken connection, 403, 502 or 504 is the host's fault if the proxy has worked
+      there, unless it is the third in a row. Otherwise up to five other proxies are tried, and this
+      one sits out 50 rounds at that host. It gets a strike only if the host answers through
+      another.
+    - 429 and 503 count against a proxy in the same way, but always slow the host down.
+
+    The pool remembers the 10,000 hosts last used, or fewer if it has more than ten proxies.
     """
 
     urls: tuple[str, ...] = attrs.field(repr=lambda urls: f"<{len(urls)} proxies>")
     """The proxies, each once, as http, https or socks5 URLs."""
     test_url: str | None = attrs.field(repr=False)
-    """A crawl starts by fetching it through each proxy, and uses those that succeed."""
+    """A crawl starts by fetching it through each proxy, and uses those that succeed.
+
+    It tries 20 at a time. Success is a status below 400 within `timeout`.
+    """
     save_to: Path | None
-    """The file to which those that succeeded are written."""
+    """The file to which those that succeeded are written.
+
+    Only its owner can read it. It is left as it is if no proxy succeeds.
+    """
 
     def __init__(
         self, urls: Iterable[str], *, test_url: str | None = None, save_to: FilePath | None = None
@@ -86,7 +107,12 @@ class ProxyPool:
     def from_file(
         cls, path: FilePath, *, test_url: str | None = None, save_to: FilePath | None = None
     ) -> Self:
-        """Read a URL or `host:port` a line, or a JSON list of URLs or of `{ip, port, type}`."""
+        """Read a URL or `host:port` a line, or a JSON list of URLs or of `{ip, port, type}`.
+
+        The file is UTF-8, and may have blank lines and `#` comments. An object may also have
+        `username` and `password`, and its type `https` means an HTTP proxy that can tunnel. An
+        entry that cannot be used, such as a SOCKS4 proxy, is an error that says where it is.
+        """
         try:
             text = Path(path).expanduser().read_text("utf-8-sig")
             is_json = re.match(r'\s*(\{|\[\s*[{"\]])', text)

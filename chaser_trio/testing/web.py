@@ -41,12 +41,17 @@ class Visit:
     """One request, as the site saw it."""
 
     url: str
+    """The URL that was asked for."""
     method: str
+    """The HTTP method."""
     headers: Headers
+    """The request's headers, cookies included."""
     body: bytes
+    """The request's body."""
     time: float
     """When it came, on the event loop's clock."""
     proxy: str | None
+    """The URL of the proxy that it was to go through, if any."""
 
     @property
     def host(self) -> str:

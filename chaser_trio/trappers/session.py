@@ -23,7 +23,10 @@ class Session:
     login: Callable[..., object] | str | None = None
     """Runs before the first request, and again after each expiry. It may return headers."""
     expired: Callable[..., object] | str | None = None
-    """Gets a response. By default, it is true of a 401 and of a redirect to the login page."""
+    """Tells from a response whether the login has expired.
+
+    By default, a 401 or a redirect to the login page says so.
+    """
 
 
 @attrs.frozen

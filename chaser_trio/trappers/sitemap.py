@@ -30,6 +30,17 @@ class SitemapTrapper(CrawlTrapper):
     """Each of `sitemap_urls` is a sitemap, a feed, or a site whose robots.txt names them.
 
     The pages that they list have depth 0, and are treated as a `CrawlTrapper` treats links.
+
+    Unless `follow_links` is on, they are fetched before further sitemaps. `max_pages` and
+    `max_pages_per_host` do not count sitemaps, though the stats do.
+
+    A fault in the XML costs at most the entry that it is in. An RSS item with no `link` is visited
+    at its `guid`, if that is a permalink. An Atom entry is visited at its alternate link, or else
+    at its `content src` or at an `id` that is a URL.
+
+    What cannot be read is skipped, and the entries before it are kept. The reasons are `sitemap too
+    large` (50 MiB after decompression), `sitemaps nested too deep` (10 levels), `sitemap damaged`
+    (a broken gzip stream), `sitemap entry without a URL` and `not a sitemap`.
     """
 
     sitemap_urls: Iterable[str] = ()
@@ -37,14 +48,18 @@ class SitemapTrapper(CrawlTrapper):
     modified_since: date | str | None = None
     """Skip what has an older `lastmod`. A time is in UTC unless it has a zone."""
     follow_links = False
+    """Whether to follow the links of the listed pages too."""
 
     def start_requests(self) -> Any:
-        """`sitemap_urls`, or else `start_urls`."""
+        """Request each of `sitemap_urls`, or of `start_urls` if there are none."""
         seeds = self.sitemap_urls or self.start_urls
         return [seeds] if isinstance(seeds, str) else seeds
 
     def sitemap_request(self, url: str, **options: Unpack[RequestOptions]) -> Request:
-        """Read `url` as one of `sitemap_urls` would be, as after a login."""
+        """A request that reads `url` as a sitemap. Yield it from a callback, as after a login.
+
+        The options hold for this request alone.
+        """
         parsed = urls.parse(url)
         if parsed.pathname in ("/", "/robots.txt") and not parsed.search:
             return Request((parsed + "/robots.txt").href, **options).replace(callback=_ROBOTS)

@@ -45,13 +45,16 @@ class Trapper:
     custom_settings: SettingValues | SettingsWithPool = {}
     """Settings that this trapper needs. The environment and the engine's arguments win."""
     pipeline: Stages | None = None
-    """A `Pipeline` or a list of stages, which come before the engine's."""
+    """A `Pipeline` or a list of stages, which come before the engine's.
+
+    Trappers in one crawl must agree on it, and on `hooks` and `transport`.
+    """
     hooks: Sequence[Hook] = ()
     """Hooks, which come before the engine's."""
     transport: UserTransport | None = None
     """Replaces the network, unless the engine has a transport."""
     session: Any  # no default and no type, for subclasses that have one of their own
-    """A `Session`, for cookies of this instance's own and a login that is renewed."""
+    """A `Session`. It gives this instance cookies of its own, and logs in again when needed."""
 
     def __init_subclass__(cls, **options: object) -> None:
         """Let a mixin's own `fetch`, `download` or `logger` win, wherever it is among the bases."""
@@ -82,7 +85,10 @@ class Trapper:
 
     @plain_or_async
     async def open(self) -> None:
-        """Called before the first seed is pulled. It may set the attributes that steer a crawl."""
+        """Called before the first seed is pulled. It may set the attributes that steer a crawl.
+
+        It is too late here to set `name`, `custom_settings`, `pipeline`, `hooks` or `transport`.
+        """
 
     @plain_or_async
     async def close(self) -> None:

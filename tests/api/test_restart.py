@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from chaser_trio.api.folder import FORMAT
 from tests.api.service import serving
 from tests.support.cli import chaser
 from tests.support.machine import wait_until
@@ -92,7 +93,7 @@ def test_a_folder_serves_one_server(service):
 
 
 def test_a_newer_folder_is_refused_untouched(tmp_path):
-    (tmp_path / "service.json").write_text(json.dumps({"format": 2}))
+    (tmp_path / "service.json").write_text(json.dumps({"format": FORMAT + 1}))
     result = chaser("serve", "--port", 0, "--data", tmp_path)
-    assert (result.status, "has format 2" in result.err) == (2, True)
+    assert (result.status, f"has format {FORMAT + 1}" in result.err) == (2, True)
     assert [file.name for file in tmp_path.iterdir()] == ["service.json"]

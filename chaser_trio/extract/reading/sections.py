@@ -31,14 +31,14 @@ _SAFE_IN_FRAGMENT = "!#$%&'()*+,/:;=?@[]^{|}"
 
 @attrs.frozen(kw_only=True)
 class Section:
-    """A heading and what follows it up to the next, or a piece of that.
-
-    `headings` is the trail from the top of the page, and `url` ends in the heading's anchor.
-    """
+    """A heading and the text up to the next heading, or a piece of that text."""
 
     headings: list[str] = attrs.field(hash=False)
+    """The headings that lead to it, from the top of the page."""
     url: str
+    """The page's URL, with the heading's anchor."""
     markdown: str
+    """The section as Markdown."""
 
 
 def check_max_chars(max_chars: int | None, name: str = "max_chars") -> None:

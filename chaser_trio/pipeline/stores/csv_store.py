@@ -25,7 +25,21 @@ _ROWS_PER_WRITE = 256
 
 
 class CsvStore(FileStore[Row]):
-    """Writes each item as a row, exactly once. Lists and nested values are written as JSON."""
+    """Writes each item as a row, exactly once. Lists and nested values are written as JSON.
+
+    The file is UTF-8, with commas, CRLF and one header. None is an empty cell, and booleans are
+    `true` and `false`. Text or a field's name that starts with `=`, `+`, `-`, `@`, a tab or a line
+    break gets an apostrophe first, so that a spreadsheet does not run it. A plain number such as
+    `-10.50` gets none.
+
+    The store can add to a file that a spreadsheet saved. It keeps the column order, byte order
+    mark, line endings and delimiter (comma, semicolon or tab), and writes numbers with a decimal
+    point. A field goes to the column with exactly its name. A file is refused if it is not in
+    UTF-8, ends its lines in a bare CR, or has a title above its header.
+
+    If the output has data that this crawl did not write, `if_exists` says whether to append to it,
+    overwrite it or refuse it.
+    """
 
     def _new_output(self, resume: Resume) -> "_CsvOutput":
         return _CsvOutput(part_path(self.path, resume.worker), durable=resume.durable)

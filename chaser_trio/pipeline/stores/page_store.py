@@ -59,7 +59,16 @@ class ResponseStore(FileStore[Page]):
 
 
 class PageStore(ResponseStore):
-    """Saves each page's body under `folder/pages`, and a line in `folder/index.jsonl`."""
+    """Saves each page's body under `folder/pages`, and a line in `folder/index.jsonl`.
+
+    It saves the pages that reach their callback, and no items. A line of the index has `url`,
+    `file`, `status`, `content_type` and `bytes`. Files are named like
+    `pages/000000/000000001-books-example-catalogue.html`, with 1,000 to a folder. A type that is
+    not a common document or image gets the suffix `.bin`.
+
+    If the output has data that this crawl did not write, `if_exists` says whether to append to it,
+    overwrite it or refuse it.
+    """
 
     def __init__(self, folder: str | os.PathLike[str], *, if_exists: IfExists = "append") -> None:
         super().__init__(folder, if_exists=if_exists)

@@ -33,7 +33,20 @@ _INFO = {"software": f"chaser-trio/{VERSION}", "format": "WARC File Format 1.1"}
 
 
 class WarcStore(ResponseStore):
-    """Writes a response and a request record for each page, each gzipped if `path` ends in .gz."""
+    """Writes a response and a request record for each page, each gzipped if `path` ends in .gz.
+
+    The archive is WARC 1.1. It holds the pages that reached their callback, and not the bytes on
+    the wire, redirect hops or failures.
+
+    - Bodies are decoded, and `Content-Length` is set to match. `Content-Encoding`,
+      `Transfer-Encoding` and digest headers are left out. The status line always says HTTP/1.1.
+    - A request record has only the method, the URL and `Host`, and `Set-Cookie` is left out. So no
+      credential from a header or a form is archived, but a token in a URL is.
+    - `WARC-Date` is the response's `fetched_at`.
+
+    If the output has data that this crawl did not write, `if_exists` says whether to append to it,
+    overwrite it or refuse it.
+    """
 
     def _new_output(self, resume: Resume) -> "_WarcOutput":
         return _WarcOutput(part_path(self.path, resume.worker), durable=resume.durable)

@@ -24,8 +24,36 @@ _ESCAPED_NUL = re.compile(rb"(?<!\\)((?:\\\\)*)\\u0000")
 class DbStore(BufferedStore[Row]):
     """Writes each item as a row in SQLite or PostgreSQL, exactly once.
 
-    `url` is a SQLAlchemy URL, or the `Path` of a SQLite file. With `key`, a field's name or
-    several, an item updates the row that has its key.
+    `url` is a SQLAlchemy URL, or the `Path` of a SQLite file. Whichever driver it names, the store
+    uses `sqlite3` or psycopg in a thread. `if_exists="overwrite"` deletes the rows and keeps the
+    table, whose name has at most 43 bytes.
+
+    With `key`, a field's name or several, the table gets a unique index. An item then updates the
+    row that has its key, and an item with no key goes to the dead letter. A resume deletes the rows
+    that came after the last checkpoint, but it does not undo an update.
+
+    The store makes the table, with the primary key `_row`, or uses yours. It adds columns as items
+    need them, and `_crawl`, `_checkpoint` and `_page`, by which it takes rows back. A `_page` over
+    2,000 bytes is cut short and ends in a digest.
+
+    - A new column is `BIGINT`, `DOUBLE PRECISION`, `BOOLEAN`, JSON or `TEXT`, by its values or else
+      by the model's annotation. Dates, decimals and integers of over 64 bits are text, unless your
+      own table gives them a type.
+    - If a value does not fit a column of the store's own table, the column is changed. PostgreSQL
+      widens it to a float or to text. In SQLite it loses its type and becomes the last column. An
+      integer is never rounded: if the column cannot change, the row is rejected.
+    - A rejected row goes to `TABLE_rejected` as JSON, with a warning. So does a row that the table
+      refuses, that needs over 1,000 columns, or that has a character which a PostgreSQL database's
+      encoding lacks. A database in `SQL_ASCII` gets UTF-8, and NUL becomes U+FFFD.
+    - A field gets a column named like `Title_7e8cd205` if its name is empty, reserved or over 63
+      bytes, has a character that cannot be stored, or differs from another only by case.
+
+    Among several workers, a page's rows replace its earlier ones in one transaction. Writers wait
+    up to 60 seconds for each other. PostgreSQL ends a transaction that is idle for 20 seconds, and
+    that worker writes its rows again when it wakes.
+
+    If the output has data that this crawl did not write, `if_exists` says whether to append to it,
+    overwrite it or refuse it.
     """
 
     def __init__(

@@ -24,6 +24,9 @@ class ExportStore(BufferedStore[bytes]):
 
     `target` is a path, or a URL at `s3://`, `gs://` or `az://`. Rows wait in a spool, and the
     target is replaced whole at the end of each run.
+
+    If the output has data that this crawl did not write, `if_exists` says whether to append to it,
+    overwrite it or refuse it.
     """
 
     _output: Spool
