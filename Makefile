@@ -5,7 +5,7 @@ PYTEST := $(BIN)/python -m pytest
 # Tests start many short processes, which would otherwise compile the source again each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint format
+.PHONY: demo test test-slow lint format docs
 
 demo: .venv/.installed
 	$(BIN)/chaser demo
@@ -26,6 +26,14 @@ format: .venv/.installed-dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
+# The builder formats signatures with the ruff that it finds on the path. Its 404 page works only
+# at the root of a server.
+docs: .venv/.installed-docs
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/zensical build --clean
+	rm build/site/404.html
+	$(BIN)/chaser check build/site --no-external
+	@echo "Open build/site/index.html"
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -35,4 +43,8 @@ $(BIN)/python:
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv/.installed-docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[docs]"
 	touch $@

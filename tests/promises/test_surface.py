@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import chaser_trio
-from chaser_trio import testing
-from chaser_trio.settings import Settings
+from chaser_trio import metrics, testing
+from chaser_trio.settings import FIELDS
 from tests.api.service import serving
 from tests.support.cli import chaser
 
@@ -20,6 +20,12 @@ PINNED = {
     )
 }
 PROVISIONAL = {"Actors", "FakeFetcher", "FakeFrontier", "FakeParser", "FakePipeline", "FakeStats"}
+PUBLIC = {
+    f"{module.__name__}:{name}"
+    for module in (chaser_trio, metrics, testing)
+    for name in module.__all__
+    if name not in PROVISIONAL
+}
 
 
 def parameters(function):
@@ -74,9 +80,8 @@ def test_names_and_signatures():
 
 
 def test_every_public_name_and_setting_is_pinned():
-    pinned = {re.split(r"[:.(]", line.partition(":")[2])[0] for line in PINNED["python"]}
-    assert {*chaser_trio.__all__, *testing.__all__} - PROVISIONAL <= pinned
-    assert set(Settings.model_fields) == set(PINNED["settings"])
+    assert PUBLIC - {re.search(r"[\w.]+:\w+", line)[0] for line in PINNED["python"]} == set()
+    assert set(FIELDS) == set(PINNED["settings"])
 
 
 def flags_of(command):
