@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Places
@@ -10,8 +11,10 @@ from chaser_trio.actors.watchdog import Watch
 from chaser_trio.errors import FetchFailed, InvalidRequest
 from chaser_trio.frontier import kinds
 from chaser_trio.frontier.queued import identity
-from chaser_trio.item import File
 from chaser_trio.request import Request
+
+if TYPE_CHECKING:
+    from chaser_trio.item import File
 
 
 class FileRequester(Requester):
@@ -27,7 +30,7 @@ class FileRequester(Requester):
         super().__init__(context, page, watch)
         self._places, self._downloads = places, 0
 
-    async def download(self, request: Request, *, name: str | None = None) -> File:
+    async def download(self, request: Request, *, name: str | None = None) -> "File":
         """Raises `FetchFailed` for what an errback would get."""
         if request.use_browser or request.method == "HEAD" or "range" in request.headers:
             raise InvalidRequest("a download takes the whole file: no browser, HEAD or Range")

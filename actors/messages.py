@@ -5,7 +5,7 @@ Messages are plain data, with no closure, event or bound method, so they can lea
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self, Union
 
 import attrs
 
@@ -13,7 +13,7 @@ from chaser_trio.actors.channels import Asked, Question
 from chaser_trio.frontier.admission import Found
 from chaser_trio.frontier.lifecycle import Deliver, Result
 from chaser_trio.frontier.queued import QueuedRequest
-from chaser_trio.item import File, ItemLike
+from chaser_trio.item_types import ItemLike
 from chaser_trio.net.transport import HttpResponse
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie
@@ -25,6 +25,10 @@ from chaser_trio.request import Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.state.store import Progress, Selection
 from chaser_trio.storable import JsonValue
+
+if TYPE_CHECKING:
+    from chaser_trio.item import File
+
 
 # A page's way
 
@@ -259,7 +263,7 @@ class NextChanges(Question[list[Change]]):
 
 
 @attrs.frozen
-class Download(Question[File | Page | None]):
+class Download(Question[Union["File", Page, None]]):
     """Parser to frontier. Answered with the file, with the failure, or None if the crawl stops."""
 
     queued: QueuedRequest

@@ -25,11 +25,10 @@ from chaser_trio.actors.stages import opened_stages
 from chaser_trio.actors.stats import Counters, run_stats
 from chaser_trio.config import Bounds, CrawlConfig
 from chaser_trio.errors import CrawlIsOver, SuspectPass
-from chaser_trio.item import ItemLike
+from chaser_trio.item_types import ItemLike
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.descriptors import socket_limit
 from chaser_trio.net.network import Network
-from chaser_trio.net.proxy_check import working_proxies
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
@@ -245,6 +244,8 @@ async def _proxies(config: CrawlConfig, network: Network) -> ProxyRotation | Non
         return None
     if config.settings.cache_dir and config.settings.cache_mode == "offline":
         return None
+    from chaser_trio.net.proxy_check import working_proxies
+
     working = await working_proxies(
         config.proxy_pool, network.transport, timeout=config.settings.timeout
     )

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, Literal, Protocol, TypeVar, Unpack
 
 import anyio
-import anyio.from_thread
 import attrs
 from anyio.abc import TaskGroup, TaskStatus
 
@@ -91,7 +90,9 @@ class Engine:
         run = partial(self.run, *trappers, collect=collect)
         if not _loop_is_running():
             return anyio.run(run, backend=backend)
-        with anyio.from_thread.start_blocking_portal(backend) as portal:
+        from anyio.from_thread import start_blocking_portal
+
+        with start_blocking_portal(backend) as portal:
             return portal.call(run)
 
     @asynccontextmanager

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from itertools import chain
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import attrs
 from cyclopts import Group, Parameter
@@ -17,9 +17,11 @@ from chaser_trio.cli.seeds import read_seeds, seed_url, without_blocking
 from chaser_trio.cli.terminal import say
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.state.store import is_shared
-from chaser_trio.trappers.markdown_rows import MarkdownRows
 from chaser_trio.trappers.no_code import no_code_trapper
 from chaser_trio.urls import parse
+
+if TYPE_CHECKING:
+    from chaser_trio.trappers.markdown_rows import MarkdownRows
 
 WHERE = Group("Where to go", sort_key=0)
 WHAT = Group("What to keep", sort_key=1)
@@ -170,9 +172,11 @@ def crawl(
     return status
 
 
-def _markdown_rows(what: What) -> MarkdownRows | None:
+def _markdown_rows(what: What) -> "MarkdownRows | None":
     """Each flag that shapes the Markdown implies `--markdown`."""
     if what.markdown or what.content or what.drop or what.sections or what.max_chars is not None:
+        from chaser_trio.trappers.markdown_rows import MarkdownRows
+
         return MarkdownRows(
             content=what.content, drop=what.drop, sections=what.sections, max_chars=what.max_chars
         )

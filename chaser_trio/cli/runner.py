@@ -10,7 +10,7 @@ import attrs
 
 from chaser_trio import diagnosis
 from chaser_trio.actors.stalls import checking_blocked_calls
-from chaser_trio.cli import summary, workers
+from chaser_trio.cli import summary, worker
 from chaser_trio.cli.interrupts import INTERRUPTED, Interrupts, catching_interrupts
 from chaser_trio.cli.logs import logging_to_stderr
 from chaser_trio.cli.options import Process
@@ -23,7 +23,6 @@ from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stores.stdout_store import ClosedPipe, StdoutStore
 from chaser_trio.runtime import nursery
 from chaser_trio.settings import SettingValues
-from chaser_trio.state.reader import open_reader
 from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.trapper import Trapper
@@ -54,7 +53,7 @@ class Runner:
             with (
                 catching_interrupts() as interrupts,
                 checking_blocked_calls(),
-                workers.reporting(self._stats),
+                worker.reporting(self._stats),
             ):
                 anyio.run(self._crawl_to_end, interrupts, backend=self._process.backend)
         except ClosedPipe:
@@ -76,6 +75,8 @@ class Runner:
 
     def run_in_workers(self, count: int) -> int:
         """Run this command in `count` processes, and return the worst exit status."""
+        from chaser_trio.cli.workers import run_workers
+
         if count < 1:
             raise SettingsError("--workers must be at least 1")
         if not is_shared(self._settings.frontier_db or ""):
@@ -84,7 +85,7 @@ class Runner:
         if rate := self._settings.max_bytes_per_second:
             share = f"--max-bytes-per-second={max(rate // count, 1)}"
             arguments = [arguments[0], share, *_without("--max-bytes-per-second", arguments[1:])]
-        return workers.run_workers(count, arguments, quiet=self._process.quiet)
+        return run_workers(count, arguments, quiet=self._process.quiet)
 
     async def _crawl_to_end(self, interrupts: Interrupts) -> None:
         with ExitStack() as display:
@@ -116,7 +117,7 @@ class Runner:
         return stats if self._has_users_fields else attrs.evolve(stats, empty_fields=())
 
     def _summarise(self) -> None:
-        if workers.is_worker():
+        if worker.is_worker():
             return
         stats = self._stats()
         if self._shows_progress() and stats.finish_reason != "already_finished":
@@ -141,6 +142,8 @@ class Runner:
         """An earlier run, or another worker, may have left only failures for this one."""
         if not (where := self._settings.frontier_db):
             return False
+        from chaser_trio.state.reader import open_reader
+
         async with open_reader(where, self._settings.job_name or self._trapper.name) as reader:
             return any(state == "done" for state, _ in (await reader.counts()).by_outcome)
 

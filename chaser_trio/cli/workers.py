@@ -13,9 +13,9 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import reduce
 from typing import IO
 from uuid import uuid4
@@ -26,12 +26,10 @@ from chaser_trio.cli import summary
 from chaser_trio.cli.interrupts import INTERRUPTED
 from chaser_trio.cli.progress import progress
 from chaser_trio.cli.terminal import is_for_people, is_json, say, say_event
+from chaser_trio.cli.worker import WORKER_VARIABLE
 from chaser_trio.state.redis.forms import TEAM_VARIABLE
 from chaser_trio.stats import Stats, combined
 
-WORKER_VARIABLE = "_CHASER_WORKER"
-REPORT_SECONDS = 0.25
-ORPHAN_SECONDS = 10  # to finish the pages in progress
 REPLACEMENTS = 10  # for each of the N, so that a hopeless crawl ends
 REMEMBERED_LINES = 10_000
 
@@ -163,39 +161,3 @@ def _combined(reports: Sequence[Stats]) -> Stats:
         empty_fields=tuple(sorted(set.intersection(*empty))) if empty else (),
         finish_reason=min(reasons, key=lambda reason: reason == "already_finished", default=None),
     )
-
-
-def is_worker() -> bool:
-    """Whether `run_workers` started this process, and so gives the summary."""
-    return WORKER_VARIABLE in os.environ
-
-
-@contextmanager
-def reporting(read_stats: Callable[[], Stats]) -> Iterator[None]:
-    """A worker's side. It uses a thread, since a callback may keep the event loop."""
-    if not is_worker():
-        yield
-        return
-    pipe, ended = os.dup(0), threading.Event()
-    with open(os.devnull, "rb") as nothing:
-        os.dup2(nothing.fileno(), 0)
-    thread = threading.Thread(target=_report, args=(pipe, read_stats, ended))
-    thread.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
-
-
-def _report(pipe: int, read_stats: Callable[[], Stats], ended: threading.Event) -> None:
-    try:
-        with open(pipe, "w", buffering=1, encoding="ascii") as lines:
-            is_last = False
-            while not is_last:
-                is_last = ended.wait(REPORT_SECONDS)
-                print(json.dumps(attrs.asdict(read_stats())), file=lines)
-    except OSError:  # the parent is gone: do as if it had passed on Ctrl-C, and again
-        while not ended.is_set():
-            os.kill(os.getpid(), signal.SIGTERM)
-            ended.wait(ORPHAN_SECONDS)
