@@ -5,9 +5,13 @@ import io
 import os
 import sys
 import warnings
+from contextlib import suppress
+from functools import partial
+from pkgutil import resolve_name
 
 from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
+from chaser_trio.cli import narrowing
 from chaser_trio.cli.terminal import is_json, say, say_event, set_log_format
 from chaser_trio.cli.tracebacks import user_traceback
 from chaser_trio.errors import ChaserError, SettingsError, suggest
@@ -34,6 +38,12 @@ _COMMANDS = {
     },
     "About": {"version": (":version", "Print the version.")},
 }
+_TARGETS = {
+    name: f"{__package__}{target}"
+    for each in _COMMANDS.values()
+    for name, (target, _) in each.items()
+}
+_HELP = {"-h", "--help"}
 
 
 def dispatch(arguments: list[str]) -> int:
@@ -42,12 +52,11 @@ def dispatch(arguments: list[str]) -> int:
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
-        _check_command(arguments)
-        command, bound, _ = _app(arguments).parse_args(arguments)
-        set_log_format(getattr(bound.kwargs.get("process"), "log_format", "text"))
+        command = _parse(arguments)
+        set_log_format(getattr(command.keywords.get("process"), "log_format", "text"))
         gc.freeze()
         gc.enable()
-        status = command(*bound.args, **bound.kwargs)
+        status = command()
         sys.stdout.flush()
     except UnusedCliTokensError as error:
         unused = " ".join(error.unused_tokens or ())
@@ -68,18 +77,27 @@ def dispatch(arguments: list[str]) -> int:
     return status or 0
 
 
+def _parse(arguments: list[str]) -> partial[int | None]:
+    """The whole parser is slow to make, so it is left for help and for explaining a mistake."""
+    _check_command(arguments)
+    if arguments and _HELP.isdisjoint(arguments):
+        with suppress(CycloptsError):
+            return narrowing.bind(resolve_name(_TARGETS[arguments[0]]), arguments[1:], _parser())
+    command, bound, _ = _whole_parser(arguments).parse_args(arguments)
+    return partial(command, *bound.args, **bound.kwargs)
+
+
 def _check_command(arguments: list[str]) -> None:
     """To suggest a command, cyclopts would import them all."""
-    known = [name for commands in _COMMANDS.values() for name in commands]
-    if arguments and arguments[0] not in (*known, "-h", "--help"):
+    if arguments and arguments[0] not in {*_TARGETS, *_HELP}:
         if "://" in arguments[0]:
             raise SettingsError("a command comes before the URL, as in: chaser crawl URL")
-        hint = suggest(arguments[0], known) or "; see chaser --help"
+        hint = suggest(arguments[0], _TARGETS) or "; see chaser --help"
         raise SettingsError(f"there is no command {arguments[0]!r}{hint}")
 
 
-def _app(arguments: list[str]) -> App:
-    app = App(
+def _parser() -> App:
+    return App(
         name="chaser",
         help="A polite web crawler that loses nothing when it is killed.\n\n"
         "Try `chaser demo`, then `chaser crawl --help`.",
@@ -89,11 +107,15 @@ def _app(arguments: list[str]) -> App:
         print_error=False,
         exit_on_error=False,
     )
+
+
+def _whole_parser(arguments: list[str]) -> App:
+    app = _parser()
     for order, (title, commands) in enumerate(_COMMANDS.items()):
         group = Group(title, sort_key=order)
-        for place, (name, (target, summary)) in enumerate(commands.items()):
+        for place, (name, (_, summary)) in enumerate(commands.items()):
             # The summary spares the list of commands an import, but would hide the docstring.
             text = None if name in arguments[:1] else summary
-            app.command(f"{__package__}{target}", name=name, help=text, group=group, sort_key=place)
+            app.command(_TARGETS[name], name=name, help=text, group=group, sort_key=place)
     app["--help"].group = group
     return app

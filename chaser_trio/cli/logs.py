@@ -5,11 +5,19 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from traceback import walk_tb
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from chaser_trio import diagnosis
 from chaser_trio.cli.terminal import is_json, say, say_event
 from chaser_trio.cli.tracebacks import user_traceback
 from chaser_trio.stats import counted
+
+LogFormat = Annotated[
+    Literal["text", "json"],
+    Parameter(help="With json, each line on standard error is a JSON object."),
+]
 
 _IMPLIED_FIELDS = ("event", "crawl", "trapper", "url")
 

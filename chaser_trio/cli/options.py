@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import attrs
 from cyclopts import Group, Parameter
 
+from chaser_trio.cli.logs import LogFormat
 from chaser_trio.errors import SettingsError
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.pipeline import Pipeline
@@ -35,10 +36,7 @@ class Process:
     quiet: Annotated[
         bool, Parameter(alias="-q", show_default=False, help="Show no progress and no summary.")
     ] = False
-    log_format: Annotated[
-        Literal["text", "json"],
-        Parameter(help="With json, each line on standard error is a JSON object."),
-    ] = "text"
+    log_format: LogFormat = "text"
 
 
 @Parameter(name="*", group=OUTPUT, negative=(), show_default=False)

@@ -10,8 +10,8 @@ from cyclopts import Parameter, validators
 
 from chaser_trio import settings
 from chaser_trio.cli.interrupts import catching_interrupts
-from chaser_trio.cli.logs import logging_to_stderr
-from chaser_trio.cli.terminal import say
+from chaser_trio.cli.logs import LogFormat, logging_to_stderr
+from chaser_trio.cli.terminal import say, set_log_format
 from chaser_trio.errors import SettingsError
 from chaser_trio.extras import needs_extra
 
@@ -28,6 +28,7 @@ def serve(
     allow_host: Repeatable = (),
     allow_module: Repeatable = (),
     allow_private: Annotated[bool, Parameter(negative=())] = False,
+    log_format: LogFormat = "text",
 ) -> None:
     """Run crawls as jobs, with a REST interface, metrics and a live view.
 
@@ -50,6 +51,7 @@ def serve(
     allow_private
         Let the urls of a request be loopback or private addresses.
     """
+    set_log_format(log_format)
     with needs_extra("api", "chaser serve"):
         from chaser_trio.api import server
         from chaser_trio.api.catalog import Catalog

@@ -1,0 +1,43 @@
+"""The parser with only the typed flags agrees with the whole one."""
+
+import shlex
+
+import pytest
+from cyclopts import CycloptsError
+
+from chaser_trio.cli import narrowing
+from chaser_trio.cli.app import _parser, _whole_parser
+from chaser_trio.cli.check import check
+from chaser_trio.cli.crawl import crawl
+from chaser_trio.cli.flags import given_settings
+from chaser_trio.cli.run import run
+
+
+def typed(keywords):
+    """A class of flags with only its defaults says the same as none."""
+    settings = given_settings(keywords.get("flags"))
+    others = {name: each for name, each in keywords.items() if name != "flags"}
+    return settings, {name: each for name, each in others.items() if each != type(each)()}
+
+
+@pytest.mark.parametrize(
+    ("command", "line"),
+    [
+        (crawl, "a.test b.test --state=s --no-verify -H 'A: b' --header 'C: d' --workers 2"),
+        (crawl, "-qvv -o a.csv -o - --seeds - --allowed-domains x --max-chars 5 --strategy dfs"),
+        (crawl, "--login u --login-field a=b --field n=h1 --markdown=false -- --sitemap"),
+        (run, "t.py -a x=1 --frontier-db s --backend asyncio --changes url"),
+        (check, "site --no-external --accept 403 --overwrite"),
+    ],
+)
+def test_it_binds_the_same(command, line):
+    arguments = [command.__name__, *shlex.split(line)]
+    quick = narrowing.bind(command, arguments[1:], _parser())
+    _, whole, _ = _whole_parser(arguments).parse_args(arguments)
+    assert (quick.args, typed(quick.keywords)) == (whole.args, typed(whole.kwargs))
+
+
+@pytest.mark.parametrize("flag", ["--no-sitemap", "--stat=s", "--max-chars=x", "--backend=x", "-z"])
+def test_it_refuses_what_the_whole_one_does(flag):
+    with pytest.raises(CycloptsError):
+        narrowing.bind(crawl, ["a.test", flag], _parser())
