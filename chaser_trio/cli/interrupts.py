@@ -12,6 +12,7 @@ import anyio
 
 INTERRUPTED = 130
 LAST_CLEANUP_SECONDS = 5
+FINISHING = "Finishing the pages in progress. Press Ctrl-C again to stop at once."
 
 
 class Interrupts:

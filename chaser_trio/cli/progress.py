@@ -13,13 +13,10 @@ LONG_WAIT_SECONDS = 2
 
 @contextmanager
 def progress(read_stats: Callable[[], Stats]) -> Iterator[None]:
-    """Show the line if standard error is a terminal. `read_stats` is called in another thread.
+    """Show the line on standard error, a terminal. `read_stats` is called in another thread.
 
     Meanwhile, all that is written to `sys.stdout` or `sys.stderr` on the terminal goes above it.
     """
-    if not sys.stderr.isatty():
-        yield
-        return
     from rich.console import Console
     from rich.live import Live
     from rich.text import Text

@@ -11,11 +11,11 @@ import attrs
 from chaser_trio import diagnosis
 from chaser_trio.actors.stalls import checking_blocked_calls
 from chaser_trio.cli import summary, worker
-from chaser_trio.cli.interrupts import INTERRUPTED, Interrupts, catching_interrupts
+from chaser_trio.cli.interrupts import FINISHING, INTERRUPTED, Interrupts, catching_interrupts
 from chaser_trio.cli.logs import logging_to_stderr
 from chaser_trio.cli.options import Process
 from chaser_trio.cli.progress import progress
-from chaser_trio.cli.terminal import is_for_people, say, say_event
+from chaser_trio.cli.terminal import is_for_people, say
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, SettingsError
@@ -104,7 +104,7 @@ class Runner:
         await interrupts.next()
         if self._crawl:
             if self._shows_progress():
-                say("Finishing the pages in progress. Press Ctrl-C again to stop at once.")
+                say(FINISHING)
             await self._crawl.stop()
             await interrupts.next()
         everything.cancel()
@@ -119,13 +119,13 @@ class Runner:
     def _summarise(self) -> None:
         if worker.is_worker():
             return
-        stats = self._stats()
-        if self._shows_progress() and stats.finish_reason != "already_finished":
-            say(*summary.summary(stats, resumable=bool(self._settings.frontier_db)))
-            say(*summary.advice(stats, processes=self._settings.processes))
-        if self._process.log_format == "json" and not self._process.quiet:
-            say_event("info", {"event": "summary", **stats.as_dict()})
-        say(*summary.warnings(stats, quiet=self._process.quiet))
+        stats, settings = self._stats(), self._settings
+        summary.give(
+            stats,
+            quiet=self._process.quiet,
+            resumable=bool(settings.frontier_db),
+            advice=summary.advice(stats, processes=settings.processes),
+        )
 
     def _exit_status(self) -> int:
         stats = self._engine.stats

@@ -2,14 +2,24 @@
 
 import os
 import sys
+from collections.abc import Sequence
 
 import attrs
 
 from chaser_trio import diagnosis
-from chaser_trio.cli.terminal import is_for_people
+from chaser_trio.cli.terminal import is_for_people, is_json, say, say_event
 from chaser_trio.stats import Stats, changes_in_words
 
 SHOWN_FAILURES = 5
+
+
+def give(stats: Stats, *, quiet: bool, resumable: bool, advice: Sequence[str] = ()) -> None:
+    """On a terminal the summary and the advice, in JSON the stats, and always the warnings."""
+    if is_for_people() and not quiet and stats.finish_reason not in (None, "already_finished"):
+        say(*summary(stats, resumable=resumable), *advice)
+    if is_json() and not quiet:
+        say_event("info", {"event": "summary", **stats.as_dict()})
+    say(*warnings(stats, quiet=quiet))
 
 
 def summary(stats: Stats, *, resumable: bool) -> list[str]:

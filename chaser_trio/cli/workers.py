@@ -23,9 +23,9 @@ from uuid import uuid4
 import attrs
 
 from chaser_trio.cli import summary
-from chaser_trio.cli.interrupts import INTERRUPTED
+from chaser_trio.cli.interrupts import FINISHING, INTERRUPTED
 from chaser_trio.cli.progress import progress
-from chaser_trio.cli.terminal import is_for_people, is_json, say, say_event
+from chaser_trio.cli.terminal import is_for_people, say
 from chaser_trio.cli.worker import WORKER_VARIABLE
 from chaser_trio.state.redis.forms import TEAM_VARIABLE
 from chaser_trio.stats import Stats, combined
@@ -45,12 +45,7 @@ def run_workers(count: int, argv: list[str], *, quiet: bool = False) -> int:
         threads = stack.enter_context(ThreadPoolExecutor(count))
         running = [threads.submit(pool.keep_one_running) for _ in range(count)]
         statuses = [each.result() for each in running]
-    stats = pool.stats()
-    if pool.is_watched and stats.finish_reason not in (None, "already_finished"):
-        say(*summary.summary(stats, resumable=True))
-    if is_json() and not quiet:
-        say_event("info", {"event": "summary", **stats.as_dict()})
-    say(*summary.warnings(stats, quiet=quiet))
+    summary.give(pool.stats(), quiet=quiet, resumable=True)
     return INTERRUPTED if pool.interrupts else max(statuses)
 
 
@@ -80,7 +75,7 @@ class _WorkerPool:
             for process in self._processes:
                 process.terminate()
         if self.is_watched and self.interrupts == 1:
-            say("Finishing the pages in progress. Press Ctrl-C again to stop at once.")
+            say(FINISHING)
 
     def keep_one_running(self) -> int:
         """Run a worker, and another in its place if it is killed."""
