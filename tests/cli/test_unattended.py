@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import chaser, on_terminal
+from tests.support.cli import chaser, on_terminal, started
 
 pytestmark = pytest.mark.slow
 
@@ -53,3 +53,9 @@ def test_max_failures_is_an_error_and_json_stays_json_on_a_terminal(site):
         assert terminal.wait() == 1
     last = [json.loads(line) for line in terminal.lines][-1]
     assert (last["level"], last["event"]) == ("error", "stopped at max_failures, with 1 failed URL")
+
+
+def test_the_service_logs_in_json():
+    with started("serve", "--port", 0, "--log-format", "json") as process:
+        event = json.loads(process.stderr.readline())
+    assert event["level"] == "info" and event["event"].startswith("Serving on http://127.0.0.1:")
