@@ -11,8 +11,9 @@ from typing import Self
 import anyio
 import anyio.lowlevel
 
-from chaser_trio.net.http2_state import Exchange, Http2State, turned_away
-from chaser_trio.net.message import Body, as_bytes, request_fields, split_url
+from chaser_trio.net.http2_exchange import Exchange
+from chaser_trio.net.http2_state import Http2State, turned_away
+from chaser_trio.net.message import Body, request_fields, split_url
 from chaser_trio.net.origin import OriginProfile
 from chaser_trio.net.stream import Stream
 from chaser_trio.net.transport import HttpRequest, HttpResponse
@@ -58,7 +59,10 @@ class Http2Connection:
         fields = _fields_of(request)
         if not self.takes_requests:
             raise turned_away()
-        exchange, reads_before = self._state.start(fields, request.body), self._reads
+        exchange, reads_before = (
+            self._state.start(request.method, fields, request.body),
+            self._reads,
+        )
         try:
             await anyio.lowlevel.cancel_shielded_checkpoint()  # others may join the same write
             self._write()
@@ -93,7 +97,7 @@ class Http2Connection:
                 await body.receive(data)
             elif not (exchange.ended or exchange.error):
                 await self._wait(exchange, lambda: exchange.pieces or exchange.ended)
-            elif body.bytes_missing == 0 or (exchange.ended and body.bytes_missing is None):
+            elif exchange.bytes_missing == 0 or (exchange.ended and exchange.bytes_missing is None):
                 return
             else:
                 raise exchange.error or FetchError(Fault.NETWORK, "the body ended too soon")
@@ -147,9 +151,12 @@ class Http2Connection:
         self.stream.close()
 
 
-def _fields_of(request: HttpRequest) -> list[tuple[bytes, bytes]]:
+def _fields_of(request: HttpRequest) -> list[tuple[str, str]]:
     authority, target = split_url(request.url)
     (_, host), *others = request_fields(request, authority)
-    pseudo = {":method": request.method, ":authority": host, ":scheme": "https", ":path": target}
-    lowered = ((name.lower(), value) for name, value in others)
-    return as_bytes([*pseudo.items(), *(it for it in lowered if it[0] not in _HTTP1_ONLY)])
+    fields = [(":method", request.method), (":authority", host), (":scheme", "https")]
+    fields.append((":path", target))
+    for name, value in others:
+        if (name := name.lower()) not in _HTTP1_ONLY:
+            fields.append((name, value))
+    return fields

@@ -54,6 +54,11 @@ def _as_line(data: bytes) -> str:
     return data.translate(_BREAKS_TO_SPACES).decode("latin-1")
 
 
+def has_body(method: str, status: int) -> bool:
+    """Whether a final response has one, whatever its fields say (RFC 9110, 6.4.1)."""
+    return method != "HEAD" and status not in (204, 304)
+
+
 def declared_length(headers: Headers) -> int | None:
     """Repeats must agree (RFC 9112, 6.3). As in a browser, nonsense counts as no length."""
     value = headers.get("content-length", "")
@@ -75,7 +80,7 @@ class Body:
         self, request: HttpRequest, status: int, headers: Headers, *, decoded: bool = False
     ) -> None:
         self._request, self._status, self._headers = request, status, headers
-        self.expected = request.method != "HEAD" and status not in (204, 304)
+        self.expected = has_body(request.method, status)
         self.wanted = request.wants_body is None or request.wants_body(status, headers)
         self.size = 0  # decoded
         self._dropped = not self.wanted
@@ -90,12 +95,6 @@ class Body:
             if "content-encoding" in headers and not decoded:
                 self._decoders = decoding.decoders_for(headers["content-encoding"])
             self._check_declared_length()
-
-    @property
-    def bytes_missing(self) -> int | None:
-        """How many more bytes `Content-Length` promises; None if there is none."""
-        length = declared_length(self._headers)
-        return None if length is None else length - self._received
 
     async def receive(self, data: bytes) -> None:
         """Take the next bytes, with their framing off. Raises `FetchError` past a limit."""
