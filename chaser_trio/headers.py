@@ -22,18 +22,22 @@ class Headers(Mapping[str, str]):
     `pairs` holds the fields as they came. In a response each character stands for one byte.
     """
 
-    __slots__ = ("_values", "pairs")
+    __slots__ = ("_repeats", "_values", "pairs")
 
     def __init__(self, fields: Mapping[str, str] | Iterable[tuple[str, str]] | None = None) -> None:
-        if not isinstance(fields, list):  # the usual kind, and far quicker to tell than a Mapping
+        if fields is not None and not isinstance(fields, list):  # both are far quicker to tell
             if isinstance(fields, Headers):
                 fields = fields.pairs
             elif isinstance(fields, Mapping):
                 fields = fields.items()
         self.pairs: tuple[tuple[str, str], ...] = tuple(fields or ())
-        self._values: dict[str, list[str]] = {}
-        for name, value in self.pairs:
-            self._values.setdefault(name.lower(), []).append(value)
+        self._values = {name.lower(): value for name, value in self.pairs}
+        self._repeats: dict[str, list[str]] | None = None  # all values, if any name comes twice
+        if len(self._values) < len(self.pairs):
+            self._repeats = {}
+            for name, value in self.pairs:
+                self._repeats.setdefault(name.lower(), []).append(value)
+            self._values = {name: ", ".join(values) for name, values in self._repeats.items()}
 
     @overload
     def get(self, key: str) -> str | None: ...
@@ -41,27 +45,28 @@ class Headers(Mapping[str, str]):
     def get(self, key: str, default: T) -> str | T: ...
     def get(self, key: str, default: T | None = None) -> str | T | None:
         """The header's value, or `default`."""
-        values = self._values.get(key.lower())
-        return default if values is None else ", ".join(values)
+        return self._values.get(key.lower(), default)
 
     def get_list(self, name: str) -> list[str]:
         """Each value of a header that may repeat, such as Set-Cookie."""
-        return list(self._values.get(name.lower(), ()))
+        if (name := name.lower()) not in self._values:
+            return []
+        return self._repeats[name].copy() if self._repeats else [self._values[name]]
 
     def without(self, names: Iterable[str]) -> "Headers":
         """A copy that lacks these headers."""
         dropped = {name.lower() for name in names}
-        return Headers(pair for pair in self.pairs if pair[0].lower() not in dropped)
+        return Headers([pair for pair in self.pairs if pair[0].lower() not in dropped])
 
     def without_credentials(self) -> "Headers":
         """A copy that lacks Authorization, Cookie and others whose names suggest a secret."""
-        return Headers(pair for pair in self.pairs if not is_credential(pair[0]))
+        return Headers([pair for pair in self.pairs if not is_credential(pair[0])])
 
     def __or__(self, other: Mapping[str, str]) -> "Headers":
-        return Headers((*self.without(other).pairs, *Headers(other).pairs)) if other else self
+        return Headers([*self.without(other).pairs, *Headers(other).pairs]) if other else self
 
     def __getitem__(self, name: str) -> str:
-        return ", ".join(self._values[name.lower()])
+        return self._values[name.lower()]
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name.lower() in self._values

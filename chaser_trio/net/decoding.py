@@ -64,6 +64,8 @@ Member = TypeVar("Member", bound=_Member)
 
 def decoders_for(content_encoding: str) -> list[Decoder]:
     """In the order to apply. As in a browser, one unknown coding leaves the body as it is."""
+    if coding := _CODINGS.get(content_encoding):
+        return [coding()]
     names = [name.strip() for name in reversed(content_encoding.lower().split(","))]
     names = [name for name in names if name not in ("", "identity")]
     if not all(name in _CODINGS for name in names):

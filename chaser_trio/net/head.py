@@ -19,7 +19,7 @@ _FOLD = re.compile(r"\n[ \t]+")
 _FIELD = re.compile(rf"\n({TOKEN.pattern})[ \t]*:([^\n]*)")
 
 
-@attrs.frozen
+@attrs.define
 class Head:
     """The status line and the fields."""
 
@@ -47,9 +47,8 @@ class Head:
         return self.keeps_alive and self._lists("connection", "keep-alive")
 
     def _lists(self, name: str, word: str) -> bool:
-        return name in self.headers and word in map(
-            str.strip, self.headers[name].lower().split(",")
-        )
+        value = self.headers.get(name, "").lower()
+        return word in value and word in map(str.strip, value.split(","))
 
 
 class HeadReader:

@@ -11,7 +11,7 @@ from chaser_trio.policy.faults import Fault, FetchError
 MAX_HEAD_BYTES = 256 << 10
 
 _PACED_BYTES = 16 << 10  # at a time, so that bodies share the bandwidth evenly
-_FRAMING = ("content-length", "transfer-encoding")
+_OWN_FIELDS = {"host", "content-length", "transfer-encoding"}
 _UNSENDABLE = re.compile("[\r\n\0\ud800-\udc7f\udd00-\udfff]")
 _BREAKS_TO_SPACES = bytes.maketrans(b"\r\n\0", b"   ")  # RFC 9110, 5.5
 _LENGTH = re.compile("[0-9]{1,19}")
@@ -31,7 +31,7 @@ def request_fields(request: HttpRequest, authority: str) -> list[tuple[str, str]
         if not TOKEN.fullmatch(name) or _UNSENDABLE.search(value):
             detail = f"the header {name!r} has a line break or another unsendable character"
             raise FetchError(Fault.NETWORK, detail, unsent=True)
-        if (lowered := name.lower()) != "host" and lowered not in _FRAMING:
+        if name.lower() not in _OWN_FIELDS:
             fields.append((name, value.strip(" \t")))
     if "accept-encoding" not in headers:
         fields.append(("Accept-Encoding", decoding.ACCEPTED))
@@ -47,11 +47,13 @@ def as_bytes(fields: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
 
 def as_headers(fields: Iterable[tuple[bytes, bytes]]) -> Headers:
     """Fields as they were received, a character for each byte."""
-    return Headers([(_as_line(name), _as_line(value)) for name, value in fields])
-
-
-def _as_line(data: bytes) -> str:
-    return data.translate(_BREAKS_TO_SPACES).decode("latin-1")
+    spaces = _BREAKS_TO_SPACES
+    return Headers(
+        [
+            (name.translate(spaces).decode("latin-1"), value.translate(spaces).decode("latin-1"))
+            for name, value in fields
+        ]
+    )
 
 
 def has_body(method: str, status: int) -> bool:
@@ -92,8 +94,8 @@ class Body:
         self._encoded_bytes_left = 2 * request.max_body_bytes + (1 << 20)
         self._decoders: list[decoding.Decoder] = []
         if self.wanted and self.expected:
-            if "content-encoding" in headers and not decoded:
-                self._decoders = decoding.decoders_for(headers["content-encoding"])
+            if not decoded and (codings := headers.get("content-encoding")):
+                self._decoders = decoding.decoders_for(codings)
             self._check_declared_length()
 
     async def receive(self, data: bytes) -> None:
@@ -129,7 +131,7 @@ class Body:
         decoders, self._decoders = self._decoders, []
         if self._sink and self._received:  # nobody would see that a file lacks its last blocks
             return all(decoder.has_ended for decoder in decoders)
-        return not self.wanted or all(decoder.finish() for decoder in decoders)
+        return not (self.wanted and decoders) or all(decoder.finish() for decoder in decoders)
 
     def response(self, http_version: str, *, private: bool = False) -> HttpResponse:
         """The whole response. Raises `FetchError` if a part of the body is known to be missing."""

@@ -18,6 +18,7 @@ import anyio
 from chaser_trio.policy.faults import Fault, FetchError
 
 _READ_BYTES = 64 << 10
+_RECORD_BYTES = 16 << 10  # the most that one read of TLS gives
 
 
 class Stream:
@@ -33,6 +34,7 @@ class Stream:
         self._queued = bytearray()
         self._flushing = anyio.Lock(fast_acquire=True)
         self._early = b""  # it came with the end of the handshake
+        self._has_ended = False  # the peer has closed TLS
         self._waiting: anyio.CancelScope | None = None
 
     @property
@@ -68,6 +70,7 @@ class Stream:
         except (OSError, FetchError):
             raise FetchError(Fault.CONNECT, f"{host} hung up during the TLS handshake") from None
         self._layers.append(layer)
+        self._has_ended |= layer.ended
         self._write = layer.write
         return layer.ssl.selected_alpn_protocol()
 
@@ -92,9 +95,14 @@ class Stream:
     async def receive(self) -> bytes:
         """Some bytes, or none once the peer has closed. Cancelling it loses nothing."""
         while True:
-            if not (self._early or self.closed or self._has_ended()):
-                may_send = self.is_shared or self._queued
-                await (self._send_until_readable() if may_send else self._until_readable())
+            if not (self._early or self.closed or self._has_ended):
+                try:
+                    if self.is_shared or self._queued:
+                        await self._send_until_readable()
+                    else:
+                        await anyio.wait_readable(self._socket)
+                except anyio.ClosedResourceError:
+                    pass  # the read that follows reports it
             if (data := self.receive_nowait()) is not None:
                 return data
 
@@ -105,15 +113,16 @@ class Stream:
             return data
         try:
             # Like a browser, take a close with no close_notify for the end.
-            if self._has_ended() or not (data := self._socket.recv(_READ_BYTES)):
+            if self._has_ended or not (data := self._socket.recv(_READ_BYTES)):
                 return b""
             for layer in self._layers:
                 data = layer.decrypt(data)
+                self._has_ended |= layer.ended
         except BlockingIOError:
             return None
         except OSError as error:
             raise _broke(error) from None
-        return data or (b"" if self._has_ended() else None)
+        return data or (b"" if self._has_ended else None)
 
     def close(self) -> None:
         """Close at once, and drop what is queued."""
@@ -125,31 +134,29 @@ class Stream:
             finally:
                 self._socket.close()
 
-    def _has_ended(self) -> bool:
-        return bool(self._layers) and any(layer.ended for layer in self._layers)
-
     def _write_to_socket(self, data: bytes) -> None:
-        sent = 0
-        if not self._queued:
-            with suppress(BlockingIOError):
-                sent = self._socket.send(data)
-            if sent < len(data) and self._waiting:
+        if self._queued:
+            self._queued += data
+            return
+        try:
+            sent = self._socket.send(data)
+        except BlockingIOError:
+            sent = 0
+        if sent < len(data):
+            self._queued += memoryview(data)[sent:]
+            if self._waiting:
                 self._waiting.cancel()  # so that it starts again, and sends too
-        self._queued += memoryview(data)[sent:]
 
     async def _send_until_readable(self) -> None:
         with anyio.CancelScope() as self._waiting:
-            if self._queued:
-                async with anyio.create_task_group() as group:
-                    group.start_soon(self.flush)
-                    await self._until_readable()
-                    group.cancel_scope.cancel()
-            else:
-                await self._until_readable()
-
-    async def _until_readable(self) -> None:
-        with suppress(anyio.ClosedResourceError):  # the read that follows reports it
-            await anyio.wait_readable(self._socket)
+            if not self._queued:
+                await anyio.wait_readable(self._socket)
+                return
+            async with anyio.create_task_group() as group:
+                group.start_soon(self.flush)
+                with suppress(anyio.ClosedResourceError):  # or the group would wrap it
+                    await anyio.wait_readable(self._socket)
+                group.cancel_scope.cancel()
 
 
 class _TlsLayer:
@@ -179,11 +186,14 @@ class _TlsLayer:
     def decrypt(self, data: bytes) -> bytes:
         self._incoming.write(data)
         records = []
-        with suppress(ssl.SSLWantReadError):
-            with suppress(ssl.SSLZeroReturnError):
-                while record := self.ssl.read(_READ_BYTES):
-                    records.append(record)
+        try:
+            while record := self.ssl.read(_RECORD_BYTES):
+                records.append(record)
             self.ended = True
+        except ssl.SSLZeroReturnError:
+            self.ended = True
+        except ssl.SSLWantReadError:
+            pass
         self._send_own_records()
         return b"".join(records)
 

@@ -8,12 +8,12 @@ import anyio
 
 
 class Timer:
-    """Cancels the block of `running` once `seconds` have been counted. None is no limit."""
+    """Counts from its making, and cancels the block of `running` at `seconds`. None is no limit."""
 
     def __init__(self, seconds: float | None) -> None:
         self._limit = seconds or math.inf
-        self._scope = anyio.CancelScope()
         self._since = anyio.current_time()
+        self._scope = anyio.CancelScope(deadline=self._since + self._limit)
         self._counted = 0.0
         self._until_restart: float | None = None
 
@@ -24,7 +24,6 @@ class Timer:
 
     def running(self) -> anyio.CancelScope:
         """The scope to enter, once."""
-        self._count_from(0)
         return self._scope
 
     def restart(self) -> None:
