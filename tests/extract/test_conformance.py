@@ -8,7 +8,7 @@ from w3lib.encoding import resolve_encoding
 from chaser_trio import InvalidRequest, Request, Response, Skip, urls
 from tests.support.machine import conformance_cases
 
-# Each is listed in docs/extraction.md.
+# Each is listed in docs/conformance.md.
 URL_DEPARTURES = {f"url-{n}" for n in (146, 147, 148, 149, 315)}
 HOST_DEPARTURES = {f"idna-{n}" for n in (8, 10, 16, 40, 45, 50, 51, 54, 57)}
 ENCODING_DEPARTURES = {"encoding-8": "iso8859-2", "encoding-37": "utf-8", "encoding-38": "utf-8"}
