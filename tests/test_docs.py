@@ -5,7 +5,7 @@ import re
 import pytest
 
 from chaser_trio import Stats
-from chaser_trio.settings import Settings
+from chaser_trio.settings import FIELDS
 from tests.support.examples import Reader, examples_in
 from tests.support.machine import ROOT
 
@@ -19,8 +19,6 @@ def runs():
         text = page.read_text("utf-8")
         if is_old := re.search(r"(books|club|shop|docs)\.example", text):
             text = text.replace("https://books.example", "http://127.0.0.1:8765")
-            if page.stem in ("recipes", "logins", "downloads", "browser"):
-                continue
         every = [each for each in examples_in(text) if each.is_python or not is_old]
         quick = [each for each in every if not each.needs]
         if quick:
@@ -71,5 +69,5 @@ def test_the_front_page_lists_every_other():
 
 def test_every_setting_and_stat_is_listed():
     manual = (ROOT / "docs/settings.md").read_text("utf-8")
-    names = [*Settings.model_fields, *Stats().as_dict()]
+    names = [*FIELDS, *Stats().as_dict()]
     assert [name for name in names if f"`{name}`" not in manual] == []

@@ -1,9 +1,7 @@
-"""The manual's logins, as printed, against a real Django site whose sessions last three seconds."""
+"""Logins against a real Django site whose sessions last three seconds."""
 
 import csv
 import importlib.util
-import re
-import shlex
 import subprocess
 import sys
 from collections import Counter
@@ -12,12 +10,11 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import chaser, environment
-from tests.support.machine import ROOT, free_port, missing, server_process, wait_until
+from tests.support.machine import free_port, missing, server_process, wait_until
 from tests.support.sites import read_jsonl
 
 pytestmark = pytest.mark.slow
 
-MANUAL = (ROOT / "docs/logins.md").read_text()
 NUMBERS = range(41)
 
 
@@ -32,10 +29,8 @@ class Club:
     def events(self):
         return Counter(self._events.read_text().splitlines())
 
-    def example(self, heading):
-        [code] = re.findall(rf"{heading}\n.*?```\w+\n(.*?)```", MANUAL, re.S)
-        assert len(code.splitlines()) < 20
-        return code.replace("https://club.example", self.url)
+    def command(self, script):
+        return [sys.executable, Path(__file__).with_name(script), self.url]
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +58,7 @@ def orders_of(*users):
 
 
 def test_two_accounts_get_exactly_their_own_pages_through_a_kill(club):
-    command = [sys.executable, "-c", club.example("## Several accounts")]
+    command = club.command("accounts.py")
     with subprocess.Popen(command, env=environment()) as process:
         wait_until(lambda: club.events["order ann"] > 20, "half of the orders")
         process.kill()
@@ -77,8 +72,9 @@ def test_two_accounts_get_exactly_their_own_pages_through_a_kill(club):
 
 
 def test_one_account_with_no_code_after_a_wrong_password(club):
-    words = shlex.split(club.example("# Crawling behind a login").replace("\\\n", " "))
-    command = [*words[1:], "--field", "heading=h1"]
+    command = ["crawl", f"{club.url}/orders/", "--field", "heading=h1", "-o", "orders.csv"]
+    command += ["--state", "orders.state", "--login", f"{club.url}/login/"]
+    command += ["--login-field", "username=ann", "--login-field", "password=@password.txt"]
     Path("password.txt").write_text("not the secret\n")
     refused = chaser(*command)
     assert (refused.status, club.events) == (1, {"refused": 1})
@@ -105,7 +101,7 @@ def test_the_admin_gives_each_group_once_and_never_its_login_page(club):
 
 
 def test_a_json_api_with_a_token_that_expires(club):
-    command = [sys.executable, "-c", club.example("## A bearer token")]
+    command = club.command("bearer.py")
     subprocess.run(command, env=environment(), check=True, timeout=120)
     assert headings(read_jsonl(Path("orders.jsonl"))) == orders_of("ann")
     assert club.events["token ann"] >= 2
