@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
 
 from chaser_trio import urls
 from chaser_trio.extract.selector import check_css
-from chaser_trio.settings import Settings, SettingValues, check
+from chaser_trio.settings import FIELDS, SettingValues, check
 
 SHOWN_URLS = 10
 
@@ -50,8 +50,8 @@ REQUEST_SETTINGS = {*_CEILINGS, "user_agent"}
 
 def _capped(name: str) -> tuple[object, None]:
     """The setting's own type and lower bound, with its ceiling and no default."""
-    field = Settings.model_fields[name]
-    return Optional[Annotated[field.annotation, *field.metadata, Field(le=_CEILINGS[name])]], None  # noqa: UP045
+    field = FIELDS[name]
+    return Optional[Annotated[field.annotation, field.rule, Field(le=_CEILINGS[name])]], None  # noqa: UP045
 
 
 if TYPE_CHECKING:

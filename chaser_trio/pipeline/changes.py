@@ -4,12 +4,11 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping
 
-from pydantic import BaseModel
 from xxhash import xxh3_64_digest
 
 from chaser_trio import storable
 from chaser_trio.errors import SettingsError
-from chaser_trio.item import ItemLike
+from chaser_trio.item_types import ItemLike, is_model
 from chaser_trio.pipeline.filters import Key, checked_key
 from chaser_trio.pipeline.stage import Stage
 from chaser_trio.pipeline.stores.encoding import fields_from, item_json
@@ -73,7 +72,7 @@ async def _key_of(item: ItemLike, key: Callable[..., object] | str) -> object:
 
 
 def _fields(item: ItemLike) -> dict[str, object]:
-    fields = item.model_dump() if isinstance(item, BaseModel) else fields_of(item)
+    fields = item.model_dump() if is_model(item) else fields_of(item)
     return {str(name): value for name, value in fields.items()}
 
 

@@ -1,6 +1,6 @@
 """The records that go to the dead letter."""
 
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 from chaser_trio.policy.outcome import describe
 from chaser_trio.storable import JsonValue, as_json

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.item import ItemLike
+from chaser_trio.item_types import ItemLike
 from chaser_trio.pipeline.stage import ClaimingStage
 from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.runtime import call

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 
-from chaser_trio.item import ItemLike
+from chaser_trio.item_types import ItemLike
 from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.runtime import plain_or_async
 

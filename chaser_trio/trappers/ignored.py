@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from types import CodeType
 
-from chaser_trio.settings import Settings
+from chaser_trio.settings import FIELDS
 from chaser_trio.trappers.trapper import Trapper
 
 _AS_SETTING = {
@@ -14,7 +14,7 @@ _AS_SETTING = {
     "download_timeout": "timeout",
     "download_maxsize": "max_body_bytes",
     "max_concurrent_requests": "host_concurrency",
-    **{name: name for name in Settings.model_fields},
+    **{name: name for name in FIELDS},
 }
 _INSTEAD = {
     "start": "start_requests, which may be async",

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import cycle
+from typing import TYPE_CHECKING
 
 import attrs
 
@@ -13,14 +14,11 @@ from chaser_trio.response import Response
 from chaser_trio.storable import JsonValue
 from chaser_trio.trappers.crawl import CrawlTrapper
 from chaser_trio.trappers.driver import WANTED, driver_for
-from chaser_trio.trappers.file_column import (
-    DownloadingSitemapTrapper,
-    DownloadingTrapper,
-    FileColumn,
-)
-from chaser_trio.trappers.markdown_rows import MarkdownRows
-from chaser_trio.trappers.sitemap import SitemapTrapper
 from chaser_trio.trappers.trapper import Trapper
+
+if TYPE_CHECKING:
+    from chaser_trio.trappers.file_column import FileColumn
+    from chaser_trio.trappers.markdown_rows import MarkdownRows
 
 _ALL = "[]"
 
@@ -40,7 +38,7 @@ def no_code_trapper(
     follow_canonical: bool = False,
     languages: Sequence[str] = (),
     drop_near_duplicates: bool = False,
-    markdown: MarkdownRows | None = None,
+    markdown: "MarkdownRows | None" = None,
     download: str | None = None,
 ) -> Trapper:
     """`fields` maps names to CSS queries; a name that ends in `[]` takes all matches.
@@ -61,8 +59,18 @@ def no_code_trapper(
         "languages": languages,
         "drop_near_duplicates": drop_near_duplicates,
     }
-    kind: type[Trapper] = SitemapTrapper if sitemap else CrawlTrapper
+    kind: type[Trapper] = CrawlTrapper
+    if sitemap:
+        from chaser_trio.trappers.sitemap import SitemapTrapper
+
+        kind = SitemapTrapper
     if download is not None:
+        from chaser_trio.trappers.file_column import (
+            DownloadingSitemapTrapper,
+            DownloadingTrapper,
+            FileColumn,
+        )
+
         if {"files", "files" + _ALL} & fields.keys():
             raise SettingsError("--download makes the field 'files'; give yours another name")
         column = FileColumn(download, each)
@@ -75,7 +83,10 @@ def no_code_trapper(
 
 
 def _wanted(
-    fields: Mapping[str, str], each: str | None, download: str | None, markdown: MarkdownRows | None
+    fields: Mapping[str, str],
+    each: str | None,
+    download: str | None,
+    markdown: "MarkdownRows | None",
 ) -> tuple[Wanted, ...]:
     content = [Wanted(", ".join(markdown.content))] if markdown and markdown.content else []
     queries = [Wanted(query, each) for query in (*fields.values(), download) if query]
@@ -86,7 +97,7 @@ def _wanted(
 class _Rows:
     fields: Mapping[str, str]
     each: str | None
-    markdown: MarkdownRows | None
+    markdown: "MarkdownRows | None"
 
     def __attrs_post_init__(self) -> None:
         if self.each is not None:
@@ -109,7 +120,7 @@ class _Rows:
             yield from (columns | content for content in contents)
 
     async def with_files(
-        self, column: FileColumn, response: Response
+        self, column: "FileColumn", response: Response
     ) -> list[dict[str, JsonValue]]:
         paths = await column.paths(response)  # for each match of `each`, or else for the page
         files = iter(paths) if self.each else cycle(paths)

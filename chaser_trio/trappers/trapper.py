@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from chaser_trio.errors import InvalidRequest, SettingsError, suggest
-from chaser_trio.item import File
 from chaser_trio.logs import bound_logger
 from chaser_trio.request import Request, RequestOptions
 from chaser_trio.response import Failure, Response
@@ -19,6 +18,8 @@ from chaser_trio.trappers.waiting import current_downloader, current_requester, 
 
 if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
+
+    from chaser_trio.item import File
 
 
 class _ClassName:
@@ -117,7 +118,7 @@ class Trapper:
 
     async def download(
         self, target: str | Request, *, name: str | os.PathLike[str] | None = None
-    ) -> File:
+    ) -> "File":
         """Save a file of any size in `files_dir`, and wait until it is whole.
 
         One URL gives one file, whichever pages ask for it. `name` may have folders, and is changed

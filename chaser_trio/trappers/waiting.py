@@ -7,12 +7,14 @@ frontier is kept in a context variable, which the tasks that a callback starts i
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from chaser_trio.errors import InvalidRequest
-from chaser_trio.item import File
 from chaser_trio.request import Request, RequestOptions
 from chaser_trio.response import Response
+
+if TYPE_CHECKING:
+    from chaser_trio.item import File
 
 
 class Requester(Protocol):
@@ -28,7 +30,7 @@ class Requester(Protocol):
 class Downloader(Protocol):
     """A requester that can also wait for files."""
 
-    async def download(self, request: Request, *, name: str | None = None) -> File:
+    async def download(self, request: Request, *, name: str | None = None) -> "File":
         """Raises `FetchFailed` for what an errback would get."""
 
 

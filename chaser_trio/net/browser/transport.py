@@ -46,7 +46,7 @@ class Browser:
         """The fetch and the rendering each get `timeout`; the wait for a page is not timed."""
         settings = self._settings
         if request.timeout:
-            settings = settings.model_copy(update={"timeout": request.timeout})
+            settings = settings.replace(timeout=request.timeout)
         fetched = request.browser.document if request.browser else None
         document = fetched or await send_in_time(plain, request, settings.timeout)
         if not is_renderable(document):

@@ -18,7 +18,7 @@ from chaser_trio.pipeline.stores.db.columns import BOOKKEEPING, ROW_ID
 from chaser_trio.pipeline.stores.export.formats import CHOICES, format_of, reading
 from chaser_trio.pipeline.stores.export.rows import Row, Rows, Value, read_spool
 from chaser_trio.pipeline.stores.export.store import ExportStore
-from chaser_trio.pipeline.stores.outputs import SQLITE
+from chaser_trio.pipeline.stores.output_names import SQLITE
 from chaser_trio.runtime import call
 
 

@@ -10,8 +10,8 @@ from chaser_trio.errors import OutputError, cause_of
 from chaser_trio.extras import needs_extra
 from chaser_trio.pipeline.stores.export import text
 from chaser_trio.pipeline.stores.export.rows import Row, Rows
+from chaser_trio.pipeline.stores.output_names import JSON_LINES
 
-JSON_LINES = (".jsonl", ".ndjson", ".jl")
 CHOICES = ".parquet, .xlsx, .json, or .jsonl, .csv or .tsv with or without .gz or .zst"
 
 _COMPRESSIONS = {".gz": text.gzipped, ".zst": text.zstandard}

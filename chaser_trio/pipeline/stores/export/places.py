@@ -15,8 +15,6 @@ from chaser_trio.files import sync_file, sync_folder
 from chaser_trio.logs import Log
 from chaser_trio.pipeline.stores.position import digest
 
-SCHEMES = ("s3://", "gs://", "az://")
-
 _RETRIES = 5
 _PARTS_AT_ONCE = 4  # of 5 MiB each
 
