@@ -57,7 +57,7 @@ def main(descriptor: int) -> None:
 
 
 def _end_with_parent() -> None:
-    """Even if a callback never returns. Only Linux can also end one that keeps the GIL."""
+    """Die with the main process. Only on Linux does that work while a callback keeps the GIL."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         return
@@ -107,7 +107,7 @@ class _MainProcess(Address[m.ToFrontier]):
             raise answer.error
         return cast(Answer, self.codec.loads(answer.value))
 
-    def hand_over(self, answer: protocol.Answer) -> None:
+    def deliver(self, answer: protocol.Answer) -> None:
         if answered := self._waiting.get(answer.number):
             self._answers[answer.number] = answer
             answered.set()
@@ -152,7 +152,7 @@ async def _listen(main: _MainProcess, jobs: Sender[protocol.Parse]) -> None:
             case protocol.Parse():
                 jobs.send_nowait(message)
             case protocol.Answer():
-                main.hand_over(message)
+                main.deliver(message)
 
 
 async def _finished(parser: Parser, codec: Codec, job: protocol.Parse) -> protocol.Finished:

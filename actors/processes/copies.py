@@ -18,21 +18,21 @@ from chaser_trio.policy.outcome import describe
 from chaser_trio.trappers.trapper import Trapper
 
 # Only the main process uses these, and they often hold files and connections.
-_LEFT_BEHIND = {"pipeline": None, "hooks": (), "transport": None, "start_urls": ()}
+_NOT_COPIED = {"pipeline": None, "hooks": (), "transport": None, "start_urls": ()}
 _ADVICE = "make such things in open(), which each process calls, or set processes=1"
 
 _is_loading = False  # only ever in a parser process
 
 
 def pack(config: CrawlConfig, trappers: Sequence[Trapper]) -> tuple[Codec, Setup]:
-    """Raises `SettingsError` if a trapper cannot be sent."""
+    """Pickle the trappers, and all else that a process needs. Raises `SettingsError`."""
     if _is_loading:
         raise SettingsError("importing it starts a crawl: put that under if __name__ == '__main__'")
-    left_behind = dict(_left_behind(trappers))
+    replaced = dict(_replacements(trappers))
     try:
-        codec, data, modules = Codec.first_dumps(list(trappers), left_behind)
+        codec, data, modules = Codec.first_dumps(list(trappers), replaced)
     except Exception as error:
-        what = _culprit(trappers, left_behind)
+        what = _unpicklable_part(trappers, replaced)
         cause = f"{what} cannot be sent to a parser process ({describe(error)})"
         raise SettingsError(f"{cause}; {_ADVICE}") from None
     is_asyncio = anyio.get_cancelled_exc_class().__module__.startswith("asyncio")
@@ -52,7 +52,7 @@ def pack(config: CrawlConfig, trappers: Sequence[Trapper]) -> tuple[Codec, Setup
 
 
 def unpack(setup: Setup) -> tuple[Codec, list[Trapper]]:
-    """Raises `SettingsError` if a trapper cannot be loaded."""
+    """In a parser process, load what `pack` made. Raises `SettingsError`."""
     global _is_loading
     sys.path[:], sys.argv[:], _is_loading = setup.path, setup.argv, True
     try:
@@ -72,23 +72,26 @@ def unpack(setup: Setup) -> tuple[Codec, list[Trapper]]:
     return codec, cast(list[Trapper], trappers)
 
 
-def _left_behind(trappers: Sequence[Trapper]) -> Iterator[tuple[int, object]]:
-    """Each `id` with its replacement. Callbacks may read `start_urls`, so a list of them goes."""
+def _replacements(trappers: Sequence[Trapper]) -> Iterator[tuple[int, object]]:
+    """The `id` of each value that is not copied, with what replaces it.
+
+    `start_urls` is copied if it is a collection, since callbacks may read it.
+    """
     for trapper in trappers:
         for owner in (trapper, *type(trapper).__mro__):
-            for name, replacement in _LEFT_BEHIND.items():
+            for name, replacement in _NOT_COPIED.items():
                 value = vars(owner).get(name)
-                is_read_lazily = name != "start_urls" or not isinstance(value, Collection)
-                if value and is_read_lazily and not hasattr(value, "__get__"):
+                stays_here = name != "start_urls" or not isinstance(value, Collection)
+                if value and stays_here and not hasattr(value, "__get__"):
                     yield id(value), replacement
 
 
-def _culprit(trappers: Sequence[Trapper], left_behind: dict[int, object]) -> str:
+def _unpicklable_part(trappers: Sequence[Trapper], replaced: dict[int, object]) -> str:
     """Name the attribute, or the global that a method uses, which cannot be pickled."""
 
     def fails(value: object) -> bool:
         with suppress(Exception):
-            Codec.first_dumps(value, left_behind)
+            Codec.first_dumps(value, replaced)
             return False
         return True
 
@@ -96,7 +99,7 @@ def _culprit(trappers: Sequence[Trapper], left_behind: dict[int, object]) -> str
         classes = filter(fails, type(trapper).__mro__)
         # With the trapper and its class left out, a part that only refers to them is not blamed.
         owners = [*classes, trapper]
-        left_behind |= dict.fromkeys(map(id, owners))
+        replaced |= dict.fromkeys(map(id, owners))
         for owner in owners:
             for name, value in vars(owner).items():
                 if name not in ("__dict__", "__weakref__", "_abc_impl") and fails(value):

@@ -20,7 +20,7 @@ def levels() -> dict[str, int]:
 
 
 def show(message: protocol.Logged | protocol.LoggedEvent) -> None:
-    """In the main process."""
+    """In the main process, log what a parser process has sent."""
     if isinstance(message, protocol.LoggedEvent):
         import structlog
 
@@ -35,7 +35,7 @@ def show(message: protocol.Logged | protocol.LoggedEvent) -> None:
 
 
 def forward(setup: protocol.Setup, codec: Codec, send: Send) -> None:
-    """In a parser process. Handlers that the user's code has added are in the main process too."""
+    """In a parser process, send all logs on. Its own handlers would only repeat the main one's."""
     for logger in _loggers():
         logger.handlers, logger.propagate = [], True
     for name, level in setup.log_levels.items():

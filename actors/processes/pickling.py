@@ -38,9 +38,9 @@ class Codec:
     def first_dumps(
         cls, value: object, replaced: Mapping[int, object]
     ) -> tuple[Self, bytes, list[str]]:
-        """Begin with this value, and name the modules that it needs.
+        """Pickle the first value. Return a codec for later ones, and the modules that it needs.
 
-        Objects in it whose `id` is in `replaced` stay behind.
+        An object whose `id` is in `replaced` is sent as its replacement.
         """
         file = io.BytesIO()
         pickler = _FirstPickler(file, replaced)
@@ -57,13 +57,13 @@ class Codec:
         return cls(unpickler.load()), value
 
     def dumps(self, value: object, *, bare: BaseException | None = None) -> bytes:
-        """The exception `bare` is pickled in its own way, without its traceback and causes."""
+        """Pickle a value. The exception `bare` goes without its traceback and its causes."""
         file = io.BytesIO()
         _Pickler(file, self, bare).dump(value)
         return file.getvalue()
 
     def loads(self, data: bytes) -> object:
-        """Raises whatever the value's own code does."""
+        """Unpickle a value. Raises whatever the value's own code does."""
         token = _loading.set(self)
         try:
             return pickle.loads(data)
@@ -71,7 +71,7 @@ class Codec:
             _loading.reset(token)
 
     def or_text(self, value: object) -> object:
-        """For a log: it arrives as itself if it can, and otherwise as its `repr`."""
+        """Wrap a log's value, so that it arrives as itself if it can, and else as its `repr`."""
         if value is None or type(value) in (str, int, float, bool):
             return value
         if type(value) is dict:
@@ -79,7 +79,7 @@ class Codec:
         return _Call(_value_or, (self.try_dumps(value), _text(repr, value)))
 
     def try_dumps(self, value: object, *, bare: BaseException | None = None) -> bytes | None:
-        """None if it cannot be pickled."""
+        """As `dumps`, but None if the value cannot be pickled."""
         with suppress(Exception):
             return self.dumps(value, bare=bare)
         return None
@@ -180,7 +180,7 @@ def _reduce_error(codec: Codec, error: BaseException) -> _Reduced:
 def _error(
     whole: bytes | None, its_class: bytes | None, module: str, name: str, text: str
 ) -> BaseException:
-    """One that does not survive pickling is replaced by one with its class, name and text."""
+    """Rebuild an exception or, if it did not survive pickling, one with its name and text."""
     error = _value_or(whole, None)
     if isinstance(error, BaseException) and _text(str, error) == text:
         return error

@@ -1,8 +1,8 @@
 """The parser processes of one crawl, which together stand in for `Parser.parse`.
 
-A page is the main process's until its result is back, so a death loses nothing: the page is done
-again, as after a kill. If it had begun, it may be the cause, and gets the new process to itself. A
-second death there fails it, and so no other page is ever blamed.
+The main process keeps a page until its result is back, so if a parser process dies, the page is
+done again. A page whose callback had begun may be the cause, so it is retried alone in the new
+process. If that dies too, the page fails. No other page is ever blamed.
 """
 
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -27,7 +27,7 @@ from chaser_trio.trappers.trapper import Trapper
 T = TypeVar("T")
 
 MOST_IDLE_DEATHS = 5  # in a row, of processes that had begun no page
-SECONDS_TO_END_A_CALLBACK = GRACE_SECONDS + 4  # by then a process's own watchdog has had its turn
+SECONDS_TO_END_A_CALLBACK = GRACE_SECONDS + 4  # after a process's own watchdog has tried
 
 
 @attrs.define(eq=False)
@@ -36,7 +36,7 @@ class _Slot:
 
     process: ParserProcess
     suspects: int = 0  # pages that wait to have it to themselves
-    turn: anyio.Lock = attrs.Factory(anyio.Lock)
+    alone: anyio.Lock = attrs.Factory(anyio.Lock)
 
 
 class ParserPool:
@@ -47,12 +47,12 @@ class ParserPool:
         self._config, self._count = config, count
         self._codec, self._setup = copies.pack(config, trappers)
         self._slots: list[_Slot] = []
-        self._changed, self._line = anyio.Event(), anyio.Lock(fast_acquire=True)
+        self._changed, self._page_queue = anyio.Event(), anyio.Lock(fast_acquire=True)
         self._keep_responses = self._is_overdue = False
 
     @property
     def capacity(self) -> int:
-        """`parse` takes all the pages that there are, and lets them wait for a process."""
+        """How many calls of `parse` may be under way. They wait there for a process."""
         return self._config.pages_ahead
 
     @asynccontextmanager
@@ -82,11 +82,11 @@ class ParserPool:
             self._notify()
 
     async def parse(self, page: m.Page) -> m.Parsed | None:
-        """None if the crawl ends first."""
+        """Run a page's callback in some process. None if the crawl ends first."""
         try:
             data = self._codec.dumps(page)
         except Exception as error:
-            return self._not_sent(page, None, error)
+            return self._fail_unpicklable(page, None, error)
         try:
             finished = await self._run(page, data)
         except Died as death:
@@ -94,7 +94,7 @@ class ParserPool:
             return _failed(page, None, PARSER_DIED, f"twice, by {death}")
         return self._parsed(page, finished) if finished else None
 
-    # A page's way
+    # Parsing a page
 
     async def _run(self, page: m.Page, data: bytes) -> protocol.Finished | None:
         while slot := await self._next_slot():
@@ -111,8 +111,8 @@ class ParserPool:
     async def _run_alone(self, slot: _Slot, data: bytes) -> protocol.Finished | None:
         slot.suspects += 1
         try:
-            async with slot.turn:
-                while await self._when(lambda: slot.process.is_serving):
+            async with slot.alone:
+                while await self._wait_for(lambda: slot.process.is_serving):
                     try:
                         return await slot.process.parse(data)
                     except Died as death:
@@ -124,8 +124,8 @@ class ParserPool:
             self._notify()
 
     async def _next_slot(self) -> _Slot | None:
-        async with self._line:
-            return await self._when(self._least_busy)
+        async with self._page_queue:
+            return await self._wait_for(self._least_busy)
 
     def _least_busy(self) -> _Slot | None:
         free = (slot for slot in self._slots if slot.process.has_room and not slot.suspects)
@@ -134,29 +134,31 @@ class ParserPool:
     def _parsed(self, page: m.Page, finished: protocol.Finished) -> m.Parsed | None:
         done = finished.done
         if finished.error:
-            return self._not_sent(page, done, finished.error)
+            return self._fail_unpicklable(page, done, finished.error)
         if done is None:
             return None
         try:
             batch = cast(m.Batch, self._codec.loads(finished.batch))
         except Exception as error:
-            return self._not_sent(page, done, error)
+            return self._fail_unpicklable(page, done, error)
         for tally, gain in zip(self._codec.tallies, finished.tallies, strict=True):
             tally.update(gain)
         if self._keep_responses and done.outcome.state == "done":
             batch = attrs.evolve(batch, response=page.response)
         return m.Parsed(batch, done)
 
-    def _not_sent(self, page: m.Page, done: m.PageDone | None, error: BaseException) -> m.Parsed:
+    def _fail_unpicklable(
+        self, page: m.Page, done: m.PageDone | None, error: BaseException
+    ) -> m.Parsed:
         what = "an item" if done else "the request's meta"
         detail = f"{what} cannot be sent between processes ({describe(error)})"
         self._config.log.error(CALLBACK_ERROR, url=page.queued.url, detail=detail)
         return _failed(page, done, CALLBACK_ERROR, detail)
 
-    # A process's life
+    # Starting and replacing processes
 
     async def _open(self, slot: _Slot, deaths: int = 0) -> int:
-        """Return the count of idle deaths in a row, which it may have raised."""
+        """Open the process, replacing any that dies. Return the count of idle deaths in a row."""
         while not await slot.process.open(self._setup):
             deaths = self._replace(slot, deaths)
         return deaths
@@ -184,7 +186,7 @@ class ParserPool:
         return deaths
 
     async def _close(self) -> None:
-        """All at once. Every process is waited for, even if another's `close` has raised."""
+        """Close all processes at once, and wait for each even if another's `close` raises."""
         errors: list[BaseException] = []
 
         async def close(process: ParserProcess) -> None:
@@ -204,7 +206,7 @@ class ParserPool:
     def _seconds_left(self) -> float:
         return self._config.deadline - self._config.clock()
 
-    async def _when(self, find: Callable[[], T]) -> T | None:
+    async def _wait_for(self, find: Callable[[], T]) -> T | None:
         """Wait until it finds something, or `max_seconds` is long past."""
         while not self._is_overdue:
             if found := find():
@@ -218,7 +220,7 @@ class ParserPool:
 
 
 def _failed(page: m.Page, done: m.PageDone | None, reason: str, detail: str) -> m.Parsed:
-    """None of its items is kept. The links that it is known to have are."""
+    """A page as failed, without its items. Links that it is known to have are kept."""
     queued = page.queued
     outcome = Outcome("failed", reason, page.outcome.status, detail)
     done = done or m.PageDone(queued=queued, owner=queued.owner, outcome=outcome, size=page.size)

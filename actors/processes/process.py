@@ -30,9 +30,9 @@ from chaser_trio.runtime import CLEANUP_SECONDS, nursery
 Ask = Callable[[Question[object]], Awaitable[object]]
 
 TICK_SECONDS = 0.05
-SECONDS_IN_HAND = 0.25  # of work that waits in a process; the rest may still go to any
-MOST_IN_HAND = 48
-SECONDS_OF_ATTENTION = 1  # after a question, since more are likely to follow
+MAX_QUEUED_SECONDS = 0.25  # of work that waits in a process; the rest may still go to any
+MAX_QUEUED_PAGES = 48
+UNBATCHED_SECONDS = 1  # after a question, since more are likely to follow
 
 # Our package comes first and the program's folders last, where a user's `queue.py` hides nothing.
 _PROGRAM = """\
@@ -75,9 +75,9 @@ class ParserProcess:
         self._codec, self._connection = codec, MainEnd(ours)
         self._numbers = count()
         self._jobs: dict[int, _Job] = {}
-        self._in_hand: set[int] = set()  # the jobs that have not begun
+        self._queued: set[int] = set()  # the jobs that have not begun
         self._questions: dict[int, anyio.CancelScope] = {}
-        self._seconds_a_page, self._asked_at = SECONDS_IN_HAND, -math.inf
+        self._seconds_a_page, self._asked_at = MAX_QUEUED_SECONDS, -math.inf
         self.is_serving = self.has_begun_a_page = False
 
     @property
@@ -87,9 +87,9 @@ class ParserProcess:
 
     @property
     def has_room(self) -> bool:
-        """Whether it should get another page. It always has its next one, if there is any."""
-        most = min(SECONDS_IN_HAND / self._seconds_a_page, MOST_IN_HAND)
-        return self.is_serving and len(self._in_hand) < most
+        """Whether it should get another page. It is always allowed one that waits."""
+        most = min(MAX_QUEUED_SECONDS / self._seconds_a_page, MAX_QUEUED_PAGES)
+        return self.is_serving and len(self._queued) < most
 
     @property
     def how_it_ended(self) -> str:
@@ -114,7 +114,7 @@ class ParserProcess:
         ask: Ask,
         on_room: Callable[[], None],
     ) -> None:
-        """Pass on what it says, until it dies. Then each `parse` under way raises `Died`."""
+        """Relay its messages until it dies. Then each `parse` under way raises `Died`."""
         await self._send(protocol.Start(seconds_left))
         self.is_serving = True
         on_room()
@@ -122,7 +122,7 @@ class ParserProcess:
             while message := await self._receive():
                 match message:
                     case protocol.Began(number):
-                        self._in_hand.discard(number)
+                        self._queued.discard(number)
                         self.has_begun_a_page = True
                     case protocol.Finished(number=number) if job := self._jobs.get(number):
                         job.finished = message
@@ -137,7 +137,7 @@ class ParserProcess:
                 self._observe(message)
                 on_room()
                 if self._connection.is_drained:
-                    await self._let_results_gather()
+                    await self._wait_to_batch_results()
             self.is_serving = False
             questions.cancel_scope.cancel()
         await self.close()
@@ -145,21 +145,21 @@ class ParserProcess:
             job.ended.set()
 
     async def parse(self, page: bytes) -> protocol.Finished:
-        """Only while it `is_serving`. Raises `Died`."""
+        """Have it parse a pickled page, while it `is_serving`. Raises `Died`."""
         number = next(self._numbers)
         job = self._jobs[number] = _Job()
-        self._in_hand.add(number)
+        self._queued.add(number)
         try:
             await self._send(protocol.Parse(number, page))
             await job.ended.wait()
         finally:
             del self._jobs[number]
         if job.finished is None:
-            raise Died(self.how_it_ended, had_begun=number not in self._in_hand)
+            raise Died(self.how_it_ended, had_begun=number not in self._queued)
         return job.finished
 
     def kill(self) -> None:
-        """Without closing its trappers."""
+        """Kill it, without closing its trappers."""
         self._process.kill()
 
     async def close(self) -> bool:
@@ -169,7 +169,7 @@ class ParserProcess:
             return True
         self._connection.finish()
         try:
-            with anyio.move_on_after(CLEANUP_SECONDS + 1, shield=True) as patience:
+            with anyio.move_on_after(CLEANUP_SECONDS + 1, shield=True) as deadline:
                 while await self._receive():
                     pass
                 while self._process.poll() is None:
@@ -178,7 +178,7 @@ class ParserProcess:
             self._process.kill()
             self._process.wait()
             self._connection.close()
-        return not patience.cancelled_caught
+        return not deadline.cancelled_caught
 
     def _observe(self, message: protocol.ToMain) -> None:
         match message:
@@ -187,14 +187,14 @@ class ParserProcess:
             case protocol.Ask():
                 self._asked_at = time.monotonic()
 
-    async def _let_results_gather(self) -> None:
+    async def _wait_to_batch_results(self) -> None:
         """Pages that end together cost the main process less than they do one by one.
 
         So it reads nothing until the next tick, which all processes share, if this one has work
         to last until well after that, and its callbacks do not wait for answers.
         """
-        now, work = time.monotonic(), len(self._in_hand) * self._seconds_a_page
-        if work > 2 * TICK_SECONDS and now > self._asked_at + SECONDS_OF_ATTENTION:
+        now, work = time.monotonic(), len(self._queued) * self._seconds_a_page
+        if work > 2 * TICK_SECONDS and now > self._asked_at + UNBATCHED_SECONDS:
             await anyio.sleep(TICK_SECONDS - now % TICK_SECONDS)
 
     async def _relay(self, asked: protocol.Ask, ask: Ask, scope: anyio.CancelScope) -> None:
@@ -211,7 +211,7 @@ class ParserProcess:
         await self._connection.send(self._codec.dumps(message))
 
     async def _receive(self) -> protocol.ToMain | None:
-        """Logs and errors may come at any time, and are dealt with here."""
+        """The next message, or None at the end. Logs are shown here, and errors raised."""
         while frame := await self._connection.receive():
             match message := cast(protocol.ToMain, self._codec.loads(frame)):
                 case protocol.Logged() | protocol.LoggedEvent():
@@ -224,10 +224,10 @@ class ParserProcess:
 
 
 def _spawn(theirs: socket.socket) -> subprocess.Popen[bytes]:
-    """In a session of its own, since Ctrl-C is for the main process to act on.
+    """Start a process in a session of its own, since Ctrl-C is for the main process to act on.
 
-    Not through AnyIO: Trio spawns from a thread, and Linux takes that thread's end for the
-    parent's.
+    It does not use AnyIO, because Trio spawns from a thread, and Linux would send the parent-death
+    signal when that thread ends.
     """
     theirs.set_inheritable(True)
     root = Path(chaser_trio.__file__).parent.parent

@@ -20,7 +20,7 @@ class Place(NamedTuple):
 
 
 def places_of(traceback: TracebackType | None) -> list[Place]:
-    """The outermost first."""
+    """Where each frame of a traceback stood, the outermost first."""
     places = []
     while traceback:
         code, line = traceback.tb_frame.f_code, max(traceback.tb_lineno or 1, 1)
@@ -34,7 +34,7 @@ def places_of(traceback: TracebackType | None) -> list[Place]:
 
 
 def traceback_of(places: Sequence[Place]) -> TracebackType | None:
-    """Frames cannot be constructed, so each is made by running code that claims its place."""
+    """The reverse of `places_of`. Frames cannot be constructed, so code is run to make each."""
     traceback = None
     for place in reversed(places):
         try:

@@ -88,7 +88,7 @@ def _refusal(why: str, *where: str) -> Response:
 
 
 def _unprocessable(*errors: ErrorDetails) -> Response:
-    """FastAPI's shape, less its echo of the input, which may hold a password."""
+    """A 422 in FastAPI's form, but without the input, which may hold a password."""
     detail = [
         {"loc": each["loc"], "msg": each["msg"].removeprefix("Value error, "), "type": each["type"]}
         for each in errors

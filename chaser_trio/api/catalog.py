@@ -1,4 +1,4 @@
-"""Which trappers a request may run. A module is judged by its file, before any of it runs."""
+"""Which trappers a request may run. A module's source is checked before it is imported."""
 
 import ast
 import re
@@ -28,7 +28,7 @@ _INSTALLED = {"site-packages", "dist-packages"}
 
 @attrs.frozen(kw_only=True)
 class Catalog:
-    """Its methods read files and import modules, so they belong in a thread."""
+    """Makes the trapper and the settings for a request. It imports modules, so it blocks."""
 
     project: Path
     allowed_modules: Sequence[str] = ()
@@ -51,7 +51,7 @@ class Catalog:
         return self._trapper_class(request.trapper)() if request.trapper else self._no_code(request)
 
     def settings(self, request: CrawlRequest) -> SettingValues:
-        """`allow_private` in the project's settings is for its own trappers, not for `urls`."""
+        """The request's settings. A project's `allow_private` holds only for its own trappers."""
         settings = request.settings()
         if not (request.trapper or self.allow_private):
             settings["allow_private"] = False
@@ -106,7 +106,7 @@ class Catalog:
         return found
 
     def _check_source(self, module: str, name: str) -> None:
-        """Being in the project is not enough: its scripts do their work when they are imported."""
+        """Refuse a module that does not define the class, since importing a script runs it."""
         file = _file_of(module)
         if not (file and self._is_own(file)):
             raise Refused("trapper", f"the project has no module {module}; see --allow-module")

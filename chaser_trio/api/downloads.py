@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
@@ -12,7 +13,7 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 from pydantic_core import from_json
 
-from chaser_trio.errors import MissingExtra, OutputError
+from chaser_trio.errors import MissingExtra, OutputError, cause_of
 from chaser_trio.pipeline.stores.csv_format import Layout, csv_cell
 from chaser_trio.pipeline.stores.export.formats import format_of
 from chaser_trio.storable import JsonValue
@@ -33,12 +34,12 @@ def json_lines(chunks: Chunks, name: str, columns: Sequence[str]) -> Response:
 
 
 def csv(chunks: Chunks, name: str, columns: Sequence[str]) -> Response:
-    """Without `columns`, it reads the rows twice, since the last one may bring a new one."""
+    """A CSV file. Without `columns`, the rows are read twice: first to find the columns."""
     return StreamingResponse(_csv(chunks, columns), headers=_saved_as(name), media_type="text/csv")
 
 
 def excel(chunks: Chunks, name: str, columns: Sequence[str]) -> Response:
-    """Blocks until the whole workbook is written, to a file that has no name once it is open."""
+    """A workbook. This blocks until all of it is written to a temporary file."""
     workbook = format_of(name)
     assert workbook
     try:
@@ -47,8 +48,7 @@ def excel(chunks: Chunks, name: str, columns: Sequence[str]) -> Response:
             workbook.write(lambda: (from_json(line) for lines in chunks() for line in lines), path)
             file = path.open("rb")
     except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise OutputError(f"cannot write the workbook: {cause}") from error
+        raise OutputError(f"cannot write the workbook: {cause_of(error)}") from error
     return StreamingResponse(_blocks(file), headers=_saved_as(name), media_type=_WORKBOOK)
 
 
@@ -71,7 +71,8 @@ def _blocks(file: BinaryIO) -> Iterator[bytes]:
 
 def _csv(chunks: Chunks, columns: Sequence[str]) -> Iterator[bytes]:
     yield codecs.BOM_UTF8  # without which a spreadsheet misreads UTF-8
-    names = columns or {name: None for lines in chunks() for n in lines for name in from_json(n)}
+    all_lines = chain.from_iterable(chunks())
+    names = columns or dict.fromkeys(name for line in all_lines for name in from_json(line))
     layout = Layout([_cell(name) for name in names])
     if names:
         yield layout.header()

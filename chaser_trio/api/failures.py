@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from chaser_trio.api.models import FailurePage, FailureView
+from chaser_trio.api.passes import has_begun
 from chaser_trio.state.sqlite.outcomes import FailedUrl, Unfetched, outcomes_in
 from chaser_trio.urls import without_password
 
@@ -16,7 +17,7 @@ _ROWS_PER_CHUNK = 1_000
 def page(
     state: Path, outcome: Unfetched, reason: str | None, offset: int, limit: int
 ) -> FailurePage:
-    """Some of them, with the counts of all. A job that has not begun has none."""
+    """One page of the list, with the counts by reason. A job that has not begun has none."""
     if not has_begun(state):
         return FailurePage(failures=[], total=0, reasons={})
     with outcomes_in(state) as outcomes:
@@ -27,17 +28,12 @@ def page(
 
 
 def lines(state: Path, outcome: Unfetched, reason: str | None) -> Iterator[list[bytes]]:
-    """All of them as JSON, in chunks."""
+    """The whole list, as chunks of lines of JSON."""
     if has_begun(state):
         with outcomes_in(state) as outcomes:
             found = outcomes.urls(outcome, reason)
             while chunk := [to_json(_shown(each)) for each in islice(found, _ROWS_PER_CHUNK)]:
                 yield chunk
-
-
-def has_begun(state: Path) -> bool:
-    """A crawl makes the file a moment before its tables."""
-    return state.exists() and state.stat().st_size > 4096
 
 
 def _shown(failure: FailedUrl) -> FailureView:

@@ -48,7 +48,7 @@ class Guard:
     def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
         host, origin = headers.get("host", "").lower(), headers.get("origin")
-        if not self._is_ours(host):
+        if not self._is_allowed_host(host):
             return JSONResponse({"detail": "Host: not a name given to --allow-host"}, 400)
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             return JSONResponse({"detail": "Origin: other sites may not call this server"}, 403)
@@ -56,8 +56,8 @@ class Guard:
             return _ask_for_token(headers)
         return None
 
-    def _is_ours(self, host: str) -> bool:
-        """Another site can point its own name at this server, but it cannot own an address."""
+    def _is_allowed_host(self, host: str) -> bool:
+        """Against DNS rebinding: a name must be listed. An address cannot be rebound."""
         with suppress(ValueError):
             name = urlsplit(f"//{host}").hostname or ""
             return name in self._hosts or bool(ip_address(name))
@@ -65,7 +65,10 @@ class Guard:
 
 
 def session_cookie(token: str, headers: Headers) -> tuple[str, str]:
-    """Its name and value. All ports of a host share their cookies, so the name tells them apart."""
+    """The name and the value of the cookie that stands for the token.
+
+    All ports of a host share their cookies, so each server's cookie has a name of its own.
+    """
     host = sha256(headers.get("host", "").lower().encode()).hexdigest()[:8]
     return f"chaser-{host}", digest(token.encode(), b"session", "sha256").hex()
 
@@ -80,7 +83,7 @@ def _has_token(token: str, headers: Headers) -> bool:
 
 
 def _ask_for_token(headers: Headers) -> Response:
-    """A browser gets a form. It is not offered Basic, to which it would add a prompt of its own."""
+    """A 401. A browser gets a form and is not offered Basic, for which it would prompt."""
     bearer = {"WWW-Authenticate": 'Bearer realm="chaser"'}
     if "text/html" in headers.get("accept", ""):
         return HTMLResponse(_SIGN_IN, 401, bearer)

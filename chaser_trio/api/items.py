@@ -74,7 +74,7 @@ class ItemLog(JsonlStore):
 
     @property
     def name(self) -> str:
-        """Not its path, so that the data folder can be moved."""
+        """The file's kind and not its path, so that the data folder can be moved."""
         return f"{self._kind}.jsonl"
 
     def _new_output(self, resume: Resume) -> AppendFile:

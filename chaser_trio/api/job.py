@@ -11,7 +11,6 @@ from chaser_trio import urls
 from chaser_trio.api import passes
 from chaser_trio.api.bottleneck import bottleneck
 from chaser_trio.api.catalog import Catalog
-from chaser_trio.api.failures import has_begun
 from chaser_trio.api.folder import Folder, Record, now
 from chaser_trio.api.items import ItemLog, last_commit
 from chaser_trio.api.models import JobView, Refused, Status
@@ -35,7 +34,7 @@ _UNDER_WAY = ("pending", "running")
 
 
 class Job:
-    """Any thread may read it. It is changed only on the loop of `Jobs`."""
+    """A job's record and its crawl. Any thread may read it; only the loop of `Jobs` changes it."""
 
     # The stats of earlier runs and the current run: one value, since another thread reads it.
     _runs: tuple[Stats, Crawl | None]
@@ -59,9 +58,10 @@ class Job:
         self._set_totals(stats, finish_reason=stats.finish_reason)
 
     async def prepare_next_pass(self) -> dict[str, object]:
-        """Make way in the state, and return what is to change in the record."""
+        """Prepare the state for a new pass, and return the changes to make to the record."""
         was_cut_short = self._stats().finish_reason != "finished"
-        number = await off_loop(partial(passes.make_way, self.state, was_cut_short=was_cut_short))
+        prepare = partial(passes.prepare_next, self.state, was_cut_short=was_cut_short)
+        number = await off_loop(prepare)
         return {"pass_number": self.record.pass_number + 1, "pass_of_state": number}
 
     @property
@@ -110,19 +110,20 @@ class Job:
     async def recover(self) -> None:
         """Go back to the last checkpoint."""
         try:
-            is_begun = await off_loop(self._pass_is_begun)
+            is_begun = await off_loop(self._pass_has_begun)
             stats = await off_loop(last_commit, self.state) if is_begun else Stats()
             self._set_totals(stats, finish_reason=None)
         except StateError as error:
             self.record.status, self.record.error = "failed", str(error)
 
-    def _pass_is_begun(self) -> bool:
+    def _pass_has_begun(self) -> bool:
         return (
-            has_begun(self.state) and passes.latest(self.state).number >= self.record.pass_of_state
+            passes.has_begun(self.state)
+            and passes.latest(self.state).number >= self.record.pass_of_state
         )
 
     async def change(self, **fields: object) -> None:
-        """Takes effect at once, and returns when it is on disk."""
+        """Change fields of the record. That takes effect at once, and returns when on disk."""
         self.record = self.record.model_copy(update=fields)
         if "pass_number" in fields:
             self._enter_pass(Stats())
@@ -131,7 +132,7 @@ class Job:
             await off_loop(self._folder.save, self.record)
 
     def take_slot(self) -> bool:
-        """Become running. Returns whether that needs a new `run`, or a paused one goes on."""
+        """Mark it as running. True if it needs a new `run`, False if a paused one goes on."""
         self.record.status = "running"
         self._changed.set()
         if self._run_over:
@@ -141,7 +142,7 @@ class Job:
         return True
 
     async def wait(self) -> None:
-        """Until the run, if there is one, is over."""
+        """Wait until the run, if there is one, is over."""
         if self._run_over:
             await self._run_over.wait()
 
@@ -162,7 +163,7 @@ class Job:
             await self._end("cancelled", "cancelled")
 
     async def run(self, catalog: Catalog, metrics: ChaserMetrics) -> None:
-        """Whatever the user's code raises ends this job, and no other."""
+        """Run the crawl, and record its end. What the user's code raises fails only this job."""
         try:
             reason = await self._run_crawl(catalog, metrics)
         except (Exception, SystemExit) as error:
@@ -180,25 +181,25 @@ class Job:
     async def _run_crawl(self, catalog: Catalog, metrics: ChaserMetrics) -> str | None:
         trapper = await off_loop(catalog.trapper, self.record.request)
         settings = catalog.settings(self.record.request)
-        left = await off_loop(self._left_of_limits, settings, trapper)
+        left = await off_loop(self._remaining_limits, settings, trapper)
         if spent := [name for name, amount in left.items() if amount <= 0]:
             return spent[0]
         if type(trapper).log is Trapper.log:  # fills that cached property, even in a frozen class
             vars(trapper).setdefault("log", bound_logger(trapper=trapper.name, crawl=self.id))
         settings |= check(left, "the job's limits")
         settings |= {"frontier_db": self.state, "job_name": self.id}
-        settings |= await off_loop(self._commands)
+        settings |= await off_loop(self._settings_of_run)
         engine = Engine(pipeline=self._pipeline(), metrics=metrics, **settings)
         if self._stopping:
             return None
         try:
-            await self._follow(engine, trapper)
+            await self._supervise(engine, trapper)
         except SuspectPass:
             self.record.suspicion = (await off_loop(passes.latest, self.state)).suspicion
             return "finished"
         return engine.stats.finish_reason
 
-    async def _follow(self, engine: Engine, trapper: Trapper) -> None:
+    async def _supervise(self, engine: Engine, trapper: Trapper) -> None:
         with anyio.CancelScope() as self._starting:  # a trapper's `open` may never return
             async with engine.open(trapper, stream=False) as crawl, nursery() as group:
                 self._starting, self._runs = None, (self._stats(), crawl)
@@ -208,9 +209,9 @@ class Job:
                 await crawl.wait()
                 group.cancel_scope.cancel()
 
-    def _commands(self) -> SettingValues:
+    def _settings_of_run(self) -> SettingValues:
         record = self.record
-        asked: SettingValues = {"recrawl": record.pass_of_state > 1 and not self._pass_is_begun()}
+        asked: SettingValues = {"recrawl": record.pass_of_state > 1 and not self._pass_has_begun()}
         if record.retry_failed:
             asked["retry_failed"] = True
         if record.accept_changes:
@@ -223,8 +224,8 @@ class Job:
         is_first = self.record.pass_of_state == 1
         return [self.items, comparison, passes.Discard() if is_first else self.changes]
 
-    def _left_of_limits(self, given: SettingValues, trapper: Trapper) -> dict[str, float]:
-        """The engine's limits count for one run, and a job's for all of its runs."""
+    def _remaining_limits(self, given: SettingValues, trapper: Trapper) -> dict[str, float]:
+        """What is left of each limit. The engine counts one run, and a job all of its runs."""
         settings, earlier = settings_for(given, [trapper]), self._stats()
         used = {
             "max_items": earlier.items_scraped,
@@ -234,8 +235,8 @@ class Job:
         return {name: limit - used[name] for name in used if (limit := getattr(settings, name))}
 
     def _pages_used(self) -> int:
-        """As the engine counts them. A failure that is tried again gives its page back."""
-        if not self._pass_is_begun():
+        """The pages that count towards `max_pages`. Failures that will be retried do not."""
+        if not self._pass_has_begun():
             return 0
         with outcomes_in(self.state) as outcomes:
             failed = 0 if self.record.retry_failed else sum(outcomes.reasons("failed").values())
@@ -243,7 +244,7 @@ class Job:
             return outcomes.count_answered() + failed - sitemaps
 
     async def _forget_failures(self) -> None:
-        """The state has queued them again, so those that fail once more are counted anew."""
+        """Clear the counts of failures, once the state has queued those URLs again."""
         earlier, crawl = self._runs
         cleared = attrs.evolve(
             earlier, requests_failed=0, callback_errors=0, failed={}, recent_failures=()

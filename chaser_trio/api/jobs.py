@@ -1,8 +1,8 @@
 """All jobs of a server, and whose turn it is to run.
 
-The jobs share one nursery, on a loop and a thread of their own: a request takes dozens of turns of
-its loop, and among busy crawls that would be seconds. Any thread may read a job, but every change
-goes through `call`, which also lets it finish when its client has gone.
+The jobs share one nursery, on a loop and a thread of their own. An HTTP request needs dozens of
+turns of its loop, which would take seconds beside busy crawls. Any thread may read a job, but every
+change goes through `call`, which also lets the change finish if its client has gone.
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -32,7 +32,7 @@ class WrongStatus(Exception):
 
 
 class Jobs:
-    """Only a running job holds one of the `slots`. The others take turns as they were queued."""
+    """Runs up to `slots` jobs at a time. The others wait in the order in which they were queued."""
 
     _group: TaskGroup
     _portal: BlockingPortal
@@ -100,7 +100,7 @@ class Jobs:
 
     async def resume(self, job: Job) -> None:
         """Put a paused or failed job at the end of the queue."""
-        async with self._settled(job):
+        async with self._requeueing(job):
             if job.status in ("finished", "cancelled"):
                 raise WrongStatus(f"status: a {job.status} job cannot be resumed")
             if job.status in ("paused", "failed"):
@@ -108,7 +108,7 @@ class Jobs:
 
     async def retry(self, job: Job) -> None:
         """Queue a finished job again, to try its failed URLs once more."""
-        async with self._settled(job):
+        async with self._requeueing(job):
             if job.status != "finished":
                 raise WrongStatus(f"status: the failures of a {job.status} job cannot be retried")
             stats = job.view().stats
@@ -122,14 +122,14 @@ class Jobs:
 
     async def rerun(self, job: Job) -> None:
         """Queue a finished job again, for a new pass."""
-        async with self._settled(job):
+        async with self._requeueing(job):
             if job.status != "finished":
                 raise WrongStatus(f"status: a {job.status} job cannot be run again")
             await self._queue(job, accept_changes=False, **await job.prepare_next_pass())
 
     async def accept(self, job: Job) -> None:
         """Queue a job whose pass is suspect again, to write the changes all the same."""
-        async with self._settled(job):
+        async with self._requeueing(job):
             if not job.record.suspicion:
                 raise WrongStatus("status: no changes of this job are withheld")
             await self._queue(job, accept_changes=True)
@@ -149,8 +149,8 @@ class Jobs:
         await off_loop(self._folder.remove, job.id)
 
     @asynccontextmanager
-    async def _settled(self, job: Job) -> AsyncIterator[None]:
-        """For the commands that queue a job again, of which only one may see it as ended."""
+    async def _requeueing(self, job: Job) -> AsyncIterator[None]:
+        """Let one command at a time queue a job again, so that two cannot both find it ended."""
         async with job.requeueing:
             if job.status in ENDED:
                 await job.wait()  # it may still be recording its end

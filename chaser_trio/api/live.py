@@ -14,17 +14,17 @@ JOB_OVER, SERVER_STOPPING = 1000, 1001
 
 
 async def feed(socket: WebSocket, job: Job, offset: int, stopping: anyio.Event) -> None:
-    """A negative `offset` counts back from the latest item."""
+    """Send the job's view and its items from `offset` on. A negative one counts from the end."""
     await socket.accept()
     offset = max(job.items.total + offset, 0) if offset < 0 else offset
 
-    async def notice_leaving() -> None:
+    async def stop_on_disconnect() -> None:
         while (await socket.receive())["type"] != "websocket.disconnect":
             pass
         group.cancel_scope.cancel()
 
     async with nursery() as group:
-        group.start_soon(notice_leaving)
+        group.start_soon(stop_on_disconnect)
         with suppress(WebSocketDisconnect):
             await socket.close(await _send_until_over(socket, job, offset, stopping))
         group.cancel_scope.cancel()

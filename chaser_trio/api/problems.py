@@ -22,7 +22,7 @@ _EXPLANATIONS = {
 
 
 def problems(record: Record, stats: Stats) -> list[str]:
-    """For a job that is not under way. Until then, any page may be the one that matches."""
+    """The problems of a job that has stopped. While it runs, the next page may solve them."""
     return [*_of_the_crawl(record.request.each, stats), *_of_the_changes(record, stats)]
 
 

@@ -17,7 +17,7 @@ from chaser_trio.errors import SettingsError
 
 
 def listen(host: str, port: int, *, token: str | None) -> socket.socket:
-    """The address is judged once it is resolved, and before it is bound."""
+    """A listening socket. Without a token, the host must resolve to a loopback address."""
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
     except (OSError, UnicodeError):
@@ -41,7 +41,7 @@ def serve(
     token: str | None,
     hosts: Collection[str],
 ) -> None:
-    """When `until` returns, close the port and the feeds, then let the jobs commit."""
+    """Serve until `until` returns. Then close the port and the feeds, and let the jobs commit."""
     config = anycorn.Config()
     config.bind = [f"fd://{listener.detach()}"]
     config.errorlog = logging.getLogger("anycorn.error")

@@ -1,4 +1,4 @@
-"""JSON-LD, with the slips mended that come of writing it by hand or in a template."""
+"""JSON-LD, with the usual mistakes of hand-written and templated JSON repaired."""
 
 import html
 import json
@@ -34,7 +34,7 @@ def json_ld(root: LexborNode) -> tuple[list[JsonObject], int]:
         if (whole := _read(block)) is not None:
             objects += whole
         elif block.strip():
-            texts = _mended(block if '"' in block else html.unescape(block))
+            texts = _repaired(block if '"' in block else html.unescape(block))
             parts = [_read(text) for text in texts] or [None]
             objects += [each for part in parts for each in part or ()]
             unreadable += parts.count(None)
@@ -48,7 +48,7 @@ def _read(text: str) -> list[JsonObject] | None:
         return None
 
 
-def _mended(block: str) -> Iterator[str]:
+def _repaired(block: str) -> Iterator[str]:
     """Each outermost object by itself, so that one beyond repair costs no other."""
     tokens: list[str] = []
     depth = 0

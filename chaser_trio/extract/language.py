@@ -40,7 +40,7 @@ def chosen(tags: Iterable[str]) -> frozenset[str]:
 
 
 def language_of(text: str, *, declared: str | None) -> str | None:
-    """Believe the words where they are clear, since templates declare one language for all."""
+    """The detected language if that is clear, since templates declare one for all pages."""
     from turbohtml.detect import detect_language
 
     code = _code(declared or "")

@@ -74,7 +74,7 @@ class _Stream:
         return codecs.iterdecode(chain([head[len(mark or b"") :]], chunks), encoding, "replace")
 
     def _chunks(self) -> Iterator[bytes]:
-        """Names and labels lie about gzip, so go by the content."""
+        """The body in chunks, decompressed if it starts as gzip, whatever its name or its label."""
         raw, size = io.BytesIO(self.body), 0
         try:
             with gzip.GzipFile(fileobj=raw) if self.body.startswith(b"\x1f\x8b") else raw as stream:

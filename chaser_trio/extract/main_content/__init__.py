@@ -1,1 +1,1 @@
-"""Tells the main content of a page from what surrounds it. `choice.py` is the way in."""
+"""Tells the main content of a page from what surrounds it. Start with `choice.py`."""

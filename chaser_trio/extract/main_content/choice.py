@@ -57,7 +57,7 @@ class Choice:
         self._scope = self._main or outline.regions[0]
         self._region_looks = looks_of(outline, self._scope, hints)
         self._looks = [
-            max(self._region_looks[block.region.number], Look.FURNITURE)
+            max(self._region_looks[block.region.number], Look.BOILERPLATE)
             if block.is_control
             else self._region_looks[block.region.number]
             for block in self._blocks
@@ -86,9 +86,9 @@ class Choice:
                 is_needed[region.parent.number] = True
 
     def _shows(self, at: int, picture: Block) -> bool:
-        """An image goes with the text on either side in the same element, and a rule with both."""
+        """Whether to keep a picture. An image needs kept text on one side, and a rule on both."""
         region, main = picture.region, self._main
-        if self._region_looks[region.number] >= Look.FURNITURE:
+        if self._region_looks[region.number] >= Look.BOILERPLATE:
             return False
         while region.start == region.end and region.parent:
             region = region.parent
@@ -98,17 +98,19 @@ class Choice:
         return beside > (not picture.images)
 
     def _by_score(self) -> list[bool]:
-        """The worse a block looks, the higher the score that it needs."""
+        """Whether each block scores high enough. The worse its `Look`, the more it needs."""
         hints, scope = self._hints, self._scope
         likely = _LIKELY_IN_AN_ARTICLE if hints.is_article else _LIKELY
-        rest = self._length([at for at, look in enumerate(self._looks) if look < Look.FURNITURE])
+        rest = self._length([at for at, look in enumerate(self._looks) if look < Look.BOILERPLATE])
         inside = {
             Look.NEUTRAL: likely,
             Look.SUSPECT: likely,
-            Look.FURNITURE: _SURE if hints.is_plain or hints.is_article else _LIKELY_IN_AN_ARTICLE,
+            Look.BOILERPLATE: _SURE
+            if hints.is_plain or hints.is_article
+            else _LIKELY_IN_AN_ARTICLE,
             Look.COMMENTS: _NEVER if rest > _SHORT_ARTICLE else likely,  # or else it is a thread
         }
-        outside = inside | {Look.FURNITURE: _NEVER} if hints.is_plain else inside
+        outside = inside | {Look.BOILERPLATE: _NEVER} if hints.is_plain else inside
         return [
             score > (inside if scope.start <= at < scope.end else outside)[look]
             for at, (score, look) in enumerate(zip(self._scores, self._looks, strict=True))
@@ -132,7 +134,7 @@ class Choice:
     def _in_doubt(self) -> Iterator[int]:
         """The blocks that stay whatever their scores."""
         everything = range(self._scope.start, self._scope.end)
-        places = [at for at in everything if self._looks[at] < Look.FURNITURE]
+        places = [at for at in everything if self._looks[at] < Look.BOILERPLATE]
         length = self._length(places)
         found = self._length([at for at in places if self.kept[at]])
         if not places and not any(self.kept):
@@ -145,7 +147,7 @@ class Choice:
             yield from (at for at in places if self._looks[at] == Look.NEUTRAL)
 
     def _trimmed(self, places: list[int]) -> list[int]:
-        """Less the menus with no name at the two ends of a page, if they are a small part of it."""
+        """The places without the unmarked menus at the page's two ends, if those are small."""
         likely = [n for n, at in enumerate(places) if self.kept[at]]
         start, end = likely[0], likely[-1] + 1
         little = _NEARLY_NOTHING * self._length(places)
@@ -160,5 +162,5 @@ class Choice:
         return sum(len(self._blocks[at].text) for at in places)
 
     def _heads_content(self, at: int) -> bool:
-        is_free = self._looks[at] < Look.FURNITURE and self._scores[at] > _UNLIKELY
+        is_free = self._looks[at] < Look.BOILERPLATE and self._scores[at] > _UNLIKELY
         return self._blocks[at].is_heading and self.kept[at + 1] and is_free

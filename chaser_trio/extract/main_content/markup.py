@@ -1,4 +1,4 @@
-"""What a page's markup says of its parts: which is the main one, and which are furniture."""
+"""What a page's markup says of its parts: which is the main one, and which are boilerplate."""
 
 import re
 from enum import IntEnum
@@ -16,7 +16,7 @@ CHROME = (
 
 _NEARLY_ALL = 0.8  # of the characters
 _SUSPECT = -2  # the weight in the lexicon from which a name speaks against an element
-_FURNITURE = frozenset({
+_BOILERPLATE = frozenset({
     "<aside>", "<dialog>", "<footer>", "<form>", "<nav>", "<search>", "ad", "ads", "advert",
     "advertisement", "banner", "breadcrumb", "breadcrumbs", "comments", "complementary", "consent",
     "contentinfo", "cookie", "cookies", "dialog", "footer", "menu", "modal", "nav", "navbar",
@@ -40,7 +40,7 @@ class Look(IntEnum):
 
     NEUTRAL = 0
     SUSPECT = 1  # has a name that the model learned to doubt
-    FURNITURE = 2  # is named as a menu, an advertisement or the like
+    BOILERPLATE = 2  # is named as a menu, an advertisement or the like
     COMMENTS = 3  # under an article; in a forum they are the content
 
 
@@ -74,9 +74,9 @@ def looks_of(outline: Outline, scope: Region, hints: Hints) -> list[Look]:
             continue
         if has_comments and region.start > headline + 1 and not _COMMENTS.isdisjoint(region.names):
             looks[number] = Look.COMMENTS
-        elif looks[above] < Look.FURNITURE and outline.length_of(region) <= nearly_all:
+        elif looks[above] < Look.BOILERPLATE and outline.length_of(region) <= nearly_all:
             is_banner = region.landmark == "header" and not is_inner[above]
-            look = Look.FURNITURE if is_banner else _look_of(region)
+            look = Look.BOILERPLATE if is_banner else _look_of(region)
             looks[number] = max(looks[above], look)
     return looks
 
@@ -90,7 +90,7 @@ def _look_of(region: Region) -> Look:
         return Look.NEUTRAL
     # The id of a section is made from its heading, which may be "Cookies" or "Related work".
     is_section = not _SECTIONS.isdisjoint(names)
-    if look == Look.FURNITURE or (is_section and "id" in node.attrs):
+    if look == Look.BOILERPLATE or (is_section and "id" in node.attrs):
         classes = _NO_NAME.sub("", (node.attrs.get("class") or "")[:1000])
         attrs = {**node.attrs, "class": classes, "id": None if is_section else node.attrs.get("id")}
         return _look_of_names(names_of(Node(node.tag, attrs, [])))
@@ -101,8 +101,8 @@ def _look_of(region: Region) -> Look:
 def _look_of_names(names: frozenset[str]) -> Look:
     if not _NOTES.isdisjoint(names):
         return Look.NEUTRAL
-    if not _FURNITURE.isdisjoint(names) or ("toc" in names and names & {"desktop", "mobile"}):
-        return Look.FURNITURE
+    if not _BOILERPLATE.isdisjoint(names) or ("toc" in names and names & {"desktop", "mobile"}):
+        return Look.BOILERPLATE
     weights = shipped_model().lexicon.names
     is_suspect = any(weights.get(name, 0) <= _SUSPECT for name in names if name[0] != "<")
     return Look.SUSPECT if is_suspect else Look.NEUTRAL

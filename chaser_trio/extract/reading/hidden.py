@@ -15,7 +15,7 @@ UNSEEN_TAGS = frozenset({
     "noframes", "script", "source", "style", "svg", "template", "title", "video",
 })  # fmt: skip
 
-# A `noscript` with less is a plea to turn scripts on. With more, it is the page for crawlers.
+# A `noscript` with less only asks to turn scripts on. With more, it is the page for crawlers.
 _NOSCRIPT_CHARACTERS = 600
 _MAX_CLASS_LENGTH = 300
 _HIDING_STYLE = re.compile(
@@ -53,20 +53,20 @@ class Visibility:
         self.tabs = {tab.mem_id for tab in self.labels.values()}
 
     def hides(self, element: LexborNode, tag: str, attrs: Attributes) -> bool:
-        """Of a thing that is given twice, for eyes and for screen readers, the latter stays."""
+        """Whether an element is left out. Of a visual and an accessible copy, the latter stays."""
         if tag == "noscript":
-            return _is_a_plea(element)
+            return _only_asks_for_scripts(element)
         if tag == "dialog" and "open" not in attrs:
             return True
         if "hidden" in attrs or ("style" in attrs and _HIDING_STYLE.search(attrs["style"] or "")):
             return not (self._opens(element, tag, attrs) or _is_hidden_formula(element))
-        if attrs.get("aria-hidden") == "true" and _has_readable_twin(element):
+        if attrs.get("aria-hidden") == "true" and _has_accessible_copy(element):
             return True
         if tag == "a" and "#" in (attrs.get("href") or "") and is_permalink(element):
             return True
         if (classes := attrs.get("class")) and _may_hide(classes[:_MAX_CLASS_LENGTH]):
             if _FOR_SCREEN_READERS.search(classes):
-                return tag != "h1" and not any(map(_is_for_eyes, _neighbours(element)))
+                return tag != "h1" and not any(map(_is_aria_hidden, _neighbours(element)))
             return True
         return False
 
@@ -118,7 +118,7 @@ def _may_hide(classes: str) -> bool:
     return bool(_FOR_SCREEN_READERS.search(classes) or _DECORATION.search(classes))
 
 
-def _is_a_plea(noscript: LexborNode) -> bool:
+def _only_asks_for_scripts(noscript: LexborNode) -> bool:
     paragraphs = noscript.css("p,li,td,h1,h2,h3")
     return sum(len(each.text(strip=True)) for each in paragraphs[:200]) < _NOSCRIPT_CHARACTERS
 
@@ -137,24 +137,24 @@ def _has_text_beside(link: LexborNode) -> bool:
 
 
 def _is_hidden_formula(element: LexborNode) -> bool:
-    return _is_formula(element) and any(map(_is_for_eyes, _neighbours(element)))
+    return _is_formula(element) and any(map(_is_aria_hidden, _neighbours(element)))
 
 
 def _is_formula(element: LexborNode) -> bool:
     return any(each.tag == "math" for each in islice(element.traverse(), 4))
 
 
-def _is_for_eyes(element: LexborNode) -> bool:
+def _is_aria_hidden(element: LexborNode) -> bool:
     return element.attrs.sget("aria-hidden") == "true"
 
 
-def _has_readable_twin(element: LexborNode) -> bool:
+def _has_accessible_copy(element: LexborNode) -> bool:
     return any(
         _is_formula(other)
         or _FOR_SCREEN_READERS.search(other.attrs.sget("class"))
         or _is_copy(element, other)
         for other in _neighbours(element)
-        if not _is_for_eyes(other)
+        if not _is_aria_hidden(other)
     )
 
 

@@ -193,9 +193,7 @@ class _Writer:
             within = (*within, "a")
         line = self._inline(children, within).strip()
         if "<br>" in line:
-            line = _BREAKS.sub("<br><br>", line)
-            for _ in range(2):
-                line = line.removeprefix("<br>").removesuffix("<br>").strip()
+            line = _without_outer_breaks(_BREAKS.sub("<br><br>", line))
         line = _emphasised(line.replace("</code><code>", ""))
         return f'<a href="{escape(place.link)}">{line}</a>' if line and place.link else line
 
@@ -264,17 +262,21 @@ def _formula(formula: str, *, in_cell: bool) -> str:
 
 
 def _marked(start_tag: str, inner: str) -> str:
-    """With the white space at either end outside the tags, where Markdown needs it."""
+    """Wrap `inner` in an element, with its outer white space outside, as Markdown needs."""
     if "<br>" in inner:
         inner = _BREAKS.sub("<br><br>", inner)
-    core = inner.strip()
-    for _ in range(2):
-        core = core.removeprefix("<br>").removesuffix("<br>").strip()
-    if not core:
+    if not (core := _without_outer_breaks(inner.strip())):
         return inner
     before, _, after = inner.partition(core)
     core = core.replace("<br><br>", "<br>")
     return f"{before}<{start_tag}>{core}</{start_tag.partition(' ')[0]}>{after}"
+
+
+def _without_outer_breaks(html: str) -> str:
+    """Remove the line breaks at either end, of which there are at most two."""
+    for _ in range(2):
+        html = html.removeprefix("<br>").removesuffix("<br>").strip()
+    return html
 
 
 def _emphasised(line: str) -> str:
@@ -287,7 +289,10 @@ def _emphasised(line: str) -> str:
 
 
 def _between(mark: str, match: re.Match[str]) -> str:
-    """A mark between a letter outside and punctuation inside would be shown as it is."""
+    """The text between marks, unless CommonMark would not read those as emphasis.
+
+    It would not with a letter outside a mark and punctuation inside.
+    """
     text, line = match[1], match.string
     before, after = line[match.start() - 1 : match.start()], line[match.end() : match.end() + 1]
     if (before.isalnum() and not text[0].isalnum()) or (after.isalnum() and not text[-1].isalnum()):

@@ -27,7 +27,7 @@ Attributes = Mapping[str, str | None]
 
 
 class Node:
-    """An element. A `pre` or a `math` holds one text, and an `img` has its real `src`.
+    """An element, made from `source` in the HTML tree. A `pre` or a `math` holds one text.
 
     `is_block` is also true of an inline element around a block, such as the link around a card.
     """

@@ -44,12 +44,12 @@ class Activity:
         return frozenset(self._in_flight)
 
     async def pause(self, milliseconds: int) -> None:
-        """The pause is the page's own, so its scripts have had their turn however busy it is."""
+        """Wait on the page's own timer, so that its scripts have run however busy it is."""
         with suppress(Error):  # a reload cuts it short, and counts as a request
             await self._page.evaluate(_PAUSE, milliseconds)
 
     async def wait_until_idle(self, milliseconds: int) -> None:
-        """Until the page has paused for so long with no request."""
+        """Wait until the page has made no request for so long."""
         while True:
             await self._quiet.wait()
             before = self.requests

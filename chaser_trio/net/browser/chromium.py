@@ -50,14 +50,14 @@ class Driver:
         return await self._manager.start()
 
     async def stop(self) -> None:
-        """If it has to be killed, Chromium's profile is left behind."""
+        """Stop it. If it has to be killed, Chromium's profile is left behind."""
         stopping = asyncio.create_task(self._manager.__aexit__())
         if not await _ends_in_time(stopping):
             self.signal(_KILL)
             await _ends_in_time(stopping)
 
     def signal(self, number: int) -> None:
-        """Playwright has no public way to the process. If this one breaks, it is left to itself."""
+        """Signal the process through Playwright's private fields, or do nothing if those change."""
         with suppress(AttributeError, OSError):
             os.kill(self._manager._client._transport._proc.pid, number)  # type: ignore[union-attr]
 
@@ -95,7 +95,7 @@ class Chromium:
         return not self._ending and self.browser.is_connected()
 
     async def end(self) -> None:
-        """Goes on even if its caller is cancelled."""
+        """Close the browser, or kill it. This goes on even if its caller is cancelled."""
         self._ending = self._ending or asyncio.create_task(self._end())
         await asyncio.shield(self._ending)
 
@@ -123,7 +123,7 @@ class Launcher:
         self._sandbox: bool | None = None  # until one has run
 
     async def launch(self) -> Chromium:
-        """Raises `SettingsError` if none has ever started, and else `FetchError`."""
+        """Start a Chromium. Raises `SettingsError` if none has ever started, else `FetchError`."""
         try:
             if self._sandbox is None:
                 return await self._first()
@@ -175,5 +175,5 @@ def _program(playwright: Playwright, path: Path | None) -> str:
 
 
 def summary(error: object) -> str:
-    """Playwright follows its first line with a log."""
+    """The first line of an error. Playwright follows that with a log."""
     return str(error).strip().partition("\n")[0]

@@ -29,7 +29,10 @@ class CookieSync:
         self._copied: dict[str, Cookie] = {}
 
     async def copy_in(self) -> None:
-        """The document's own `Set-Cookie` goes in too, and is no change: the frontier reads it."""
+        """Give the page the site's cookies, and those that its document sets.
+
+        The latter do not count among the `changes`, since the frontier reads them from the header.
+        """
         rules, now = self._rules, time.time()
         jar = CookieJar(rules.options.cookies)
         jar.receive(rules.request.url, rules.document.headers.get_list("set-cookie"), now)
@@ -53,7 +56,7 @@ class CookieSync:
         )
 
     async def _in_browser(self) -> dict[str, Cookie]:
-        """Another site got none of its cookies, so what it set must not replace a login."""
+        """The cookies of the page's own site. Those of others must not replace a login there."""
         site, found = site_of(host_of(self._rules.request.url)), {}
         for fields in await self._context.cookies():
             with suppress(SettingsError):

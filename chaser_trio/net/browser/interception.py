@@ -18,7 +18,7 @@ from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.headers import Headers
 from chaser_trio.net.browser.cookie_bytes import set_cookie_into_browser
-from chaser_trio.net.browser.rules import PageRules, is_redirect, is_renderable, mime_type_of
+from chaser_trio.net.browser.rules import PageRules, is_3xx, is_renderable, mime_type_of
 from chaser_trio.net.browser.uploads import UnreadableBody, body_of
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
@@ -56,7 +56,7 @@ class NavigatedAway(Exception):
 
     @classmethod
     def to(cls, url: str) -> "NavigatedAway":
-        """A move to `url`, in the form of a redirect."""
+        """A navigation to `url`, in the form of a redirect."""
         return cls(HttpResponse(status=303, headers=Headers({"Location": url})))
 
 
@@ -73,13 +73,13 @@ class Interceptor:
         self.interacting = False
 
     async def answer(self, paused: PausedRequest) -> None:
-        """Raises `NavigatedAway` or `FetchError` when the main frame leaves, or an upload fails."""
+        """Answer a request. Raises `NavigatedAway` or `FetchError` if the rendering must end."""
         kind = paused["resourceType"].lower()
         response = None
         if kind == "document" and self._main_frame is None:
             self._main_frame = paused["frameId"]
             headers = self.document.headers.without(["set-cookie"])
-            response = _labelled(attrs.evolve(self.document, headers=headers))
+            response = _with_charset(attrs.evolve(self.document, headers=headers))
         elif kind == "document" and paused["frameId"] == self._main_frame:
             response = await self._navigate(paused)
         # What comes before the document is a late request of the page that was here last.
@@ -95,9 +95,9 @@ class Interceptor:
         except FetchError as error:
             if isinstance(error, UnreadableBody) and self.interacting:
                 raise
-            self._rules.note_answer(kind, fields["url"], None)
+            self._rules.count_if_failed(kind, fields["url"], None)
             return None
-        self._rules.note_answer(kind, request.url, response.status)
+        self._rules.count_if_failed(kind, request.url, response.status)
         wanted = self._rules.options.capture_json and kind in ("xhr", "fetch")
         if (
             wanted
@@ -118,21 +118,25 @@ class Interceptor:
 
     async def _next_document(self, fields: _RequestFields) -> HttpResponse:
         url = fields["url"] + fields.get("urlFragment", "")
-        if not self._may_go(fields["method"], fields["url"]):
+        if not self._may_navigate(fields["method"], fields["url"]):
             raise NavigatedAway.to(url)
         self._navigations += 1
         if self._navigations > self._rules.settings.max_redirects and not self.interacting:
             raise FetchError(Fault.BROWSER, "the page reloads itself without end")
         response = await self._fetch(self._subrequest(fields))
-        if is_redirect(response):
+        if is_3xx(response):
             return response
         if not is_renderable(response):
             raise NavigatedAway(attrs.evolve(response, url=url))
         self.document = response
-        return _labelled(response)
+        return _with_charset(response)
 
-    def _may_go(self, method: str, url: str) -> bool:
-        """Whatever can pass through the frontier does, unless the user's own code asked for it."""
+    def _may_navigate(self, method: str, url: str) -> bool:
+        """Whether the page may navigate within this rendering.
+
+        If not, the navigation goes to the frontier as a redirect. Only a reload, a form's POST and
+        what `interact` does stay here, and only on the same origin.
+        """
         start = urls.without_fragment(self._rules.request.url)
         if not url.startswith(urls.origin_of(start) + "/"):
             return False
@@ -153,10 +157,10 @@ class Interceptor:
             await self._session.send("Fetch.failRequest", which | {"errorReason": "Aborted"})
 
 
-def _labelled(document: HttpResponse) -> HttpResponse:
-    """Chromium reads no charset as Windows-1252, where a plain response is read as UTF-8.
+def _with_charset(document: HttpResponse) -> HttpResponse:
+    """Label a document that is UTF-8 as such, or Chromium would read it as Windows-1252.
 
-    Any other is left to it, since the page's scripts and forms depend on their document's charset.
+    Any other encoding is left to Chromium, since a page's scripts and forms depend on it.
     """
     encoding, text = html_to_unicode(document.headers.get("content-type"), document.body)
     return with_text(document, text) if encoding == "utf-8" and "\ufffd" not in text else document

@@ -29,7 +29,7 @@ Job = Callable[[], Coroutine[None, None, None]]
 
 
 class CrawlLoop:
-    """The way back to the crawl's loop, for work on the browser's."""
+    """Lets code on the browser's loop run work on the crawl's loop."""
 
     def __init__(self, jobs: MemoryObjectSendStream[Job]) -> None:
         token = anyio.lowlevel.current_token().native_token
@@ -41,7 +41,7 @@ class CrawlLoop:
         self._jobs = jobs
 
     async def run(self, work: Callable[[*Args], Awaitable[T]], *args: *Args) -> T:
-        """Once begun, the job goes on until it is done or the work that sent it has ended."""
+        """Run `work` there. Once begun, it ends only by itself or with the `BrowserLoop.run`."""
         outcome: Future[T] = Future()
 
         async def job() -> None:
@@ -75,7 +75,7 @@ class BrowserLoop:
         self._thread.start()
 
     async def run(self, work: Callable[[CrawlLoop], Coroutine[None, None, T]]) -> T:
-        """Cancellation cancels the work and its jobs, and does not wait for the work."""
+        """Run `work` on this loop. Cancellation cancels it and its jobs, without waiting for it."""
         sender, jobs = anyio.create_memory_object_stream[Job](math.inf)
         with sender, jobs:
             crawl_loop = CrawlLoop(sender)

@@ -1,4 +1,4 @@
-"""One document in one page: load it, wait for it, let the user's code at it, and read it back."""
+"""Renders one document: loads it, waits for it, runs `interact`, scrolls, and reads it back."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
@@ -44,7 +44,7 @@ _REFRESH = "document.querySelector('meta[http-equiv=refresh i]')?.content"
 
 
 class Rendering:
-    """One document's time in a tab."""
+    """The rendering of one document in a tab."""
 
     def __init__(
         self, tab: Tab, rules: PageRules, fetch: Fetch, connector: Connector | None
@@ -58,7 +58,7 @@ class Rendering:
         self._activity = Activity(tab.page)
         self._scrolling = Scrolling(tab.page, self._activity, rules)
         self._deadline = asyncio.timeout(rules.settings.timeout)
-        self._doing = "loading"
+        self._step = "loading"
 
     async def render(self) -> HttpResponse:
         """The page as its scripts left it, or what it navigated to. Raises `FetchError`."""
@@ -67,11 +67,11 @@ class Rendering:
                 await self._storage.copy_in()
                 with self._listening():
                     self._start(self._steps())
-                    response = await self._ending()
+                    response = await self._result()
             async with asyncio.timeout(CLEANUP_SECONDS):
                 cookies, local_storage = await self._cookies.changes(), await self._storage.left()
         except TimeoutError:
-            detail = f"the page was still {self._doing} after {self._rules.settings.timeout:g} s"
+            detail = f"the page was still {self._step} after {self._rules.settings.timeout:g} s"
             raise FetchError(Fault.BROWSER, detail) from None
         except Error as error:
             raise FetchError(Fault.BROWSER, summary(error)) from None
@@ -90,7 +90,7 @@ class Rendering:
             had_errors=self._rules.errors > 0,
         )
 
-    async def _ending(self) -> HttpResponse:
+    async def _result(self) -> HttpResponse:
         try:
             return await self._ended
         except NavigatedAway as away:
@@ -105,8 +105,8 @@ class Rendering:
             (self._page, "requestfinished", self._activity.on_end),
             (self._page, "requestfailed", self._activity.on_end),
             (self._page, "pageerror", self._on_script_error),
-            (self._page, "crash", self._on_loss),
-            (self._page, "close", self._on_loss),
+            (self._page, "crash", self._on_crash),
+            (self._page, "close", self._on_crash),
         ]
         for source, event, listener in listeners:
             source.on(event, listener)  # type: ignore[call-overload]
@@ -146,7 +146,7 @@ class Rendering:
     def _on_script_error(self, _: Error) -> None:
         self._rules.errors += 1
 
-    def _on_loss(self, _: Page) -> None:
+    def _on_crash(self, _: Page) -> None:
         self._fail(FetchError(Fault.BROWSER, "the page or the browser crashed"))
 
     async def _steps(self) -> None:
@@ -185,7 +185,7 @@ class Rendering:
             await asyncio.wait_for(self._activity.wait_until_idle(0), SETTLING_SECONDS)
 
     async def _wait_for(self, what: str) -> None:
-        self._doing = f"waiting for {what!r}"
+        self._step = f"waiting for {what!r}"
         if what == NETWORK_IDLE:
             await self._activity.wait_until_idle(IDLE_MILLISECONDS)
             return
@@ -195,7 +195,7 @@ class Rendering:
             await self._raise_user_error(error)
 
     async def _interact(self, interact: Callable[[Page], Awaitable[object]]) -> None:
-        self._doing = "in interact"
+        self._step = "in interact"
         self._interceptor.interacting = True
         try:
             await interact(self._page)
@@ -206,14 +206,14 @@ class Rendering:
         await self._settle()
 
     async def _scroll(self) -> None:
-        """Scrolling may use all the time that is left, so the reading gets a little more."""
-        self._doing = "scrolling"
+        """Scroll for as long as `timeout` allows, and extend the deadline for reading the page."""
+        self._step = "scrolling"
         until = self._deadline.when() or 0
         self._deadline.reschedule(until + CLEANUP_SECONDS)
         await self._scrolling.run(until)
 
     async def _wait_until(self, is_ready: Callable[[HttpResponse], bool]) -> None:
-        """What a timer brings comes after the page has settled."""
+        """Poll for a short while, for content that a timer adds after the page has settled."""
         clock = asyncio.get_running_loop().time
         until = clock() + min(READY_SECONDS, self._rules.settings.timeout / 4)
         while clock() < until:
@@ -228,7 +228,7 @@ class Rendering:
         raise FetchError(Fault.INTERACT, summary(describe(error))) from error
 
     async def _read(self) -> HttpResponse:
-        self._doing = "being read"
+        self._step = "being read"
         while True:
             before = self._activity.requests
             try:
@@ -247,7 +247,7 @@ class Rendering:
         html, refresh = self._scrolling.html or await html_of(page), await page.evaluate(_REFRESH)
         if not page.url.startswith(("http:", "https:")):
             raise FetchError(Fault.BROWSER, f"the page went to {page.url[:200]}")
-        self._leave_if_told_to(refresh or document.headers.get("refresh", ""))
+        self._follow_refresh(refresh or document.headers.get("refresh", ""))
         response = with_text(document, html)
         if len(response.body) > limit:
             raise FetchError(Fault.TOO_LARGE, f"the page is over max_body_bytes ({limit:,})")
@@ -255,8 +255,8 @@ class Rendering:
         screenshot = await page.screenshot(full_page=True) if wanted else None
         return attrs.evolve(response, url=page.url, screenshot=screenshot)
 
-    def _leave_if_told_to(self, refresh: str) -> None:
-        """Chromium would obey only after the page has been read."""
+    def _follow_refresh(self, refresh: str) -> None:
+        """Follow an immediate refresh. Chromium would do so only after the page has been read."""
         seconds, target = parse_refresh(refresh) or (0, None)
         url = Resolver(self._page.url).web_url(target) if target else None
         if url and url != self._page.url and seconds <= IMMEDIATE_SECONDS:

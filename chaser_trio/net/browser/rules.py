@@ -28,7 +28,7 @@ _DOCUMENT_FIELDS = (
     *("if-modified-since", "if-none-match", "range"),
 )
 _KINDS = {"fetch": "xhr", "texttrack": "media"}
-_VISIBLE = frozenset({"image", "font"})
+_NEEDED_FOR_SCREENSHOTS = frozenset({"image", "font"})
 
 
 def mime_type_of(response: HttpResponse) -> str:
@@ -36,15 +36,15 @@ def mime_type_of(response: HttpResponse) -> str:
     return content.mime_type_of(response.headers.get_list("content-type"), response.body)
 
 
-def is_redirect(response: HttpResponse) -> bool:
-    """Whether the status is a 3xx."""
+def is_3xx(response: HttpResponse) -> bool:
+    """Whether the status is of the class of redirects, with a `Location` or without."""
     return 300 <= response.status < 400
 
 
 def is_renderable(response: HttpResponse) -> bool:
     """Whether it is an HTML page, and so worth a browser."""
     is_download = response.headers.get("content-disposition", "").lower().startswith("attachment")
-    if is_redirect(response) or is_download or not response.body:
+    if is_3xx(response) or is_download or not response.body:
         return False
     return mime_type_of(response) in content.HTML_TYPES and not content.is_binary(response.body)
 
@@ -64,8 +64,8 @@ async def send_in_time(transport: Transport, request: HttpRequest, seconds: floa
 
 
 def _is_worth_resending(request: HttpRequest, error: FetchError) -> bool:
-    is_passing = error.fault is Fault.STALE or isinstance(error, OutOfDescriptors)
-    return is_passing and (request.method == "GET" or error.unsent)
+    is_temporary = error.fault is Fault.STALE or isinstance(error, OutOfDescriptors)
+    return is_temporary and (request.method == "GET" or error.unsent)
 
 
 def _plain(request: HttpRequest) -> HttpRequest:
@@ -84,7 +84,7 @@ class PageRules:
     ) -> None:
         self.settings, self.request, self.document = settings, request, document
         self.options = request.browser or BrowserOptions()
-        self._block = block - _VISIBLE if self.options.screenshot else block
+        self._block = block - _NEEDED_FOR_SCREENSHOTS if self.options.screenshot else block
         self._routes = ProxyRoutes(settings.proxy, os.environ)
         # `request.allow_private` is about the page's own host, which may be public all the same.
         self._allow_private = settings.allow_private or (
@@ -94,26 +94,29 @@ class PageRules:
         self.errors = 0  # of its scripts and their requests
 
     def blocks(self, kind: str, url: str) -> bool:
-        """An event stream never ends, and responses are handed over whole."""
+        """Whether a request is refused. An event stream always is, since its body never ends."""
         if kind == "other" and url.endswith("/favicon.ico"):
             return True
         return kind == "eventsource" or _KINDS.get(kind, kind) in self._block
 
-    def note_answer(self, kind: str, url: str, status: int | None) -> None:
-        """Count what may have left the page unfinished. With no answer, `status` is None.
+    def count_if_failed(self, kind: str, url: str, status: int | None) -> None:
+        """Count a failure that may have left the page unfinished. With no answer, `status` is None.
 
-        What another site refuses for good is mostly advertising, and would always be refused.
+        A permanent refusal by another site is mostly of advertising, and does not count.
         """
         if kind not in ("script", "xhr", "fetch") or (status and status < 400):
             return
-        is_passing = status is None or status >= 500 or status in (408, 429)
+        is_temporary = status is None or status >= 500 or status in (408, 429)
         is_own = site_of(urls.host_of(url)) == site_of(urls.host_of(self.request.url))
-        self.errors += is_passing or is_own
+        self.errors += is_temporary or is_own
 
     def subrequest(
         self, url: str, method: str, fields: Mapping[str, str], body: bytes
     ) -> HttpRequest:
-        """Raises `InvalidRequest` for a URL that is not of the web, `FetchError` if private."""
+        """What to send for a request of the page.
+
+        Raises `InvalidRequest` unless the URL is http(s), and `FetchError` if it is private.
+        """
         url = urls.without_fragment(urls.parse(url).href)
         if not self._allow_private and is_private(urls.host_of(url)):
             raise FetchError(Fault.PRIVATE, unsent=True)
@@ -128,7 +131,7 @@ class PageRules:
         )
 
     async def send(self, transport: Transport, request: HttpRequest) -> HttpResponse:
-        """On the crawl's loop. As in a browser, what meets a stale connection is sent again."""
+        """Send a request, on the crawl's loop. As in a browser, a stale connection is retried."""
         origin, seconds = urls.origin_of(request.url), self.settings.timeout
         async with self._slots.setdefault(origin, anyio.Semaphore(REQUESTS_PER_ORIGIN)):
             for _ in range(MAX_RESENDS):
@@ -150,7 +153,7 @@ class PageRules:
         return given | fields
 
     def _cookies_outside_the_jar(self) -> list[str]:
-        """Those that the user wrote as a header."""
+        """The cookies that the user gave in a `Cookie` header."""
         in_jar = {cookie.name or cookie.value for cookie in self.options.cookies}
         pairs = self.request.headers.get("cookie", "").split("; ")
         return [pair for pair in pairs if pair and pair.partition("=")[0] not in in_jar]

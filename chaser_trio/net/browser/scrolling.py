@@ -51,7 +51,7 @@ _SCROLL = f"""async () => {{ {_ELEMENTS}
 
 
 class Scrolling:
-    """After `run`, `html` is the page, and `cut` says why it is not all, if it is not."""
+    """Scrolls one page. After `run`, `html` is the page, and `cut` says why it lacks anything."""
 
     def __init__(self, page: Page, activity: Activity, rules: PageRules) -> None:
         self._page, self._activity, self._rules = page, activity, rules

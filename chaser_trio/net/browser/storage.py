@@ -29,19 +29,19 @@ class StorageSync:
         self._origin = urls.origin_of(rules.request.url)
 
     async def copy_in(self) -> None:
-        """Only a document of an origin can write its storage, so an empty one is opened first."""
+        """Write the origin's storage. Only its own documents can, so an empty one is opened."""
         tab, entries = self._tab, self._options.local_storage.get(self._origin, {})
         if not (entries or (self._options.session and tab.is_used)):
             return
-        tab.devtools.on("Fetch.requestPaused", self._answer_with_nothing)
+        tab.devtools.on("Fetch.requestPaused", self._answer_with_empty_page)
         try:
             await tab.page.goto(self._origin + _EMPTY_PAGE)
         finally:
-            tab.devtools.remove_listener("Fetch.requestPaused", self._answer_with_nothing)
+            tab.devtools.remove_listener("Fetch.requestPaused", self._answer_with_empty_page)
         await tab.page.evaluate(_REPLACE, json.dumps(list(entries.items())))
 
     async def left(self) -> LocalStorage:
-        """All that the origin holds; nothing without a session, or if the page had no access."""
+        """The origin's storage as the page left it. Empty with no session, or no access."""
         if not self._options.session:
             return {}
         which = {"securityOrigin": self._origin, "isLocalStorage": True}
@@ -54,7 +54,7 @@ class StorageSync:
             return {}
         return {self._origin: dict(found["entries"])}
 
-    async def _answer_with_nothing(self, paused: PausedRequest) -> None:
+    async def _answer_with_empty_page(self, paused: PausedRequest) -> None:
         answer = {
             "requestId": paused["requestId"],
             "responseCode": 200,

@@ -39,7 +39,7 @@ class Tabs:
 
     def __init__(self, path: Path | None, pool: BrowserPool) -> None:
         self._launcher, self._pool = Launcher(path, pool), pool
-        self._room = asyncio.Semaphore(pool.max_pages)
+        self._slots = asyncio.Semaphore(pool.max_pages)
         self._idle: list[Tab] = []
         self._borrowed = 0
         self._launch: asyncio.Task[Chromium] | None = None
@@ -47,7 +47,7 @@ class Tabs:
     @asynccontextmanager
     async def borrow(self, session: str) -> AsyncIterator[Tab]:
         """Wait for a tab that no other session has used, and have it alone until the block ends."""
-        async with self._place():
+        async with self._slot():
             tab = await self._take(session)
             try:
                 yield tab
@@ -62,14 +62,14 @@ class Tabs:
                 await _discard(tab)
 
     async def close(self) -> None:
-        """A launch cannot be interrupted, so it is waited for."""
+        """End Chromium. A launch cannot be interrupted, so it is waited for."""
         if self._launch:
             with suppress(Exception):
                 await (await self._launch).end()
 
     @asynccontextmanager
-    async def _place(self) -> AsyncIterator[None]:
-        async with self._room:
+    async def _slot(self) -> AsyncIterator[None]:
+        async with self._slots:
             self._borrowed += 1
             try:
                 yield

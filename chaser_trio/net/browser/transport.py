@@ -43,7 +43,7 @@ class Browser:
                 await self._running[0].stop()
 
     async def send(self, request: HttpRequest, plain: Transport) -> HttpResponse:
-        """The fetch and the rendering each get `timeout`; the wait for a page is not timed."""
+        """Fetch and render. Each gets `timeout`, and the wait for a free tab is not timed."""
         settings = self._settings
         if request.timeout:
             settings = settings.replace(timeout=request.timeout)

@@ -43,12 +43,12 @@ class UnreadableBody(FetchError):
 
 
 async def allow_uploads(page: Page) -> None:
-    """For each document that the page loads from here on."""
+    """Make chosen files readable, in each document that the page loads from here on."""
     await page.add_init_script(_WRAP_FILES)
 
 
 def body_of(url: str, pieces: Sequence[Mapping[str, str]]) -> bytes:
-    """From DevTools' `postDataEntries`. Raises `UnreadableBody`."""
+    """A request's body, from DevTools' `postDataEntries`. Raises `UnreadableBody`."""
     if any("bytes" not in piece for piece in pieces):
         raise UnreadableBody(url)
     return b"".join(b64decode(piece["bytes"]) for piece in pieces)

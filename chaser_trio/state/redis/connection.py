@@ -16,7 +16,7 @@ import anyio
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import StateError
 from chaser_trio.runtime import nursery
-from chaser_trio.state.redis.forms import Answer, terms
+from chaser_trio.state.redis.forms import Answer, script_constants
 from chaser_trio.state.redis.server import (
     ANSWER_SECONDS,
     WORKER_SCRIPT,
@@ -51,7 +51,7 @@ class Connection:
         self._journal_seconds = float(server.options.get("_journal", JOURNAL_SECONDS))  # likewise
         self._config, self._server = config, server
         self._script = Script(WORKER_SCRIPT, config.name)
-        self._caller = {"name": self.name, "lease": self.lease_seconds, **terms(config)}
+        self._caller = {"name": self.name, "lease": self.lease_seconds, **script_constants(config)}
         self._client: Client | StateError = self._disconnected  # or why there is none
         self._calling = anyio.CancelScope()
         self._number = 0
@@ -89,7 +89,7 @@ class Connection:
         while "lost_after" in answer:
             kept = [*self._sent_after(answer["lost_after"]), *kept]
             answer = await self._call_until_answered([*kept, *texts], recovering=True)
-        self._remember(kept)
+        self._add_to_journal(kept)
         return answer
 
     async def _call_until_answered(self, operations: Sequence[str], *, recovering: bool) -> Answer:
@@ -120,7 +120,7 @@ class Connection:
                 raise
         raise self._client if isinstance(self._client, StateError) else self._disconnected
 
-    def _remember(self, operations: Sequence[str]) -> None:
+    def _add_to_journal(self, operations: Sequence[str]) -> None:
         now = self._config.clock()
         if operations:
             self._journal.append((now, self._number, ",".join(operations)))
@@ -135,25 +135,27 @@ class Connection:
             )
         return [operations for _, sent_in, operations in self._journal if sent_in > number]
 
-    async def _unnumbered(self, client: Client, name: str) -> None:
+    async def _call_unnumbered(self, client: Client, name: str) -> None:
         with self._server.translated():
             await self._script.run(client, _encode(self._caller), name)
 
     async def _stay_connected(self, wake: Callable[[], None], tried: anyio.Event) -> None:
-        """After any error the client is made anew: that of a cluster does not outlive an outage."""
+        """Make a new client after any error, since a cluster's does not recover from an outage."""
         while True:
             try:
                 with self._server.translated():
                     async with self._server.connect() as client:
-                        await self._use(client, wake, tried)
+                        await self._use_client(client, wake, tried)
             except StateError as error:
                 self._client = error
             tried.set()
             wake()
             await anyio.sleep(RETRY_SECONDS)
 
-    async def _use(self, client: Client, wake: Callable[[], None], tried: anyio.Event) -> None:
-        """When the heartbeat fails, a call that is under way fails for the same cause."""
+    async def _use_client(
+        self, client: Client, wake: Callable[[], None], tried: anyio.Event
+    ) -> None:
+        """Run the heartbeat until it fails, and then fail any call under way for the same cause."""
         cause: StateError = self._disconnected
         try:
             with self._server.translated():
@@ -170,7 +172,7 @@ class Connection:
     ) -> None:
         wake_ups, clock = key_of(self._config.name, f"bell:{self.name}"), self._config.clock
         while True:
-            await self._unnumbered(client, "beat")
+            await self._call_unnumbered(client, "beat")
             self._client = client
             tried.set()
             wake()
@@ -180,7 +182,7 @@ class Connection:
                     wake()
 
     async def _leave(self) -> None:
-        """On a new connection, since the old one is cancelled with us. Else the leases lapse."""
+        """Give up the leases, over a new connection. If that fails, they expire by themselves."""
         with anyio.move_on_after(LEAVING_SECONDS, shield=True), suppress(StateError):
             async with self._server.connect() as client:
-                await self._unnumbered(client, "leave")
+                await self._call_unnumbered(client, "leave")

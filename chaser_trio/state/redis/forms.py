@@ -1,4 +1,4 @@
-"""The forms in which things pass to and from the scripts. Lua cannot hold None, so it is False."""
+"""How values are passed to and from the Lua scripts. Lua cannot hold None, so it is False."""
 
 import json
 from collections.abc import Sequence
@@ -27,14 +27,14 @@ Answer: TypeAlias = Any  # what a script returns, parsed from JSON
 TEAM_VARIABLE = "_CHASER_TEAM"  # the same in all processes of one `--workers`, for `ops.join`
 
 
-# A page that was leased at so many deaths of workers is a suspect, and from then on is given out
-# alone. Only a death in that state counts further, so its innocent companions are never failed.
+# If two workers die while holding the same page, it may be the cause. From then on a worker gets
+# that page by itself. Only deaths with the page alone count further, so no other page is failed.
 SUSPECT_DEATHS = 2
 FATAL_DEATHS = 4
 
 
-def terms(config: CrawlConfig) -> dict[str, JsonValue]:
-    """The numbers that the scripts work with. They hold no policy of their own."""
+def script_constants(config: CrawlConfig) -> dict[str, JsonValue]:
+    """The numbers that the scripts work with, so that they hold no policy of their own."""
     fatal = Outcome("failed", "worker died", detail=f"{FATAL_DEATHS} workers died on this page")
     return {
         "delay": config.politeness.delay,
@@ -50,7 +50,7 @@ def terms(config: CrawlConfig) -> dict[str, JsonValue]:
 
 
 def flat_request(queued: QueuedRequest) -> Sequence[JsonValue]:
-    """As `new_record` in requests.lua takes it."""
+    """A request, as `new_record` in requests.lua takes it."""
     names = queued.callbacks()
     return (
         queued.key,
@@ -77,7 +77,7 @@ def flat_place(queued: QueuedRequest) -> Sequence[JsonValue]:
 
 
 def request_of(granted: Answer) -> QueuedRequest:
-    """From what `grant` in requests.lua gives."""
+    """The request that `grant` in requests.lua gives."""
     key, url, host, rank, depth, parent, added, packed = granted
     return QueuedRequest(
         key, url or key, host, int(rank), depth, parent or None, float(added), *unpack(packed)
@@ -85,13 +85,15 @@ def request_of(granted: Answer) -> QueuedRequest:
 
 
 def flat_outcome(outcome: Outcome) -> Sequence[JsonValue]:
+    """An outcome, as `conclude` in records.lua takes it."""
     return outcome.state, outcome.reason, outcome.status or False, outcome.detail
 
 
 def text_of(value: Cookie | ThrottleState | RobotsFile) -> str:
-    """What the scripts keep, and never look into."""
+    """A value as JSON, which the scripts keep and never parse."""
     return json.dumps(attrs.asdict(value, recurse=False), separators=(",", ":"))
 
 
 def cookie_of(text: str) -> Cookie:
+    """The reverse of `text_of`, for a cookie."""
     return Cookie(**json.loads(text))

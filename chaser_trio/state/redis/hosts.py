@@ -1,4 +1,4 @@
-"""A worker's copy of hosts' throttles and cookies, kept true by the news in each answer."""
+"""A worker's cache of hosts' throttles and cookies, which each answer of the server updates."""
 
 import json
 from collections import Counter
@@ -12,6 +12,8 @@ from chaser_trio.state.redis.forms import Answer
 
 
 class HostCache:
+    """The throttles of the hosts where this worker has a slot, and the jars that it used last."""
+
     def __init__(self, most_jars: int) -> None:
         self._news: Mapping[str, Answer] = {}
         self._slots: Counter[str] = Counter()
@@ -29,7 +31,7 @@ class HostCache:
                 del self._jars[site]
 
     def hold_slots(self, hosts: Iterable[str]) -> None:
-        """Of hosts that the latest answer has granted."""
+        """Count a slot for each of these hosts, which the latest answer has granted."""
         for host in hosts:
             self._slots[host] += 1
             if host not in self._throttles:
@@ -44,6 +46,7 @@ class HostCache:
         self._throttles[host] = version, throttle if is_of_this_run else throttle.for_new_run()
 
     def throttle(self, host: str) -> ThrottleState:
+        """The throttle of a host where this worker has a slot."""
         return self._throttles[host][1]
 
     def release(self, host: str, throttle: ThrottleState) -> int:
@@ -56,22 +59,24 @@ class HostCache:
         return version
 
     def jar(self, name: str) -> CookieJar | None:
+        """The jar of this name, if it is cached."""
         _, jars = self._jars.get(_site_in(name), (0, {}))
         return jars.get(name)
 
     def keep_jar(self, name: str, version: int, jar: CookieJar) -> CookieJar:
-        """All jars of a site, those of sessions too, share one version."""
+        """Cache a jar. All jars of a site, those of sessions too, share one version."""
         known_version, jars = self._jars.get(site := _site_in(name), (None, {}))
         self._jars[site] = version, (jars if known_version == version else {}) | {name: jar}
         return jar
 
     def count_jar_change(self, name: str) -> None:
-        """The server counts this change too, so the versions differ only if another made one."""
+        """Raise the version as the server will, so the two differ only after another's change."""
         if (site := _site_in(name)) in self._jars:
             version, jars = self._jars[site]
             self._jars[site] = version + 1, jars
 
     def forget_jars(self) -> None:
+        """Drop all cached jars."""
         self._jars.clear()
 
 

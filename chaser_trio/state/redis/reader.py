@@ -1,4 +1,4 @@
-"""The reader of a crawl in Redis. It only reads."""
+"""Reads a crawl in Redis without changing it."""
 
 import json
 from collections import Counter
@@ -15,6 +15,8 @@ from chaser_trio.state.redis.server import READER_SCRIPT, Script, Server, job_na
 
 
 class RedisReader(AsyncContextManagerMixin):
+    """A `StateReader` of one job, which need not be named if the server has only one."""
+
     def __init__(self, url: str, job_name: str | None) -> None:
         self._server, self._asked_for = Server(url), job_name
 

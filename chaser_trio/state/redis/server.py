@@ -30,14 +30,14 @@ CONNECT_SECONDS = 5
 WORKER_SCRIPT = ("base", "records", "caller", "hosts", "requests", "memory", "workers", "exchange")
 READER_SCRIPT = ("base", "records", "reader")
 
-_PASSING_ERRORS = (
+_TEMPORARY_ERRORS = (
     TimeoutError,
     errors.ConnectionError,
     errors.RedisClusterError,
     errors.ReadOnlyError,
     errors.UnblockedError,  # a primary that becomes a replica ends its blocking reads
 )
-_PASSING_REPLIES = ("BUSY", "LOADING", "MASTERDOWN", "MISCONF", "NOREPLICAS")
+_TEMPORARY_REPLIES = ("BUSY", "LOADING", "MASTERDOWN", "MISCONF", "NOREPLICAS")
 
 
 class Unavailable(StateError):
@@ -112,7 +112,7 @@ class Server:
 
     @contextmanager
     def translated(self) -> Iterator[None]:
-        """Turn the client's errors into `Unavailable` if they may pass, or else `StateError`."""
+        """Turn the client's errors into `Unavailable` if they are temporary, else `StateError`."""
         try:
             yield
         except errors.AuthenticationError:
@@ -123,7 +123,7 @@ class Server:
             raise Unavailable(f"lost the connection to {self.name}") from None
         except (errors.RedisError, OSError) as error:
             cause = _root_cause(error)
-            if isinstance(error, _PASSING_ERRORS) or str(error).startswith(_PASSING_REPLIES):
+            if isinstance(error, _TEMPORARY_ERRORS) or str(error).startswith(_TEMPORARY_REPLIES):
                 raise Unavailable(f"cannot reach {self.name}: {cause}") from None
             raise StateError(f"cannot use {self.name}: {cause}") from None
 

@@ -1,8 +1,8 @@
 """The frontier store that workers share. Its scheduler is in `lua/`, and runs on the server.
 
-Plain methods only note an operation, and the next async call sends all that is noted in one
-script. If the server has taken this worker for dead, its leases have expired and others have those
-requests. It is then granted no page until it has ended them all, so it never holds one twice.
+Plain methods only add an operation to a batch, which the next async call sends in one script. If
+the server has taken this worker for dead, its leases have expired and others have those requests.
+It is then granted no page until it has ended them all, so it never holds one twice.
 """
 
 import json
@@ -51,13 +51,17 @@ from chaser_trio.storable import JsonValue
 
 
 class RedisStore:
+    """One worker's `FrontierStore`, which documents its methods."""
+
     def __init__(self, config: CrawlConfig, url: str) -> None:
         self._config, self._clock = config, config.clock
         self._server = Server(url)
         self._connection = Connection(config, self._server)
         self._hosts = HostCache(config.bounds.origins_in_memory)
-        self._learnt = attrs.evolve(config.politeness, delay=0)  # each worker adds its own delay
-        self._noted: list[Operation] = []
+        self._without_delay = attrs.evolve(
+            config.politeness, delay=0
+        )  # each worker adds its own delay
+        self._batch: list[Operation] = []
         self._admissions: list[JsonValue] = []  # of the last operation, if that is an `admit`
         self._finished: list[Operation] = []  # these wait for `commit`
         self._finished_leases = 0
@@ -126,7 +130,7 @@ class RedisStore:
         self._check_trappers(joined["meta"])  # another may have come first since the survey
         while failed := await self._ask("some_failed"):
             anew = {key: packed and with_new_tries(packed) for key, packed in failed.items()}
-            self._noted.append(("retry", anew))
+            self._batch.append(("retry", anew))
         self._run, self._held = joined["run"], deque(sorted(joined["held"]))
         return Saved(
             crawl_id=joined["meta"]["crawl"],
@@ -137,8 +141,8 @@ class RedisStore:
         )
 
     async def _ask(self, *operation: JsonValue) -> Answer:
-        """Send what is noted and then this, whose result is returned."""
-        operations, self._noted = [*self._noted, operation], []
+        """Send the batch with this operation at its end, and return the result of that."""
+        operations, self._batch = [*self._batch, operation], []
         self._has_news |= len(operations) > 1 and operation[0] != "lease"
         answer = await self._connection.exchange(operations)
         if answer["expired"]:
@@ -158,24 +162,24 @@ class RedisStore:
             self.admit_awaited(self._awaited[key])
 
     def admit(self, queued: QueuedRequest) -> None:
-        if not (self._noted and self._noted[-1][0] == "admit"):
+        if not (self._batch and self._batch[-1][0] == "admit"):
             self._admissions = []
-            self._noted.append(("admit", self._admissions))
+            self._batch.append(("admit", self._admissions))
         self._admissions.append(flat_request(queued))
 
     def admit_awaited(self, queued: QueuedRequest, wait: float = 0) -> None:
         self._awaited[queued.key] = queued
-        self._noted.append(("await", flat_place(queued), wait))
+        self._batch.append(("await", flat_place(queued), wait))
 
     def _withdraw(self, queued: QueuedRequest) -> None:
         del self._awaited[queued.key]
-        self._noted.append(("withdraw", queued.key))
+        self._batch.append(("withdraw", queued.key))
 
     def refuse(self, queued: QueuedRequest, reason: str) -> None:
-        self._noted.append(("refuse", flat_request(queued), Outcome("skipped", reason).reason))
+        self._batch.append(("refuse", flat_request(queued), Outcome("skipped", reason).reason))
 
     def seeded(self) -> None:
-        self._noted.append(("seeded",))
+        self._batch.append(("seeded",))
 
     async def lease(
         self, wanted: int, *, pages: int | None = None, reserved: int = 0
@@ -185,7 +189,7 @@ class RedisStore:
         pages = 0 if self._expired else wanted if pages is None else pages
         wanted = wanted if self._awaited else pages
         may_gain = wanted and (self._was_filled or self._clock() >= self._wake_at)
-        if self._noted or self._has_news or self._is_stale or may_gain:
+        if self._batch or self._has_news or self._is_stale or may_gain:
             grant = await self._lease(wanted, pages, reserved)
         else:
             grant = self._latest
@@ -198,7 +202,7 @@ class RedisStore:
 
     async def _lease(self, wanted: int, pages: int, reserved: int) -> LeaseBatch:
         asked_at, leased = self._clock(), len(self._leased)
-        has_news = self._has_news or bool(self._noted)
+        has_news = self._has_news or bool(self._batch)
         self._is_stale = self._has_news = False
         result = await self._ask(
             "lease", wanted, pages, reserved, leased, self._finished_leases, has_news
@@ -221,7 +225,7 @@ class RedisStore:
         )
 
     def sent(self, queued: QueuedRequest, ago: float) -> None:
-        self._noted.append(("sent", queued.key, queued.host, ago))
+        self._batch.append(("sent", queued.key, queued.host, ago))
 
     def throttle(self, host: str) -> ThrottleState:
         return self._hosts.throttle(host)
@@ -230,13 +234,13 @@ class RedisStore:
         self, queued: QueuedRequest, throttle: ThrottleState, *, pause: float, spent: bool
     ) -> None:
         from_version = self._hosts.release(queued.host, throttle)
-        terms = (
+        learnt = (
             text_of(throttle),
-            self._learnt.gap(throttle),
-            self._learnt.slots(throttle),
+            self._without_delay.gap(throttle),
+            self._without_delay.slots(throttle),
             from_version,
         )
-        self._noted.append(("release", queued.key, queued.host, pause, spent, *terms))
+        self._batch.append(("release", queued.key, queued.host, pause, spent, *learnt))
 
     def put_back(self, queued: QueuedRequest, wait: float) -> None:
         self._leased.discard(queued.key)
@@ -244,12 +248,12 @@ class RedisStore:
             self._withdraw(queued)
             self.admit_awaited(queued, wait)
         else:
-            self._noted.append(("put_back", queued.key, queued.packed(), wait))
+            self._batch.append(("put_back", queued.key, queued.packed(), wait))
 
     async def land(self, queued: QueuedRequest, key: str) -> bool:
         known = await self._ask("land", queued.key, key, former_key(key, queued.url) or False)
         if known and has_given_items(*known):
-            self._noted.append(("leave_alone", key))
+            self._batch.append(("leave_alone", key))
             return False
         return known is not False
 
@@ -270,7 +274,7 @@ class RedisStore:
             return
         self._leased.discard(queued.key)
         ending = (flat_outcome(outcome), not queued.kind.is_page)
-        self._noted.append(("redirect", queued.key, *ending, flat_request(hop)))
+        self._batch.append(("redirect", queued.key, *ending, flat_request(hop)))
 
     async def robots(self, origin: str) -> RobotsFile | None:
         found = await self._ask("robots", origin)
@@ -278,7 +282,7 @@ class RedisStore:
 
     def await_robots(self, queued: QueuedRequest, *, probe: bool = False) -> None:
         origin = urls.origin_of(queued.url)
-        self._noted.append(("await_robots", flat_request(queued), origin, self._clock(), probe))
+        self._batch.append(("await_robots", flat_request(queued), origin, self._clock(), probe))
 
     def put_robots(self, queued: QueuedRequest, file: RobotsFile) -> None:
         self._leased.discard(queued.key)
@@ -288,7 +292,7 @@ class RedisStore:
             "expires": file.expires,
             "readable": not file.reason,
         }
-        self._noted.append(("put_robots", queued.key, origin, urls.host_of(f"{origin}/"), robots))
+        self._batch.append(("put_robots", queued.key, origin, urls.host_of(f"{origin}/"), robots))
 
     async def jar(self, site: str) -> CookieJar:
         if (jar := self._hosts.jar(site)) is None:
@@ -300,7 +304,7 @@ class RedisStore:
         if changed:
             now = self._clock()
             cookies = {each.id: not each.expired(now) and text_of(each) for each in changed}
-            self._noted.append(("put_cookies", site, cookies))
+            self._batch.append(("put_cookies", site, cookies))
             self._hosts.count_jar_change(site)
 
     async def cookies(self) -> list[Cookie]:
@@ -319,13 +323,13 @@ class RedisStore:
         return value
 
     def put_record(self, kind: str, name: str, value: JsonValue) -> None:
-        self._noted.append(("put_records", kind, {name: value is not None and json.dumps(value)}))
+        self._batch.append(("put_records", kind, {name: value is not None and json.dumps(value)}))
 
     async def try_lock(self, name: str) -> bool:
         return bool(await self._ask("try_lock", name))
 
     def unlock(self, name: str) -> None:
-        self._noted.append(("unlock", name))
+        self._batch.append(("unlock", name))
 
     async def claim(self, owner: str, claims: Sequence[Claim]) -> list[list[str]]:
         return [list(earlier) for earlier in await self._ask("claim", owner, claims)]
@@ -358,9 +362,9 @@ class RedisStore:
 
     async def commit(self, progress: Progress | None) -> None:
         held = self._change_held(progress) if progress else {}
-        self._noted += self._finished
+        self._batch += self._finished
         self._finished, self._finished_leases = [], 0
-        if self._noted or held:
+        if self._batch or held:
             await self._ask("hold", held)
 
     def _change_held(self, progress: Progress) -> dict[str, str | bool]:

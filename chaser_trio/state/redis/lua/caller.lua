@@ -1,6 +1,7 @@
 -- Who calls and when, and the few facts that hold for the whole crawl.
 
--- The worker's name and lease, the call's number and recovering, and `terms` in forms.py.
+-- The worker's name and lease, the call's number, whether it is recovering, and
+-- `script_constants` in forms.py.
 local caller = cjson.decode(ARGV[1])
 local me = caller.name
 
