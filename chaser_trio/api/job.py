@@ -231,6 +231,7 @@ class Job:
             "max_items": earlier.items_scraped,
             "max_pages": self._pages_used(),
             "max_seconds": earlier.elapsed,
+            "max_failures": 0 if self.record.retry_failed else earlier.requests_failed,
         }
         return {name: limit - used[name] for name in used if (limit := getattr(settings, name))}
 

@@ -40,6 +40,7 @@ _CEILINGS = {
     "max_pages": 10**12,
     "max_items": 10**12,
     "max_seconds": 10**9,
+    "max_failures": 10**12,
     "max_pages_per_host": 10**12,
     "max_depth": 10**6,
     "strategy": None,

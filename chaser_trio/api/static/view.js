@@ -14,6 +14,7 @@ const ENDINGS = {
   max_pages: "Finished: it reached its limit of pages.",
   max_items: "Finished: it reached its limit of items.",
   max_seconds: "Finished: it reached its limit of time.",
+  max_failures: "Stopped: it reached its limit of failed URLs.",
 };
 
 const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
