@@ -8,7 +8,7 @@ import json
 from collections.abc import Collection
 from functools import lru_cache
 
-import attrs
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
@@ -52,7 +52,7 @@ class ChangeTracker:
         links = _link_ids(found)
         if sightings or links or lost_items:
             self._reports.append(PageReport(source, sightings, links, lost_items))
-        return attrs.evolve(
+        return replace(
             batch,
             items=taken,
             dead_letters=[*batch.dead_letters, *letters],
@@ -73,7 +73,7 @@ class ChangeTracker:
 
     def add_to(self, progress: Progress) -> Progress:
         """Hand all that has happened since the last checkpoint over to this one."""
-        progress = attrs.evolve(progress, reports=self._reports, changes_written=self._written)
+        progress = replace(progress, reports=self._reports, changes_written=self._written)
         self._reports, self._written = [], 0
         return progress
 

@@ -7,8 +7,8 @@ from itertools import chain, count
 from typing import Generic, TypeVar, cast
 
 import anyio
-import attrs
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from msgspec import Struct, field
 
 from chaser_trio.errors import CrawlIsOver
 from chaser_trio.runtime import nursery
@@ -102,23 +102,20 @@ async def serve(
             await places.take()
 
 
-@attrs.frozen
-class Question(Generic[Answer]):
+class Question(Struct, Generic[Answer], frozen=True):
     """A message whose sender waits for an `Answer`."""
 
 
-@attrs.frozen
-class Asked:
+class Asked(Struct, frozen=True):
     """A question on its way. Its answer goes back under the same number."""
 
     number: int
     question: object
 
 
-@attrs.define
-class _Waiter:
-    answered: anyio.Event = attrs.Factory(anyio.Event)
-    answers: list[object] = attrs.Factory(list)  # none, if the inbox was closed first
+class _Waiter(Struct):
+    answered: anyio.Event = field(default_factory=anyio.Event)
+    answers: list[object] = []  # none, if the inbox was closed first
 
 
 class Address(Generic[T]):
@@ -184,8 +181,7 @@ class Inbox(Generic[T]):
             waiter.answered.set()
 
 
-@attrs.define
-class Latest(Generic[T]):
+class Latest(Struct, Generic[T]):
     """A channel that holds only its last message, which never changes. Any thread may read it."""
 
     value: T

@@ -4,7 +4,7 @@ It looks up the facts, asks `frontier/lifecycle.py` for the next step, and carri
 never waits to send: it leases only what a fetcher and the parser's channel have room for.
 """
 
-import attrs
+from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Sender
@@ -152,7 +152,7 @@ class Dispatcher:
             assert fetched.received
             document = m.Document(fetched.result, fetched.received, render)
             self._fetchers.take_back(fetched.lease)
-            self._fetchers.hand(attrs.evolve(fetched.lease, document=document))
+            self._fetchers.hand(replace(fetched.lease, document=document))
 
     async def _choose(self, step: lifecycle.Step | lifecycle.Choice) -> lifecycle.Step:
         match step:

@@ -12,9 +12,10 @@ from typing import BinaryIO, TypeVar, TypeVarTuple
 from weakref import WeakValueDictionary
 
 import anyio
-import attrs
 from anyio.abc import TaskGroup
 from cachetools import LRUCache
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Inbox
@@ -38,8 +39,7 @@ REMEMBERED_FAILURES = 10_000
 _LASTING = ("HTTP 404", "HTTP 410", Fault.FILE_TOO_LARGE)
 
 
-@attrs.define
-class _Share:
+class _Share(Struct, weakref=True):
     """Half of so many slots, and at least one. The rest are left to pages."""
 
     slots: anyio.Semaphore
@@ -174,7 +174,7 @@ class Downloads:
         queued, request = download.queued.after(part=str(part.path)), download.queued.request()
         if known and request.method == "GET":
             request = request.replace(headers=request.headers | known.version.conditions)
-            queued = attrs.evolve(queued, details=details_of(request))
+            queued = replace(queued, details=details_of(request))
         self._sent[queued.state.part] = download.key
         page = await self._frontier.ask(m.Fetch(queued))
         if page is None:  # the crawl is stopping; the lock stays, since a fetcher may be writing
@@ -190,7 +190,7 @@ class Downloads:
         if outcome == CANCELLED:
             return None
         if outcome.state == "done" and outcome.status == ranges.NOT_MODIFIED and known:
-            entry = attrs.evolve(known, checked_in=self._pass)
+            entry = replace(known, checked_in=self._pass)
             await self._on_disk(part.note, entry)
         elif outcome.state == "done" and outcome.status in ranges.WITH_FILE and entry.is_whole:
             entry = await self._place(download, part, known, page, entry)
@@ -204,9 +204,9 @@ class Downloads:
         outcome = page.outcome
         if outcome.state == "done":  # such as a 204, or a status that the trapper handles
             outcome = Outcome("failed", f"HTTP {outcome.status}", outcome.status, "no file came")
-        page = attrs.evolve(page, outcome=outcome)
+        page = replace(page, outcome=outcome)
         if outcome.reason in _LASTING:
-            self._failures[download.key] = attrs.evolve(page, response=None, error=None)
+            self._failures[download.key] = replace(page, response=None, error=None)
         await self._frontier.send(m.FileEnded(download.queued.url, outcome))
         return page
 
@@ -217,16 +217,16 @@ class Downloads:
     ) -> Entry:
         """Move the whole part to the name that it had before, or else to the first that is free."""
         folder, key, version = self._folder, download.key, entry.version
-        entry = attrs.evolve(entry, key=key, checked_in=self._pass)
+        entry = replace(entry, key=key, checked_in=self._pass)
         if known and await self._holds(known):
-            return await self._on_disk(folder.replace, part, attrs.evolve(entry, name=known.name))
+            return await self._on_disk(folder.replace, part, replace(entry, name=known.name))
         urls = (page.request.url, download.queued.url)
         wanted = names.name_for(download.name, urls, version.disposition, version.content_type)
         if wanted.parent.parts:
             wanted = await self._on_disk(folder.with_folders_made, wanted)
         candidates = names.alternatives(wanted, key)
         while True:
-            named = attrs.evolve(entry, name=str(next(candidates)))
+            named = replace(entry, name=str(next(candidates)))
             if not (await self._on_disk(folder.has_room_for, named) and await self._claim(named)):
                 continue
             if placed := await self._on_disk(folder.add, part, named):

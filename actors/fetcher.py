@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TypeVar
 
 import anyio
-import attrs
 from cachetools import LRUCache
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
@@ -60,12 +61,11 @@ async def run_fetcher(
             await transport.aclose()
 
 
-@attrs.frozen
-class _Downloads:
+class _Downloads(Struct, frozen=True):
     """What a fetcher keeps of the downloads that it has, or may get back."""
 
     hashes: MutableMapping[str, Hash]
-    scopes: dict[str, anyio.CancelScope] = attrs.Factory(dict)  # by their requests' keys
+    scopes: dict[str, anyio.CancelScope] = {}  # by their requests' keys
 
 
 class _HookError(Exception):
@@ -102,7 +102,7 @@ class _Fetch:
         except (FetchError, Skip, Retry) as raised:  # `interact` may raise the last two
             error = raised
         except Expired:
-            self._attempt = attrs.evolve(self._attempt, expired=True)
+            self._attempt = replace(self._attempt, expired=True)
         except _HookError as raised:
             error = raised.__cause__
         if self._unreported:
@@ -181,12 +181,12 @@ class _Fetch:
                 if error.fault is not Fault.NOT_CACHED:
                     raise
         self._received = document.received
-        self._attempt = attrs.evolve(first.attempt, passed_over=True)
+        self._attempt = replace(first.attempt, passed_over=True)
         return first.response
 
     async def _render(self, first: Result, need: rendering.Need, plain: Response) -> Response:
         rendered = await self._exchange(spent=plain.elapsed)
-        self._attempt = attrs.evolve(self._attempt, took=first.attempt.took)
+        self._attempt = replace(self._attempt, took=first.attempt.took)
         assert self._received
         if rendered.status < 400 and rendering.has_gained(need, plain, rendered):
             self._gained = True

@@ -10,8 +10,8 @@ from itertools import islice
 from typing import Self
 
 import anyio
-import attrs
 from anyio.abc import TaskGroup
+from msgspec import Struct
 
 from chaser_trio.actors.channels import Receiver, Sender
 from chaser_trio.actors.messages import Lease, Recall
@@ -23,8 +23,7 @@ RunFetcher = Callable[[Receiver[Lease | Recall]], Coroutine[None, None, None]]
 EXPECTED_SECONDS = 5  # for a page to be parsed, and its links to come back
 
 
-@attrs.define
-class _Fetcher:
+class _Fetcher(Struct):
     leases: Sender[Lease | Recall]
     busy: int = 0
     connections: int = 0  # a fetcher keeps no more than it has needed at once

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import anyio
-import attrs
+from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.requester import ParserContext, Requester
@@ -49,7 +49,7 @@ async def _log_in(
         if not (headers is None or isinstance(headers, Mapping)):
             raise TypeError(f"a login returns headers or None, not a {type(headers).__name__}")
         pages = requester.pages
-        login = attrs.evolve(
+        login = replace(
             turn.login,
             is_ready=True,
             page=page_of(pages[0].url) if pages else "",

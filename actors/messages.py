@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Self, Union
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.actors.channels import Asked, Question
 from chaser_trio.frontier.admission import Found
@@ -21,6 +21,7 @@ from chaser_trio.policy.outcome import Attempt, Outcome
 from chaser_trio.policy.passes import Change, Pass
 from chaser_trio.policy.sessions import LocalStorage, Login
 from chaser_trio.policy.throttle import ThrottleState
+from chaser_trio.reprs import repr_without
 from chaser_trio.request import Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.state.store import Progress, Selection
@@ -33,25 +34,24 @@ if TYPE_CHECKING:
 # A page's way
 
 
-@attrs.frozen
-class Seeds(Question[None]):
+class Seeds(Question[None], frozen=True):
     """Parser to frontier. Answered when there is room for more."""
 
     requests: Sequence[QueuedRequest]
 
 
-@attrs.frozen
-class SessionLease:
+class SessionLease(Struct, frozen=True):
     """Part of a lease: the login under which it is sent."""
 
     name: str  # of that login's cookie jars and browser storage
     login: Login
-    local_storage: LocalStorage = attrs.field(repr=False)
+    local_storage: LocalStorage
     is_own_site: bool  # that of the seed or of the login page
 
+    __repr__ = repr_without("local_storage")
 
-@attrs.frozen
-class Document:
+
+class Document(Struct, frozen=True):
     """Part of a lease that is given a second time: what the first time brought."""
 
     result: Result
@@ -59,19 +59,20 @@ class Document:
     render: bool  # or else it is to be taken as it is
 
 
-@attrs.frozen(kw_only=True)
-class Lease:
+class Lease(Struct, frozen=True, kw_only=True):
     """Frontier to fetcher: send this now."""
 
     queued: QueuedRequest
     throttle: ThrottleState = ThrottleState()
     paced: bool = False  # the host's next lease waits for `Sent`
-    cookie_header: str = attrs.field(default="", repr=False)
+    cookie_header: str = ""
     site_cookies: tuple[Cookie, ...] = ()  # for the browser
-    proxy: str | None = attrs.field(default=None, repr=False)
+    proxy: str | None = None
     session: SessionLease | None = None
     send_by: float = math.inf  # later than this, other workers may have the host's slot
     document: Document | None = None
+
+    __repr__ = repr_without("cookie_header", "proxy")
 
     @property
     def ticket(self) -> QueuedRequest:
@@ -79,29 +80,28 @@ class Lease:
         return self.queued
 
 
-@attrs.frozen
-class Sent:
+class Sent(Struct, frozen=True):
     """Fetcher to frontier: a paced request has started, so the next may follow after the gap."""
 
     queued: QueuedRequest
     at: float
 
 
-@attrs.frozen
-class Fetched:
+class Fetched(Struct, frozen=True):
     """Fetcher to frontier: the one result of a lease."""
 
     lease: Lease
     result: Result
-    set_cookies: Sequence[str] = attrs.field(default=(), repr=False)
+    set_cookies: Sequence[str] = ()
     browser_cookies: Sequence[Cookie] = ()
-    local_storage: LocalStorage = attrs.field(factory=dict, repr=False)
+    local_storage: LocalStorage = {}
     received: HttpResponse | None = None  # if the result is not final
     gained: bool | None = None  # whether rendering met the result's need; None after a failure
 
+    __repr__ = repr_without("set_cookies", "local_storage")
 
-@attrs.frozen(kw_only=True)
-class Page:
+
+class Page(Struct, frozen=True, kw_only=True):
     """Frontier to parser: a response for the callback, or another end for the errback."""
 
     queued: QueuedRequest
@@ -140,8 +140,7 @@ class Page:
         )
 
 
-@attrs.frozen(kw_only=True)
-class Batch:
+class Batch(Struct, frozen=True, kw_only=True):
     """One page's items, on their way through the stages."""
 
     url: str
@@ -153,29 +152,26 @@ class Batch:
     stage_errors: int = 0
 
 
-@attrs.frozen(kw_only=True)
-class PageDone:
+class PageDone(Struct, frozen=True, kw_only=True):
     """Pipeline to frontier: the page's items are written."""
 
     queued: QueuedRequest
     owner: str
     outcome: Outcome
     found: Found = ()
-    skipped: Mapping[str, int] = attrs.field(factory=dict)  # parts of it that were left out
+    skipped: Mapping[str, int] = {}  # parts of it that were left out
     size: int = 0
     seconds: float = 0.0  # for which its callback ran, not counting its waits
 
 
-@attrs.frozen
-class Parsed:
+class Parsed(Struct, frozen=True):
     """Parser to pipeline: what to write, and what to tell the frontier after that."""
 
     batch: Batch
     done: PageDone
 
 
-@attrs.frozen
-class Checkpoint(Question[None]):
+class Checkpoint(Question[None], frozen=True):
     """Pipeline to frontier: all pages before this are on disk. Answered once it is committed."""
 
     progress: Progress
@@ -184,43 +180,37 @@ class Checkpoint(Question[None]):
 # Also from the parser and the pipeline
 
 
-@attrs.frozen
-class Seeded:
+class Seeded(Struct, frozen=True):
     """There are no more seeds."""
 
 
-@attrs.frozen
-class Discovered:
+class Discovered(Struct, frozen=True):
     """Requests sent ahead of their page, which is harmless: admitting one twice changes nothing."""
 
     found: Found
 
 
-@attrs.frozen
-class Fetch(Question[Page | None]):
+class Fetch(Question[Page | None], frozen=True):
     """Send this request, for which the user's code waits. Answered None if the crawl stops."""
 
     queued: QueuedRequest
     reuse_key: str = ""  # for `SharedAnswers`, which the question passes on its way
 
 
-@attrs.frozen
-class LoginTurn:
+class LoginTurn(Struct, frozen=True):
     """Make this login ready. `witness` is a page that was good under an earlier one."""
 
     login: Login
     witness: str | None
 
 
-@attrs.frozen
-class NextLogin(Question[LoginTurn | None]):
+class NextLogin(Question[LoginTurn | None], frozen=True):
     """Answered when this trapper's session must log in; with None while another worker does."""
 
     trapper: int
 
 
-@attrs.frozen
-class LoggedIn:
+class LoggedIn(Struct, frozen=True):
     """A login has returned. It is proven if the witness showed that it works."""
 
     trapper: int
@@ -228,31 +218,27 @@ class LoggedIn:
     is_proven: bool
 
 
-@attrs.frozen
-class Claims(Question[list[list[str]]]):
+class Claims(Question[list[list[str]]], frozen=True):
     """What had other pages put in these buckets? See `policy/claims.py`."""
 
     owner: str
     claims: Sequence[Claim]
 
 
-@attrs.frozen
-class ItemQuota(Question[int]):
+class ItemQuota(Question[int], frozen=True):
     """How many of these items are within `max_items`?"""
 
     owner: str
     count: int
 
 
-@attrs.frozen
-class EndPass(Question[Pass | None]):
+class EndPass(Question[Pass | None], frozen=True):
     """All pages are written. If that ends the pass, compare its items but for these fields."""
 
     ignore: Sequence[str]
 
 
-@attrs.frozen
-class NextChanges(Question[list[Change]]):
+class NextChanges(Question[list[Change]], frozen=True):
     """So many more changes, `after` those written since the last checkpoint."""
 
     count: int
@@ -262,8 +248,7 @@ class NextChanges(Question[list[Change]]):
 # A download's way
 
 
-@attrs.frozen
-class Download(Question[Union["File", Page, None]]):
+class Download(Question[Union["File", Page, None]], frozen=True):
     """Parser to frontier. Answered with the file, with the failure, or None if the crawl stops."""
 
     queued: QueuedRequest
@@ -271,15 +256,13 @@ class Download(Question[Union["File", Page, None]]):
     name: str | None
 
 
-@attrs.frozen
-class FindFile(Question[JsonValue]):
+class FindFile(Question[JsonValue], frozen=True):
     """What did `RecordFile` leave under this key?"""
 
     key: str
 
 
-@attrs.frozen
-class Receiving:
+class Receiving(Struct, frozen=True):
     """Fetcher to frontier, and on to stats: so many more bytes of a file have come."""
 
     queued: QueuedRequest
@@ -287,15 +270,13 @@ class Receiving:
     at: float
 
 
-@attrs.frozen
-class Recall:
+class Recall(Struct, frozen=True):
     """Frontier to fetcher: nobody waits for this download any more, so cut it short."""
 
     key: str
 
 
-@attrs.frozen
-class RecordFile(Question[None]):
+class RecordFile(Question[None], frozen=True):
     """Keep this record of a finished file, and the claim that `owner` has to its name."""
 
     key: str
@@ -303,8 +284,7 @@ class RecordFile(Question[None]):
     record: str
 
 
-@attrs.frozen
-class FileEnded:
+class FileEnded(Struct, frozen=True):
     """To the frontier, and on to stats."""
 
     url: str
@@ -314,41 +294,35 @@ class FileEnded:
 # From outside
 
 
-@attrs.frozen
-class Add(Question[bool]):
+class Add(Question[bool], frozen=True):
     """Take one more seed. Answered no, if the crawl is ending."""
 
     queued: QueuedRequest
 
 
-@attrs.frozen
-class Drop(Question[int]):
+class Drop(Question[int], frozen=True):
     """Skip these pending requests, and say how many they were."""
 
     selection: Selection
 
 
-@attrs.frozen
-class ListCookies(Question[list[Cookie]]):
+class ListCookies(Question[list[Cookie]], frozen=True):
     """Which cookies does the crawl hold?"""
 
 
-@attrs.frozen
-class Pause:
+class Pause(Struct, frozen=True):
     """Withhold leases, or give them again."""
 
     paused: bool
 
 
-@attrs.frozen
-class Stop:
+class Stop(Struct, frozen=True):
     """End the crawl after the requests in flight, or without them."""
 
     abandon_fetches: bool = False
 
 
-@attrs.frozen
-class WakeUp:
+class WakeUp(Struct, frozen=True):
     """From a shared store: another worker has changed something."""
 
 
@@ -370,8 +344,7 @@ ToFrontier = (
 # To stats
 
 
-@attrs.frozen
-class Tried:
+class Tried(Struct, frozen=True):
     """A try has ended."""
 
     host: str
@@ -379,8 +352,7 @@ class Tried:
     retried: bool
 
 
-@attrs.frozen
-class Ended:
+class Ended(Struct, frozen=True):
     """A page has ended."""
 
     url: str
@@ -388,23 +360,20 @@ class Ended:
     callback_seconds: float = 0.0
 
 
-@attrs.frozen
-class Answered:
+class Answered(Struct, frozen=True):
     """A request that the user's code waited for has ended."""
 
     outcome: Outcome
 
 
-@attrs.frozen
-class Skipped:
+class Skipped(Struct, frozen=True):
     """So many more, or fewer, have been left out."""
 
     by_reason: Mapping[str, int]
     duplicates: int = 0
 
 
-@attrs.frozen(kw_only=True)
-class Written:
+class Written(Struct, frozen=True, kw_only=True):
     """A page's items have left the pipeline."""
 
     scraped: int = 0
@@ -413,8 +382,7 @@ class Written:
     empty_fields: tuple[str, ...] = ()
 
 
-@attrs.frozen(kw_only=True)
-class Gauges:
+class Gauges(Struct, frozen=True, kw_only=True):
     """How the frontier stands."""
 
     pending: int = 0
@@ -424,12 +392,11 @@ class Gauges:
     finish_reason: str | None = None
 
 
-@attrs.frozen(kw_only=True)
-class PassState:
+class PassState(Struct, frozen=True, kw_only=True):
     """How the pass stands. The fields are those of `Stats`."""
 
     pass_number: int = 1
-    changes: Mapping[str, int] = attrs.field(factory=dict)
+    changes: Mapping[str, int] = {}
     changes_due: bool = False
 
 

@@ -12,7 +12,8 @@ from contextlib import ExitStack
 from itertools import groupby
 
 import anyio
-import attrs
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from chaser_trio import storable
 from chaser_trio.actors import messages as m
@@ -37,8 +38,7 @@ _MAX_WATCHED_FIELDS = 1_000
 _NO_SOURCE = Source("", 0, "")
 
 
-@attrs.frozen(kw_only=True)
-class ItemSink:
+class ItemSink(Struct, frozen=True, kw_only=True):
     """What becomes of items after the last stage. With neither, they are let go."""
 
     collect: bool = False
@@ -139,7 +139,7 @@ class _Writer:
     async def _write(self, batch: m.Batch, source: Source, found: Found = ()) -> None:
         allowed = await self._allowance(batch.owner, len(batch.items))
         if surplus := batch.items[allowed:]:
-            batch = attrs.evolve(batch, items=batch.items[:allowed])
+            batch = replace(batch, items=batch.items[:allowed])
             self._has_surplus = True
         for store in self._stores:
             response = batch.response if store.wants_responses else None
@@ -175,7 +175,7 @@ class _Writer:
             await call(store.begin_page, batch.owner, None)
         batch = await self._run_stages(self._stages.after_changes, batch)
         await self._write_dead_letters(batch)
-        await self._count(attrs.evolve(batch, items=()))
+        await self._count(replace(batch, items=()))
         await self._hand_over(batch.items)
 
     async def _report_pass(self, changes: Mapping[str, int], *, due: bool) -> None:
@@ -239,7 +239,7 @@ class _Writer:
         self, items: Sequence[ItemLike], *, stored: bool, source: Source = _NO_SOURCE
     ) -> None:
         if self._saved.durable and items:
-            rest = [stored] if source == _NO_SOURCE else [stored, *attrs.astuple(source)]
+            rest = [stored] if source == _NO_SOURCE else [stored, *astuple(source)]
             self._to_hold += [json.dumps([storable.encode_item(item), *rest]) for item in items]
 
     async def _give_what_waited(self) -> None:

@@ -7,8 +7,9 @@ from typing import NoReturn
 
 import anyio
 import anyio.lowlevel
-import attrs
 from cachetools import LRUCache
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address
@@ -67,14 +68,12 @@ class SharedAnswers:
         return page.size + BYTES_BESIDE_THE_BODY
 
 
-@attrs.define
-class _Shared:
-    ended: anyio.Event = attrs.Factory(anyio.Event)
+class _Shared(Struct):
+    ended: anyio.Event = field(default_factory=anyio.Event)
     page: m.Page | None = None  # still None afterwards if the one who asked was cancelled
 
 
-@attrs.frozen
-class ParserContext:
+class ParserContext(Struct, frozen=True):
     """What all code that the parser runs for one trapper has in common."""
 
     config: CrawlConfig
@@ -136,11 +135,11 @@ class Requester:
 
     def _provenance(self, request: Request, parent: QueuedRequest | None) -> Provenance:
         if parent:
-            return attrs.evolve(parent.provenance, followed=False)
+            return replace(parent.provenance, followed=False)
         driver = self._context.driver
         provenance = seed_provenance(request, self._context.index, trusted=driver.trusts_seeds)
         if start := driver.first_start_url:  # credentials in the settings are for its origin
-            return attrs.evolve(provenance, seed=start, authorization=None)
+            return replace(provenance, seed=start, authorization=None)
         return provenance
 
     def _waiting(self) -> AbstractContextManager[None]:

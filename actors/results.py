@@ -6,7 +6,7 @@ from typing import cast
 
 import anyio
 import anyio.lowlevel
-import attrs
+from msgspec.structs import replace
 from pydantic import BaseModel
 
 from chaser_trio import storable
@@ -90,7 +90,7 @@ class Results:
         config, page, provenance = self._context.config, self._queued, self._queued.provenance
         self._keys = self._keys or Keys(page.page_key)
         if provenance.followed:
-            provenance = attrs.evolve(provenance, followed=False, signature=0, repeats=0)
+            provenance = replace(provenance, followed=False, signature=0, repeats=0)
         request = self._context.driver.named(request, config.settings)
         return queued_request(config, request, self._keys, provenance, page)
 

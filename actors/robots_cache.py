@@ -1,7 +1,8 @@
 """The frontier's parsed robots.txt files, in front of the store."""
 
-import attrs
 from cachetools import LRUCache
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
@@ -12,8 +13,7 @@ from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.state.store import FrontierStore
 
 
-@attrs.define
-class _Cached:
+class _Cached(Struct):
     robots: Robots
     is_unused: bool  # each fetch serves once, even if a delay outlasts its life
 
@@ -48,7 +48,7 @@ class RobotsCache:
         file = robots_file(delivery.outcome, response, config.clock(), config.robots.ttl)
         cached = self._origins.get(origin)
         if file.reason and cached and not cached.robots.file.reason:
-            file = attrs.evolve(cached.robots.file, expires=file.expires)
+            file = replace(cached.robots.file, expires=file.expires)
         self._keep(origin, file, is_unused=True)
         self._store.put_robots(delivery.queued, file)
 

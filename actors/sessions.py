@@ -4,7 +4,8 @@ Each login has cookie jars of its own. So it starts logged out, and no late answ
 login can overwrite its cookies.
 """
 
-import attrs
+from msgspec import Struct, convert
+from msgspec.structs import asdict, replace
 
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
@@ -21,11 +22,10 @@ from chaser_trio.state.store import FrontierStore
 RECORDS = "session"
 
 
-@attrs.define
-class _Session:
+class _Session(Struct):
     state: SessionState
     local_storage: LocalStorage
-    held: list[QueuedRequest] = attrs.Factory(list)
+    held: list[QueuedRequest] = []
     asker: int | None = None  # the number of the parser's question, when to log in
 
 
@@ -119,7 +119,7 @@ class Sessions:
     def logged_in(self, message: m.LoggedIn) -> None:
         """Store the login, and let the session's requests go on."""
         index, login = message.trapper, message.login
-        self._store.put_record(RECORDS, f"{index} login", attrs.asdict(login))
+        self._store.put_record(RECORDS, f"{index} login", asdict(login))
         if message.is_proven:
             self._sessions[index].state.proven = login.number
         self._go_on(index, login)
@@ -127,7 +127,7 @@ class Sessions:
     async def _begin_login(self, index: int, stored: Login) -> m.LoginTurn:
         session, trapper = self._sessions[index], self._config.trappers[index]
         state, proven = session.state, await self._store.record(RECORDS, f"{index} proven")
-        state.login = attrs.evolve(stored, is_ready=False, headers={})
+        state.login = replace(stored, is_ready=False, headers={})
         state.proven = max(state.proven, proven if isinstance(proven, int) else 0)
         if not (trapper.session and trapper.session.login):
             raise LoginFailed(f"the session of {trapper.name} has expired, and has no login")
@@ -138,9 +138,9 @@ class Sessions:
                 f"{at}; is the password right?"
             )
         witness = state.witness if state.futile_logins else None
-        state.login = attrs.evolve(state.login, number=stored.number + 1)
+        state.login = replace(state.login, number=stored.number + 1)
         session.local_storage = {}
-        self._store.put_record(RECORDS, f"{index} login", attrs.asdict(state.login))
+        self._store.put_record(RECORDS, f"{index} login", asdict(state.login))
         await self._store.forget_jars(_name(index))
         return m.LoginTurn(state.login, witness)
 
@@ -153,15 +153,11 @@ class Sessions:
             self._store.put_back(queued, 0)
 
     async def _stored_login(self, index: int) -> Login:
-        from cattrs import structure
-
-        return structure(await self._store.record(RECORDS, f"{index} login") or {}, Login)
+        return convert(await self._store.record(RECORDS, f"{index} login") or {}, Login)
 
     async def _stored_storage(self, index: int, login: Login) -> LocalStorage:
-        from cattrs import structure
-
         stored = await self._store.record(RECORDS, f"{index} storage") or {}
-        by_login = structure(stored, dict[str, dict[str, dict[str, str]]])
+        by_login = convert(stored, dict[str, dict[str, dict[str, str]]])
         return by_login.get(str(login.number), {})
 
 

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Generator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import attrs
+from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address
@@ -92,7 +93,7 @@ class Stages:
                     dropped += 1
                 else:
                     items.append(result)
-        return attrs.evolve(
+        return replace(
             batch,
             items=items,
             dead_letters=[*batch.dead_letters, *letters],

@@ -7,7 +7,8 @@ from itertools import chain
 from typing import Self, TypeVar
 
 import anyio
-import attrs
+from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Latest, Receiver, drain
@@ -24,34 +25,35 @@ RATE_SECONDS = 3
 Key = TypeVar("Key")
 
 
-@attrs.define
-class Counters:
+class Counters(Struct):
     """Cheap to copy. The percentiles and rankings of `Stats` are worked out only on demand."""
 
     started: float
     ended: tuple[float, str] | None = None
     gauges: m.Gauges = m.Gauges()
     pass_state: m.PassState = m.PassState()
-    channels: Mapping[str, float] = attrs.Factory(dict)
+    channels: Mapping[str, float] = {}
     own_skips: frozenset[str] = frozenset()
     empty_fields: tuple[str, ...] = ()
     latency_sum: float = 0.0
     callback_seconds: float = 0.0
-    counts: dict[str, int] = attrs.Factory(dict)  # by the name of a field of `Stats`
-    statuses: dict[int, int] = attrs.Factory(dict)
-    failed: dict[str, int] = attrs.Factory(dict)
-    skipped: dict[str, int] = attrs.Factory(dict)
-    fetches_failed: dict[str, int] = attrs.Factory(dict)
-    files_failed: dict[str, int] = attrs.Factory(dict)
-    received: deque[tuple[float, int]] = attrs.Factory(deque)  # lately: when, and bytes of files
-    hosts: dict[str, int] = attrs.Factory(dict)
-    failures: deque[tuple[str, str]] = attrs.Factory(lambda: deque(maxlen=RECENT_FAILURES))
-    latencies: deque[float] = attrs.Factory(lambda: deque(maxlen=LATENCIES))
-    latency_counts: list[int] = attrs.Factory(lambda: [0] * len(LATENCY_BUCKETS))
+    counts: dict[str, int] = {}  # by the name of a field of `Stats`
+    statuses: dict[int, int] = {}
+    failed: dict[str, int] = {}
+    skipped: dict[str, int] = {}
+    fetches_failed: dict[str, int] = {}
+    files_failed: dict[str, int] = {}
+    received: deque[tuple[float, int]] = field(
+        default_factory=deque
+    )  # lately: when, and bytes of files
+    hosts: dict[str, int] = {}
+    failures: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=RECENT_FAILURES))
+    latencies: deque[float] = field(default_factory=lambda: deque(maxlen=LATENCIES))
+    latency_counts: list[int] = field(default_factory=lambda: [0] * len(LATENCY_BUCKETS))
 
     def copy(self) -> Self:
         """One that later events leave alone."""
-        values = attrs.astuple(self, recurse=False)
+        values = astuple(self)
         return type(self)(*(each.copy() if hasattr(each, "copy") else each for each in values))
 
     def fold(self, event: m.Event) -> None:

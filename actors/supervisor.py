@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 import attrs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Inbox, Latest, Receiver, Sender
@@ -58,8 +60,7 @@ class Actors:
     bounds: Bounds = Bounds()
 
 
-@attrs.frozen(kw_only=True)
-class Components:
+class Components(Struct, frozen=True, kw_only=True):
     """The user's objects that take part in a crawl."""
 
     drivers: Sequence[Driver]
@@ -75,7 +76,7 @@ class Supervisor:
 
     def __init__(self, config: CrawlConfig, components: Components, sink: ItemSink) -> None:
         actors = self._actors = components.actors
-        self.config = attrs.evolve(config, bounds=actors.bounds).within(socket_limit())
+        self.config = replace(config, bounds=actors.bounds).within(socket_limit())
         self.components, self._sink = components, sink
         self._ends = ExitStack()
         self._inbox: Inbox[m.ToFrontier] = Inbox(actors.capacity)
@@ -107,7 +108,7 @@ class Supervisor:
                 await self._run_with_store(_store_for(self.config), started)
         except BaseException as error:
             ended = (self.config.clock(), "error" if isinstance(error, Exception) else "cancelled")
-            self._counters.value = attrs.evolve(self._counters.value, ended=ended)
+            self._counters.value = replace(self._counters.value, ended=ended)
             raise
         finally:
             self.config.log.info("crawl ended", reason=self.stats().finish_reason)
@@ -122,7 +123,7 @@ class Supervisor:
         # A full inbox wakes the frontier just as well.
         async with store.open(partial(self.frontier.offer, m.WakeUp())) as saved:
             only_copy = not (self.components.pipeline.keeps_results or saved.worker)
-            self._sink = attrs.evolve(self._sink, hold_collected=only_copy)
+            self._sink = replace(self._sink, hold_collected=only_copy)
             self._enter_pass(saved)
             await self._run_actors(store, saved, started)
             if saved.path and isinstance(store, PassStore):
@@ -134,7 +135,7 @@ class Supervisor:
         if settings.recrawl or saved.pass_number > 1:
             folder = settings.cache_dir or Path(f"{saved.path}-cache")
             settings = settings.replace(recrawl=True, cache_dir=folder)
-            self.config = attrs.evolve(self.config, settings=settings)
+            self.config = replace(self.config, settings=settings)
         if settings.recrawl or self.config.compares:
             self.components.pipeline.name_outputs(saved.pass_number, saved.pass_day)
 
@@ -164,7 +165,7 @@ class Supervisor:
                 nursery() as tree,
             ):
                 self.config = self.config.started([driver.config(settings) for driver in drivers])
-                self.components = attrs.evolve(given, drivers=drivers)
+                self.components = replace(given, drivers=drivers)
                 self.config.log.info("crawl started", resumed=saved.resumed)
                 started()
                 tree.start_soon(self._run_frontier, store, saved, proxies, network)

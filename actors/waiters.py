@@ -1,6 +1,6 @@
 """The frontier's side of requests that the user's code waits for."""
 
-import attrs
+from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Inbox
@@ -21,7 +21,7 @@ class Waiters:
         """Give the request a key of its own, under which its answer finds its way back."""
         key = awaited_key(self._worker, number)
         self._numbers[key] = number
-        return attrs.evolve(queued, key=key)
+        return replace(queued, key=key)
 
     def has_left(self, queued: QueuedRequest) -> bool:
         """Whether the code that waited for the request has been cancelled."""

@@ -4,15 +4,14 @@ from collections.abc import Awaitable, Callable
 from typing import Self
 
 import anyio
-import attrs
 from anyio.abc import TaskGroup
+from msgspec import Struct, field
 
 Job = Callable[[], Awaitable[None]]
 
 
-@attrs.define
-class _Idle:
-    woken: anyio.Event = attrs.Factory(anyio.Event)
+class _Idle(Struct):
+    woken: anyio.Event = field(default_factory=anyio.Event)
     job: Job | None = None  # still None if it is woken to end
 
 

@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import Self, TypeVar
 from zlib import crc32
 
-import attrs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.logs import Log
@@ -29,8 +30,7 @@ _product_token = lru_cache(product_token)
 _BUILT_IN = (CookieJarHook, ProxyPool, RateLimitHook, RobotsHook)
 
 
-@attrs.frozen(kw_only=True)
-class Bounds:
+class Bounds(Struct, frozen=True, kw_only=True):
     """How much a crawl keeps in memory. Tests shrink these, to make small sites act large."""
 
     pages_ahead: int = 200  # leased and not yet written; at least twice `concurrency`
@@ -44,16 +44,14 @@ class Bounds:
     origins_in_memory: int = 10_000  # their robots.txt, and their sites' cookies
 
 
-@attrs.frozen
-class Wanted:
+class Wanted(Struct, frozen=True):
     """A CSS query that the user has for a page, or for each match of `within`."""
 
     query: str
     within: str | None = None
 
 
-@attrs.frozen(kw_only=True)
-class TrapperConfig:
+class TrapperConfig(Struct, frozen=True, kw_only=True):
     """What actors other than the parser know of one trapper."""
 
     name: str
@@ -68,8 +66,7 @@ class TrapperConfig:
     uncounted: Collection[str] = ()  # callbacks whose requests no limit takes for pages
 
 
-@attrs.frozen(kw_only=True)
-class CrawlConfig:
+class CrawlConfig(Struct, frozen=True, kw_only=True):
     """What one crawl makes of its settings, its hooks and its trappers."""
 
     name: str
@@ -129,13 +126,13 @@ class CrawlConfig:
             self.log.warning("concurrency is lowered to fit ulimit -n", concurrency=sockets)
             settings = settings.replace(concurrency=sockets)
         idle = min(self.bounds.idle_connections, sockets - settings.concurrency)
-        bounds = attrs.evolve(self.bounds, idle_connections=idle)
-        return attrs.evolve(self, settings=settings, bounds=bounds)
+        bounds = replace(self.bounds, idle_connections=idle)
+        return replace(self, settings=settings, bounds=bounds)
 
     def started(self, trappers: Sequence[TrapperConfig]) -> Self:
         """As it is from now on: the trappers have opened, and `max_seconds` counts."""
         deadline = self.clock() + (self.settings.max_seconds or math.inf)
-        return attrs.evolve(self, trappers=tuple(trappers), deadline=deadline)
+        return replace(self, trappers=tuple(trappers), deadline=deadline)
 
     @property
     def pages_ahead(self) -> int:

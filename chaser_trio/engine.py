@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any, Literal, Protocol, TypeVar, Unpack
 
 import anyio
-import attrs
 from anyio.abc import TaskGroup, TaskStatus
+from msgspec.structs import replace
 
 from chaser_trio import diagnosis
 from chaser_trio import settings as configuration
@@ -131,7 +131,7 @@ class Engine:
                 )
         stages = _agreed("pipeline", [each.pipeline for each in trappers])
         pipeline = joined(as_pipeline(stages), self._pipeline)
-        config = attrs.evolve(config, compares=bool(pipeline.changes))
+        config = replace(config, compares=bool(pipeline.changes))
         _check_passes(config)
         if (transport := self._transport) is None:
             transport = _agreed("transport", [each.transport for each in trappers])

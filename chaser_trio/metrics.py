@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
 from itertools import accumulate
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.extras import needs_extra
 from chaser_trio.stats import LATENCY_BUCKETS, Stats, combined
@@ -57,8 +57,7 @@ class ChaserMetrics:
         yield _durations(jobs)
 
 
-@attrs.frozen
-class _Series:
+class _Series(Struct, frozen=True):
     kind: type[CounterMetricFamily | GaugeMetricFamily]
     name: str
     help: str

@@ -16,7 +16,7 @@ from itertools import count
 from typing import cast
 
 import anyio
-import attrs
+from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Answer, Asked, Question, Sender, serve
@@ -126,7 +126,7 @@ def _config(setup: protocol.Setup, drivers: Sequence[Driver], start: protocol.St
     trappers = [driver.config(setup.settings) for driver in drivers]
     config = CrawlConfig.make(setup.settings, trappers, [setup.robots])
     deadline, log = config.clock() + start.seconds_left, Log(crawl=setup.name)
-    return attrs.evolve(config, name=setup.name, log=log, bounds=setup.bounds, deadline=deadline)
+    return replace(config, name=setup.name, log=log, bounds=setup.bounds, deadline=deadline)
 
 
 async def _parse_pages(config: CrawlConfig, drivers: Sequence[Driver], main: _MainProcess) -> None:
@@ -135,7 +135,7 @@ async def _parse_pages(config: CrawlConfig, drivers: Sequence[Driver], main: _Ma
     async def parse(job: protocol.Parse) -> None:
         main.post(protocol.Began(job.number))
         finished = await _finished(parser, main.codec, job)
-        main.post(attrs.evolve(finished, tallies=[each.take() for each in main.codec.tallies]))
+        main.post(replace(finished, tallies=[each.take() for each in main.codec.tallies]))
 
     sender, jobs = anyio.create_memory_object_stream[protocol.Parse](config.pages_ahead)
     with sender, jobs:

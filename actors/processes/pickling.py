@@ -14,8 +14,8 @@ from contextvars import ContextVar
 from types import FunctionType
 from typing import Self
 
-import attrs
 import cloudpickle
+from msgspec import Struct
 
 from chaser_trio.actors.processes.tracebacks import Place, places_of, traceback_of
 from chaser_trio.trappers.tally import Tally
@@ -85,8 +85,7 @@ class Codec:
         return None
 
 
-@attrs.frozen
-class _Call:
+class _Call(Struct, frozen=True):
     """Is loaded as the result of this call."""
 
     function: Callable[..., object]

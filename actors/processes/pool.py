@@ -10,7 +10,8 @@ from contextlib import asynccontextmanager
 from typing import TypeVar, cast
 
 import anyio
-import attrs
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Question
@@ -30,13 +31,12 @@ MOST_IDLE_DEATHS = 5  # in a row, of processes that had begun no page
 SECONDS_TO_END_A_CALLBACK = GRACE_SECONDS + 4  # after a process's own watchdog has tried
 
 
-@attrs.define(eq=False)
-class _Slot:
+class _Slot(Struct, eq=False):
     """A process, and those that replace it."""
 
     process: ParserProcess
     suspects: int = 0  # pages that wait to have it to themselves
-    alone: anyio.Lock = attrs.Factory(anyio.Lock)
+    alone: anyio.Lock = field(default_factory=anyio.Lock)
 
 
 class ParserPool:
@@ -144,7 +144,7 @@ class ParserPool:
         for tally, gain in zip(self._codec.tallies, finished.tallies, strict=True):
             tally.update(gain)
         if self._keep_responses and done.outcome.state == "done":
-            batch = attrs.evolve(batch, response=page.response)
+            batch = replace(batch, response=page.response)
         return m.Parsed(batch, done)
 
     def _fail_unpicklable(
@@ -225,4 +225,4 @@ def _failed(page: m.Page, done: m.PageDone | None, reason: str, detail: str) -> 
     outcome = Outcome("failed", reason, page.outcome.status, detail)
     done = done or m.PageDone(queued=queued, owner=queued.owner, outcome=outcome, size=page.size)
     batch = m.Batch(url=queued.url, owner=queued.owner)
-    return m.Parsed(batch, attrs.evolve(done, queued=queued, outcome=outcome))
+    return m.Parsed(batch, replace(done, queued=queued, outcome=outcome))

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import cast
 
 import anyio
-import attrs
+from msgspec import Struct, field
 
 import chaser_trio
 from chaser_trio.actors import messages as m
@@ -55,9 +55,8 @@ class Died(Exception):
         self.had_begun = had_begun
 
 
-@attrs.define
-class _Job:
-    ended: anyio.Event = attrs.Factory(anyio.Event)
+class _Job(Struct):
+    ended: anyio.Event = field(default_factory=anyio.Event)
     finished: protocol.Finished | None = None
 
 

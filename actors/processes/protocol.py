@@ -6,7 +6,7 @@ So if it cannot be loaded, the receiver still knows which page or question to fa
 
 from collections.abc import Mapping, Sequence
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Question
@@ -17,8 +17,7 @@ from chaser_trio.settings import Settings
 # To a parser process
 
 
-@attrs.frozen(kw_only=True)
-class Setup:
+class Setup(Struct, frozen=True, kw_only=True):
     """The first message: all that the process needs to open its trappers."""
 
     trappers: bytes
@@ -34,23 +33,20 @@ class Setup:
     bounds: Bounds
 
 
-@attrs.frozen
-class Start:
+class Start(Struct, frozen=True):
     """The crawl has started, and `max_seconds` is up after so many."""
 
     seconds_left: float
 
 
-@attrs.frozen
-class Parse:
+class Parse(Struct, frozen=True):
     """Run this page's callback."""
 
     number: int
     page: bytes
 
 
-@attrs.frozen
-class Answer:
+class Answer(Struct, frozen=True):
     """What the frontier has answered, or the error to raise in its place."""
 
     number: int
@@ -63,49 +59,42 @@ ToParser = Setup | Start | Parse | Answer
 # To the main process
 
 
-@attrs.frozen
-class Opened:
+class Opened(Struct, frozen=True):
     """The trappers have opened."""
 
 
-@attrs.frozen
-class Began:
+class Began(Struct, frozen=True):
     """This page's callback is about to run, so it may be to blame if the process dies."""
 
     number: int
 
 
-@attrs.frozen
-class Tell:
+class Tell(Struct, frozen=True):
     """For the frontier."""
 
     message: m.ToFrontier
 
 
-@attrs.frozen
-class Ask:
+class Ask(Struct, frozen=True):
     """For the frontier, which answers under the same number."""
 
     number: int
     question: Question[object]
 
 
-@attrs.frozen
-class Withdraw:
+class Withdraw(Struct, frozen=True):
     """The code that asked has been cancelled."""
 
     number: int
 
 
-@attrs.frozen
-class Logged:
+class Logged(Struct, frozen=True):
     """The attributes of a `LogRecord`."""
 
     fields: Mapping[str, object]
 
 
-@attrs.frozen
-class LoggedEvent:
+class LoggedEvent(Struct, frozen=True):
     """A call of a structlog logger."""
 
     logger: Sequence[object]  # the arguments of `get_logger`
@@ -113,8 +102,7 @@ class LoggedEvent:
     fields: Mapping[str, object]
 
 
-@attrs.frozen(kw_only=True)
-class Finished:
+class Finished(Struct, frozen=True, kw_only=True):
     """The page's `Parsed`. With neither `done` nor an `error`, the page stays pending."""
 
     number: int
@@ -124,8 +112,7 @@ class Finished:
     tallies: Sequence[Mapping[str, int]] = ()  # what each `Tally` has gained
 
 
-@attrs.frozen
-class Crashed:
+class Crashed(Struct, frozen=True):
     """The process ends with this error, which ends the crawl."""
 
     error: BaseException

@@ -9,7 +9,7 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio import urls
 from chaser_trio.api.models import REQUEST_SETTINGS, CrawlRequest, Refused
@@ -26,8 +26,7 @@ _REFERENCE = re.compile(r"((?:\w+\.)*\w+)[:.](\w+)")
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
-@attrs.frozen(kw_only=True)
-class Catalog:
+class Catalog(Struct, frozen=True, kw_only=True):
     """Makes the trapper and the settings for a request. It imports modules, so it blocks."""
 
     project: Path

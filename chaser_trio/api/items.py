@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 import attrs
-import cattrs
+import msgspec
 
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.append_file import AppendFile
@@ -120,7 +120,7 @@ def last_commit(state: Path) -> Stats:
         return Stats()
     with outcomes_in(state) as outcomes:
         return attrs.evolve(
-            cattrs.structure(position["stats"], Stats),
+            msgspec.convert(position["stats"], Stats, strict=False),
             items_scraped=position["total"],
             requests_ok=counts.get("done", 0),
             requests_failed=counts.get("failed", 0),

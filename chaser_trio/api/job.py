@@ -4,7 +4,7 @@ from functools import partial
 
 import anyio
 import attrs
-import cattrs
+import msgspec
 from anyio.abc import TaskGroup
 
 from chaser_trio import urls
@@ -49,7 +49,7 @@ class Job:
         self._stopping = self._cancelled = False
         self._starting: anyio.CancelScope | None = None
         self._run_over: anyio.Event | None = None
-        self._enter_pass(cattrs.structure(record.stats or {}, Stats))
+        self._enter_pass(msgspec.convert(record.stats or {}, Stats, strict=False))
 
     def _enter_pass(self, stats: Stats) -> None:
         folder, number = self._folder.of(self.id), self.record.pass_number

@@ -21,6 +21,7 @@ from typing import IO
 from uuid import uuid4
 
 import attrs
+import msgspec
 
 from chaser_trio.cli import summary
 from chaser_trio.cli.interrupts import FINISHING, INTERRUPTED
@@ -87,8 +88,6 @@ class _WorkerPool:
         return 1
 
     def _run_one(self) -> int:
-        from cattrs import structure
-
         ours, theirs = os.pipe()
         process = subprocess.Popen(
             self._command,
@@ -107,7 +106,8 @@ class _WorkerPool:
             relays.submit(self._relay_output, process.stdout)
             relays.submit(self._relay_messages, process.stderr)
             for line in _whole_lines(reports):
-                self._reports[process.pid] = time.monotonic(), structure(json.loads(line), Stats)
+                stats = msgspec.convert(json.loads(line), Stats, strict=False)
+                self._reports[process.pid] = time.monotonic(), stats
         return process.returncode
 
     def _relay_output(self, pipe: IO[bytes]) -> None:

@@ -10,7 +10,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-import attrs
+from msgspec.structs import replace
 
 from chaser_trio.downloads import names
 from chaser_trio.downloads.part import Entry, Part
@@ -108,6 +108,6 @@ class Folder:
 
 def _journaled(part: Part, entry: Entry, file: Path) -> Entry:
     """Write the name to the journal before the file gets it, so that a resume knows the file."""
-    entry = attrs.evolve(entry, modified=file.stat().st_mtime_ns)
+    entry = replace(entry, modified=file.stat().st_mtime_ns)
     part.note(entry)
     return entry

@@ -13,7 +13,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
-import attrs
+from msgspec import Struct, to_builtins
+from msgspec.structs import replace
 
 from chaser_trio.downloads.ranges import Version
 from chaser_trio.errors import OutputError, cause_of
@@ -29,8 +30,7 @@ Hash: TypeAlias = "HASH"
 _READ_BYTES = 1 << 20
 
 
-@attrs.frozen(kw_only=True)
-class Entry:
+class Entry(Struct, frozen=True, kw_only=True):
     """What is known of a file: its journal while it comes in, and then its record in the state."""
 
     version: Version = Version()
@@ -45,7 +45,7 @@ class Entry:
 
     def dumps(self) -> str:
         """As one line of JSON."""
-        return json.dumps(attrs.asdict(self))
+        return json.dumps(to_builtins(self))
 
     @staticmethod
     def loads(text: str | bytes) -> "Entry":
@@ -66,8 +66,7 @@ def writing_to(folder: Path) -> Iterator[None]:
         raise OutputError(f"cannot save files in {folder}: {cause_of(error)}") from None
 
 
-@attrs.frozen
-class Part:
+class Part(Struct, frozen=True):
     """The data file and the journal of one download. They are changed only under `lock`."""
 
     path: Path
@@ -163,12 +162,12 @@ class PartWriter:
             size += self._file.write(piece)
             self.hash.update(piece)
         self._file.flush()
-        self._set_entry(attrs.evolve(self.entry, size=size, sha256=self.hash.hexdigest()))
+        self._set_entry(replace(self.entry, size=size, sha256=self.hash.hexdigest()))
 
     def finish(self) -> None:
         """Sync the file, and mark it as whole."""
         sync_file(self._file.fileno())
-        self._set_entry(attrs.evolve(self.entry, is_whole=True))
+        self._set_entry(replace(self.entry, is_whole=True))
 
     def close(self) -> None:
         """Close the file. An error here repeats one that `append` has raised, and is ignored."""

@@ -3,7 +3,8 @@
 import re
 from typing import Self
 
-import attrs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio.headers import Headers
 from chaser_trio.net.decoding import decoders_for
@@ -21,8 +22,7 @@ _CONTENT_RANGE = re.compile(r"bytes[ =]([0-9]{1,19})-([0-9]{1,19})/([0-9]{1,19}|
 _SENDABLE = re.compile("[ -~]+")
 
 
-@attrs.frozen(kw_only=True)
-class Version:
+class Version(Struct, frozen=True, kw_only=True):
     """What a server has said of one version of a file."""
 
     etag: str | None = None
@@ -94,7 +94,7 @@ def continued(kept: Version, headers: Headers, length: int | None) -> Version:
         raise bad_range("the file changed while it was being downloaded")
     if not (length or kept.length):
         raise bad_range("the server sent a part of the file, and not its length")
-    return attrs.evolve(kept, length=length or kept.length)
+    return replace(kept, length=length or kept.length)
 
 
 def bad_range(detail: str) -> FetchError:

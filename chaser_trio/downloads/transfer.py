@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar, TypeVarTuple
 
 import anyio
-import attrs
+from msgspec.structs import replace
 
 from chaser_trio.downloads import ranges
 from chaser_trio.downloads.part import Hash, Part, PartWriter, writing_to
@@ -105,7 +105,7 @@ class Transfer:
                 "If-Range": validator,
             }
         check = request.check and partial(self._check_session, request.check)
-        return attrs.evolve(request, headers=headers, sink=self, check=check, browser=None)
+        return replace(request, headers=headers, sink=self, check=check, browser=None)
 
     async def _check_session(
         self, check: Callable[[HttpResponse], Awaitable[None]], response: HttpResponse
@@ -116,9 +116,7 @@ class Transfer:
             mime_type = declared_type(response.headers.get_list("content-type"))
             is_page = response.status != ranges.PARTIAL and mime_type in _PAGE_TYPES
             is_shown = is_page and len(body) <= PAGE_BYTES
-            response = attrs.evolve(
-                response, body=body if is_shown else b"", body_dropped=not is_shown
-            )
+            response = replace(response, body=body if is_shown else b"", body_dropped=not is_shown)
         await check(response)
 
     async def _exchange(self, sender: Sender, request: HttpRequest) -> HttpResponse:
@@ -144,7 +142,7 @@ class Transfer:
         if not self._version:
             return response
         await self._on_disk(self._writer.finish)
-        return attrs.evolve(response, body=b"", body_dropped=True)
+        return replace(response, body=b"", body_dropped=True)
 
     async def _discard(self, *, part_too: bool) -> None:
         self._queue, self._must_truncate = [], False
@@ -175,7 +173,7 @@ class Transfer:
             if start not in (0, self._size_at_start - len(self._overlap)):
                 raise ranges.bad_range(f"the server sent another range, from byte {start:,}")
             kept = self._writer.entry.version if start else Version.of(headers)
-            kept = kept if start else attrs.evolve(kept, length=None)
+            kept = kept if start else replace(kept, length=None)
             version, self._stop = ranges.continued(kept, headers, length), stop
         else:
             return False

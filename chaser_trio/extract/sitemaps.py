@@ -13,7 +13,7 @@ from itertools import chain
 from typing import NamedTuple
 from urllib.parse import urljoin
 
-import attrs
+from msgspec import Struct
 from w3lib.encoding import html_body_declared_encoding, read_bom
 
 from chaser_trio.errors import Skip
@@ -57,8 +57,7 @@ def read_sitemap(body: bytes, max_bytes: int = MAX_SITEMAP_BYTES) -> Iterator[li
         raise Skip(stream.fault)
 
 
-@attrs.define
-class _Stream:
+class _Stream(Struct):
     """The text of a body. It ends early at a `fault`, so that what came before is still read."""
 
     body: bytes
@@ -104,13 +103,12 @@ def _if_web_url(text: str) -> str:
     return text if _WEB_URL.match(text) else ""
 
 
-@attrs.define
-class _Draft:
+class _Draft(Struct):
     """An entry whose end has not come yet."""
 
     tag: str  # as it is written, in lower case
     base: str
-    fields: dict[str, str] = attrs.Factory(dict)
+    fields: dict[str, str] = {}
 
     def finished(self, in_index: bool) -> SitemapEntry:
         get = self.fields.get

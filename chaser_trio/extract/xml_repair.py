@@ -12,8 +12,8 @@ from html import escape
 from itertools import pairwise
 from urllib.parse import quote
 
-import attrs
 from lxml import etree
+from msgspec import Struct
 
 from chaser_trio.extract.xml_tokens import EndTag, StartTag, Token, tokenize
 
@@ -74,8 +74,7 @@ def repair_xml(text: str) -> str:
     return "".join(map(_written, tokens))
 
 
-@attrs.define
-class _Open:
+class _Open(Struct):
     name: str
     has_end_tag: bool
     is_leaf: bool

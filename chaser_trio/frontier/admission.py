@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-import attrs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
@@ -25,8 +26,7 @@ from chaser_trio.request import Request
 from chaser_trio.response import Response
 
 
-@attrs.frozen(kw_only=True)
-class Links:
+class Links(Struct, frozen=True, kw_only=True):
     """Many requests that differ only in their URLs. Most are known, and cost only a look-up."""
 
     urls: Sequence[str]
@@ -44,7 +44,7 @@ class Links:
         if len(self.urls) <= size:
             return [self]
         starts = range(0, len(self.urls), size)
-        return [attrs.evolve(self, urls=self.urls[at : at + size]) for at in starts]
+        return [replace(self, urls=self.urls[at : at + size]) for at in starts]
 
 
 Found = Sequence[QueuedRequest | Links]
@@ -75,12 +75,10 @@ def link_provenance(
     signature = traps.signature(response) if response and automatic else 0
     if signature or provenance.signature or provenance.followed != automatic:
         repeats = provenance.repeats + 1 if signature and signature == provenance.signature else 0
-        provenance = attrs.evolve(
-            provenance, followed=automatic, signature=signature, repeats=repeats
-        )
+        provenance = replace(provenance, followed=automatic, signature=signature, repeats=repeats)
     if response and automatic and _leads_to_twin(config, page, response, links):
         hosts = (*provenance.hosts, twins.twin_of(page.host))
-        provenance = attrs.evolve(provenance, hosts=hosts, twin_of=page.url)
+        provenance = replace(provenance, hosts=hosts, twin_of=page.url)
     return provenance
 
 
@@ -127,9 +125,7 @@ def awaited_request(
 ) -> QueuedRequest:
     """It goes to the front of its host's queue, and is not deduplicated. The frontier keys it."""
     queued = queued_request(config, request, Keys(""), provenance, parent)
-    return attrs.evolve(
-        queued, rank=AWAITED_RANK, state=AttemptState(kind=kind.name, filtered=False)
-    )
+    return replace(queued, rank=AWAITED_RANK, state=AttemptState(kind=kind.name, filtered=False))
 
 
 class _Recent:

@@ -1,12 +1,12 @@
 """The kinds of request. Politeness, cookies, retries and the address guard hold for them all."""
 
-import attrs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio.policy.robots import MAX_ROBOTS_BYTES
 
 
-@attrs.frozen(kw_only=True, eq=False)
-class Kind:
+class Kind(Struct, frozen=True, kw_only=True, eq=False):
     """All that sets one kind of request apart."""
 
     name: str
@@ -37,10 +37,10 @@ ROBOTS = Kind(
 FETCH = Kind(name="fetch", is_page=False, is_users=True, waits_for_robots=True, is_awaited=True)
 """Delivered to the callback that waits."""
 
-LOGIN = attrs.evolve(FETCH, name="login", needs_login=False, is_cached=False)
+LOGIN = replace(FETCH, name="login", needs_login=False, is_cached=False)
 """Delivered to the login that waits."""
 
-DOWNLOAD = attrs.evolve(FETCH, name="download", is_cached=False)
+DOWNLOAD = replace(FETCH, name="download", is_cached=False)
 """Delivered to a file, and then to the callbacks that wait."""
 
 BY_NAME = {kind.name: kind for kind in (PAGE, ROBOTS, FETCH, LOGIN, DOWNLOAD)}

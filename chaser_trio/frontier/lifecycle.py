@@ -31,7 +31,8 @@ There is no I/O here: the frontier looks up the facts, and carries out the step.
 differ only by their row in `kinds.py`.
 """
 
-import attrs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
@@ -51,8 +52,7 @@ from chaser_trio.response import Response
 # What the frontier knows
 
 
-@attrs.frozen(kw_only=True)
-class Due:
+class Due(Struct, frozen=True, kw_only=True):
     """It is a queued request's turn at its host."""
 
     queued: QueuedRequest
@@ -63,8 +63,7 @@ class Due:
     delay_changed: bool = False  # since the turn was given
 
 
-@attrs.frozen(kw_only=True)
-class Result:
+class Result(Struct, frozen=True, kw_only=True):
     """What came of a lease. With neither a response nor an error, nothing was sent."""
 
     queued: QueuedRequest
@@ -77,8 +76,7 @@ class Result:
     is_final: bool = True  # not so while it waits for the browser
 
 
-@attrs.frozen(kw_only=True)
-class Blame:
+class Blame(Struct, frozen=True, kw_only=True):
     """Whose fault it is that a try went wrong, where the result does not show that."""
 
     on_host: bool = False  # which is parked
@@ -89,30 +87,26 @@ class Blame:
 # What it is to do
 
 
-@attrs.frozen
-class Send:
+class Send(Struct, frozen=True):
     """Lease it to its host's fetcher."""
 
     queued: QueuedRequest
 
 
-@attrs.frozen
-class AwaitRobots:
+class AwaitRobots(Struct, frozen=True):
     """Queue it again, behind its origin's robots.txt. A `probe` fetches that anew."""
 
     queued: QueuedRequest
     probe: bool = False
 
 
-@attrs.frozen
-class AwaitLogin:
+class AwaitLogin(Struct, frozen=True):
     """Queue it again when its session has logged in."""
 
     queued: QueuedRequest
 
 
-@attrs.frozen
-class Requeue:
+class Requeue(Struct, frozen=True):
     """Queue it again, to be sent after `wait` seconds."""
 
     queued: QueuedRequest
@@ -120,8 +114,7 @@ class Requeue:
     is_retry: bool = False
 
 
-@attrs.frozen
-class Redirect:
+class Redirect(Struct, frozen=True):
     """End it, and queue its next hop."""
 
     queued: QueuedRequest
@@ -129,8 +122,7 @@ class Redirect:
     hop: QueuedRequest
 
 
-@attrs.frozen
-class Render:
+class Render(Struct, frozen=True):
     """Give it to the browser, or pass it over, as `rendering.Trials` says.
 
     It keeps its key, its slot and its document. So no other worker fetches that again, and the
@@ -140,8 +132,7 @@ class Render:
     need: Need
 
 
-@attrs.frozen
-class Deliver:
+class Deliver(Struct, frozen=True):
     """Hand its response or its failure to whoever its kind names."""
 
     queued: QueuedRequest
@@ -152,16 +143,14 @@ class Deliver:
 Step = Send | AwaitRobots | AwaitLogin | Requeue | Redirect | Deliver
 
 
-@attrs.frozen
-class IfUnderHostLimit:
+class IfUnderHostLimit(Struct, frozen=True):
     """A choice that takes the store: count the request against `max_pages_per_host`."""
 
     then: Step
     otherwise: Step
 
 
-@attrs.frozen
-class IfFirstToLand:
+class IfFirstToLand(Struct, frozen=True):
     """A choice that takes the store: claim the page `key` for this chain of redirects."""
 
     key: str
@@ -230,8 +219,8 @@ def when_fetched(config: CrawlConfig, result: Result, blame: Blame) -> Step | Ch
         return step
     delivery = Deliver(queued, _outcome(config, result), result)
     if key := _landing_key(config, result, delivery.outcome):
-        first = attrs.evolve(delivery, queued=attrs.evolve(queued, landed=key))
-        second = attrs.evolve(delivery, outcome=Outcome.of_duplicate(delivery.outcome.status))
+        first = replace(delivery, queued=replace(queued, landed=key))
+        second = replace(delivery, outcome=Outcome.of_duplicate(delivery.outcome.status))
         return IfFirstToLand(key, first, otherwise=second)
     return delivery
 
@@ -304,7 +293,7 @@ def _resume(queued: QueuedRequest, kept: int) -> Requeue:
 
 def _answered(result: Result) -> Result:
     queued = result.queued.answered(from_private=result.attempt.from_private)
-    return result if queued is result.queued else attrs.evolve(result, queued=queued)
+    return result if queued is result.queued else replace(result, queued=queued)
 
 
 def _follow_redirect(config: CrawlConfig, result: Result, response: Response) -> Step | None:
@@ -368,7 +357,7 @@ def _outcome(config: CrawlConfig, result: Result) -> Outcome:
     handled = config.trappers[result.queued.trapper].handle_statuses
     outcome = Outcome.of_status(result.response.status, handled)
     note = _rendering_note(config, result) if outcome.state == "done" else ""
-    return attrs.evolve(outcome, detail=note) if note else outcome
+    return replace(outcome, detail=note) if note else outcome
 
 
 def _rendering_note(config: CrawlConfig, result: Result) -> str:

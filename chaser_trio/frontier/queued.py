@@ -6,10 +6,11 @@ apart. So duplicate detection is exact, and all rows of one URL lie together in 
 
 import json
 from collections import Counter
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Self, TypedDict, Unpack
 
-import attrs
+from msgspec import Struct, convert
+from msgspec.structs import astuple, fields, replace
 from xxhash import xxh3_128_hexdigest
 
 from chaser_trio import storable, urls
@@ -30,8 +31,7 @@ AWAITED_RANK = ROBOTS_RANK + 1
 _DEEPEST = RANKS_PER_PRIORITY - 1
 
 
-@attrs.frozen(kw_only=True, cache_hash=True)
-class AttemptState:
+class AttemptState(Struct, frozen=True, kw_only=True, cache_hash=True):
     """What has happened to a request so far."""
 
     history: tuple[tuple[str, int], ...] = ()  # each earlier hop's URL and status
@@ -61,10 +61,10 @@ class _StateChanges(TypedDict, total=False):
 
 
 _UNTRIED = AttemptState()
+_fields = cache(fields)
 
 
-@attrs.frozen
-class QueuedRequest:
+class QueuedRequest(Struct, frozen=True):
     """A request with its place in the queue, where it came from, and what has happened to it."""
 
     key: str
@@ -118,17 +118,17 @@ class QueuedRequest:
 
     def after(self, **changes: Unpack[_StateChanges]) -> Self:
         """With these changes to its `state`."""
-        return attrs.evolve(self, state=attrs.evolve(self.state, **changes))
+        return replace(self, state=replace(self.state, **changes))
 
     def answered(self, *, from_private: bool) -> Self:
         """Settle what a seed's descendants may do, now that it is known where the seed lives."""
         provenance = self.provenance
         if provenance.private is None:
-            provenance = attrs.evolve(provenance, private=from_private)
+            provenance = replace(provenance, private=from_private)
         if self.depth == 0 and not provenance.followed:
             hosts = tuple(dict.fromkeys((provenance.hosts[0], self.host)))
-            provenance = attrs.evolve(provenance, hosts=hosts)
-        return self if provenance is self.provenance else attrs.evolve(self, provenance=provenance)
+            provenance = replace(provenance, hosts=hosts)
+        return self if provenance is self.provenance else replace(self, provenance=provenance)
 
     def hop(self, sent: Request, status: int, onward: Request) -> Self:
         """A hop has a key of its own, so that it is followed even through a URL seen before."""
@@ -143,7 +143,7 @@ class QueuedRequest:
         history = (*self.state.history, (self.url, status))
         key = f"{urls.canonical(onward.url)} >{digest(self.key, len(history))}"
         repeatable = sent.method in ("GET", "HEAD") and not sent.dont_filter
-        return attrs.evolve(
+        return replace(
             self.after(history=history, filtered=self.state.filtered and repeatable, resends=0),
             key=self.key if self.kind.is_awaited else key,
             url=onward.url,
@@ -159,13 +159,13 @@ class QueuedRequest:
         key = f"{urls.canonical(url)} >{digest(self.key, state.login)}"
         first = self
         if state.history:
-            first = attrs.evolve(self, url=url, host=urls.host_of(url), details=state.first_details)
-            first = first if self.kind.is_awaited else attrs.evolve(first, key=key, parent=self.key)
+            first = replace(self, url=url, host=urls.host_of(url), details=state.first_details)
+            first = first if self.kind.is_awaited else replace(first, key=key, parent=self.key)
         request = first.request()
         is_repeatable = request.method in ("GET", "HEAD") and not request.dont_filter
         filtered = self.kind.is_page and is_repeatable
-        state = attrs.evolve(state, history=(), filtered=filtered, login=None, has_expired=True)
-        return attrs.evolve(first, state=attrs.evolve(state, first_details=""))
+        state = replace(state, history=(), filtered=filtered, login=None, has_expired=True)
+        return replace(first, state=replace(state, first_details=""))
 
     def request(self) -> Request:
         """The request as the user made it, with its callbacks as names."""
@@ -189,25 +189,26 @@ def _pack(provenance: Provenance, details: str, state: AttemptState) -> str:
     return json.dumps(parts, separators=(",", ":"))
 
 
-def _unless_default(record: attrs.AttrsInstance) -> dict[str, object]:
-    fields = attrs.asdict(record, filter=lambda field, value: value != field.default)
-    return {_STORED_AS.get(name, name): value for name, value in fields.items()}
+def _unless_default(record: Struct) -> dict[str, object]:
+    return {
+        _STORED_AS.get(field.name, field.name): value
+        for field, value in zip(_fields(type(record)), astuple(record), strict=True)
+        if value != field.default
+    }
 
 
 @lru_cache(maxsize=256)
 def unpack(packed: str) -> tuple[Provenance, str, AttemptState]:
     """The reverse of `QueuedRequest.packed`."""
-    from cattrs import structure
-
     provenance, details, state = json.loads(packed)
     provenance["repeats"] = provenance.pop(_STORED_AS["repeats"], 0)
-    return structure(provenance, Provenance), details, structure(state, AttemptState)
+    return convert(provenance, Provenance), details, convert(state, AttemptState)
 
 
 def with_new_tries(packed: str) -> str:
     """The stored form of a failed request that is to be sent again, as by `retry_failed`."""
     provenance, details, state = unpack(packed)
-    return _pack(provenance, details, attrs.evolve(state, attempts=0, resends=0))
+    return _pack(provenance, details, replace(state, attempts=0, resends=0))
 
 
 def has_given_items(state: str, reason: str, status: int | None, packed: str | None) -> bool:
@@ -247,9 +248,9 @@ def _unstorable(request: Request) -> str:
 @lru_cache(maxsize=256)
 def purpose_of(details: str) -> int:
     """A hash of a request's callback and the values for it, which its key leaves out."""
-    fields = json.loads(details) if details else {}
-    values = fields.get("meta"), fields.get("cb_kwargs")
-    return hash(ascii((fields.get("callback", "parse"), values)))
+    given = json.loads(details) if details else {}
+    values = given.get("meta"), given.get("cb_kwargs")
+    return hash(ascii((given.get("callback", "parse"), values)))
 
 
 def digest(*parts: object) -> str:

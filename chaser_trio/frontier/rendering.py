@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Generic, TypeVar
 
-import attrs
 from cachetools import LRUCache
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.config import Wanted
@@ -32,8 +33,7 @@ _DIGIT = re.compile(r"\d")
 Page = TypeVar("Page")
 
 
-@attrs.frozen
-class Need:
+class Need(Struct, frozen=True):
     """Why a page may need rendering. Pages whose needs are equal are taken to be alike."""
 
     shape: str  # of its URL
@@ -89,7 +89,7 @@ def with_shell_noted(outcome: Outcome, response: Response) -> Outcome:
         is_plain = outcome.state == "done" and not response.rendered
         if is_plain and _may_change(response) and shells.is_shell(response._root):
             note = "not rendered, though it is an empty shell; see --render auto"
-            return attrs.evolve(outcome, detail=note, is_shell=True)
+            return replace(outcome, detail=note, is_shell=True)
     return outcome
 
 
@@ -133,13 +133,12 @@ def _shape(url: str) -> str:
     return f"{'/'.join([urls.origin_of(url), *kept])}/*?{'&'.join(names)}"
 
 
-@attrs.define
-class _Group(Generic[Page]):
+class _Group(Struct, Generic[Page]):
     has_gained: bool = False
     in_vain: int = 0  # renderings that gained nothing
     passed_over: int = 0
     under_way: int = 0
-    waiting: deque[Page] = attrs.Factory(deque)  # for what those will show
+    waiting: deque[Page] = field(default_factory=deque)  # for what those will show
 
 
 class Trials(Generic[Page]):

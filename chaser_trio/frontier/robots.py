@@ -1,6 +1,6 @@
 """robots.txt as the frontier sees it: the request for it, and what its answer means."""
 
-import attrs
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.frontier.queued import ROBOTS_RANK, AttemptState, QueuedRequest
@@ -30,7 +30,7 @@ class Robots:
 def robots_request(wanted_by: QueuedRequest) -> QueuedRequest:
     """The request for the robots.txt of another's origin."""
     origin = urls.origin_of(wanted_by.url)
-    return attrs.evolve(
+    return replace(
         wanted_by,
         key=f"{origin}/robots.txt robots",
         url=f"{origin}/robots.txt",
@@ -45,7 +45,7 @@ def robots_file(outcome: Outcome, response: Response | None, now: float, ttl: fl
     """RFC 9309, 2.3.1: a file that is not there allows all, and one out of reach allows nothing."""
     if response and response.status < 500:
         text = robots_text(response.body) if response.status < 300 else ""
-        return RobotsFile(text, expires=now + ttl)
+        return RobotsFile(text=text, expires=now + ttl)
     if outcome.state == "skipped" or outcome.reason == Fault.NOT_CACHED:
         return RobotsFile(expires=now + UNREADABLE_SECONDS)
     return RobotsFile(

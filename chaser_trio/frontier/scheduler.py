@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from heapq import heapify, heappop, heappush
 from itertools import count
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.config import Bounds
 from chaser_trio.frontier.queued import ROBOTS_RANK, URGENT, QueuedRequest, priority_of
@@ -20,8 +20,7 @@ QueueEntry = tuple[int, int, QueuedRequest]  # rank, then order of arrival
 LONGEST_FRONT = 1_000
 
 
-@attrs.define(eq=False)
-class Host:
+class Host(Struct, eq=False):
     name: str
     throttle: ThrottleState = ThrottleState()
     last_sent: float = 0.0
@@ -29,7 +28,7 @@ class Host:
     in_flight: int = 0
     sending: str | None = None  # the key of the request whose start the next gap counts from
     awaited: tuple[str, ...] = ()  # origins whose robots.txt is on its way
-    front: list[QueueEntry] = attrs.field(factory=list)  # a heap
+    front: list[QueueEntry] = []  # a heap
     behind: int = 0  # requests in the database alone
     floor: tuple[int, int] = (0, 0)  # none of those sorts before this, and all in front do
     place: tuple[float, int, "Host"] | None = None  # its live entry in a heap; others are stale

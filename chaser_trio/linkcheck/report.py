@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from itertools import chain
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.linkcheck.table import BrokenLink, Finding, LinkTable, grouped
 from chaser_trio.pipeline.stage import Resume, Store
@@ -12,8 +12,7 @@ from chaser_trio.runtime import call
 from chaser_trio.stats import counted
 
 
-@attrs.frozen
-class Report:
+class Report(Struct, frozen=True):
     """With `strict`, what could not be checked is a failure. `name_of` gives a URL as shown."""
 
     table: LinkTable

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Self
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.policy import twins
 from chaser_trio.request import Meta
 
 
-@attrs.frozen
-class Site:
+class Site(Struct, frozen=True):
     """The hosts of the site. Every request but a seed carries them in its `meta`.
 
     A host's twin is the same name with or without `www.`.

@@ -7,7 +7,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 
-import attrs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.errors import Skip
@@ -56,8 +57,7 @@ class LinkChecker(Trapper):
         )
 
 
-@attrs.frozen
-class _DenyList:
+class _DenyList(Struct, frozen=True):
     """The patterns of `--deny`. It is a hook too, so that no redirect leads to a denied URL."""
 
     patterns: Sequence[re.Pattern[str]]
@@ -208,7 +208,7 @@ class _Check:
         meta = {**self._site.as_meta(), "level": level, "is_start": is_start}
         options = {"callback": _SITEMAP, "meta": meta, "dont_filter": True}
         follow = Follow(sitemaps, options=options, refusal=refusal, automatic=False, deeper=False)
-        await self._context.emit(attrs.evolve(follow, mark="sitemap"))
+        await self._context.emit(replace(follow, mark="sitemap"))
         if not (is_start or "anchors" in self.item):
             self.item.setdefault("links", []).extend([url, "", ""] for url in sitemaps)
 
@@ -246,9 +246,7 @@ class _Check:
     ) -> Iterator[tuple[str, str]]:
         """The links that the frontier will refuse, and why. It calls no errback for those."""
         page, scope = self._context.queued, self._context.scope
-        provenance = attrs.evolve(
-            page.provenance, followed=True, repeats=page.provenance.repeats + 1
-        )
+        provenance = replace(page.provenance, followed=True, repeats=page.provenance.repeats + 1)
         for url in targets:
             if self._checker.deny_list.covers(url):
                 yield url, DENIED

@@ -3,7 +3,8 @@
 from functools import partial
 
 import anyio
-import attrs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio.net.transport import HttpRequest, HttpResponse, Transport
 
@@ -30,14 +31,13 @@ class Bandwidth:
                 await anyio.sleep_until(self._spent_until)
 
 
-@attrs.frozen
-class _Limited:
+class _Limited(Struct, frozen=True):
     _bandwidth: Bandwidth
     _inner: Transport
 
     async def send(self, request: HttpRequest) -> HttpResponse:
         spend = partial(self._bandwidth.spend, request)
-        return await self._inner.send(attrs.evolve(request, on_received=spend))
+        return await self._inner.send(replace(request, on_received=spend))
 
     async def aclose(self) -> None:
         await self._inner.aclose()

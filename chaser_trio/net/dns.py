@@ -7,8 +7,8 @@ from ipaddress import ip_address
 from itertools import chain, zip_longest
 
 import anyio
-import attrs
 from cachetools import TTLCache
+from msgspec import Struct
 
 from chaser_trio.net.descriptors import OutOfDescriptors, are_exhausted, is_exhaustion
 from chaser_trio.policy.addresses import is_private
@@ -28,8 +28,7 @@ async def system_lookup(host: str) -> list[str]:
     return [address for address in chain(*zip_longest(*families.values())) if address]
 
 
-@attrs.frozen
-class Address:
+class Address(Struct, frozen=True):
     """An IP address, and whether it is anything but the public internet."""
 
     ip: str

@@ -6,7 +6,7 @@ colon, even with its leniencies on.
 
 import re
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.headers import TOKEN, Headers
 from chaser_trio.net.message import MAX_HEAD_BYTES
@@ -19,8 +19,7 @@ _FOLD = re.compile(r"\n[ \t]+")
 _FIELD = re.compile(rf"\n({TOKEN.pattern})[ \t]*:([^\n]*)")
 
 
-@attrs.define
-class Head:
+class Head(Struct):
     """The status line and the fields."""
 
     version: str

@@ -5,7 +5,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self, cast
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.net.bandwidth import Bandwidth
@@ -109,8 +109,7 @@ def _adapted(transport: HttpxTransport | Sender) -> Transport:
     raise SettingsError(f"transport must be an httpx async transport or a FakeWeb, not {kind}")
 
 
-@attrs.frozen
-class _Shared:
+class _Shared(Struct, frozen=True):
     """All hosts share it, so no host's fetcher may close it."""
 
     _inner: Sender
@@ -122,8 +121,7 @@ class _Shared:
         pass
 
 
-@attrs.frozen
-class _WithBrowser:
+class _WithBrowser(Struct, frozen=True):
     _plain: Transport
     _browser: "Browser"
 
@@ -136,8 +134,7 @@ class _WithBrowser:
         await self._plain.aclose()
 
 
-@attrs.frozen
-class _Checked:
+class _Checked(Struct, frozen=True):
     _inner: Transport
 
     async def send(self, request: HttpRequest) -> HttpResponse:

@@ -1,12 +1,11 @@
 """What an origin's connections have learned of it, for the sake of the next ones."""
 
-import attrs
+from msgspec import Struct
 
 MAX_STREAMS = 100  # at once on one connection, where the server sets no lower limit
 
 
-@attrs.define(kw_only=True)
-class OriginProfile:
+class OriginProfile(Struct, kw_only=True):
     """The connections to one origin share it, and write to it."""
 
     http2: bool  # whether to offer it

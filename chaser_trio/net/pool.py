@@ -7,7 +7,7 @@ request queues behind another, which would use up its time: it gets room, or a n
 import time
 
 import anyio
-import attrs
+from msgspec import Struct, field
 
 from chaser_trio.net.connect import Connection, Connector
 from chaser_trio.net.descriptors import OutOfDescriptors
@@ -20,8 +20,7 @@ MAX_IDLE_SECONDS = 60  # after that, a router on the way may have forgotten the 
 Route = tuple[str, str | None]  # the origin and the proxy
 
 
-@attrs.define(eq=False)
-class _Pooled:
+class _Pooled(Struct, eq=False):
     route: Route
     connection: Connection
     users: int = 0
@@ -34,13 +33,12 @@ class _Pooled:
         return self.connection.takes_requests
 
 
-@attrs.define
-class _Opening:
+class _Opening(Struct):
     """A connection on its way, which `room` more requests may wait to share."""
 
     room: int
     lacked_descriptor: bool = False
-    done: anyio.Event = attrs.Factory(anyio.Event)
+    done: anyio.Event = field(default_factory=anyio.Event)
 
 
 class Pool:

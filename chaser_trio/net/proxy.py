@@ -3,22 +3,24 @@
 from base64 import b64encode
 from urllib.parse import unquote_to_bytes, urlsplit
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.headers import Headers
 from chaser_trio.policy.faults import Fault, FetchError
+from chaser_trio.reprs import repr_without
 
 _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 
 
-@attrs.frozen
-class Proxy:
+class Proxy(Struct, frozen=True):
     """An HTTP or SOCKS5 proxy."""
 
     scheme: str
     host: str
     port: int
-    credentials: tuple[bytes, bytes] | None = attrs.field(repr=False)
+    credentials: tuple[bytes, bytes] | None
+
+    __repr__ = repr_without("credentials")
 
     @classmethod
     def parse(cls, url: str) -> "Proxy":

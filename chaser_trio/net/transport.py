@@ -10,11 +10,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Protocol
 
-import attrs
+from msgspec import Struct, field
 
 from chaser_trio.headers import Headers
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.sessions import LocalStorage as LocalStorage
+from chaser_trio.reprs import repr_without
 from chaser_trio.storable import JsonValue
 
 if TYPE_CHECKING:
@@ -36,8 +37,7 @@ class Sink(Protocol):
         """Take the next decoded bytes. May raise `FetchError`."""
 
 
-@attrs.frozen(kw_only=True)
-class BrowserOptions:
+class BrowserOptions(Struct, frozen=True, kw_only=True):
     """What the browser needs beyond a plain request."""
 
     cookies: tuple[Cookie, ...] = ()  # all that the site holds, for its scripts and subrequests
@@ -50,21 +50,22 @@ class BrowserOptions:
     # Asked of the page's HTML. While it says no, the page is given a little longer.
     is_ready: Callable[["HttpResponse"], bool] | None = None
     session: str = ""  # pages share cookies, storage and Chromium's cache only within one
-    local_storage: LocalStorage = attrs.field(factory=dict, repr=False)
+    local_storage: LocalStorage = {}
+
+    __repr__ = repr_without("local_storage")
 
 
-@attrs.frozen(kw_only=True)
-class HttpRequest:
+class HttpRequest(Struct, frozen=True, kw_only=True):
     """One request as a transport sends it, with the limits on its response."""
 
     url: str  # normalised; it has a fragment only for the browser
     method: str = "GET"
     # The transport adds Host, Accept-Encoding and Content-Length. Values are sent as UTF-8, with
     # `surrogateescape`, so that a cookie goes back in the bytes that it came in.
-    headers: Headers = attrs.field(factory=Headers)
+    headers: Headers = field(default_factory=Headers)
     body: bytes = b""
     timeout: float | None = None  # in place of the setting, for the browser, which times itself
-    proxy: str | None = attrs.field(default=None, repr=False)
+    proxy: str | None = None
     allow_private: bool = True  # may the name resolve to a private address?
     max_body_bytes: int = 64 << 20
     truncate: bool = False  # keep the start of a larger body, instead of failing
@@ -84,13 +85,14 @@ class HttpRequest:
     check: Callable[["HttpResponse"], Awaitable[None]] | None = None
     redirected_from: tuple[str, ...] = ()  # a cache forgets these if the response is `Expired`
 
+    __repr__ = repr_without("proxy")
+
 
 class Expired(Exception):
     """The response is that of a session which has run out."""
 
 
-@attrs.frozen(kw_only=True)
-class HttpResponse:
+class HttpResponse(Struct, frozen=True, kw_only=True):
     """A whole response, whatever its status."""
 
     status: int
@@ -101,18 +103,20 @@ class HttpResponse:
     from_cache: bool = False
     body_dropped: bool = False
     # In Unix seconds. From a cache, it is when the server sent the response, or last confirmed it.
-    fetched_at: float = attrs.field(factory=time.time, eq=False)
+    fetched_at: float = field(default_factory=time.time)
     # From the browser only.
     url: str | None = None  # where the page ended up, if its scripts or `interact` moved it
     cookies: tuple[Cookie, ...] = ()  # set or changed there; a deleted one has expired
     # With a session: all that the page's own origin held at the end.
-    local_storage: LocalStorage = attrs.field(factory=dict, repr=False)
+    local_storage: LocalStorage = {}
     interacted: bool = False
     scroll_cut: str = ""  # why scrolling did not bring all
     had_errors: bool = False  # a script or its request failed, so the page may lack something
     rendering: float = 0  # seconds that were the browser's, and say nothing of the host
     screenshot: bytes | None = None
     fetched_json: tuple[tuple[str, JsonValue], ...] = ()  # each URL with its parsed body
+
+    __repr__ = repr_without("local_storage")
 
 
 class Sender(Protocol):

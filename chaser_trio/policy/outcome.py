@@ -4,7 +4,8 @@ from collections.abc import Collection
 from traceback import walk_tb
 from typing import Literal, Self
 
-import attrs
+from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from chaser_trio.errors import Retry, Skip
 from chaser_trio.policy.faults import Fault, FetchError
@@ -28,17 +29,21 @@ def _raised_by_user(error: BaseException) -> bool:
     return bool(modules) and not modules[-1].startswith("chaser_trio.")
 
 
-@attrs.frozen
-class Outcome:
+class Outcome(Struct, frozen=True):
     """How a URL ended."""
 
     state: State
-    reason: str = attrs.field(default="", converter=_storable_text)
+    reason: str = ""
     status: int | None = None
-    detail: str = attrs.field(default="", converter=_storable_text)  # a cause, or a new URL
+    detail: str = ""  # a cause, or a new URL
     is_duplicate: bool = False  # which a user's own `Skip("duplicate")` is not
     is_shell: bool = False  # an empty shell, which was not rendered
     is_users_skip: bool = False
+
+    def __post_init__(self) -> None:
+        if self.reason or self.detail:
+            force_setattr(self, "reason", _storable_text(self.reason))
+            force_setattr(self, "detail", _storable_text(self.detail))
 
     @classmethod
     def of_status(cls, status: int, handled: Collection[int] = ()) -> Self:
@@ -80,8 +85,7 @@ class Outcome:
 CANCELLED = Outcome("skipped", "cancelled")
 
 
-@attrs.frozen(kw_only=True)
-class Attempt:
+class Attempt(Struct, frozen=True, kw_only=True):
     """One try, as the network saw it."""
 
     sent_at: float | None = None  # None if nothing was written: a refusal, a cache hit, no route

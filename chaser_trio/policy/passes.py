@@ -7,7 +7,7 @@ import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-import attrs
+from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from chaser_trio import storable
@@ -27,8 +27,7 @@ _READ_AND_SKIPPED = {
 _UNWANTED = {"scope", "pattern", "extension", "should_visit"}
 
 
-@attrs.frozen(kw_only=True)
-class Pass:
+class Pass(Struct, frozen=True, kw_only=True):
     """One whole crawl from the seeds."""
 
     number: int = 1
@@ -36,12 +35,11 @@ class Pass:
     finished: bool = False
     pages: int = 0
     failures: int = 0
-    changes: Mapping[str, int] = attrs.field(factory=dict)  # empty until it has been compared
+    changes: Mapping[str, int] = {}  # empty until it has been compared
     suspicion: str = ""  # why its changes are withheld
 
 
-@attrs.frozen
-class Source:
+class Source(Struct, frozen=True):
     """The page that items came from."""
 
     url: str
@@ -49,8 +47,7 @@ class Source:
     callback: str
 
 
-@attrs.frozen
-class Sighting:
+class Sighting(Struct, frozen=True):
     """An item as the state keeps it."""
 
     key: bytes
@@ -58,8 +55,7 @@ class Sighting:
     fields: str
 
 
-@attrs.frozen
-class PageReport:
+class PageReport(Struct, frozen=True):
     """All that one page gave."""
 
     source: Source
@@ -68,8 +64,7 @@ class PageReport:
     lost_items: bool = False  # a stage raised before they were seen
 
 
-@attrs.frozen
-class Change:
+class Change(Struct, frozen=True):
     """An item that is new, changed or gone, with its fields as they are stored."""
 
     id: int

@@ -7,8 +7,8 @@ answered through another, so a dead host cannot empty the pool.
 from collections import defaultdict
 from collections.abc import Iterable
 
-import attrs
 from cachetools import LRUCache
+from msgspec import Struct, field
 
 from chaser_trio.errors import ProxiesExhausted
 from chaser_trio.policy.faults import Fault
@@ -25,8 +25,7 @@ _UNCLEAR_STATUSES = {403, 502, 504}
 _SLOW_DOWN = {429, 503}  # always from the host, and never evaded through another proxy
 
 
-@attrs.define
-class _Health:
+class _Health(Struct):
     failure_rate: float = 0  # a moving average, in which the last request counts for a quarter
     has_worked: bool = False
 
@@ -35,13 +34,12 @@ class _Health:
         self.has_worked |= not failed
 
 
-@attrs.define
-class _Host:
+class _Host(Struct):
     turn: int
-    routes: defaultdict[str, _Health] = attrs.Factory(lambda: defaultdict(_Health))
-    working: dict[str, None] = attrs.Factory(dict)  # proxies whose last request here succeeded
-    avoid_until: dict[str, int] = attrs.Factory(dict)
-    suspects: set[str] = attrs.Factory(set)  # proxies that failed since the last success
+    routes: defaultdict[str, _Health] = field(default_factory=lambda: defaultdict(_Health))
+    working: dict[str, None] = {}  # proxies whose last request here succeeded
+    avoid_until: dict[str, int] = {}
+    suspects: set[str] = set()  # proxies that failed since the last success
     has_answered: bool = False
 
     def avoids(self, proxy: str) -> bool:

@@ -8,9 +8,10 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.policy.robots_paths import PathRules
+from chaser_trio.reprs import repr_without
 
 MAX_ROBOTS_BYTES = 500 << 10
 MAX_WILDCARDS = 2_000  # in the rules for one crawler: every URL is tried against each
@@ -29,14 +30,15 @@ _FIELD = re.compile(
 )
 
 
-@attrs.frozen
-class RobotsFile:
+class RobotsFile(Struct, frozen=True, kw_only=True):
     """What is known of an origin. A file with a `reason` could not be read, and disallows all."""
 
-    text: str = attrs.field(default="", repr=False)
-    expires: float = attrs.field(kw_only=True)
-    reason: str | None = attrs.field(default=None, kw_only=True)
-    detail: str = attrs.field(default="", kw_only=True)
+    text: str = ""
+    expires: float
+    reason: str | None = None
+    detail: str = ""
+
+    __repr__ = repr_without("text")
 
 
 class RobotsRules:

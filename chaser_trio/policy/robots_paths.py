@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from string import ascii_letters, digits
 from urllib.parse import quote
 
-import attrs
+from msgspec import Struct
 
 _UNRESERVED = frozenset(ascii_letters + digits + "-._~")
 # An escape, or what needs one. `*` and `$` do, since in a rule they mean something else (2.2.3).
@@ -19,8 +19,7 @@ _QUERY_ESCAPES = str.maketrans({":": "%3A", "/": "%2F", "'": "%27"})
 _TARGET = re.compile(r"[^/]*//[^/?#]*([^#]*)")
 
 
-@attrs.frozen
-class _Rule:
+class _Rule(Struct, frozen=True):
     allows: bool
     octets: int
     parts: tuple[str, ...]  # what lies between its wildcards

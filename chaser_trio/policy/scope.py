@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import attrs
+from msgspec import Struct
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, SettingsError
@@ -10,25 +11,27 @@ from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.sessions import LOGOUT_URL
 from chaser_trio.policy.traps import is_trap
+from chaser_trio.reprs import repr_without
 from chaser_trio.settings import Settings
 
 MAX_URL_LENGTH = 8192
 ANYWHERE = "*"
 
 
-@attrs.frozen(kw_only=True, cache_hash=True)  # `QueuedRequest.packed` hashes it for each link
-class Provenance:
+class Provenance(Struct, frozen=True, kw_only=True, cache_hash=True):
     """What a request inherits from its seed and from the page that led to it."""
 
     trapper: int
     seed: str
     hosts: tuple[str, ...]  # the seed's host, and the one that it redirects to
     private: bool | None  # it may reach private addresses; None: only the seed's, until a reply
-    authorization: str | None = attrs.field(default=None, repr=False)  # the seed's
+    authorization: str | None = None  # the seed's
     followed: bool = False  # a link followed automatically, not asked for by the user's code
     twin_of: str = ""  # the seed's page, if it linked only to its host's twin: see `twins.py`
     signature: int = 0  # of the linking page's content
     repeats: int = 0  # pages in a row that had that signature
+
+    __repr__ = repr_without("authorization")
 
 
 def _domains(names: Iterable[str]) -> frozenset[str]:

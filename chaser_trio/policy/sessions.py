@@ -3,11 +3,12 @@
 import re
 from collections.abc import Awaitable, Callable, Mapping
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.policy.redirects import is_redirect, location_of
+from chaser_trio.reprs import repr_without
 from chaser_trio.response import Response
 
 LocalStorage = Mapping[str, Mapping[str, str]]  # by origin, as in `https://a.example:8443`
@@ -15,23 +16,23 @@ LocalStorage = Mapping[str, Mapping[str, str]]  # by origin, as in `https://a.ex
 LOGOUT_URL = re.compile(r"[/=?&_](log|sign)[-_]?(out|off)(\.\w+)?([/?&=;]|$)", re.IGNORECASE)
 
 
-@attrs.frozen(kw_only=True)
-class SessionConfig:
+class SessionConfig(Struct, frozen=True, kw_only=True):
     """A trapper's `Session`, with its methods bound."""
 
     login: Callable[[], Awaitable[object] | object] | None
     expired: Callable[[Response], Awaitable[object] | object] | None
 
 
-@attrs.frozen(kw_only=True)
-class Login:
+class Login(Struct, frozen=True, kw_only=True):
     """One login of a session, as it is stored and shared. Its cookies are in jars of its own."""
 
     number: int = 0  # rises with each try
     is_ready: bool = False
     page: str = ""  # the first that it fetched, without the query
-    headers: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+    headers: Mapping[str, str] = {}
     is_doubtful: bool = False  # it ended on a page that asks for a password
+
+    __repr__ = repr_without("headers")
 
 
 def page_of(url: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime
 
-import attrs
+from msgspec import Struct
 
 MAX_COOKIE_BYTES = 4096  # name and value together
 MAX_ATTRIBUTE_BYTES = 1024
@@ -21,8 +21,7 @@ _DATE_PARTS = {
 }
 
 
-@attrs.define
-class SetCookie:
+class SetCookie(Struct):
     """What a server asks for. `domain` and `path` are empty where it names none."""
 
     name: str

@@ -5,7 +5,8 @@ earns both back with each good answer. One that stops answering is parked, probe
 at doubling intervals, and at last given up for a while, so that its URLs fail at no cost.
 """
 
-import attrs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import Attempt
@@ -24,8 +25,7 @@ _PUSHBACK = {429: 2.0, 503: 1.4}
 _RECOVERY = 0.9
 
 
-@attrs.frozen(kw_only=True)
-class ThrottleState:
+class ThrottleState(Struct, frozen=True, kw_only=True):
     """What has been learnt about a host."""
 
     crawl_delay: float = 0.0
@@ -45,11 +45,10 @@ class ThrottleState:
         return bool(self.crawl_delay or self.backoff or self.silences or self.down_until)
 
     def for_new_run(self) -> "ThrottleState":
-        return attrs.evolve(self, silences=0, down_until=0.0)
+        return replace(self, silences=0, down_until=0.0)
 
 
-@attrs.frozen(kw_only=True)
-class Politeness:
+class Politeness(Struct, frozen=True, kw_only=True):
     delay: float
     concurrency: int
     obey_crawl_delay: bool
@@ -69,7 +68,7 @@ class Politeness:
         delay = min(asked, self.retry.max_wait)
         longer = delay > throttle.crawl_delay
         if longer or (delay < throttle.crawl_delay and origin == throttle.crawl_delay_origin):
-            return attrs.evolve(throttle, crawl_delay=delay, crawl_delay_origin=origin)
+            return replace(throttle, crawl_delay=delay, crawl_delay_origin=origin)
         return throttle
 
     def after(
@@ -77,11 +76,11 @@ class Politeness:
     ) -> tuple[ThrottleState, float]:
         """The host's new throttle, and the seconds for which it gets no request at all."""
         if attempt.kept:  # the host did answer, until the download was cut
-            return attrs.evolve(throttle, silences=0), 0.0
+            return replace(throttle, silences=0), 0.0
         if attempt.fault in _SILENCE:
             return self._after_silence(throttle, sent_under, now)
         if sent_under.parked:
-            throttle = attrs.evolve(throttle, silences=0)
+            throttle = replace(throttle, silences=0)
         if attempt.status is None or attempt.sent_at is None:
             return throttle, 0.0
         pause = min(attempt.retry_after or 0.0, self.retry.max_wait)
@@ -94,12 +93,10 @@ class Politeness:
     ) -> tuple[ThrottleState, float]:
         if throttle.parked and not sent_under.parked:
             return throttle, 0.0  # it was under way already, and is no probe
-        throttle = attrs.evolve(
-            throttle, silences=throttle.silences + 1, squeeze=self._halved(throttle)
-        )
+        throttle = replace(throttle, silences=throttle.silences + 1, squeeze=self._halved(throttle))
         probes = throttle.silences - PARKED_AFTER
         if probes >= PROBES:
-            given_up = attrs.evolve(throttle.for_new_run(), down_until=now + GIVEN_UP_SECONDS)
+            given_up = replace(throttle.for_new_run(), down_until=now + GIVEN_UP_SECONDS)
             return given_up, 0.0
         return throttle, self.retry.wait(probes + 2) if throttle.parked else 0.0
 
@@ -109,7 +106,7 @@ class Politeness:
         backoff = throttle.backoff
         if self.slots(sent_under) == 1:
             backoff = min(max(self.gap(sent_under), MIN_BACKOFF) * factor, MAX_BACKOFF)
-        return attrs.evolve(throttle, backoff=backoff, squeeze=self._halved(throttle), silences=0)
+        return replace(throttle, backoff=backoff, squeeze=self._halved(throttle), silences=0)
 
     def _after_answer(self, throttle: ThrottleState, took: float) -> ThrottleState:
         usual = throttle.usual_latency or took

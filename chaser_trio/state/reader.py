@@ -5,14 +5,13 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.policy.passes import Pass
 from chaser_trio.state.store import is_shared
 
 
-@attrs.frozen(kw_only=True)
-class UrlRecord:
+class UrlRecord(Struct, frozen=True, kw_only=True):
     """One request. A URL has several if it was also posted to, rendered or fetched again."""
 
     key: str  # see `chaser_trio.frontier.queued`
@@ -25,8 +24,7 @@ class UrlRecord:
     parent: str | None = None  # the key of the page that first led here
 
 
-@attrs.frozen(kw_only=True)
-class Counts:
+class Counts(Struct, frozen=True, kw_only=True):
     by_outcome: Mapping[tuple[str, str], int]  # by state and reason
     by_host: Mapping[tuple[str, str], int]  # by host and state
 

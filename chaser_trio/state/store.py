@@ -12,7 +12,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import SettingsError, StateError
@@ -26,8 +26,7 @@ from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.storable import JsonValue
 
 
-@attrs.frozen(kw_only=True)
-class Saved:
+class Saved(Struct, frozen=True, kw_only=True):
     """What a store holds when it is opened."""
 
     crawl_id: str
@@ -35,21 +34,18 @@ class Saved:
     resumed: bool = False
     path: Path | None = None
     worker: str | None = None  # this worker's name, if the store is shared
-    stages: Mapping[str, tuple[JsonValue, bool]] = attrs.field(
-        factory=dict
-    )  # state, and if it closed
+    stages: Mapping[str, tuple[JsonValue, bool]] = {}  # state, and if it closed
     held: Sequence[str] = ()  # items that wait to be handed over, oldest first
     pass_number: int = 1
     pass_day: str = ""  # on which that pass began
     pass_is_open: bool = False  # this run is to finish it, even if no page is left
-    earlier_stages: Mapping[str, JsonValue] = attrs.field(factory=dict)  # as the last pass ended
+    earlier_stages: Mapping[str, JsonValue] = {}  # as the last pass ended
 
 
-@attrs.frozen(kw_only=True)
-class Progress:
+class Progress(Struct, frozen=True, kw_only=True):
     """What the pipeline has made durable, up to the pages finished so far."""
 
-    stages: Mapping[str, JsonValue] = attrs.field(factory=dict)
+    stages: Mapping[str, JsonValue] = {}
     hold: Sequence[str] = ()  # joins the end of the held items
     release: int = 0  # then so many leave the front
     reports: Sequence[PageReport] = ()  # for `Changes`
@@ -58,8 +54,7 @@ class Progress:
     closed: bool = False  # the stages have been closed too
 
 
-@attrs.frozen(kw_only=True)
-class LeaseBatch:
+class LeaseBatch(Struct, frozen=True, kw_only=True):
     requests: Sequence[
         tuple[QueuedRequest, ThrottleState]
     ] = ()  # each with the throttle that it was granted under
@@ -67,13 +62,12 @@ class LeaseBatch:
     wake_in: float | None = None  # when a waiting host or retry falls due
     exhausted: bool = False  # nothing is pending, and no request is out with any worker
     out_of_pages: bool = False  # this run has spent `max_pages`
-    skipped: Mapping[str, int] = attrs.field(factory=dict)  # the change in refusals, by reason
+    skipped: Mapping[str, int] = {}  # the change in refusals, by reason
     duplicates: int = 0  # requests that callbacks made, and that had been admitted before
     send_within: float = math.inf  # after this, others may be granted the same slots
 
 
-@attrs.frozen(kw_only=True)
-class Selection:
+class Selection(Struct, frozen=True, kw_only=True):
     """Pending requests that match all that is given."""
 
     seed: str | None = None

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from typing import Any
 
-import attrs
+from msgspec import Struct, field
 from pydantic import BaseModel
 
 from chaser_trio import urls
@@ -21,8 +21,7 @@ from chaser_trio.records import is_record
 from chaser_trio.response import Response
 
 
-@attrs.frozen
-class PageContext:
+class PageContext(Struct, frozen=True):
     """What the built-in trappers may know of the page being parsed."""
 
     queued: QueuedRequest
@@ -31,7 +30,7 @@ class PageContext:
     emit: Callable[[Any], Awaitable[None]]  # takes a result, or whatever a callback returns
     claim: MakeClaims
     log: Log
-    skipped: Counter[str] = attrs.field(factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
 
     @property
     def asked_for(self) -> str:
@@ -48,17 +47,16 @@ class PageContext:
         return NOFOLLOW if forbids else None
 
 
-@attrs.frozen
-class Follow:
+class Follow(Struct, frozen=True):
     """Many URLs to request alike, at a fraction of the cost of a `Request` for each."""
 
     urls: Sequence[str]  # normalised, and with no password, nor a fragment but a route
-    options: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)  # of `Request`
-    rules: UrlRules | None = attrs.field(default=None, kw_only=True)  # keep some of them out
-    refusal: str | None = attrs.field(default=None, kw_only=True)  # keeps all out, for this reason
-    automatic: bool = attrs.field(default=True, kw_only=True)  # default scope and trap guards hold
-    deeper: bool = attrs.field(default=True, kw_only=True)  # one level below this page
-    mark: str = attrs.field(default="", kw_only=True)  # tells these from other requests of the URLs
+    options: Mapping[str, Any] = {}  # of `Request`
+    rules: UrlRules | None = None  # keep some of them out
+    refusal: str | None = None  # keeps all out, for this reason
+    automatic: bool = True  # default scope and trap guards hold
+    deeper: bool = True  # one level below this page
+    mark: str = ""  # tells these from other requests of the URLs
 
 
 def _is_one_result(value: object) -> bool:

@@ -8,7 +8,7 @@ gone is kept, and a target that turns out to be gone has the copies that wait fo
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
-import attrs
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.errors import Skip
@@ -69,7 +69,7 @@ class Canonicals:
         if {urls.canonical(declared), urls.canonical(url)} & set(_urls_of(context)):
             return None
         provenance = context.queued.provenance
-        provenance = attrs.evolve(provenance, followed=True, repeats=provenance.repeats + 1)
+        provenance = replace(provenance, followed=True, repeats=provenance.repeats + 1)
         if context.scope.refusal(url, urls.host_of(url), context.queued.depth, provenance):
             return None
         link = Link(declared, tag="link", attrs={"rel": "canonical", "href": declared})

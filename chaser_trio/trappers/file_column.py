@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 
-import attrs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.errors import FetchFailed, InvalidRequest
@@ -25,14 +26,13 @@ NO_ADDRESS = "no address to download"
 _WITH_ADDRESS = "[href], [src], object[data], img"
 
 
-@attrs.frozen
-class FileColumn:
+class FileColumn(Struct, frozen=True):
     """Downloads what the matches of `query` link to or show, on the page or within `each`."""
 
     query: str
     each: str | None = None
 
-    def __attrs_post_init__(self) -> None:
+    def __post_init__(self) -> None:
         check_css(self.query)
 
     def urls(self, response: Response) -> list[list[str | None]]:
@@ -88,9 +88,9 @@ class _Driver(CrawlDriver):
 
         async def emit_pages(follow: Follow) -> None:
             pages = [url for url in follow.urls if url not in files]
-            await context.emit(attrs.evolve(follow, urls=pages))
+            await context.emit(replace(follow, urls=pages))
 
-        await super()._follow_links(response, attrs.evolve(context, emit=emit_pages))
+        await super()._follow_links(response, replace(context, emit=emit_pages))
 
 
 class _SitemapDriver(_Driver, SitemapDriver):

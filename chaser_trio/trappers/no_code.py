@@ -5,7 +5,7 @@ from functools import partial
 from itertools import cycle
 from typing import TYPE_CHECKING
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.config import Wanted
 from chaser_trio.errors import SettingsError
@@ -93,13 +93,12 @@ def _wanted(
     return (*(queries or ([Wanted(each)] if each else [])), *content)
 
 
-@attrs.frozen
-class _Rows:
+class _Rows(Struct, frozen=True):
     fields: Mapping[str, str]
     each: str | None
     markdown: "MarkdownRows | None"
 
-    def __attrs_post_init__(self) -> None:
+    def __post_init__(self) -> None:
         if self.each is not None:
             check_css(self.each)
         for name, query in self.fields.items():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Self
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.errors import SettingsError, Skip
 from chaser_trio.extract import language
@@ -31,8 +31,7 @@ _SWITCHES = (
 _LISTS = ("allow_patterns", "deny_patterns", "deny_extensions", "rules", "mime_types", "languages")
 
 
-@attrs.frozen(kw_only=True)
-class Options:
+class Options(Struct, frozen=True, kw_only=True):
     """What a `CrawlDriver` needs of its trapper's attributes."""
 
     urls: UrlRules

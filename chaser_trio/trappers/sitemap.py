@@ -5,7 +5,7 @@ from datetime import date
 from typing import Any, Unpack
 
 import anyio.lowlevel
-import attrs
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.errors import SettingsError, Skip
@@ -100,7 +100,7 @@ class SitemapDriver(CrawlDriver):
     async def _read_robots(self, response: Response, context: PageContext) -> None:
         if found := sitemaps_named_in(response):
             # A site may keep its sitemaps on another host, if it says so here.
-            await context.emit(attrs.evolve(self._sitemaps(found, level=1), automatic=False))
+            await context.emit(replace(self._sitemaps(found, level=1), automatic=False))
         else:
             await context.emit(self._default_sitemap(response.url))
 

@@ -3,8 +3,8 @@
 import re
 
 import anyio
-import attrs
 import pytest
+from msgspec.structs import replace
 
 from chaser_trio import BrowserPool, CrawlTrapper, Engine, InvalidRequest, Request, Trapper
 from chaser_trio.extract.shells import is_shell
@@ -39,7 +39,7 @@ def rendered(monkeypatch):
             raise FetchError(Fault.BROWSER)
         body = re.sub(rb"<!--(?:errors)?|-->", b"", document.body)
         errors = b"<!--errors" in document.body
-        return attrs.evolve(document, body=body, url=request.url, rendering=1, had_errors=errors)
+        return replace(document, body=body, url=request.url, rendering=1, had_errors=errors)
 
     monkeypatch.setattr(Browser, "send", send)
     return urls

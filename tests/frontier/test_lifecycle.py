@@ -4,8 +4,8 @@ import pickle
 import random
 from collections import Counter
 
-import attrs
 import pytest
+from msgspec.structs import replace
 
 from chaser_trio import Response, Retry, Skip, Trapper, urls
 from chaser_trio.actors import messages as m
@@ -182,6 +182,6 @@ def test_messages_can_cross_to_another_process():
     page = m.Page.of(when_fetched(config_with(), answer(sent, 200, body=b"<p>hi"), Blame()))
     copy = pickle.loads(pickle.dumps(page))
     assert copy.response.body == b"<p>hi"
-    assert attrs.evolve(copy, response=None) == attrs.evolve(page, response=None)
+    assert replace(copy, response=None) == replace(page, response=None)
     for message in (m.Lease(queued=sent), m.Seeds([sent]), m.Claims("me", [(["a"], "b")])):
         assert pickle.loads(pickle.dumps(message)) == message

@@ -9,9 +9,9 @@ from email.utils import formatdate
 from itertools import count
 from pathlib import Path
 
-import attrs
 import pytest
 import trio
+from msgspec.structs import replace
 
 from chaser_trio.errors import ChaserError
 from chaser_trio.headers import Headers
@@ -260,7 +260,8 @@ async def test_a_login_is_replayed_step_by_step(crawl, mode):
     site = Site(*responses)
     await crawl("replay", site, *steps)
     for step, expected in zip(steps, responses, strict=True):
-        assert await crawl(mode, site, step) == attrs.evolve(expected, from_cache=True)
+        got = await crawl(mode, site, step)
+        assert got == replace(expected, from_cache=True, fetched_at=got.fetched_at)
     assert (await crawl(mode, site, request({"Cookie": "id=8"}))).body == b"secret"
 
 
@@ -359,7 +360,8 @@ async def test_a_rendered_page_is_kept_whole_and_only_for_replay(crawl):
     )
     assert not (await crawl("http", site, shot, shot)).from_cache
     await crawl("replay", site, shot)
-    assert await crawl("offline", site, shot) == response(200, FRESH, from_cache=True, **extras)
+    got = await crawl("offline", site, shot)
+    assert got == response(200, FRESH, from_cache=True, fetched_at=got.fetched_at, **extras)
     assert (
         await fault_of(crawl("offline", site, request(browser=BrowserOptions())))
         is Fault.NOT_CACHED

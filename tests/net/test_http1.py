@@ -9,6 +9,7 @@ import zlib
 
 import anyio
 import pytest
+from msgspec.structs import replace
 
 from chaser_trio.headers import Headers
 from chaser_trio.net.http1 import Http1Connection
@@ -90,7 +91,9 @@ async def test_what_a_browser_reads_is_read_however_it_is_split():
         whole, _ = await read(data)
         assert (whole.status, whole.body) == (200, b"hello"), name
         for pieces in splits(data):
-            assert await read(*pieces) == (whole, reusable), (name, pieces)
+            got, is_reusable = await read(*pieces)
+            assert replace(got, fetched_at=whole.fetched_at) == whole, (name, pieces)
+            assert is_reusable == reusable, (name, pieces)
 
 
 async def test_a_cut_or_malformed_response_fails_however_it_is_split():

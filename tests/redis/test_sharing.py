@@ -5,8 +5,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from uuid import uuid4
 
 import anyio
-import attrs
 import pytest
+from msgspec.structs import replace
 
 from chaser_trio.errors import StateError
 from chaser_trio.frontier.robots import robots_request
@@ -32,7 +32,7 @@ class Team:
         self.job, self._redis, self._stack, self._settings = uuid4().hex, redis, stack, settings
 
     async def join(self, *urls, seeded=True, options="", **changes):
-        config = attrs.evolve(config_for(self.job, **self._settings), **changes)
+        config = replace(config_for(self.job, **self._settings), **changes)
         store = RedisStore(config, f"{self._redis.url}?_lease=900{options}")
         store.nudged = anyio.Event()
         store.saved = await self._stack.enter_async_context(store.open(lambda: store.nudged.set()))

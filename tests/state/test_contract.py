@@ -6,6 +6,7 @@ from uuid import uuid4
 import anyio
 import attrs
 import pytest
+from msgspec.structs import replace
 
 from chaser_trio.errors import StateError
 from chaser_trio.frontier.robots import robots_request
@@ -170,7 +171,7 @@ async def test_max_pages_is_exact_and_counts_per_run(state):
 async def hop_to(store, source, target):
     store.admit(queued(source, priority=9))
     [start] = await granted(store, 1)
-    hop = attrs.evolve(queued(target, priority=9, parent=source), key=f"{target} >{source}")
+    hop = replace(queued(target, priority=9, parent=source), key=f"{target} >{source}")
     store.release(start, ThrottleState(), pause=0, spent=False)
     store.redirect(start, Outcome("redirected", status=301, detail=target), hop)
     assert await granted(store, 1) == [hop]
@@ -183,7 +184,7 @@ async def test_one_chain_lands_on_a_page_and_takes_its_place_in_the_queue(state)
         admit(store, page, parent=f"{B}/")
         first, second = await hop_to(store, f"{A}/1", page), await hop_to(store, f"{A}/2", page)
         assert [await store.land(first, page), await store.land(second, page)] == [True, False]
-        complete(store, attrs.evolve(first, landed=page))
+        complete(store, replace(first, landed=page))
         await store.commit(Progress())
         assert not await store.land(second, page)
         complete(store, second, Outcome.of_duplicate(200))
@@ -207,7 +208,7 @@ async def test_a_page_that_was_landed_on_is_pending_again_after_a_kill(state):
 
 @pytest.mark.parametrize("reason", [None, "timeout"])
 async def test_a_host_waits_for_its_robots_txt_which_is_kept_if_readable(state, reason):
-    file = RobotsFile("Disallow: /é", expires=4e9, reason=reason)
+    file = RobotsFile(text="Disallow: /é", expires=4e9, reason=reason)
     async with state.run() as store:
         admit(store, f"{A}/")
         assert await store.robots(A) is None
@@ -301,7 +302,7 @@ async def test_drop_skips_what_matches_and_is_not_out(state):
         await granted(store)
         admit(store, *(f"{A}/{n}" for n in range(1200)), f"{B}/stays")
         admit(store, f"{B}/seeded", seed=f"{B}/seed")
-        store.admit(attrs.evolve(queued(f"{B}/old"), added=5))
+        store.admit(replace(queued(f"{B}/old"), added=5))
         assert await store.drop(Selection(host="a.example")) == 1200
         assert await store.drop(Selection(seed=f"{B}/seed")) == 1
         assert await store.drop(Selection(host="b.example", older_than=1000)) == 1

@@ -10,7 +10,7 @@ from contextlib import suppress
 from http.client import responses
 from typing import NotRequired, TypedDict
 
-import attrs
+from msgspec.structs import replace
 from playwright.async_api import CDPSession, Error
 from w3lib.encoding import html_to_unicode
 
@@ -79,7 +79,7 @@ class Interceptor:
         if kind == "document" and self._main_frame is None:
             self._main_frame = paused["frameId"]
             headers = self.document.headers.without(["set-cookie"])
-            response = _with_charset(attrs.evolve(self.document, headers=headers))
+            response = _with_charset(replace(self.document, headers=headers))
         elif kind == "document" and paused["frameId"] == self._main_frame:
             response = await self._navigate(paused)
         # What comes before the document is a late request of the page that was here last.
@@ -127,7 +127,7 @@ class Interceptor:
         if is_3xx(response):
             return response
         if not is_renderable(response):
-            raise NavigatedAway(attrs.evolve(response, url=url))
+            raise NavigatedAway(replace(response, url=url))
         self.document = response
         return _with_charset(response)
 
@@ -170,7 +170,7 @@ def with_text(document: HttpResponse, text: str) -> HttpResponse:
     """The document with another body, in UTF-8 and labelled so."""
     label = {"Content-Type": f"{mime_type_of(document)}; charset=utf-8"}
     headers = document.headers.without(_FRAMING_FIELDS) | label
-    return attrs.evolve(document, headers=headers, body=text.encode("utf-8", "replace"))
+    return replace(document, headers=headers, body=text.encode("utf-8", "replace"))
 
 
 def _fulfilment(response: HttpResponse) -> dict[str, str | int]:

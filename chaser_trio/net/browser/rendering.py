@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 
-import attrs
+from msgspec.structs import replace
 from playwright.async_api import CDPSession, Error, Page, WebSocketRoute
 
 from chaser_trio.errors import Retry, Skip
@@ -78,7 +78,7 @@ class Rendering:
         first = self._rules.document
         # The frontier reads `Set-Cookie` against the first URL, so it gets only that one's.
         set_cookies = Headers(("Set-Cookie", it) for it in first.headers.get_list("set-cookie"))
-        return attrs.evolve(
+        return replace(
             response,
             headers=response.headers.without(["set-cookie"]) | set_cookies,
             private=first.private,
@@ -253,7 +253,7 @@ class Rendering:
             raise FetchError(Fault.TOO_LARGE, f"the page is over max_body_bytes ({limit:,})")
         wanted = self._rules.options.screenshot
         screenshot = await page.screenshot(full_page=True) if wanted else None
-        return attrs.evolve(response, url=page.url, screenshot=screenshot)
+        return replace(response, url=page.url, screenshot=screenshot)
 
     def _follow_refresh(self, refresh: str) -> None:
         """Follow an immediate refresh. Chromium would do so only after the page has been read."""

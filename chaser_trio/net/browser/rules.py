@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 
 import anyio
-import attrs
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.extract import content
@@ -59,7 +59,7 @@ async def send_in_time(transport: Transport, request: HttpRequest, seconds: floa
         await request.on_sent()
 
     with anyio.move_on_after(seconds):
-        return await transport.send(attrs.evolve(_plain(request), on_sent=on_sent))
+        return await transport.send(replace(_plain(request), on_sent=on_sent))
     raise FetchError(Fault.TIMEOUT, f"no whole answer within {seconds:g} s", unsent=not sent)
 
 
@@ -69,7 +69,7 @@ def _is_worth_resending(request: HttpRequest, error: FetchError) -> bool:
 
 
 def _plain(request: HttpRequest) -> HttpRequest:
-    return attrs.evolve(request, url=urls.without_fragment(request.url), browser=None)
+    return replace(request, url=urls.without_fragment(request.url), browser=None)
 
 
 class PageRules:

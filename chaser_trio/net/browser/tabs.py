@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-import attrs
+from msgspec import Struct
 from playwright.async_api import CDPSession, Error, Page, WebSocketRoute
 
 from chaser_trio.net.browser.chromium import Chromium, Launcher, summary
@@ -20,8 +20,7 @@ OPENING_SECONDS = 30
 CLEANUP_SECONDS = 5  # for a page to go blank, or to close
 
 
-@attrs.define(eq=False)
-class Tab:
+class Tab(Struct, eq=False):
     """A page, with its own context and its DevTools session."""
 
     chromium: Chromium

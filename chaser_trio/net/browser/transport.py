@@ -8,7 +8,7 @@ back without a browser being started.
 from typing import TYPE_CHECKING, Self
 
 import anyio
-import attrs
+from msgspec.structs import replace
 
 from chaser_trio.extras import needs_extra
 from chaser_trio.net.browser.loop import BrowserLoop, CrawlLoop
@@ -65,7 +65,7 @@ class Browser:
 
         started = anyio.current_time()
         response = await loop.run(render)
-        return attrs.evolve(response, rendering=anyio.current_time() - started)
+        return replace(response, rendering=anyio.current_time() - started)
 
     def _start(self) -> tuple[BrowserLoop, "Tabs"]:
         from chaser_trio.net.browser.tabs import Tabs

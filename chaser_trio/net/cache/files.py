@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import attrs
+from msgspec import Struct
 from xxhash import xxh3_64_hexdigest
 
 from chaser_trio.errors import StateError
@@ -48,8 +49,7 @@ _PLAIN_FIELDS = (
 T = TypeVar("T")
 
 
-@attrs.frozen(kw_only=True)
-class CachedResponse:
+class CachedResponse(Struct, frozen=True, kw_only=True):
     """A response, and what the cache must know to use it again."""
 
     response: HttpResponse

@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.headers import Headers
 from chaser_trio.net.transport import BrowserOptions, HttpRequest
@@ -19,8 +19,7 @@ _SELECTING_FIELDS = (
 )
 
 
-@attrs.frozen
-class Key:
+class Key(Struct, frozen=True):
     """Where a response is stored. Each part is a digest.
 
     The names of the cookies tell a page before a login from the same page after it. Their values

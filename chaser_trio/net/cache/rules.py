@@ -8,8 +8,8 @@ import uuid
 from contextlib import suppress
 from email.utils import formatdate, mktime_tz, parsedate_tz
 
-import attrs
 import hishel
+from msgspec.structs import replace
 
 from chaser_trio.headers import Headers
 from chaser_trio.net.transport import HttpRequest, HttpResponse
@@ -40,7 +40,7 @@ def if_fresh(request: HttpRequest, stored: HttpResponse) -> HttpResponse | None:
         state = hishel.IdleClient(_OPTIONS).next(_request(request), [entry])
         if isinstance(state, hishel.FromCache):
             age = {"age": state.entry.response.headers["age"]}
-            return attrs.evolve(stored, headers=stored.headers | age)
+            return replace(stored, headers=stored.headers | age)
     return None
 
 
@@ -51,7 +51,7 @@ def conditional(request: HttpRequest, stored: HttpResponse) -> HttpRequest:
         for condition, validator in _VALIDATORS.items()
         if validator in stored.headers
     }
-    return attrs.evolve(request, headers=request.headers | fields)
+    return replace(request, headers=request.headers | fields)
 
 
 def freshened(
@@ -59,7 +59,7 @@ def freshened(
 ) -> HttpResponse | None:
     """The stored response, updated by a 304; None if the 304 speaks of another version (4.3.4)."""
     asked = _request(request)
-    stored = attrs.evolve(stored, headers=stored.headers.without(["age"]))
+    stored = replace(stored, headers=stored.headers.without(["age"]))
     with suppress(*_DATE_ERRORS):
         asking = hishel.NeedRevalidation(_OPTIONS, asked, asked, [_entry(request, stored)])
         state = asking.next(_response(not_modified))
@@ -76,14 +76,14 @@ def _on_our_clock(stored: HttpResponse) -> HttpResponse:
     made_at = int(stored.fetched_at) - (int(age) if age.isdecimal() else 0)
     ahead = max(dates.setdefault("date", made_at) - made_at, 0)
     moved = {name: formatdate(date - ahead, usegmt=True) for name, date in dates.items()}
-    return attrs.evolve(stored, headers=headers | moved)
+    return replace(stored, headers=headers | moved)
 
 
 def _with_date_of(received: HttpResponse, stored: HttpResponse) -> HttpResponse:
     """hishel folds `Age` into `Date`, which would lengthen the time until `Expires`."""
     if "date" not in received.headers:
         return stored
-    return attrs.evolve(stored, headers=stored.headers | {"date": received.headers["date"]})
+    return replace(stored, headers=stored.headers | {"date": received.headers["date"]})
 
 
 def _fields(headers: Headers) -> hishel.Headers:
@@ -106,4 +106,4 @@ def _entry(request: HttpRequest, stored: HttpResponse) -> hishel.Entry:
 def _with_headers(response: HttpResponse, source: hishel.Response) -> HttpResponse:
     fields = source.headers
     pairs = ((name, value) for name in fields for value in fields.get_list(name) or ())
-    return attrs.evolve(response, headers=Headers(pairs))
+    return replace(response, headers=Headers(pairs))

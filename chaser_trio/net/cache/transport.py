@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
-import attrs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
@@ -58,7 +59,7 @@ class Cache:
             return await self._send(request, inner)
         except Expired:
             for url in request.redirected_from:
-                await off_loop(self._files.forget, key_of(attrs.evolve(request, url=url)))
+                await off_loop(self._files.forget, key_of(replace(request, url=url)))
             raise
 
     async def _send(self, request: HttpRequest, inner: Transport) -> HttpResponse:
@@ -122,8 +123,8 @@ class Cache:
             await off_loop(self._files.forget, key_of(request))
             raise FetchError(Fault.STALE, "a 304 did not match the cached response")
         vary = vary_digest(request.headers, updated.headers)
-        updated = attrs.evolve(updated, fetched_at=self._now())
-        entry = attrs.evolve(entry, response=updated, vary=vary)
+        updated = replace(updated, fetched_at=self._now())
+        entry = replace(entry, response=updated, vary=vary)
         await off_loop(self._files.write, key_of(request), entry)
         return _hit(request, updated)
 
@@ -156,13 +157,12 @@ class Cache:
         if _is_temporary_failure(response.status):
             return
         truncated = request.truncate and len(response.body) >= request.max_body_bytes
-        stamped = attrs.evolve(response, fetched_at=self._now())
+        stamped = replace(response, fetched_at=self._now())
         entry = CachedResponse(response=stamped, crawl=self._crawl, truncated=truncated, vary=vary)
         await off_loop(self._files.write, key_of(request), entry)
 
 
-@attrs.frozen
-class _CachingTransport:
+class _CachingTransport(Struct, frozen=True):
     cache: Cache
     inner: Transport
 
@@ -180,10 +180,10 @@ def _hit(request: HttpRequest, stored: HttpResponse) -> HttpResponse:
             Fault.PRIVATE, "the cached response is from a private address", unsent=True
         )
     if _declines_body(request, stored):
-        return attrs.evolve(stored, body=b"", body_dropped=True, from_cache=True)
+        return replace(stored, body=b"", body_dropped=True, from_cache=True)
     if len(stored.body) > request.max_body_bytes and not request.truncate:
         raise FetchError(Fault.TOO_LARGE, f"the body is over {request.max_body_bytes} bytes")
-    return attrs.evolve(stored, body=stored.body[: request.max_body_bytes], from_cache=True)
+    return replace(stored, body=stored.body[: request.max_body_bytes], from_cache=True)
 
 
 def _declines_body(request: HttpRequest, response: HttpResponse) -> bool:
@@ -207,7 +207,7 @@ def _is_temporary_failure(status: int) -> bool:
 
 def _without_cookies(stored: HttpResponse) -> HttpResponse:
     """Drop `Set-Cookie`, since an old one would overwrite the live session."""
-    return attrs.evolve(stored, headers=stored.headers.without(["set-cookie"]))
+    return replace(stored, headers=stored.headers.without(["set-cookie"]))
 
 
 def _changed_urls(url: str, response: HttpResponse) -> set[str]:

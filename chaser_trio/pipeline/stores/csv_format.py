@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.pipeline.stores.encoding import as_text
 from chaser_trio.storable import JsonValue
@@ -32,11 +32,10 @@ def cell_value(cell: str) -> str | None:
     return cell[1:] if cell.startswith("'") and csv_cell(cell[1:]) == cell else cell or None
 
 
-@attrs.define
-class Layout:
+class Layout(Struct):
     """How one file is written: its columns, delimiter and line ending."""
 
-    columns: list[str] = attrs.Factory(list)
+    columns: list[str] = []
     delimiter: str = ","
     newline: bytes = b"\r\n"
 

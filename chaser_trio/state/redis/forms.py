@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-import attrs
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.queued import (
@@ -71,9 +72,9 @@ def flat_request(queued: QueuedRequest) -> Sequence[JsonValue]:
 
 def flat_place(queued: QueuedRequest) -> Sequence[JsonValue]:
     """An awaited request's place in its host's queue, without its URL, headers or body."""
-    nothing = attrs.evolve(queued.provenance, seed="", authorization=None)
-    bare = attrs.evolve(queued, url=queued.key, parent=None, details="", provenance=nothing)
-    return flat_request(attrs.evolve(bare, state=AttemptState(kind=queued.kind.name)))
+    nothing = replace(queued.provenance, seed="", authorization=None)
+    bare = replace(queued, url=queued.key, parent=None, details="", provenance=nothing)
+    return flat_request(replace(bare, state=AttemptState(kind=queued.kind.name)))
 
 
 def request_of(granted: Answer) -> QueuedRequest:
@@ -91,7 +92,7 @@ def flat_outcome(outcome: Outcome) -> Sequence[JsonValue]:
 
 def text_of(value: Cookie | ThrottleState | RobotsFile) -> str:
     """A value as JSON, which the scripts keep and never parse."""
-    return json.dumps(attrs.asdict(value, recurse=False), separators=(",", ":"))
+    return json.dumps(to_builtins(value), separators=(",", ":"))
 
 
 def cookie_of(text: str) -> Cookie:

@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager
 from itertools import count
 from uuid import uuid4
 
-import attrs
+from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
@@ -58,9 +58,7 @@ class RedisStore:
         self._server = Server(url)
         self._connection = Connection(config, self._server)
         self._hosts = HostCache(config.bounds.origins_in_memory)
-        self._without_delay = attrs.evolve(
-            config.politeness, delay=0
-        )  # each worker adds its own delay
+        self._without_delay = replace(config.politeness, delay=0)  # each worker adds its own delay
         self._batch: list[Operation] = []
         self._admissions: list[JsonValue] = []  # of the last operation, if that is an `admit`
         self._finished: list[Operation] = []  # these wait for `commit`
@@ -198,7 +196,7 @@ class RedisStore:
         wake_in = None if self._wake_at == float("inf") else self._wake_at - self._clock()
         if self._expired and not self._leased:
             wake_in = 0
-        return attrs.evolve(grant, wake_in=wake_in, skipped=skipped, duplicates=duplicates)
+        return replace(grant, wake_in=wake_in, skipped=skipped, duplicates=duplicates)
 
     async def _lease(self, wanted: int, pages: int, reserved: int) -> LeaseBatch:
         asked_at, leased = self._clock(), len(self._leased)
@@ -218,7 +216,7 @@ class RedisStore:
             exhausted=result["exhausted"],
             out_of_pages=result["out_of_pages"],
         )
-        return attrs.evolve(
+        return replace(
             self._latest,
             requests=[(queued, self.throttle(queued.host)) for queued in requests],
             send_within=asked_at + self._connection.lease_seconds - self._clock(),

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import attrs
 from cachetools import LRUCache
+from msgspec.structs import asdict, replace
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
@@ -230,7 +231,7 @@ class SqliteStore:
             self._db.forget_url(queued.key)
         if key := queued.landed:
             order, parent = self._out.pop(key), self._first_parents.pop(key, queued.parent)
-            queued = attrs.evolve(queued, key=key, parent=parent, landed=None)
+            queued = replace(queued, key=key, parent=parent, landed=None)
         if not outcome.is_duplicate:
             self._db.put_url(order, queued, outcome.state, outcome)
 
@@ -253,9 +254,7 @@ class SqliteStore:
         origin = str(queued.state.robots_for)
         del self._out[queued.key]
         self._db.put_record("robots", origin, "unreadable", None)
-        self._db.put_record(
-            "robots", origin, "unreadable" if file.reason else "", attrs.asdict(file)
-        )
+        self._db.put_record("robots", origin, "unreadable" if file.reason else "", asdict(file))
         host = self._scheduler.host(urls.host_of(f"{origin}/"))
         host.awaited = tuple(each for each in host.awaited if each != origin)
         self._scheduler.reconsider(host, self._clock())
@@ -329,7 +328,7 @@ class SqliteStore:
             return
         await self._confirm()
         for host in self._changed_hosts:
-            record: JsonValue = [attrs.asdict(host.throttle), host.last_sent, host.paused_until]
+            record: JsonValue = [asdict(host.throttle), host.last_sent, host.paused_until]
             self._db.put_record("host", host.name, "", record)
         self._changed_hosts.clear()
         await self._db.ask(self._commit, progress)

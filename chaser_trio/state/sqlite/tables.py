@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.frontier.queued import QueuedRequest, has_given_items, unpack, with_new_tries
 from chaser_trio.frontier.scheduler import QueueEntry
@@ -50,8 +50,7 @@ def row_of(order: int, queued: QueuedRequest, state: str, outcome: Outcome | Non
     return (*start, queued.parent, queued.added, state, *end, callbacks, packed)
 
 
-@attrs.frozen
-class Known:
+class Known(Struct, frozen=True):
     order: int
     parent: str | None
     state: str
@@ -68,13 +67,12 @@ class Known:
         return has_given_items(self.state, self.reason, self.status, self.packed)
 
 
-@attrs.define
-class Changes:
+class Changes(Struct):
     """Writes that have not reached the database. None deletes."""
 
-    urls: dict[str, Row | None] = attrs.field(factory=dict)
-    records: dict[tuple[str, str, str], str | None] = attrs.field(factory=dict)
-    settled_owners: list[str] = attrs.field(factory=list)
+    urls: dict[str, Row | None] = {}
+    records: dict[tuple[str, str, str], str | None] = {}
+    settled_owners: list[str] = []
 
 
 class Tables:

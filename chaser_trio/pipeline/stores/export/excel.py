@@ -13,8 +13,8 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 
-import attrs
 import openpyxl
+from msgspec import Struct
 from openpyxl.utils.escape import unescape
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
@@ -37,8 +37,7 @@ _DATETIME = f"{_DATE} {_TIME}"
 _INSTANT = f'{_DATETIME} "UTC"'
 
 
-@attrs.define
-class _Column:
+class _Column(Struct):
     characters: int  # in its longest value
     cells: int = 1  # that its longest value needs
     place: int = 0  # the index of its first cell in a row
