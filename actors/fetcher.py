@@ -7,7 +7,7 @@ that may need rendering goes back before the hooks see it, and its lease is then
 from collections.abc import Callable, MutableMapping
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 from cachetools import LRUCache
@@ -20,8 +20,6 @@ from chaser_trio.actors.channels import Address, Receiver, drain
 from chaser_trio.actors.outgoing import http_request, url_to_send
 from chaser_trio.actors.workers import Workers
 from chaser_trio.config import CrawlConfig
-from chaser_trio.downloads.part import Hash, Part
-from chaser_trio.downloads.transfer import Transfer
 from chaser_trio.errors import Retry, Skip
 from chaser_trio.frontier import rendering
 from chaser_trio.frontier.lifecycle import Result
@@ -34,6 +32,9 @@ from chaser_trio.policy.sessions import is_turned_away
 from chaser_trio.request import Request
 from chaser_trio.response import Hop, Response
 from chaser_trio.runtime import call, cleanup_scope, is_failing_exit, nursery
+
+if TYPE_CHECKING:
+    from chaser_trio.downloads.part import Hash
 
 Subject = TypeVar("Subject", Request, Response)
 
@@ -64,7 +65,7 @@ async def run_fetcher(
 class _Downloads(Struct, frozen=True):
     """What a fetcher keeps of the downloads that it has, or may get back."""
 
-    hashes: MutableMapping[str, Hash]
+    hashes: MutableMapping[str, "Hash"]
     scopes: dict[str, anyio.CancelScope] = {}  # by their requests' keys
 
 
@@ -224,6 +225,9 @@ class _Fetch:
         return self._read(self._received, started)
 
     async def _download(self, outgoing: HttpRequest) -> HttpResponse:
+        from chaser_trio.downloads.part import Part
+        from chaser_trio.downloads.transfer import Transfer
+
         part, hashes = Part(Path(self._queued.state.part)), self._downloads.hashes
         transfer = Transfer(self._config.settings, part, self._timer, hashes, self._on_receiving)
         try:

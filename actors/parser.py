@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING
 
 import anyio
 import anyio.lowlevel
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Places, Receiver, Sender, drain, send, serve
 from chaser_trio.actors.file_requester import FileRequester
-from chaser_trio.actors.login import keep_logged_in
 from chaser_trio.actors.requester import ParserContext, Requester, SharedAnswers
 from chaser_trio.actors.results import Results, TooManyResults, not_yet_written
 from chaser_trio.actors.stopwatch import Stopwatch
@@ -118,6 +117,8 @@ async def run_parser(
             background.start_soon(feed_seeds, parser.contexts, frontier)
             for context in parser.contexts:
                 if session := config.trappers[context.index].session:
+                    from chaser_trio.actors.login import keep_logged_in
+
                     background.start_soon(keep_logged_in, context, session)
             background.start_soon(parser.watchdog.warn_of_slow_calls)
             if pool:

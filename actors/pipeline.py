@@ -25,7 +25,7 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError
 from chaser_trio.frontier.admission import Found
 from chaser_trio.frontier.queued import digest
-from chaser_trio.item import ItemLike
+from chaser_trio.item_types import ItemLike
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Stage, StatefulStage
 from chaser_trio.policy.passes import Source

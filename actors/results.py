@@ -7,7 +7,6 @@ from typing import cast
 import anyio
 import anyio.lowlevel
 from msgspec.structs import replace
-from pydantic import BaseModel
 
 from chaser_trio import storable
 from chaser_trio.actors import messages as m
@@ -20,7 +19,7 @@ from chaser_trio.frontier.queued import (
     digest,
     identity_suffix,
 )
-from chaser_trio.item import ItemLike
+from chaser_trio.item_types import ItemLike, is_model
 from chaser_trio.policy import twins
 from chaser_trio.records import is_record
 from chaser_trio.request import Request
@@ -51,7 +50,7 @@ class Results:
         """Raises `TypeError` or `InvalidRequest` for what cannot be taken, and `TooManyResults`."""
         if isinstance(result, dict):
             self.items.append(result.copy())  # a callback may go on to refill the same dict
-        elif isinstance(result, BaseModel):
+        elif is_model(result):
             self.items.append(result)
         elif isinstance(result, Follow):
             for links in self._links(result).in_parts(REQUESTS_PER_MESSAGE):

@@ -10,7 +10,7 @@ from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError, Skip
-from chaser_trio.item import ItemLike
+from chaser_trio.item_types import ItemLike
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.dead_letter import dead_letter
 from chaser_trio.pipeline.pass_outputs import carried_over

@@ -3,7 +3,6 @@
 import random
 import re
 from collections.abc import Iterable
-from email.utils import mktime_tz, parsedate_tz
 
 import attrs
 
@@ -87,6 +86,8 @@ def retry_after(headers: Headers, now: float) -> float | None:
 
 
 def _http_date(text: str) -> float | None:
+    from email.utils import mktime_tz, parsedate_tz
+
     try:
         return float(mktime_tz(parsed)) if (parsed := parsedate_tz(text)) else None
     except (ValueError, OverflowError):
