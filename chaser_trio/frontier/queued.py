@@ -175,8 +175,7 @@ class QueuedRequest(Struct, frozen=True):
 
     def callbacks(self) -> list[str]:
         """The methods that the trapper must have for it."""
-        details = json.loads(self.details) if self.details else {}
-        return [details[field] for field in CALLBACK_FIELDS if field in details]
+        return callbacks_of(self.details)
 
     def packed(self) -> str:
         """The stored form of `provenance`, `details` and `state`."""
@@ -231,6 +230,12 @@ def details_of(request: Request) -> str:
         return json.dumps(storable.encode(details), separators=(",", ":")) if details else ""
     except (TypeError, ValueError, RecursionError):
         raise InvalidRequest(_unstorable(request)) from None
+
+
+def callbacks_of(details: str) -> list[str]:
+    """The names of the trapper's methods that a request with these details needs."""
+    fields = json.loads(details) if details else {}
+    return [fields[name] for name in CALLBACK_FIELDS if name in fields]
 
 
 def _unstorable(request: Request) -> str:

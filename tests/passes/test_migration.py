@@ -10,7 +10,11 @@ from contextlib import closing
 import pytest
 
 from chaser_trio import StateError
+from chaser_trio.frontier.queued import url_of
+from chaser_trio.state.reader import open_reader
 from chaser_trio.state.redis.server import key_of
+from chaser_trio.state.sqlite import schema, statefile
+from chaser_trio.state.sqlite.outcomes import outcomes_in
 from tests.passes.shop import Days, Shop
 from tests.promises.test_stored import Keeper, carries_on, keep, stored
 from tests.support.machine import ROOT
@@ -21,6 +25,9 @@ __all__ = ["stored"]
 
 pytestmark = pytest.mark.trio
 
+URL_COLUMNS = (
+    "id, key, url, host, rank, depth, parent, added, state, reason, status, detail, packed"
+)
 KILLED_AT_A_STATEMENT = """
 import os, signal, sqlite3, sys, trio
 from tests.promises.test_stored import carries_on
@@ -52,6 +59,27 @@ async def test_a_run_raises_the_number_but_a_reader_or_a_refusal_does_not(stored
     assert format_of(days.state) == 2
 
 
+@pytest.mark.parametrize("name", ["crawl.state", "sitemap.state", "check.state"])
+async def test_each_url_reads_the_same_in_both_formats(stored, name):
+    async def read(state):
+        with closing(sqlite3.connect(state)) as db:
+            rows = db.execute(f"SELECT {URL_COLUMNS} FROM urls ORDER BY id").fetchall()
+        async with open_reader(str(state), "") as reader:
+            by_key = [await reader.entry(key) for _, key, *_ in rows]
+            by_url = [await reader.entries(url_of(key)) for _, key, *_ in rows]
+            assert rows
+            assert all(by_key + by_url)
+            with outcomes_in(state) as outcomes:
+                unfetched = [*outcomes.urls("failed", None), *outcomes.urls("skipped", None)]
+            return rows, by_key, by_url, unfetched, await reader.counts()
+
+    before = await read(stored / name)
+    with statefile.for_crawling(stored / name) as db, db:
+        db.execute("BEGIN")
+        schema.migrate(db)
+    assert (format_of(stored / name), await read(stored / name)) == (2, before)
+
+
 async def test_an_unfinished_state_finishes_before_its_second_pass(stored):
     _, web = await keep(stored / "crawl.state", Keeper(), recrawl=True)
     assert web.urls == [f"{A}/form"]
@@ -71,7 +99,10 @@ async def test_a_finished_state_begins_its_second_pass(stored):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("statement", ["CREATE TABLE pages", "INSERT INTO passes", "COMMIT"])
+@pytest.mark.parametrize(
+    "statement",
+    ["INSERT INTO requests", "CREATE VIEW", "CREATE TABLE pages", "INSERT INTO passes", "COMMIT"],
+)
 async def test_a_kill_leaves_format_1_whole(stored, statement):
     state = stored / "crawl.state"
     killed = subprocess.run(

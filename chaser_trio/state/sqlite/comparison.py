@@ -135,7 +135,8 @@ class Comparison:
         self._db.execute(
             "WITH RECURSIVE unread (key, parent) AS (SELECT key, parent FROM urls "
             "WHERE state IN ('failed', 'skipped') AND is_unread(state, reason, status) "
-            "UNION SELECT urls.key, urls.parent FROM unread JOIN urls ON urls.key = unread.parent "
+            "UNION SELECT urls.key, urls.parent FROM unread CROSS JOIN urls "
+            "ON hash = key_hash(coalesce(unread.parent, '')) AND urls.key = unread.parent "
             f"WHERE state = 'redirected') {add} SELECT page_id(key), 1 FROM unread"
         )
         self._db.execute(

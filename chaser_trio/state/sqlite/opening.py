@@ -10,7 +10,7 @@ from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.state.sqlite import statefile
 from chaser_trio.state.sqlite.passes import Passes
 from chaser_trio.state.sqlite.tables import Tables
-from chaser_trio.state.store import ITEMS, Saved, check_callback, check_trappers
+from chaser_trio.state.store import Saved, check_callback, check_trappers
 
 
 def begin_run(
@@ -21,13 +21,14 @@ def begin_run(
     check_trappers(config, meta.get("trappers", names), path)
     passes.begin_run(was_killed=meta.get("running", False))
     retry_failed = config.settings.retry_failed
-    for trapper, *callbacks in tables.callbacks(["pending", *["failed"] * retry_failed]):
-        for name in callbacks:
-            check_callback(config, trapper, name, path)
+    for trapper, name in sorted(tables.requests.callbacks(["pending", *["failed"] * retry_failed])):
+        check_callback(config, trapper, name, path)
     crawl_id = meta.get("crawl", uuid4().hex)
     tables.put_meta("crawl", crawl_id)
     tables.put_meta("trappers", names)
-    tables.begin_run(retry_failed=retry_failed, quota_per_run=ITEMS)
+    tables.begin_run()
+    if retry_failed:
+        tables.requests.retry_failed()
     _load_hosts(tables, scheduler, config.clock(), killed=meta.get("running", False))
     if scheduler.pending:
         passes.note(None)
@@ -37,7 +38,7 @@ def begin_run(
     return Saved(
         crawl_id=crawl_id,
         durable=path is not None,
-        resumed=bool(tables.last_order()),
+        resumed=bool(tables.requests.last_order()),
         path=path,
         stages=tables.stages(),
         held=tables.held(),
@@ -53,7 +54,7 @@ def _load_hosts(tables: Tables, scheduler: Scheduler, now: float, *, killed: boo
         host = scheduler.host(name)
         host.throttle = ThrottleState(**throttle).for_new_run()
         host.last_sent, host.paused_until = min(last_sent, now), paused_until
-    for name, pending, best_rank in tables.queues():
+    for name, pending, best_rank in tables.requests.queues():
         host = scheduler.host(name)
         host.behind, host.floor = pending, (best_rank, 0)
         scheduler.pending += pending
@@ -68,4 +69,4 @@ def last_checkpoint(path: Path, stage: str) -> tuple[Any, dict[str, int]]:
     with statefile.translated(path), statefile.for_crawling(path) as db:
         tables = Tables(db)
         state, _ = tables.stages().get(stage, (None, False))
-        return state, tables.count_by_state()
+        return state, tables.requests.count_by_state()

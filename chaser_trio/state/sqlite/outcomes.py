@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, TypedDict
 
 from chaser_trio.policy.outcome import DUPLICATE
-from chaser_trio.state.sqlite import statefile
+from chaser_trio.state.sqlite import schema, statefile
 
 Unfetched = Literal["failed", "skipped"]
 
@@ -71,15 +71,19 @@ class Outcomes:
 
     def _link_to(self, key: str | None) -> tuple[str | None, str | None]:
         """Go back through any redirects to a page, and the URL to which it links."""
-        query = "SELECT coalesce(url, key), state, parent FROM urls WHERE key = ?"
         linked, seen = None, set()
-        while key not in seen and (row := self._db.execute(query, [key]).fetchone()):
+        while key and key not in seen and (row := self._row(key)):
             seen.add(key)
             url, state, key = row
             if state != "redirected":
                 return url, linked
             linked = url
         return None, linked
+
+    def _row(self, key: str) -> tuple[str, str, str | None] | None:
+        condition, value = schema.with_key(self._db, key)
+        query = f"SELECT coalesce(url, key), state, parent FROM urls WHERE {condition}"
+        return next(self._db.execute(query, [value]), None)
 
 
 @contextmanager

@@ -119,7 +119,7 @@ class Passes:
 
     def _begin_next(self) -> None:
         """Forget what was crawled. Cookies, hosts' pace and records of other kinds stay."""
-        for table in ("urls", "claims", "seen_items"):
+        for table in ("requests", "parents", "packs", "claims", "seen_items"):
             self._db.execute(f"DELETE FROM {table}")
         self._db.execute("DELETE FROM records WHERE kind IN ('quota', 'robots')")
         self._db.execute("DELETE FROM meta WHERE name GLOB 'earlier stage *'")

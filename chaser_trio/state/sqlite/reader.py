@@ -7,7 +7,7 @@ from typing import Any, Self
 from chaser_trio.policy.passes import Pass
 from chaser_trio.runtime import off_loop
 from chaser_trio.state.reader import Counts, UrlRecord
-from chaser_trio.state.sqlite import statefile
+from chaser_trio.state.sqlite import schema, statefile
 from chaser_trio.state.sqlite.passes import list_passes
 
 _STATE = "replace(state, 'refused', 'skipped')"
@@ -28,11 +28,11 @@ class SqliteReader:
         self._files.close()
 
     async def entries(self, url: str) -> list[UrlRecord]:
-        # A space starts each suffix, and sorts just before "!".
-        return await self._entries("key >= ?1 AND key < ?1 || '!' ORDER BY id", url)
+        condition, value = schema.with_url(self._db, url)
+        return await self._entries(f"{condition} ORDER BY +id", value)
 
     async def entry(self, key: str) -> UrlRecord | None:
-        return next(iter(await self._entries("key = ?", key)), None)
+        return next(iter(await self._entries(*schema.with_key(self._db, key))), None)
 
     async def counts(self) -> Counts:
         return Counts(

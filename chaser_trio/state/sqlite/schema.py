@@ -7,6 +7,8 @@ a refusal to start, leaves the file whole in its old format.
 
 import sqlite3
 
+from chaser_trio.state.sqlite.hashes import hash_range, key_hash
+
 APPLICATION_ID = 0x43485352  # "CHSR"
 
 _FORMAT_1 = """
@@ -34,7 +36,49 @@ CREATE INDEX unsettled ON claims (owner) WHERE unsettled;
 CREATE TABLE held (id INTEGER PRIMARY KEY, item TEXT);
 """
 
+# `requests` has no constraint: one that can fail makes SQLite copy each page that an insert touches.
 _FORMAT_2 = """
+CREATE TABLE requests (
+    id INTEGER PRIMARY KEY,  -- the order of arrival
+    hash INTEGER, key TEXT,
+    url TEXT,  -- null if it equals the key
+    host TEXT, rank INTEGER, depth INTEGER, parent INTEGER, added REAL,
+    pack INTEGER,  -- while it is pending or failed
+    state TEXT,  -- pending, an outcome, or refused: skipped, but not seen
+    reason TEXT, status INTEGER, detail TEXT
+);
+CREATE TABLE parents (  -- the keys of the pages that led to requests
+    id INTEGER PRIMARY KEY, hash INTEGER, text TEXT
+);
+CREATE TABLE packs (  -- a provenance, details and an attempt state, packed as one text
+    id INTEGER PRIMARY KEY, hash INTEGER, text TEXT, callbacks TEXT
+);
+
+INSERT INTO parents (hash, text)
+    SELECT key_hash(parent), parent FROM urls WHERE parent NOTNULL GROUP BY parent;
+INSERT INTO packs (hash, text, callbacks)
+    SELECT key_hash(packed), packed, callbacks FROM urls WHERE packed NOTNULL GROUP BY packed;
+CREATE INDEX parents_by_text ON parents (text);
+CREATE INDEX packs_by_text ON packs (text);
+INSERT INTO requests SELECT id, key_hash(key), key, url, host, rank, depth,
+    (SELECT id FROM parents WHERE text = parent), added, (SELECT id FROM packs WHERE text = packed),
+    state, reason, status, detail FROM urls;
+DROP INDEX parents_by_text;
+DROP INDEX packs_by_text;
+DROP TABLE urls;
+
+CREATE INDEX queue ON requests (host, rank) WHERE state = 'pending';
+CREATE INDEX requests_by_hash ON requests (hash);
+CREATE INDEX requests_by_pack ON requests (pack) WHERE pack NOTNULL;
+CREATE INDEX parents_by_hash ON parents (hash);
+CREATE INDEX packs_by_hash ON packs (hash);
+CREATE INDEX callbacks ON packs (callbacks) WHERE callbacks NOTNULL;
+CREATE VIEW urls AS SELECT  -- it reads like the table of format 1
+    id, hash, key, url, host, rank, depth, added, pack, state, reason, status, detail,
+    (SELECT text FROM parents WHERE parents.id = requests.parent) AS parent,
+    (SELECT text FROM packs WHERE packs.id = requests.pack) AS packed
+FROM requests;
+
 CREATE TABLE passes (
     number INTEGER PRIMARY KEY, day TEXT,
     unwatched INTEGER DEFAULT 0,  -- some of its pages were crawled without `Changes`
@@ -66,6 +110,19 @@ FORMAT = len(_STEPS)
 def format_of(db: sqlite3.Connection) -> int:
     """0 for an empty file."""
     return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def with_key(db: sqlite3.Connection, key: str) -> tuple[str, str]:
+    """A condition on `urls` that the file's index can answer, and its parameter."""
+    by_hash = f"hash = {key_hash(key)} AND " if format_of(db) > 1 else ""
+    return f"{by_hash}key = ?", key
+
+
+def with_url(db: sqlite3.Connection, url: str) -> tuple[str, str]:
+    """Like `with_key`, for the keys that are this URL, with or without a suffix."""
+    least, greatest = hash_range(url)
+    by_hash = f"hash BETWEEN {least} AND {greatest} AND " if format_of(db) > 1 else ""
+    return f"{by_hash}key >= ?1 AND key < ?1 || '!'", url  # a suffix's space sorts just before "!"
 
 
 def create(db: sqlite3.Connection) -> None:

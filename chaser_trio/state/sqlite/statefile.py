@@ -11,6 +11,7 @@ from pathlib import Path
 from chaser_trio.errors import StateError
 from chaser_trio.files import make_folder
 from chaser_trio.state.sqlite import schema
+from chaser_trio.state.sqlite.hashes import key_hash
 from chaser_trio.state.sqlite.schema import APPLICATION_ID, FORMAT
 
 CACHE_KIB = 32 << 10
@@ -115,9 +116,11 @@ def _check_writable(path: Path) -> None:
 
 
 def _connect(path: str, timeout: float = 5, *, uri: bool = False) -> sqlite3.Connection:
-    return sqlite3.connect(
+    db = sqlite3.connect(
         path, timeout=timeout, uri=uri, isolation_level=None, check_same_thread=False
     )
+    db.create_function("key_hash", 1, key_hash, deterministic=True)
+    return db
 
 
 @contextmanager

@@ -28,8 +28,9 @@ from chaser_trio.runtime import cleanup_scope, off_loop
 from chaser_trio.state.sqlite import schema, statefile
 from chaser_trio.state.sqlite.opening import begin_run
 from chaser_trio.state.sqlite.passes import Passes
+from chaser_trio.state.sqlite.requests import Known
 from chaser_trio.state.sqlite.seen_filter import SeenFilter
-from chaser_trio.state.sqlite.tables import Known, Tables
+from chaser_trio.state.sqlite.tables import Tables
 from chaser_trio.state.sqlite.write_behind import WriteBehind
 from chaser_trio.state.store import DROPPED, LeaseBatch, Progress, Saved, Selection
 from chaser_trio.storable import JsonValue
@@ -69,12 +70,13 @@ class SqliteStore:
 
     def _load(self, files: ExitStack) -> Saved:
         db = files.enter_context(statefile.for_crawling(self._path))
-        tables = Tables(db)
+        self._tables = tables = Tables(db)
+        self._requests = tables.requests
         schema.migrate(db)
         self._passes = Passes(db, self._config)
         saved = begin_run(self._config, tables, self._passes, self._scheduler, self._path)
         self._db = WriteBehind(tables, self._path)
-        self._orders = count(tables.last_order() + 1)
+        self._orders = count(self._requests.last_order() + 1)
         self._filter = None if saved.resumed else SeenFilter()
         return saved
 
@@ -101,7 +103,7 @@ class SqliteStore:
             self._doubtful = []
             formers = [former_key(queued.key, queued.url) for queued, _ in doubtful]
             keys = [*(queued.key for queued, _ in doubtful), *filter(None, formers)]
-            known = await self._db.ask(Tables.known, keys)
+            known = await self._db.ask(self._requests.known, keys)
             for (queued, refusal), former in zip(doubtful, formers, strict=True):
                 if former and former in known and known[former].state != "refused":
                     continue
@@ -116,13 +118,13 @@ class SqliteStore:
             self._skipped[known.reason] -= 1
         if refusal:
             self._skipped[refusal] += 1
-            self._db.put_url(next(self._orders), queued, "refused", Outcome("skipped", refusal))
+            self._db.put_request(next(self._orders), queued, "refused", Outcome("skipped", refusal))
         else:
             self._queue(queued)
 
     def _queue(self, queued: QueuedRequest) -> None:
         order = next(self._orders)
-        self._db.put_url(order, queued, "pending")
+        self._db.put_request(order, queued, "pending")
         self._scheduler.add((queued.rank, order, queued), self._clock())
 
     async def lease(
@@ -159,7 +161,9 @@ class SqliteStore:
 
     async def _fill(self, host: Host) -> None:
         scheduler = self._scheduler
-        entries = await self._db.ask(Tables.front, host.name, host.floor, max(scheduler.room, 4))
+        entries = await self._db.ask(
+            self._requests.front, host.name, host.floor, max(scheduler.room, 4)
+        )
         rank, order, _ = entries[-1]
         host.floor = (rank, order + 1)
         host.front = [
@@ -199,7 +203,7 @@ class SqliteStore:
 
     def put_back(self, queued: QueuedRequest, wait: float) -> None:
         order = self._out.pop(queued.key)
-        self._db.put_url(order, queued, "pending")
+        self._db.put_request(order, queued, "pending")
         self._scheduler.add_later((queued.rank, order, queued), self._clock() + wait)
 
     async def land(self, queued: QueuedRequest, key: str) -> bool:
@@ -207,12 +211,12 @@ class SqliteStore:
         if key in self._out:
             return False
         if (former := former_key(key, queued.url)) and former != queued.key:
-            earlier = (await self._db.ask(Tables.known, [former])).get(former)
+            earlier = (await self._db.ask(self._requests.known, [former])).get(former)
             if earlier and earlier.state in ("done", "pending"):
                 return False
         known = None
         if self._filter is None or self._filter.add(key):
-            known = (await self._db.ask(Tables.known, [key])).get(key)
+            known = (await self._db.ask(self._requests.known, [key])).get(key)
         if known:
             if known.has_given_items:
                 return False
@@ -228,19 +232,19 @@ class SqliteStore:
     def finish(self, queued: QueuedRequest, outcome: Outcome) -> None:
         order = self._out.pop(queued.key)
         if queued.landed or outcome.is_duplicate:
-            self._db.forget_url(queued.key)
+            self._db.forget_request(queued.key)
         if key := queued.landed:
             order, parent = self._out.pop(key), self._first_parents.pop(key, queued.parent)
             queued = replace(queued, key=key, parent=parent, landed=None)
         if not outcome.is_duplicate:
-            self._db.put_url(order, queued, outcome.state, outcome)
+            self._db.put_request(order, queued, outcome.state, outcome)
 
     def redirect(self, queued: QueuedRequest, outcome: Outcome, hop: QueuedRequest) -> None:
         self.finish(queued, outcome)
         self._queue(hop)
 
     async def robots(self, origin: str) -> RobotsFile | None:
-        found = await self._db.ask(Tables.records, "robots", origin)
+        found = await self._db.ask(self._tables.records, "robots", origin)
         files = [RobotsFile(**fields) for _, fields in found]
         return max(files, key=lambda file: (file.expires, not file.reason), default=None)
 
@@ -261,7 +265,7 @@ class SqliteStore:
 
     async def jar(self, site: str) -> CookieJar:
         if site not in self._jars:
-            stored = await self._db.ask(Tables.records, "cookie", site)
+            stored = await self._db.ask(self._tables.records, "cookie", site)
             self._jars[site] = CookieJar(Cookie(**fields) for _, fields in stored)
         return self._jars[site]
 
@@ -271,16 +275,20 @@ class SqliteStore:
             self._db.put_record("cookie", site, ascii(cookie.id), fields)
 
     async def cookies(self) -> list[Cookie]:
-        stored = (Cookie(**fields) for _, fields in await self._db.ask(Tables.records, "cookie"))
+        stored = (
+            Cookie(**fields) for _, fields in await self._db.ask(self._tables.records, "cookie")
+        )
         return [cookie for cookie in stored if not cookie.expired(self._clock())]
 
     async def forget_jars(self, prefix: str) -> None:
         for name in [name for name in self._jars if f" {prefix}" in name]:
             del self._jars[name]
-        await self._db.ask(Tables.forget_records, "cookie", f" {prefix}")
+        await self._db.ask(self._tables.forget_records, "cookie", f" {prefix}")
 
     async def record(self, kind: str, name: str) -> JsonValue:
-        return next((value for _, value in await self._db.ask(Tables.records, kind, name)), None)
+        return next(
+            (value for _, value in await self._db.ask(self._tables.records, kind, name)), None
+        )
 
     def put_record(self, kind: str, name: str, value: JsonValue) -> None:
         self._db.put_record(kind, name, "", value)
@@ -293,7 +301,7 @@ class SqliteStore:
 
     async def claim(self, owner: str, claims: Sequence[Claim]) -> list[list[str]]:
         self._claimants.add(owner)
-        return await self._db.ask(Tables.claim, owner, claims)
+        return await self._db.ask(self._tables.claim, owner, claims)
 
     def settle_claims(self, owner: str) -> None:
         if owner in self._claimants:
@@ -301,27 +309,25 @@ class SqliteStore:
             self._db.settle_claims(owner)
 
     async def take(self, quota: str, holder: str, amount: int, limit: int) -> tuple[int, int]:
-        return await self._db.ask(Tables.take, quota, holder, amount, limit)
+        return await self._db.ask(self._tables.take, quota, holder, amount, limit)
 
     async def drop(self, selection: Selection) -> int:
         await self._confirm()
-        dropped = await self._db.ask(Tables.drop, selection, self._clock(), list(self._out))
-        by_host: dict[str, list[str]] = {}
-        for host, key in dropped:
-            by_host.setdefault(host, []).append(key)
+        by_host = await self._db.ask(self._requests.drop, selection, self._clock(), [*self._out])
         for host, keys in by_host.items():
             self._scheduler.remove(host, keys, self._clock())
-        self._skipped[DROPPED.reason] += len(dropped)
-        return len(dropped)
+        dropped = sum(map(len, by_host.values()))
+        self._skipped[DROPPED.reason] += dropped
+        return dropped
 
     async def latest_pass(self) -> Pass:
-        return await self._db.ask(lambda _: self._passes.latest())
+        return await self._db.ask(self._passes.latest)
 
     async def end_pass(self, ignore: Collection[str]) -> Pass:
-        return await self._db.ask(lambda _: self._passes.end(ignore))
+        return await self._db.ask(self._passes.end, ignore)
 
     async def changes(self, count: int, after: int) -> list[Change]:
-        return await self._db.ask(lambda _: self._passes.changes(count, after))
+        return await self._db.ask(self._passes.changes, count, after)
 
     async def commit(self, progress: Progress | None) -> None:
         if not self._path:
@@ -333,6 +339,6 @@ class SqliteStore:
         self._changed_hosts.clear()
         await self._db.ask(self._commit, progress)
 
-    def _commit(self, tables: Tables, progress: Progress | None) -> None:
+    def _commit(self, progress: Progress | None) -> None:
         self._passes.note(progress)
-        tables.commit(progress)
+        self._tables.commit(progress)

@@ -9,7 +9,8 @@ from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.runtime import off_loop
 from chaser_trio.state.sqlite import statefile
-from chaser_trio.state.sqlite.tables import Changes, Known, Tables, row_of
+from chaser_trio.state.sqlite.requests import Entry, Known
+from chaser_trio.state.sqlite.tables import Changes, Tables
 from chaser_trio.storable import JsonValue
 
 T = TypeVar("T")
@@ -19,41 +20,48 @@ WRITE_BATCH = 5_000
 
 
 class WriteBehind:
+    """The event loop's only way to the database."""
+
     def __init__(self, tables: Tables, path: Path | None) -> None:
         self._tables, self._path = tables, path
         self._changes = Changes()
 
-    async def ask(self, query: Callable[[Tables, *Args], T], *args: *Args) -> T:
+    async def ask(self, query: Callable[[*Args], T], *args: *Args) -> T:
         """Write what is waiting, then run the query, in one trip to the thread."""
         changes, self._changes = self._changes, Changes()
 
         def work() -> T:
             self._tables.write(changes)
-            return query(self._tables, *args)
+            return query(*args)
 
         with statefile.translated(self._path):
             return await off_loop(work)
 
     async def write_if_many(self) -> None:
-        if len(self._changes.urls) >= WRITE_BATCH:
-            await self.ask(lambda _: None)
+        """Keep the waiting requests few."""
+        if len(self._changes.requests) >= WRITE_BATCH:
+            await self.ask(lambda: None)
 
-    def put_url(
+    def put_request(
         self, order: int, queued: QueuedRequest, state: str, outcome: Outcome | None = None
     ) -> None:
+        """Only pages are stored."""
         if queued.kind.is_page:
-            self._changes.urls[queued.key] = row_of(order, queued, state, outcome)
+            self._changes.requests[queued.key] = Entry(order, queued, state, outcome)
 
-    def forget_url(self, key: str) -> None:
-        self._changes.urls[key] = None
+    def forget_request(self, key: str) -> None:
+        """Delete its row."""
+        self._changes.requests[key] = None
 
     def unwritten(self, key: str) -> Known | None:
-        row = self._changes.urls.get(key)
-        return Known.of(row) if row else None
+        """What has been put under this key since the last query."""
+        entry = self._changes.requests.get(key)
+        return entry.known() if entry else None
 
     def put_record(self, kind: str, name: str, field: str, value: JsonValue) -> None:
         """None deletes it."""
         self._changes.records[kind, name, field] = None if value is None else json.dumps(value)
 
     def settle_claims(self, owner: str) -> None:
+        """Keep this page's claims when the crawl is resumed."""
         self._changes.settled_owners.append(owner)
