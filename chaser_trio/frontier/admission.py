@@ -1,6 +1,7 @@
 """How a seed, a request or a link becomes a queued request, and whether it gets in."""
 
 from collections.abc import Iterator, Sequence
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,6 +25,8 @@ from chaser_trio.policy.scope import Provenance
 from chaser_trio.policy.url_rules import UrlRules
 from chaser_trio.request import Request
 from chaser_trio.response import Response
+
+T = TypeVar("T")
 
 
 class Links(Struct, frozen=True, kw_only=True):
@@ -49,6 +52,8 @@ class Links(Struct, frozen=True, kw_only=True):
 
 Found = Sequence[QueuedRequest | Links]
 Ruling = tuple[QueuedRequest, str | None]  # with the reason, if it is kept out
+# All that a link's refusal depends on, but for its URL. The flag says that it lies too deep.
+_Grounds = tuple[Provenance, bool, UrlRules | None, str | None]
 
 
 def seed_provenance(request: Request, trapper: int, *, trusted: bool) -> Provenance:
@@ -128,35 +133,39 @@ def awaited_request(
     return replace(queued, rank=AWAITED_RANK, state=AttemptState(kind=kind.name, filtered=False))
 
 
-class _Recent:
-    """Keeps between one and two generations of the keys last asked about, each with its purpose.
+class _Recent(Generic[T]):
+    """A dict that keeps between one and two generations of the keys last asked about.
 
     Unlike with an LRU, a hit in the young one costs no more than in a plain dict.
     """
 
     def __init__(self, generation: int) -> None:
         self._generation = generation
-        self.young: dict[str, int] = {}
-        self._old: dict[str, int] = {}
+        self.young: dict[str, T] = {}
+        self._old: dict[str, T] = {}
 
-    def add(self, key: str, purpose: int) -> None:
+    def add(self, key: str, value: T) -> None:
         if len(self.young) >= self._generation:
             self.young, self._old = {}, self.young
-        self.young[key] = purpose
+        self.young[key] = value
 
     def __contains__(self, key: str) -> bool:
-        if key in self._old:
+        if key in self._old and key not in self.young:
             self.add(key, self._old[key])
         return key in self.young
 
 
 class Admission:
-    """Applies the scope, and spares the store the links that it has lately been told of."""
+    """Applies the scope, and spares the store the links that it has lately been told of.
+
+    Links are remembered as they are spelled too, so one that is met again needs no key. A refused
+    one is judged again only if the grounds differ.
+    """
 
     def __init__(self, config: CrawlConfig) -> None:
         self._config = config
-        self._admitted = _Recent(config.bounds.recent_links)
-        self._refused = _Recent(config.bounds.recent_links)
+        self._admitted = _Recent[int](config.bounds.recent_links)  # each with its `purpose_of`
+        self._refused = _Recent[_Grounds | None](config.bounds.recent_links)
         self._has_warned = False
         self._duplicates = 0
 
@@ -179,7 +188,9 @@ class Admission:
             reason = scope.guard(queued.url, queued.host, queued.provenance)
         else:
             reason = scope.refusal(queued.url, queued.host, queued.depth, queued.provenance)
-        if self._is_news(queued.key, queued.details, reason):
+        if not reason:
+            self._admitted.add(queued.key, purpose_of(queued.details))
+        if not reason or self._is_new_refusal(queued.key, None):
             yield queued, reason
 
     def _count_duplicate(self, queued: QueuedRequest) -> None:
@@ -193,28 +204,33 @@ class Admission:
             )
 
     def _links(self, links: Links) -> Iterator[Ruling]:
-        provenance, depth, suffix, parent = (
-            links.provenance,
-            links.depth,
-            links.suffix,
-            links.parent,
-        )
+        provenance, depth, parent = links.provenance, links.depth, links.parent
+        suffix, details, rules = links.suffix, links.details, links.rules
         scope, now = self._config.trappers[provenance.trapper].scope, self._config.clock()
         rank = rank_of(links.priority, depth, self._config.settings.strategy)
-        young = self._admitted.young
-        for url in [url for url in links.urls if url + suffix not in young]:
+        grounds = (provenance, scope.is_too_deep(depth), rules, links.refusal)
+        admitted, refused, purpose = self._admitted, self._refused, purpose_of(details)
+        for url in links.urls:
+            spelling = url + suffix
+            if spelling in admitted.young or refused.young.get(spelling) == grounds:
+                continue
             key = urls.canonical(url) + suffix + route_suffix(url)
-            if key in self._admitted:
+            if key in admitted:
+                admitted.add(spelling, admitted.young[key])
                 continue
             host = urls.host_of(url)
             reason = scope.refusal(url, host, depth, provenance)
-            reason = reason or (links.rules.refusal(url) if links.rules else None) or links.refusal
-            if self._is_news(key, links.details, reason):
-                fields = (key, url, host, rank, depth, parent, now, provenance, links.details)
-                yield QueuedRequest(*fields), reason
+            reason = reason or (rules and rules.refusal(url)) or links.refusal
+            if not reason:
+                admitted.add(key, purpose)
+            elif not self._is_new_refusal(spelling, grounds):
+                continue
+            yield (
+                QueuedRequest(key, url, host, rank, depth, parent, now, provenance, details),
+                reason,
+            )
 
-    def _is_news(self, key: str, details: str, reason: str | None) -> bool:
-        if reason and key in self._refused:
-            return False
-        (self._refused if reason else self._admitted).add(key, purpose_of(details))
-        return True
+    def _is_new_refusal(self, spelling: str, grounds: _Grounds | None) -> bool:
+        is_new = spelling not in self._refused
+        self._refused.add(spelling, grounds)
+        return is_new

@@ -1,7 +1,7 @@
 """A request as the frontier holds it: plain data that survives a kill.
 
 A key is the canonical URL itself, followed, after a space, by whatever else tells the request
-apart. So duplicate detection is exact, and all rows of one URL lie together in an index.
+apart. So duplicate detection is exact, and all requests for one URL can be found.
 """
 
 import json
@@ -64,7 +64,7 @@ _UNTRIED = AttemptState()
 _fields = cache(fields)
 
 
-class QueuedRequest(Struct, frozen=True):
+class QueuedRequest(Struct, frozen=True, gc=False):
     """A request with its place in the queue, where it came from, and what has happened to it."""
 
     key: str

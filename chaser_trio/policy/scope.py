@@ -59,13 +59,17 @@ class Scope:
         """The rule that keeps a link or a redirect out, if any."""
         if not self._covers(host, provenance):
             return "scope"
-        if self.settings.max_depth is not None and depth > self.settings.max_depth:
+        if self.is_too_deep(depth):
             return "depth"
         if provenance.followed and self.settings.trap_guards and is_trap(url, provenance.repeats):
             return "trap"
         if self.avoids_logout and provenance.followed and LOGOUT_URL.search(url, url.index("/", 8)):
             return "logout"
         return self.guard(url, host, provenance)
+
+    def is_too_deep(self, depth: int) -> bool:
+        """Whether `max_depth` keeps it out. No other rule looks at the depth."""
+        return self.settings.max_depth is not None and depth > self.settings.max_depth
 
     def guard(self, url: str, host: str, provenance: Provenance) -> str | None:
         """The rules that hold for seeds and robots.txt too."""

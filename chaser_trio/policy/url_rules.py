@@ -23,7 +23,8 @@ class UrlRules:
         return "extension" if url.partition("?")[0].lower().endswith(self.endings) else None
 
     def denies(self, url: str) -> bool:
-        return any(pattern.search(url) for pattern in self.deny)
+        """Whether one of the patterns in `deny` is found in it."""
+        return bool(self.deny) and any(pattern.search(url) for pattern in self.deny)
 
     def completed(self, url: str) -> str:
         """With those fields of the extra query that the URL does not have."""

@@ -36,7 +36,7 @@ CREATE INDEX unsettled ON claims (owner) WHERE unsettled;
 CREATE TABLE held (id INTEGER PRIMARY KEY, item TEXT);
 """
 
-# `requests` has no constraint: one that can fail makes SQLite copy each page that an insert touches.
+# `requests` has no constraint, since SQLite copies the pages that an insert touches if it can fail.
 _FORMAT_2 = """
 CREATE TABLE requests (
     id INTEGER PRIMARY KEY,  -- the order of arrival
