@@ -14,9 +14,9 @@ from typing import Any, NoReturn, TypeAlias, TypeVar
 from uuid import UUID
 from weakref import WeakValueDictionary
 
-from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_json, to_jsonable_python
 
+from chaser_trio.item_types import is_model
 from chaser_trio.records import declared_fields, fields_of, is_record, is_record_class, plain_record
 
 T = TypeVar("T")
@@ -54,7 +54,7 @@ def encode(value: Any) -> JsonValue:
         return {_TAG: "bytes", "value": b64encode(value).decode()}
     if kind in (date, datetime, time, Decimal, UUID):
         return {_TAG: kind.__name__, "value": str(value)}
-    if isinstance(value, BaseModel):
+    if is_model(value):
         return _encode_fields("model", value)
     if is_record(value):
         _RECORD_CLASSES[kind.__module__, kind.__qualname__] = kind
@@ -94,7 +94,7 @@ def canonical(value: object) -> bytes:
     match value:
         case str() | int() | None:
             return to_json(value)
-        case BaseModel():
+        case _ if is_model(value):
             return canonical(dict(value))
         case Mapping():
             return b"{%b}" % b",".join(sorted(map(canonical, value.items())))
@@ -146,8 +146,10 @@ def _refuse(value: object) -> NoReturn:
     raise TypeError(f"a {type(value).__name__} cannot be stored")
 
 
-def _decode_model(module: str, name: str, exact: _Fields, as_text: _Fields) -> BaseModel | _Fields:
+def _decode_model(module: str, name: str, exact: _Fields, as_text: _Fields) -> object:
     """A script is `__main__` in one run, and may be imported by its own name in the next."""
+    from pydantic import BaseModel, TypeAdapter
+
     alike = [each for each in _subclasses(BaseModel) if each.__qualname__ == name]
     alike = [each for each in alike if each.__module__ == module] or [
         each for each in alike if each.model_fields.keys() == {*exact, *as_text}
@@ -162,6 +164,8 @@ def _decode_model(module: str, name: str, exact: _Fields, as_text: _Fields) -> B
 
 
 def _decode_record(module: str, name: str, exact: _Fields, as_text: _Fields) -> object:
+    from pydantic import TypeAdapter
+
     if not (kind := _record_class(module, name, {*exact, *as_text})):
         return exact | as_text
     record: object = object.__new__(kind)
