@@ -1,5 +1,6 @@
 """A trapper that visits the pages that sitemaps list."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import Any, Unpack
@@ -23,6 +24,7 @@ MAX_SITEMAP_LEVELS = 10
 ENTRY_WITHOUT_URL = "sitemap entry without a URL"
 
 _SITEMAP, _ROBOTS = "<sitemap>", "<robots>"
+_YEAR_MONTH_OR_DAY = re.compile(r"[1-9][0-9]{3}(-[0-9]{2}){0,2}")
 _END_OF_YEAR = "9999-12-31T23:59:59"
 
 
@@ -159,7 +161,7 @@ class SitemapDriver(CrawlDriver):
         """A year, a month or a day counts as its last moment."""
         if not (self._since and lastmod):
             return False
-        if len(lastmod) <= len("YYYY-MM-DD") and lastmod[4:5] in ("-", ""):
+        if _YEAR_MONTH_OR_DAY.fullmatch(lastmod):
             return lastmod + _END_OF_YEAR[len(lastmod) :] < self._since.isoformat()
         moment = parse_date(lastmod)
         return moment is not None and moment < self._since

@@ -65,6 +65,7 @@ async def test_scope_and_patterns_hold_for_pages_and_patterns_not_for_sitemaps()
     [
         *[(each, True) for each in ("", "soon", "2024", "2024-05", "2024-05-10", "2024-05-11")],
         *[(each, False) for each in ("2023", "2024-04", "2024-05-09", "2024-05-10T13:00+02:00")],
+        *[(each, True) for each in ("0000-00-00", "0", "-", "1-12-2025")],
         ("2024-05-10T12:00:00.5Z", True),
         ("Thu, 09 May 2024 12:00:00 GMT", False),
         ("Fri, 10 May 2024 08:00:00 -05:00", True),
