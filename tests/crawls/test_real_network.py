@@ -1,13 +1,13 @@
 """The engine with its own transports, against real servers."""
 
 from collections import Counter
-from functools import partial
+from contextlib import aclosing
 
 import pytest
 
 from chaser_trio import Engine, ProxiesExhausted, ProxyPool, RetryPolicy
-from chaser_trio.actors import supervisor
 from chaser_trio.net.network import Network
+from chaser_trio.settings import Settings
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.net.serving import always, answer, scripted
 from tests.support.machine import free_port
@@ -100,31 +100,27 @@ async def test_tls_is_verified(site):
         assert (await run(server, verify=False))[0] == 1
 
 
-async def test_a_public_seed_reaches_no_name_that_resolves_to_a_private_address(site, monkeypatch):
+async def test_a_public_seed_reaches_no_name_that_resolves_to_a_private_address(site):
     """The seed is answered from memory, as if public; all else goes to the real transport."""
 
     async def to_loopback(host):
         return ["127.0.0.1"]
 
     class Split:
-        def __init__(self, real):
-            self.real, self.aclose = real, real.aclose
+        async def send(self, request):
+            if request.url.startswith(A):
+                return await web.send(request)
+            async with aclosing(network.transport()) as real:
+                return await real.send(request)
 
-        async def send(self, call):
-            return await (web if call.url.startswith(A) else self.real).send(call)
-
-    class SplitNetwork(Network):
-        def transport(self):
-            return Split(super().transport())
-
-    monkeypatch.setattr(supervisor, "Network", partial(SplitNetwork, lookup=to_loopback))
+    network = Network(Settings(), lookup=to_loopback)
     with nginx(site(0)) as server:
         inside = f"http://inside.site.test:{server.port}"
         web = FakeWeb({A: links(inside, "/hop"), f"{A}/hop": FakePage.redirect(f"{inside}/?hop")})
-        count, stats = await run(server, A)
+        count, stats = await run(server, A, transport=Split())
         assert (count, stats.skipped, server.requests()) == (1, {"private address": 2}, [])
-        assert (await run(server, A, allow_private=True))[0] == 3
-        assert (await run(server, inside))[0] == 1
+        assert (await run(server, A, transport=Split(), allow_private=True))[0] == 3
+        assert (await run(server, inside, transport=Split()))[0] == 1
 
 
 @pytest.mark.parametrize("start_proxy", [tinyproxy, microsocks])
