@@ -5,9 +5,9 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, NamedTuple, Self, TypedDict, Unpack, cast, get_args
+from typing import Annotated, Literal, NamedTuple, Self, TypedDict, Unpack, cast, get_args
 
-import msgspec
+from msgspec import Struct, structs
 from pydantic_core import ValidationError
 
 from chaser_trio import setting_types as t
@@ -22,7 +22,7 @@ _JSON = ("headers", "cookies")  # in the environment
 _JSON_OR_TEXT = ("user_agent", "proxy")
 
 
-class Settings(msgspec.Struct, frozen=True, kw_only=True):
+class Settings(Struct, frozen=True, kw_only=True):
     """The settings of one crawl, as `resolve` has checked them."""
 
     concurrency: Annotated[t.Count, "Requests in flight in all."] = 16
@@ -90,17 +90,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     def replace(self, **changes: "Unpack[SettingValues]") -> Self:
         """A copy with these values, which are not checked."""
-        return msgspec.structs.replace(self, **changes)
+        return structs.replace(self, **changes)
 
     def __repr__(self) -> str:
         shown = (f"{name}={getattr(self, name)!r}" for name in FIELDS if name not in _SECRET)
         return f"Settings({', '.join(shown)})"
-
-    def model_copy(self, *, update: Mapping[str, object]) -> "Settings":
-        """A copy with these values."""
-        return msgspec.structs.replace(self, **update)
-
-    model_fields: ClassVar[dict[str, "Field"]]
 
 
 class Field(NamedTuple):
@@ -111,11 +105,6 @@ class Field(NamedTuple):
     description: str
     default: object
 
-    @property
-    def metadata(self) -> list[object]:
-        """The rule, for `Annotated`."""
-        return [self.rule]
-
 
 def _field(name: str) -> Field:
     annotation, *rules, description = get_args(Settings.__annotations__[name])
@@ -124,7 +113,6 @@ def _field(name: str) -> Field:
 
 
 FIELDS = {name: _field(name) for name in Settings.__struct_fields__}
-Settings.model_fields = FIELDS
 
 
 class SettingsButBrowser(TypedDict, total=False):
