@@ -1,21 +1,23 @@
 """Whether a page is an empty shell: markup that is waiting for its scripts to fill it.
 
 The less text a page has of its own, the less further evidence it takes. Most pages have plenty, and
-cost only a walk to their first paragraphs.
+cost only a walk through the first paragraphs after their heading.
 """
 
 import re
+from collections.abc import Iterator
 
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.reading.hidden import UNSEEN_TAGS
-from chaser_trio.extract.tree import squeeze
+from chaser_trio.extract.tree import ancestors_of, squeeze
 
 FEW_CHARACTERS = 200  # with less, any place that waits to be filled makes a shell
 MANY_CHARACTERS = 600  # with more, a page is no shell
 LONG_SCRIPT = 400  # characters, beyond which a script is taken to do something
 
 _MENUS = frozenset({"aside", "footer", "header", "nav", "select"})
+_DOUBTFUL = _MENUS | UNSEEN_TAGS | {"noscript"}  # the text of any other element counts
 _MOUNT_POINTS = (
     "main,[role=main],#app,#root,#main,#content,#__next,#__nuxt,#___gatsby,#svelte,"
     "app-root,[ng-view],[ui-view],[data-reactroot]"
@@ -23,9 +25,11 @@ _MOUNT_POINTS = (
 _TEMPLATES = "[v-for],[v-cloak],[ng-repeat],[x-for],router-view"
 _SERVERS_FORM = "main form[method=post]"  # has little text, and empty places for its errors
 _CONTAINERS = frozenset({"article", "div", "ol", "p", "section", "span", "table", "tbody", "ul"})
+# The lookaheads change no answer. They spare most texts the backtracking.
 _FILLER = re.compile(
-    r"\W*(?:(?:loading|please wait)\b.{0,30}|.{0,60}\b(?:enable|requires?) javascript\b.{0,60})?"
-    r"|.*\{\{.*\}\}.*",
+    r"\W*(?:(?:loading|please wait)\b.{0,30}"
+    r"|(?=[^j]*+j).{0,60}\b(?:enable|requires?) javascript\b.{0,60})?"
+    r"|(?=[^{]*+\{).*\{\{.*\}\}.*",
     re.IGNORECASE,
 )
 _SCRIPT_TYPE = re.compile(r"|module|.*(?:java|ecma)script.*|text/babel")
@@ -48,7 +52,9 @@ def is_filler(text: str) -> bool:
 def is_shell(root: LexborNode) -> bool:
     """Whether the page has scripts, and next to nothing for a reader until they have run."""
     body = root.parser.body
-    if body is None or (length := _content_length(body)) >= MANY_CHARACTERS:
+    if body is None or _content_length(_heading_of(body), body) >= MANY_CHARACTERS:
+        return False
+    if (length := _content_length(body.first_child, body)) >= MANY_CHARACTERS:
         return False
     if not (scripts := active_scripts(root)):
         return False
@@ -67,18 +73,45 @@ def _is_active(script: LexborNode) -> bool:
     return "src" in script.attrs or len(code) > LONG_SCRIPT or bool(_ACTS.search(code))
 
 
-def _content_length(element: LexborNode, most: int = MANY_CHARACTERS) -> int:
-    """Of its text, less menus and filler. The count stops once it has reached `most`."""
-    length, stack = 0, [element.iter(include_text=True, skip_empty=True)]
-    while stack and length < most:
-        if (node := next(stack[-1], None)) is None:
-            stack.pop()
-        elif node.is_text_node:
-            text = squeeze(node.text_content or "")
-            length += 0 if len(text) < FEW_CHARACTERS and _FILLER.fullmatch(text) else len(text)
-        elif _is_content(node):
-            stack.append(node.iter(include_text=True, skip_empty=True))
+def _heading_of(body: LexborNode) -> LexborNode | None:
+    """The first `h1` or, since that may not count, the outermost doubtful element around it."""
+    if (heading := body.css_first("h1")) is None:
+        return None
+    return [heading, *(each for each in ancestors_of(heading) if each.tag in _DOUBTFUL)][-1]
+
+
+def _content_length(
+    start: LexborNode | None, within: LexborNode, most: int = MANY_CHARACTERS
+) -> int:
+    """Of the text from `start` on, less menus and filler. The count stops at `most`."""
+    length = 0
+    for text in map(squeeze, _texts(start, within)):
+        if len(text) >= FEW_CHARACTERS or not _FILLER.fullmatch(text):
+            length += len(text)
+            if length >= most:
+                break
     return length
+
+
+def _texts(start: LexborNode | None, within: LexborNode) -> Iterator[str]:
+    """`traverse` is the quickest walk, but cannot skip: it is begun again after each menu."""
+    while start is not None:
+        for node in start.traverse(include_text=True, skip_empty=True):
+            if text := node.text_content:
+                yield text
+            elif node.tag in _DOUBTFUL and not _is_content(node):
+                start = node
+                break
+        start = _after(start, within)
+
+
+def _after(node: LexborNode | None, within: LexborNode) -> LexborNode | None:
+    """The next node that is not inside this one."""
+    while node is not None and node.mem_id != within.mem_id:
+        if (sibling := node.next) is not None:
+            return sibling
+        node = node.parent
+    return None
 
 
 def _is_content(element: LexborNode) -> bool:
@@ -91,7 +124,8 @@ def _is_content(element: LexborNode) -> bool:
 
 
 def _is_empty(element: LexborNode) -> bool:
-    return not _content_length(element, 1) and element.css_first("img,input,video,iframe") is None
+    has_text = _content_length(element.first_child, element, 1)
+    return not has_text and element.css_first("img,input,video,iframe") is None
 
 
 def _is_placeholder(element: LexborNode) -> bool:

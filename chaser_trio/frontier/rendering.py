@@ -105,10 +105,8 @@ def _finds(response: Response, wanted: Wanted) -> bool:
     with suppress(SelectorError):  # `wait_for` may be in Playwright's own dialect
         scope = response.css(wanted.within) if wanted.within else response
         for match in scope.css(wanted.query):
-            if (
-                wanted.query == response.request.wait_for
-            ):  # as in the browser, it need only be there
-                return True
+            if wanted.query == response.request.wait_for:
+                return True  # as in the browser, it need only be there
             if not shells.is_filler(match.text("") if element_of(match) else match.get()):
                 return True
     return False
