@@ -3,39 +3,29 @@
 import json
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict, Unpack
 
 import attrs
 from selectolax.lexbor import LexborNode
-from w3lib.encoding import html_to_unicode
 
 from chaser_trio import urls
-from chaser_trio.errors import InvalidRequest, SelectorError, Skip
-from chaser_trio.extract import content, directives, json_query, page, prose
+from chaser_trio.errors import InvalidRequest, SelectorError
+from chaser_trio.extract import json_query, page, prose
+from chaser_trio.extract.body import ParsedBody
 from chaser_trio.extract.feeds import FeedEntry, feed_entries
 from chaser_trio.extract.json_ld import JsonObject, json_ld
 from chaser_trio.extract.link_elements import LinkElements
-from chaser_trio.extract.links import Link, Resolver, find_links, find_urls, reference_of
+from chaser_trio.extract.links import Link, Resolver, find_links, reference_of
 from chaser_trio.extract.microdata import microdata
 from chaser_trio.extract.page_urls import PageUrls
-from chaser_trio.extract.reading.nodes import Node, plain_text
-from chaser_trio.extract.selector import (
-    Selector,
-    SelectorList,
-    element_of,
-    page_selector,
-    trees_of,
-)
-from chaser_trio.extract.tree import parse_html
-from chaser_trio.extract.xhtml import as_html
+from chaser_trio.extract.selector import Selector, SelectorList, element_of
 from chaser_trio.headers import Headers
 from chaser_trio.request import Callback, FollowOptions, FormData, Meta, Request, RequestOptions
 from chaser_trio.storable import JsonValue
 
 if TYPE_CHECKING:
-    from chaser_trio.extract.reading.markdown import Document
     from chaser_trio.extract.reading.sections import Section
 
 
@@ -146,65 +136,43 @@ class Response:
     # The body
 
     @cached_property
+    def _parsed(self) -> ParsedBody:
+        return ParsedBody(self.url, self.headers, self.body)
+
+    @property
     def mime_type(self) -> str:
         """The body's type in lower case, without parameters."""
-        return content.mime_type_of(self.headers.get_list("content-type"), self.body)
+        return self._parsed.mime_type
 
-    @cached_property
+    @property
     def is_html(self) -> bool:
         """Whether the body is an HTML page."""
-        if self.mime_type in content.XML_TYPES:
-            return content.has_xhtml_root(self.text)
-        return self.mime_type in content.HTML_TYPES and not content.is_binary(self.body)
+        return self._parsed.is_html
 
     @property
     def encoding(self) -> str:
         """The name of the encoding by which `text` was decoded."""
-        return self._decoded[0]
+        return self._parsed.decoded[0]
 
     @property
     def text(self) -> str:
         """The body as text."""
-        return self._decoded[1]
+        return self._parsed.decoded[1]
 
     def json(self) -> Any:
         """Parse the body as JSON. Raises `ValueError` if it is not."""
         return json.loads(self.text)
 
-    @cached_property
-    def _decoded(self) -> tuple[str, str]:
-        content_type = self.headers.get("content-type", "")
-        if self.mime_type.endswith("json"):
-            content_type += "; charset=utf-8"  # RFC 8259, 8.1: not a meta tag inside a string
-        try:
-            return html_to_unicode(content_type, self.body, url=self.url)
-        except BaseException as error:
-            # w3lib's Rust half panics on a body that ends in "<meta". A panic is no `Exception`,
-            # so it would end the whole crawl, and its class cannot be imported.
-            if type(error).__name__ == "PanicException":
-                raise Skip("text cannot be decoded") from error
-            raise
-
     # Queries
 
-    @cached_property
+    @property
     def selector(self) -> Selector:
         """The whole document, for queries."""
-        if self.mime_type.endswith(("/xml", "+xml")) and not self.is_html:
-            return Selector(self.text, type="xml")
-        html = self._html
-        return page_selector(html, self.url, self.encoding if html else "utf-8")
-
-    @property
-    def _html(self) -> str:
-        """What the HTML tree is built from."""
-        if content.is_binary(self.body):
-            return ""
-        return as_html(self.text) if self.is_html and self.mime_type != "text/html" else self.text
+        return self._parsed.selector
 
     def css(self, query: str) -> SelectorList:
         """The matches of a CSS query, which may end in `::text` or `::attr(name)`."""
-        return self.selector.css(query)
+        return self._parsed.selector.css(query)
 
     def xpath(self, query: str, **options: Any) -> SelectorList:
         """The matches of an XPath query. The options are those of `Selector.xpath`."""
@@ -224,37 +192,37 @@ class Response:
     @cached_property
     def metadata(self) -> page.Metadata:
         """The title, description, canonical URL, language and Open Graph properties."""
-        return page.metadata(self._root, self._resolver, self.headers)
+        return page.metadata(self._parsed.root, self._parsed.resolver, self.headers)
 
     @cached_property
     def json_ld(self) -> list[JsonObject]:
         """The objects of the JSON-LD blocks, with lists and `@graph` opened out."""
-        objects, unreadable = json_ld(self._root)
+        objects, unreadable = json_ld(self._parsed.root)
         if unreadable:
             self.left_out["unreadable JSON-LD"] = unreadable
         return objects
 
-    @cached_property
+    @property
     def left_out(self) -> dict[str, int]:
         """What the readers used so far could not read, by reason. A crawl counts it as skipped."""
-        return {}
+        return self._parsed.left_out
 
     @cached_property
     def microdata(self) -> list[JsonObject]:
         """The items marked with `itemscope`, shaped like those of `json_ld`."""
-        return microdata(self._root, self._resolver)
+        return microdata(self._parsed.root, self._parsed.resolver)
 
     @cached_property
     def feed(self) -> list[FeedEntry]:
         """The entries of an RSS or Atom feed, whatever its media type. Other bodies have none."""
-        return [] if content.is_binary(self.body) else feed_entries(self.text, self.url)
+        return [] if self._parsed.is_binary else feed_entries(self.text, self.url)
 
     # Text
 
     @cached_property
     def visible_text(self) -> str:
         """The words of the body that a reader sees, with single spaces between."""
-        return prose.body_text(self._root)
+        return prose.body_text(self._parsed.root)
 
     def markdown(
         self,
@@ -268,7 +236,7 @@ class Response:
 
         Without `links`, a link leaves its text. Needs the extra `text`.
         """
-        return self._document(css, drop, links=links, images=images).markdown
+        return self._parsed.as_markdown(css, drop, links=links, images=images).markdown
 
     def sections(
         self, css: str | None = None, *, drop: str | None = None, max_chars: int | None = None
@@ -277,106 +245,52 @@ class Response:
         from chaser_trio.extract.reading.sections import check_max_chars, sections_of
 
         check_max_chars(max_chars)
-        document = self._document(css, drop, links=True, images=True)
+        document = self._parsed.as_markdown(css, drop, links=True, images=True)
         return sections_of(document, urls.without_fragment(self.url), max_chars)
-
-    def _document(
-        self, css: str | None, drop: str | None, *, links: bool, images: bool
-    ) -> "Document":
-        from chaser_trio.extract.reading.markdown import to_markdown
-
-        unwanted = map(element_of, self.css(drop) if drop else ())
-        dropped = {element.mem_id for element in unwanted if element}
-        if css is not None:
-            trees = list(trees_of(self.css(css), dropped))
-        else:
-            trees = [prose.main_tree(self._root, dropped) if dropped else self._main_tree]
-        return to_markdown(trees, self._resolver.join, links=links, images=images)
-
-    @cached_property
-    def _main_tree(self) -> Node:
-        return prose.main_tree(self._root)
-
-    @property
-    def _main_text(self) -> str:
-        """For the page filters, which so share the choice of content with `markdown`."""
-        return plain_text(self._main_tree.children)
-
-    @cached_property
-    def _root(self) -> LexborNode:
-        """The HTML tree, which is empty for any other kind of body."""
-        return (element_of(self.selector) if self.is_html else None) or parse_html("")
 
     # Links
 
     @cached_property
     def links(self) -> list[Link]:
         """A link for each anchor, area, frame, meta refresh and `link rel=next` or `prev`."""
-        return find_links(self._link_elements, self._resolver, src=False)
+        return find_links(self._parsed.link_elements, self._parsed.resolver, src=False)
 
     @cached_property
     def all_links(self) -> list[Link]:
         """`links`, and the images, scripts, style sheets and media too."""
-        return find_links(self._link_elements, self._resolver, src=True)
+        return find_links(self._parsed.link_elements, self._parsed.resolver, src=True)
 
     def link_urls(self, *, src: bool = False, nofollow: bool = True) -> list[str]:
         """The distinct URLs of `links` (with `src`, of `all_links`), without fragments."""
-        return self._link_urls(PageUrls(), src=src, nofollow=nofollow)
-
-    def _link_urls(self, known: PageUrls, *, src: bool, nofollow: bool = True) -> list[str]:
-        """For a crawl, whose pages have many references in common."""
-        if not self.is_html:
-            return []
-        return find_urls(self._link_elements, self._resolver, known, src=src, nofollow=nofollow)
+        return self._parsed.link_urls(PageUrls(), src=src, nofollow=nofollow)
 
     def urljoin(self, reference: str) -> str:
         """The absolute URL of a link on this page. Raises `InvalidRequest` if it is no URL."""
-        url = self._resolver.join(reference)
+        url = self._parsed.resolver.join(reference)
         if url is None:
             raise InvalidRequest(f"{urls.without_password(str(reference))[:200]!r} is not a URL")
         return url
 
     def forbids_following(self, agent_token: str) -> bool:
         """Whether a robots meta tag or X-Robots-Tag says `nofollow`, to all or to this agent."""
-        agent = agent_token.lower()
-        for value in self.headers.get_list("x-robots-tag"):
-            if directives.header_forbids_following(value, agent):
-                return True
-        return self.is_html and directives.meta_forbids_following(self._link_elements.metas, agent)
+        return self._parsed.forbids_following(agent_token.lower())
 
-    @cached_property
+    @property
     def refresh_url(self) -> str | None:
         """Where the page sends a browser at once, if that is another page."""
-        for value, resolver in self._refreshes():
-            refresh = directives.parse_refresh(value)
-            if refresh and refresh[0] <= directives.IMMEDIATE_SECONDS:
-                url = resolver.web_url(refresh[1])
-                if url and urls.without_fragment(url) != urls.without_fragment(self.url):
-                    return url
-        return None
+        return self._parsed.refresh_url()
 
-    def _refreshes(self) -> Iterator[tuple[str, Resolver]]:
-        for value in self.headers.get_list("refresh"):
-            yield value.encode("latin-1", "replace").decode(errors="replace"), Resolver(self.url)
-        if directives.may_refresh(self.body) and self._starts_with_refresh():
-            for value in directives.meta_refreshes(self._root):
-                yield value, self._resolver
+    @property
+    def _root(self) -> LexborNode:
+        return self._parsed.root
 
-    def _starts_with_refresh(self) -> bool:
-        """The frontier asks, so it must not build the tree of a page that goes on to a parser."""
-        start = self.replace(body=self.body[: 2 * directives.REFRESH_BYTES])
-        refreshes = map(directives.parse_refresh, directives.meta_refreshes(start._root))
-        return any(each and each[0] <= directives.IMMEDIATE_SECONDS for each in refreshes)
-
-    @cached_property
+    @property
     def _resolver(self) -> Resolver:
-        if not self.is_html:
-            return Resolver(self.url)
-        return Resolver(self.url, self.encoding, self._link_elements.base)
+        return self._parsed.resolver
 
-    @cached_property
+    @property
     def _link_elements(self) -> LinkElements:
-        return LinkElements(self._root)
+        return self._parsed.link_elements
 
     # Further requests
 
@@ -407,7 +321,7 @@ class Response:
             raise InvalidRequest("follow_all takes one query, or one list of selectors or URLs")
         targets = self.css(css) if isinstance(css, str) else given[0]
         references = map(reference_of, [targets] if isinstance(targets, Selector) else targets)
-        found = (self._resolver.web_url(r) for r in references if r is not None)
+        found = (self._parsed.resolver.web_url(r) for r in references if r is not None)
         return [Request(url, callback, **self._inherited(options)) for url in found if url]
 
     def submit(
@@ -419,8 +333,8 @@ class Response:
         forms = self.css(form_css) if isinstance(form_css, str) else [form_css]
         for element in map(element_of, forms):
             if element and element.tag == "form":
-                given = dict(self._inherited(options))
-                return form_request(element, self._html, data, self.url, self._resolver, given)
+                parsed, given = self._parsed, dict(self._inherited(options))
+                return form_request(element, parsed.html, data, self.url, parsed.resolver, given)
         raise SelectorError(f"{form_css!r} selects no form on {self.url}")
 
     def _inherited(self, options: FollowOptions) -> FollowOptions:

@@ -71,6 +71,8 @@ def select(query: Query, scope: LexborNode) -> list[LexborNode] | list[str]:
     assert query.native is not None
     nodes = scope.css(query.native)
     branch = query.branches[0]
+    if branch.text and len(nodes) == 1 and not branch.deep:
+        return [text for child in nodes[0].iter(include_text=True) if (text := child.text_content)]
     if branch.text:
         return list(_texts(nodes, branch.deep))
     if (name := branch.attribute) is not None:
@@ -80,9 +82,6 @@ def select(query: Query, scope: LexborNode) -> list[LexborNode] | list[str]:
 
 def _texts(nodes: list[LexborNode], deep: bool) -> Iterator[str]:
     """Each text node once and in document order, even where one match holds another."""
-    if len(nodes) == 1 and not deep:
-        yield from filter(None, [child.text_content for child in nodes[0].iter(include_text=True)])
-        return
     waiting = {node.mem_id for node in nodes}
     matched = frozenset(waiting)
     for node in nodes:

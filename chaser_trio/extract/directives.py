@@ -1,7 +1,7 @@
 """What a page asks of its reader, in meta tags and headers: to move on, or to follow no link."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 
 from selectolax.lexbor import LexborNode
 
@@ -29,10 +29,16 @@ def may_refresh(body: bytes) -> bool:
     return bool(_REFRESH_HINT.search(body, 0, REFRESH_BYTES))
 
 
-def meta_refreshes(root: LexborNode) -> Iterator[str]:
+def immediate_target(content: str) -> str | None:
+    """Where a refresh leads, if it does so at once."""
+    refresh = parse_refresh(content)
+    return refresh[1] if refresh and refresh[0] <= IMMEDIATE_SECONDS else None
+
+
+def immediate_targets(root: LexborNode) -> list[str]:
     """A refresh inside `noscript` leads to a "please enable JavaScript" page: leave it."""
-    for meta in root.css("meta[http-equiv=refresh i]:not(noscript *)"):
-        yield meta.attrs.sget("content")
+    metas = root.css("meta[http-equiv=refresh i]:not(noscript *)")
+    return [target for meta in metas if (target := immediate_target(meta.attrs.sget("content")))]
 
 
 def header_forbids_following(value: str, agent: str) -> bool:
@@ -47,13 +53,13 @@ def header_forbids_following(value: str, agent: str) -> bool:
     return False
 
 
-def meta_forbids_following(metas: Iterable[LexborNode], agent: str) -> bool:
-    """Whether one of these `meta` elements says `nofollow`, to all or to this agent."""
-    return any(
-        meta.attrs.sget("name").strip().lower() in ("robots", agent)
-        and _forbids_following(meta.attrs.sget("content").lower())
-        for meta in metas
-    )
+def meta_forbids_following(metas: Iterable[Mapping[str, str | None]], agent: str) -> bool:
+    """Whether a `meta` element with these attributes says `nofollow`, to all or to this agent."""
+    for meta in metas:
+        applies = (meta.get("name") or "").strip().lower() in ("robots", agent)
+        if applies and _forbids_following((meta.get("content") or "").lower()):
+            return True
+    return False
 
 
 def _forbids_following(rules: str) -> bool:

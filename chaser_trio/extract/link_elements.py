@@ -1,7 +1,7 @@
 """The elements of a page that point somewhere, found in one walk of its tree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from selectolax.lexbor import LexborNode
 
@@ -27,7 +27,10 @@ _SEQUENCE = frozenset({"next", "prev", "previous"})
 _ORIGIN_HINTS = frozenset({"preconnect", "dns-prefetch"})
 _SRCSET_CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,|\s[^,]*|$)")
 
-_ANCHOR = parse_html("").parser.create_node("a").tag_id  # quicker to read than a name
+# A tag's number is quicker to read than its name.
+_ANCHOR, _BASE, _META = (
+    parse_html("").parser.create_node(tag).tag_id for tag in ("a", "base", "meta")
+)
 
 Reference = tuple[LexborNode, str]
 
@@ -38,47 +41,56 @@ class LinkElements:
     def __init__(self, root: LexborNode, level: int = 0) -> None:
         self._root, self._level = root, level
         self._nodes = root.css(f":is({_PAGES})")
-        self._others = [node for node in self._nodes if node.tag_id != _ANCHOR]
-
-    @property
-    def base(self) -> str | None:
-        """The `href` of the first `base` element that has one."""
-        return next((node.attrs.sget("href") for node in self._others if node.tag == "base"), None)
-
-    @property
-    def metas(self) -> list[LexborNode]:
-        """The `meta` elements."""
-        return [node for node in self._others if node.tag == "meta"]
+        self.base: str | None = None  # the `href` of the first `base` element that has one
+        self.metas: list[dict[str, str | None]] = []  # the attributes of each `meta` element
+        for node in self._nodes:
+            if (tag := node.tag_id) == _META:
+                self.metas.append(node.attributes)
+            elif tag == _BASE and self.base is None:
+                self.base = node.attrs.sget("href")
 
     def references(self, *, src: bool) -> Iterator[Reference]:
         """Each reference to a page as it is written, in order; with `src`, to anything."""
         for node in self._root.css(f":is({_EVERYTHING})") if src else self._nodes:
             yield from self._references_in(node, src=src)
 
-    def page_references(self) -> list[str]:
-        """The texts of `references(src=False)`, at the least cost for an anchor."""
-        found = []
+    def written(self, *, src: bool, nofollow: bool) -> list[str]:
+        """The texts of `references`; unless `nofollow`, not of those marked so."""
+        if src or not nofollow:
+            return [
+                text
+                for node, text in self.references(src=src)
+                if nofollow or not is_nofollow(node.attrs.sget("rel"))
+            ]
+        found = []  # every page of a crawl comes this way, so an anchor must cost little
         for node in self._nodes:
             if node.tag_id == _ANCHOR and (href := node.attrs.sget("href")):
                 found.append(href)
             else:
-                found += [reference for _, reference in self._references_in(node, src=False)]
+                for _, text in self._references_in(node, src=False):
+                    found.append(text)
         return found
 
-    def _references_in(self, node: LexborNode, *, src: bool) -> Iterator[Reference]:
+    def _references_in(self, node: LexborNode, *, src: bool) -> Iterable[Reference]:
         tag = node.tag
         if tag == "a" or tag == "area":
-            yield node, node.attrs.sget("href") or node.attrs.sget("xlink:href")
-        elif tag == "meta":
-            if node.attrs.sget("http-equiv").lower() == "refresh" and (
-                refresh := parse_refresh(node.attrs.sget("content"))
-            ):
-                yield node, refresh[1]
-        elif tag in ("iframe", "template") and (markup := _inner_document(node)) is not None:
-            if self._level < MAX_INNER_LEVELS:
-                yield from LinkElements(parse_html(markup), self._level + 1).references(src=src)
-        elif src or tag in ("frame", "iframe") or not _SEQUENCE.isdisjoint(_relations(node)):
-            yield from ((node, source) for source in _sources(node) if source.strip())
+            return [(node, node.attrs.sget("href") or node.attrs.sget("xlink:href"))]
+        if tag == "meta":
+            is_refresh = (node.attributes.get("http-equiv") or "").lower() == "refresh"
+            refresh = parse_refresh(node.attrs.sget("content")) if is_refresh else None
+            return [(node, refresh[1])] if refresh else []
+        if tag in ("iframe", "template") and (markup := _inner_document(node)) is not None:
+            if self._level >= MAX_INNER_LEVELS:
+                return []
+            return LinkElements(parse_html(markup), self._level + 1).references(src=src)
+        if src or tag in ("frame", "iframe") or not _SEQUENCE.isdisjoint(_relations(node)):
+            return [(node, source) for source in _sources(node) if source.strip()]
+        return []
+
+
+def is_nofollow(rel: str) -> bool:
+    """Whether a `rel` has that word."""
+    return bool(rel) and "nofollow" in rel.lower().replace(",", " ").split()
 
 
 def _inner_document(node: LexborNode) -> str | None:

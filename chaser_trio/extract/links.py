@@ -1,7 +1,7 @@
 """The links of a page, resolved as a browser resolves them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from urllib.parse import quote_from_bytes
 
 import attrs
@@ -9,8 +9,7 @@ import can_ada
 from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
-from chaser_trio.extract.link_elements import LinkElements
-from chaser_trio.extract.page_urls import PageUrls
+from chaser_trio.extract.link_elements import LinkElements, is_nofollow
 from chaser_trio.extract.selector import Selector, SelectorList, is_element
 from chaser_trio.extract.tree import attributes_of, squeeze
 
@@ -37,7 +36,7 @@ class Link:
     @property
     def nofollow(self) -> bool:
         """Whether the element's `rel` has the word `nofollow`."""
-        return _is_nofollow(self.attrs.get("rel", ""))
+        return is_nofollow(self.attrs.get("rel", ""))
 
 
 class Resolver:
@@ -70,10 +69,6 @@ class Resolver:
             return url.href
         return href
 
-    def page_urls(self, references: Iterable[str], known: PageUrls | None = None) -> list[str]:
-        """The distinct `web_url`s, without fragments. `known` may have met some on other pages."""
-        return (known or PageUrls()).resolve(references, self.web_url, self.encoding)
-
     def _parse(self, reference: str) -> can_ada.URL | None:
         if self.encoding != "utf-8" and not reference.isascii():
             reference = _encode_query(reference, self.encoding)
@@ -86,17 +81,6 @@ class Resolver:
 def output_encoding(encoding: str) -> str:
     """The encoding of a page's queries and forms (Encoding Standard, 4.3)."""
     return "utf-8" if encoding.startswith(("utf", "replacement", "x-user")) else encoding
-
-
-def find_urls(
-    elements: LinkElements, resolver: Resolver, known: PageUrls, *, src: bool, nofollow: bool
-) -> list[str]:
-    """The distinct URLs without fragments; unless `nofollow`, not those marked so."""
-    if nofollow and not src:
-        return resolver.page_urls(elements.page_references(), known)
-    pairs = elements.references(src=src)
-    wanted = (each for node, each in pairs if nofollow or not _is_nofollow(node.attrs.sget("rel")))
-    return resolver.page_urls(wanted, known)
 
 
 def find_links(elements: LinkElements, resolver: Resolver, *, src: bool) -> list[Link]:
@@ -125,10 +109,6 @@ def _label(node: LexborNode) -> str:
         return text
     picture = node.css_first("[alt]")
     return squeeze(picture.attrs.sget("alt")) if picture else ""
-
-
-def _is_nofollow(rel: str) -> bool:
-    return bool(rel) and "nofollow" in rel.lower().replace(",", " ").split()
 
 
 def _encode_query(reference: str, encoding: str) -> str:

@@ -13,10 +13,11 @@ MAX_LENGTH = 500  # of a reference and its URL together, if they are to be remem
 
 # A start that many references share, then a path with no dot segment and nothing to escape.
 _PLAIN_PATH = re.compile(
-    r"(/|(?:\.\./)*+)([\w-][\w/-]*+(?:(?<!/)\.[\w/-]*+)*+(?:\?[\w.=&%+-]*+)?)#?", re.ASCII
+    r"(/|(?:\.\./)*+)([\w-][\w/-]*+(?:(?<!/)\.[\w/-]*+)*+(?:\?[\w.=&%+-]*+)?)", re.ASCII
 )
 # Not `?page=2`, `#top` or `https:`, which take the page's own name or query.
 _IN_FOLDER = re.compile(r"[\w.%][^:]*")
+_TRIMMED = "".join(map(chr, range(0x21)))  # from the ends of a URL, by its parser
 
 WebUrl = Callable[[str], str | None]
 Tables = defaultdict[tuple[str, str, str], dict[str, str]]  # by a start, its URL and an encoding
@@ -31,14 +32,15 @@ class PageUrls:
 
     def resolve(self, references: Iterable[str], web_url: WebUrl, encoding: str) -> list[str]:
         """The distinct `web_url`s of one page's references, without fragments."""
-        # The mark stays, since a space before it counts and a space at the end does not.
-        cut = [each[: each.find("#") + 1] if "#" in each else each for each in references]
+        distinct = {
+            each.partition("#")[0] if "#" in each else each.rstrip(_TRIMMED): None
+            for each in references
+        }
         folder = web_url(".")
         if not folder or len(folder) > MAX_LENGTH:
-            found = filter(None, map(web_url, dict.fromkeys(cut)))
-            return list(dict.fromkeys(url.removesuffix("#") for url in found))
+            return _distinct(_parsed(each, web_url) for each in distinct)
         base = _Base(folder, web_url, encoding, self._tables)
-        urls = base.resolve(dict.fromkeys(cut))
+        urls = base.resolve(distinct)
         self._size += 1 + base.learnt
         if self._size > MAX_REMEMBERED:
             self._tables, self._size = defaultdict(dict), 0
@@ -64,7 +66,7 @@ class _Base:
             in_origin.get(each) or in_above.get(each) or in_folder.get(each) or self._learn(each)
             for each in references
         ]
-        return list(dict.fromkeys(filter(None, found)))
+        return _distinct(found)
 
     def _learn(self, reference: str) -> str | None:
         url = self._parse(reference)
@@ -84,4 +86,13 @@ class _Base:
             if start not in self._starts:
                 self._starts[start] = self._web_url(start)
             return (folder := self._starts[start]) and folder + rest
-        return (url := self._web_url(reference)) and url.removesuffix("#")
+        return _parsed(reference, self._web_url)
+
+
+def _parsed(reference: str, web_url: WebUrl) -> str | None:
+    """With the mark of its fragment put back, since a space before that is part of the URL."""
+    return (url := web_url(f"{reference}#")) and url.removesuffix("#")
+
+
+def _distinct(urls: Iterable[str | None]) -> list[str]:
+    return list(dict.fromkeys(filter(None, urls)))

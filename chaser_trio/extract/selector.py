@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar, overload
 
-import attrs
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import SelectorError
@@ -27,13 +26,13 @@ T = TypeVar("T")
 Pattern = str | re.Pattern[str]
 
 
-@attrs.define(eq=False)
 class _Document:
     """What the selectors of one HTML page share."""
 
-    root: LexborNode
-    page: tuple[str, str] | None = None  # the URL and encoding of its response
-    _matches: dict[str, set[int]] = attrs.field(factory=dict, init=False)
+    def __init__(self, root: LexborNode, page: tuple[str, str] | None = None) -> None:
+        self.root = root
+        self.page = page  # the URL and encoding of its response
+        self._matches: dict[str, set[int]] = {}
 
     @cached_property
     def mirror(self) -> Mirror:
@@ -285,11 +284,10 @@ def is_element(selector: Selector) -> bool:
     return not isinstance(selector._value, str)
 
 
-def page_selector(html: str, url: str, encoding: str) -> Selector:
+def page_selector(root: LexborNode, url: str, encoding: str) -> Selector:
     """The selector of a response, whose Markdown has absolute links."""
-    selector = Selector(html)
-    assert selector._document is not None
-    selector._document.page = url, encoding
+    selector = object.__new__(Selector)
+    selector._value, selector._document = root, _Document(root, (url, encoding))
     return selector
 
 

@@ -7,9 +7,9 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from chaser_trio.extract.nesting import check_nesting
 
 
-def parse_html(text: str) -> LexborNode:
-    """The `html` element. Raises `Skip` if the page would take too long to parse."""
-    html = text.encode(errors="replace")
+def parse_html(markup: str | bytes) -> LexborNode:
+    """The `html` element of text or valid UTF-8. Raises `Skip` if it would take too long."""
+    html = markup.encode(errors="replace") if isinstance(markup, str) else markup
     check_nesting(html)
     root = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS).root
     assert root is not None  # the parser supplies one when the page has none

@@ -59,8 +59,12 @@ class Follow(Struct, frozen=True):
     mark: str = ""  # tells these from other requests of the URLs
 
 
-def _is_one_result(value: object) -> bool:
-    return isinstance(value, BaseModel | dict | str | bytes) or is_record(value)
+def _is_several(value: object) -> bool:
+    if inspect.isgenerator(value):  # the usual kind, and far quicker to tell
+        return True
+    return isinstance(value, Iterable) and not (
+        isinstance(value, BaseModel | dict | str | bytes) or is_record(value)
+    )
 
 
 async def feed(results: Any, accept: Callable[[object], Awaitable[None]]) -> None:
@@ -79,7 +83,7 @@ async def feed(results: Any, accept: Callable[[object], Awaitable[None]]) -> Non
                     with suppress(StopAsyncIteration):
                         await results.athrow(error)
                     raise
-    elif isinstance(results, Iterable) and not _is_one_result(results):
+    elif _is_several(results):
         for result in results:
             try:
                 await accept(result)

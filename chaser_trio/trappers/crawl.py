@@ -21,10 +21,8 @@ from chaser_trio.trappers.page_filters import PageFilters
 from chaser_trio.trappers.rules import NOT_PAGES, Pattern, Rule
 from chaser_trio.trappers.trapper import Trapper
 
-_CRAWLED = (
-    None,
-    "parse",
-)  # other callbacks' pages are not filtered, nor their links followed
+# Other callbacks' pages are not filtered, nor their links followed.
+_CRAWLED = (None, "parse")
 _LINK_HOOKS = ("should_visit", "priority", "should_check")
 
 
@@ -172,7 +170,7 @@ class CrawlDriver(Driver):
         if self._wants_links and not refusal:
             await self._offer(response.all_links if src else response.links, context)
         else:
-            found = response._link_urls(self._page_urls, src=src)
+            found = response._parsed.link_urls(self._page_urls, src=src)
             await context.emit(self._options.follow(found, refusal=refusal))
 
     async def _follow_routes(self, response: Response, context: PageContext) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from chaser_trio.errors import Skip
 from chaser_trio.extract import language, simhash
 from chaser_trio.extract.links import Link
+from chaser_trio.extract.reading.nodes import plain_text
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.canonical import Canonicals
@@ -24,7 +25,7 @@ class PageFilters:
         options = self._options
         try:
             reads = options.languages or options.drop_near_duplicates
-            text = response._main_text if reads else ""
+            text = plain_text(response._parsed.main_tree.children) if reads else ""
             if options.languages and not self._is_in_a_chosen_language(response, text):
                 raise Skip("language")
         except Skip:

@@ -66,14 +66,15 @@ def test_short_cuts_and_remembered_references_agree_with_the_url_parser(referenc
     for base in BASES * 2:
         resolver = Resolver(*base)
         parsed = [url.partition("#")[0] for url in map(resolver.web_url, references) if url]
-        assert resolver.page_urls(references, known) == list(dict.fromkeys(parsed))
+        found = known.resolve(references, resolver.web_url, resolver.encoding)
+        assert found == list(dict.fromkeys(parsed))
 
 
 def test_a_reference_is_parsed_once_until_too_many_others_have_come():
     known, resolver, parsed = PageUrls(), Resolver(URL), []
 
     def web_url(reference):
-        parsed.append(reference)
+        parsed.append(reference.removesuffix("#"))
         return resolver.web_url(reference)
 
     for references in [["é"], ["é"], map(str, range(MAX_REMEMBERED)), ["é"]]:
