@@ -88,11 +88,11 @@ class Response:
     from_cache: bool = False
     """Whether the cache answered."""
     fetched_at: float = attrs.Factory(time.time)
-    """When it was fetched, in Unix seconds: long ago, if `from_cache`."""
+    """When the site sent it, or last confirmed it to the cache with a 304, in Unix seconds."""
     history: tuple[Hop, ...] = ()
     """The redirects that led here, each with its `url` and `status`."""
     body_dropped: bool = False
-    """The body was not read, since its type was not wanted."""
+    """The body was not read: its type was not wanted, or it is a redirect that is followed."""
     rendered: bool = False
     """Whether the body is what the browser made of the page."""
     scroll_cut: str = ""
@@ -141,12 +141,12 @@ class Response:
 
     @property
     def mime_type(self) -> str:
-        """The body's type in lower case, without parameters."""
+        """The body's type in lower case, without parameters; sniffed if no header gives it."""
         return self._parsed.mime_type
 
     @property
     def is_html(self) -> bool:
-        """Whether the body is an HTML page."""
+        """Whether the body is HTML or XHTML, and not binary content under a wrong label."""
         return self._parsed.is_html
 
     @property
@@ -191,12 +191,19 @@ class Response:
 
     @cached_property
     def metadata(self) -> page.Metadata:
-        """The title, description, canonical URL, language and Open Graph properties."""
+        """The page's `title`, `description`, `canonical`, `language` and `open_graph`.
+
+        Each is text or None, but `open_graph` is a mapping, keyed without `og:`.
+        """
         return page.metadata(self._parsed.root, self._parsed.resolver, self.headers)
 
     @cached_property
     def json_ld(self) -> list[JsonObject]:
-        """The objects of the JSON-LD blocks, with lists and `@graph` opened out."""
+        """The objects of the JSON-LD blocks, with lists and `@graph` opened out.
+
+        Comments, stray or missing commas, and wrong quotes or escapes are mended. An object beyond
+        repair is counted in `left_out`, and the others stay.
+        """
         objects, unreadable = json_ld(self._parsed.root)
         if unreadable:
             self.left_out["unreadable JSON-LD"] = unreadable
@@ -204,12 +211,19 @@ class Response:
 
     @property
     def left_out(self) -> dict[str, int]:
-        """What the readers used so far could not read, by reason. A crawl counts it as skipped."""
+        """What could not be read so far, such as broken JSON-LD, counted by reason.
+
+        A crawl reports it as skipped.
+        """
         return self._parsed.left_out
 
     @cached_property
     def microdata(self) -> list[JsonObject]:
-        """The items marked with `itemscope`, shaped like those of `json_ld`."""
+        """The items marked with `itemscope`, shaped like those of `json_ld`.
+
+        A repeated property is a list. Raises `Skip("microdata too large")` if items nest over 64
+        deep, or if references would have it read each element 20 times and 100,000 more.
+        """
         return microdata(self._parsed.root, self._parsed.resolver)
 
     @cached_property
@@ -252,7 +266,12 @@ class Response:
 
     @cached_property
     def links(self) -> list[Link]:
-        """A link for each anchor, area, frame, meta refresh and `link rel=next` or `prev`."""
+        """A link for each anchor, area, frame, meta refresh and `link rel=next` or `prev`.
+
+        Those in inline SVG, `srcdoc` frames and declarative shadow roots count too, to 10 levels.
+        They are resolved by the WHATWG URL Standard against the first `<base href>`. Invalid links,
+        schemes other than http(s), and `user:password@` are dropped. Only HTML has links.
+        """
         return find_links(self._parsed.link_elements, self._parsed.resolver, src=False)
 
     @cached_property
@@ -261,7 +280,10 @@ class Response:
         return find_links(self._parsed.link_elements, self._parsed.resolver, src=True)
 
     def link_urls(self, *, src: bool = False, nofollow: bool = True) -> list[str]:
-        """The distinct URLs of `links` (with `src`, of `all_links`), without fragments."""
+        """The distinct URLs of `links` (with `src`, of `all_links`), without fragments.
+
+        It is much faster than `links`. `nofollow=False` leaves out links with `rel=nofollow`.
+        """
         return self._parsed.link_urls(PageUrls(), src=src, nofollow=nofollow)
 
     def urljoin(self, reference: str) -> str:
@@ -277,7 +299,11 @@ class Response:
 
     @property
     def refresh_url(self) -> str | None:
-        """Where the page sends a browser at once, if that is another page."""
+        """Where the page sends a browser at once, if that is another page.
+
+        That is a `Refresh` header or a meta refresh of at most one second. The tag must be in the
+        first 8 KiB, and outside `noscript`.
+        """
         return self._parsed.refresh_url()
 
     @property
@@ -300,7 +326,10 @@ class Response:
         callback: Callback = None,
         **options: Unpack[FollowOptions],
     ) -> Request:
-        """Request a URL, which may be relative; a link; or a selected element or attribute."""
+        """Request a URL, which may be relative; a link; or a selected element or attribute.
+
+        Of this page's own request, the new one inherits only `use_browser`.
+        """
         reference = reference_of(target)
         if reference is None:
             raise InvalidRequest(f"there is no link to follow in {target!r}")
@@ -327,7 +356,13 @@ class Response:
     def submit(
         self, form_css: str | Selector, data: FormData = (), **options: Unpack[RequestOptions]
     ) -> Request:
-        """Send the first form that the query selects, with `data` in place of its own values."""
+        """Send the first form that the query selects, with `data` in place of its own values.
+
+        It sends what a browser would, by the form's method, `enctype` and encoding: hidden fields,
+        checked boxes, chosen options, text areas and the first submit button, but nothing disabled.
+        A POST carries an `Origin` header. A form owns the controls up to its `</form>`, even where
+        a `</div>` or `</td>` comes first.
+        """
         from chaser_trio.extract.forms import form_request
 
         forms = self.css(form_css) if isinstance(form_css, str) else [form_css]

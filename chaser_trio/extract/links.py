@@ -24,9 +24,13 @@ class Link:
     """An absolute http(s) URL with its fragment, and the element that held it."""
 
     url: str
+    """The absolute URL, with its fragment."""
     text: str = attrs.field(default="", kw_only=True)
+    """The element's text."""
     tag: str = attrs.field(default="a", kw_only=True)
+    """The element's name, such as `a` or `img`."""
     attrs: Mapping[str, str] = attrs.field(factory=dict, kw_only=True, hash=False)
+    """The element's attributes."""
 
     @property
     def host(self) -> str:

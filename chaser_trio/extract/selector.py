@@ -60,7 +60,16 @@ class _Document:
 
 
 class Selector:
-    """A document, or one thing found in it: an element, a text or an attribute's value."""
+    """A document, or one thing found in it: an element, a text or an attribute's value.
+
+    XPath runs on a copy of the tree in lxml, which is made once for a page. So do `:contains`,
+    `:scope`, a comma list with different endings, and a nested query that steps to a sibling or
+    whose first step also matches an ancestor. A query means the same on the copy.
+
+    XML is parsed without external entities, and the prefixes that it declares work in queries.
+    Faulty XML is repaired so that a fault stays in its element. A repaired document has no
+    comments, and nests at most 250 deep. XHTML is queried like HTML, with no prefix.
+    """
 
     __slots__ = ("_document", "_value")
 
@@ -122,6 +131,7 @@ class Selector:
         return [self.get()]
 
     extract = get
+    """Scrapy's older name for `get`."""
 
     def re(self, pattern: Pattern) -> list[str]:
         """Every match, or every group of every match; or the first group named `extract`."""
@@ -141,7 +151,7 @@ class Selector:
         return next(iter(self.re(pattern)), default)
 
     def text(self, default: object = None) -> str:
-        """What a reader sees, with single spaces. `default` is for a list that has no match."""
+        """What a reader sees, with single spaces. `default` is unused: only a list is empty."""
         if isinstance(self._value, LexborNode):
             return text_of(self._value)
         if isinstance(self._value, str):
@@ -159,7 +169,11 @@ class Selector:
     def table(self) -> list[dict[str, str]]:
         """A dict of texts for each row of this table, or of the first inside, by its headings.
 
-        Spans are filled in. Raises `Skip` if they are too large.
+        Headings in several rows are joined, as in `Size / Width`. A repeated heading gets a count,
+        as in `Price 2`, and a column with none is keyed by its number.
+
+        Spans and short rows are filled in. They may add 100,000 cells, and ten more for each cell
+        that is written. Beyond that, it raises `Skip("table spans too large")`.
         """
         from chaser_trio.extract.reading import tables
 
@@ -229,7 +243,9 @@ class SelectorList(list[Selector]):
         return [member.get() for member in self]
 
     extract = getall
+    """Scrapy's older name for `getall`."""
     extract_first = get
+    """Scrapy's older name for `get`."""
 
     def re(self, pattern: Pattern) -> list[str]:
         """The matches of a regular expression in each member, as `Selector.re` finds them."""

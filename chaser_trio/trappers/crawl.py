@@ -27,14 +27,26 @@ _LINK_HOOKS = ("should_visit", "priority", "should_check")
 
 
 class CrawlTrapper(Trapper):
-    """Follows links on the seeds' hosts, or in `allowed_domains`, and calls `parse_item`."""
+    """Follows links on the seeds' hosts, or in `allowed_domains`, and calls `parse_item`.
+
+    If a seed's page or a sitemap links only to the same host with `www.` put on or taken off, the
+    crawl moves there. It reads links to the first host as links to the second, so a site that
+    answers on both is crawled once.
+
+    The page of a `Request` of your own is crawled like any other if its callback is `parse` or
+    None. Another callback gets the page alone: it is not filtered, and its links are not followed.
+    """
 
     allow_patterns: Sequence[Pattern] = ()
     """If there are any, a link is followed only if one of them is found in its URL."""
     deny_patterns: Sequence[Pattern] = ()
     """A link is not followed if one of these is found in its URL."""
     deny_extensions: Collection[str] = NOT_PAGES
-    """Links to files of these kinds are not followed."""
+    """Links to files of these kinds are not followed.
+
+    By default they are images, media, archives, documents, fonts and style sheets, less what
+    `mime_types` asks for.
+    """
     rules: Sequence[Rule] = ()
     """The first rule that matches a page's URL names its callback."""
     mime_types: Sequence[str] = HTML_TYPES
@@ -52,11 +64,27 @@ class CrawlTrapper(Trapper):
     scroll: Any  # no default and no type, for subclasses that have a method of this name
     """True or a number, to scroll each page as `Request` does. It implies `use_browser`."""
     follow_canonical: bool = False
-    """Keep the `rel=canonical` page in place of its copies."""
+    """Keep the `rel=canonical` page in place of its copies.
+
+    If that page is dead, refused or filtered, the copy is kept, which may take a second fetch. Of a
+    loop, at least one page is kept. So is the answer to a POST, or to a request with `meta`.
+    """
     languages: Collection[str] = ()
-    """If there are any, skip the pages that are in another language."""
+    """If there are any, skip the pages that are in another language.
+
+    The language is detected in the main text. The page's own declaration counts where that text is
+    short or unclear, or if the detector does not know the declared language. A page with neither is
+    kept. Regions, as in `pt-BR`, are ignored.
+    """
     drop_near_duplicates: bool = False
-    """Skip pages whose text is nearly that of an earlier one."""
+    """Skip pages whose text is nearly that of an earlier one.
+
+    Only the main text counts, which is what `markdown()` keeps. Pages with the same title and `h1`
+    may differ in about 8% of their word pairs. Under another title, a page is a copy only if it has
+    at most 16 pairs more or fewer, or one word replaced, so products that share a long template are
+    all kept. A page is compared with at most 160 others, and one of fewer than 20 words is always
+    kept.
+    """
 
     def parse_item(self, response: Response) -> Any:
         """Called for each page that no rule matches, the start pages included."""
@@ -70,7 +98,12 @@ class CrawlTrapper(Trapper):
         return 0
 
     def should_check(self, link: Link) -> bool | Awaitable[bool]:
-        """Whether to ask for the link's status and headers, and give them to `check`."""
+        """Whether to ask for the link's status and headers, and give them to `check`.
+
+        The HEAD may go to any host that your own requests may, and beyond `max_depth`. A URL can be
+        both checked and visited. Some servers refuse every HEAD, so after a dropped connection, or
+        an error status other than 429, a GET decides. If no answer comes, `on_error` is called.
+        """
         return False
 
     def check(self, response: Response) -> Any:

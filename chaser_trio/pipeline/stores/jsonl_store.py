@@ -7,7 +7,10 @@ from chaser_trio.pipeline.stores.encoding import item_json
 
 
 class JsonlStore(FileStore[bytes]):
-    """Writes each item as one line of JSON, in UTF-8, exactly once."""
+    """Writes each item as one line of JSON, in UTF-8, exactly once.
+
+    NaN and infinity become `null`.
+    """
 
     def _new_output(self, resume: Resume) -> AppendFile:
         path = part_path(self.path, resume.worker)
