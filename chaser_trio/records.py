@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple, get_type_hints
 
 import attrs
-from pydantic import BaseModel
+
+from chaser_trio.item_types import is_model
 
 
 class Field(NamedTuple):
@@ -37,7 +38,7 @@ def fields_of(item: object) -> Mapping[str, object]:
     """The values of any kind of item, by name, and not copied."""
     if isinstance(item, Mapping):
         return item
-    if isinstance(item, BaseModel):
+    if is_model(item):
         return dict(item)
     if is_record(item):
         kind: type = type(item)
@@ -48,7 +49,8 @@ def fields_of(item: object) -> Mapping[str, object]:
 def plain_record(value: object) -> Mapping[str, object]:
     """For pydantic's `fallback`, since it does not know attrs classes."""
     if not is_record(value):
-        raise TypeError(f"a {type(value).__name__} cannot be stored")
+        hint = "; take its text with .get() or .getall()" if hasattr(value, "getall") else ""
+        raise TypeError(f"JSON cannot hold a {type(value).__name__}{hint}")
     return fields_of(value)
 
 

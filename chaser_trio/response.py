@@ -12,13 +12,10 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, SelectorError
-from chaser_trio.extract import json_query, page, prose
+from chaser_trio.extract import json_query, page
 from chaser_trio.extract.body import ParsedBody
-from chaser_trio.extract.feeds import FeedEntry, feed_entries
-from chaser_trio.extract.json_ld import JsonObject, json_ld
 from chaser_trio.extract.link_elements import LinkElements
 from chaser_trio.extract.links import Link, Resolver, find_links, reference_of
-from chaser_trio.extract.microdata import microdata
 from chaser_trio.extract.page_urls import PageUrls
 from chaser_trio.extract.selector import Selector, SelectorList, element_of
 from chaser_trio.headers import Headers
@@ -26,6 +23,8 @@ from chaser_trio.request import Callback, FollowOptions, FormData, Meta, Request
 from chaser_trio.storable import JsonValue
 
 if TYPE_CHECKING:
+    from chaser_trio.extract.feeds import FeedEntry
+    from chaser_trio.extract.json_ld import JsonObject
     from chaser_trio.extract.reading.sections import Section
 
 
@@ -198,12 +197,14 @@ class Response:
         return page.metadata(self._parsed.root, self._parsed.resolver, self.headers)
 
     @cached_property
-    def json_ld(self) -> list[JsonObject]:
+    def json_ld(self) -> list["JsonObject"]:
         """The objects of the JSON-LD blocks, with lists and `@graph` opened out.
 
         Comments, stray or missing commas, and wrong quotes or escapes are mended. An object beyond
         repair is counted in `left_out`, and the others stay.
         """
+        from chaser_trio.extract.json_ld import json_ld
+
         objects, unreadable = json_ld(self._parsed.root)
         if unreadable:
             self.left_out["unreadable JSON-LD"] = unreadable
@@ -218,17 +219,21 @@ class Response:
         return self._parsed.left_out
 
     @cached_property
-    def microdata(self) -> list[JsonObject]:
+    def microdata(self) -> list["JsonObject"]:
         """The items marked with `itemscope`, shaped like those of `json_ld`.
 
         A repeated property is a list. Raises `Skip("microdata too large")` if items nest over 64
         deep, or if references would have it read each element 20 times and 100,000 more.
         """
+        from chaser_trio.extract.microdata import microdata
+
         return microdata(self._parsed.root, self._parsed.resolver)
 
     @cached_property
-    def feed(self) -> list[FeedEntry]:
+    def feed(self) -> list["FeedEntry"]:
         """The entries of an RSS or Atom feed, whatever its media type. Other bodies have none."""
+        from chaser_trio.extract.feeds import feed_entries
+
         return [] if self._parsed.is_binary else feed_entries(self.text, self.url)
 
     # Text
@@ -236,6 +241,8 @@ class Response:
     @cached_property
     def visible_text(self) -> str:
         """The words of the body that a reader sees, with single spaces between."""
+        from chaser_trio.extract import prose
+
         return prose.body_text(self._parsed.root)
 
     def markdown(

@@ -14,14 +14,13 @@ from w3lib.encoding import html_to_unicode
 
 from chaser_trio import urls
 from chaser_trio.errors import Skip
-from chaser_trio.extract import content, directives, prose
+from chaser_trio.extract import content, directives
 from chaser_trio.extract.link_elements import LinkElements
 from chaser_trio.extract.links import Resolver
 from chaser_trio.extract.page_urls import PageUrls
 from chaser_trio.extract.reading.nodes import Node
 from chaser_trio.extract.selector import Selector, element_of, page_selector, trees_of
 from chaser_trio.extract.tree import parse_html
-from chaser_trio.extract.xhtml import as_html
 from chaser_trio.headers import Headers
 
 if TYPE_CHECKING:
@@ -66,7 +65,11 @@ class ParsedBody:
         if self.is_binary:
             return ""
         _, text = self.decoded
-        return as_html(text) if self.mime_type != "text/html" and self.is_html else text
+        if self.mime_type == "text/html" or not self.is_html:
+            return text
+        from chaser_trio.extract.xhtml import as_html
+
+        return as_html(text)
 
     @cached_property
     def selector(self) -> Selector:
@@ -90,12 +93,15 @@ class ParsedBody:
     @cached_property
     def main_tree(self) -> Node:
         """The main content, which the page filters and Markdown both read."""
-        return prose.main_tree(self.root)
+        from chaser_trio.extract.prose import main_tree
+
+        return main_tree(self.root)
 
     def as_markdown(
         self, css: str | None, drop: str | None, *, links: bool, images: bool
     ) -> "Document":
         """The main content or what `css` selects, less what `drop` does."""
+        from chaser_trio.extract.prose import main_tree
         from chaser_trio.extract.reading.markdown import to_markdown
 
         unwanted = map(element_of, self.selector.css(drop) if drop else ())
@@ -103,7 +109,7 @@ class ParsedBody:
         if css is not None:
             trees = list(trees_of(self.selector.css(css), dropped))
         else:
-            trees = [prose.main_tree(self.root, dropped) if dropped else self.main_tree]
+            trees = [main_tree(self.root, dropped) if dropped else self.main_tree]
         return to_markdown(trees, self.resolver.join, links=links, images=images)
 
     # Links

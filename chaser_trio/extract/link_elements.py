@@ -54,22 +54,19 @@ class LinkElements:
         for node in self._root.css(f":is({_EVERYTHING})") if src else self._nodes:
             yield from self._references_in(node, src=src)
 
-    def written(self, *, src: bool, nofollow: bool) -> list[str]:
+    def written(self, *, src: bool, nofollow: bool) -> Iterator[str]:
         """The texts of `references`; unless `nofollow`, not of those marked so."""
         if src or not nofollow:
-            return [
-                text
-                for node, text in self.references(src=src)
-                if nofollow or not is_nofollow(node.attrs.sget("rel"))
-            ]
-        found = []  # every page of a crawl comes this way, so an anchor must cost little
-        for node in self._nodes:
+            for node, text in self.references(src=src):
+                if nofollow or not is_nofollow(node.attrs.sget("rel")):
+                    yield text
+            return
+        for node in self._nodes:  # every page of a crawl comes this way, so anchors go first
             if node.tag_id == _ANCHOR and (href := node.attrs.sget("href")):
-                found.append(href)
+                yield href
             else:
                 for _, text in self._references_in(node, src=False):
-                    found.append(text)
-        return found
+                    yield text
 
     def _references_in(self, node: LexborNode, *, src: bool) -> Iterable[Reference]:
         tag = node.tag

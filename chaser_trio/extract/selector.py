@@ -12,9 +12,7 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import SelectorError
 from chaser_trio.extract.css import Query, as_xpath, check_css, compile_css, select
-from chaser_trio.extract.prose import text_of
 from chaser_trio.extract.reading.nodes import Node
-from chaser_trio.extract.reading.visible import visible_tree
 from chaser_trio.extract.tree import ancestors_of, attributes_of, parse_html, squeeze
 
 if TYPE_CHECKING:
@@ -153,6 +151,8 @@ class Selector:
     def text(self, default: object = None) -> str:
         """What a reader sees, with single spaces. `default` is unused: only a list is empty."""
         if isinstance(self._value, LexborNode):
+            from chaser_trio.extract.prose import text_of
+
             return text_of(self._value)
         if isinstance(self._value, str):
             return squeeze(self._value)
@@ -176,6 +176,7 @@ class Selector:
         that is written. Beyond that, it raises `Skip("table spans too large")`.
         """
         from chaser_trio.extract.reading import tables
+        from chaser_trio.extract.reading.visible import visible_tree
 
         element = element_of(self) or parse_html(self.get() if is_element(self) else "")
         tree = visible_tree(element, keep_tables=True)
@@ -309,6 +310,8 @@ def page_selector(root: LexborNode, url: str, encoding: str) -> Selector:
 
 def trees_of(matches: Iterable[Selector], dropped: Set[int] = frozenset()) -> Iterator[Node]:
     """The visible tree of each match that is not within another, nor within what is dropped."""
+    from chaser_trio.extract.reading.visible import visible_tree
+
     is_covered = dict.fromkeys(dropped, True)  # by `mem_id`
     for match in matches:
         if isinstance(value := match._value, str):

@@ -7,11 +7,11 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 from msgspec import Struct, field
-from pydantic import BaseModel
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.frontier.queued import QueuedRequest
+from chaser_trio.item_types import is_model
 from chaser_trio.logs import Log
 from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.policy.outcome import NOFOLLOW
@@ -63,7 +63,7 @@ def _is_several(value: object) -> bool:
     if inspect.isgenerator(value):  # the usual kind, and far quicker to tell
         return True
     return isinstance(value, Iterable) and not (
-        isinstance(value, BaseModel | dict | str | bytes) or is_record(value)
+        isinstance(value, dict | str | bytes) or is_model(value) or is_record(value)
     )
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Awaitable, Callable
 
 from chaser_trio.errors import Skip
-from chaser_trio.extract import language, simhash
+from chaser_trio.extract import language
 from chaser_trio.extract.links import Link
 from chaser_trio.extract.reading.nodes import plain_text
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.canonical import Canonicals
-from chaser_trio.trappers.near_duplicates import is_near_duplicate
 from chaser_trio.trappers.options import Options
 
 
@@ -34,10 +33,9 @@ class PageFilters:
         if self._canonicals:
             await self._canonicals.filter(response, context)
         # A page with items written has passed before, and would now meet its own fingerprint.
-        if options.drop_near_duplicates and not context.queued.state.written:
-            fingerprint = fingerprint_of(response, text)
-            if fingerprint and await is_near_duplicate(fingerprint, context):
-                raise Skip("near duplicate")
+        compares = options.drop_near_duplicates and not context.queued.state.written
+        if compares and await _is_near_duplicate(response, text, context):
+            raise Skip("near duplicate")
 
     async def record_unfiltered(self, context: PageContext, failure: Failure | None = None) -> None:
         """Hear of a URL that ends without coming to `filter`."""
@@ -49,7 +47,11 @@ class PageFilters:
         return found is None or found in self._options.languages
 
 
-def fingerprint_of(response: Response, text: str) -> simhash.Fingerprint | None:
-    """Of a page's main text, under its title and `h1`."""
+async def _is_near_duplicate(response: Response, text: str, context: PageContext) -> bool:
+    """By a page's main text, under its title and `h1`."""
+    from chaser_trio.extract import simhash
+    from chaser_trio.trappers.near_duplicates import is_near_duplicate
+
     headings = [response.metadata.title or "", *response.css("h1 ::text").getall()]
-    return simhash.fingerprint(text, heading=" ".join(headings))
+    fingerprint = simhash.fingerprint(text, heading=" ".join(headings))
+    return fingerprint is not None and await is_near_duplicate(fingerprint, context)

@@ -6,8 +6,9 @@ and `close` drops.
 
 import os
 from collections.abc import Callable
+from copy import copy
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar, get_args
+from typing import Any, Generic, Literal, Self, TypeVar, get_args
 
 import anyio
 
@@ -222,6 +223,11 @@ class FileStore(BufferedStore[Record]):
     def holds(self, resume: Resume) -> int:
         """The size at the checkpoint, if the file starts with the bytes that it had then."""
         return matching_size(self.path, resume.state)
+
+    def _renamed(self, rename: Callable[[str], str]) -> Self:
+        store = copy(self)
+        store.path = Path(rename(str(self.path)))
+        return store
 
 
 def _is_blank(path: Path | None) -> bool:
