@@ -62,7 +62,7 @@ class CrawlTrapper(Trapper):
     wait_for: str | None = None
     """A CSS selector to wait for. It implies `use_browser`, unless `render` is "auto"."""
     scroll: Any  # no default and no type, for subclasses that have a method of this name
-    """True or a number, to scroll each page as `Request` does. It implies `use_browser`."""
+    """True or a number, to scroll each page as `Request` does. It needs `use_browser`."""
     follow_canonical: bool = False
     """Keep the `rel=canonical` page in place of its copies.
 

@@ -52,7 +52,7 @@ def no_code_trapper(
         "allow_patterns": allow,
         "deny_patterns": deny,
         "allowed_domains": allowed_domains,
-        "use_browser": use_browser,
+        "use_browser": use_browser or scroll,
         "wait_for": wait_for,
         "scroll": scroll,
         "follow_canonical": follow_canonical,

@@ -9,6 +9,7 @@ from chaser_trio.errors import SettingsError, Skip
 from chaser_trio.extract import language
 from chaser_trio.extract.content import HTML_TYPES, XHTML, XML_TYPES
 from chaser_trio.extract.css import check_css
+from chaser_trio.logs import Log
 from chaser_trio.policy.url_rules import UrlRules
 from chaser_trio.request import RequestOptions
 from chaser_trio.response import Response
@@ -117,6 +118,11 @@ def _request_options(trapper: "CrawlTrapper") -> RequestOptions:
     if trapper.wait_for:
         check_css(trapper.wait_for)
         options["wait_for"] = trapper.wait_for
+    if trapper.use_browser or trapper.wait_for:
+        options["use_browser"] = True
     if isinstance(scroll := getattr(trapper, "scroll", None), int) and scroll:
-        options["scroll"] = scroll
-    return {"use_browser": True, **options} if trapper.use_browser or options else {}
+        if options:
+            options["scroll"] = scroll
+        else:  # it may be an attribute of the user's own
+            Log().warning("scroll does nothing without use_browser", trapper=trapper.name)
+    return options

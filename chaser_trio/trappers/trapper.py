@@ -14,6 +14,7 @@ from chaser_trio.response import Failure, Response
 from chaser_trio.runtime import plain_or_async
 from chaser_trio.settings import SettingValues
 from chaser_trio.trappers.extensions import Hook, SettingsWithPool, Stages, UserTransport
+from chaser_trio.trappers.own_names import prefer_mixins, unless_a_field
 from chaser_trio.trappers.waiting import current_downloader, current_requester, request_for
 
 if TYPE_CHECKING:
@@ -58,12 +59,8 @@ class Trapper:
     """A `Session`. It gives this instance cookies of its own, and logs in again when needed."""
 
     def __init_subclass__(cls, **options: object) -> None:
-        """Let a mixin's own `fetch`, `download` or `logger` win, wherever it is among the bases."""
         super().__init_subclass__(**options)
-        for name in ("fetch", "download", "logger"):
-            owners = [base for base in cls.__mro__ if name in vars(base)]
-            if len(owners) > 1 and owners[0] is Trapper:
-                setattr(cls, name, vars(owners[1])[name])
+        prefer_mixins(cls, Trapper)
 
     def __init__(self, **attributes: object) -> None:
         super().__init__()
@@ -79,6 +76,7 @@ class Trapper:
         """A structlog logger that names this trapper in each event."""
         return bound_logger(trapper=self.name)
 
+    @unless_a_field  # type: ignore[prop-decorator]
     @cached_property
     def logger(self) -> logging.Logger:
         """A logger of the standard library, as a Scrapy spider has."""
@@ -106,6 +104,7 @@ class Trapper:
     def on_error(self, failure: Failure) -> Any:
         """The errback of requests that name none."""
 
+    @unless_a_field
     async def fetch(
         self, target: str | Request, *, reuse: bool = False, **options: Unpack[RequestOptions]
     ) -> Response:
@@ -116,6 +115,7 @@ class Trapper:
         """
         return await current_requester().fetch(request_for(target, options), reuse=reuse)
 
+    @unless_a_field
     async def download(
         self, target: str | Request, *, name: str | os.PathLike[str] | None = None
     ) -> "File":
