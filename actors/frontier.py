@@ -87,17 +87,21 @@ class _Frontier:
             self._check_for_end(batch)
             self._report(batch)
             await anyio.lowlevel.checkpoint()  # lets the others fill the inbox: turns are batches
-            messages = await self._inbox.receive_all(self._time_to_wait(batch))
-            for message in messages:
-                await self._handle(message)
-            await self._commit_when_quiet(changed=bool(messages))
+            changed = await self._handle_inbox(self._time_to_wait(batch))
+            await self._commit_when_quiet(changed=changed)
         self._downloads.crawl_has_finished = self._budget.finish_reason in _FINISHED
         self._report(await self._dispatcher.dispatch())
-        await self._stats.send(
-            self._dispatcher.events
-        )  # the crawl is over, so this wait is harmless
+        # The crawl is over, so this wait is harmless.
+        await self._stats.send(self._dispatcher.events)
 
     # Messages
+
+    async def _handle_inbox(self, seconds: float) -> bool:
+        """Whether any message came. None is kept, or its page's tree would outlive the callback."""
+        messages = await self._inbox.receive_all(seconds)
+        for message in messages:
+            await self._handle(message)
+        return bool(messages)
 
     async def _handle(self, message: m.ToFrontier) -> None:
         match message:
