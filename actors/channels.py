@@ -32,8 +32,10 @@ async def send(channel: Sender[T], message: T) -> None:
 
 async def receive_within(channel: Receiver[T], seconds: float | None) -> T | None:
     """The next message, or None when the time is up. Raises `EndOfStream` once it is closed."""
-    with suppress(anyio.WouldBlock):
+    try:
         return channel.receive_nowait()
+    except anyio.WouldBlock:
+        pass
     with anyio.move_on_after(seconds):
         return await channel.receive()
     return None

@@ -7,6 +7,7 @@ ends first is the page dropped, and then it stays pending.
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from types import GeneratorType, NoneType
 from typing import TYPE_CHECKING
 
 import anyio
@@ -21,7 +22,7 @@ from chaser_trio.actors.results import Results, TooManyResults, not_yet_written
 from chaser_trio.actors.stopwatch import Stopwatch
 from chaser_trio.actors.watchdog import Watchdog
 from chaser_trio.config import CrawlConfig
-from chaser_trio.errors import FetchFailed, InvalidRequest, Skip, Stop
+from chaser_trio.errors import CrawlIsOver, FetchFailed, InvalidRequest, Skip, Stop
 from chaser_trio.frontier.admission import queued_request, seed_provenance
 from chaser_trio.frontier.budget import SEEDS_PER_MESSAGE
 from chaser_trio.frontier.queued import (
@@ -41,12 +42,15 @@ from chaser_trio.runtime import (
     no_stray_cancellation,
     nursery,
 )
-from chaser_trio.trappers.callbacks import PageContext, feed
+from chaser_trio.trappers.callbacks import Follow, PageContext, feed
 from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.trapper import Trapper
+from chaser_trio.trappers.waiting import requesting_through
 
 if TYPE_CHECKING:
     from chaser_trio.actors.processes.pool import ParserPool
+
+_CANNOT_WAIT = (GeneratorType, Follow, dict, list, NoneType)  # so they are spared a cancel scope
 
 
 @asynccontextmanager
@@ -90,8 +94,8 @@ class Parser:
         context = self.contexts[page.queued.trapper]
         with self.watchdog.watch("callback", page.queued.url) as watch:
             requester = FileRequester(context, page, watch, self.places)
-            with requester.running():
-                result = await _Parse(context, page).run(self.keep_responses, requester)
+            with requesting_through(requester):
+                result = await _Parse(context, page, requester).run(self.keep_responses)
         return None if watch.was_ended or requester.was_stopped else result
 
 
@@ -178,13 +182,13 @@ def queued_seed(
 
 
 class _Parse:
-    def __init__(self, context: ParserContext, page: m.Page) -> None:
-        self._config, self._driver = context.config, context.driver
+    def __init__(self, context: ParserContext, page: m.Page, requester: Requester) -> None:
+        self._config, self._driver, self._requester = context.config, context.driver, requester
         self._frontier, self._page, self._queued = context.frontier, page, page.queued
         self._results = Results(context, page)
         self._skipped: Counter[str] = Counter()
 
-    async def run(self, keep_response: bool, requester: Requester) -> m.Parsed:
+    async def run(self, keep_response: bool) -> m.Parsed:
         page, queued, outcome = self._page, self._queued, self._page.outcome
         letters, stopwatch = [], Stopwatch()
         try:
@@ -197,7 +201,7 @@ class _Parse:
                 raise
             if isinstance(error, Stop):
                 await _stop(self._config, self._frontier, error, url=queued.url)
-            elif not requester.was_stopped:
+            elif not self._requester.was_stopped:
                 outcome = self._outcome_of(error)
             if isinstance(error, ValidationError):
                 letters.append(dead_letter(queued.url, "validation", error))
@@ -263,7 +267,13 @@ class _Parse:
         )
 
     async def _emit(self, results: object) -> None:
-        await feed(results, self._results.accept)
+        if isinstance(results, _CANNOT_WAIT):
+            await feed(results, self._results.accept)
+            return
+        with self._requester.stoppable():
+            await feed(results, self._results.accept)
+        if self._requester.was_stopped:
+            raise CrawlIsOver
 
     async def _claim(self, claims: Sequence[Claim]) -> list[list[str]]:
         return await self._frontier.ask(m.Claims(self._queued.owner, claims))

@@ -94,13 +94,19 @@ class Requester:
         self._context, self._page, self._watch = context, page, watch
         # Not a method of its own: that cycle would keep the page until a garbage collection.
         self.urljoin: Callable[[str], str] = partial(_urljoin, context, page)
+        self._scope: anyio.CancelScope | None = None
         self.was_stopped = False
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """If the crawl stops while the block waits for a request, the block is cancelled."""
-        with anyio.CancelScope() as self._scope, requesting_through(self):
+        """Around code that may wait for requests."""
+        with self.stoppable(), requesting_through(self):
             yield
+
+    def stoppable(self) -> anyio.CancelScope:
+        """A scope that is cancelled if the crawl stops while its block waits for a request."""
+        self._scope = anyio.CancelScope()
+        return self._scope
 
     async def fetch(self, request: Request, *, reuse: bool = False) -> Response:
         """Raises `FetchFailed` for what an errback would get."""
@@ -129,9 +135,10 @@ class Requester:
 
     async def _stop(self) -> NoReturn:
         self.was_stopped = True
-        self._scope.cancel()
-        await anyio.lowlevel.checkpoint()
-        raise CrawlIsOver  # in an asyncio task that the scope does not reach
+        if self._scope:
+            self._scope.cancel()
+            await anyio.lowlevel.checkpoint()
+        raise CrawlIsOver  # in code that no scope reaches, such as an asyncio task
 
     def _provenance(self, request: Request, parent: QueuedRequest | None) -> Provenance:
         if parent:

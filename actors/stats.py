@@ -1,7 +1,7 @@
 """Stats: folds the other actors' events into counters, and publishes a copy after each turn."""
 
 from bisect import bisect_left
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping
 from itertools import chain
 from typing import Self, TypeVar
@@ -25,6 +25,10 @@ RATE_SECONDS = 3
 Key = TypeVar("Key")
 
 
+def _tally() -> dict[Key, int]:
+    return defaultdict(int)
+
+
 class Counters(Struct):
     """Cheap to copy. The percentiles and rankings of `Stats` are worked out only on demand."""
 
@@ -37,16 +41,16 @@ class Counters(Struct):
     empty_fields: tuple[str, ...] = ()
     latency_sum: float = 0.0
     callback_seconds: float = 0.0
-    counts: dict[str, int] = {}  # by the name of a field of `Stats`
-    statuses: dict[int, int] = {}
-    failed: dict[str, int] = {}
-    skipped: dict[str, int] = {}
-    fetches_failed: dict[str, int] = {}
-    files_failed: dict[str, int] = {}
+    counts: dict[str, int] = field(default_factory=_tally)  # by the name of a field of `Stats`
+    statuses: dict[int, int] = field(default_factory=_tally)
+    failed: dict[str, int] = field(default_factory=_tally)
+    skipped: dict[str, int] = field(default_factory=_tally)
+    fetches_failed: dict[str, int] = field(default_factory=_tally)
+    files_failed: dict[str, int] = field(default_factory=_tally)
     received: deque[tuple[float, int]] = field(
         default_factory=deque
     )  # lately: when, and bytes of files
-    hosts: dict[str, int] = {}
+    hosts: dict[str, int] = field(default_factory=_tally)
     failures: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=RECENT_FAILURES))
     latencies: deque[float] = field(default_factory=lambda: deque(maxlen=LATENCIES))
     latency_counts: list[int] = field(default_factory=lambda: [0] * len(LATENCY_BUCKETS))
@@ -59,72 +63,72 @@ class Counters(Struct):
     def fold(self, event: m.Event) -> None:
         """Count one event."""
         match event:
-            case m.Gauges():
-                self.gauges = event
-            case m.PassState():
-                self.pass_state = event
             case m.Tried():
                 self._tried(event)
             case m.Ended():
                 self._url_ended(event)
+            case m.Written():
+                self.counts["items_scraped"] += event.scraped
+                self.counts["items_dropped"] += event.dropped
+                self.counts["stage_errors"] += event.stage_errors
+                self.empty_fields = event.empty_fields
+            case m.Gauges():
+                self.gauges = event
+            case m.PassState():
+                self.pass_state = event
             case m.Answered(outcome) if outcome.state == "done":
-                _add(self.counts, "fetches_ok")
+                self.counts["fetches_ok"] += 1
             case m.Answered(outcome):
-                _add(self.fetches_failed, outcome.reason)
+                self.fetches_failed[outcome.reason] += 1
             case m.Receiving():
                 self._receiving(event)
             case m.FileEnded(_, outcome) if outcome.state == "done":
-                _add(self.counts, "files_ok")
+                self.counts["files_ok"] += 1
             case m.FileEnded(url, outcome):
-                _add(self.files_failed, outcome.reason)
+                self.files_failed[outcome.reason] += 1
                 self._note_failure(url, outcome)
-            case m.Written():
-                _add(self.counts, "items_scraped", event.scraped)
-                _add(self.counts, "items_dropped", event.dropped)
-                _add(self.counts, "stage_errors", event.stage_errors)
-                self.empty_fields = event.empty_fields
             case m.Skipped():
-                _add(self.counts, "duplicates", event.duplicates)
+                self.counts["duplicates"] += event.duplicates
                 for reason, count in event.by_reason.items():
-                    _add(self.skipped, reason, count)
+                    self.skipped[reason] += count
 
     def _tried(self, event: m.Tried) -> None:
         counts, attempt = self.counts, event.attempt
-        _add(counts, "retries", event.retried)
-        _add(counts, "cache_hits", attempt.from_cache)
+        counts["retries"] += event.retried
+        counts["cache_hits"] += attempt.from_cache
         if attempt.rendered or attempt.passed_over:
-            _add(counts, "rendered" if attempt.rendered else "renderings_spared")
-            _add(counts, "scrolls_cut", bool(attempt.scroll_cut))
+            counts["rendered" if attempt.rendered else "renderings_spared"] += 1
+            counts["scrolls_cut"] += bool(attempt.scroll_cut)
         if not attempt.used_network:
             return
-        _add(counts, "requests_sent")
-        _add(counts, "bytes_downloaded", 0 if attempt.from_cache else attempt.size)
+        counts["requests_sent"] += 1
+        counts["bytes_downloaded"] += 0 if attempt.from_cache else attempt.size
         if attempt.status and attempt.status >= 400:
-            _add(self.statuses, attempt.status)
-            _add(counts, "request_errors")
+            self.statuses[attempt.status] += 1
+            counts["request_errors"] += 1
         elif attempt.fault:
-            _add(counts, "timeouts" if attempt.fault is Fault.TIMEOUT else "request_errors")
+            counts["timeouts" if attempt.fault is Fault.TIMEOUT else "request_errors"] += 1
         self.latencies.append(attempt.took)
         self.latency_sum += attempt.took
         self.latency_counts[bisect_left(LATENCY_BUCKETS, attempt.took)] += 1
-        _add(self.hosts, event.host)
+        self.hosts[event.host] += 1
         if len(self.hosts) > COUNTED_HOSTS:
-            self.hosts = dict(Counter(self.hosts).most_common(COUNTED_HOSTS // 2))
+            self.hosts = defaultdict(int, Counter(self.hosts).most_common(COUNTED_HOSTS // 2))
 
     def _url_ended(self, event: m.Ended) -> None:
         outcome = event.outcome
         self.callback_seconds += event.callback_seconds
         if outcome.state == "done":
-            _add(self.counts, "requests_ok")
-            _add(self.counts, "empty_shells", outcome.is_shell)
+            self.counts["requests_ok"] += 1
+            self.counts["empty_shells"] += outcome.is_shell
         elif outcome.state == "skipped":
-            _add(self.skipped, outcome.reason)
+            self.skipped[outcome.reason] += 1
             if outcome.is_users_skip and outcome.reason not in self.own_skips:
                 self.own_skips |= {outcome.reason}
         else:
-            _add(self.failed, outcome.reason)
-            _add(self.counts, "requests_failed")
-            _add(self.counts, "callback_errors", outcome.reason in (CALLBACK_ERROR, PARSER_DIED))
+            self.failed[outcome.reason] += 1
+            self.counts["requests_failed"] += 1
+            self.counts["callback_errors"] += outcome.reason in (CALLBACK_ERROR, PARSER_DIED)
             self._note_failure(event.url, outcome)
 
     def _note_failure(self, url: str, outcome: Outcome) -> None:
@@ -132,8 +136,8 @@ class Counters(Struct):
         self.failures.append((url, cause))
 
     def _receiving(self, event: m.Receiving) -> None:
-        _add(self.counts, "bytes_downloaded", event.count)
-        _add(self.counts, "file_bytes", event.count)
+        self.counts["bytes_downloaded"] += event.count
+        self.counts["file_bytes"] += event.count
         self.received.append((event.at, event.count))
         while self.received[0][0] < event.at - RATE_SECONDS:
             self.received.popleft()
@@ -178,10 +182,6 @@ class Counters(Struct):
             changes=dict(self.pass_state.changes),
             changes_due=self.pass_state.changes_due,
         )
-
-
-def _add(counts: dict[Key, int], key: Key, amount: int = 1) -> None:
-    counts[key] = counts.get(key, 0) + amount
 
 
 async def run_stats(

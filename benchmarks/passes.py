@@ -27,7 +27,7 @@ MAIN = f"import sys; sys.path[0] = {str(ROOT)!r}; from benchmarks.passes import 
 # A second pass with all but one of its pages done, without the minutes that crawling them takes.
 _AS_IF_CRAWLED = """
 PRAGMA journal_mode = OFF; PRAGMA cache_size = -500000;
-DELETE FROM urls; DELETE FROM seen_items;
+DELETE FROM requests; DELETE FROM parents; DELETE FROM packs; DELETE FROM seen_items;
 INSERT INTO passes (number, day) SELECT 2, day FROM passes;
 DELETE FROM meta WHERE name GLOB 'stage *';
 WITH RECURSIVE place (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM place WHERE n < {items})

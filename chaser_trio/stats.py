@@ -51,7 +51,7 @@ class Stats:
     rendered: int = 0
     """Responses that the browser made."""
     renderings_spared: int = 0
-    """Pages that `render="auto"` took as they came, since rendering did nothing for their like."""
+    """Pages that `render="auto"` did not render, since that added nothing to similar pages."""
     empty_shells: int = 0
     """Pages that were not rendered, though they have little but scripts."""
     scrolls_cut: int = 0
@@ -75,19 +75,19 @@ class Stats:
     skipped: Mapping[str, int] = attrs.field(factory=dict)
     """URLs that were skipped, by reason."""
     own_skips: tuple[str, ...] = ()
-    """The reasons among those that your own code gave, by raising `Skip`."""
+    """The reasons in `skipped` that your own code gave, by raising `Skip`."""
     fetches_ok: int = 0
-    """Requests that your code waited for, and that brought a response. They are not pages."""
+    """Calls of `fetch` that brought a response. They are not counted as pages."""
     fetches_failed: Mapping[str, int] = attrs.field(factory=dict)
-    """Those that did not, by reason."""
+    """Calls of `fetch` that failed, by reason."""
     files_ok: int = 0
     """Downloads that brought a file, or found it unchanged."""
     files_failed: Mapping[str, int] = attrs.field(factory=dict)
-    """Those that did not, by reason."""
+    """Downloads that failed, by reason."""
     file_bytes: int = 0
     """The part of `bytes_downloaded` that went to files, finished or not."""
     file_bytes_per_second: float = 0.0
-    """How fast that has grown in the last three seconds."""
+    """How fast `file_bytes` has grown in the last three seconds."""
     recent_failures: tuple[tuple[str, str], ...] = ()
     """URL and cause, the latest last."""
     busiest_hosts: Mapping[str, int] = attrs.field(factory=dict)
@@ -99,7 +99,7 @@ class Stats:
     changes: Mapping[str, int] = attrs.field(factory=dict)
     """Once `Changes` has compared the pass: new, changed, gone, unchanged, kept and duplicates."""
     changes_due: bool = False
-    """`Changes` has yet to give this pass's rows."""
+    """Whether `Changes` has yet to give this pass's rows."""
     pending: int = 0
     """Requests that wait in the frontier."""
     in_flight: int = 0
@@ -117,13 +117,13 @@ class Stats:
     latency_p50: float = 0.0
     """The median of the latest thousand tries, in seconds."""
     latency_p95: float = 0.0
-    """Their 95th percentile."""
+    """The 95th percentile of the latest thousand tries, in seconds."""
     latency_p99: float = 0.0
-    """Their 99th percentile."""
+    """The 99th percentile of the latest thousand tries, in seconds."""
     latency_sum: float = 0.0
     """Seconds that all tries took together."""
     latency_counts: tuple[int, ...] = (0,) * len(LATENCY_BUCKETS)
-    """Tries in each bucket."""
+    """How many tries fell in each bucket of the latency histogram."""
     finish_reason: str | None = None
     """None while the crawl runs, and then why it ended."""
 
@@ -152,7 +152,7 @@ class Stats:
             "fetched for callbacks": self.fetches_ok,
             "files": self.files_ok and f"{self.files_ok:,} ({in_bytes(self.file_bytes)} received)",
             "rendered": self.rendered,
-            "not rendered, as it added nothing to their like": self.renderings_spared,
+            "not rendered, as that added nothing to similar pages": self.renderings_spared,
             "retries": self.retries,
             "duplicate requests": self.duplicates,
             "items dropped": self.items_dropped,

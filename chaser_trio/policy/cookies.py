@@ -26,9 +26,9 @@ class Cookie:
     """A cookie for `domain` alone or, with a leading dot or `host_only=False`, subdomains too."""
 
     name: str
-    """It holds no `=`, `;` or control character."""
+    """The name, with no `=`, `;` or control character."""
     value: str = attrs.field(repr=False)
-    """It holds no `;` or control character. `repr` leaves it out."""
+    """The value, with no `;` or control character. `repr` leaves it out."""
     domain: str = attrs.field(kw_only=True)
     """A host, with no scheme or port."""
     path: str = attrs.field(default="/", kw_only=True)

@@ -13,6 +13,7 @@ class RateLimitHook:
     """At most `rate` requests a second to each host."""
 
     rate: float
+    """Requests a second to each host. It may be a fraction."""
 
     def __attrs_post_init__(self) -> None:
         if not self.rate > 0:
@@ -24,7 +25,9 @@ class RobotsHook:
     """Read robots.txt as `user_agent`, if not the crawl's own, and again every `ttl` seconds."""
 
     user_agent: str | None = None
+    """The agent whose rules are obeyed; by default the crawl's own."""
     ttl: float = 86_400  # RFC 9309, 2.4
+    """Seconds after which robots.txt is read again."""
 
 
 def _presets(cookies: Mapping[str, str] | Iterable[Cookie]) -> dict[str, str] | tuple[Cookie, ...]:
@@ -41,4 +44,6 @@ class CookieJarHook:
     cookies: dict[str, str] | tuple[Cookie, ...] = attrs.field(
         default=(), converter=_presets, repr=False
     )
+    """The cookies to start with."""
     enabled: bool = attrs.field(default=True, kw_only=True)
+    """Whether cookies are kept and sent."""

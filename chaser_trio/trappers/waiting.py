@@ -4,8 +4,7 @@ One trapper runs many callbacks at once, and may take part in several crawls. So
 frontier is kept in a context variable, which the tasks that a callback starts inherit.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
@@ -37,14 +36,17 @@ class Downloader(Protocol):
 _current: ContextVar[Requester | None] = ContextVar("requester", default=None)
 
 
-@contextmanager
-def requesting_through(requester: Requester) -> Iterator[None]:
+class requesting_through:
     """Let the user's code in the block wait for requests."""
-    token = _current.set(requester)
-    try:
-        yield
-    finally:
-        _current.reset(token)
+
+    def __init__(self, requester: Requester) -> None:
+        self._requester = requester
+
+    def __enter__(self) -> None:
+        self._token = _current.set(self._requester)
+
+    def __exit__(self, *_: object) -> None:
+        _current.reset(self._token)
 
 
 def current_requester() -> Requester:
