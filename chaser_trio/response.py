@@ -14,10 +14,9 @@ from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, SelectorError
 from chaser_trio.extract import json_query, page
 from chaser_trio.extract.body import ParsedBody
-from chaser_trio.extract.link_elements import LinkElements
-from chaser_trio.extract.links import Link, Resolver, find_links, reference_of
+from chaser_trio.extract.links import Link, find_links
 from chaser_trio.extract.page_urls import PageUrls
-from chaser_trio.extract.selector import Selector, SelectorList, element_of
+from chaser_trio.extract.selector import Selector, SelectorList, element_of, reference_of
 from chaser_trio.headers import Headers
 from chaser_trio.request import Callback, FollowOptions, FormData, Meta, Request, RequestOptions
 from chaser_trio.storable import JsonValue
@@ -137,6 +136,10 @@ class Response:
     @cached_property
     def _parsed(self) -> ParsedBody:
         return ParsedBody(self.url, self.headers, self.body)
+
+    @property
+    def _root(self) -> LexborNode:
+        return self._parsed.root
 
     @property
     def mime_type(self) -> str:
@@ -312,18 +315,6 @@ class Response:
         first 8 KiB, and outside `noscript`.
         """
         return self._parsed.refresh_url()
-
-    @property
-    def _root(self) -> LexborNode:
-        return self._parsed.root
-
-    @property
-    def _resolver(self) -> Resolver:
-        return self._parsed.resolver
-
-    @property
-    def _link_elements(self) -> LinkElements:
-        return self._parsed.link_elements
 
     # Further requests
 

@@ -36,6 +36,11 @@ class ParsedBody:
         self.is_binary = content.is_binary(data)
         self.left_out: dict[str, int] = {}
 
+    def release(self) -> None:
+        """Free the text and the tree, which is many times the body's size. A use rebuilds them."""
+        for name in ("decoded", "selector", "main_tree", "link_elements"):
+            self.__dict__.pop(name, None)
+
     @cached_property
     def is_html(self) -> bool:
         if self.mime_type in content.XML_TYPES:

@@ -10,8 +10,13 @@ from chaser_trio.extract.tree import parse_html
 
 MAX_INNER_LEVELS = 10  # of `srcdoc` frames and shadow roots, one within another
 
-_PAGES = "[href],meta,iframe,frame,template"  # `[href]` takes in SVG's `xlink:href`
-_EVERYTHING = f"{_PAGES},link,img,script,source,video,audio,track,embed,object,input[type=image i]"
+# `[href]` takes in SVG's `xlink:href`. A list is quicker than `:is`, but its members must not
+# overlap, or an element comes twice.
+_PAGES = "[href],meta:not([href]),iframe:not([href]),frame:not([href]),template:not([href])"
+_EVERYTHING = (
+    ":is([href],meta,iframe,frame,template,"
+    "link,img,script,source,video,audio,track,embed,object,input[type=image i])"
+)
 _URL_ATTRIBUTES = {
     "link": ("href", "imagesrcset"),
     "img": ("src", "srcset"),
@@ -40,7 +45,7 @@ class LinkElements:
 
     def __init__(self, root: LexborNode, level: int = 0) -> None:
         self._root, self._level = root, level
-        self._nodes = root.css(f":is({_PAGES})")
+        self._nodes = root.css(_PAGES)
         self.base: str | None = None  # the `href` of the first `base` element that has one
         self.metas: list[dict[str, str | None]] = []  # the attributes of each `meta` element
         for node in self._nodes:
@@ -51,7 +56,7 @@ class LinkElements:
 
     def references(self, *, src: bool) -> Iterator[Reference]:
         """Each reference to a page as it is written, in order; with `src`, to anything."""
-        for node in self._root.css(f":is({_EVERYTHING})") if src else self._nodes:
+        for node in self._root.css(_EVERYTHING) if src else self._nodes:
             yield from self._references_in(node, src=src)
 
     def written(self, *, src: bool, nofollow: bool) -> Iterator[str]:

@@ -10,10 +10,8 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
 from chaser_trio.extract.link_elements import LinkElements, is_nofollow
-from chaser_trio.extract.selector import Selector, SelectorList, is_element
 from chaser_trio.extract.tree import attributes_of, squeeze
 
-_POINTERS = ("href", "xlink:href", "src")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _UNENCODABLE = re.compile(rb"&#(\d+);")
 _PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
@@ -94,17 +92,6 @@ def find_links(elements: LinkElements, resolver: Resolver, *, src: bool) -> list
         for node, reference in elements.references(src=src)
         if (url := resolver.web_url(reference))
     ]
-
-
-def reference_of(target: str | Link | Selector | SelectorList) -> str | None:
-    """Where a thing that a user wants to follow points, if anywhere."""
-    if isinstance(target, SelectorList):
-        return reference_of(target[0]) if target else None
-    if isinstance(target, Selector):
-        if attributes := target.attrib:
-            return next((attributes[name] for name in _POINTERS if name in attributes), None)
-        return None if is_element(target) else target.get()
-    return target.url if isinstance(target, Link) else target
 
 
 def _label(node: LexborNode) -> str:

@@ -12,6 +12,8 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import SelectorError
 from chaser_trio.extract.css import Query, as_xpath, check_css, compile_css, select
+from chaser_trio.extract.link_elements import LinkElements
+from chaser_trio.extract.links import Link, Resolver
 from chaser_trio.extract.reading.nodes import Node
 from chaser_trio.extract.tree import ancestors_of, attributes_of, parse_html, squeeze
 
@@ -22,6 +24,8 @@ __all__ = ["Selector", "SelectorList", "check_css"]
 
 T = TypeVar("T")
 Pattern = str | re.Pattern[str]
+
+_POINTERS = ("href", "xlink:href", "src")
 
 
 class _Document:
@@ -41,9 +45,6 @@ class _Document:
     @cached_property
     def join(self) -> Callable[[str], str | None]:
         """Makes a reference absolute. With no response, it stays as it is written."""
-        from chaser_trio.extract.link_elements import LinkElements
-        from chaser_trio.extract.links import Resolver
-
         return Resolver(*self.page, LinkElements(self.root).base).join if self.page else str.strip
 
     def stays_inside(self, query: Query, scope: LexborNode) -> bool:
@@ -299,6 +300,17 @@ def element_of(selector: Selector) -> LexborNode | None:
 def is_element(selector: Selector) -> bool:
     """Whether it holds an element, of HTML or XML, and not a text."""
     return not isinstance(selector._value, str)
+
+
+def reference_of(target: str | Link | Selector | SelectorList) -> str | None:
+    """Where a thing that a user wants to follow points, if anywhere."""
+    if isinstance(target, SelectorList):
+        return reference_of(target[0]) if target else None
+    if isinstance(target, Selector):
+        if attributes := target.attrib:
+            return next((attributes[name] for name in _POINTERS if name in attributes), None)
+        return None if is_element(target) else target.get()
+    return target.url if isinstance(target, Link) else target
 
 
 def page_selector(root: LexborNode, url: str, encoding: str) -> Selector:

@@ -40,8 +40,8 @@ def in_page(page: Response) -> Iterator[Reference]:
         if _NOT_DOCUMENTS.isdisjoint(relations):
             url, _, fragment = link.url.partition("#")
             yield Reference(url, fragment, link.text)
-    resolver = page._resolver
-    for node, written in page._link_elements.references(src=True):
+    resolver = page._parsed.resolver
+    for node, written in page._parsed.link_elements.references(src=True):
         if fault := _fault(written, resolver):
             yield _faulty(written, fault, squeeze(node.text()) if node.tag == "a" else "")
     for css in page.css("style::text").getall() + page.css("[style]::attr(style)").getall():

@@ -4,13 +4,11 @@ A store outlives its crawls, so it keeps the name that it was given, and a pass 
 """
 
 from collections.abc import Mapping
-from copy import copy
-from pathlib import Path
 
 import attrs
 
 from chaser_trio.pipeline.stage import Resume, StatefulStage, Store
-from chaser_trio.pipeline.stores.buffered import BufferedStore, FileStore
+from chaser_trio.pipeline.stores.buffered import BufferedStore
 from chaser_trio.storable import JsonValue
 
 
@@ -22,11 +20,7 @@ def for_pass(store: Store, number: int, day: str) -> Store:
 
     if not isinstance(store, BufferedStore) or filled(store.name) == store.name:
         return store
-    if not isinstance(store, FileStore):
-        return store._renamed(filled)
-    renamed = copy(store)
-    renamed.path = Path(filled(store.name))
-    return renamed
+    return store._renamed(filled)
 
 
 def carried_over(
