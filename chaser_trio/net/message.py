@@ -47,13 +47,11 @@ def as_bytes(fields: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
 
 def as_headers(fields: Iterable[tuple[bytes, bytes]]) -> Headers:
     """Fields as they were received, a character for each byte."""
-    spaces = _BREAKS_TO_SPACES
-    return Headers(
-        [
-            (name.translate(spaces).decode("latin-1"), value.translate(spaces).decode("latin-1"))
-            for name, value in fields
-        ]
-    )
+    return Headers([(_as_line(name), _as_line(value)) for name, value in fields])
+
+
+def _as_line(data: bytes) -> str:
+    return data.translate(_BREAKS_TO_SPACES).decode("latin-1")
 
 
 def has_body(method: str, status: int) -> bool:

@@ -30,9 +30,8 @@ class Stream:
         self.is_shared = True  # False promises that nobody writes while a task waits to receive
         self._socket = sock
         self._layers: list[_TlsLayer] = []  # two, when the proxy speaks TLS too
-        self._write: Callable[[bytes], None] = self._write_to_socket
         self._queued = bytearray()
-        self._flushing = anyio.Lock(fast_acquire=True)
+        self._flushing: anyio.Lock | None = None  # few connections ever need it
         self._early = b""  # it came with the end of the handshake
         self._has_ended = False  # the peer has closed TLS
         self._waiting: anyio.CancelScope | None = None
@@ -71,7 +70,6 @@ class Stream:
             raise FetchError(Fault.CONNECT, f"{host} hung up during the TLS handshake") from None
         self._layers.append(layer)
         self._has_ended |= layer.ended
-        self._write = layer.write
         return layer.ssl.selected_alpn_protocol()
 
     def write(self, data: bytes) -> None:
@@ -83,6 +81,7 @@ class Stream:
 
     async def flush(self) -> None:
         """Send what is queued. If the connection breaks, that is left for `receive` to find."""
+        self._flushing = self._flushing or anyio.Lock(fast_acquire=True)
         try:
             while self._queued:
                 async with self._flushing:
@@ -129,10 +128,15 @@ class Stream:
         if not self.closed:
             self.closed = True
             self._queued.clear()
+            self._layers.clear()  # they refer back, so their buffers would wait for the collector
             try:
                 anyio.notify_closing(self._socket)
             finally:
                 self._socket.close()
+
+    @property
+    def _write(self) -> Callable[[bytes], None]:
+        return self._layers[-1].write if self._layers else self._write_to_socket
 
     def _write_to_socket(self, data: bytes) -> None:
         if self._queued:

@@ -2,6 +2,7 @@
 
 import gc
 import socket
+import weakref
 from contextlib import ExitStack, aclosing
 
 import anyio
@@ -10,8 +11,10 @@ import pytest
 
 from chaser_trio.net import dns
 from chaser_trio.net.connect import Connector
+from chaser_trio.net.origin import OriginProfile
 from chaser_trio.net.pool import Pool
 from chaser_trio.net.tls import Contexts
+from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault, FetchError
 from tests.net.serving import (
     always,
@@ -193,3 +196,16 @@ async def test_cancelling_at_any_step_leaves_no_socket_and_spares_the_others(sec
             assert response.http_version == ("HTTP/2" if http2 else "HTTP/1.1")
         assert sockets_to(secure.port) == 0
     gc.collect()  # a socket that was dropped unclosed warns, and warnings are errors
+
+
+@pytest.mark.parametrize("tls", [False, True])
+async def test_a_closed_connection_is_freed_without_the_garbage_collector(tls):
+    connector = Connector(dns.Resolver(), Contexts(verify=False), timeout=30)
+    with scripted(always(answer()), tls=tls) as server:
+        connection = await connector.connect(
+            HttpRequest(url=server.url), OriginProfile(http2=False)
+        )
+        connection.stream.close()
+        stream = weakref.ref(connection.stream)
+        del connection
+        assert stream() is None

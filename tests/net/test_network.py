@@ -141,7 +141,7 @@ def test_plain_http_does_not_import_httpx():
                 await transport.aclose()
 
         anyio.run(main)
-        print(sorted({"httpx", "httpcore", "h2", "certifi", "brotli"} & set(sys.modules)))
+        print(sorted({"httpx", "httpcore", "hpack", "certifi", "brotli"} & set(sys.modules)))
     """
     with scripted(always(answer())) as server:
         printed = subprocess.check_output([sys.executable, "-c", program, server.url], text=True)
