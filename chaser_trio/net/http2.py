@@ -91,12 +91,12 @@ class Http2Connection:
 
     async def _read_body(self, exchange: Exchange, body: Body) -> None:
         while body.wanted:
-            if exchange.pieces:
+            if exchange.data is not None:
                 data = self._state.take_data(exchange)
                 self._write()
                 await body.receive(data)
             elif not (exchange.ended or exchange.error):
-                await self._wait(exchange, lambda: exchange.pieces or exchange.ended)
+                await self._wait(exchange, lambda: exchange.data is not None or exchange.ended)
             elif exchange.bytes_missing == 0 or (exchange.ended and exchange.bytes_missing is None):
                 return
             else:
@@ -132,6 +132,8 @@ class Http2Connection:
 
     def _receive(self, data: bytes) -> None:
         self._reads += 1
+        if not self.stream.has_queued_data:
+            self._state.unread_acks = 0
         if not data:
             self._lose("the server closed it")
         elif self._state.receive(data):

@@ -3,7 +3,7 @@
 Its window reopens only as its body is taken, so at most `STREAM_WINDOW_BYTES` of it is held.
 """
 
-import attrs
+from msgspec import Struct
 
 from chaser_trio.headers import Headers
 from chaser_trio.net.http2_frames import END_STREAM, ProtocolError, unpadded
@@ -13,8 +13,7 @@ from chaser_trio.policy.faults import FetchError
 STREAM_WINDOW_BYTES = 4 << 20
 
 
-@attrs.define(eq=False)
-class Exchange:
+class Exchange(Struct, eq=False):
     """One request, and as much of its response as has come and not been taken."""
 
     stream_id: int
@@ -22,7 +21,7 @@ class Exchange:
     upload: memoryview  # what is left of the request's body
     upload_credit: int = 0  # what the server has granted past its initial window, less what is sent
     head: tuple[int, Headers] | None = None
-    pieces: list[bytes] = attrs.Factory(list)
+    data: bytearray | None = None  # empty if only padding has come, whose window is due too
     window_used: int = 0  # by data and padding, since the window was last reopened
     bytes_missing: int | None = None  # of those that Content-Length promises
     ended: bool = False  # the response is whole
@@ -57,8 +56,9 @@ class Exchange:
             if missing < 0 or (missing and ends):
                 raise ProtocolError("a body's length is not its Content-Length")
             self.bytes_missing = missing
-        if payload:  # even of padding alone, since taking it is what reopens the window
-            self.pieces.append(data)
+        if self.data is None:
+            self.data = bytearray()
+        self.data += data
         self.ended = ends
 
     def _add_head(self, fields: list[tuple[bytes, bytes]]) -> None:

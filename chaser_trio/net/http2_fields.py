@@ -24,6 +24,7 @@ _INDEXED, _TO_INDEX, _RESIZE = 0x80, 0x40, 0x20
 _HUFFMAN = 0x80
 
 _MAX_INTEGER_BYTES = 6
+_MAX_RESIZES_BYTES = 64  # at the start of a block; two resizes are all that it needs (4.2)
 _FIELD_OVERHEAD_BYTES = 32  # 4.1
 _MAX_KNOWN_STRINGS = 64
 _MAX_KNOWN_BYTES = 256  # of one string
@@ -91,7 +92,7 @@ class ResponseDecoder:
                 self._table.add(*field)
             elif block[at] & _RESIZE:
                 table_bytes, at = _integer(block, at, 5)
-                if fields or table_bytes > TABLE_BYTES:
+                if fields or at > _MAX_RESIZES_BYTES or table_bytes > TABLE_BYTES:
                     raise ProtocolError("the table of fields is resized wrongly")
                 self._table.maxsize = table_bytes
                 continue

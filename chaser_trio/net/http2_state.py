@@ -15,6 +15,7 @@ from chaser_trio.net.origin import MAX_STREAMS, OriginProfile
 from chaser_trio.policy.faults import Fault, FetchError
 
 MAX_REQUESTS = 10_000  # on one connection, whose stream numbers would run out in the end
+MAX_UNREAD_ACKS = 10_000  # of PINGs and SETTINGS, from a server that has stopped reading
 
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _DEFAULT_WINDOW_BYTES = 65_535
@@ -73,6 +74,7 @@ class Http2State:
     def __init__(self, profile: OriginProfile) -> None:
         self.has_settings = False
         self.closing = False  # it starts no more exchanges
+        self.unread_acks = 0  # to be reset whenever all that was due has been sent
         self._profile = profile
         self._exchanges: dict[int, Exchange] = {}
         self._changed: set[Exchange] = set()
@@ -109,8 +111,7 @@ class Http2State:
         if is_open and exchange.window_used >= STREAM_WINDOW_BYTES // 2:
             self._outgoing.append(frames.window_update(exchange.stream_id, exchange.window_used))
             exchange.window_used = 0
-        data = b"".join(exchange.pieces)
-        exchange.pieces.clear()
+        data, exchange.data = bytes(exchange.data or b""), None
         return data
 
     def finish(self, exchange: Exchange) -> None:
@@ -118,7 +119,7 @@ class Http2State:
         if self._exchanges.pop(exchange.stream_id, None) and not exchange.is_closed:
             code = _Error.CANCEL.to_bytes(4)
             self._outgoing.append(frame(frames.RST_STREAM, 0, exchange.stream_id, code))
-        exchange.pieces.clear()
+        exchange.data = None
 
     def data_to_send(self) -> bytes:
         """The bytes that are due to the server."""
@@ -163,7 +164,7 @@ class Http2State:
             case frames.SETTINGS if not flags & frames.ACK:
                 self._on_settings(payload)
             case frames.PING if not flags & frames.ACK:
-                self._outgoing.append(frame(frames.PING, frames.ACK, 0, payload))
+                self._acknowledge(frames.PING, payload)
             case frames.GOAWAY:
                 self._on_goaway(payload)
             case frames.WINDOW_UPDATE:
@@ -211,7 +212,7 @@ class Http2State:
                     self._max_streams = min(value, MAX_STREAMS)
                 case _Setting.INITIAL_WINDOW_SIZE:
                     self._initial_upload_window = value
-        self._outgoing.append(frame(frames.SETTINGS, frames.ACK, 0))
+        self._acknowledge(frames.SETTINGS)
         self.has_settings = True
         self._profile.max_streams = self._max_streams
         if not (self._max_streams or self._started):
@@ -253,6 +254,12 @@ class Http2State:
             if exchange.stream_id > last and not exchange.head:
                 self._profile.max_requests = (last + 1) // 2 or None
                 self._fail(exchange, turned_away())
+
+    def _acknowledge(self, kind: int, payload: bytes = b"") -> None:
+        self.unread_acks += 1
+        if self.unread_acks > MAX_UNREAD_ACKS:
+            raise ProtocolError(f"it left {MAX_UNREAD_ACKS:,} acknowledgements unread")
+        self._outgoing.append(frame(kind, frames.ACK, 0, payload))
 
     def _upload_all(self) -> None:
         for exchange in self._exchanges.values():

@@ -313,9 +313,19 @@ def recorded_response(*fields):
     return server.data_to_send()
 
 
-async def replay(data):
-    connection = Http2Connection(Replay([data]), OriginProfile(http2=True))
+async def replay(*pieces, is_read=True):
+    stream = Replay(pieces)
+    stream.has_queued_data = not is_read
+    connection = Http2Connection(stream, OriginProfile(http2=True))
     return await connection.exchange(HttpRequest(url="https://site.test/"))
+
+
+@pytest.mark.parametrize("asking", [b"\0\0\0\4\0\0\0\0\0", b"\0\0\x08\6" + bytes(13)])
+async def test_a_flood_of_settings_or_pings_is_borne_only_while_the_server_reads(asking):
+    pieces = [asking * 3500] * 3 + [recorded_response()]
+    assert (await replay(*pieces)).body == b"hello"
+    with pytest.raises(FetchError, match="10,000 acknowledgements unread"):
+        await replay(*pieces, is_read=False)
 
 
 async def test_frames_of_any_extension_are_ignored():

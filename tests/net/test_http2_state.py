@@ -148,6 +148,7 @@ BROKEN = {
     "a window too wide": frames.window_update(0, frames.MAX_31_BITS),
     "an empty window update": frames.window_update(1, 0),
     "half a goaway": frame(frames.GOAWAY, 0, 0, bytes(4)),
+    "endless resizes": frames.header_frames(1, b"\x20" * 65 + b"\x88", ends_stream=True),
     "a table too large": frames.header_frames(1, b"\x3f\xff\x7f\x88", ends_stream=True),
 }
 
