@@ -16,10 +16,7 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 def runs():
     """Each page without the examples that need more than the site, and slowly with them."""
     for page in PAGES:
-        text = page.read_text("utf-8")
-        if is_old := re.search(r"(books|club|shop|docs)\.example", text):
-            text = text.replace("https://books.example", "http://127.0.0.1:8765")
-        every = [each for each in examples_in(text) if each.is_python or not is_old]
+        every = examples_in(page.read_text("utf-8"))
         quick = [each for each in every if not each.needs]
         if quick:
             yield pytest.param(quick, id=page.stem)

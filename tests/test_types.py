@@ -34,4 +34,6 @@ def test_the_manuals_examples_pass_but_for_having_no_annotations(tmp_path):
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S)):
             (tmp_path / f"{page.stem}_{number}.py").write_text(UNANNOTATED + code)
+            if named := re.match(r"# (\w+\.py)\n", code):  # which a later example may import
+                (tmp_path / named[1]).write_text(UNANNOTATED + code)
     assert mypy(tmp_path) == []
