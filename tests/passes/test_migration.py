@@ -16,12 +16,11 @@ from chaser_trio.state.redis.server import key_of
 from chaser_trio.state.sqlite import schema, statefile
 from chaser_trio.state.sqlite.outcomes import outcomes_in
 from tests.passes.shop import Days, Shop
-from tests.promises.test_stored import Keeper, carries_on, keep, stored
+from tests.promises import archives
+from tests.promises.test_stored import Keeper, carries_on, keep
 from tests.support.machine import ROOT
 from tests.support.redis import RedisServer
 from tests.support.sites import A, Walker, crawl, links
-
-__all__ = ["stored"]
 
 pytestmark = pytest.mark.trio
 
@@ -40,6 +39,11 @@ def connect(*args, real=sqlite3.connect, **options):
 sqlite3.connect = connect
 trio.run(carries_on, sys.argv[1])
 """
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return archives.unpack("format-1", tmp_path)
 
 
 def format_of(state):

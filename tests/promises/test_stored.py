@@ -1,14 +1,7 @@
-"""What users stored with a release opens whole in every later one.
-
-Each format-N.tar.gz was made once, by `python -m tests.promises.test_stored N`, and never changes.
-"""
+"""What users stored with a release opens whole in every later one."""
 
 import re
-import sys
-import tarfile
-import tempfile
 from datetime import UTC, date, datetime
-from pathlib import Path
 
 import pytest
 import trio
@@ -18,11 +11,11 @@ from chaser_trio.linkcheck.table import LinkTable
 from chaser_trio.linkcheck.trapper import LinkChecker
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.api.service import serving, site
+from tests.promises import archives
 from tests.support.redis import RedisServer
 from tests.support.sites import A, Walker, crawl, links
 from tests.trappers.crawling import article
 
-ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.gz"))
 CACHED = {A: links("old"), f"{A}/old": FakePage.redirect("/new"), f"{A}/new": "<p>é"}
 
 
@@ -109,7 +102,7 @@ def make(folder):
     trio.run(begin, folder / "crawl.state")
     trio.run(lambda: map_site(folder / "sitemap.state", max_pages=1))
     trio.run(lambda: check_links(folder / "check.state", max_pages=1))
-    with RedisServer(folder / "redis") as redis:
+    with RedisServer(folder / "redis", "--rdbcompression", "no") as redis:
         trio.run(begin, redis.url)
         redis.ask("SAVE")
     trio.run(lambda: crawl(CACHED, cache_dir=folder / "cache", cache_mode="replay"))
@@ -120,11 +113,9 @@ def make(folder):
         service.post(f"/crawls/{paused}/pause").raise_for_status()
 
 
-@pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
+@pytest.fixture(params=archives.named("format"))
 def stored(request, tmp_path):
-    with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path, filter="data")
-    return tmp_path
+    return archives.unpack(request.param, tmp_path)
 
 
 async def carries_on(state):
@@ -189,15 +180,3 @@ def test_a_service_folder(stored):
         paused = jobs["paused"]
         assert len(service.items(paused["id"])) == paused["total"] >= 2
         assert paused["stats"]["pending"] > 0
-
-
-def anonymous(member):
-    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
-
-
-if __name__ == "__main__":
-    path = Path(__file__).with_name(f"format-{int(sys.argv[1])}.tar.gz")
-    with tempfile.TemporaryDirectory() as folder:
-        make(Path(folder))
-        with tarfile.open(path, "x:gz") as archive:
-            archive.add(folder, ".", filter=anonymous)
