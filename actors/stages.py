@@ -108,7 +108,7 @@ class Stages:
             return await self._frontier.ask(m.Claims(owner, claims))
 
         if isinstance(stage, ClaimingStage) and items:
-            return await stage.filter(items, claim, self._names[id(stage)])
+            return await stage.drop_claimed(items, claim, self._names[id(stage)])
         return [await _result(stage, item) for item in items]
 
 

@@ -27,7 +27,7 @@ class DuplicateFilter(ClaimingStage):
     def __init__(self, *, key: Key = None) -> None:
         self.key = checked_key(key)
 
-    async def filter(
+    async def drop_claimed(
         self, items: Sequence[ItemLike], claim: MakeClaims, name: str
     ) -> list[ItemLike | Exception | None]:
         """Keep each item that is the first to claim its key."""

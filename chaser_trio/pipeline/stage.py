@@ -44,10 +44,10 @@ class Stage:
 class ClaimingStage(Stage):
     """A filter whose memory is the frontier's store, so that it resumes and spans workers.
 
-    The pipeline calls `filter` with a page's items, in place of `process`.
+    The pipeline calls `drop_claimed` with a page's items, in place of `process`.
     """
 
-    async def filter(
+    async def drop_claimed(
         self, items: Sequence[ItemLike], claim: MakeClaims, name: str
     ) -> list[ItemLike | Exception | None]:
         """Return, for each item, itself, None to drop it, or the exception that it caused.

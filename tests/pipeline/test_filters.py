@@ -27,7 +27,7 @@ class Claims:
             owners = [self.owners.setdefault(bucket, page) for (bucket,), _ in wanted]
             return [[] if owner == page else [""] for owner in owners]
 
-        return await stage.filter(items, claim, name)
+        return await stage.drop_claimed(items, claim, name)
 
 
 @pytest.mark.parametrize("key", ["title", lambda book: book.title.lower()])
@@ -70,7 +70,7 @@ import asyncio, chaser_trio
 async def claim(wanted):
     print(wanted)
     return [[]]
-asyncio.run(chaser_trio.DuplicateFilter().filter([{"tags": set("abcdefgh")}], claim, "f"))
+asyncio.run(chaser_trio.DuplicateFilter().drop_claimed([{"tags": set("abcdefgh")}], claim, "f"))
 """
     first, second = (
         subprocess.check_output(
