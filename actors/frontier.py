@@ -78,6 +78,7 @@ class _Frontier:
         self._seeded = self._abandoned = self._closed = False
         self._pages_uncommitted = False
         self._commit_at = math.inf
+        self._gauges = m.Gauges()  # as stats last heard them
 
     async def run(self) -> None:
         await self._dispatcher.open()
@@ -91,8 +92,8 @@ class _Frontier:
             await self._commit_when_quiet(changed=changed)
         self._downloads.crawl_has_finished = self._budget.finish_reason in _FINISHED
         self._report(await self._dispatcher.dispatch())
-        # The crawl is over, so this wait is harmless.
-        await self._stats.send(self._dispatcher.events)
+        if events := self._dispatcher.events:
+            await self._stats.send(events)  # the crawl is over, so this wait is harmless
 
     # Messages
 
@@ -253,7 +254,10 @@ class _Frontier:
             next_request_at=self._clock() + (batch.wake_in or 0) if delayed else None,
             finish_reason=budget.finish_reason,
         )
-        self._dispatcher.events.append(gauges)
-        with suppress(anyio.WouldBlock):
-            self._stats.send_nowait(self._dispatcher.events)
-            self._dispatcher.events = []
+        if gauges != self._gauges:
+            self._gauges = gauges
+            self._dispatcher.events.append(gauges)
+        if self._dispatcher.events:
+            with suppress(anyio.WouldBlock):
+                self._stats.send_nowait(self._dispatcher.events)
+                self._dispatcher.events = []
