@@ -1,18 +1,6 @@
 """What a crawl produces."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Protocol, TypeAlias
-
-import attrs
 from pydantic import BaseModel, ConfigDict
-
-
-class _Dataclass(Protocol):
-    __dataclass_fields__: ClassVar[dict[str, Any]]
-
-
-# What a callback yields and a store takes.
-ItemLike: TypeAlias = BaseModel | Mapping[str, Any] | _Dataclass | attrs.AttrsInstance
 
 
 class Item(BaseModel):

@@ -7,6 +7,8 @@ import sys
 import warnings
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
+from inspect import signature
 from pkgutil import resolve_name
 
 from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
@@ -53,9 +55,7 @@ def dispatch(arguments: list[str]) -> int:
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
         command = _parse(arguments)
-        set_log_format(getattr(command.keywords.get("process"), "log_format", "text"))
-        gc.freeze()
-        gc.enable()
+        _set_up_process(command)
         status = command()
         sys.stdout.flush()
     except UnusedCliTokensError as error:
@@ -85,6 +85,16 @@ def _parse(arguments: list[str]) -> partial[int | None]:
             return narrowing.bind(resolve_name(_TARGETS[arguments[0]]), arguments[1:], _parser())
     command, bound, _ = _whole_parser(arguments).parse_args(arguments)
     return partial(command, *bound.args, **bound.kwargs)
+
+
+def _set_up_process(command: partial[int | None]) -> None:
+    """The last import is the event loop's. What is loaded by then need never be collected."""
+    if "process" in signature(command.func).parameters:
+        process = command.keywords.get("process")
+        set_log_format(getattr(process, "log_format", "text"))
+        import_module(getattr(process, "backend", "trio"))
+    gc.freeze()
+    gc.enable()
 
 
 def _check_command(arguments: list[str]) -> None:

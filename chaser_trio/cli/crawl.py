@@ -30,7 +30,7 @@ _WHERE_FOUND = {"url", "depth"}  # fields that say nothing of the item itself
 
 
 @Parameter(name="*", group=WHERE, negative=(), show_default=False)
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, eq=False, repr=False)
 class Where:
     """The flags that choose which pages are fetched."""
 
@@ -62,7 +62,7 @@ class Where:
 
 
 @Parameter(name="*", group=WHAT, negative=(), show_default=False)
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, eq=False, repr=False)
 class What:
     """The flags that choose what is kept of each page."""
 

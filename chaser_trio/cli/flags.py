@@ -85,12 +85,16 @@ def _flag_type(name: str, groups: dict[str, Group]) -> object:
         help="Verify TLS certificates." if name == "verify" else field.description,
         group=next(groups[title] for title, starts in _GROUPS.items() if name.startswith(starts)),
         metavar=None if is_choice else _METAVARS.get(name, "SECONDS" if in_seconds else "N"),
-        show_default=default not in (None, {}) and ("on" if default is True else str(default)),
+        show_default=_shown(default),
     )
-    if default is False:
-        parameter = Parameter.combine(parameter, Parameter(show_default=False))
     value = list[value] if name in _REPEATABLE else value
     return Annotated[value | None, parameter]
+
+
+def _shown(default: object) -> str | bool:
+    if isinstance(default, bool):
+        return default and "on"
+    return default not in (None, {}) and str(default)
 
 
 def _flags_class() -> type:

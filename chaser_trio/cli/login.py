@@ -12,7 +12,7 @@ from chaser_trio.trappers.session import FormLogin, Session
 
 
 @Parameter(name="*", group=Group("Logging in", sort_key=1), negative=(), show_default=False)
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, eq=False, repr=False)
 class LoginFlags:
     """Where to log in, and with what."""
 
@@ -23,7 +23,7 @@ class LoginFlags:
     login_field: Annotated[
         tuple[str, ...],
         Parameter(metavar="NAME=VALUE", help="A field of that form; NAME=@FILE reads the value."),
-    ] = attrs.field(default=(), repr=False)
+    ] = ()
 
     def session(self) -> Session | None:
         """None without `--login`."""

@@ -70,8 +70,9 @@ def _subset(flags_class: type, typed: Set[str]) -> object | None:
 
 
 def _names_of(field: "attrs.Attribute[object]") -> set[str]:
+    """Its type is annotated with its `Parameter`."""
     names = [field.name]
-    for parameter in get_parameters(field.type)[1]:
+    for parameter in get_args(field.type)[1:]:
         names += [*(parameter.name or ()), *(parameter.alias or ())]
     return set(map(_bare, names))
 

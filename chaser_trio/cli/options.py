@@ -19,7 +19,7 @@ PROCESS = Group("Process", sort_key=20)
 
 
 @Parameter(name="*", group=PROCESS, negative=())
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, eq=False, repr=False)
 class Process:
     """The flags for the event loop, and for how much is said."""
 
@@ -40,7 +40,7 @@ class Process:
 
 
 @Parameter(name="*", group=OUTPUT, negative=(), show_default=False)
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, eq=False, repr=False)
 class Files:
     """The flags that name outputs for rows."""
 
@@ -71,7 +71,7 @@ class Files:
 
 
 @Parameter(name="*", group=OUTPUT, negative=(), show_default=False)
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, repr=False)
 class Outputs(Files):
     """`Files`, and the outputs that only a crawl for items has."""
 

@@ -2,6 +2,7 @@
 
 import shlex
 
+import attrs
 import pytest
 from cyclopts import CycloptsError
 
@@ -9,15 +10,22 @@ from chaser_trio.cli import narrowing
 from chaser_trio.cli.app import _parser, _whole_parser
 from chaser_trio.cli.check import check
 from chaser_trio.cli.crawl import crawl
-from chaser_trio.cli.flags import given_settings
 from chaser_trio.cli.run import run
 
 
 def typed(keywords):
-    """A class of flags with only its defaults says the same as none."""
-    settings = given_settings(keywords.get("flags"))
-    others = {name: each for name, each in keywords.items() if name != "flags"}
-    return settings, {name: each for name, each in others.items() if each != type(each)()}
+    """All that differs from its default, with the classes of flags opened out."""
+    found = {}
+    for name, value in keywords.items():
+        if attrs.has(kind := type(value)):
+            found |= dict(pair for pair in fields(value) if pair not in fields(kind()))
+        else:
+            found[name] = value
+    return found
+
+
+def fields(flags):
+    return attrs.asdict(flags).items()
 
 
 @pytest.mark.parametrize(
