@@ -1,7 +1,12 @@
-"""A program written against a release keeps working: all in surface.txt is there, and fits."""
+"""A program written against a release keeps working: all in surface.txt is there, and fits.
+
+The reverse holds too, so that no name, argument, setting, flag or route is released by accident.
+"""
 
 import inspect
 import re
+import tomllib
+from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +17,7 @@ from chaser_trio import metrics, testing
 from chaser_trio.settings import FIELDS
 from tests.api.service import serving
 from tests.support.cli import chaser
+from tests.support.machine import ROOT
 
 PINNED = {
     title: body.split("\n")
@@ -77,11 +83,28 @@ def test_names_and_signatures():
         if pinned is not None:
             assert inspect.iscoroutinefunction(found) == bool(is_async), line
             assert still_fits(pinned.split(", ") if pinned else [], parameters(found)), line
+            current = f"{is_async or ''}{module}:{path}({', '.join(parameters(found))})"
+            assert current in PINNED["python"]
 
 
 def test_every_public_name_and_setting_is_pinned():
     assert PUBLIC - {re.search(r"[\w.]+:\w+", line)[0] for line in PINNED["python"]} == set()
     assert set(FIELDS) == set(PINNED["settings"])
+
+
+def words(title):
+    return set(" ".join(PINNED[title]).split())
+
+
+def test_extras():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert project["optional-dependencies"].keys() - {"dev", "docs"} == words("extras")
+
+
+@pytest.mark.slow
+def test_commands():
+    text = chaser("--help", env={"COLUMNS": "250"}).out
+    assert set(re.findall(r"^\W ([a-z]+)  ", text, re.M)) == words("commands")
 
 
 def flags_of(command):
@@ -92,7 +115,7 @@ def flags_of(command):
 @pytest.mark.slow
 @pytest.mark.parametrize("title", [title for title in PINNED if title.startswith("chaser ")])
 def test_flags(title):
-    assert set(" ".join(PINNED[title]).split()) - flags_of(title.split()[1]) == set()
+    assert flags_of(title.split()[1]) == words(title)
 
 
 def routes_of(service):
@@ -105,14 +128,19 @@ def routes_of(service):
         for path, methods in spec["paths"].items()
         for method, route in methods.items()
     }
-    schemas = spec["components"]["schemas"]
-    return lines | {name: list(schema.get("properties", ())) for name, schema in schemas.items()}
+    return lines | {
+        name: list(schema.get("properties", ()))
+        for name, schema in spec["components"]["schemas"].items()
+        if not name.endswith("ValidationError")  # FastAPI's own
+    }
 
 
 @pytest.mark.slow
 def test_routes(tmp_path):
     with serving(tmp_path) as service:
         current = routes_of(service)
+    pinned = defaultdict(set)
     for line in PINNED["routes"]:
         name, _, fields = line.partition(":")
-        assert set(fields.split()) <= set(current[name]), line
+        pinned[name].update(fields.split())
+    assert {name: set(fields) for name, fields in current.items()} == pinned
