@@ -259,6 +259,7 @@ def purpose_of(details: str) -> int:
 
 
 def digest(*parts: object) -> str:
+    """A hash of plain values that is the same in every process."""
     return xxh3_128_hexdigest(ascii(parts).encode())
 
 
@@ -298,6 +299,7 @@ def awaited_key(worker: str | None, number: int) -> str:
 
 
 def url_of(key: str) -> str:
+    """The canonical URL that a key starts with."""
     return key.partition(" ")[0]
 
 
@@ -311,6 +313,7 @@ class Keys:
         self._repeats: Counter[str] = Counter()
 
     def next(self, request: Request, trapper: int, render: str = "asked") -> str:
+        """Its `identity`, with a mark of its own if it is not to be filtered."""
         key = identity(request, trapper, render)
         if not request.dont_filter:
             return key
@@ -332,4 +335,5 @@ def first_rank(priority: int) -> int:
 
 
 def priority_of(rank: int) -> int:
+    """The priority that `rank_of` was given."""
     return -(rank >> _DEPTH_BITS)

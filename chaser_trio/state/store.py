@@ -55,9 +55,9 @@ class Progress(Struct, frozen=True, kw_only=True):
 
 
 class LeaseBatch(Struct, frozen=True, kw_only=True):
-    requests: Sequence[
-        tuple[QueuedRequest, ThrottleState]
-    ] = ()  # each with the throttle that it was granted under
+    """The requests that a store grants, each with its host's throttle, and its other news."""
+
+    requests: Sequence[tuple[QueuedRequest, ThrottleState]] = ()
     pending: int = 0
     wake_in: float | None = None  # when a waiting host or retry falls due
     exhausted: bool = False  # nothing is pending, and no request is out with any worker
@@ -84,6 +84,8 @@ class Selection(Struct, frozen=True, kw_only=True):
 
 
 class FrontierStore(Protocol):
+    """Keeps the queue in order, and all else that a crawl must find again when it resumes."""
+
     def open(self, wake_up: Callable[[], None]) -> AbstractAsyncContextManager[Saved]:
         """Leaving commits nothing. `wake_up` makes the frontier call `lease` soon."""
 
@@ -113,7 +115,8 @@ class FrontierStore(Protocol):
         in flight and pages spent never add up to more than `max_pages`.
         """
 
-    def sent(self, queued: QueuedRequest, ago: float) -> None: ...
+    def sent(self, queued: QueuedRequest, ago: float) -> None:
+        """It went out so many seconds ago, from when its host's gap counts."""
 
     def throttle(self, host: str) -> ThrottleState:
         """The latest throttle of a host that one of this worker's requests holds a slot of."""
@@ -139,7 +142,8 @@ class FrontierStore(Protocol):
     def redirect(self, queued: QueuedRequest, outcome: Outcome, hop: QueuedRequest) -> None:
         """End a request and queue its hop, as one step. Those of robots.txt leave no record."""
 
-    async def robots(self, origin: str) -> RobotsFile | None: ...
+    async def robots(self, origin: str) -> RobotsFile | None:
+        """What `put_robots` left for this origin, even if it has expired."""
 
     def await_robots(self, queued: QueuedRequest, *, probe: bool = False) -> None:
         """Queue this robots.txt request, unless its origin is awaited already.
@@ -160,9 +164,11 @@ class FrontierStore(Protocol):
     async def forget_jars(self, prefix: str) -> None:
         """Delete the jars of the sessions whose names start so."""
 
-    def put_cookies(self, site: str, changed: Sequence[Cookie]) -> None: ...
+    def put_cookies(self, site: str, changed: Sequence[Cookie]) -> None:
+        """Store these cookies of a jar, and delete those of them that have expired."""
 
-    async def cookies(self) -> list[Cookie]: ...
+    async def cookies(self) -> list[Cookie]:
+        """Those of all jars that have not expired."""
 
     async def record(self, kind: str, name: str) -> JsonValue:
         """What `put_record` left, or None."""
@@ -202,7 +208,8 @@ class FrontierStore(Protocol):
 class PassStore(FrontierStore, Protocol):
     """A store that keeps passes, and compares their items."""
 
-    async def latest_pass(self) -> Pass: ...
+    async def latest_pass(self) -> Pass:
+        """The pass that this run works on."""
 
     async def end_pass(self, ignore: Collection[str]) -> Pass:
         """No page is left. Queue the pass's changes, unless it is suspect or has ended before."""
@@ -215,7 +222,8 @@ ITEMS = "items"
 DROPPED = Outcome("skipped", "dropped")
 
 
-def check_trappers(config: CrawlConfig, stored: Sequence[str], where: object) -> None:
+def check_trappers(config: CrawlConfig, stored: Sequence[str], where: Path | str | None) -> None:
+    """Raises `StateError` unless the state was made by these trappers, in this order."""
     names = [trapper.name for trapper in config.trappers]
     if list(stored) != names:
         raise StateError(
@@ -224,7 +232,8 @@ def check_trappers(config: CrawlConfig, stored: Sequence[str], where: object) ->
         )
 
 
-def check_callback(config: CrawlConfig, index: int, name: str, where: object) -> None:
+def check_callback(config: CrawlConfig, index: int, name: str, where: Path | str | None) -> None:
+    """Raises `StateError` if the trapper lacks a method that stored requests wait for."""
     trapper = config.trappers[index]
     if trapper.method(name) is None:
         raise StateError(

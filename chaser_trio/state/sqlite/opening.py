@@ -19,8 +19,8 @@ def begin_run(
     """Refuse a state that does not fit the plan, or else put its hosts in the schedule."""
     meta, names = tables.meta(), [trapper.name for trapper in config.trappers]
     check_trappers(config, meta.get("trappers", names), path)
-    passes.begin_run(was_killed=meta.get("running", False))
-    retry_failed = config.settings.retry_failed
+    was_killed, retry_failed = meta.get("running", False), config.settings.retry_failed
+    passes.begin_run(was_killed=was_killed)
     for trapper, name in sorted(tables.requests.callbacks(["pending", *["failed"] * retry_failed])):
         check_callback(config, trapper, name, path)
     crawl_id = meta.get("crawl", uuid4().hex)
@@ -29,7 +29,7 @@ def begin_run(
     tables.begin_run()
     if retry_failed:
         tables.requests.retry_failed()
-    _load_hosts(tables, scheduler, config.clock(), killed=meta.get("running", False))
+    _load_hosts(tables, scheduler, config.clock(), killed=was_killed)
     if scheduler.pending:
         passes.note(None)
         tables.commit(None)

@@ -16,6 +16,8 @@ _ENTRIES = f"SELECT key, coalesce(url, key), {_STATE}, {', '.join(_FIELDS[3:])} 
 
 
 class SqliteReader:
+    """A `StateReader`, whose methods are described there."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._files = ExitStack()
@@ -29,6 +31,7 @@ class SqliteReader:
 
     async def entries(self, url: str) -> list[UrlRecord]:
         condition, value = schema.with_url(self._db, url)
+        # The plus keeps SQLite from reading the whole table for the sake of its order.
         return await self._entries(f"{condition} ORDER BY +id", value)
 
     async def entry(self, key: str) -> UrlRecord | None:
@@ -47,7 +50,7 @@ class SqliteReader:
         with statefile.translated(self._path):
             return await off_loop(list_passes, self._db)
 
-    async def _entries(self, condition: str, value: object) -> list[UrlRecord]:
+    async def _entries(self, condition: str, value: str | int) -> list[UrlRecord]:
         rows = await self._rows(f"{_ENTRIES} WHERE {condition}", value)
         return [UrlRecord(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
 
@@ -55,6 +58,6 @@ class SqliteReader:
         rows = await self._rows(f"SELECT {columns}, count(*) FROM urls GROUP BY 1, 2")
         return {(first, second): count for first, second, count in rows}
 
-    async def _rows(self, query: str, *values: object) -> list[Any]:
+    async def _rows(self, query: str, *values: str | int) -> list[Any]:
         with statefile.translated(self._path):
             return await off_loop(lambda: self._db.execute(query, values).fetchall())

@@ -14,9 +14,10 @@ from chaser_trio.state.sqlite import schema
 from chaser_trio.state.sqlite.hashes import key_hash
 from chaser_trio.state.sqlite.schema import APPLICATION_ID, FORMAT
 
-CACHE_KIB = 32 << 10
+CACHE_KIB = 32 << 10  # at most: see `fit_cache`
 CHECKED_UP_TO_BYTES = 128 << 20  # a larger file is not read through before the first request
 
+_LEAST_CACHE_KIB = 2 << 10
 _SHM_BYTES = 32 << 10  # the least that SQLite gives a -shm file
 
 
@@ -57,10 +58,17 @@ def for_crawling(path: Path | None) -> Iterator[sqlite3.Connection]:
         db.execute("PRAGMA fullfsync = ON")  # for macOS
         # After a kill, the file then holds the last commit even if it is moved without its log.
         db.execute("PRAGMA wal_autocheckpoint = 1")
-        db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+        fit_cache(db)
         if is_new:
             schema.create(db)
         yield db
+
+
+def fit_cache(db: sqlite3.Connection) -> None:
+    """A quarter of the file holds its indexes. More would fill with rows that are not read soon."""
+    query = "SELECT page_count * page_size >> 10 FROM pragma_page_count, pragma_page_size"
+    (file_kib,) = db.execute(query).fetchone()
+    db.execute(f"PRAGMA cache_size = -{min(max(file_kib // 4, _LEAST_CACHE_KIB), CACHE_KIB)}")
 
 
 @contextmanager

@@ -37,7 +37,7 @@ from chaser_trio.storable import JsonValue
 
 
 class SqliteStore:
-    _db: WriteBehind
+    """A `FrontierStore` and a `PassStore`, whose methods are described there."""
 
     def __init__(self, config: CrawlConfig, path: Path | None) -> None:
         self._config = config
@@ -70,12 +70,12 @@ class SqliteStore:
 
     def _load(self, files: ExitStack) -> Saved:
         db = files.enter_context(statefile.for_crawling(self._path))
-        self._tables = tables = Tables(db)
-        self._requests = tables.requests
+        self._tables = Tables(db)
+        self._requests = self._tables.requests
         schema.migrate(db)
         self._passes = Passes(db, self._config)
-        saved = begin_run(self._config, tables, self._passes, self._scheduler, self._path)
-        self._db = WriteBehind(tables, self._path)
+        saved = begin_run(self._config, self._tables, self._passes, self._scheduler, self._path)
+        self._db = WriteBehind(self._tables, self._path)
         self._orders = count(self._requests.last_order() + 1)
         self._filter = None if saved.resumed else SeenFilter()
         return saved
@@ -99,6 +99,7 @@ class SqliteStore:
             self._enter(queued, refusal, None)
 
     async def _confirm(self) -> None:
+        """Ask the database about the keys that the filter could not call new."""
         if doubtful := self._doubtful:
             self._doubtful = []
             formers = [former_key(queued.key, queued.url) for queued, _ in doubtful]
@@ -160,6 +161,7 @@ class SqliteStore:
         )
 
     async def _fill(self, host: Host) -> None:
+        """Read the next part of a host's queue into its empty front."""
         scheduler = self._scheduler
         entries = await self._db.ask(
             self._requests.front, host.name, host.floor, max(scheduler.room, 4)

@@ -13,6 +13,7 @@ from msgspec import Struct
 from chaser_trio.policy.claims import Claim
 from chaser_trio.state.sqlite.batches import LISTED, insert, select
 from chaser_trio.state.sqlite.requests import Entry, Requests
+from chaser_trio.state.sqlite.statefile import fit_cache
 from chaser_trio.state.store import ITEMS, Progress
 from chaser_trio.storable import JsonValue
 
@@ -69,6 +70,7 @@ class Tables:
         """They last once `commit` is called."""
         if changes.requests:
             self.requests.write(changes.requests)
+            fit_cache(self._db)
         records = [(*key, value) for key, value in changes.records.items() if value]
         insert(self._db, "records", records)
         self._db.executemany(
