@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any, NoReturn, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 from uuid import UUID
 from weakref import WeakValueDictionary
 
@@ -59,7 +59,7 @@ def encode(value: Any) -> JsonValue:
     if is_record(value):
         _RECORD_CLASSES[kind.__module__, kind.__qualname__] = kind
         return _encode_fields("record", value)
-    return _refuse(value)
+    raise TypeError(f"a {kind.__name__} cannot be stored")
 
 
 def encode_item(item: object) -> JsonValue:
@@ -140,10 +140,6 @@ def _encode_fields(tag: str, item: object) -> JsonValue:
             as_text[name] = encode(to_jsonable_python(value, fallback=plain_record))
     kind = type(item)
     return {_TAG: tag, "class": [kind.__module__, kind.__qualname__], "value": [exact, as_text]}
-
-
-def _refuse(value: object) -> NoReturn:
-    raise TypeError(f"a {type(value).__name__} cannot be stored")
 
 
 def _decode_model(module: str, name: str, exact: _Fields, as_text: _Fields) -> object:

@@ -225,10 +225,8 @@ class Admission:
                 admitted.add(key, purpose)
             elif not self._is_new_refusal(spelling, grounds):
                 continue
-            yield (
-                QueuedRequest(key, url, host, rank, depth, parent, now, provenance, details),
-                reason,
-            )
+            queued = QueuedRequest(key, url, host, rank, depth, parent, now, provenance, details)
+            yield queued, reason
 
     def _is_new_refusal(self, spelling: str, grounds: _Grounds | None) -> bool:
         is_new = spelling not in self._refused

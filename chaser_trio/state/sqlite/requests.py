@@ -205,6 +205,6 @@ def _with_hash_in(table: str, hashes: Iterable[int]) -> tuple[str, str]:
 
 
 def _stored_callbacks(packed: str) -> str | None:
-    provenance, details, _ = json.loads(packed)
+    provenance, details, _ = unpack(packed)
     names = callbacks_of(details)
-    return json.dumps([provenance["trapper"], *names]) if names else None
+    return json.dumps([provenance.trapper, *names]) if names else None
