@@ -136,3 +136,25 @@ def test_follow_all_skips_what_cannot_be_fetched():
 def test_the_typed_changes_are_the_fields_of_a_response():
     fields = {field.name for field in attrs.fields(Response) if field.init}
     assert ResponseChanges.__optional_keys__ == fields
+
+
+@pytest.mark.parametrize(
+    ("body", "title"),
+    [
+        (b"<title>caf\xc3\xa9", "café"),
+        (b"\xef\xbb\xbf<title>caf\xc3\xa9", "café"),
+        (b"<title>caf\xe9</title><body title=caf\xe9>", "caf\ufffd"),
+    ],
+)
+def test_the_tree_is_that_of_the_decoded_text(body, title):
+    response = served(body, "text/html; charset=utf-8")
+    assert response.css("head title::text").get() == title
+    assert len(response.css(f"[title='{title}']")) == body.count(b"title=")
+
+
+def test_a_response_can_be_read_after_its_tree_was_freed():
+    response = served(b"<base href=/in/><a href=a>first</a>", "text/html")
+    before, found = response.selector, response.link_urls()
+    response._parsed.release()
+    assert response.selector is not before
+    assert (response.css("a::text").get(), response.link_urls()) == ("first", found)

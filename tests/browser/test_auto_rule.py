@@ -72,6 +72,8 @@ def prices(rows):
         (f"<h1>Dune</h1><p>9.00</p><span class=icon></span>{SCRIPT}", False),
         (f"<main><h1>Edit</h1><form method=post><input name=a><ul></ul></form>{SCRIPT}", False),
         (f"{PROSE}<div id=app></div>{SCRIPT}", False),
+        (f"{PROSE}<h1>Books</h1><div id=app></div>{SCRIPT}", False),
+        (f"<header><div><h1>Books</h1>{PROSE}</div></header><div id=app></div>{SCRIPT}", True),
         ("<div id=app></div>", False),
         ("<div id=app></div><script type=application/ld+json>{'text': 1}</script>", False),
         ("<div id=app></div><script>var visits = 1</script>", False),

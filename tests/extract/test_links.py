@@ -43,6 +43,10 @@ def test_a_link_resolves_as_in_a_browser(href, expected, extra):
     assert [link.url.partition("#")[0] for link in response.links] == response.link_urls()
 
 
+def test_a_frame_with_a_stray_href_is_one_link():
+    assert paths(link.url for link in page("<iframe src=/a href=/b>").links) == ["/a"]
+
+
 PIECES = [*"aaa//..?#-_=&%:é \\\n", "%2e", "../", "https:", "http://"]
 BASES = [
     ("https://books.example:8443/a//b/c?d/e#f", "utf-8", None),
@@ -60,6 +64,7 @@ BASES = [
 
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.lists(st.lists(st.sampled_from(PIECES)).map("".join)))
+@example(["a \n#b", "a\x01#", "a\x01", " #", "a?é #", "a?é ", "a#"])
 @example(["?x", "", "#", " ?x", "https:", "https:?x", "a #b", "a ", "a?é", "../a", "../../a", "/a"])
 def test_short_cuts_and_remembered_references_agree_with_the_url_parser(references):
     known = PageUrls()

@@ -13,6 +13,8 @@ def numbered(template, count):
 COSTLY = {
     "nested blocks": lambda: "<DIV>" * 30_000,
     "end tags that close nothing": lambda: "<span>" * 20_000 + "</x>" * 20_000,
+    "runs of such end tags": lambda: ("<span>" * 2000 + "</x>" * 2000) * 20,
+    "end tags in the wrong order": lambda: "<span><div></span></div>" * 30_000,
     "the wrong end tags": lambda: "<div></span>" * 30_000,
     "end tags in comments": lambda: "<div><!--</div>-->" * 30_000,
     "formatting far below": lambda: "<b>" + "<span>x" * 40_000,
@@ -63,6 +65,20 @@ def test_twenty_thousand_nested_divs_can_be_read():
 )
 def test_many_lines_of_unclosed_inline_elements_are_read(line):
     assert page(line * 20_000 + "<a href=/end>").link_urls()[-1] == "https://books.example/end"
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<ul>" + numbered("<li><a href=/{0}><span>Page</span> {0}</a></li>\n", 10_000),
+        f"<div data-state='{numbered('word {} ', 5000)}'>",
+        numbered(f"<p><a href=/{{}}?{'x' * 2000}>link</a>{'<br>' * 50}", 300),
+    ],
+    ids=["a long index", "words in an attribute", "many long links"],
+)
+def test_a_large_ordinary_page_is_spared_the_full_estimate(html, monkeypatch):
+    monkeypatch.setattr("chaser_trio.extract.nesting.is_too_costly", lambda _: True)
+    assert page(html + "<hr id=end>").css("#end")
 
 
 def test_a_refused_page_still_has_its_text():
