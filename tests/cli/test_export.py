@@ -1,5 +1,6 @@
 """`chaser export`, and exports of whole processes: killed, interrupted, and sent to MinIO."""
 
+import csv
 import json
 import signal
 import subprocess
@@ -53,6 +54,15 @@ def test_a_csv_that_a_spreadsheet_saved():
     Path("in.csv").write_bytes(f"\ufeffa;b\r\n1,5;{'x' * 200_000}\r\n\r\n".encode())
     convert("in.csv", "a.json")
     assert read_export("a.json") == [{"a": "1,5", "b": "x" * 200_000}]
+
+
+def test_reading_a_large_cell_leaves_the_programs_csv_limit_alone():
+    Path("in.csv").write_text(f"a\n{'x' * 200_000}\n")
+    limit = csv.field_size_limit(1000)
+    try:
+        convert("in.csv", "a.json")
+    finally:
+        assert csv.field_size_limit(limit) == 1000
 
 
 @pytest.mark.parametrize(

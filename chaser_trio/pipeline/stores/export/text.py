@@ -1,12 +1,14 @@
 """JSON, JSON Lines, CSV and TSV, plain or compressed."""
 
 import codecs
-import csv
 import gzip
+import importlib.util
 import io
 import sys
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Literal, TypeAlias
 
 from pydantic_core import from_json, to_json, to_jsonable_python
@@ -91,12 +93,11 @@ def write_csv(compression: Compression, delimiter: str, rows: Rows, path: Path) 
 
 def read_csv(compression: Compression, path: Path) -> Iterator[Row]:
     """The rows under the header. Every cell is text, and an empty one is None."""
-    csv.field_size_limit(_MAX_CELL_CHARS)
     with path.open("rb") as raw, compression(raw, "rb") as file:
         layout = read_layout(b"".join(file.readlines(SAMPLE_BYTES)))
         file.seek(0)
         lines = (line.decode("utf-8-sig") for line in file)
-        reader = csv.reader(lines, delimiter=layout.delimiter, strict=True)
+        reader = _own_csv().reader(lines, delimiter=layout.delimiter, strict=True)
         names = [cell_value(cell) or "" for cell in next(filter(None, reader), [])]
         if len(set(names)) < len(names):
             raise ValueError("two of its columns have the same name")
@@ -104,3 +105,14 @@ def read_csv(compression: Compression, path: Path) -> Iterator[Row]:
             if len(cells) > len(names):
                 raise ValueError(f"line {reader.line_num} has more cells than the header")
             yield dict(zip(names, map(cell_value, cells), strict=False))
+
+
+@cache
+def _own_csv() -> ModuleType:
+    """A private instance of the module behind `csv`, so that the program keeps its own limit."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(_MAX_CELL_CHARS)
+    return module
