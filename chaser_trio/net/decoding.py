@@ -5,12 +5,16 @@ lost by that. One that stops inside a block or fails its checksum is refused, un
 """
 
 import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from chaser_trio.policy.faults import Fault, FetchError
+
+if TYPE_CHECKING:  # zlib-ng has the same interface at twice the speed, but its stubs are wrong
+    import zlib
+else:
+    from zlib_ng import zlib_ng as zlib
 
 ACCEPTED = "gzip, deflate, br, zstd"
 MAX_CODINGS = 5
