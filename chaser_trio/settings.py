@@ -12,12 +12,12 @@ from pydantic_core import ValidationError
 
 from chaser_trio import setting_types as t
 from chaser_trio.errors import SettingsError, suggest
+from chaser_trio.reprs import repr_without
 from chaser_trio.version import VERSION
 
 _PREFIX = "CHASER_"
 # Read by `chaser serve` and `chaser watch`; no setting of a crawl.
 _OTHER_VARIABLES = {"CHASER_TOKEN"}
-_SECRET = ("headers", "cookies", "proxy", "frontier_db")
 _JSON = ("headers", "cookies")  # in the environment
 _JSON_OR_TEXT = ("user_agent", "proxy")
 
@@ -92,9 +92,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         """A copy with these values, which are not checked."""
         return structs.replace(self, **changes)
 
-    def __repr__(self) -> str:
-        shown = (f"{name}={getattr(self, name)!r}" for name in FIELDS if name not in _SECRET)
-        return f"Settings({', '.join(shown)})"
+    __repr__ = repr_without("headers", "cookies", "proxy", "frontier_db")
 
 
 class Field(NamedTuple):

@@ -8,7 +8,7 @@ import pytest
 from tests.support.cli import environment
 from tests.support.nginx import nginx
 
-LIBRARIES = """asyncio brotli cattrs certifi cloudpickle coredis h2 hishel httpx jmespath lxml
+LIBRARIES = """asyncio brotli certifi cloudpickle coredis h2 hishel httpx jmespath lxml
 playwright publicsuffixlist pyarrow rich sqlalchemy structlog turbohtml warcio"""
 OURS = """actors.download_folder actors.login actors.processes cli.workers downloads extract.feeds
 extract.forms extract.main_content extract.prose extract.reading.markdown extract.simhash
@@ -38,7 +38,7 @@ engine.run_sync(Site(start_urls=[url]))
 
 @pytest.mark.parametrize(
     ("program", "unused"),
-    [(COMMAND, {*UNUSED, "pydantic"}), (SCRIPT, {*UNUSED, "cyclopts"})],
+    [(COMMAND, {*UNUSED, "email", "pydantic"}), (SCRIPT, {*UNUSED, "cyclopts"})],
     ids=["command", "script"],
 )
 def test_a_plain_crawl_imports_nothing_for_other_features(tmp_path, program, unused):

@@ -80,7 +80,7 @@ def retry_after(headers: Headers, now: float) -> float | None:
     value = headers.get("retry-after", "").strip()
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
         return float(value)
-    if (until := _http_date(value)) is None:
+    if not value or (until := _http_date(value)) is None:
         return None
     return max(until - (_http_date(headers.get("date", "")) or now), 0)
 
