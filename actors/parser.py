@@ -50,7 +50,7 @@ from chaser_trio.trappers.waiting import requesting_through
 if TYPE_CHECKING:
     from chaser_trio.actors.processes.pool import ParserPool
 
-_CANNOT_WAIT = (GeneratorType, Follow, dict, list, NoneType)  # so they are spared a cancel scope
+_CANNOT_WAIT = (GeneratorType, dict, list, NoneType)  # so they are spared a cancel scope
 
 
 @asynccontextmanager
@@ -207,6 +207,8 @@ class _Parse:
                 letters.append(dead_letter(queued.url, "validation", error))
         if page.response and page.response.left_out:
             self._skipped.update(page.response.left_out)
+        if page.response and not keep_response:
+            page.response._parsed.release()  # the page may yet wait long for the pipeline
         items = self._results.items
         if queued.state.written or outcome.state == "failed":
             items, written = not_yet_written(items, queued.state.written)
@@ -267,13 +269,15 @@ class _Parse:
         )
 
     async def _emit(self, results: object) -> None:
-        if isinstance(results, _CANNOT_WAIT):
+        if isinstance(results, Follow):
+            await self._results.accept(results)
+        elif isinstance(results, _CANNOT_WAIT):
             await feed(results, self._results.accept)
-            return
-        with self._requester.stoppable():
-            await feed(results, self._results.accept)
-        if self._requester.was_stopped:
-            raise CrawlIsOver
+        else:
+            with self._requester.stoppable():
+                await feed(results, self._results.accept)
+            if self._requester.was_stopped:
+                raise CrawlIsOver
 
     async def _claim(self, claims: Sequence[Claim]) -> list[list[str]]:
         return await self._frontier.ask(m.Claims(self._queued.owner, claims))
