@@ -30,6 +30,7 @@ class ResponseHook(Protocol):
 Hook: TypeAlias = (
     RequestHook | ResponseHook | CookieJarHook | ProxyPool | RateLimitHook | RobotsHook
 )
+"""A built-in hook, or any object with `before_request(request)` or `after_response(response)`."""
 UserTransport: TypeAlias = HttpxTransport | Transport
 Stages: TypeAlias = Pipeline | StageList
 

@@ -9,7 +9,8 @@ from chaser_trio.pipeline.stores.encoding import item_json
 class JsonlStore(FileStore[bytes]):
     """Writes each item as one line of JSON, in UTF-8, exactly once.
 
-    NaN and infinity become `null`.
+    NaN and infinity become `null`. If the file has data that this crawl did not write, `if_exists`
+    says whether to append to it, overwrite it or refuse it.
     """
 
     def _new_output(self, resume: Resume) -> AppendFile:
