@@ -43,6 +43,9 @@ class Reach:
         tuple[str, ...], Parameter(metavar="REGEX", help="Request no URL that matches one.")
     ] = ()
     sitemap: Annotated[bool, Parameter(help="Also check what the site's sitemaps list.")] = False
+    base_path: Annotated[
+        str, Parameter(metavar="PATH", help="Where on its host a folder is published, as /docs/.")
+    ] = ""
 
 
 @Parameter(name="*", group=VERDICT, negative=(), show_default=False)
@@ -89,7 +92,11 @@ def check(
     reach, verdict, files = reach or Reach(), verdict or Verdict(), files or Files()
     given = given_settings(flags)
     settings = resolve(given, {})
-    folder, start_urls = _start(url, settings)
+    if "://" in reach.base_path:
+        raise SettingsError("--base-path takes only the path of a URL, such as /docs/")
+    folder, start_urls = _start(url, settings, reach.base_path)
+    if reach.base_path and not folder:
+        raise SettingsError("--base-path is for a folder: a site's URL has its path already")
     if folder and reach.sitemap:
         raise SettingsError("--sitemap is for a site: every page of a folder is checked anyway")
     checker = LinkChecker(
@@ -119,11 +126,11 @@ def check(
         return status or int(report.fails)
 
 
-def _start(target: str, settings: Settings) -> tuple[Folder | None, list[str]]:
+def _start(target: str, settings: Settings, base_path: str) -> tuple[Folder | None, list[str]]:
     """A name such as example.com is a host, even if a folder has it too."""
     path = Path(os.path.expanduser(target))
     if os.path.isfile(path) and path.name.lower().endswith(PAGE_ENDINGS):
-        folder = Folder(path.parent, Network(settings))
+        folder = Folder(path.parent, Network(settings), base_path)
         return folder, [folder.url_of(path)]
     try:
         return None, [seed_url(target)]
@@ -132,5 +139,5 @@ def _start(target: str, settings: Settings) -> tuple[Folder | None, list[str]]:
             raise
         if not (target and os.path.isdir(path)):
             raise SettingsError(f"{error}, nor a folder") from None
-    folder = Folder(path, Network(settings))
+    folder = Folder(path, Network(settings), base_path)
     return folder, folder.pages()

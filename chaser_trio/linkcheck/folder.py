@@ -7,7 +7,7 @@ import mimetypes
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import quote, unquote, unquote_to_bytes
 
 from chaser_trio import urls
 from chaser_trio.errors import SettingsError
@@ -19,15 +19,19 @@ from chaser_trio.runtime import cleanup_scope, off_loop
 
 PAGE_ENDINGS = (".html", ".htm", ".xhtml")
 
-_ROOT = "http://folder.localhost/"  # private, so that links to this machine are checked too
+_HOST = "http://folder.localhost/"  # private, so that links to this machine are checked too
 _INDEXES = ("index.html", "index.htm")
 
 
 class Folder:
-    """A transport that reads the folder's files, and leaves all other URLs to the network."""
+    """A transport that reads the folder's files, and leaves all other URLs to the network.
 
-    def __init__(self, path: Path, network: Network) -> None:
+    The folder lies at `base_path` on its host, where nothing else is found.
+    """
+
+    def __init__(self, path: Path, network: Network, base_path: str = "/") -> None:
         self._path, self._network = path, network
+        self._base = "".join(f"{part}/" for part in unquote(base_path).split("/") if part)
 
     def pages(self) -> list[str]:
         """The URL of each page, whether or not another links to it."""
@@ -37,21 +41,23 @@ class Folder:
 
     def url_of(self, file: Path) -> str:
         """The one URL of a file in the folder."""
-        path = quote(os.fsencode(file.relative_to(self._path).as_posix()), safe="/!$&'()*+,;=:@[]")
-        return _ROOT + (path.removesuffix(file.name) if file.name == _INDEXES[0] else path)
+        name = self._base + file.relative_to(self._path).as_posix()
+        path = quote(os.fsencode(name), safe="/!$&'()*+,;=:@[]")
+        return _HOST + (path.removesuffix(file.name) if file.name == _INDEXES[0] else path)
 
     def name_of(self, url: str) -> str:
-        """A URL in the folder as the path of its file. Any other stays as it is."""
-        if not url.startswith(_ROOT):
+        """A URL in the folder as the path of its file, and one beside it as a path from `/`."""
+        if not url.startswith(_HOST):
             return url
         url, mark, fragment = url.partition("#")
-        path = _path_in(url)
+        if (path := self._path_in(url)) is None:
+            return f"/{url.removeprefix(_HOST)}{mark}{fragment}"
         name = os.fsencode(self._file(path) or self._path / path).decode(errors="replace")
         return name + mark + fragment
 
     async def send(self, request: HttpRequest) -> HttpResponse:
         """Answer from the folder, or over a connection of the request's own."""
-        if request.url.startswith(_ROOT):
+        if request.url.startswith(_HOST):
             return await off_loop(self._answer, request)
         transport = self._network.transport()
         try:
@@ -70,6 +76,11 @@ class Folder:
         for folder, _, names in os.walk(self._path, onerror=refuse):
             yield from (Path(folder, n) for n in names if n.lower().endswith(PAGE_ENDINGS))
 
+    def _path_in(self, url: str) -> str | None:
+        """The URL's path within the folder, or None if it lies outside the base path."""
+        path = os.fsdecode(unquote_to_bytes(url.removeprefix(_HOST).partition("?")[0])).lstrip("/")
+        return path[len(self._base) :].lstrip("/") if f"{path}/".startswith(self._base) else None
+
     def _file(self, path: str) -> Path | None:
         if ".." in Path(path).parts:
             return None
@@ -78,9 +89,9 @@ class Folder:
         return next(filter(os.path.isfile, files + [named / name for name in _INDEXES]), None)
 
     def _answer(self, request: HttpRequest) -> HttpResponse:
-        path = _path_in(request.url)
-        file = self._file(path)
-        if file is None or path == "robots.txt":  # which is about the published site
+        path = self._path_in(request.url)
+        file = None if path is None else self._file(path)
+        if file is None or request.url == f"{_HOST}robots.txt":  # which is about the published site
             return _response(404)
         if urls.canonical(location := self.url_of(file)) != urls.canonical(request.url):
             return _response(302, {"Location": location})
@@ -93,10 +104,6 @@ class Folder:
             return _response(200, headers, file.read_bytes())
         except OSError:
             return _response(403)
-
-
-def _path_in(url: str) -> str:
-    return os.fsdecode(unquote_to_bytes(url.removeprefix(_ROOT).partition("?")[0])).lstrip("/")
 
 
 def _response(

@@ -109,3 +109,15 @@ def test_a_site_is_checked_behind_its_login(tmp_path):
         f"    on {server.url}/club/",
         "1 broken link among 2 URLs; 1 denied",
     ]
+
+
+@pytest.mark.parametrize("base", ["/my docs/", "my%20docs"])
+def test_a_folder_that_is_published_under_a_path(base):
+    Path("built").mkdir()
+    Path("built/a.html").write_text("<a href='/my docs'>Up</a><a href='/my docs/gone'>Gone</a>")
+    Path("built/index.html").write_text("<a href='/my docs/a.html'>A</a><a href=/a.html>Bare</a>")
+    result = chaser("check", "built", "--base-path", base, "-o", "-")
+    assert {(row["url"], row["source"]) for row in result.items} == {
+        ("/a.html", "built/index.html"),
+        ("built/gone", "built/a.html"),
+    }
