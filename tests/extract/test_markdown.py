@@ -128,6 +128,12 @@ def test_code_is_a_fence_with_its_lines_and_indents(html):
     assert page(html).markdown() == SAIL
 
 
+def test_a_file_name_over_numbered_lines_stays_and_the_numbers_go():
+    html = """<table><tr><th colspan=2>sail.py<tr><td class=linenos><pre>1\n2</pre>
+    <td class=code><pre>if tide:\n    sail()</pre></table>"""
+    assert page(html).markdown() == f"sail.py\n\n{SAIL}"
+
+
 def test_a_table_of_numbered_codes_is_no_listing():
     rows = "<tr><td class=code>1<td><code>EPERM</code><tr><td class=code>2<td><code>ENOENT</code>"
     assert "| 2 | `ENOENT` |" in markdown(f"<table>{rows}</table>")

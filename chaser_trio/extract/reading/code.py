@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.reading.nodes import BLOCKS, Attributes
-from chaser_trio.extract.tree import ancestors_of
+from chaser_trio.extract.tree import ancestors_of, squeeze
 
 Hides = Callable[[LexborNode, str, Attributes], bool]
 
@@ -46,6 +46,12 @@ def listing_of(element: LexborNode, tag: str, attrs: Attributes) -> list[LexborN
         return [element] if has_lines and element.css_first("pre") is None else []
     is_doxygen = tag == "div" and any(e.attrs.sget("class") == "line" for e in element.iter())
     return [element] if is_doxygen or tag in ("pre", "listing", "xmp") else []
+
+
+def title_of(listing: LexborNode) -> str:
+    """The file name over a table of numbered lines, or else empty."""
+    first = next(_rows(listing), None) if listing.tag == "table" else None
+    return squeeze(first.text()) if first and _is_title(first) else ""
 
 
 def code_of(parts: Iterable[LexborNode], hides: Hides) -> str:
@@ -92,12 +98,22 @@ def _is_alone(element: LexborNode) -> bool:
     return all(each is None or each.is_empty_text_node for each in (element.prev, element.next))
 
 
+def _rows(table: LexborNode) -> Iterator[LexborNode]:
+    return (row for group in table.iter() for row in group.iter() if row.tag == "tr")
+
+
+def _is_title(row: LexborNode) -> bool:
+    return [cell.tag for cell in islice(row.iter(), 2)] == ["th"]
+
+
 def _beside_line_numbers(table: LexborNode) -> list[LexborNode]:
     """The code cells of a table of two columns, the first of which only counts lines."""
     cells: list[LexborNode] = []
     counts: list[list[int]] = []
     is_plainly_code = False
-    for row in (row for group in table.iter() for row in group.iter() if row.tag == "tr"):
+    for place, row in enumerate(_rows(table)):
+        if not place and _is_title(row):
+            continue
         pair = list(islice(row.iter(), 3))
         if len(pair) != 2 or pair[1].tag != "td":
             return []

@@ -113,7 +113,9 @@ class _Builder:
         if (tag in self._listings or classes == "fragment") and (
             parts := code.listing_of(element, tag, attrs)
         ):
-            return Node("pre", attrs, [code.code_of(parts, self._hides)], parts[0])
+            listing = Node("pre", attrs, [code.code_of(parts, self._hides)], parts[0])
+            title = code.title_of(element)
+            return Node("div", {}, [Node("p", {}, [title]), listing]) if title else listing
         if "math" in classes and _TEX_CLASS.search(classes):
             formula = notation.delimited_tex(element.text(deep=False))
             if formula and next(element.iter(), None) is None:
