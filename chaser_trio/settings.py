@@ -10,6 +10,7 @@ from typing import Annotated, Literal, NamedTuple, Self, TypedDict, Unpack, cast
 from msgspec import Struct, structs
 from pydantic_core import ValidationError
 
+from chaser_trio import scrapy_settings
 from chaser_trio import setting_types as t
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.reprs import repr_without
@@ -170,16 +171,28 @@ class SettingValues(SettingsButBrowser, total=False):
 
 def check(values: Mapping[str, object], source: str) -> SettingValues:
     """Convert and validate some settings, naming their `source` in any error."""
+    if unknown := [name for name in values if name not in FIELDS]:
+        raise SettingsError(_refusal(unknown, source))
     checked = {}
     for name, value in values.items():
-        if name not in FIELDS:
-            raise SettingsError(f"unknown setting {name!r} in {source}{suggest(name, FIELDS)}")
         try:
             checked[name] = FIELDS[name].rule.apply(value)
         except ValidationError as error:
             cause = error.errors()[0]["msg"].removeprefix("Value error, ")
             raise SettingsError(f"the setting {name} in {source}: {cause}") from None
     return cast(SettingValues, checked)
+
+
+def _refusal(unknown: Sequence[str], source: str) -> str:
+    """It names them all, since a spider that is being ported has many."""
+    first, *others = unknown
+    more = "".join(f" (also {name!r}{_advice(name)})" for name in others)
+    return f"unknown setting {first!r} in {source}{_advice(first)}{more}"
+
+
+def _advice(name: str) -> str:
+    instead = scrapy_settings.INSTEAD.get(name)
+    return f"; use {instead}" if instead else suggest(name.lower(), FIELDS)
 
 
 def resolve(arguments: Mapping[str, object], custom: Mapping[str, object]) -> Settings:

@@ -7,6 +7,7 @@ from os import PathLike
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.logs import Log
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.moved import former_names
 from chaser_trio.pipeline.pass_outputs import for_pass
@@ -122,6 +123,10 @@ class _Adapter(Stage):
         self._process = getattr(target, "process", target)
 
     async def open(self) -> None:
+        for scrapys, ours in (("open_spider", "open"), ("close_spider", "close")):
+            if hasattr(self.target, scrapys) and not hasattr(self.target, ours):
+                name = f"{type(self.target).__name__}.{scrapys}"
+                Log().warning("a stage's method is never called", name=name, use=f"{ours}(self)")
         if hasattr(self.target, "open"):
             await call(self.target.open)
 

@@ -5,7 +5,7 @@ import asyncio
 import anyio
 import pytest
 
-from chaser_trio import CrawlTrapper, Engine, InvalidRequest, Request, Stop, Trapper
+from chaser_trio import CrawlTrapper, Engine, InvalidRequest, Request, SettingsError, Stop, Trapper
 from chaser_trio.testing import FakeResponse, FakeWeb
 from tests.support.sites import A, Walker, crawl, links, star
 
@@ -153,3 +153,26 @@ async def test_an_attribute_that_is_ignored_gets_a_warning_that_names_ours(caplo
         "Ported.start": "start_requests, which may be async",
         "Ported.start_url": "start_urls, a list",
     }
+
+
+def test_all_of_scrapys_settings_are_refused_at_once_with_our_names():
+    theirs = {"DOWNLOAD_DELAY": 1, "RETRY_TIMES": 1, "TELNETCONSOLE_ENABLED": False}
+    with pytest.raises(SettingsError) as refusal:
+        Engine().run_sync(Walker(custom_settings=theirs))
+    assert str(refusal.value).endswith(
+        "did you mean 'download_delay'? (also 'RETRY_TIMES'; use max_retries) "
+        "(also 'TELNETCONSOLE_ENABLED')"
+    )
+
+
+@pytest.mark.anyio
+async def test_a_stage_is_told_that_close_spider_is_not_called(caplog):
+    class Saver:
+        def process(self, item):
+            return item
+
+        def close_spider(self, spider): ...
+
+    await crawl(star(0), pipeline=[Saver()])
+    [warning] = caplog.messages
+    assert "Saver.close_spider" in warning

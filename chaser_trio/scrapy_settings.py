@@ -1,0 +1,27 @@
+"""What takes the place of each of Scrapy's usual settings, for the message that refuses it."""
+
+INSTEAD = {
+    "CLOSESPIDER_ERRORCOUNT": "max_failures",
+    "CLOSESPIDER_ITEMCOUNT": "max_items",
+    "CLOSESPIDER_PAGECOUNT": "max_pages",
+    "CLOSESPIDER_TIMEOUT": "max_seconds",
+    "CONCURRENT_REQUESTS": "concurrency",
+    "CONCURRENT_REQUESTS_PER_DOMAIN": "host_concurrency",
+    "COOKIES_ENABLED": "a CookieJarHook in the trapper's hooks",
+    "DEFAULT_REQUEST_HEADERS": "headers",
+    "DEPTH_LIMIT": "max_depth",
+    "DOWNLOADER_MIDDLEWARES": "the trapper's attribute hooks",
+    "DOWNLOAD_MAXSIZE": "max_body_bytes",
+    "DOWNLOAD_TIMEOUT": "timeout",
+    "FEEDS": "-o FILE, or a store in the trapper's pipeline",
+    "FILES_STORE": "files_dir",
+    "HTTPCACHE_DIR": "cache_dir",
+    "HTTPCACHE_ENABLED": "cache_dir",
+    "HTTPERROR_ALLOWED_CODES": "the trapper's attribute handle_statuses",
+    "ITEM_PIPELINES": "the trapper's attribute pipeline",
+    "JOBDIR": "frontier_db",
+    "REDIRECT_ENABLED": "follow_redirects",
+    "REDIRECT_MAX_TIMES": "max_redirects",
+    "RETRY_TIMES": "max_retries",
+    "ROBOTSTXT_OBEY": "obey_robots",
+}
