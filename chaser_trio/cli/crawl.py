@@ -9,6 +9,7 @@ import attrs
 from cyclopts import Group, Parameter
 
 from chaser_trio import settings as configuration
+from chaser_trio.cli import worker
 from chaser_trio.cli.flags import SettingFlags, given_settings, pairs
 from chaser_trio.cli.login import LoginFlags
 from chaser_trio.cli.options import Outputs, Process, Workers
@@ -17,6 +18,7 @@ from chaser_trio.cli.seeds import read_seeds, seed_url, without_blocking
 from chaser_trio.cli.terminal import say
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.state.store import is_shared
+from chaser_trio.stats import Stats, counted
 from chaser_trio.trappers.no_code import no_code_trapper
 from chaser_trio.urls import parse
 
@@ -169,7 +171,19 @@ def crawl(
     status = runner.run() if workers is None else runner.run_in_workers(workers)
     if markdown:
         say(*markdown.warnings())
+    if where.allow and settings.max_depth != 0 and not worker.is_worker():
+        _warn_if_all_left_out(runner.stats(), seeds=len(typed))
     return status
+
+
+def _warn_if_all_left_out(stats: Stats, *, seeds: int) -> None:
+    """A mistyped `--allow` gives a crawl of only the seeds, with nothing else amiss."""
+    links, pages = stats.skipped.get("pattern"), stats.requests_ok
+    if links and stats.finish_reason == "finished" and pages + stats.requests_failed <= seeds:
+        say(
+            f"warning: only {counted(pages, 'page')} came, and the patterns left out "
+            f"{counted(links, 'link')}; is --allow right?"
+        )
 
 
 def _markdown_rows(what: What) -> "MarkdownRows | None":

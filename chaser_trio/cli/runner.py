@@ -53,7 +53,7 @@ class Runner:
             with (
                 catching_interrupts() as interrupts,
                 checking_blocked_calls(),
-                worker.reporting(self._stats),
+                worker.reporting(self.stats),
             ):
                 anyio.run(self._crawl_to_end, interrupts, backend=self._process.backend)
         except ClosedPipe:
@@ -93,7 +93,7 @@ class Runner:
             # The reader of a pipe may write to the terminal too, and knows nothing of the line.
             is_shared_line = self._prints_items and _stdout_is_pipe()
             if self._shows_progress() and not is_shared_line:
-                display.enter_context(progress(self._stats))
+                display.enter_context(progress(self.stats))
             async with nursery() as group:
                 group.start_soon(self._stop_on_signal, interrupts, group.cancel_scope)
                 async with self._engine.open(self._trapper, stream=False) as self._crawl:
@@ -112,14 +112,15 @@ class Runner:
     def _shows_progress(self) -> bool:
         return is_for_people() and not self._process.quiet
 
-    def _stats(self) -> Stats:
+    def stats(self) -> Stats:
+        """The stats of the crawl so far."""
         stats = self._engine.stats
         return stats if self._has_users_fields else attrs.evolve(stats, empty_fields=())
 
     def _summarise(self) -> None:
         if worker.is_worker():
             return
-        stats, settings = self._stats(), self._settings
+        stats, settings = self.stats(), self._settings
         summary.give(
             stats,
             quiet=self._process.quiet,

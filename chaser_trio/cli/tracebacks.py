@@ -1,5 +1,6 @@
 """Tracebacks that show the user's code, and not the machinery around it."""
 
+import re
 import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,6 +8,7 @@ from traceback import FrameSummary, StackSummary, TracebackException
 
 _OUR_PACKAGES = ("chaser_trio", "chaser_trio.actors")
 _MACHINERY = {"anyio", "asyncio", "cyclopts", "trio"}
+_NEEDS_ASYNCIO = re.compile(r"no (?:running|current) event loop")
 
 
 def user_traceback(error: BaseException) -> list[str]:
@@ -14,7 +16,10 @@ def user_traceback(error: BaseException) -> list[str]:
     summary = TracebackException.from_exception(error)
     if isinstance(error, SyntaxError) or _users_frames(summary.stack):
         _trim(summary)
-    return "".join(summary.format()).splitlines()
+    lines = "".join(summary.format()).splitlines()
+    if isinstance(error, RuntimeError) and _NEEDS_ASYNCIO.search(str(error)):
+        lines.append("This code needs asyncio. To run a crawl on it, add --backend asyncio.")
+    return lines
 
 
 def _trim(summary: TracebackException) -> None:

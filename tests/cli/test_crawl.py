@@ -123,3 +123,8 @@ def test_a_crawl_that_fetches_nothing_says_why_and_shows_no_password(site):
 def test_a_selector_that_matches_nothing_gets_a_warning(site):
     result = chaser("crawl", site, "--each", ".nowhere")
     assert (result.status, result.err) == (0, LEFT_OUT + "warning: no item came from 3 pages\n")
+
+
+def test_an_allow_that_lets_no_link_through_gets_a_warning(site):
+    assert "left out 3 links; is --allow right?" in chaser("crawl", site, "--allow", "/typo/").err
+    assert not chaser("crawl", f"{site}/a.html", "--allow", "b.html").err

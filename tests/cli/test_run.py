@@ -117,3 +117,11 @@ def test_failures_and_skips_get_one_line_off_a_terminal(site):
     )
     result = chaser("run", "urls.py", "-a", f"start_urls={site}")
     assert (result.status, result.err) == (0, LEFT_OUT)
+
+
+def test_code_for_asyncio_is_told_of_the_flag_that_it_needs(site):
+    Path("waits.py").write_text(
+        "import asyncio, chaser_trio\nclass Waits(chaser_trio.Trapper):\n"
+        "    async def parse(self, response): await asyncio.sleep(0.001)"
+    )
+    assert "add --backend asyncio" in chaser("run", "waits.py", "-a", f"start_urls={site}").err
