@@ -66,9 +66,12 @@ class Catalog(Struct, frozen=True, kw_only=True):
             raise Refused("changes", f"name one of the items' fields: {', '.join(columns)}")
         if request.each and request.sections:
             raise Refused("each", "an item is made of each match or of each section, not both")
+        if request.max_chars and not request.sections:
+            raise Refused("max_chars", "cuts sections further, so it needs sections")
+        markdown = None
         try:
-            as_text = request.markdown or request.sections
-            markdown = MarkdownRows(sections=request.sections) if as_text else None
+            if request.markdown or request.sections:
+                markdown = MarkdownRows(sections=request.sections, max_chars=request.max_chars)
         except ChaserError as error:
             raise Refused("markdown", str(error)) from None
         try:

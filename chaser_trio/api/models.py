@@ -90,6 +90,9 @@ class CrawlRequest(_CappedSettings):
     sitemap: bool = Field(default=False, description="`urls` are sitemaps.")
     markdown: bool = Field(default=False, description="Add each page's main content as Markdown.")
     sections: bool = Field(default=False, description="Make an item of each section of that.")
+    max_chars: int | None = Field(
+        default=None, ge=100, description="Cut longer sections into pieces of this length."
+    )
     changes: Text | None = Field(
         default=None, description="The field by which an item is known from one pass to the next."
     )

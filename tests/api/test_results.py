@@ -94,3 +94,11 @@ def test_no_cell_is_a_formula_wherever_a_spreadsheet_splits(service, shop):
     with zipfile.ZipFile(io.BytesIO(service.get(f"/crawls/{id}/items.xlsx").content)) as workbook:
         sheet = workbook.read("xl/worksheets/sheet1.xml").decode()
     assert (">a;=1+1<" in sheet, ">=1+1<" in sheet, "<f>" in sheet) == (True, True, False)
+
+
+def test_max_chars_cuts_sections(service, shop):
+    request = {"urls": [shop.url], "max_pages": 1, "max_chars": 100}
+    assert service.post("/crawls", json=request).status_code == 422
+    rows = service.items(finished(service, sections=True, **request)["id"])
+    assert len(rows) > 1
+    assert max(len(row["markdown"]) for row in rows) <= 100
