@@ -74,6 +74,7 @@ async def test_a_key_that_is_queued_again_has_one_row(path):
 async def test_a_pending_link_takes_under_200_bytes(path):
     links = [f"{A}/catalogue/{n:032}.html" for n in range(3000)]
     async with State(path).run() as store:
+        await store.commit(Progress())
         empty = path.stat().st_size
         for n, url in enumerate(links):
             admit(store, url, parent=links[n // 20], depth=2, callback="book")

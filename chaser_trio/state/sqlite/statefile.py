@@ -54,13 +54,14 @@ def for_crawling(path: Path | None) -> Iterator[sqlite3.Connection]:
             _check_format(db, path)
             _check_integrity(db, path)
         db.execute(f"PRAGMA journal_mode = {'WAL' if path else 'OFF'}")
-        db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA fullfsync = ON")  # for macOS
+        if is_new:
+            db.execute("PRAGMA synchronous = NORMAL")  # empty tables can wait for the first commit
+            schema.create(db)
+        db.execute("PRAGMA synchronous = FULL")
         # After a kill, the file then holds the last commit even if it is moved without its log.
         db.execute("PRAGMA wal_autocheckpoint = 1")
         fit_cache(db)
-        if is_new:
-            schema.create(db)
         yield db
 
 
