@@ -120,7 +120,7 @@ class DownloadFolder:
         return entry if entry and await self._holds(entry) else None
 
     def _is_current(self, entry: Entry) -> bool:
-        return entry.checked_in == self._pass or self._settings.cache_mode != "http"
+        return entry.checked_in == self._pass or self._settings.cache_mode == "offline"
 
     async def _lock(self, part: Part) -> BinaryIO:
         while not (lock := await self._on_disk(part.lock)):

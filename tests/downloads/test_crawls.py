@@ -140,7 +140,8 @@ async def test_an_uncaught_failure_fails_the_page_and_can_be_retried(files):
 
 
 @on_trio
-async def test_a_new_pass_revalidates_and_replaces_only_what_has_changed(files):
+@pytest.mark.parametrize("cache_mode", ["http", "replay"])
+async def test_a_new_pass_revalidates_and_replaces_only_what_has_changed(files, cache_mode):
     served = {"/0.pdf": noise(1000), "/1.pdf": noise(1000, 1)}
 
     def answer(_, asked):
@@ -150,7 +151,9 @@ async def test_a_new_pass_revalidates_and_replaces_only_what_has_changed(files):
         trapper = Library(0)
         trapper.start_urls = [f"{site.url}/page/{n}" for n in range(4)]
         trapper.files, before = 2, site.sent
-        items = await Engine(frontier_db="state", recrawl=True, obey_robots=False).run(trapper)
+        cache = {"cache_dir": "cache", "cache_mode": cache_mode}
+        engine = Engine(frontier_db="state", recrawl=True, obey_robots=False, **cache)
+        items = await engine.run(trapper)
         return sorted(item["file"].path for item in items), site.sent - before
 
     paths = ["files/0.pdf"] * 2 + ["files/1.pdf"] * 2
