@@ -1,5 +1,6 @@
 """What becomes of each kind of value in Parquet and in Excel."""
 
+import shutil
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
@@ -132,3 +133,17 @@ async def test_rows_past_the_end_of_a_sheet_go_on_in_another(tmp_path):
     excel.write(lambda: rows, tmp_path / "a.xlsx", sheet_rows=4)
     assert openpyxl.load_workbook(tmp_path / "a.xlsx").sheetnames == ["Items", "Items 2"]
     assert read_export(tmp_path / "a.xlsx") == rows
+
+
+async def test_the_next_workbook_removes_what_a_killed_one_has_left(tmp_path):
+    folder, after_a_kill = tmp_path / "out", tmp_path / "copy"
+
+    def rows():
+        yield {"n": 1}
+        shutil.copytree(folder, after_a_kill, dirs_exist_ok=True)
+
+    folder.mkdir()
+    excel.write(rows, folder / "a.xlsx")
+    assert len(list(after_a_kill.rglob("*"))) > 2
+    excel.write(lambda: [{"n": 1}], after_a_kill / "a.xlsx")
+    assert [path.name for path in after_a_kill.iterdir()] == ["a.xlsx"]

@@ -6,9 +6,9 @@ in the columns to its right.
 
 import math
 import re
-import tempfile
+import shutil
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
@@ -46,7 +46,7 @@ class _Column(Struct):
 def write(rows: Rows, path: Path, *, sheet_rows: int = SHEET_ROWS) -> None:
     """Read the rows twice: for the columns, and to write them."""
     columns = _columns(rows)
-    with tempfile.TemporaryDirectory() as scratch, path.open("wb") as file:
+    with _scratch_folder(path) as scratch, path.open("wb") as file:
         book = Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         styles = {
             each: book.add_format({"num_format": each})
@@ -65,6 +65,17 @@ def write(rows: Rows, path: Path, *, sheet_rows: int = SHEET_ROWS) -> None:
                 book.close()
             except FileCreateError as error:
                 raise error.args[0] from None
+
+
+@contextmanager
+def _scratch_folder(path: Path) -> Iterator[Path]:
+    """For the unpacked sheets. Its name is fixed, so the next run removes what a kill has left."""
+    folder = path.with_name(f"{path.name}.sheets")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _columns(rows: Rows) -> dict[str, _Column]:
