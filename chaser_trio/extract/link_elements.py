@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
+from operator import attrgetter
 
 from selectolax.lexbor import LexborNode
 
@@ -36,6 +38,7 @@ _SRCSET_CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,|\s[^,]*|$)")
 _ANCHOR, _BASE, _META = (
     parse_html("").parser.create_node(tag).tag_id for tag in ("a", "base", "meta")
 )
+_tag_id = attrgetter("tag_id")
 
 Reference = tuple[LexborNode, str]
 
@@ -45,33 +48,37 @@ class LinkElements:
 
     def __init__(self, root: LexborNode, level: int = 0) -> None:
         self._root, self._level = root, level
-        self._nodes = root.css(_PAGES)
+        # Runs of one tag, so that the many anchors are read with no test for each.
+        self._runs = [(tag, [*run]) for tag, run in groupby(root.css(_PAGES), _tag_id)]
         self.base: str | None = None  # the `href` of the first `base` element that has one
         self.metas: list[dict[str, str | None]] = []  # the attributes of each `meta` element
-        for node in self._nodes:
-            if (tag := node.tag_id) == _META:
-                self.metas.append(node.attributes)
+        for tag, run in self._runs:
+            if tag == _META:
+                self.metas += [node.attributes for node in run]
             elif tag == _BASE and self.base is None:
-                self.base = node.attrs.sget("href")
+                self.base = run[0].attrs.sget("href")
 
     def references(self, *, src: bool) -> Iterator[Reference]:
         """Each reference to a page as it is written, in order; with `src`, to anything."""
-        for node in self._root.css(_EVERYTHING) if src else self._nodes:
+        nodes = self._root.css(_EVERYTHING) if src else chain(*(run for _, run in self._runs))
+        for node in nodes:
             yield from self._references_in(node, src=src)
 
-    def written(self, *, src: bool, nofollow: bool) -> Iterator[str]:
+    def written(self, *, src: bool, nofollow: bool) -> list[str]:
         """The texts of `references`; unless `nofollow`, not of those marked so."""
         if src or not nofollow:
-            for node, text in self.references(src=src):
-                if nofollow or not is_nofollow(node.attrs.sget("rel")):
-                    yield text
-            return
-        for node in self._nodes:  # every page of a crawl comes this way, so anchors go first
-            if node.tag_id == _ANCHOR and (href := node.attrs.sget("href")):
-                yield href
-            else:
-                for _, text in self._references_in(node, src=False):
-                    yield text
+            found = self.references(src=src)
+            return [
+                text for node, text in found if nofollow or not is_nofollow(node.attrs.sget("rel"))
+            ]
+        texts: list[str] = []
+        may_refresh = any("http-equiv" in meta for meta in self.metas)
+        for tag, run in self._runs:
+            if tag == _ANCHOR:
+                texts += [node.attrs.sget("href") or node.attrs.sget("xlink:href") for node in run]
+            elif tag != _META or may_refresh:
+                texts += [text for node in run for _, text in self._references_in(node, src=False)]
+        return texts
 
     def _references_in(self, node: LexborNode, *, src: bool) -> Iterable[Reference]:
         tag = node.tag

@@ -46,7 +46,7 @@ class Pool:
 
     def __init__(self, connector: Connector, *, http2: bool) -> None:
         self._connector, self._sockets, self._http2 = connector, connector.sockets, http2
-        self._pooled: list[_Pooled] = []
+        self._pooled: list[_Pooled] = []  # the latest to fall idle last, and busy ones first
         self._sends = self._most_sends = self._connecting = 0
         self._profiles: dict[str, OriginProfile] = {}
         self._openings: dict[Route, _Opening] = {}
@@ -80,6 +80,8 @@ class Pool:
             if not (pooled.users or pooled.survived_idling()):
                 self._drop(pooled)
             elif connection.takes_requests:
+                self._pooled.remove(pooled)
+                self._pooled.insert(0, pooled)
                 return pooled
         return None
 
@@ -123,6 +125,8 @@ class Pool:
             return
         if pooled.connection.takes_requests:
             pooled.idle_since = time.monotonic()
+            self._pooled.remove(pooled)
+            self._pooled.append(pooled)
             self._sockets.mark_idle(pooled.connection.stream)
         else:
             self._drop(pooled)
