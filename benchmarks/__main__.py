@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import pytest
 from cyclopts import App, Parameter, validators
 
-from benchmarks import alone, report, results
+from benchmarks import alone, cores, report, results
 from benchmarks.peers import CONTENDERS
 from benchmarks.process import BenchmarkError
 from benchmarks.race import Course, Figures, lengthen, race
@@ -18,7 +18,10 @@ from benchmarks.sites import WORK, bookshop
 README = Path(__file__).parents[1] / "README.md"
 MANUAL_PAGE = README.parent / "docs" / "benchmarks.md"
 
-Workload = Literal["site", "tls", "manual", "long", "broad", "start", "queue", "long-queue", "wide"]
+Workload = Literal[
+    "site", "tls", "manual", "long", "broad", "start", "queue", "long-queue", "wide", "cores"
+]
+USUAL = ("site", "tls", "manual", "cores", "broad", "start", "queue", "wide")
 Key = Literal["trio", "asyncio", "loop", "scrapling", "scrapy", "crawlee"]
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
@@ -32,7 +35,7 @@ app = App(
 @app.default
 def run(
     *,
-    workloads: tuple[Workload, ...] = ("site", "tls", "manual", "broad", "start", "queue", "wide"),
+    workloads: tuple[Workload, ...] = USUAL,
     contenders: tuple[Key, ...] = ("loop",),
     rounds: Count = 3,
     slow_rounds: Count = 1,
@@ -61,6 +64,7 @@ def run(
         "tls": lambda: race(Course.shop(pages, secure=True), *entry),
         "manual": lambda: race(Course.manual(), *entry),
         "long": lambda: lengthen(pages),
+        "cores": lambda: cores.compare(pages, rounds),
         "broad": lambda: alone.broad_crawl(hosts, delay),
         "start": alone.start_up,
         "queue": lambda: alone.long_queue(urls, hosts),

@@ -1,4 +1,4 @@
-"""What `processes` gains: `python -m benchmarks.cores [PAGES [SECONDS]]`.
+"""What `processes` gains.
 
 `chaser crawl --markdown`, with a state, crawls the bookshop from nginx in one process and with two
 parser processes, in turn. Times are of the whole command, start-up included. The CPU for a page is
@@ -7,17 +7,13 @@ that of a crawl less that of a crawl of one page.
 
 import json
 import sys
-from collections.abc import Iterator
 from statistics import median
 from typing import NamedTuple
 
 from benchmarks.process import BenchmarkError, measure, scratch
+from benchmarks.race import Figures
 from benchmarks.sites import bookshop
 from tests.support.nginx import nginx
-
-PAGES = 3_000
-SECONDS = 150
-TARGET = 1.5
 
 # The command itself, but that it prints the CPU time of its own process as it exits.
 _CHASER = """
@@ -51,43 +47,21 @@ def _without_depth(line: str) -> str:
     return str(json.loads(line) | {"depth": None})
 
 
-def in_turn(url: str, seconds: float) -> Iterator[tuple[Run, Run]]:
-    """As many rounds as fit in the time, and at least one."""
-    while True:
-        one, two = crawl(url, 1), crawl(url, 2)
-        yield one, two
-        seconds -= one.wall + two.wall
-        if seconds < one.wall + two.wall:
-            return
-
-
-def main(pages: int = PAGES, seconds: int = SECONDS) -> None:
+def compare(pages: int, rounds: int) -> Figures:
+    """The `speedups` of each round, and the milliseconds of CPU for a page with two parsers."""
     with nginx(bookshop(pages)) as server:
         url = f"{server.url}/index.html"
-        start_one, start_two = (crawl(url, count, "--max-pages", 1) for count in (1, 2))
-        ones, twos = zip(*in_turn(url, seconds), strict=True)
+        start = crawl(url, 2, "--max-pages", 1)
+        ones, twos = zip(*((crawl(url, 1), crawl(url, 2)) for _ in range(rounds)), strict=True)
     if len(ones[0].rows) != pages or any(run.rows != ones[0].rows for run in ones + twos):
         raise BenchmarkError("the crawls did not all give the same row for each page")
 
     def ms_a_page(seconds: list[float], at_start: float) -> float:
         return (median(seconds) - at_start) / (pages - 1) * 1000
 
-    alone = ms_a_page([run.main_cpu for run in ones], start_one.main_cpu)
-    in_main = ms_a_page([run.main_cpu for run in twos], start_two.main_cpu)
-    in_parsers = ms_a_page([run.parsers_cpu for run in twos], start_two.parsers_cpu)
-    ratios = [one.wall / two.wall for one, two in zip(ones, twos, strict=True)]
-    walls = [median(run.wall for run in runs) for runs in (ones, twos)]
-    print(f"{pages:,} pages, the same rows in all {2 * len(ones)} crawls")
-    print(f"one process: {walls[0]:.1f} s, of which {start_one.wall:.1f} to start")
-    print(f"two parser processes: {walls[1]:.1f} s, of which {start_two.wall:.1f} to start")
-    print(
-        f"{median(ratios):.2f} times as fast ({min(ratios):.2f} to {max(ratios):.2f}): "
-        f"the target of {TARGET} is {'met' if median(ratios) >= TARGET else 'missed'}"
-    )
-    print(f"CPU for a page in one process: {alone:.2f} ms")
-    print(f"with two: {in_main:.2f} ms in the main process, {in_parsers:.2f} ms in a parser")
-    print(f"so the main process could feed {in_parsers / in_main:.1f} cores")
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    return {
+        "pages": pages,
+        "speedups": [one.wall / two.wall for one, two in zip(ones, twos, strict=True)],
+        "main_ms": ms_a_page([run.main_cpu for run in twos], start.main_cpu),
+        "parser_ms": ms_a_page([run.parsers_cpu for run in twos], start.parsers_cpu),
+    }

@@ -57,6 +57,14 @@ def _blocks(results: Results) -> Iterator[str]:
     for workload in (workload for workload in RACES if workload in results):
         yield f"### {RACES[workload]}: {results[workload]['pages']:,} pages"
         yield _race(results[workload]["runs"])
+    if cores := results.get("cores"):
+        yield "### Two cores"
+        yield (
+            f"With two parser processes, `--markdown` on {cores['pages']:,} pages was "
+            f"{_spread(cores['speedups'])} as fast as with none. A page cost the main process "
+            f"{cores['main_ms']:.1f} ms of CPU and a parser {cores['parser_ms']:.1f} ms, so the "
+            f"main process could feed {cores['parser_ms'] / cores['main_ms']:.0f} parsers."
+        )
     if queues := [results[name] for name in ("queue", "long-queue") if name in results]:
         yield "### The queue"
         yield _queues(queues)

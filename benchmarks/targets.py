@@ -44,6 +44,10 @@ def targets(results: Results) -> Iterator[Target]:
         what, growth = f"{long['pages']:,} pages", long["cpu_per_page"] / short["cpu_per_page"]
         yield Target(f"{what}: CPU per page against {short['pages']:,}", growth, "at most", 1.2)
         yield Target(f"{what}: peak memory", long["peak_mib"], "under", 200, "{:.0f} MiB")
+    if figures := results.get("cores"):
+        yield Target(
+            "Two parser processes against none", median(figures["speedups"]), "at least", 1.5
+        )
     if figures := results.get("broad"):
         what, gap = f"{figures['hosts']:,} hosts", figures["smallest_gap"]
         yield Target(
