@@ -37,6 +37,8 @@ _ACTS = re.compile(
     r"document|location|import|eval|fetch|customElements|HTML|[tT]ext|append|insert|replace|\$"
     r"|[rR]ender|mount|Vue"
 )
+# A theme's switch only sets the body's attributes.
+_WRITES = re.compile(r"document\.write|\.body(?!\.(?:[gs]etAttribute|class|dataset|style))")
 
 
 def active_scripts(root: LexborNode) -> list[LexborNode]:
@@ -62,8 +64,9 @@ def is_shell(root: LexborNode) -> bool:
         return True
     if length >= FEW_CHARACTERS or body.css_first(_SERVERS_FORM):
         return False
-    writes = any("document.write" in each.text() or ".body" in each.text() for each in scripts)
-    return writes or any(map(_is_placeholder, body.css("[id],[class],ul,ol,tbody")))
+    writes = any(_WRITES.search(each.text()) for each in scripts)
+    content = body.css_first("main,[role=main]") or body  # around it lie dialogs and overlays
+    return writes or any(map(_is_placeholder, content.css("[id],[class],ul,ol,tbody")))
 
 
 def _is_active(script: LexborNode) -> bool:
@@ -133,4 +136,9 @@ def _is_placeholder(element: LexborNode) -> bool:
     if tag not in _CONTAINERS and "-" not in tag:
         return False
     is_icon = tag == "span" and not element.id
-    return not is_icon and _is_empty(element)
+    return not is_icon and _is_empty(element) and not _belongs_to_nav(element)
+
+
+def _belongs_to_nav(element: LexborNode) -> bool:
+    """A menu's text does not count, so its wrappers and its own parts would look empty."""
+    return bool(element.css_first("nav")) or any(e.tag == "nav" for e in ancestors_of(element))
