@@ -64,7 +64,8 @@ class ItemLoader(Generic[ItemT]):
         response: Queryable | None = None,
         selector: Queryable | None = None,
     ) -> None:
-        given = item_class if item is None else item
+        if (given := item_class if item is None else item) is None:
+            raise SettingsError("an ItemLoader takes the item's class as its first argument")
         self._item_class = cast(type[ItemT], given if isinstance(given, type) else type(given))
         kind: type = self._item_class
         self._model = _model_of(kind)

@@ -54,3 +54,8 @@ def test_mistakes_are_named():
         ItemLoader(Book).add_value("titel", "x")
     with pytest.raises(ChaserError, match="needs response= or selector="):
         ItemLoader(Book).add_css("title", "h1")
+
+
+def test_a_loader_without_a_class_says_where_that_goes():
+    with pytest.raises(SettingsError, match="class as its first argument"):
+        ItemLoader(selector=Selector("<p>"))
