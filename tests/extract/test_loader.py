@@ -3,7 +3,17 @@ from typing import Annotated
 import pytest
 from pydantic import Field, ValidationError
 
-from chaser_trio import ChaserError, Item, ItemLoader, compose, first, join, strip
+from chaser_trio import (
+    ChaserError,
+    Item,
+    ItemLoader,
+    Selector,
+    SettingsError,
+    compose,
+    first,
+    join,
+    strip,
+)
 from tests.extract.pages import page
 
 PAGE = page("<h1> Emma </h1><p>£3.50</p><ul><li> old </li><li> </li><li>good</li></ul>")
