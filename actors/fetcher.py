@@ -102,8 +102,8 @@ class _Fetch:
             await self._fetch()
         except (FetchError, Skip, Retry) as raised:  # `interact` may raise the last two
             error = raised
-        except Expired:
-            self._attempt = replace(self._attempt, expired=True)
+        except Expired as expired:
+            self._attempt = replace(self._attempt, expired=True, script_url=expired.script_url)
         except _HookError as raised:
             error = raised.__cause__
         if self._unreported:

@@ -47,6 +47,7 @@ class SessionLease(Struct, frozen=True):
     login: Login
     local_storage: LocalStorage
     is_own_site: bool  # that of the seed or of the login page
+    trusts_scripts: bool  # a refusal of a page's script means that the session has expired
 
     __repr__ = repr_without("local_storage")
 

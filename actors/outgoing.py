@@ -104,12 +104,22 @@ def _is_ready(plain: lifecycle.Result, page: HttpResponse) -> bool:
     return rendering.is_ready(plain.need, plain.response.replace(), rendered)
 
 
+def _login_page(trapper: TrapperConfig, lease: Lease) -> str | None:
+    """None unless the default test for an expired session applies to the page's scripts."""
+    session, leased = trapper.session, lease.session
+    if not (session and session.login and leased) or session.expired:
+        return None
+    applies = leased.is_own_site and leased.trusts_scripts and lease.queued.kind.needs_login
+    return leased.login.page if applies else None
+
+
 def _browser_options(trapper: TrapperConfig, request: Request, lease: Lease) -> BrowserOptions:
     interact, document = request.interact, lease.document
     return BrowserOptions(
         cookies=lease.site_cookies,
         session=lease.session.name if lease.session else "",
         local_storage=lease.session.local_storage if lease.session else {},
+        login_page=_login_page(trapper, lease),
         wait_for=request.wait_for,
         scroll=request.scroll,
         document=document.received if document else None,

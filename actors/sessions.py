@@ -66,7 +66,8 @@ class Sessions:
         if queued.kind.needs_login:
             session.state.sending(queued)
         name = f"{_name(queued.trapper)}{login.number}"
-        return m.SessionLease(name, login, session.local_storage, _is_own(queued, login))
+        is_own, trusts_scripts = _is_own(queued, login), session.state.trusts_scripts
+        return m.SessionLease(name, login, session.local_storage, is_own, trusts_scripts)
 
     def hold(self, queued: QueuedRequest) -> None:
         """Keep the request until its session has logged in."""
@@ -83,6 +84,9 @@ class Sessions:
             return False
         index, session = queued.trapper, self._sessions[queued.trapper]
         state, proven = session.state, session.state.proven
+        if attempt.script_url:
+            self._script_refused(state, leased.login, queued, attempt.script_url)
+            return False
         if attempt.expired:
             return state.expired(leased.login, queued)
         if queued.kind.needs_login and leased.is_own_site:
@@ -123,6 +127,19 @@ class Sessions:
         if message.is_proven:
             self._sessions[index].state.proven = login.number
         self._go_on(index, login)
+
+    def _script_refused(
+        self, state: SessionState, login: Login, queued: QueuedRequest, url: str
+    ) -> None:
+        if not state.trusts_scripts:
+            return
+        state.script_refused(login, queued)
+        if not state.trusts_scripts:
+            self._config.log.warning(
+                "a script is turned away even after a new login, so pages may lack data",
+                url=queued.url,
+                request=page_of(url),
+            )
 
     async def _begin_login(self, index: int, stored: Login) -> m.LoginTurn:
         session, trapper = self._sessions[index], self._config.trappers[index]

@@ -25,6 +25,8 @@ class SessionState:
     needs_login: bool
     witness: str | None = None  # a page that was good, with which a later login can be tested
     turned_away: str | None = None  # the URL at which the session last expired
+    trusts_scripts: bool = True  # a refusal of a page's script means that the session has expired
+    _script_refusals: dict[str, int] = attrs.Factory(dict)  # the login of each page's first one
     _first_sent: str | None = ""  # since this run's latest login; None until there is one
     _suspect: tuple[str, int] = ("", 0)  # a URL, and its strikes
 
@@ -67,3 +69,15 @@ class SessionState:
                 return True
         self.needs_login, self.turned_away = True, url
         return False
+
+    def script_refused(self, login: Login, queued: QueuedRequest) -> None:
+        """Note that a page's script was turned away.
+
+        If that happens to one page under two logins, it asks for something that is closed to this
+        account. Every page of the site may do so, and each would cost a login.
+        """
+        first = self._script_refusals.setdefault(queued.asked_for, login.number)
+        if first != login.number and not login.is_doubtful:
+            self.trusts_scripts = False
+        elif login.number == self.login.number:
+            self.needs_login, self.turned_away = True, queued.asked_for

@@ -51,6 +51,8 @@ class BrowserOptions(Struct, frozen=True, kw_only=True):
     is_ready: Callable[["HttpResponse"], bool] | None = None
     session: str = ""  # pages share cookies, storage and Chromium's cache only within one
     local_storage: LocalStorage = {}
+    # With this, the page is `Expired` once its own site turns a request of its scripts away.
+    login_page: str | None = None
 
     __repr__ = repr_without("local_storage")
 
@@ -90,6 +92,9 @@ class HttpRequest(Struct, frozen=True, kw_only=True):
 
 class Expired(Exception):
     """The response is that of a session which has run out."""
+
+    def __init__(self, script_url: str = "") -> None:
+        self.script_url = script_url  # what a script asked for, if the document itself was good
 
 
 class HttpResponse(Struct, frozen=True, kw_only=True):

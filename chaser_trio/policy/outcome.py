@@ -99,6 +99,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     from_cache: bool = False
     from_private: bool = False  # the answer came from a private address
     expired: bool = False  # the answer shows that the session has run out
+    script_url: str = ""  # the answer that shows it was to this request of the page's scripts
     rendered: bool = False
     passed_over: bool = False  # it was not rendered, since that did nothing for pages like it
     scroll_cut: str = ""  # why scrolling did not bring all

@@ -73,7 +73,7 @@ class Interceptor:
         self.interacting = False
 
     async def answer(self, paused: PausedRequest) -> None:
-        """Answer a request. Raises `NavigatedAway` or `FetchError` if the rendering must end."""
+        """Answer a request. Raises `NavigatedAway`, `Expired` or `FetchError` to end the page."""
         kind = paused["resourceType"].lower()
         response = None
         if kind == "document" and self._main_frame is None:
@@ -97,6 +97,7 @@ class Interceptor:
                 raise
             self._rules.count_if_failed(kind, fields["url"], None)
             return None
+        self._rules.check_session(kind, request.url, response)
         self._rules.count_if_failed(kind, request.url, response.status)
         wanted = self._rules.options.capture_json and kind in ("xhr", "fetch")
         if (

@@ -11,13 +11,15 @@ from chaser_trio.extract import content
 from chaser_trio.headers import Headers
 from chaser_trio.net.browser.cookie_bytes import out_of_browser
 from chaser_trio.net.descriptors import OutOfDescriptors
-from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse, Transport
+from chaser_trio.net.transport import BrowserOptions, Expired, HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.cookies import site_of
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.proxies import ProxyRoutes
 from chaser_trio.policy.redirects import keeps_credentials
 from chaser_trio.policy.retry import MAX_RESENDS
+from chaser_trio.policy.sessions import is_turned_away
+from chaser_trio.response import Response
 from chaser_trio.settings import Settings
 
 REQUESTS_PER_ORIGIN = 6  # at once, from one page: a browser's own limit
@@ -107,8 +109,15 @@ class PageRules:
         if kind not in ("script", "xhr", "fetch") or (status and status < 400):
             return
         is_temporary = status is None or status >= 500 or status in (408, 429)
-        is_own = site_of(urls.host_of(url)) == site_of(urls.host_of(self.request.url))
-        self.errors += is_temporary or is_own
+        self.errors += is_temporary or self._is_own(url)
+
+    def check_session(self, kind: str, url: str, answer: HttpResponse) -> None:
+        """Raise `Expired` if the page's own site has turned away a script's request for data."""
+        login_page = self.options.login_page
+        if login_page is not None and kind in ("xhr", "fetch") and self._is_own(url):
+            response = Response(url=url, status=answer.status, headers=answer.headers)
+            if is_turned_away(response, url, login_page):
+                raise Expired(url)
 
     def subrequest(
         self, url: str, method: str, fields: Mapping[str, str], body: bytes
@@ -141,6 +150,9 @@ class PageRules:
                     if not _is_worth_resending(request, error):
                         raise
             return await send_in_time(transport, request, seconds)
+
+    def _is_own(self, url: str) -> bool:
+        return site_of(urls.host_of(url)) == site_of(urls.host_of(self.request.url))
 
     def _headers_for(self, url: str, fields: Headers) -> Headers:
         if "cookie" in fields:
