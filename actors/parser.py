@@ -201,6 +201,8 @@ class _Parse:
                 raise
             if isinstance(error, Stop):
                 await _stop(self._config, self._frontier, error, url=queued.url)
+                if outcome.state == "done":  # what the page holds besides is unknown
+                    outcome = Outcome("skipped", "stopped", outcome.status, is_users_skip=True)
             elif not self._requester.was_stopped:
                 outcome = self._outcome_of(error)
             if isinstance(error, ValidationError):

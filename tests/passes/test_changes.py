@@ -17,6 +17,7 @@ from chaser_trio import (
     Pipeline,
     SettingsError,
     SitemapTrapper,
+    Stop,
     SuspectPass,
 )
 from chaser_trio.testing import FakePage
@@ -83,6 +84,19 @@ async def test_a_failure_is_no_removal_however_long_it_lasts(days, edits):
     assert days.engine.stats.changes["kept"]
     assert await days.changes(SMALL | {"robots.txt": None}) == []
     assert await days.changes({"p1": None}) == ["gone a"]
+
+
+async def test_a_page_that_stopped_the_crawl_is_no_removal(days):
+    class Wary(Shop):
+        def parse(self, response):
+            if "captcha" in response.text:
+                raise Stop("blocked")
+            return super().parse(response)
+
+    await days.run(SMALL, trapper=Wary())
+    assert await days.changes({"p1": "captcha"}, trapper=Wary()) == []
+    assert days.engine.stats.skipped == {"stopped": 1}
+    assert await days.changes(trapper=Wary()) == []
 
 
 def skus(response):
