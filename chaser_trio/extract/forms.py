@@ -42,6 +42,7 @@ def form_request(
     """The submission of `form`, whose tree was built from `html`."""
     given = _given_values(data)
     controls = [control for control in controls_of(form, html) if not _is_disabled(control)]
+    _refuse_stray_password(form, given.keys() - {each.attrs.sget("name") for each in controls})
     button = _button_to_press(controls, given)
     encoding = _encoding_of(form) or resolver.encoding
     fields = _merged(_fields(controls, button, encoding), given)
@@ -71,6 +72,18 @@ def form_request(
             )
     headers = Headers({"Content-Type": content_type}) | headers
     return Request(url, method=method, headers=headers, body=body, **options)
+
+
+def _refuse_stray_password(form: LexborNode, added: set[str]) -> None:
+    """A page's first form is often its search box, which would put the password in a URL."""
+    if not added:
+        return
+    for field in form.parser.css("form input[type=password]"):
+        if (name := field.attrs.sget("name")) in added and form not in ancestors_of(field):
+            raise InvalidRequest(
+                f"the password field {name!r} is in another form; "
+                "select that one, as with 'form:has([type=password])'"
+            )
 
 
 def _is_disabled(control: LexborNode) -> bool:

@@ -105,3 +105,18 @@ def test_a_form_that_cannot_be_sent_says_why():
         response.submit("p")
     with pytest.raises(InvalidRequest, match="action 'javascript:go"):
         response.submit("form")
+
+
+def test_a_password_is_not_sent_through_the_search_box():
+    response = page(
+        "<form action=/search><input name=q></form>"
+        "<form action=/login method=post><input name=user><input type=PASSWORD name=pw></form>"
+    )
+    with pytest.raises(InvalidRequest, match="'pw' is in another form"):
+        response.submit("form", {"user": "ann", "pw": "secret"})
+    assert response.submit("form:has([type=password])", {"pw": "secret"}).body == b"user=&pw=secret"
+    assert response.submit("form", {"user": "ann"}).url.endswith("/search?q=&user=ann")
+
+
+def test_a_password_field_that_a_script_would_enable_can_be_filled():
+    assert sent("<input type=password name=pw disabled>", {"pw": "secret"}) == "pw=secret"
