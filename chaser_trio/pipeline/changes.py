@@ -12,12 +12,18 @@ from chaser_trio.item_types import ItemLike, is_model
 from chaser_trio.pipeline.filters import Key, checked_key
 from chaser_trio.pipeline.stage import Stage
 from chaser_trio.pipeline.stores.encoding import fields_from, item_json
-from chaser_trio.policy.passes import KEY_BYTES, Change, Sighting, decoded, previous_values
+from chaser_trio.policy.passes import (
+    CHANGE,
+    KEY_BYTES,
+    PREVIOUS,
+    Change,
+    Sighting,
+    decoded,
+    previous_values,
+)
 from chaser_trio.records import fields_of
 from chaser_trio.runtime import call
 from chaser_trio.storable import JsonValue
-
-CHANGE, PREVIOUS = "_change", "_previous"
 
 
 class MissingKey(ValueError):

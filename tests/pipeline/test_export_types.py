@@ -11,7 +11,7 @@ from pydantic import field_serializer
 
 from chaser_trio import ExportStore, Item, JsonlStore
 from chaser_trio.pipeline.stores.export import excel
-from tests.pipeline.driver import read_jsonl
+from tests.pipeline.driver import Frontier, read_jsonl
 from tests.pipeline.exported import read_export
 
 pytestmark = pytest.mark.trio
@@ -147,3 +147,11 @@ async def test_the_next_workbook_removes_what_a_killed_one_has_left(tmp_path):
     assert len(list(after_a_kill.rglob("*"))) > 2
     excel.write(lambda: [{"n": 1}], after_a_kill / "a.xlsx")
     assert [path.name for path in after_a_kill.iterdir()] == ["a.xlsx"]
+
+
+async def test_the_changes_of_several_passes_can_be_read_as_one_table(tmp_path):
+    for number, previous in enumerate([None, {"price": 1.5}, {"title": None}]):
+        store = ExportStore(tmp_path / "passes" / f"{number}.parquet")
+        await Frontier(tmp_path / str(number)).run(store, [{"title": "A", "_previous": previous}])
+    read = pq.read_table(tmp_path / "passes")["_previous"].to_pylist()
+    assert read == [None, '{"price":1.5}', '{"title":null}']

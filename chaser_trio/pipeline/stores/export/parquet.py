@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from pydantic_core import to_json
 
 from chaser_trio.pipeline.stores.export.rows import Row, Rows, Value, value_text
+from chaser_trio.policy.passes import PREVIOUS
 
 MAX_DIGITS = 38  # of a decimal, for most readers
 MAX_DEPTH = 16  # what is nested deeper is JSON text
@@ -147,6 +148,8 @@ def write(rows: Rows, path: Path) -> None:
     for row in rows():
         seen.add_fields(row)
     columns = seen.columns()
+    if PREVIOUS in columns:  # a struct would differ by pass, and show an unchanged field as null
+        columns[PREVIOUS] = _TEXT
     schema = pa.schema([(name, column.type) for name, column in columns.items()])
     with path.open("wb") as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
         group, size = [], 0
