@@ -128,3 +128,11 @@ async def test_a_flood_of_requests_fails_its_page(site):
     site.pages["/flood"] = script("for (let n = 0; n < 1100; n++) fetch(`/never?${n}`)")
     kept = await crawl(site.request("/flood", wait_for="h1"))
     assert kept.failed["/flood"].detail == "over 1,000 requests are under way"
+
+
+async def test_a_script_error_is_told_once_if_it_leaves_the_page_empty(site, caplog):
+    site.pages["/a"] = site.pages["/b"] = script("show(new Router())")
+    site.pages["/whole"] = page("<p>All is here.</p><script>track()</script>")
+    await crawl(*map(site.request, ["/a", "/b", "/whole"]))
+    assert caplog.text.count("Router is not defined") == 1
+    assert "track" not in caplog.text

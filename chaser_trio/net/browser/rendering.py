@@ -39,6 +39,7 @@ SETTLING_SECONDS = 5  # a page that polls has a request in flight for ever
 READY_SECONDS = 2  # that a page is given when `is_ready` says no
 READY_POLL_SECONDS = 0.1
 MAX_REQUESTS = 1_000  # of one page, under way or waiting their turn
+MAX_ERROR_CHARS = 200
 
 _REFRESH = "document.querySelector('meta[http-equiv=refresh i]')?.content"
 
@@ -72,6 +73,8 @@ class Rendering:
                 cookies, local_storage = await self._cookies.changes(), await self._storage.left()
         except TimeoutError:
             detail = f"the page was still {self._step} after {self._rules.settings.timeout:g} s"
+            if self._rules.script_error:
+                detail += f"; a script had failed: {self._rules.script_error}"
             raise FetchError(Fault.BROWSER, detail) from None
         except Error as error:
             raise FetchError(Fault.BROWSER, summary(error)) from None
@@ -143,8 +146,9 @@ class Rendering:
     def _on_socket(self, route: WebSocketRoute) -> None:
         self._start(Relay(route, self._page, self._rules).run(self._connector))
 
-    def _on_script_error(self, _: Error) -> None:
+    def _on_script_error(self, error: Error) -> None:
         self._rules.errors += 1
+        self._rules.script_error = self._rules.script_error or summary(error)[:MAX_ERROR_CHARS]
 
     def _on_crash(self, _: Page) -> None:
         self._fail(FetchError(Fault.BROWSER, "the page or the browser crashed"))

@@ -94,6 +94,7 @@ class PageRules:
         )
         self._slots: dict[str, anyio.Semaphore] = {}
         self.errors = 0  # of its scripts and their requests
+        self.script_error = ""  # the first
 
     def blocks(self, kind: str, url: str) -> bool:
         """Whether a request is refused. An event stream always is, since its body never ends."""

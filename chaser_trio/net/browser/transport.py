@@ -5,22 +5,30 @@ TLS, the size limit and the address guard are those of any request, and a redire
 back without a browser being started.
 """
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
 import anyio
 from msgspec.structs import replace
 
+from chaser_trio.errors import Skip
+from chaser_trio.extract.shells import is_shell
+from chaser_trio.extract.tree import parse_html
 from chaser_trio.extras import needs_extra
+from chaser_trio.logs import Log
 from chaser_trio.net.browser.loop import BrowserLoop, CrawlLoop
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.browser.rules import PageRules, is_renderable, send_in_time
 from chaser_trio.net.connect import Connector
 from chaser_trio.net.transport import HttpRequest, HttpResponse, Transport
+from chaser_trio.policy.sessions import page_of
 from chaser_trio.runtime import cleanup_scope
 from chaser_trio.settings import Settings
 
 if TYPE_CHECKING:
     from chaser_trio.net.browser.tabs import Tabs
+
+MAX_WARNINGS = 10  # of different script errors
 
 
 class Browser:
@@ -31,6 +39,7 @@ class Browser:
     ) -> None:
         self._settings, self._pool, self._connector = settings, pool or BrowserPool(), connector
         self._running: tuple[BrowserLoop, Tabs] | None = None
+        self._warned: set[str] = set()
 
     async def __aenter__(self) -> Self:
         with needs_extra("browser", "The browser"):
@@ -65,7 +74,17 @@ class Browser:
 
         started = anyio.current_time()
         response = await loop.run(render)
+        self._warn_if_left_empty(response, page_of(request.url), rules.script_error)
         return replace(response, rendering=anyio.current_time() - started)
+
+    def _warn_if_left_empty(self, response: HttpResponse, url: str, error: str) -> None:
+        """Many pages have a script error and lose nothing by it, so those get no warning."""
+        if not error or error in self._warned or len(self._warned) >= MAX_WARNINGS:
+            return
+        with suppress(Skip):
+            if is_renderable(response) and is_shell(parse_html(response.body)):
+                self._warned.add(error)
+                Log().warning("a script failed, and the page stayed empty", url=url, error=error)
 
     def _start(self) -> tuple[BrowserLoop, "Tabs"]:
         from chaser_trio.net.browser.tabs import Tabs
