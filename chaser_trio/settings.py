@@ -213,10 +213,14 @@ def _from_pyproject() -> Mapping[str, object]:
     import tomllib
 
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {}).get("chaser", {})
+        tools = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {})
+    except UnicodeDecodeError:
+        raise SettingsError(f"cannot read {path}: it is not saved as UTF-8") from None
     except (OSError, ValueError) as error:
         raise SettingsError(f"cannot read {path}: {error}") from None
-    values = {name.replace("-", "_"): value for name, value in table.items()}
+    for name in tools.keys() & {"chaser-trio", "chaser_trio"}:
+        warnings.warn(f"[tool.{name}] of {path} is ignored; write [tool.chaser]", stacklevel=2)
+    values = {name.replace("-", "_"): value for name, value in tools.get("chaser", {}).items()}
     checked = dict(check(values, f"[tool.chaser] of {path}"))
     for name, value in checked.items():  # so that a run from a subfolder finds the same state
         if isinstance(value, Path):

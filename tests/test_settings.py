@@ -62,6 +62,15 @@ def test_offline_without_a_cache_is_refused_and_does_not_use_the_network():
 def test_a_project_file_saved_on_windows(project):
     project.write_bytes(b"\xef\xbb\xbf[tool.chaser]\r\nconcurrency = 2\r\n")
     assert resolve({}, {}).concurrency == 2
+    project.write_text("[tool.chaser]", "utf-16")
+    with pytest.raises(SettingsError, match="not saved as UTF-8"):
+        resolve({}, {})
+
+
+def test_a_table_named_after_the_package_is_warned_of(project):
+    project.write_text("[tool.chaser-trio]\nconcurrency = 2")
+    with pytest.warns(UserWarning, match=r"ignored; write \[tool.chaser\]"):
+        resolve({}, {})
 
 
 @pytest.mark.parametrize(
