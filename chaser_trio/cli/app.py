@@ -11,7 +11,7 @@ from importlib import import_module
 from inspect import signature
 from pkgutil import resolve_name
 
-from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
+from cyclopts import App, CycloptsError, Group, Parameter, UnknownOptionError, UnusedCliTokensError
 
 from chaser_trio.cli import narrowing
 from chaser_trio.cli.terminal import is_json, say, say_event, set_log_format
@@ -83,8 +83,21 @@ def _parse(arguments: list[str]) -> partial[int | None]:
     if arguments and _HELP.isdisjoint(arguments):
         with suppress(CycloptsError):
             return narrowing.bind(resolve_name(_TARGETS[arguments[0]]), arguments[1:], _parser())
-    command, bound, _ = _whole_parser(arguments).parse_args(arguments)
+    try:
+        command, bound, _ = _whole_parser(arguments).parse_args(arguments)
+    except UnknownOptionError as error:
+        _suggest_longer_flag(error)
+        raise
     return partial(command, *bound.args, **bound.kwargs)
+
+
+def _suggest_longer_flag(error: UnknownOptionError) -> None:
+    """cyclopts goes by spelling, and so offers --deny for --delay, and not --download-delay."""
+    typed = (error.token.keyword or error.token.value).partition("=")[0]
+    flags = (name for argument in error.argument_collection for name in argument.names)
+    longer = [it for it in flags if it.endswith(typed[1:]) and not it.startswith("--no-")]
+    if longer and typed.startswith("--"):
+        raise SettingsError(f"Unknown option: {typed}. Did you mean {' or '.join(longer)}?")
 
 
 def _set_up_process(command: partial[int | None]) -> None:

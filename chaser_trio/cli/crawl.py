@@ -127,9 +127,10 @@ def crawl(
 
     Follows links on the seeds' hosts, and writes url, status, title and depth
     for each HTML page, to standard output unless there is another output.
+    With the practice site running (chaser demo --serve), try:
 
-      chaser crawl https://books.example/ -o pages.csv --state books.state
-      chaser crawl https://books.example/ --each article --field title=h3
+      chaser crawl http://127.0.0.1:8765/ -o pages.csv --state pages.state
+      chaser crawl http://127.0.0.1:8765/ --each article.book --field title=h3
     """
     where, what = where or Where(), what or What()
     typed = [_typed_seed(url) for url in urls]
@@ -202,7 +203,8 @@ def _check_compared_fields(outputs: Outputs, fields: set[str]) -> None:
     known = {"url", "markdown", "headings", *(fields or ("status", "title", "depth", "text"))}
     for name in filter(None, (outputs.changes, *outputs.ignore_field)):
         if name not in known:
-            raise SettingsError(f"the rows have no field {name!r}{suggest(name, known)}")
+            hint = suggest(name, known) or f"; add it with --field {name}=CSS"
+            raise SettingsError(f"the rows have no field {name!r}{hint}")
 
 
 def _typed_seed(text: str) -> str:

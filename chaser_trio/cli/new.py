@@ -22,7 +22,7 @@ _TEMPLATES = {
 
 
 def new(name: Annotated[Path, Parameter(help="The folder to make.")], /) -> None:
-    """Make a project with a trapper that runs and a test that passes, both with no internet."""
+    """Make a project with a trapper for the practice site, and a test that needs no site."""
     trapper = _class_name(name.resolve().name)
     try:
         name.mkdir(parents=True, exist_ok=True)
@@ -37,6 +37,7 @@ def new(name: Annotated[Path, Parameter(help="The folder to make.")], /) -> None
     show(
         f"Made {', '.join(missing)} in {name}. Next:",
         f"  cd {shlex.quote(str(name))}",
+        "  chaser demo --serve    # in another terminal, unless it is running",
         "  chaser run trapper.py",
         "  pytest" if find_spec("pytest") else "  pip install pytest && pytest",
     )

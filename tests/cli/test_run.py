@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from chaser_trio.cli.practice.server import DEFAULT_PORT, practice_site
 from tests.cli.conftest import LEFT_OUT
 from tests.support.cli import chaser
 
@@ -76,7 +77,11 @@ def test_a_module_that_fails_to_import_shows_its_own_line():
 
 def test_a_new_project_runs_and_passes_its_test_and_is_never_overwritten():
     assert chaser("new", "2nd hand-books").status == 0
-    assert len(chaser("run", "trapper.py", cwd="2nd hand-books").items) == 3
+    trapper, seed = Path("2nd hand-books/trapper.py"), f"http://127.0.0.1:{DEFAULT_PORT}/"
+    assert f'start_urls = ["{seed}"]' in trapper.read_text()
+    with practice_site() as url:
+        trapper.write_text(trapper.read_text().replace(seed, url))
+        assert len(chaser("run", "trapper.py", cwd="2nd hand-books").items) == 12
     tested = subprocess.run([sys.executable, "-m", "pytest"], cwd="2nd hand-books", stdout=-1)
     assert b"1 passed" in tested.stdout
     assert "chaser-data/" in Path("2nd hand-books/.gitignore").read_text()
@@ -87,6 +92,11 @@ def test_a_new_project_keeps_the_gitignore_that_is_there():
     Path(".gitignore").write_text("mine")
     assert chaser("new", ".").status == 0
     assert Path(".gitignore").read_text() == "mine"
+
+
+def test_the_end_of_a_flag_brings_the_whole_of_it_as_a_suggestion():
+    assert "Did you mean --download-delay?" in chaser("run", "a.py", "--delay=1").err
+    assert "Did you mean --max-pages?" in chaser("run", "a.py", "--max-page", "1").err
 
 
 def test_a_quiet_shell_has_no_banner():
