@@ -155,3 +155,8 @@ async def test_the_changes_of_several_passes_can_be_read_as_one_table(tmp_path):
         await Frontier(tmp_path / str(number)).run(store, [{"title": "A", "_previous": previous}])
     read = pq.read_table(tmp_path / "passes")["_previous"].to_pylist()
     assert read == [None, '{"price":1.5}', '{"title":null}']
+
+
+async def test_a_parquet_file_with_no_rows_has_a_column_as_readers_demand(export):
+    table = pq.read_table(await export("quiet.parquet", []))
+    assert (table.column_names, table.num_rows) == (["_empty"], 0)

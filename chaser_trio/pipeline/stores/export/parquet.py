@@ -147,7 +147,7 @@ def write(rows: Rows, path: Path) -> None:
     seen = _TypeSurvey()
     for row in rows():
         seen.add_fields(row)
-    columns = seen.columns()
+    columns = seen.columns() or {"_empty": _TEXT}  # DuckDB refuses a file with no column
     if PREVIOUS in columns:  # a struct would differ by pass, and show an unchanged field as null
         columns[PREVIOUS] = _TEXT
     schema = pa.schema([(name, column.type) for name, column in columns.items()])
