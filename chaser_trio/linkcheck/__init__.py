@@ -4,6 +4,6 @@ A `LinkChecker` crawls the site and yields a `CheckedUrl` for each URL. A `LinkT
 and finds the broken links among them. A `Report` puts them into lines and outputs.
 
     with LinkTable() as table:
-        await Engine(pipeline=[table]).run(LinkChecker("https://books.example/"))
+        await Engine(pipeline=[table]).run(LinkChecker("http://127.0.0.1:8765/"))
         print(*Report(table).lines(), sep="\\n")
 """
