@@ -14,6 +14,9 @@ class SeenFilter:
         self._filters = [Bloom(FIRST_CAPACITY, ERROR_RATE)]
         self._capacity = self._room = FIRST_CAPACITY
 
+    def __contains__(self, key: str) -> bool:
+        return any(key in each for each in self._filters)
+
     def add(self, key: str) -> bool:
         """Whether the key may have been added before."""
         for each in self._filters:

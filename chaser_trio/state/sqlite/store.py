@@ -246,8 +246,7 @@ class SqliteStore:
         self._queue(hop)
 
     async def robots(self, origin: str) -> RobotsFile | None:
-        found = await self._db.ask(self._tables.records, "robots", origin)
-        files = [RobotsFile(**fields) for _, fields in found]
+        files = [RobotsFile(**fields) for fields in await self._db.records("robots", origin)]
         return max(files, key=lambda file: (file.expires, not file.reason), default=None)
 
     def await_robots(self, queued: QueuedRequest, *, probe: bool = False) -> None:
@@ -267,8 +266,8 @@ class SqliteStore:
 
     async def jar(self, site: str) -> CookieJar:
         if site not in self._jars:
-            stored = await self._db.ask(self._tables.records, "cookie", site)
-            self._jars[site] = CookieJar(Cookie(**fields) for _, fields in stored)
+            stored = await self._db.records("cookie", site)
+            self._jars[site] = CookieJar(Cookie(**fields) for fields in stored)
         return self._jars[site]
 
     def put_cookies(self, site: str, changed: Sequence[Cookie]) -> None:
@@ -288,9 +287,7 @@ class SqliteStore:
         await self._db.ask(self._tables.forget_records, "cookie", f" {prefix}")
 
     async def record(self, kind: str, name: str) -> JsonValue:
-        return next(
-            (value for _, value in await self._db.ask(self._tables.records, kind, name)), None
-        )
+        return next(iter(await self._db.records(kind, name)), None)
 
     def put_record(self, kind: str, name: str, value: JsonValue) -> None:
         self._db.put_record(kind, name, "", value)

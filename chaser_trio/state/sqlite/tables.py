@@ -87,6 +87,10 @@ class Tables:
         rows = select(self._db, "name, value", f"records WHERE kind = ? {where}", kind, *values)
         return [(name, json.loads(value)) for name, value in rows]
 
+    def has_records(self) -> bool:
+        """Whether there is one of any kind."""
+        return self._db.execute("SELECT 1 FROM records").fetchone() is not None
+
     def forget_records(self, kind: str, part_of_name: str) -> None:
         """Delete the records of a kind whose names contain this text."""
         query = "DELETE FROM records WHERE kind = ? AND instr(name, ?)"

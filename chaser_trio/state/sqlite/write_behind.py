@@ -3,13 +3,14 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.runtime import off_loop
 from chaser_trio.state.sqlite import statefile
 from chaser_trio.state.sqlite.requests import Entry, Known
+from chaser_trio.state.sqlite.seen_filter import SeenFilter
 from chaser_trio.state.sqlite.tables import Changes, Tables
 from chaser_trio.storable import JsonValue
 
@@ -25,6 +26,8 @@ class WriteBehind:
     def __init__(self, tables: Tables, path: Path | None) -> None:
         self._tables, self._path = tables, path
         self._changes = Changes()
+        # It spares each new host two trips to the thread, for its robots.txt and its cookies.
+        self._recorded = None if tables.has_records() else SeenFilter()
 
     async def ask(self, query: Callable[[*Args], T], *args: *Args) -> T:
         """Write what is waiting, then run the query, in one trip to the thread."""
@@ -60,7 +63,15 @@ class WriteBehind:
 
     def put_record(self, kind: str, name: str, field: str, value: JsonValue) -> None:
         """None deletes it."""
+        if self._recorded is not None:
+            self._recorded.add(f"{kind} {name}")
         self._changes.records[kind, name, field] = None if value is None else json.dumps(value)
+
+    async def records(self, kind: str, name: str) -> list[Any]:
+        """The values that have been put under this name."""
+        if self._recorded is not None and f"{kind} {name}" not in self._recorded:
+            return []
+        return [value for _, value in await self.ask(self._tables.records, kind, name)]
 
     def settle_claims(self, owner: str) -> None:
         """Keep this page's claims when the crawl is resumed."""
