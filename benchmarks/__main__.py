@@ -50,8 +50,8 @@ def run(
     Args:
         workloads: What to measure.
         contenders: Who crawls site, tls and manual. Trio always does, for the ratios.
-        rounds: Runs of each contender.
-        slow_rounds: Runs of Scrapy and Crawlee.
+        rounds: Runs of chaser-trio and the loop.
+        slow_rounds: Runs of the other frameworks, and of cores.
         pages: The size of the site; long has ten times as many.
         hosts: The hosts of broad and of the queues.
         delay: Seconds between requests to one host, in broad.
@@ -64,7 +64,7 @@ def run(
         "tls": lambda: race(Course.shop(pages, secure=True), *entry),
         "manual": lambda: race(Course.manual(), *entry),
         "long": lambda: lengthen(pages),
-        "cores": lambda: cores.compare(pages, rounds),
+        "cores": lambda: cores.compare(pages, slow_rounds),
         "broad": lambda: alone.broad_crawl(hosts, delay),
         "start": alone.start_up,
         "queue": lambda: alone.long_queue(urls, hosts),

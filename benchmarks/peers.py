@@ -38,7 +38,7 @@ CONTENDERS = {
     "trio": Contender("chaser-trio on Trio", "with_chaser.py", backend="trio"),
     "asyncio": Contender("chaser-trio on asyncio", "with_chaser.py", backend="asyncio"),
     "loop": Contender("Hand-written loop", "by_hand.py", needs=_LOOP_NEEDS),
-    "scrapling": Contender("Scrapling", "with_scrapling.py", package="scrapling"),
+    "scrapling": Contender("Scrapling", "with_scrapling.py", package="scrapling", slow=True),
     "scrapy": Contender("Scrapy", "with_scrapy.py", package="Scrapy", slow=True),
     "crawlee": Contender("Crawlee", "with_crawlee.py", package="crawlee", slow=True),
 }
