@@ -152,7 +152,9 @@ class DownloadFolder:
         elif outcome.state == "done" and outcome.status in ranges.WITH_FILE and entry.is_whole:
             entry = await self._place(download, part, known, page, entry)
         else:
-            return await self._fail(download, page)
+            page = await self._fail(download, page)
+            may_still_exist = page.outcome.state == "failed" and page.outcome.reason not in _LASTING
+            return known if known and may_still_exist else page
         await self._record(part, entry)
         await self._frontier.send(m.FileEnded(download.queued.url, outcome))
         return entry

@@ -8,6 +8,7 @@ import anyio
 import pytest
 
 from chaser_trio import (
+    Changes,
     CsvStore,
     Engine,
     File,
@@ -164,6 +165,19 @@ async def test_a_new_pass_revalidates_and_replaces_only_what_has_changed(files, 
         assert await one_pass() == (paths, 3)
     assert sum(asked["X-Path"] == "/0.pdf" for asked in site.asked) == 3
     assert contents(files) == {"0.pdf": served["/0.pdf"], "1.pdf": b"new"}
+
+
+@on_trio
+@pytest.mark.parametrize(("status", "changed"), [(503, []), (403, []), (404, [[None]])])
+async def test_a_file_that_cannot_be_revalidated_is_no_change(status, changed, autojump_clock):
+    async def one_pass(answer):
+        web = FakeWeb({A: "<img src=a.png>", f"{A}/a.png": answer})
+        engine = Engine(transport=web, pipeline=[Changes("url")], frontier_db="state", recrawl=True)
+        rows = await engine.run(no_code_trapper([A], download="img"))
+        return [row["files"] for row in rows], engine.stats.files_failed
+
+    assert await one_pass(b"image") == ([["files/a.png"]], {})
+    assert await one_pass(FakePage(status=status)) == (changed, {f"HTTP {status}": 1})
 
 
 @on_trio
