@@ -267,3 +267,17 @@ def test_no_depth_loses_a_word(opening):
     response = page(f"{opening} word " * 1200)
     assert response.markdown().count("word") == response.visible_text.count("word") == 1200
     assert max(map(len, response.markdown().split())) < 5000
+
+
+@pytest.mark.parametrize(
+    ("items", "expected"),
+    [
+        ("<li><input type=checkbox disabled checked> Sail", "- [x] Sail"),
+        ("<li>\n <p><input type=checkbox disabled>Row</p>", "- [ ] Row"),
+        ("<li><label><input type=checkbox disabled checked><span></span></label> Go", "- [x] Go"),
+        ("<li>Trip<ul><li><input type=checkbox disabled> Pack</ul>", "- Trip\n  - [ ] Pack"),
+        ("<li><input type=checkbox checked><label>Menu</label>", "- Menu"),
+    ],
+)
+def test_a_task_list_keeps_its_ticks(items, expected):
+    assert markdown(f"<ul>{items}</ul>") == expected

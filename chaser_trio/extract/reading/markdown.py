@@ -153,8 +153,8 @@ class _Writer:
                 if items and not isinstance(child, str) and child.tag in LISTS:
                     items[-1] += item
                 else:
-                    items.append(item)
-        html = "".join(f"<li>{_tight(item)}</li>" for item in items)
+                    items.append(_tick(child) + _tight(item))
+        html = "".join(f"<li>{item}</li>" for item in items)
         if node.tag != "ol":
             return html and f"<ul>{html}</ul>"
         start = node.attrs.get("start") or ""
@@ -314,6 +314,17 @@ def _fence(node: Node) -> str:
     language = code.language_of(node.source) if node.source else ""
     label = f' class="language-{language}"' if language else ""
     return f"<pre><code{label}>{escape(text)}</code></pre>"
+
+
+def _tick(item: Child) -> str:
+    """The box of a task. One that can be clicked is a control, such as a menu's switch."""
+    if isinstance(item, str) or not item.source:
+        return ""
+    start = islice(item.source.traverse(include_text=True, skip_empty=True), 4)
+    box = next((each for each in start if each.tag in ("input", "-text")), None)
+    if not (box and box.tag == "input" and box.css_matches("[type=checkbox i][disabled]")):
+        return ""
+    return _verbatim("[x]" if "checked" in box.attrs else "[ ]") + " "
 
 
 def _tight(item: str) -> str:
