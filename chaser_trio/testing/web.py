@@ -131,6 +131,8 @@ class FakeWeb:
             page = await call(page, visit)
         if page is None:
             return FakePage(status=404)
+        if not isinstance(page, FakePage | str | bytes | bytearray):
+            raise TypeError(f"the page at {url} is a {type(page).__name__}, not text or a FakePage")
         return page if isinstance(page, FakePage) else FakePage(page)
 
     async def _answer(self, request: HttpRequest, page: FakePage) -> HttpResponse:

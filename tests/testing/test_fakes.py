@@ -99,3 +99,9 @@ async def test_assert_items_runs_a_crawl_trapper_and_a_named_callback():
     assert len(await assert_items(trapper, response, [{"n": 1}])) == 1
     named = FakeResponse(body='{"n": 2}', callback=lambda response: response.json())
     assert await assert_items(trapper, named, [{"n": 2}]) == []
+
+
+@pytest.mark.parametrize("page", [FakeResponse(), {"title": "Sail"}])
+async def test_a_fake_web_names_a_page_of_the_wrong_type(page):
+    with pytest.raises(TypeError, match=f"the page at {HOME} is a {type(page).__name__}"):
+        await Engine(transport=FakeWeb({HOME: page})).run(Walker())
