@@ -63,6 +63,14 @@ async def test_a_run_raises_the_number_but_a_reader_or_a_refusal_does_not(stored
     assert format_of(days.state) == 2
 
 
+async def test_the_user_is_told_of_a_migration_once(stored, caplog):
+    await keep(stored / "new.state", Keeper())
+    assert "migrating" not in caplog.text
+    for _ in range(2):
+        await keep(stored / "crawl.state", Keeper())
+    assert caplog.text.count("migrating the state") == 1
+
+
 @pytest.mark.parametrize("name", ["crawl.state", "sitemap.state", "check.state"])
 async def test_each_url_reads_the_same_in_both_formats(stored, name):
     async def read(state):
@@ -136,3 +144,14 @@ async def test_a_worker_that_joins_raises_the_number_of_a_redis_state(stored):
         before = redis.ask("HGET", key_of("Keeper", "meta"), "format")
         await carries_on(redis.url)
         assert (int(before), int(redis.ask("HGET", key_of("Keeper", "meta"), "format"))) == (1, 2)
+
+
+async def test_a_redis_state_is_left_to_its_old_workers_while_they_run(stored):
+    with RedisServer(stored / "redis") as redis:
+        now = int(redis.ask("TIME").split()[0])
+        redis.ask("ZADD", key_of("Keeper", "workers"), now + 19, "old")
+        with pytest.raises(StateError, match="workers of an older version"):
+            await carries_on(redis.url)
+        assert int(redis.ask("HGET", key_of("Keeper", "meta"), "format")) == 1
+        redis.ask("ZREM", key_of("Keeper", "workers"), "old")
+        await carries_on(redis.url)

@@ -24,7 +24,7 @@ from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
-from chaser_trio.state.redis.connection import Connection, Operation
+from chaser_trio.state.redis.connection import LEASE_SECONDS, Connection, Operation
 from chaser_trio.state.redis.forms import (
     TEAM_VARIABLE,
     Answer,
@@ -101,6 +101,11 @@ class RedisStore:
                 "of the crawl; set it to noeviction"
             )
         server.check_format(survey["meta"])
+        if survey["workers"] and int(survey["meta"].get("format", FORMAT)) < FORMAT:
+            raise StateError(
+                f"{self._where} has workers of an older version, which would misread this one's "
+                f"requests; stop them first. One that was killed counts for {LEASE_SECONDS} s more"
+            )
         self._check_trappers(survey["meta"])
         for state, _, callbacks in (each.partition(" ") for each in survey["callbacks"]):
             if state == "pending" or config.settings.retry_failed:

@@ -72,6 +72,10 @@ class SqliteStore:
         db = files.enter_context(statefile.for_crawling(self._path))
         self._tables = Tables(db)
         self._requests = self._tables.requests
+        if schema.format_of(db) < schema.FORMAT:  # a large file takes minutes
+            self._config.log.warning(
+                "migrating the state, which older versions then cannot read", state=str(self._path)
+            )
         schema.migrate(db)
         self._passes = Passes(db, self._config)
         saved = begin_run(self._config, self._tables, self._passes, self._scheduler, self._path)

@@ -79,6 +79,7 @@ end
 function ops.survey()
   return {
     meta = stored_meta,
+    workers = call("ZCOUNT", WORKERS, now, now + caller.lease),
     callbacks = call("HKEYS", BY_CALLBACKS),
     eviction = call("INFO", "memory"):match("maxmemory_policy:(%S+)"),
   }
