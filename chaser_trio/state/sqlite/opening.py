@@ -1,5 +1,6 @@
 """Taking up what a state file holds. All of it blocks."""
 
+import sqlite3
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -7,10 +8,19 @@ from uuid import uuid4
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.scheduler import Scheduler
 from chaser_trio.policy.throttle import ThrottleState
-from chaser_trio.state.sqlite import statefile
+from chaser_trio.state.sqlite import schema, statefile
 from chaser_trio.state.sqlite.passes import Passes
 from chaser_trio.state.sqlite.tables import Tables
 from chaser_trio.state.store import Saved, check_callback, check_trappers
+
+
+def migrate(config: CrawlConfig, db: sqlite3.Connection, tables: Tables, path: Path | None) -> None:
+    """Refuse another crawl's state first, since a large file takes minutes."""
+    if (trappers := tables.meta().get("trappers")) is not None:
+        check_trappers(config, trappers, path)
+    if schema.format_of(db) < schema.FORMAT:
+        config.log.warning("migrating the state; older versions cannot read it", state=str(path))
+        schema.migrate(db)
 
 
 def begin_run(
@@ -18,7 +28,6 @@ def begin_run(
 ) -> Saved:
     """Refuse a state that does not fit the plan, or else put its hosts in the schedule."""
     meta, names = tables.meta(), [trapper.name for trapper in config.trappers]
-    check_trappers(config, meta.get("trappers", names), path)
     was_killed, retry_failed = meta.get("running", False), config.settings.retry_failed
     passes.begin_run(was_killed=was_killed)
     for trapper, name in sorted(tables.requests.callbacks(["pending", *["failed"] * retry_failed])):

@@ -25,8 +25,8 @@ from chaser_trio.policy.passes import Change, Pass
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.runtime import cleanup_scope, off_loop
-from chaser_trio.state.sqlite import schema, statefile
-from chaser_trio.state.sqlite.opening import begin_run
+from chaser_trio.state.sqlite import statefile
+from chaser_trio.state.sqlite.opening import begin_run, migrate
 from chaser_trio.state.sqlite.passes import Passes
 from chaser_trio.state.sqlite.requests import Known
 from chaser_trio.state.sqlite.seen_filter import SeenFilter
@@ -72,11 +72,7 @@ class SqliteStore:
         db = files.enter_context(statefile.for_crawling(self._path))
         self._tables = Tables(db)
         self._requests = self._tables.requests
-        if schema.format_of(db) < schema.FORMAT:  # a large file takes minutes
-            self._config.log.warning(
-                "migrating the state, which older versions then cannot read", state=str(self._path)
-            )
-        schema.migrate(db)
+        migrate(self._config, db, self._tables, self._path)
         self._passes = Passes(db, self._config)
         saved = begin_run(self._config, self._tables, self._passes, self._scheduler, self._path)
         self._db = WriteBehind(self._tables, self._path)
