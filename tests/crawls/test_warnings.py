@@ -53,6 +53,12 @@ async def test_each_kind_of_shortfall_is_one_warning(pages, trapper, problem, pr
     assert problems() == [problem]
 
 
+async def test_a_trial_under_max_pages_that_gives_no_item_is_a_warning(problems):
+    engine = Engine(transport=FakeWeb({A: links("/more")}), max_pages=1)
+    await engine.run(CrawlTrapper(start_urls=[A]))
+    assert (engine.stats.pending, problems()) == (1, ["no item came from 1 page"])
+
+
 async def test_skips_that_were_asked_for_are_no_warning(problems):
     pages = {A: links("/a", "/b.pdf", "https://elsewhere.example/"), f"{A}/a": links("/deep")}
     engine = Engine(transport=FakeWeb(pages), max_depth=1)
