@@ -48,7 +48,8 @@ async def test_a_checkpoint_empties_the_drives_cache(tmp_path, frontier, full_fs
     synced, path = [], tmp_path / "items.jsonl"
     full_fsync(lambda descriptor, command: synced.append((os.fstat(descriptor), command)))
     await frontier.run(JsonlStore(path), [{"n": 1}])
-    assert synced[-1] == (path.stat(), F_FULLFSYNC)
+    file, command = synced[-1]
+    assert (file.st_ino, file.st_size, command) == (path.stat().st_ino, 8, F_FULLFSYNC)
 
 
 async def test_a_file_system_without_it_gets_fsync_and_a_fault_is_not_hidden(
