@@ -69,7 +69,10 @@ class CrawlRequest(_CappedSettings):
         frozen=True,
         strict=True,
         json_schema_extra={
-            "examples": [{"urls": ["http://127.0.0.1:8765/"], "fields": {"title": "h1"}}]
+            "examples": [
+                {"urls": ["http://127.0.0.1:8765/"], "fields": {"title": "h1"}},
+                {"urls": ["https://books.example/"], "max_pages": 100},
+            ]
         },
     )
 

@@ -142,12 +142,16 @@ def test_schemathesis_finds_no_server_error(tmp_path, site):
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"]
         options = "--checks not_a_server_error,response_schema_conformance --seed 1 -n 15"
         options += " --phases examples,coverage,fuzzing --request-timeout 60"
+        options += " --suppress-health-check all --report-har-path har"
         run = subprocess.run(
-            [*command, *options.split(), "--suppress-health-check", "all"],
+            [*command, *options.split()],
             cwd=tmp_path,
             env=environment(),
             capture_output=True,
             text=True,
         )
         assert run.returncode == 0, run.stdout + run.stderr
-        assert len(service.get("/crawls").json()) > 1
+    # It deletes jobs too, so the service's own list may end empty.
+    calls = json.loads((tmp_path / "har").read_text())["log"]["entries"]
+    answers = [(call["request"]["method"], call["response"]["status"]) for call in calls]
+    assert ("POST", 201) in answers
