@@ -108,7 +108,8 @@ def test_commands():
 
 
 def flags_of(command):
-    text = chaser(command, "--help", env={"COLUMNS": "250"}).out
+    """Those in the panels. The description above them may name another command's."""
+    text = chaser(command, "--help", env={"COLUMNS": "250"}).out.partition("╭")[2]
     return set(re.findall(r"(?<![\w-])(--[a-z][\w-]*|-[a-zA-Z])(?![\w-])", text))
 
 
