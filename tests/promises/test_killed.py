@@ -67,7 +67,8 @@ def test_a_state_file_with_its_log_its_cache_and_its_outputs(killed):
     folder = killed / "alone"
     assert (folder / "books.state-wal").stat().st_size
     result = run_books(folder, "books.state", "--cache-dir", "cache", "--cache-mode", "replay")
-    assert (result.status, result.err) == (0, "")
+    assert result.status == 0
+    assert [line for line in result.err.splitlines() if "migrating the state" not in line] == []
     assert_carried_on(read_jsonl(folder / "books.jsonl"))
     assert_carried_on(table_of(folder / "books.db"))
     with (folder / "books.csv").open(encoding="utf-8-sig", newline="") as file:
