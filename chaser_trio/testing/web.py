@@ -131,9 +131,11 @@ class FakeWeb:
             page = await call(page, visit)
         if page is None:
             return FakePage(status=404)
-        if not isinstance(page, FakePage | str | bytes | bytearray):
+        if isinstance(page, FakePage):
+            return page
+        if not isinstance(page, str | bytes | bytearray):
             raise TypeError(f"the page at {url} is a {type(page).__name__}, not text or a FakePage")
-        return page if isinstance(page, FakePage) else FakePage(page)
+        return FakePage(page if isinstance(page, str) else bytes(page))
 
     async def _answer(self, request: HttpRequest, page: FakePage) -> HttpResponse:
         latency = self._latency if page.latency is None else page.latency
