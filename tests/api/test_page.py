@@ -200,3 +200,12 @@ def test_a_server_in_trouble_says_so_in_the_page(page, tmp_path, site):
         shows(page, "#status", "running")
     page.locator("#items-card").get_by_role("link", name="CSV").click()
     shows(page, "#items-card", "The server does not answer")
+
+
+def test_a_job_is_marked_stale_when_the_server_stops_before_its_items_come(page, tmp_path, site):
+    with serving(tmp_path, "--allow-private") as service:
+        service.until(service.crawl(site, 3), "finished")
+        page.route("**/items?*", lambda route: route.abort())
+        page.goto(service.url)
+        shows(page, "#status", "finished")
+        shows(page, "#trouble", "stale")

@@ -39,6 +39,7 @@ async function refresh() {
     sample(job ? [...listed, job] : listed);
     drawList(listed, overview, job?.id);
     jobPager.draw(offset, listed.length, overview.total);
+    answeredAt ??= new Date(); // what is drawn can go stale before the first cards come
     await show(job, overview);
     answeredAt = new Date();
     drawTrouble(null);
