@@ -127,13 +127,14 @@ class Server:
                 raise Unavailable(f"cannot reach {self.name}: {cause}") from None
             raise StateError(f"cannot use {self.name}: {cause}") from None
 
-    def check_format(self, meta: Mapping[str, str]) -> None:
-        """Refuse a crawl that a later version wrote."""
+    def check_format(self, meta: Mapping[str, str]) -> int:
+        """The crawl's format. One that a later version wrote is refused."""
         if (found := int(meta.get("format", FORMAT))) > FORMAT:
             raise StateError(
                 f"the crawl in {self.name} has format {found}, and this version reads up to "
                 f"{FORMAT}; upgrade chaser-trio"
             )
+        return found
 
 
 def _root_cause(error: BaseException) -> str:

@@ -100,8 +100,8 @@ class RedisStore:
                 f"{server.name} has maxmemory-policy {survey['eviction']}, which could drop part "
                 "of the crawl; set it to noeviction"
             )
-        server.check_format(survey["meta"])
-        if survey["workers"] and int(survey["meta"].get("format", FORMAT)) < FORMAT:
+        found = server.check_format(survey["meta"])
+        if found < FORMAT and survey["workers"]:
             raise StateError(
                 f"{self._where} has workers of an older version, which would misread this one's "
                 f"requests; stop them first. One that was killed counts for {LEASE_SECONDS} s more"

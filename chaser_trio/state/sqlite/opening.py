@@ -14,7 +14,9 @@ from chaser_trio.state.sqlite.tables import Tables
 from chaser_trio.state.store import Saved, check_callback, check_trappers
 
 
-def migrate(config: CrawlConfig, db: sqlite3.Connection, tables: Tables, path: Path | None) -> None:
+def check_and_migrate(
+    config: CrawlConfig, db: sqlite3.Connection, tables: Tables, path: Path | None
+) -> None:
     """Refuse another crawl's state first, since a large file takes minutes."""
     if (trappers := tables.meta().get("trappers")) is not None:
         check_trappers(config, trappers, path)

@@ -26,7 +26,7 @@ from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.runtime import cleanup_scope, off_loop
 from chaser_trio.state.sqlite import statefile
-from chaser_trio.state.sqlite.opening import begin_run, migrate
+from chaser_trio.state.sqlite.opening import begin_run, check_and_migrate
 from chaser_trio.state.sqlite.passes import Passes
 from chaser_trio.state.sqlite.requests import Known
 from chaser_trio.state.sqlite.seen_filter import SeenFilter
@@ -72,7 +72,7 @@ class SqliteStore:
         db = files.enter_context(statefile.for_crawling(self._path))
         self._tables = Tables(db)
         self._requests = self._tables.requests
-        migrate(self._config, db, self._tables, self._path)
+        check_and_migrate(self._config, db, self._tables, self._path)
         self._passes = Passes(db, self._config)
         saved = begin_run(self._config, self._tables, self._passes, self._scheduler, self._path)
         self._db = WriteBehind(self._tables, self._path)
