@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from chaser_trio.state.sqlite.schema import FORMAT
 from tests.api.service import serving
 from tests.promises import archives
 from tests.support.cli import chaser
@@ -63,12 +64,13 @@ def assert_carried_on(rows):
     assert (runs["bestseller"], runs["book 2"], runs["book 6"]) == ("first", "first", "second")
 
 
-def test_a_state_file_with_its_log_its_cache_and_its_outputs(killed):
+def test_a_state_file_with_its_log_its_cache_and_its_outputs(killed, request):
     folder = killed / "alone"
     assert (folder / "books.state-wal").stat().st_size
     result = run_books(folder, "books.state", "--cache-dir", "cache", "--cache-mode", "replay")
     assert result.status == 0
-    assert [line for line in result.err.splitlines() if "migrating the state" not in line] == []
+    notices = [] if request.node.callspec.id == f"killed-{FORMAT}" else [True]
+    assert ["migrating the state" in line for line in result.err.splitlines()] == notices
     assert_carried_on(read_jsonl(folder / "books.jsonl"))
     assert_carried_on(table_of(folder / "books.db"))
     with (folder / "books.csv").open(encoding="utf-8-sig", newline="") as file:
