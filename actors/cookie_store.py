@@ -38,19 +38,19 @@ class CookieStore:
         whole_site = tuple(jar.live(now)) if self._config.settings.has_browser else ()
         return jar.header(queued.url, now), whole_site
 
-    async def keep(self, fetched: Fetched) -> None:
-        """Take what a response, or a page in the browser, has set."""
+    async def keep(self, fetched: Fetched) -> list[Cookie]:
+        """Take what a response, or a page in the browser, has set, and return that."""
         if not (self._config.cookies.enabled and (fetched.set_cookies or fetched.browser_cookies)):
-            return
+            return []
         store, now = self._store, self._config.clock()
         queued, session = fetched.lease.queued, fetched.lease.session
         name = _jar_name(queued.host, session)
-        store.put_cookies(
-            name, (await store.jar(name)).receive(queued.url, fetched.set_cookies, now)
-        )
+        received = (await store.jar(name)).receive(queued.url, fetched.set_cookies, now)
+        store.put_cookies(name, received)
         for cookie in fetched.browser_cookies:
             name = _jar_name(cookie.domain, session)
             store.put_cookies(name, (await store.jar(name)).put(cookie, now))
+        return [*received, *fetched.browser_cookies]
 
     async def _make_presets(self, seed_host: str | None, session: SessionLease | None) -> None:
         """Those for a seed's host or, without one, those that name their domains."""

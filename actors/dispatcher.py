@@ -84,7 +84,7 @@ class Dispatcher:
 
     async def _on_due(self, queued: QueuedRequest, granted: ThrottleState, send_by: float) -> None:
         robots, throttle = None, self._store.throttle(queued.host)
-        if lifecycle.obeys_robots(self._config, queued):
+        if lifecycle.needs_robots(self._config, queued):
             robots = await self._robots.rules_for(queued)
             throttle = self._hosts.with_crawl_delay(throttle, queued, robots)
         changed = throttle.crawl_delay != granted.crawl_delay
@@ -133,13 +133,13 @@ class Dispatcher:
         self.budget.in_flight -= 1
         self.budget.pages_in_flight -= queued.kind.is_page
         self._fetchers.take_back(lease)
-        await self._cookies.keep(fetched)
+        cookies = await self._cookies.keep(fetched)
         if attempt.sent_at is not None and not lease.paced:
             self._store.sent(queued, self._clock() - attempt.sent_at)
         throttle, pause, blame = self._hosts.after(
             queued.host, attempt, self._store.throttle(queued.host), lease.throttle, lease.proxy
         )
-        if self.sessions.learn(fetched):
+        if self.sessions.learn(fetched, cookies):
             blame = lifecycle.Blame(on_url=True)
         step = await self._choose(lifecycle.when_fetched(self._config, fetched.result, blame))
         self._carry_out(step, throttle, pause)

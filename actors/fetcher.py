@@ -249,6 +249,7 @@ class _Fetch:
             size=len(received.body),
             from_cache=received.from_cache,
             from_private=received.private,
+            with_cookies=bool(self._lease.cookie_header),
             interacted=received.interacted,
             rendered=received.rendering > 0,
             scroll_cut=received.scroll_cut,
@@ -288,9 +289,13 @@ class _Fetch:
             except Exception as error:
                 raise _HookError from error
         else:
-            applies = leased.is_own_site and bool(session.login)
+            applies = leased.is_own_site and bool(session.login or session.logged_out)
             has_expired = applies and is_turned_away(
-                response, self._queued.asked_for, leased.login.page
+                response,
+                self._queued.asked_for,
+                leased.login,
+                logged_out=session.logged_out,
+                is_repeat=self._queued.state.has_expired,
             )
         if has_expired:
             raise Expired

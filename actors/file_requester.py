@@ -4,14 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Places
 from chaser_trio.actors.requester import ParserContext, Requester
 from chaser_trio.actors.watchdog import Watch
 from chaser_trio.errors import FetchFailed, InvalidRequest
 from chaser_trio.frontier import kinds
-from chaser_trio.frontier.queued import identity
+from chaser_trio.frontier.admission import Links
+from chaser_trio.frontier.queued import QueuedRequest, identity
 from chaser_trio.request import Request
+from chaser_trio.response import Failure
 
 if TYPE_CHECKING:
     from chaser_trio.item import File
@@ -30,19 +34,37 @@ class FileRequester(Requester):
         super().__init__(context, page, watch)
         self._places, self._downloads = places, 0
 
-    async def download(self, request: Request, *, name: str | None = None) -> "File":
-        """Raises `FetchFailed` for what an errback would get."""
+    async def download(
+        self, request: Request, *, name: str | None = None, is_link: bool = False
+    ) -> "File":
+        """Raises `FetchFailed` for what an errback would get. No code asked for a link."""
         if request.use_browser or request.method == "HEAD" or "range" in request.headers:
             raise InvalidRequest("a download takes the whole file: no browser, HEAD or Range")
         config, index = self._context.config, self._context.index
         request = request.replace(callback=None, errback=None)
         key = identity(request, index if config.trappers[index].session else 0)
-        question = m.Download(self._queued(request, kinds.DOWNLOAD), key, name)
+        queued = self._queued(request, kinds.DOWNLOAD)
+        if is_link and self.guard:
+            if harm := self.guard.refusal(request.url):
+                await self._context.frontier.send(m.Discovered([self._refused(queued, harm)]))
+                raise FetchFailed(
+                    Failure(request=request, url=request.url, reason=harm, skipped=True)
+                )
+            queued = replace(queued, provenance=replace(queued.provenance, guarded=True))
+        question = m.Download(queued, key, name)
         with self._waiting(), self._lending_place():
             answer = await self._context.frontier.ask(question) or await self._stop()
         if isinstance(answer, m.Page):
             raise FetchFailed(answer.failure())
         return answer.model_copy(update={"url": request.url})
+
+    @staticmethod
+    def _refused(queued: QueuedRequest, reason: str) -> Links:
+        """It is recorded as a link that was left, so that it is counted and can be asked about."""
+        parent, depth, provenance = queued.parent or "", queued.depth, queued.provenance
+        return Links(
+            urls=[queued.url], parent=parent, depth=depth, provenance=provenance, refusal=reason
+        )
 
     @contextmanager
     def _lending_place(self) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """The parser's side of sessions: it runs a trapper's login whenever the frontier asks for one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import anyio
@@ -11,13 +11,15 @@ from chaser_trio.actors.requester import ParserContext, Requester
 from chaser_trio.errors import ChaserError, FetchFailed, LoginFailed
 from chaser_trio.frontier import kinds
 from chaser_trio.frontier.queued import QueuedRequest
+from chaser_trio.policy.harm import offers_logout
+from chaser_trio.policy.login_pages import login_form, looks_like_login, typed_names
 from chaser_trio.policy.outcome import describe
 from chaser_trio.policy.scope import Provenance
-from chaser_trio.policy.sessions import Login, SessionConfig, is_turned_away, page_of
+from chaser_trio.policy.sessions import Login, SessionConfig, is_turned_away, matches, page_of
+from chaser_trio.policy.url_words import UrlWords
 from chaser_trio.request import Request, checked_headers
 from chaser_trio.response import Response
 from chaser_trio.runtime import call, first_cause
-from chaser_trio.trappers.session import PASSWORD_FORM
 
 POLL_SECONDS = 0.1  # while another worker logs in
 
@@ -48,14 +50,9 @@ async def _log_in(
         headers = await call(session.login)
         if not (headers is None or isinstance(headers, Mapping)):
             raise TypeError(f"a login returns headers or None, not a {type(headers).__name__}")
-        pages = requester.pages
-        login = replace(
-            turn.login,
-            is_ready=True,
-            page=page_of(pages[0].url) if pages else "",
-            headers=dict(checked_headers(headers).pairs),
-            is_doubtful=bool(pages and not headers and pages[-1].css(PASSWORD_FORM)),
-        )
+        login = replace(turn.login, is_ready=True, headers=dict(checked_headers(headers).pairs))
+        if requester.pages:
+            login = _as_seen(login, requester.pages, session)
         is_proven = was_closed and await _can_see(turn.witness, session, login, requester)
     except Exception as raised:
         raise _failure(name, first_cause(raised))  # noqa: B904  (it sets its own cause)
@@ -63,6 +60,26 @@ async def _log_in(
     if login.is_doubtful:
         log.warning("the login ended on a page that asks for a password", trapper=name)
     return m.LoggedIn(context.index, login, is_proven)
+
+
+def _as_seen(login: Login, pages: Sequence[Response], session: SessionConfig) -> Login:
+    """With what the login's own pages tell of how to know them again."""
+    first, last = pages[0], pages[-1]
+    # In a browser, the first page to come back is the one after the password was typed.
+    way = [] if login_form(first) else [hop.url for hop in first.history]
+    url = next(filter(looks_like_login, way), first.url)
+    form = next(filter(None, map(login_form, pages)), None)
+    names = tuple(sorted(typed_names(form))) if form else ()
+    is_doubtful = not login.headers and bool(login_form(last)) and not offers_logout(last)
+    if is_doubtful and session.logged_out and not matches(last, session.logged_out):
+        names, is_doubtful = (), False  # members get the form too, so it shows nothing
+    return replace(
+        login,
+        page=page_of(url),
+        commands=UrlWords.of(url).commands if form else {},  # else the query may hold a secret
+        form=names,
+        is_doubtful=is_doubtful,
+    )
 
 
 async def _can_see(
@@ -76,7 +93,7 @@ async def _can_see(
         return False
     if session.expired:
         return not await call(session.expired, response)
-    return not is_turned_away(response, url, login.page)
+    return not is_turned_away(response, url, login, logged_out=session.logged_out)
 
 
 def _failure(trapper: str, error: BaseException) -> LoginFailed:

@@ -111,6 +111,7 @@ class Page(Struct, frozen=True, kw_only=True):
     response: Response | None = None
     error: BaseException | None = None
     size: int = 0
+    with_cookies: bool = False
 
     @classmethod
     def of(cls, delivery: Deliver) -> Self:
@@ -125,6 +126,7 @@ class Page(Struct, frozen=True, kw_only=True):
             response=result.response,
             error=result.error,
             size=result.attempt.size,
+            with_cookies=result.attempt.with_cookies,
         )
 
     def failure(self) -> Failure:

@@ -13,6 +13,7 @@ from chaser_trio.frontier.queued import QueuedRequest, url_of
 from chaser_trio.headers import Headers
 from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse
 from chaser_trio.policy.redirects import is_redirect, keeps_credentials
+from chaser_trio.policy.sessions import Login
 from chaser_trio.request import Request
 
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
@@ -48,6 +49,7 @@ def http_request(
         is_retry=state.attempts > 0 or state.has_expired,
         is_cached=kind.is_cached,
         account=f"{queued.trapper} {trapper.name}" if lease.session else "",
+        user=trapper.session.user if trapper.session else "",
         check=check,
         redirected_from=tuple(urls.without_fragment(url) for url, _ in state.history),
         browser=_browser_options(trapper, request, lease) if is_for_browser else None,
@@ -104,13 +106,13 @@ def _is_ready(plain: lifecycle.Result, page: HttpResponse) -> bool:
     return rendering.is_ready(plain.need, plain.response.replace(), rendered)
 
 
-def _login_page(trapper: TrapperConfig, lease: Lease) -> str | None:
+def _login_for_scripts(trapper: TrapperConfig, lease: Lease) -> Login | None:
     """None unless the default test for an expired session applies to the page's scripts."""
     session, leased = trapper.session, lease.session
     if not (session and session.login and leased) or session.expired:
         return None
     applies = leased.is_own_site and leased.trusts_scripts and lease.queued.kind.needs_login
-    return leased.login.page if applies else None
+    return leased.login if applies else None
 
 
 def _browser_options(trapper: TrapperConfig, request: Request, lease: Lease) -> BrowserOptions:
@@ -119,7 +121,7 @@ def _browser_options(trapper: TrapperConfig, request: Request, lease: Lease) -> 
         cookies=lease.site_cookies,
         session=lease.session.name if lease.session else "",
         local_storage=lease.session.local_storage if lease.session else {},
-        login_page=_login_page(trapper, lease),
+        login=_login_for_scripts(trapper, lease),
         wait_for=request.wait_for,
         scroll=request.scroll,
         document=document.received if document else None,

@@ -185,7 +185,7 @@ class _Parse:
     def __init__(self, context: ParserContext, page: m.Page, requester: Requester) -> None:
         self._config, self._driver, self._requester = context.config, context.driver, requester
         self._frontier, self._page, self._queued = context.frontier, page, page.queued
-        self._results = Results(context, page)
+        self._results = Results(context, page, requester)
         self._skipped: Counter[str] = Counter()
 
     async def run(self, keep_response: bool) -> m.Parsed:
@@ -267,7 +267,14 @@ class _Parse:
         agent = config.robots_agent(self._queued.host) if config.settings.obey_robots else None
         scope = config.trappers[self._queued.trapper].scope
         return PageContext(
-            self._queued, scope, agent, self._emit, self._claim, config.log, self._skipped
+            self._queued,
+            scope,
+            agent,
+            self._emit,
+            self._claim,
+            config.log,
+            self._skipped,
+            guard=lambda: self._requester.guard,
         )
 
     async def _emit(self, results: object) -> None:

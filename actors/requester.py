@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from functools import cached_property, partial
 from typing import NoReturn
 
 import anyio
@@ -19,6 +19,7 @@ from chaser_trio.errors import CrawlIsOver, FetchFailed
 from chaser_trio.frontier import kinds
 from chaser_trio.frontier.admission import awaited_request, seed_provenance
 from chaser_trio.frontier.queued import QueuedRequest, details_of, identity
+from chaser_trio.policy.harm import Guard, guard_for
 from chaser_trio.policy.scope import Provenance
 from chaser_trio.request import Request
 from chaser_trio.response import Response
@@ -97,6 +98,15 @@ class Requester:
         self._scope: anyio.CancelScope | None = None
         self.was_stopped = False
 
+    @cached_property
+    def guard(self) -> Guard | None:
+        """Judges the page's links, if it was fetched with credentials."""
+        if not (page := self._page):
+            return None
+        scope = self._context.config.trappers[self._context.index].scope
+        provenance, with_cookies = page.queued.provenance, page.with_cookies
+        return guard_for(page.response, provenance, scope, with_cookies=with_cookies)
+
     @contextmanager
     def running(self) -> Iterator[None]:
         """Around code that may wait for requests."""
@@ -142,7 +152,7 @@ class Requester:
 
     def _provenance(self, request: Request, parent: QueuedRequest | None) -> Provenance:
         if parent:
-            return replace(parent.provenance, followed=False)
+            return replace(parent.provenance, followed=False, guarded=False)
         driver = self._context.driver
         provenance = seed_provenance(request, self._context.index, trusted=driver.trusts_seeds)
         if start := driver.first_start_url:  # credentials in the settings are for its origin

@@ -1,6 +1,6 @@
 """What one callback gives: its items, and its requests and links in the frontier's form."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import cast
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from chaser_trio import storable
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.requester import ParserContext
+from chaser_trio.actors.requester import ParserContext, Requester
 from chaser_trio.frontier.admission import Links, link_provenance, queued_request
 from chaser_trio.frontier.queued import (
     Keys,
@@ -38,8 +38,9 @@ class TooManyResults(Exception):
 class Results:
     """Items wait for the end of the page. Requests, when they are many, go ahead of it."""
 
-    def __init__(self, context: ParserContext, page: m.Page) -> None:
+    def __init__(self, context: ParserContext, page: m.Page, requester: Requester) -> None:
         self._context, self._page, self._queued = context, page, page.queued
+        self._requester = requester
         self.items: list[ItemLike] = []
         self.found: list[QueuedRequest | Links] = []
         self._unsent = 0  # URLs in `found`
@@ -53,8 +54,9 @@ class Results:
         elif is_model(result):
             self.items.append(result)
         elif isinstance(result, Follow):
-            for links in self._links(result).in_parts(REQUESTS_PER_MESSAGE):
-                await self._add_found(links, len(links.urls))
+            for follow in self._by_harm(result):
+                for links in self._links(follow).in_parts(REQUESTS_PER_MESSAGE):
+                    await self._add_found(links, len(links.urls))
         elif isinstance(result, Request):
             await self._add_found(self._queued_request(result), 1)
         elif is_record(result):
@@ -88,15 +90,31 @@ class Results:
     def _queued_request(self, request: Request) -> QueuedRequest:
         config, page, provenance = self._context.config, self._queued, self._queued.provenance
         self._keys = self._keys or Keys(page.page_key)
-        if provenance.followed:
-            provenance = replace(provenance, followed=False, signature=0, repeats=0)
+        if provenance.followed or provenance.guarded:
+            provenance = replace(provenance, followed=False, guarded=False, signature=0, repeats=0)
         request = self._context.driver.named(request, config.settings)
         return queued_request(config, request, self._keys, provenance, page)
+
+    def _by_harm(self, follow: Follow) -> list[Follow]:
+        """The same links, but those that the page's markup shows to be harmful are refused."""
+        if not ((guard := self._requester.guard) and guard.marked):
+            return [follow]
+        completed = follow.rules.completed if follow.rules else str
+        marked = {completed(url): harm for url, harm in guard.marked.items()}
+        by_harm = defaultdict(list)
+        for url in follow.urls:
+            by_harm[marked.get(url, follow.refusal)].append(url)
+        return [replace(follow, urls=found, refusal=harm) for harm, found in by_harm.items()]
 
     def _links(self, follow: Follow) -> Links:
         page, response, targets = self._queued, self._page.response, follow.urls
         provenance = link_provenance(
-            self._context.config, page, response, targets, follow.automatic
+            self._context.config,
+            page,
+            response,
+            targets,
+            automatic=follow.automatic,
+            guarded=self._requester.guard is not None,
         )
         if provenance.twin_of and follow.automatic:
             targets = twins.on_twin(provenance.twin_of, targets)

@@ -4,6 +4,8 @@ Each login has cookie jars of its own. So it starts logged out, and no late answ
 login can overwrite its cookies.
 """
 
+from collections.abc import Sequence
+
 from msgspec import Struct, convert
 from msgspec.structs import asdict, replace
 
@@ -15,8 +17,8 @@ from chaser_trio.errors import LoginFailed
 from chaser_trio.frontier import kinds
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.frontier.session import MAX_FUTILE_LOGINS, SessionState
-from chaser_trio.policy.cookies import site_of
-from chaser_trio.policy.sessions import LocalStorage, Login, merged, page_of
+from chaser_trio.policy.cookies import Cookie, site_of
+from chaser_trio.policy.sessions import LocalStorage, Login, merged, page_of, when_cookies_run_out
 from chaser_trio.state.store import FrontierStore
 
 RECORDS = "session"
@@ -27,6 +29,7 @@ class _Session(Struct):
     local_storage: LocalStorage
     held: list[QueuedRequest] = []
     asker: int | None = None  # the number of the parser's question, when to log in
+    cookies: dict[object, Cookie] = {}  # that the login under way has set, by their ids
 
 
 class Sessions:
@@ -56,6 +59,8 @@ class Sessions:
     def state_of(self, queued: QueuedRequest) -> SessionState | None:
         """That of the session that must be logged in for this request."""
         session = self._sessions.get(queued.trapper) if queued.kind.needs_login else None
+        if session and session.state.login.has_run_out(self._config.clock()):
+            session.state.needs_login = self._config.settings.cache_mode != "offline"
         return session.state if session else None
 
     def lease(self, queued: QueuedRequest) -> m.SessionLease | None:
@@ -73,7 +78,7 @@ class Sessions:
         """Keep the request until its session has logged in."""
         self._sessions[queued.trapper].held.append(queued)
 
-    def learn(self, fetched: m.Fetched) -> bool:
+    def learn(self, fetched: m.Fetched, cookies: Sequence[Cookie]) -> bool:
         """Take a result into account, and say whether its URL is closed to this account."""
         leased, queued, attempt = (
             fetched.lease.session,
@@ -84,6 +89,8 @@ class Sessions:
             return False
         index, session = queued.trapper, self._sessions[queued.trapper]
         state, proven = session.state, session.state.proven
+        if queued.kind is kinds.LOGIN:
+            session.cookies |= {each.id: each for each in cookies}
         if attempt.script_url:
             self._script_refused(state, leased.login, queued, attempt.script_url)
             return False
@@ -122,7 +129,9 @@ class Sessions:
 
     def logged_in(self, message: m.LoggedIn) -> None:
         """Store the login, and let the session's requests go on."""
-        index, login = message.trapper, message.login
+        index, cookies = message.trapper, self._sessions[message.trapper].cookies.values()
+        runs_out = when_cookies_run_out(cookies, self._config.clock())
+        login = replace(message.login, runs_out=runs_out)
         self._store.put_record(RECORDS, f"{index} login", asdict(login))
         if message.is_proven:
             self._sessions[index].state.proven = login.number
@@ -144,7 +153,7 @@ class Sessions:
     async def _begin_login(self, index: int, stored: Login) -> m.LoginTurn:
         session, trapper = self._sessions[index], self._config.trappers[index]
         state, proven = session.state, await self._store.record(RECORDS, f"{index} proven")
-        state.login = replace(stored, is_ready=False, headers={})
+        state.login = replace(stored, is_ready=False, headers={}, runs_out=None)
         state.proven = max(state.proven, proven if isinstance(proven, int) else 0)
         if not (trapper.session and trapper.session.login):
             raise LoginFailed(f"the session of {trapper.name} has expired, and has no login")
@@ -155,8 +164,8 @@ class Sessions:
                 f"{at}; is the password right?"
             )
         witness = state.witness if state.futile_logins else None
-        state.login = replace(state.login, number=stored.number + 1)
-        session.local_storage = {}
+        state.login = replace(state.login, number=stored.number + 1, user=trapper.session.user)
+        session.local_storage, session.cookies = {}, {}
         self._store.put_record(RECORDS, f"{index} login", asdict(state.login))
         await self._store.forget_jars(_name(index))
         return m.LoginTurn(state.login, witness)
@@ -170,7 +179,12 @@ class Sessions:
             self._store.put_back(queued, 0)
 
     async def _stored_login(self, index: int) -> Login:
-        return convert(await self._store.record(RECORDS, f"{index} login") or {}, Login)
+        """It is ready only for the user that it was made for, while it lasts."""
+        login = convert(await self._store.record(RECORDS, f"{index} login") or {}, Login)
+        session = self._config.trappers[index].session
+        is_own = session and login.user == session.user
+        is_good = is_own and not login.has_run_out(self._config.clock())
+        return login if is_good else replace(login, is_ready=False)
 
     async def _stored_storage(self, index: int, login: Login) -> LocalStorage:
         stored = await self._store.record(RECORDS, f"{index} storage") or {}

@@ -6,10 +6,12 @@ from functools import lru_cache
 from typing import Self, TypeVar
 from zlib import crc32
 
+import attrs
 from msgspec import Struct
 from msgspec.structs import replace
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.headers import is_credential
 from chaser_trio.logs import Log
 from chaser_trio.policy.hooks import CookieJarHook, RateLimitHook, RobotsHook
 from chaser_trio.policy.proxies import ProxyPool
@@ -132,7 +134,15 @@ class CrawlConfig(Struct, frozen=True, kw_only=True):
     def started(self, trappers: Sequence[TrapperConfig]) -> Self:
         """As it is from now on: the trappers have opened, and `max_seconds` counts."""
         deadline = self.clock() + (self.settings.max_seconds or math.inf)
-        return replace(self, trappers=tuple(trappers), deadline=deadline)
+        return replace(
+            self, trappers=tuple(map(self._with_credentials, trappers)), deadline=deadline
+        )
+
+    def _with_credentials(self, trapper: TrapperConfig) -> TrapperConfig:
+        settings = self.settings
+        has_presets = self.cookies.enabled and (self.cookies.cookies or settings.cookies)
+        has_any = trapper.session or has_presets or any(map(is_credential, settings.headers))
+        return replace(trapper, scope=attrs.evolve(trapper.scope, has_credentials=bool(has_any)))
 
     @property
     def pages_ahead(self) -> int:

@@ -8,7 +8,7 @@ LOG_EVENT = "incomplete result"
 # so that a new reason cannot be silent by an oversight.
 _EXPECTED_SKIPS = {
     *("scope", "depth", "limit", "dropped", "pattern", "extension", "mime type", "should_visit"),
-    *("lastmod", "language", "canonical", "near duplicate", "logout"),
+    *("lastmod", "language", "canonical", "near duplicate", "logout", "action", "tool page"),
     *("duplicate", "HEAD refused", "no robots.txt"),
 }
 

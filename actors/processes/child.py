@@ -124,9 +124,11 @@ async def _run(setup: protocol.Setup, trappers: Sequence[Trapper], main: _MainPr
 
 def _config(setup: protocol.Setup, drivers: Sequence[Driver], start: protocol.Start) -> CrawlConfig:
     trappers = [driver.config(setup.settings) for driver in drivers]
-    config = CrawlConfig.make(setup.settings, trappers, [setup.robots])
+    config = CrawlConfig.make(setup.settings, trappers, [setup.robots, setup.cookies])
     deadline, log = config.clock() + start.seconds_left, Log(crawl=setup.name)
-    return replace(config, name=setup.name, log=log, bounds=setup.bounds, deadline=deadline)
+    return replace(
+        config.started(trappers), name=setup.name, log=log, bounds=setup.bounds, deadline=deadline
+    )
 
 
 async def _parse_pages(config: CrawlConfig, drivers: Sequence[Driver], main: _MainProcess) -> None:

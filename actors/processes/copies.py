@@ -47,6 +47,7 @@ def pack(config: CrawlConfig, trappers: Sequence[Trapper]) -> tuple[Codec, Setup
         name=config.name,
         settings=config.settings,
         robots=config.robots,
+        cookies=config.cookies,
         bounds=config.bounds,
     )
 

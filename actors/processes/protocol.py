@@ -11,7 +11,7 @@ from msgspec import Struct
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Question
 from chaser_trio.config import Bounds
-from chaser_trio.policy.hooks import RobotsHook
+from chaser_trio.policy.hooks import CookieJarHook, RobotsHook
 from chaser_trio.settings import Settings
 
 # To a parser process
@@ -30,6 +30,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     name: str
     settings: Settings
     robots: RobotsHook
+    cookies: CookieJarHook
     bounds: Bounds
 
 

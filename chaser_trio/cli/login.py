@@ -24,14 +24,21 @@ class LoginFlags:
         tuple[str, ...],
         Parameter(metavar="NAME=VALUE", help="A field of that form; NAME=@FILE reads the value."),
     ] = ()
+    logged_out: Annotated[
+        str | None,
+        Parameter(metavar="CSS", help="A page with a match shows that the session is over."),
+    ] = None
 
     def session(self) -> Session | None:
         """None without `--login`."""
         if bool(self.login) != bool(self.login_field):
             raise SettingsError("--login URL and --login-field NAME=VALUE go together")
         if not self.login:
+            if self.logged_out is not None:
+                raise SettingsError("--logged-out CSS needs --login URL")
             return None
-        return Session(FormLogin(seed_url(self.login), dict(map(_field, self.login_field))))
+        login = FormLogin(seed_url(self.login), dict(map(_field, self.login_field)))
+        return Session(login, logged_out=self.logged_out)
 
 
 def _field(text: str) -> tuple[str, str]:

@@ -32,6 +32,9 @@ _RULES = {
     "scope": "it is outside the seeds' hosts, or the allowed domains",
     "depth": "it is further from a seed than max_depth",
     "pattern": "an allow or deny pattern keeps it out",
+    "action": "with the crawl's credentials, its link looks as if it would change something",
+    "logout": "its link looks as if it would end the crawl's session",
+    "tool page": "it is an edit form, a history or the like; name it in --allow to get it",
     "trap": "it looks like an endless calendar or path; see --no-trap-guards",
 }
 

@@ -73,10 +73,14 @@ def link_provenance(
     page: QueuedRequest,
     response: Response | None,
     links: Sequence[str],
+    *,
     automatic: bool,
+    guarded: bool,
 ) -> Provenance:
     """What a page passes on to its links, which are `automatic` if no code asked for each."""
     provenance = page.provenance
+    if guarded != provenance.guarded:
+        provenance = replace(provenance, guarded=guarded)
     signature = traps.signature(response) if response and automatic else 0
     if signature or provenance.signature or provenance.followed != automatic:
         repeats = provenance.repeats + 1 if signature and signature == provenance.signature else 0

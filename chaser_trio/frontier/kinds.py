@@ -12,7 +12,8 @@ class Kind(Struct, frozen=True, kw_only=True, eq=False):
     name: str
     is_page: bool  # it is kept in the state, has a scope and a depth, and counts against limits
     is_users: bool  # it shows in the stats, and hooks may skip it and see its response
-    waits_for_robots: bool
+    waits_for_robots: bool  # and so keeps to a Crawl-delay
+    obeys_robots: bool = True
     is_awaited: bool = False  # the user's code waits for it, so it goes first and needs no budget
     needs_login: bool = True  # it waits for its trapper's session, whose expiry it may show
     is_cached: bool = True
@@ -37,8 +38,8 @@ ROBOTS = Kind(
 FETCH = Kind(name="fetch", is_page=False, is_users=True, waits_for_robots=True, is_awaited=True)
 """Delivered to the callback that waits."""
 
-LOGIN = replace(FETCH, name="login", needs_login=False, is_cached=False)
-"""Delivered to the login that waits."""
+LOGIN = replace(FETCH, name="login", needs_login=False, is_cached=False, obeys_robots=False)
+"""Delivered to the login that waits. The user asked for it, so robots.txt sets only its pace."""
 
 DOWNLOAD = replace(FETCH, name="download", is_cached=False)
 """Delivered to a file, and then to the callbacks that wait."""

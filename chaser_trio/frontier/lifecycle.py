@@ -3,7 +3,7 @@
     In          On                                       Step           Then it is
     ---------   --------------------------------------   ------------   ---------------------------
     queued      the code that waited for it has left     Deliver        ended, as skipped
-    queued      a dead host, or a hop out of scope       Deliver        delivered, as a failure
+    queued      a dead host, out of scope, or harmful    Deliver        delivered, as a failure
     queued      a parked host, or unknown robots.txt     AwaitRobots    queued, behind robots.txt
     queued      a Crawl-delay that is news               Requeue        queued
     queued      robots.txt forbids it                    Deliver        delivered, as a failure
@@ -175,11 +175,11 @@ def when_due(config: CrawlConfig, due: Due) -> Step | Choice:
         return Deliver(queued, Outcome("skipped", reason))
     if queued.kind.waits_for_robots and due.throttle.parked:
         return AwaitRobots(queued, probe=True)  # this URL itself may be what hangs
-    if obeys_robots(config, queued) and robots is None:
+    if needs_robots(config, queued) and robots is None:
         return AwaitRobots(queued)
     if due.delay_changed:
         return Requeue(queued)
-    if robots and (refusal := robots.refusal(queued.url)):
+    if robots and queued.kind.obeys_robots and (refusal := robots.refusal(queued.url)):
         return Deliver(queued, refusal)
     if due.session and due.session.needs_login:
         return AwaitLogin(queued)
@@ -228,7 +228,7 @@ def when_fetched(config: CrawlConfig, result: Result, blame: Blame) -> Step | Ch
 # Its conditions
 
 
-def obeys_robots(config: CrawlConfig, queued: QueuedRequest) -> bool:
+def needs_robots(config: CrawlConfig, queued: QueuedRequest) -> bool:
     """Whether `Due` needs the rules of the request's origin."""
     return config.settings.obey_robots and queued.kind.waits_for_robots
 
@@ -262,9 +262,10 @@ def _counts_for_host_limit(config: CrawlConfig, queued: QueuedRequest) -> bool:
 
 
 def _scope_refusal(config: CrawlConfig, queued: QueuedRequest) -> str | None:
-    if queued.kind.is_page and not queued.state.history:
-        return None  # it was checked when it was admitted
     scope = config.trappers[queued.trapper].scope
+    if queued.kind.is_page and not queued.state.history:
+        # It was checked when it was admitted, but perhaps in a run that had no credentials.
+        return scope.harm(queued.url, queued.provenance)
     if queued.kind.is_page:
         return scope.refusal(queued.url, queued.host, queued.depth, queued.provenance)
     return scope.guard(queued.url, queued.host, queued.provenance)

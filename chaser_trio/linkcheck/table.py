@@ -14,11 +14,13 @@ from urllib.parse import unquote
 
 from chaser_trio.errors import OutputError
 from chaser_trio.pipeline.stage import Resume, Store
+from chaser_trio.policy.actions import ACTION, LOGOUT
 from chaser_trio.runtime import off_loop
 from chaser_trio.urls import canonical
 
 # Reasons for which a URL is left alone at the user's wish, and so does not count as unchecked.
-DENIED, LOGOUT, OUTSIDE = "pattern", "logout", "scope"
+DENIED, OUTSIDE = "pattern", "scope"
+_LEFT_ALONE = f"'{DENIED}', '{LOGOUT}', '{ACTION}'"
 
 _ROWS_PER_WRITE = 5_000
 
@@ -67,7 +69,7 @@ _UNANSWERED = (
 _UNCHECKED = f"""
 SELECT coalesce(url, target) AS shown, NULL, 'not checked: ' || coalesce(reason, 'not reached'),
     source, text, min(links.rowid)
-FROM {_UNANSWERED} AND coalesce(reason, '') NOT IN ('{DENIED}', '{LOGOUT}', '{OUTSIDE}')
+FROM {_UNANSWERED} AND coalesce(reason, '') NOT IN ({_LEFT_ALONE}, '{OUTSIDE}')
 {_BY_URL_AND_PAGE}
 """
 _MOVED = f"""
@@ -82,7 +84,7 @@ SELECT (SELECT count(*) FROM answers WHERE key IN (SELECT target FROM links)),
     (SELECT count(DISTINCT shown) FROM ({_BROKEN}))
 """
 _COUNT_DENIED = f"""
-SELECT count(DISTINCT target) FROM {_UNANSWERED} AND reason IN ('{DENIED}', '{LOGOUT}')
+SELECT count(DISTINCT target) FROM {_UNANSWERED} AND reason IN ({_LEFT_ALONE})
 """
 
 

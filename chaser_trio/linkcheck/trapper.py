@@ -21,6 +21,7 @@ from chaser_trio.linkcheck.site import Site
 from chaser_trio.linkcheck.table import DENIED, OUTSIDE, CheckedUrl
 from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.policy.scope import ANYWHERE
+from chaser_trio.policy.tool_pages import TOOL_PAGE, tool_of
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import Follow, PageContext
@@ -175,7 +176,10 @@ class _Check:
             self._site = self._site.with_twin(self._url, page.link_urls())
             if self._checker.sitemap:
                 await self._follow_sitemaps([f"{urls.origin_of(self._url)}/robots.txt"])
-        if self._url in self._site:
+        is_tool = self._context.scope.settings.trap_guards and tool_of(self._url)
+        if is_tool and is_tool not in self._context.queued.provenance.seed.lower():
+            self._context.count_skipped(TOOL_PAGE)  # it is checked, but its links have no end
+        elif self._url in self._site:
             await self._follow(references.in_page(page), refusal=self._context.link_refusal(page))
 
     async def _read_robots_txt(self, response: Response) -> None:
@@ -247,9 +251,12 @@ class _Check:
         """The links that the frontier will refuse, and why. It calls no errback for those."""
         page, scope = self._context.queued, self._context.scope
         provenance = replace(page.provenance, followed=True, repeats=page.provenance.repeats + 1)
+        guard = self._context.guard()
         for url in targets:
             if self._checker.deny_list.covers(url):
                 yield url, DENIED
+            elif guard and (harm := guard.refusal(url)):
+                yield url, harm
             elif reason := scope.refusal(url, urls.host_of(url), page.depth + deeper, provenance):
                 if reason != OUTSIDE:  # a twin's page, which this provenance does not cover yet
                     yield url, reason

@@ -15,6 +15,7 @@ from msgspec import Struct, field
 from chaser_trio.headers import Headers
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.sessions import LocalStorage as LocalStorage
+from chaser_trio.policy.sessions import Login
 from chaser_trio.reprs import repr_without
 from chaser_trio.storable import JsonValue
 
@@ -52,7 +53,7 @@ class BrowserOptions(Struct, frozen=True, kw_only=True):
     session: str = ""  # pages share cookies, storage and Chromium's cache only within one
     local_storage: LocalStorage = {}
     # With this, the page is `Expired` once its own site turns a request of its scripts away.
-    login_page: str | None = None
+    login: Login | None = None
 
     __repr__ = repr_without("local_storage")
 
@@ -83,6 +84,7 @@ class HttpRequest(Struct, frozen=True, kw_only=True):
     browser: BrowserOptions | None = None
     is_cached: bool = True  # if not, a cache neither answers it nor keeps the response
     account: str = ""  # a cache keeps the responses of each apart, whatever their credentials
+    user: str = ""  # nor does it answer with what it stored for another user of the account
     # Awaited with each response from the network, before a cache keeps it. It may raise `Expired`.
     check: Callable[["HttpResponse"], Awaitable[None]] | None = None
     redirected_from: tuple[str, ...] = ()  # a cache forgets these if the response is `Expired`

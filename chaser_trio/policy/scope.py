@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, SettingsError
+from chaser_trio.policy.actions import harm_of
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault
-from chaser_trio.policy.sessions import LOGOUT_URL
+from chaser_trio.policy.tool_pages import TOOL_PAGE, tool_of
 from chaser_trio.policy.traps import is_trap
 from chaser_trio.reprs import repr_without
 from chaser_trio.settings import Settings
@@ -27,6 +28,7 @@ class Provenance(Struct, frozen=True, kw_only=True, cache_hash=True):
     private: bool | None  # it may reach private addresses; None: only the seed's, until a reply
     authorization: str | None = None  # the seed's
     followed: bool = False  # a link followed automatically, not asked for by the user's code
+    guarded: bool = False  # no code asked for it, and its page was fetched with credentials
     twin_of: str = ""  # the seed's page, if it linked only to its host's twin: see `twins.py`
     signature: int = 0  # of the linking page's content
     repeats: int = 0  # pages in a row that had that signature
@@ -49,11 +51,13 @@ def _domain(name: str) -> str:
 
 @attrs.frozen
 class Scope:
-    """One trapper's bounds: hosts, depth, traps and private addresses."""
+    """One trapper's bounds: hosts, depth, traps, harm and private addresses."""
 
     settings: Settings
     domains: frozenset[str] = attrs.field(converter=_domains)
-    avoids_logout: bool = False
+    has_credentials: bool = False  # in the settings, or from a session
+    # Tool pages are left unless this text, or the seed, has their name. With None, none is left.
+    named_tools: str | None = None
 
     def refusal(self, url: str, host: str, depth: int, provenance: Provenance) -> str | None:
         """The rule that keeps a link or a redirect out, if any."""
@@ -63,9 +67,11 @@ class Scope:
             return "depth"
         if provenance.followed and self.settings.trap_guards and is_trap(url, provenance.repeats):
             return "trap"
-        if self.avoids_logout and provenance.followed and LOGOUT_URL.search(url, url.index("/", 8)):
-            return "logout"
-        return self.guard(url, host, provenance)
+        if reason := self.guard(url, host, provenance):
+            return reason
+        return (
+            TOOL_PAGE if provenance.followed and self._is_unwanted_tool(url, provenance) else None
+        )
 
     def is_too_deep(self, depth: int) -> bool:
         """Whether `max_depth` keeps it out. No other rule looks at the depth."""
@@ -77,12 +83,22 @@ class Scope:
             return "url too long"
         if not self.allows_private(host, provenance) and is_private(host):
             return Fault.PRIVATE.value
-        return None
+        return self.harm(url, provenance)
+
+    def harm(self, url: str, provenance: Provenance) -> str | None:
+        """Whether a request that no code asked for would log out, or change something."""
+        is_guarded = provenance.guarded or (provenance.followed and self.has_credentials)
+        return harm_of(url) if is_guarded else None
 
     def allows_private(self, host: str, provenance: Provenance) -> bool:
         """Whether the host may be, or resolve to, a private address."""
         trusted = host == provenance.hosts[0] if provenance.private is None else provenance.private
         return trusted or self.settings.allow_private or host in self.domains
+
+    def _is_unwanted_tool(self, url: str, provenance: Provenance) -> bool:
+        if self.named_tools is None or not (self.settings.trap_guards and (tool := tool_of(url))):
+            return False
+        return tool not in f"{self.named_tools} {provenance.seed}".lower()
 
     def _covers(self, host: str, provenance: Provenance) -> bool:
         if not self.domains:

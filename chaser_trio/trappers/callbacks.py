@@ -14,6 +14,7 @@ from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.item_types import is_model
 from chaser_trio.logs import Log
 from chaser_trio.policy.claims import MakeClaims
+from chaser_trio.policy.harm import Guard
 from chaser_trio.policy.outcome import NOFOLLOW
 from chaser_trio.policy.scope import Scope
 from chaser_trio.policy.url_rules import UrlRules
@@ -31,6 +32,7 @@ class PageContext(Struct, frozen=True):
     claim: MakeClaims
     log: Log
     skipped: Counter[str] = field(default_factory=Counter)
+    guard: Callable[[], Guard | None] = lambda: None  # of its links, if it had credentials
 
     @property
     def asked_for(self) -> str:

@@ -143,6 +143,10 @@ class CrawlDriver(Driver):
             request = request.replace(use_browser=bool(has_use))
         return super().named(request, settings)
 
+    def named_tools(self) -> str:
+        """An allow pattern such as `action=history` asks for those pages."""
+        return " ".join(pattern.pattern for pattern in self._options.urls.allow)
+
     def mime_types(self) -> Mapping[Callback, Sequence[str]]:
         """Pages have the trapper's types, and a checked link needs no body."""
         return {**dict.fromkeys(_CRAWLED, self._options.types_to_read), heads.CALLBACK: ()}

@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from chaser_trio.config import TrapperConfig
 from chaser_trio.errors import InvalidRequest, SettingsError, suggest
+from chaser_trio.extract.css import check_css
 from chaser_trio.frontier.queued import CALLBACK_FIELDS
 from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.policy.scope import Scope
@@ -19,7 +20,7 @@ from chaser_trio.response import Failure, Response
 from chaser_trio.settings import Settings
 from chaser_trio.trappers import attributes
 from chaser_trio.trappers.callbacks import PageContext
-from chaser_trio.trappers.session import Session
+from chaser_trio.trappers.session import FormLogin, Session
 from chaser_trio.trappers.trapper import Trapper
 
 UNTRUSTED = "<untrusted>"  # set on a trapper whose seeds may not be private addresses
@@ -48,11 +49,10 @@ class Driver:
         return first.url if isinstance(first, Request) else None
 
     def config(self, settings: Settings) -> TrapperConfig:
-        session = self._session()
         return TrapperConfig(
             name=self.trapper.name,
-            scope=Scope(settings, self.trapper.allowed_domains, avoids_logout=bool(session)),
-            session=session,
+            scope=Scope(settings, self.trapper.allowed_domains, named_tools=self.named_tools()),
+            session=self._session(),
             handle_statuses=attributes.statuses(self.trapper.handle_statuses),
             mime_types=self.mime_types(),
             method=self._method,
@@ -67,10 +67,20 @@ class Driver:
             raise SettingsError("a session is an instance: write Session()")
         if not isinstance(session, Session):
             return None
+        if session.logged_out is not None:
+            check_css(session.logged_out)
+            if session.expired:
+                raise SettingsError("a session takes expired or logged_out, and not both")
         return SessionConfig(
+            logged_out=session.logged_out,
+            user=session.login.user if isinstance(session.login, FormLogin) else "",
             login=attributes.bound(self.trapper, session.login, "the session"),
             expired=attributes.bound(self.trapper, session.expired, "the session"),
         )
+
+    def named_tools(self) -> str | None:
+        """For `Scope.named_tools`."""
+        return None
 
     def mime_types(self) -> Mapping[Callback, Sequence[str]]:
         """For each callback that wants only some bodies, their types."""

@@ -57,7 +57,8 @@ class FileColumn(Struct, frozen=True):
         async def work() -> None:
             for url in waiting:
                 with suppress(FetchFailed):  # the stats have it
-                    paths[url] = (await current_downloader().download(Request(url))).path
+                    file = await current_downloader().download(Request(url), is_link=True)
+                    paths[url] = file.path
 
         async with nursery() as group:
             for _ in range(min(FILES_AT_ONCE, len(wanted))):

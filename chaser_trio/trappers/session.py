@@ -1,23 +1,31 @@
 """Staying logged in."""
 
+import hashlib
+import re
 from collections.abc import Callable, Mapping
 
 import attrs
 
 from chaser_trio.errors import LoginFailed
-from chaser_trio.policy.sessions import page_of
+from chaser_trio.extract.selector import Selector
+from chaser_trio.policy import login_pages
+from chaser_trio.policy.sessions import page_of, shows_form
+from chaser_trio.policy.url_words import UrlWords
 from chaser_trio.request import Request
 from chaser_trio.response import Response
 from chaser_trio.trappers.waiting import current_requester
 
-PASSWORD_FORM = "form:has(input[type=password i])"
+MAX_SELF_POSTS = 5  # in a row; single sign-on takes one or two
+
+_SECRET_FIELD = re.compile("pass|pw|secret|pin|token|code|key|otp|wort|senha|clave|mdp", re.I)
 
 
 @attrs.frozen
 class Session:
     """Keeps a trapper logged in. Each instance gets cookies and browser storage of its own.
 
-    Set it as the trapper's `session`. Each argument is a method of the trapper, or its name.
+    Set it as the trapper's `session`. `login` and `expired` are methods of the trapper, or their
+    names.
     """
 
     login: Callable[..., object] | str | None = None
@@ -25,45 +33,65 @@ class Session:
     expired: Callable[..., object] | str | None = None
     """Tells from a response whether the login has expired.
 
-    By default, a 401 or a redirect to the login page says so.
+    By default, a 401, a redirect to the login page or the login's form in a page says so.
     """
+    logged_out: str | None = attrs.field(default=None, kw_only=True)
+    """A CSS query. A page with a match also shows that the login has expired."""
 
 
 @attrs.frozen
 class FormLogin:
-    """The login of `--login`: it submits the page's form that has a password field."""
+    """The login of `--login`: it fills in the page's form, and goes on as a browser would."""
 
     url: str
     fields: Mapping[str, str] = attrs.field(repr=False)
 
+    @property
+    def user(self) -> str:
+        """Tells one account from another, by the fields that are not named like a secret.
+
+        It is stored, so the hash is a slow one, in case a secret has some other name.
+        """
+        named = sorted(each for each in self.fields.items() if not _SECRET_FIELD.search(each[0]))
+        return hashlib.scrypt(ascii(named).encode(), salt=b"user", n=1 << 14, r=8, p=1).hex()[:16]
+
     async def __call__(self) -> None:
         """Raises `LoginFailed` if there is no such form, or if it comes back."""
-        requester = current_requester()
-        page = await requester.fetch(Request(self.url))
-        answer = await requester.fetch(page.submit(self._form_on(page), self.fields))
-        if page_of(answer.url) in (page_of(page.url), page_of(answer.request.url)) and (
-            _names_in(answer, PASSWORD_FORM) >= self.fields.keys()
-        ):
+        page, unsent = await _visit(Request(self.url)), dict(self.fields)
+        if not login_pages.login_form(page) and (form := login_pages.name_form(page, unsent)):
+            name = {key: unsent.pop(key) for key in login_pages.names_in(form) & unsent.keys()}
+            page = await _visit(page.submit(form, name))
+        form = _form_for(page, unsent)
+        asked = login_pages.typed_names(form)
+        fields = {key: value for key, value in self.fields.items() if key in unsent.keys() | asked}
+        submission = page.submit(form, fields)
+        answer = await _visit(submission)
+        is_back = any(_is_same_page(answer.url, url) for url in (page.url, submission.url))
+        if is_back and shows_form(answer, asked):
             raise LoginFailed(f"{page_of(page.url)} gave its form again; is the password right?")
 
-    def _form_on(self, page: Response) -> str:
-        """The query for the first form with all the fields: a page may also offer to sign up."""
-        where = page_of(page.url)
-        if not page.css(PASSWORD_FORM):
-            raise LoginFailed(f"{where} has no form with a password field")
-        query = PASSWORD_FORM + "".join(f":has([name={_quoted(name)}])" for name in self.fields)
-        if not page.css(query):
-            offered = ", ".join(sorted(_names_in(page, PASSWORD_FORM)))
-            raise LoginFailed(
-                f"a --login-field is not in the form on {where}, which has: {offered}"
-            )
-        return query
+
+async def _visit(request: Request) -> Response:
+    """The page that a browser would come to rest on."""
+    page = await current_requester().fetch(request)
+    for _ in range(MAX_SELF_POSTS):
+        if not (form := login_pages.self_posting_form(page)):
+            return page
+        page = await current_requester().fetch(page.submit(form))
+    raise LoginFailed(f"{page_of(page.url)} keeps posting its form of hidden fields")
 
 
-def _names_in(page: Response, form: str) -> set[str]:
-    return set(page.css(f"{form} [name]::attr(name)").getall())
+def _form_for(page: Response, fields: Mapping[str, str]) -> Selector:
+    if form := login_pages.login_form(page, fields):
+        return form
+    where = page_of(page.url)
+    if form := login_pages.login_form(page):
+        offered = ", ".join(sorted(login_pages.names_in(form)))
+        raise LoginFailed(f"a --login-field is not in the form on {where}, which has: {offered}")
+    if page.css(f"form {login_pages.PASSWORD}"):
+        raise LoginFailed(f"{where} has a form to sign up, and none to log in")
+    raise LoginFailed(f"{where} has no form with a password field")
 
 
-def _quoted(text: str) -> str:
-    """The text as a CSS string."""
-    return '"' + "".join(each if each.isalnum() else f"\\{ord(each):06x}" for each in text) + '"'
+def _is_same_page(url: str, other: str) -> bool:
+    return login_pages.is_same_page(url, page_of(other), UrlWords.of(other).commands)

@@ -29,8 +29,10 @@ class Requester(Protocol):
 class Downloader(Protocol):
     """A requester that can also wait for files."""
 
-    async def download(self, request: Request, *, name: str | None = None) -> "File":
-        """Raises `FetchFailed` for what an errback would get."""
+    async def download(
+        self, request: Request, *, name: str | None = None, is_link: bool = False
+    ) -> "File":
+        """Raises `FetchFailed` for what an errback would get. No code asked for a link."""
 
 
 _current: ContextVar[Requester | None] = ContextVar("requester", default=None)

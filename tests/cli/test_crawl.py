@@ -128,3 +128,19 @@ def test_a_selector_that_matches_nothing_gets_a_warning(site):
 def test_an_allow_that_lets_no_link_through_gets_a_warning(site):
     assert "left out 3 links; is --allow right?" in chaser("crawl", site, "--allow", "/typo/").err
     assert not chaser("crawl", f"{site}/a.html", "--allow", "b.html").err
+
+
+@pytest.mark.parametrize("processes", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_with_cookies_no_harmful_link_is_followed_or_downloaded(tmp_path, processes):
+    (root := tmp_path / "site").mkdir()
+    (root / "a.pdf").write_text("%PDF")
+    (root / "index.html").write_text(
+        '<a class=f href="a.pdf">A</a> <a class=f href="a.pdf?action=delete">B</a>'
+        '<a href=next.html data-confirm="Sure?">C</a>'
+    )
+    flags = ["--cookie", "id=1", "--download", "a.f", "--state", "s", "--processes", processes]
+    with nginx(root) as server:
+        [row] = chaser("crawl", server.url, *flags).items
+        assert sorted(each.path for each in server.requests()) == ["/", "/a.pdf", "/robots.txt"]
+    assert row["files"] == ["files/a.pdf", None]
+    assert "would change something" in chaser("why", "--state", "s", f"{server.url}/next.html").out

@@ -57,7 +57,7 @@ async def test_a_later_pass_revalidates_also_when_it_is_resumed_without_recrawl(
     assert days.engine.stats.finish_reason == "already_finished"
 
 
-async def test_a_session_lasts_into_the_next_pass(days):
+async def test_a_new_pass_begins_with_a_new_login(days):
     class Member(Shop):
         session = Session(login="log_in")
 
@@ -67,7 +67,8 @@ async def test_a_session_lasts_into_the_next_pass(days):
     site = {"": page(a=1), "login": FakePage(headers={"Set-Cookie": "id=7"})}
     await days.run(site, trapper=Member())
     await days.run(trapper=Member())
-    assert (days.web.urls, days.web.visits[-1].headers["cookie"]) == ([f"{A}/"], "id=7")
+    sent = [(visit.url, visit.headers.get("cookie")) for visit in days.web.visits[-2:]]
+    assert sent == [(f"{A}/login", None), (f"{A}/", "id=7")]
 
 
 async def test_limits_on_a_host_count_for_each_pass(days):

@@ -114,10 +114,10 @@ class PageRules:
 
     def check_session(self, kind: str, url: str, answer: HttpResponse) -> None:
         """Raise `Expired` if the page's own site has turned away a script's request for data."""
-        login_page = self.options.login_page
-        if login_page is not None and kind in ("xhr", "fetch") and self._is_own(url):
+        login = self.options.login
+        if login and kind in ("xhr", "fetch") and self._is_own(url):
             response = Response(url=url, status=answer.status, headers=answer.headers)
-            if is_turned_away(response, url, login_page):
+            if is_turned_away(response, url, login):
                 raise Expired(url)
 
     def subrequest(

@@ -56,6 +56,7 @@ class CachedResponse(Struct, frozen=True, kw_only=True):
     crawl: str  # the one that stored it
     truncated: bool
     vary: str | None  # a digest of the request fields in `Vary`; None if RFC 9111 was not asked
+    user: str = ""
 
 
 class CacheFiles:
@@ -189,6 +190,7 @@ def _encode(entry: CachedResponse) -> bytes:
         "crawl": entry.crawl,
         "truncated": entry.truncated,
         "vary": entry.vary,
+        "user": entry.user,
     }
     return b"".join([json.dumps(head).encode(), b"\n", response.body, response.screenshot or b""])
 

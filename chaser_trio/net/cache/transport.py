@@ -124,7 +124,7 @@ class Cache:
             raise FetchError(Fault.STALE, "a 304 did not match the cached response")
         vary = vary_digest(request.headers, updated.headers)
         updated = replace(updated, fetched_at=self._now())
-        entry = replace(entry, response=updated, vary=vary)
+        entry = replace(entry, response=updated, vary=vary, user=request.user)
         await off_loop(self._files.write, key_of(request), entry)
         return _hit(request, updated)
 
@@ -149,7 +149,8 @@ class Cache:
         if request.is_retry and self._mode != "offline":
             return None, False
         entry, same_cookies = await off_loop(self._files.read, key_of(request))
-        return entry if entry and _has_enough_body(entry, request) else None, same_cookies
+        fits = entry and entry.user in ("", request.user) and _has_enough_body(entry, request)
+        return entry if fits else None, same_cookies
 
     async def _store(
         self, request: HttpRequest, response: HttpResponse, *, vary: str | None
@@ -158,7 +159,9 @@ class Cache:
             return
         truncated = request.truncate and len(response.body) >= request.max_body_bytes
         stamped = replace(response, fetched_at=self._now())
-        entry = CachedResponse(response=stamped, crawl=self._crawl, truncated=truncated, vary=vary)
+        entry = CachedResponse(
+            response=stamped, crawl=self._crawl, truncated=truncated, vary=vary, user=request.user
+        )
         await off_loop(self._files.write, key_of(request), entry)
 
 

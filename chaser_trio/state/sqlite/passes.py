@@ -118,10 +118,10 @@ class Passes:
                 self._update(f"ended = 1, finished = 1, (pages, failures) = ({_TALLY})")
 
     def _begin_next(self) -> None:
-        """Forget what was crawled. Cookies, hosts' pace and records of other kinds stay."""
+        """Forget what was crawled, and the logins. Cookies, hosts' pace and files stay."""
         for table in ("requests", "parents", "packs", "claims", "seen_items"):
             self._db.execute(f"DELETE FROM {table}")
-        self._db.execute("DELETE FROM records WHERE kind IN ('quota', 'robots')")
+        self._db.execute("DELETE FROM records WHERE kind IN ('quota', 'robots', 'session')")
         self._db.execute("DELETE FROM meta WHERE name GLOB 'earlier stage *'")
         self._db.execute("UPDATE meta SET name = 'earlier ' || name WHERE name GLOB 'stage *'")
         if not self._is("accepted"):

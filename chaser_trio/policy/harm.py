@@ -1,0 +1,54 @@
+"""Which links of a page a crawl must leave, since with its credentials they would do harm."""
+
+from msgspec import Struct
+
+from chaser_trio.errors import Skip
+from chaser_trio.headers import is_credential
+from chaser_trio.policy import actions
+from chaser_trio.policy.scope import Provenance, Scope
+from chaser_trio.response import Response
+
+_LOGOUT_HINTS = (b"logout", b"log out", b"log-out", b"signout", b"sign out", b"sign_out", b"abmeld")
+
+
+class Guard(Struct, frozen=True):
+    """Judges the links of a page that was fetched with credentials."""
+
+    marked: dict[str, str]  # what its markup shows
+
+    def refusal(self, url: str) -> str | None:
+        """`action` or `logout`, if the link is to be left."""
+        return actions.harm_of(url) or self.marked.get(url)
+
+
+def guard_for(
+    page: Response | None, provenance: Provenance, scope: Scope, *, with_cookies: bool
+) -> Guard | None:
+    """None if nothing shows that the crawl has credentials. Raises `Skip` as `page.links` does.
+
+    Beside those that it was given, a hook may have added some, or the user's code may have posted
+    a login form. Cookies alone prove nothing, as most sites give them to strangers too.
+    """
+    has_credentials = bool(scope.has_credentials or provenance.guarded or provenance.authorization)
+    if page and not has_credentials:
+        is_signed = any(map(is_credential, page.request.headers))
+        has_credentials = is_signed or (with_cookies and _is_for_a_member(page))
+    return Guard(actions.marked_links(page.links) if page else {}) if has_credentials else None
+
+
+def offers_logout(page: Response) -> bool:
+    """Whether the page has a link or a button to log out, and so was made for a member."""
+    try:
+        forms = page.css("form[action]::attr(action)").getall() if page.is_html else []
+        buttons = [each.text("") for each in page.css("button")] if page.is_html else []
+    except Skip:
+        return False
+    targets = [*page.link_urls(), *filter(None, map(page._parsed.resolver.web_url, forms))]
+    labels = [*buttons, *(link.text for link in page.links)]
+    return actions.LOGOUT in map(actions.harm_of, targets) or any(map(actions.says_logout, labels))
+
+
+def _is_for_a_member(page: Response) -> bool:
+    """As `offers_logout`, for the common words only, but quick enough to ask of every page."""
+    body = page.body.lower()
+    return any(hint in body for hint in _LOGOUT_HINTS) and offers_logout(page)

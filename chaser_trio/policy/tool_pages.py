@@ -1,0 +1,40 @@
+"""The machinery of wikis and blogs: edit forms, histories, and copies of a post for each comment.
+
+A wiki has a dozen such pages for each article, and none says anything that the article does not.
+"""
+
+import re
+
+_TOOL = re.compile(
+    r"""[?&](?P<wordpress>replytocom|like_comment)=
+    | [?&]share=(?P<jetpack>email|facebook|linkedin|pinterest|reddit|tumblr|twitter|x)\b
+    | (?:/|[?&]title=)(?:Special|Spezial|Sp%C3%A9cial|Especial|Speciale|Speciaal|Specjalna)
+      (?::|%3A)(?P<special>[A-Z][^/?&]*)
+    | [?&]title=.*&(?:ve)?action=
+      (?P<mediawiki>edit|history|info|delete|(?:un)?protect|purge|(?:un)?watch|credits|mcrundo
+        |markpatrolled)\b
+    | [?&]title=.*&(?P<version>oldid|diff|printable|mobileaction|redirect)=
+    | /index\.php\?(?P<revision>oldid|diff|curid)=
+    | [?&]do=(?P<dokuwiki>revisions|backlink|media|recent|diff|export_\w+)\b
+    | /doku\.php\?.*\bdo=(?P<form>edit|admin|profile|login|register|resendpwd)\b
+    """,
+    re.VERBOSE,
+)
+# These lead to articles, among them some that nothing else links to.
+_INDEXES = re.compile(
+    r"AllPages|Alle_Seiten|Toutes_les_pages|Todas|TutteLePagine|AllePagina|Wszystkie_strony"
+    r"|SpecialPages|Spezialseiten|Pages_sp|P%C3%A1ginasEspeciales|PagineSpeciali|SpecialePagina"
+    r"|Strony_specjalne|MyLanguage|FilePath|Redirect$",
+    re.IGNORECASE,
+)
+
+TOOL_PAGE = "tool page"
+
+
+def tool_of(url: str) -> str | None:
+    """The tool's name as the URL has it, in lower case, if it is one."""
+    if not ("?" in url or "pe" in url or "Sp" in url) or not (found := _TOOL.search(url)):
+        return None
+    assert found.lastgroup
+    name = found[found.lastgroup]
+    return None if found.lastgroup == "special" and _INDEXES.match(name) else name.lower()

@@ -1,0 +1,90 @@
+"""Links that would change something, log out or lead into a site's machinery."""
+
+import pytest
+
+from chaser_trio import Response
+from chaser_trio.policy.actions import harm_of, marked_links
+from chaser_trio.policy.tool_pages import tool_of
+from tests.support.sites import A
+
+ACTIONS = """
+    /wp-admin/comment.php?c=3&action=approvecomment&_wpnonce=1f2e3d4c5b
+    /wp-admin/themes.php?stylesheet=oak&_wpnonce=1f2e3d4c5b  /wp-admin/post-new.php
+    /course/view.php?id=2&hide=7&sesskey=AbCdEf1234  /doku.php?id=oak&sectok=0a1b2c
+    /like?csrfToken=x  /index.php?option=com_users&0123456789abcdef0123456789abcdef=1
+    /misc/style?t=1772712803,c56d409a00a1c2754109de468893b4f5
+    /viewtopic.php?t=5&watch=topic&hash=0a1b2c3d  /node/5/flag?token=x&destination=/
+    /?action=delete&id=5  /?action=trash  /?do=activate_plugin  /?task=article.unpublish
+    /?add-to-cart=12  /cart.php?action=add&product_id=2  /cart/add/12  /?delete=5  /?remove_item=x
+    /posts/5/delete  /posts/delete/5  /delete_post.php?id=5  /deleteUser.do  /comments/9/approve/
+    /newsletter/unsubscribe  /vote?id=4&how=up  /orders/77/cancel  /beitrag/5/loeschen
+    /index.php?route=account/address/delete&address_id=3  /#/notes/5/delete  /blog/5/delete
+"""
+LOGOUTS = """
+    /logout  /accounts/logout/  /?action=logoff  /index.php?task=user.logout  /customer-logout/
+    /wiki/Special:UserLogout  /index.php?title=Special:UserLogout&returnto=Oak  /?mylogout=
+    /abmelden  /users/sign_out  /SignOut.aspx  /d%C3%A9connexion  /wp-login.php?action=logout
+"""
+PAGES = """
+    /  /blog/how-to-delete-a-branch  /?action=view  /search?q=delete  /?s=logout  /tags/delete
+    /blog/how-to-log-out-of-everything  /docs/api/delete  /wiki/Trash  /sql-delete.html
+    /files/a.pdf?Expires=1&Signature=x&nonce=y  /get?download=7&_wpnonce=1  /a.zip?token=abc
+    /products/trash-can-30l  /news/2026/vote-on-the-budget  /watch?v=5  /archive/2026/  /install
+    /edit.php?post_status=trash  /deleted-scenes  /3/install  /catalogue  /?page=remove-a-stain
+    /ann/0123456789abcdef0123/archive/main.zip  /blogoffice
+"""
+
+
+@pytest.mark.parametrize(
+    ("path", "harm"),
+    [
+        (path, harm)
+        for paths, harm in [(ACTIONS, "action"), (LOGOUTS, "logout"), (PAGES, None)]
+        for path in paths.split()
+    ],
+)
+def test_what_a_url_would_do(path, harm):
+    assert harm_of(A + path) == harm
+
+
+def test_a_manual_on_its_own_host_may_name_any_verb():
+    assert harm_of("https://docs.a.example/desktop/uninstall/") is None
+    assert harm_of("https://docs.a.example/pages/7/delete") == "action"
+
+
+@pytest.mark.parametrize(
+    ("html", "harm"),
+    [
+        ('<a href=/x/5 onclick="return confirm(1)">Go</a>', "action"),
+        ('<a href=/x/5 data-confirm="Sure?">Go</a>', "action"),
+        ("<a href=/x/5 data-turbo-method=delete>Go</a>", "action"),
+        ("<a href=/x/5 hx-delete=/x/5>Go</a>", "action"),
+        ("<a href=/x/5>Delete</a>", "action"),
+        ("<a href=/x/5>Log out (ann)</a>", "logout"),
+        ("<a href=/x/5 aria-label=Abmelden><svg></svg></a>", "logout"),
+        ("<a href=/x/5>How to delete a branch</a>", None),
+        ("<a href=/x/5 data-method=get>Go</a>", None),
+        ("<a href=/x/5>Oak</a> <a href=/x/5 data-method=delete>Delete</a>", None),
+    ],
+)
+def test_what_a_link_says_of_itself(html, harm):
+    page = Response(url=f"{A}/", body=html.encode(), headers={"content-type": "text/html"})
+    assert marked_links(page.links).get(f"{A}/x/5") == harm
+
+
+@pytest.mark.parametrize(
+    ("path", "tool"),
+    [
+        ("/oak/?replytocom=5", "replytocom"),
+        ("/index.php?title=Oak&action=history", "history"),
+        ("/index.php?title=Oak&oldid=13", "oldid"),
+        ("/wiki/Special:MovePage/Oak", "movepage"),
+        ("/doku.php?id=oak&do=revisions", "revisions"),
+        ("/wiki/Special:AllPages", None),
+        ("/index.php?title=Oak", None),
+        ("/offers/Special:price", None),
+        ("/orders?action=history", None),
+    ],
+)
+def test_tool_pages(path, tool):
+    assert tool_of(A + path) == tool
