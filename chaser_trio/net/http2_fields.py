@@ -1,6 +1,8 @@
 """Header compression (RFC 7541), on the tables and the Huffman code of hpack.
 
 hpack is pure Python, so both sides remember what it worked out for the fields that a crawl repeats.
+It also logs, at DEBUG, each field that enters or leaves a table and each block that it encodes. So
+it is given no block, and a credential only as a `_Secret`.
 """
 
 from collections.abc import Iterable
@@ -10,6 +12,7 @@ from hpack.hpack import decode_integer, encode_integer
 from hpack.huffman_table import decode_huffman
 from hpack.table import HeaderTable
 
+from chaser_trio.headers import is_credential
 from chaser_trio.net.http2_frames import ProtocolError
 from chaser_trio.net.message import MAX_HEAD_BYTES, as_bytes
 
@@ -28,6 +31,19 @@ _MAX_RESIZES_BYTES = 64  # at the start of a block; two resizes are all that it 
 _FIELD_OVERHEAD_BYTES = 32  # 4.1
 _MAX_KNOWN_STRINGS = 64
 _MAX_KNOWN_BYTES = 256  # of one string
+
+
+class _Secret(bytes):
+    """A value that is sent as it is, and logged as stars."""
+
+    def __repr__(self) -> str:
+        return "***"
+
+    __str__ = __repr__
+
+
+def _masked(name: bytes, value: bytes) -> tuple[bytes, bytes]:
+    return name, _Secret(value) if is_credential(name.decode("latin-1")) else value
 
 
 class RequestEncoder:
@@ -56,7 +72,7 @@ class RequestEncoder:
             value = field[1].encode("utf-8", "surrogateescape")
             return start + encode_integer(len(value), 7) + value
         # hpack's Huffman encoder takes time by the square of the length, as for a long cookie.
-        code = self._encoder.encode(as_bytes([field]), huffman=False)
+        code = self._encoder.add(_masked(*as_bytes([field])[0]), sensitive=False, huffman=False)
         if code[0] & _INDEXED:
             self._places[field] = code
         else:
@@ -89,7 +105,7 @@ class ResponseDecoder:
                 field = self._table.get_by_index(index)
             elif block[at] & _TO_INDEX:
                 field, at = self._literal(block, at, 6)
-                self._table.add(*field)
+                self._table.add(*_masked(*field))
             elif block[at] & _RESIZE:
                 table_bytes, at = _integer(block, at, 5)
                 if fields or at > _MAX_RESIZES_BYTES or table_bytes > TABLE_BYTES:

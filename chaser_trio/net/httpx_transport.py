@@ -10,6 +10,7 @@ import anyio
 import httpx
 
 from chaser_trio.net.descriptors import OutOfDescriptors, is_exhaustion
+from chaser_trio.net.httpx_logs import hide_secrets, hpack_muted
 from chaser_trio.net.message import Body, as_bytes, as_headers, request_fields, split_url
 from chaser_trio.net.transport import HttpRequest, HttpResponse, HttpxTransport
 from chaser_trio.policy.faults import Fault, FetchError
@@ -45,7 +46,7 @@ class HttpxAdapter:
         with _translated():
             outgoing = _request(request)
         await request.on_sent()
-        with _translated():
+        with _translated(), hpack_muted():
             incoming = await self._transport.handle_async_request(outgoing)
             try:
                 body = await _read(request, incoming)
@@ -65,7 +66,10 @@ def _request(request: HttpRequest) -> httpx.Request:
         request.url,
         headers=as_bytes(request_fields(request, authority)),
         content=request.body or None,
-        extensions={"target": target.encode()},  # httpx.URL would spell some targets anew
+        extensions={
+            "target": target.encode(),  # httpx.URL would spell some targets anew
+            "trace": hide_secrets,
+        },
     )
 
 

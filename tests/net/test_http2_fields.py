@@ -1,5 +1,6 @@
 """Header compression, against hpack's own encoder and decoder."""
 
+import logging
 import random
 
 import hpack
@@ -68,3 +69,18 @@ def test_a_mangled_block_is_read_or_refused_as_hpack_does():
         assert outcome(ResponseDecoder().decode, ProtocolError) == expected
         refused.add(expected is None)
     assert refused == {True, False}
+
+
+def test_no_credential_is_logged_as_it_enters_or_leaves_a_table(caplog):
+    names = ("authorization", "cookie", "set-cookie", "x-api-key")
+    blocks = [[(name, f"hunter2-{n}" * 50) for name in names] for n in range(4) for _ in "ab"]
+    theirs = hpack.Encoder()
+    answers = [theirs.encode(fields) for fields in blocks]
+    encoder, decoder = RequestEncoder(), ResponseDecoder()
+    with caplog.at_level(logging.DEBUG):
+        sent = [encoder.encode(fields) for fields in blocks]
+        received = [decoder.decode(answer) for answer in answers]
+    assert "Evicting b'set-cookie'" in caplog.text
+    assert "hunter2" not in caplog.text
+    assert list(map(hpack.Decoder().decode, sent)) == blocks
+    assert [[(n.decode(), v.decode()) for n, v in fields] for fields in received] == blocks

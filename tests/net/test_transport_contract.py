@@ -1,6 +1,7 @@
 """What holds on every way to a site: each protocol, each kind of proxy, and a user's transport."""
 
 import gzip
+import logging
 import ssl
 from contextlib import AsyncExitStack, ExitStack
 from types import SimpleNamespace
@@ -87,6 +88,42 @@ async def test_a_page_comes_whole_and_decoded(way):
     assert (plain.status, plain.body, plain.body_dropped) == (200, PAGE, False)
     assert (zipped.body, zipped.headers["content-encoding"]) == (PAGE, "gzip")
     assert plain.http_version == (way.version or plain.http_version)
+
+
+async def test_no_library_logs_a_credential(way, caplog):
+    secrets = Headers({"Authorization": "Bearer hunter2", "Cookie": "id=hunter2"})
+    with caplog.at_level(logging.DEBUG):
+        response = await way.get("/moved", headers=secrets)
+    assert "city=" in response.headers["set-cookie"]
+    assert not [secret for secret in ("hunter2", "city=", "s3") if secret in caplog.text]
+
+
+@pytest.mark.slow
+async def test_hpack_is_muted_under_httpx_for_the_crawl_alone(servers, caplog):
+    site, secret = servers["http2"], Headers({"Authorization": "Bearer hunter2"})
+    trust = ssl.create_default_context(cafile=site.ca_file)
+    async with (
+        httpx.AsyncHTTPTransport(verify=trust, http2=True) as own,
+        transport_for(transport=own) as transport,
+    ):
+        with caplog.at_level(logging.DEBUG):
+            response = await fetch(transport, site.url + "/moved", headers=secret)
+            assert response.http_version == "HTTP/2"
+            assert not [word for word in ("hunter2", "city=", "hpack") if word in caplog.text]
+            await (await own.handle_async_request(httpx.Request("HEAD", site.url))).aclose()
+            assert "hpack" in caplog.text
+
+
+@pytest.mark.slow
+async def test_httpx_does_not_log_the_password_of_its_socks_proxy(servers, caplog):
+    async with (
+        httpx.AsyncHTTPTransport(proxy=servers["socks"].url) as own,
+        transport_for(transport=own) as transport,
+    ):
+        with caplog.at_level(logging.DEBUG):
+            assert (await fetch(transport, servers["plain"].url + "/page.html")).body == PAGE
+    assert "setup_socks5_connection" in caplog.text
+    assert "s3:cr@t" not in caplog.text
 
 
 async def test_responses_with_no_body_do_not_wait_for_one(way):
