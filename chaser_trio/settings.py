@@ -80,6 +80,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         Literal["asked", "auto"], "Render the pages that ask for it; or also those that need it."
     ] = "asked"
     browser_path: Annotated[t.PathOrNone, "The Chromium program to start."] = None
+    browser_sandbox: Annotated[t.Switch, "Refuse to run Chromium without its sandbox."] = True
     stats_interval: Annotated[t.Seconds, "Seconds between reports of the stats."] = 60
     checkpoint_interval: Annotated[t.Seconds, "Seconds between commits of the state."] = 1
     job_name: Annotated[t.Name, "Names the crawl in logs, metrics and Redis."] = None
@@ -158,6 +159,7 @@ class SettingsButBrowser(TypedDict, total=False):
     max_cache_bytes: int | None
     render: Literal["asked", "auto"]
     browser_path: str | Path | None
+    browser_sandbox: bool
     stats_interval: float
     checkpoint_interval: float
     job_name: str | None

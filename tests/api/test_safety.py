@@ -29,6 +29,7 @@ TRAPPER = "from chaser_trio import Trapper\nclass Mine(Trapper): pass\n"
         ("timeout", float("nan")),
         ("user_agent", "a\r\nb: c"),
         *((name, "x") for name in ("frontier_db", "cache_dir", "verify", "browser_path", "proxy")),
+        ("browser_sandbox", False),
         ("files_dir", "x"),
         ("allow_private", True),
         ("allowed_domains", ["localhost"]),

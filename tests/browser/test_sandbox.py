@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -38,17 +37,47 @@ def test_a_user_who_is_not_root_gets_the_sandbox(site, processes):
     assert "sandbox" not in result.stderr
 
 
+@pytest.fixture
+def refusing(tmp_path, monkeypatch):
+    """A Chromium that starts only without its sandbox, for a user who is not root."""
+    monkeypatch.setattr(os, "geteuid", lambda: NOBODY)
+    path = tmp_path / "chromium"
+    path.write_text(
+        f'#!/bin/sh\ncase "$*" in *--no-sandbox*) exec {program("chromium")} "$@";; esac'
+    )
+    path.chmod(0o755)
+    return path
+
+
 @pytest.mark.trio
-async def test_where_it_cannot_start_it_is_warned_of_or_demanded(site, caplog, monkeypatch):
-    monkeypatch.setattr(os, "geteuid", lambda: NOBODY)  # so that it is tried
-    with tempfile.TemporaryDirectory() as folder:
-        refusing = Path(folder, "chromium")
-        refusing.write_text(
-            f'#!/bin/sh\ncase "$*" in *--no-sandbox*) exec {program("chromium")} "$@";; esac'
-        )
-        refusing.chmod(0o755)
-        kept = await crawl(site.request(), browser_path=refusing)
-        assert kept.shown("/") == BOOKS
-        assert caplog.text.count("without its sandbox") == 1
-        with pytest.raises(SettingsError, match="sandbox=True demands"):
-            await crawl(site.request(), browser_path=refusing, browser=BrowserPool(sandbox=True))
+async def test_where_it_cannot_start_no_page_is_run(site, refusing):
+    with pytest.raises(SettingsError, match=r"user namespaces.*--no-browser-sandbox"):
+        await crawl(site.request(), browser_path=refusing)
+    assert not site.asked("/app.js")
+
+
+@pytest.mark.trio
+@pytest.mark.parametrize(
+    "choice", [{"browser_sandbox": False}, {"browser": BrowserPool(sandbox=False)}]
+)
+async def test_a_user_may_go_without(site, refusing, choice, caplog):
+    kept = await crawl(site.request(), browser_path=refusing, **choice)
+    assert kept.shown("/") == BOOKS
+    assert "sandbox" not in caplog.text
+
+
+@pytest.mark.trio
+async def test_it_is_not_blamed_for_a_chromium_that_never_starts(site, refusing):
+    refusing.write_text("#!/bin/sh\nexit 1")
+    with pytest.raises(SettingsError, match="browser_path can name another"):
+        await crawl(site.request(), browser_path=refusing)
+
+
+@pytest.mark.trio
+async def test_root_is_warned_unless_it_demands_one(site, refusing, caplog, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    kept = await crawl(site.request(), browser_path=refusing)
+    assert kept.shown("/") == BOOKS
+    assert caplog.text.count("without its sandbox") == 1
+    with pytest.raises(SettingsError, match="sandbox=True demands"):
+        await crawl(site.request(), browser_path=refusing, browser=BrowserPool(sandbox=True))

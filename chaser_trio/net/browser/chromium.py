@@ -35,6 +35,12 @@ _FLAGS = (
     "--disable-site-isolation-trials",
 )
 _SANDBOX_NEEDS = "it needs a user who is not root, and a system that allows user namespaces"
+_NO_SANDBOX = (
+    "Chromium's sandbox cannot start, and pages would run their scripts without it. Allow user "
+    "namespaces (in Docker, with a seccomp profile; on Ubuntu, with an AppArmor profile), or "
+    "install Chromium's setuid helper (Debian: chromium-sandbox). For sites that you trust, go "
+    "without: --no-browser-sandbox, or browser_sandbox=False"
+)
 
 _KILL: int = getattr(signal, "SIGKILL", signal.SIGTERM)
 
@@ -137,18 +143,25 @@ class Launcher:
     async def _first(self) -> Chromium:
         if self._pool.sandbox is not None:
             return await self._start(sandbox=self._pool.sandbox)
-        if sys.platform != "linux" or os.geteuid():  # as root it is sure to refuse
-            with suppress(Error):
-                return await self._start(sandbox=True)
-        chromium = await self._start(sandbox=False)
-        Log().warning("Chromium runs without its sandbox", cause=_SANDBOX_NEEDS)
-        return chromium
+        if sys.platform == "linux" and os.geteuid() == 0:  # root cannot have one
+            chromium = await self._start(sandbox=False)
+            Log().warning("Chromium runs without its sandbox", cause=_SANDBOX_NEEDS)
+            return chromium
+        try:
+            return await self._start(sandbox=True)
+        except Error as error:
+            # Only if it starts without is the sandbox to blame. This one is given no page.
+            await (await self._launch(sandbox=False)).end()
+            raise SettingsError(_NO_SANDBOX) from error
 
     async def _start(self, *, sandbox: bool) -> Chromium:
-        launch = Chromium.launch(self._path, headless=self._pool.headless, sandbox=sandbox)
-        chromium = await asyncio.wait_for(launch, LAUNCH_SECONDS)
+        chromium = await self._launch(sandbox=sandbox)
         self._sandbox = sandbox
         return chromium
+
+    async def _launch(self, *, sandbox: bool) -> Chromium:
+        launch = Chromium.launch(self._path, headless=self._pool.headless, sandbox=sandbox)
+        return await asyncio.wait_for(launch, LAUNCH_SECONDS)
 
     def _advice(self) -> str:
         causes = [

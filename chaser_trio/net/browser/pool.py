@@ -41,7 +41,8 @@ class BrowserPool:
     viewport: tuple[int, int] = attrs.field(default=(1280, 720), converter=_size)
     """The width and the height of a page's window, in CSS pixels."""
     sandbox: bool | None = None
-    """Whether pages run in Chromium's sandbox. By default they do wherever it can start."""
+    """Whether pages run in Chromium's sandbox. True demands it, even of root, who cannot have
+    it. By default the setting `browser_sandbox` decides."""
 
     def __attrs_post_init__(self) -> None:
         for name in ("max_pages", "recycle_after"):

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
 import anyio
+import attrs
 from msgspec.structs import replace
 
 from chaser_trio.errors import Skip
@@ -38,6 +39,8 @@ class Browser:
         self, settings: Settings, *, pool: BrowserPool | None, connector: Connector | None
     ) -> None:
         self._settings, self._pool, self._connector = settings, pool or BrowserPool(), connector
+        if self._pool.sandbox is None and not settings.browser_sandbox:
+            self._pool = attrs.evolve(self._pool, sandbox=False)
         self._running: tuple[BrowserLoop, Tabs] | None = None
         self._warned: set[str] = set()
 
