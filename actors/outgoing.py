@@ -81,7 +81,8 @@ def _headers(config: CrawlConfig, lease: Lease, request: Request) -> Headers:
     headers |= request.headers
     if cookies:
         headers |= {"Cookie": "; ".join([*headers.get_list("cookie"), cookies])}
-    return headers
+    # An empty one asks for none, as does a form whose page is not to be named.
+    return headers.without(["referer"]) if headers.get("referer") == "" else headers
 
 
 def _wants_body(

@@ -358,8 +358,9 @@ class Response:
 
         It sends what a browser would, by the form's method, `enctype` and encoding: hidden fields,
         checked boxes, chosen options, text areas and the first submit button, but nothing disabled.
-        A POST carries an `Origin` header. A form owns the controls up to its `</form>`, even where
-        a `</div>` or `</td>` comes first.
+        If the first button is disabled, none is pressed. The request has a browser's `Referer`, and
+        a POST its `Origin`. A form owns the controls up to its `</form>`, even where a `</div>` or
+        `</td>` comes first.
         """
         from chaser_trio.extract.forms import form_request
 
@@ -367,7 +368,9 @@ class Response:
         for element in map(element_of, forms):
             if element and element.tag == "form":
                 parsed, given = self._parsed, dict(self._inherited(options))
-                return form_request(element, parsed.html, data, self.url, parsed.resolver, given)
+                return form_request(
+                    element, parsed.html, data, self.url, parsed.resolver, given, self.headers
+                )
         raise SelectorError(f"{form_css!r} selects no form on {self.url}")
 
     def _inherited(self, options: FollowOptions) -> FollowOptions:

@@ -30,9 +30,13 @@ def controls_of(form: LexborNode, html: str) -> list[LexborNode]:
     forms = {at: part for at, part in zip(offsets, parts, strict=True) if part.tag == "form"}
     bounds = sorted([*forms, *ends])
 
+    # Of elements that share an id, `form=` names the first.
+    namesakes = (node for node in form.parser.css("[id]") if node.id == form.id)
+    has_own_id = bool(form.id) and next(namesakes).mem_id == form.mem_id
+
     def is_owned(control: LexborNode, offset: int) -> bool:
         if "form" in control.attrs:
-            return control.attrs.sget("form") == form.id
+            return has_own_id and control.attrs.sget("form") == form.id
         before = bisect(bounds, offset)
         owner = forms.get(bounds[before - 1]) if before and offset >= 0 else None
         owner = owner or next((node for node in ancestors_of(control) if node.tag == "form"), None)

@@ -2,23 +2,41 @@
 
 import mimetypes
 import re
-from collections.abc import Iterator, Mapping
+import unicodedata
+from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeGuard
 
 import xxhash
 from selectolax.lexbor import LexborNode
 from w3lib.encoding import resolve_encoding
 
-from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
+from chaser_trio.extract import referrer
 from chaser_trio.extract.form_owners import controls_of
+from chaser_trio.extract.form_values import kind_of, values_of
 from chaser_trio.extract.links import Resolver, output_encoding
-from chaser_trio.extract.tree import ancestors_of, squeeze
+from chaser_trio.extract.tree import ancestors_of
 from chaser_trio.headers import Headers
 from chaser_trio.request import FormData, Request
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _NAME_ESCAPES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A"})
+_WITH_DIRECTION = ("hidden", "text", "search", "tel", "url", "email", "password", "textarea")
+_DIRECTIONS = {"L": "ltr", "R": "rtl", "AL": "rtl"}  # by a letter's class in Unicode
+# Where Python's name for an encoding is not the web's (Encoding Standard, 4.2).
+_ENCODING_NAMES = {
+    **{f"cp{number}": f"windows-{number}" for number in (874, *range(1250, 1259))},
+    **{f"iso8859-{number}": f"ISO-8859-{number}" for number in range(2, 17)},
+    "cp866": "IBM866",
+    "cp932": "Shift_JIS",
+    "cp949": "EUC-KR",
+    "big5hkscs": "Big5",
+    "euc_jp": "EUC-JP",
+    "iso2022_jp": "ISO-2022-JP",
+    "gb18030": "gb18030",
+    "mac-roman": "macintosh",
+    "mac-cyrillic": "x-mac-cyrillic",
+}
 
 
 class Upload(NamedTuple):
@@ -29,6 +47,7 @@ class Upload(NamedTuple):
 
 
 Field = tuple[str, str | Upload]
+Given = Mapping[str, list[str | Upload]]  # a name with no values is to be left out
 
 
 def form_request(
@@ -38,29 +57,37 @@ def form_request(
     page_url: str,
     resolver: Resolver,
     options: dict[str, Any],
+    page_headers: Headers | None = None,
 ) -> Request:
     """The submission of `form`, whose tree was built from `html`."""
     given = _given_values(data)
-    controls = [control for control in controls_of(form, html) if not _is_disabled(control)]
-    _refuse_stray_password(form, given.keys() - {each.attrs.sget("name") for each in controls})
+    controls = controls_of(form, html)
+    _refuse_stray_password(form, given.keys() - {_name(control) for control in controls})
     button = _button_to_press(controls, given)
     encoding = _encoding_of(form) or resolver.encoding
-    fields = _merged(_fields(controls, button, encoding), given)
+    fields = _merged(_fields(controls, button, encoding), _with_clicks(given, controls))
 
     def setting(name: str) -> str:
-        return ((button and button.attrs.sget(f"form{name}")) or form.attrs.sget(name)).strip()
+        if button and f"form{name}" in button.attrs:
+            return button.attrs.sget(f"form{name}")
+        return form.attrs.sget(name)
 
-    url = resolver.web_url(setting("action") or page_url)
+    url = resolver.web_url(setting("action").strip() or page_url)
     if url is None:
         raise InvalidRequest(f"the form's action {setting('action')[:200]!r} is not an http(s) URL")
+    if setting("method").lower() == "dialog" and "method" not in options:
+        raise InvalidRequest("the form only closes a dialog; give method= to send it all the same")
     method = options.pop("method", "POST" if setting("method").lower() == "post" else "GET")
-    texts = [(name, v.filename if isinstance(v, Upload) else v) for name, v in fields]
-    if method.upper() == "GET":
-        return Request.from_form(url, texts, method=method, encoding=encoding, **options)
+    texts = [(name, _crlf(v.filename) if isinstance(v, Upload) else v) for name, v in fields]
 
-    # Guards against forged requests refuse a POST that does not say where it comes from.
-    headers = Headers({"Origin": urls.origin_of(page_url)}) | (options.pop("headers", None) or {})
-    match setting("enctype").lower():
+    # Guards against forged requests refuse one that does not say where it comes from.
+    policy = _referrer_policy(form, page_headers or Headers())
+    headers = Headers({"Referer": referrer.referer_for(url, page_url, policy)})
+    if method.upper() != "GET":
+        headers |= {"Origin": referrer.origin_for(url, page_url, policy)}
+    headers |= Headers(options.pop("headers", None))
+
+    match "" if method.upper() == "GET" else setting("enctype").lower():
         case "multipart/form-data":
             content_type, body = _multipart(fields, encoding)
         case "text/plain":
@@ -72,6 +99,13 @@ def form_request(
             )
     headers = Headers({"Content-Type": content_type}) | headers
     return Request(url, method=method, headers=headers, body=body, **options)
+
+
+def _referrer_policy(form: LexborNode, page_headers: Headers) -> str:
+    if "noreferrer" in form.attrs.sget("rel").lower().split():
+        return "no-referrer"
+    tags = form.parser.css("meta[name=referrer i]")
+    return referrer.policy_of(page_headers, (tag.attrs.sget("content") for tag in tags))
 
 
 def _refuse_stray_password(form: LexborNode, added: set[str]) -> None:
@@ -86,76 +120,92 @@ def _refuse_stray_password(form: LexborNode, added: set[str]) -> None:
             )
 
 
+def _name(control: LexborNode) -> str:
+    return control.attrs.sget("name")
+
+
 def _is_disabled(control: LexborNode) -> bool:
+    """A disabled fieldset disables all that is in it, but for its first legend."""
     if "disabled" in control.attrs:
         return True
     child = control
     for ancestor in ancestors_of(control):
-        if ancestor.tag == "fieldset" and "disabled" in ancestor.attrs and child.tag != "legend":
-            return True
+        if ancestor.tag == "fieldset" and "disabled" in ancestor.attrs:
+            legend = next((node for node in ancestor.iter() if node.tag == "legend"), None)
+            if legend is None or legend.mem_id != child.mem_id:
+                return True
         child = ancestor
     return False
 
 
-def _kind(control: LexborNode) -> str:
-    kind = control.attrs.sget("type").lower()
-    if control.tag == "button":
-        return kind if kind in ("button", "reset") else "submit"
-    return kind if control.tag == "input" else control.tag or ""
+def _button_to_press(controls: list[LexborNode], given: Given) -> LexborNode | None:
+    """The button that the data names, or else the first, as for the Enter key (4.10.22.2).
+
+    If the first is disabled, none is pressed: the next may be "Forgot your password?" or "Delete".
+    A disabled button that is named is pressed, since a script would have enabled it.
+    """
+    buttons = [control for control in controls if kind_of(control) in ("submit", "image")]
+    field_names = {_name(each) for each in controls if kind_of(each) not in ("submit", "image")}
+    exact = [each for each in buttons if values_of(each)[0] in given.get(_name(each), [])]
+    named = [
+        button
+        for button in buttons
+        if any(given.get(name) for name in {_name(button), *_click_names(button)} - field_names)
+    ]
+    if wanted := exact or named:
+        return min(wanted, key=_is_disabled)
+    return buttons[0] if buttons and not _is_disabled(buttons[0]) else None
 
 
-def _button_to_press(
-    controls: list[LexborNode], given: Mapping[str, list[str | Upload]]
-) -> LexborNode | None:
-    """The button that the data names, or else the first."""
-    buttons = [control for control in controls if _kind(control) in ("submit", "image")]
-    named = [button for button in buttons if given.get(button.attrs.sget("name"))]
-    exact = [b for b in named if b.attrs.sget("value") in given[b.attrs.sget("name")]]
-    return next(iter(exact or named or buttons), None)
+def _click_names(control: LexborNode) -> list[str]:
+    """The fields in which an image button tells where it was clicked."""
+    prefix = f"{name}." if (name := _name(control)) else ""
+    return [f"{prefix}x", f"{prefix}y"] if kind_of(control) == "image" else []
+
+
+def _with_clicks(given: Given, controls: list[LexborNode]) -> Given:
+    """To leave out an image button is to leave out the fields that it sends."""
+    left_out = (control for control in controls if given.get(_name(control)) == [])
+    return {**{name: [] for control in left_out for name in _click_names(control)}, **given}
 
 
 def _fields(controls: list[LexborNode], button: LexborNode | None, encoding: str) -> list[Field]:
-    checked_radios = {
-        control.attrs.sget("name"): control
-        for control in controls
-        if _kind(control) == "radio" and "checked" in control.attrs
-    }
+    """The entry list (4.10.22.4)."""
+    radios = (each for each in controls if kind_of(each) == "radio" and "checked" in each.attrs)
+    checked_radios = {_name(radio): radio for radio in radios}  # each unchecks the one before
     fields: list[Field] = []
     for control in controls:
-        name, kind = control.attrs.sget("name"), _kind(control)
-        if kind in ("submit", "image", "button", "reset") and control is not button:
+        name, kind = _name(control), kind_of(control)
+        is_button = kind in ("submit", "image", "button", "reset")
+        if control is not button and (is_button or _is_disabled(control)):
             continue
         if kind == "image":
-            fields += [(f"{name}.{axis}" if name else axis, "0") for axis in "xy"]
+            fields += [(click, "0") for click in _click_names(control)]
+        elif not name or (kind == "radio" and control is not checked_radios.get(name)):
+            continue
+        elif kind == "file":
+            fields.append((name, Upload("", b"")))
         elif kind == "hidden" and name.lower() == "_charset_":
-            fields.append((name, encoding.upper()))
-        elif name and (kind != "radio" or control is checked_radios.get(name)):
-            fields += [(name, value) for value in _values(control, kind)]
+            fields.append((name, _ENCODING_NAMES.get(encoding, encoding.upper())))
+        else:
+            fields += [(name, value) for value in values_of(control)]
+        if kind in _WITH_DIRECTION and (dirname := control.attrs.sget("dirname")):
+            fields.append((dirname, _direction_of(control)))
     return fields
 
 
-def _values(control: LexborNode, kind: str) -> Iterator[str | Upload]:
-    if kind == "select":
-        for option in _chosen_options(control):
-            yield option.attrs.sget("value") if "value" in option.attrs else squeeze(option.text())
-    elif kind == "textarea":
-        yield control.text()
-    elif kind == "file":
-        yield Upload("", b"")
-    elif kind not in ("checkbox", "radio"):
-        yield control.attrs.sget("value")
-    elif "checked" in control.attrs:
-        yield control.attrs.sget("value") if "value" in control.attrs else "on"
-
-
-def _chosen_options(select: LexborNode) -> list[LexborNode]:
-    enabled = select.css("option:not([disabled], optgroup[disabled] *)")
-    chosen = select.css("option[selected]")
-    if "multiple" not in select.attrs:
-        is_list_box = select.attrs.sget("size") not in ("", "0", "1")
-        chosen = chosen[-1:] or ([] if is_list_box else enabled[:1])
-    allowed = {option.mem_id for option in enabled}
-    return [option for option in chosen if option.mem_id in allowed]
+def _direction_of(control: LexborNode) -> str:
+    for node in (control, *ancestors_of(control)):
+        direction = node.attrs.sget("dir").lower() if node.is_element_node else ""
+        if direction in ("ltr", "rtl"):
+            return direction
+        if direction == "auto":
+            text = values_of(control)[0] if node is control else node.text()
+            classes = map(unicodedata.bidirectional, text)
+            return next((_DIRECTIONS[each] for each in classes if each in _DIRECTIONS), "ltr")
+        if node is control and kind_of(control) == "tel":
+            break
+    return "ltr"
 
 
 def _given_values(data: FormData) -> dict[str, list[str | Upload]]:
@@ -176,14 +226,18 @@ def _is_upload(value: object) -> TypeGuard[tuple[str, bytes]]:
     return isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], bytes)
 
 
-def _merged(fields: list[Field], given: Mapping[str, list[str | Upload]]) -> list[Field]:
+def _merged(fields: list[Field], given: Given) -> list[Field]:
     """Given values stand where the form has the first field of their name, or else at the end."""
     unplaced = dict(given)
     merged: list[Field] = []
     for name, value in fields:
         merged += [(name, v) for v in (unplaced.pop(name, []) if name in given else [value])]
     merged += [(name, value) for name, values in unplaced.items() for value in values]
-    return [(name, _LINE_BREAK.sub("\r\n", v) if isinstance(v, str) else v) for name, v in merged]
+    return [(_crlf(str(name)), _crlf(v) if isinstance(v, str) else v) for name, v in merged]
+
+
+def _crlf(text: str) -> str:
+    return _LINE_BREAK.sub("\r\n", text)
 
 
 def _encoding_of(form: LexborNode) -> str | None:

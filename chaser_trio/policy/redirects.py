@@ -1,11 +1,13 @@
 """The next hop of a redirect, by the Fetch standard."""
 
+from contextlib import suppress
 from urllib.parse import quote
 
 import can_ada
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
+from chaser_trio.extract import referrer
 from chaser_trio.headers import Headers
 from chaser_trio.request import Request
 from chaser_trio.response import Response
@@ -48,10 +50,25 @@ def redirect_of(request: Request, response: Response) -> Request | None:
         url += f"#{route}"
     if as_get and request.method != "HEAD":
         headers = request.headers.without(_BODY_HEADERS)
+        headers = headers if request.method == "GET" else headers.without(["origin"])
         request = request.replace(method="GET", body=b"", headers=headers)
-    if not keeps_credentials(request.url, urls.parse(url).origin + "/"):
-        request = request.replace(headers=request.headers.without_credentials())
-    return request.replace(url=url)
+    headers = _onward_headers(request, response, urls.parse(url).origin + "/")
+    return request.replace(url=url, headers=headers)
+
+
+def _onward_headers(request: Request, response: Response, target: str) -> Headers:
+    """Each hop may tell less of who asks and from where, and none tells more than the last."""
+    headers = request.headers
+    if not keeps_credentials(request.url, target):
+        headers = headers.without_credentials()
+    leaves = urls.origin_of(request.url) != urls.origin_of(target)
+    if leaves and "origin" in headers and request.method not in ("GET", "HEAD"):
+        headers |= {"Origin": "null"}  # or any site could pass on a POST in the name of another
+    policy = referrer.policy_of(response.headers)
+    if (source := headers.get("referer")) and (leaves or policy != referrer.DEFAULT_POLICY):
+        with suppress(InvalidRequest):  # the user's own, which need not be a web address
+            headers |= {"Referer": referrer.referer_for(target, source, policy)}
+    return headers
 
 
 def keeps_credentials(source: str, target: str) -> bool:

@@ -2,11 +2,13 @@ import logging
 
 import pytest
 
-from chaser_trio import Cookie, CookieJarHook, Engine, Request, Retry, Skip
+from chaser_trio import Cookie, CookieJarHook, Engine, Request, Retry, Session, Skip
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.support.sites import QUICK, A, B, Walker, crawl, links, star
 
 pytestmark = pytest.mark.anyio
+
+FORM = f"{A}/form?key=1"
 
 
 def sent(web, header):
@@ -77,6 +79,55 @@ async def test_a_requests_own_credentials_do_not_follow_a_redirect_to_another_or
 async def test_the_referer_is_sent_within_an_origin():
     _, web, _ = await crawl({A: links("/in", B)})
     assert sent(web, "referer") == {f"{A}/": None, f"{A}/in": f"{A}/", f"{B}/": None}
+
+
+async def submission(action, pages, **page_options):
+    """What the sites saw of a form on a page with a secret in its URL, and of its redirects."""
+
+    class Submitter(Walker):
+        def parse(self, response):
+            if response.css("form"):
+                yield response.submit("form")
+
+    form = FakePage(f"<form method=post action={action}></form>", **page_options)
+    _, web, _ = await crawl({FORM: form, **pages}, Submitter(start_urls=[FORM]), obey_robots=False)
+    return [(v.method, v.headers.get("referer"), v.headers.get("origin")) for v in web.visits[1:]]
+
+
+async def test_a_submission_tells_less_of_its_page_with_each_redirect():
+    pages = {
+        f"{A}/1": FakePage.redirect("/2", status=307),
+        f"{A}/2": FakePage.redirect(f"{B}/3", status=307),
+        f"{B}/3": FakePage.redirect(f"{A}/4"),
+        f"{A}/4": FakePage.redirect("http://a.example/5"),
+        "http://a.example/5": FakePage.redirect("/6"),
+    }
+    assert await submission("/1", pages) == [
+        ("POST", FORM, A),
+        ("POST", FORM, A),
+        ("POST", f"{A}/", "null"),
+        ("GET", f"{A}/", None),
+        ("GET", None, None),
+        ("GET", None, None),
+    ]
+
+
+async def test_the_referrer_policy_of_a_page_or_a_redirect_is_obeyed():
+    silent = {"Referrer-Policy": "no-referrer"}
+    assert await submission("/1", {}, headers=silent) == [("POST", None, "null")]
+    away = FakePage(status=302, headers={"Location": B, "Referrer-Policy": "same-origin"})
+    assert await submission("/1", {f"{A}/1": away}) == [("POST", FORM, A), ("GET", None, None)]
+
+
+async def test_a_logins_submission_names_its_page():
+    class Member(Walker):
+        session = Session(login="log_in")
+
+        async def log_in(self):
+            await self.fetch((await self.fetch(FORM)).submit("form"))
+
+    _, web, _ = await crawl({A: "", FORM: "<form method=post action=/in>", f"{A}/in": ""}, Member())
+    assert sent(web, "referer")[f"{A}/in"] == FORM
 
 
 async def test_each_host_keeps_one_of_several_user_agents():

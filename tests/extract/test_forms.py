@@ -65,6 +65,7 @@ def test_a_post_goes_to_the_page_itself_and_names_its_origin():
     assert dict(request.headers) == {
         "content-type": "application/x-www-form-urlencoded",
         "origin": "https://books.example",
+        "referer": URL,
         "x-a": "1",
     }
 
@@ -120,3 +121,71 @@ def test_a_password_is_not_sent_through_the_search_box():
 
 def test_a_password_field_that_a_script_would_enable_can_be_filled():
     assert sent("<input type=password name=pw disabled>", {"pw": "secret"}) == "pw=secret"
+
+
+@pytest.mark.parametrize(
+    "first",
+    ["<button name=go disabled></button>", "<fieldset disabled><button></button></fieldset>"],
+)
+def test_a_disabled_first_button_does_not_hand_on_to_the_next(first):
+    response = page(f"""<form action=/login method=post><input type=password name=pw>{first}
+        <button name=forgot formaction=/forgot>""")
+    request = response.submit("form", {"pw": "secret"})
+    assert (request.url, request.body) == ("https://books.example/login", b"pw=secret")
+
+
+def test_a_disabled_button_is_pressed_if_it_is_named():
+    response = page("<form><button name=a></button><button name=b value=1 formaction=/b disabled>")
+    assert response.submit("form", {"b": 1}).url == "https://books.example/b?b=1"
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        ({"find": None}, "q="),
+        ({"find.y": None}, "q=&find.x=0"),
+        ({"map.x": 3, "map.y": 4}, "q=&map.x=3&map.y=4"),
+    ],
+)
+def test_an_image_button_can_be_left_out_or_clicked_at_a_point(data, expected):
+    controls = "<input name=q><input type=image name=find><input type=image name=map>"
+    assert sent(controls, data) == expected
+
+
+def test_a_value_for_a_field_does_not_press_the_button_that_shares_its_name():
+    response = page("""<form action=/save><input type=hidden name=do><button></button>
+        <button name=do value=drop formaction=/drop>""")
+    assert response.submit("form", {"do": "copy"}).url == "https://books.example/save?do=copy"
+
+
+def test_given_values_are_not_cleaned():
+    assert sent("<input type=date name=day>", {"day": "today"}) == "day=today"
+
+
+def test_a_form_that_only_closes_a_dialog_is_not_sent_unasked():
+    response = page("<form method=dialog><input type=password name=pw>")
+    with pytest.raises(InvalidRequest, match="only closes a dialog"):
+        response.submit("form", {"pw": "secret"})
+    assert response.submit("form", {"pw": "secret"}, method="POST").body == b"pw=secret"
+
+
+@pytest.mark.parametrize(
+    ("html", "referer", "origin"),
+    [
+        ("<form action=http://books.example/>", "", "null"),
+        ("<form rel='external NoReferrer'>", "", "null"),
+        (
+            "<meta name=referrer content=unsafe-url><form action=https://b.example/>",
+            "https://books.example/",
+            "https://books.example",
+        ),
+    ],
+)
+def test_a_form_never_tells_more_than_the_default_policy(html, referer, origin):
+    headers = page(html).submit("form", method="POST").headers
+    assert (headers["referer"], headers["origin"]) == (referer, origin)
+
+
+def test_a_referer_that_is_given_wins():
+    request = page("<form>").submit("form", headers={"referer": "https://b.example/x"})
+    assert request.headers.get_list("referer") == ["https://b.example/x"]
