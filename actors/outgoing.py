@@ -12,6 +12,7 @@ from chaser_trio.frontier import kinds, lifecycle, rendering
 from chaser_trio.frontier.queued import QueuedRequest, url_of
 from chaser_trio.headers import Headers
 from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse
+from chaser_trio.policy.cookies import overriding, pairs_in
 from chaser_trio.policy.redirects import is_redirect, keeps_credentials
 from chaser_trio.policy.sessions import Login
 from chaser_trio.request import Request
@@ -32,10 +33,12 @@ def http_request(
     queued = lease.queued
     trapper, kind, state = config.trappers[queued.trapper], queued.kind, queued.state
     is_for_browser = request.use_browser or lease.document
+    headers = _headers(config, lease, request)
     return HttpRequest(
         url=request.url if is_for_browser else url_to_send(request),
         method=request.method,
-        headers=_headers(config, lease, request),
+        headers=_with_cookies(headers, lease.cookie_header),
+        own_cookies=request.headers.get("cookie", ""),
         body=request.body,
         timeout=request.timeout,
         proxy=lease.proxy,
@@ -52,7 +55,7 @@ def http_request(
         user=trapper.session.user if trapper.session else "",
         check=check,
         redirected_from=tuple(urls.without_fragment(url) for url, _ in state.history),
-        browser=_browser_options(trapper, request, lease) if is_for_browser else None,
+        browser=_browser_options(trapper, request, lease, headers) if is_for_browser else None,
     )
 
 
@@ -63,7 +66,7 @@ def url_to_send(request: Request) -> str:
 
 def _headers(config: CrawlConfig, lease: Lease, request: Request) -> Headers:
     """Credentials from the settings, the seed or a login go to the seed's origin alone."""
-    queued, cookies = lease.queued, lease.cookie_header
+    queued = lease.queued
     accept = "*/*" if queued.kind is kinds.DOWNLOAD else _ACCEPT
     fields = [("User-Agent", config.user_agent(queued.host)), ("Accept", accept)]
     if queued.parent and queued.parent.startswith(urls.origin_of(request.url) + "/"):
@@ -79,10 +82,13 @@ def _headers(config: CrawlConfig, lease: Lease, request: Request) -> Headers:
     if lease.session and keeps_credentials(provenance.seed, request.url):
         headers |= lease.session.login.headers
     headers |= request.headers
-    if cookies:
-        headers |= {"Cookie": "; ".join([*headers.get_list("cookie"), cookies])}
     # An empty one asks for none, as does a form whose page is not to be named.
     return headers.without(["referer"]) if headers.get("referer") == "" else headers
+
+
+def _with_cookies(headers: Headers, from_jar: str) -> Headers:
+    """A cookie that was given in a header wins over the jar's of that name."""
+    return headers | {"Cookie": overriding(pairs_in(headers), from_jar)} if from_jar else headers
 
 
 def _wants_body(
@@ -116,10 +122,13 @@ def _login_for_scripts(trapper: TrapperConfig, lease: Lease) -> Login | None:
     return leased.login if applies else None
 
 
-def _browser_options(trapper: TrapperConfig, request: Request, lease: Lease) -> BrowserOptions:
+def _browser_options(
+    trapper: TrapperConfig, request: Request, lease: Lease, headers: Headers
+) -> BrowserOptions:
     interact, document = request.interact, lease.document
     return BrowserOptions(
         cookies=lease.site_cookies,
+        given_cookies=tuple(pairs_in(headers)),
         session=lease.session.name if lease.session else "",
         local_storage=lease.session.local_storage if lease.session else {},
         login=_login_for_scripts(trapper, lease),

@@ -42,6 +42,7 @@ class BrowserOptions(Struct, frozen=True, kw_only=True):
     """What the browser needs beyond a plain request."""
 
     cookies: tuple[Cookie, ...] = ()  # all that the site holds, for its scripts and subrequests
+    given_cookies: tuple[str, ...] = ()  # each `name=value` of a header; they win over those
     wait_for: str | None = None
     screenshot: bool = False
     capture_json: bool = False
@@ -55,7 +56,7 @@ class BrowserOptions(Struct, frozen=True, kw_only=True):
     # With this, the page is `Expired` once its own site turns a request of its scripts away.
     login: Login | None = None
 
-    __repr__ = repr_without("local_storage")
+    __repr__ = repr_without("given_cookies", "local_storage")
 
 
 class HttpRequest(Struct, frozen=True, kw_only=True):
@@ -85,11 +86,12 @@ class HttpRequest(Struct, frozen=True, kw_only=True):
     is_cached: bool = True  # if not, a cache neither answers it nor keeps the response
     account: str = ""  # a cache keeps the responses of each apart, whatever their credentials
     user: str = ""  # nor does it answer with what it stored for another user of the account
+    own_cookies: str = ""  # the request's own part of `Cookie`, whose values a cache tells apart
     # Awaited with each response from the network, before a cache keeps it. It may raise `Expired`.
     check: Callable[["HttpResponse"], Awaitable[None]] | None = None
     redirected_from: tuple[str, ...] = ()  # a cache forgets these if the response is `Expired`
 
-    __repr__ = repr_without("proxy")
+    __repr__ = repr_without("proxy", "own_cookies")
 
 
 class Expired(Exception):

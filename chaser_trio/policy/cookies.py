@@ -3,13 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import attrs
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.headers import Headers
 from chaser_trio.policy.set_cookie import CONTROL, SetCookie, parse_set_cookie
 from chaser_trio.urls import host_of
 
@@ -162,6 +163,21 @@ class CookieJar:
     def _remove(self, cookie: Cookie) -> Cookie:
         del self._cookies[cookie.id]
         return _deleted(cookie)
+
+
+def pairs_in(headers: Headers) -> list[str]:
+    """Each `name=value` in a request's `Cookie` header."""
+    pairs = ";".join(headers.get_list("cookie")).split(";")
+    return list(filter(None, map(str.strip, pairs)))
+
+
+def overriding(given: Sequence[str], header: str) -> str:
+    """A `Cookie` header in which the `given` pairs take the place of any with their names."""
+    if not given:
+        return header
+    names = {pair.partition("=")[0].strip() for pair in given}
+    kept = (pair for pair in header.split("; ") if pair and pair.partition("=")[0] not in names)
+    return "; ".join([*given, *kept])
 
 
 @lru_cache(maxsize=16_384)

@@ -86,3 +86,15 @@ async def test_a_reused_page_has_no_cookies_of_its_own(site):
         hooks=[CookieJarHook(enabled=False)],
     )
     assert kept.shown("/a") == kept.shown("/b") == ["[]"]
+
+
+@pytest.mark.trio
+async def test_a_requests_own_cookie_wins_in_its_page_and_stays_out_of_the_jar(site):
+    site.pages["/whoami"] = script(
+        "show(document.cookie); show(await (await fetch('/cookies')).text())"
+    )
+    request = site.request("/whoami", headers={"Cookie": "shop=south"}, callback="then_plainly")
+    kept = await crawl(request, trapper=Member, cookies={"shop": "north"})
+    assert site.asked("/whoami")[0].headers["cookie"] == "shop=south"
+    assert kept.shown("/whoami") == ["shop=south", "shop=south"]
+    assert kept.got["/cookies"].text == "shop=north"

@@ -130,6 +130,38 @@ async def test_a_logins_submission_names_its_page():
     assert sent(web, "referer")[f"{A}/in"] == FORM
 
 
+async def test_a_requests_own_cookie_wins_and_leaves_the_jar_as_it_was():
+    class Shopper(Walker):
+        def parse(self, response):
+            if response.url == f"{A}/":
+                yield response.follow("/south", headers={"Cookie": "a=1;shop=south"})
+            elif response.url == f"{A}/hop":
+                yield response.follow("/plain")
+
+    pages = {A: setting("shop=north"), f"{A}/south": FakePage.redirect("/hop"), f"{A}/hop": ""}
+    _, web, _ = await crawl(pages, Shopper(), cookies={"shopper": "7"})
+    own, jars = "a=1; shop=south; shopper=7", "shopper=7; shop=north"
+    assert list(sent(web, "cookie").values()) == ["shopper=7", own, own, jars]
+
+
+@pytest.mark.parametrize("mode", ["http", "replay"])
+async def test_the_cache_tells_requests_apart_by_their_own_cookies(mode, tmp_path):
+    async def shop(name, mode):
+        class Shopper(Walker):
+            async def start_requests(self):
+                seen.append((await self.fetch(Request(A, headers={"Cookie": f"shop={name}"}))).text)
+                return []
+
+        pages = {A: FakePage(name, headers={"Cache-Control": "max-age=600"})}
+        _, web, _ = await crawl(pages, Shopper(), cache_dir=tmp_path, cache_mode=mode)
+        return web.urls
+
+    seen = []
+    assert await shop("north", mode) == await shop("south", mode) == [f"{A}/"]
+    assert await shop("north", mode) == await shop("south", "offline") == []
+    assert seen == ["north", "south", "north", "south"]
+
+
 async def test_each_host_keeps_one_of_several_user_agents():
     origins = [f"https://{n}.example" for n in range(12)]
     _, web, _ = await crawl({}, Walker(start_urls=origins), user_agent=["one", "two"])

@@ -471,3 +471,15 @@ async def test_a_real_server_is_asked_once_or_only_whether_the_page_changed(tmp_
                     assert (answer.status, answer.body) == (200, b"page " * 100)
         seen = [(request.path, request.status) for request in site.requests()]
     assert seen == [("/fresh.html", 200), ("/stale.html", 200), ("/stale.html", 304)]
+
+
+def from_shop(name):
+    return request({"Cookie": f"shop={name}"}, own_cookies=f"shop={name}")
+
+
+@pytest.mark.anyio
+async def test_offline_an_entry_that_knows_only_the_names_of_own_cookies_is_found(crawl):
+    await crawl("replay", Site(response(body=b"south")), request({"Cookie": "shop=south"}))
+    assert (await crawl("offline", Site(), from_shop("south"))).body == b"south"
+    other = request({"Cookie": "till=1"}, own_cookies="till=1")
+    assert await fault_of(crawl("offline", Site(), other)) is Fault.NOT_CACHED

@@ -36,7 +36,7 @@ class CookieSync:
         rules, now = self._rules, time.time()
         jar = CookieJar(rules.options.cookies)
         jar.receive(rules.request.url, rules.document.headers.get_list("set-cookie"), now)
-        if not (cookies := [_for_browser(cookie) for cookie in jar.live(now)]):
+        if not (cookies := [_for_browser(self._as_given(each, now)) for each in jar.live(now)]):
             return
         try:
             await self._context.add_cookies(cookies)
@@ -54,6 +54,14 @@ class CookieSync:
             *(attrs.evolve(cookie, value="", expires=0) for cookie in gone),
             *(cookie for key, cookie in held.items() if cookie != self._copied.get(key)),
         )
+
+    def _as_given(self, cookie: Cookie, now: float) -> Cookie:
+        """Where a header has overridden the cookie, scripts see the value that the site saw."""
+        for pair in self._rules.options.given_cookies:
+            name, _, value = pair.partition("=")
+            if name == cookie.name and CookieJar([cookie]).header(self._rules.request.url, now):
+                return attrs.evolve(cookie, value=value)
+        return cookie
 
     async def _in_browser(self) -> dict[str, Cookie]:
         """The cookies of the page's own site. Those of others must not replace a login there."""

@@ -13,7 +13,7 @@ from chaser_trio.net.browser.cookie_bytes import out_of_browser
 from chaser_trio.net.descriptors import OutOfDescriptors
 from chaser_trio.net.transport import BrowserOptions, Expired, HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.addresses import is_private
-from chaser_trio.policy.cookies import site_of
+from chaser_trio.policy.cookies import overriding, site_of
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.proxies import ProxyRoutes
 from chaser_trio.policy.redirects import keeps_credentials
@@ -161,15 +161,9 @@ class PageRules:
         given = self.request.headers.without(_DOCUMENT_FIELDS)
         if not keeps_credentials(self.request.url, url):
             return given.without_credentials() | fields
-        if cookies := self._cookies_outside_the_jar():
-            fields |= {"Cookie": "; ".join([*cookies, *fields.get_list("cookie")])}
+        if cookies := self.options.given_cookies:
+            fields |= {"Cookie": overriding(cookies, fields.get("cookie", ""))}
         return given | fields
-
-    def _cookies_outside_the_jar(self) -> list[str]:
-        """The cookies that the user gave in a `Cookie` header."""
-        in_jar = {cookie.name or cookie.value for cookie in self.options.cookies}
-        pairs = self.request.headers.get("cookie", "").split("; ")
-        return [pair for pair in pairs if pair and pair.partition("=")[0] not in in_jar]
 
     def _proxy_for(self, url: str) -> str | None:
         is_from_a_pool = self.request.proxy != self._routes.proxy_for(self.request.url)

@@ -23,7 +23,8 @@ class Key(Struct, frozen=True):
     """Where a response is stored. Each part is a digest.
 
     The names of the cookies tell a page before a login from the same page after it. Their values
-    change from run to run, and would only cause misses.
+    change from run to run, and would only cause misses. A request's own `Cookie` header is among
+    the `fields`, values and all, since the user chose it to get another answer.
     """
 
     request: str
@@ -44,9 +45,10 @@ def key_of(request: HttpRequest) -> Key:
     browser = _browser_options(request.browser) if request.browser else None
     account = [request.account] if request.account else []  # so that keys of format 1 hold
     headers = request.headers.without_credentials() if account else request.headers
+    own_cookies = [request.own_cookies] if request.own_cookies else []
     return Key(
         _digest(request.method, request.url, sha256(request.body).hexdigest(), browser, *account),
-        _digest(*map(headers.get, _SELECTING_FIELDS)),
+        _digest(*map(headers.get, _SELECTING_FIELDS), *own_cookies),
         _digest(*sorted(names)),
     )
 

@@ -149,6 +149,11 @@ class Cache:
         if request.is_retry and self._mode != "offline":
             return None, False
         entry, same_cookies = await off_loop(self._files.read, key_of(request))
+        if entry is None and request.own_cookies and self._mode == "offline":
+            # Caches of format 1 and 2 know such a request only by the names of its cookies.
+            by_names = key_of(replace(request, own_cookies=""))
+            entry, same_cookies = await off_loop(self._files.read, by_names)
+            entry = entry if same_cookies else None
         fits = entry and entry.user in ("", request.user) and _has_enough_body(entry, request)
         return entry if fits else None, same_cookies
 
