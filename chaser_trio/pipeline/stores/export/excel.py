@@ -7,11 +7,15 @@ in the columns to its right.
 import math
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
+from zipfile import ZipFile
 
 import openpyxl
 from msgspec import Struct
@@ -19,6 +23,7 @@ from openpyxl.utils.escape import unescape
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.worksheet import Worksheet
+from xlsxwriter.xmlwriter import XMLwriter
 
 from chaser_trio.logs import Log
 from chaser_trio.pipeline.stores.export.rows import Row, Rows, Value, value_text
@@ -32,15 +37,31 @@ _WIDTHS = range(8, 61)
 _FIRST_DAY = date(1900, 3, 1)  # before it, Excel counts a day that never was
 _SHEET = re.compile(r"Items( \d+)?")
 _CONTINUED = re.compile(r"(.*) \(continued \d+\)", re.DOTALL)
+_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _DATE, _TIME = "yyyy-mm-dd", "hh:mm:ss"
-_DATETIME = f"{_DATE} {_TIME}"
-_INSTANT = f'{_DATETIME} "UTC"'
+_MILLISECONDS = f"{_TIME}.000"  # without them, 23:59:59.5 shows as the next day
 
 
 class _Column(Struct):
     characters: int  # in its longest value
     cells: int = 1  # that its longest value needs
     place: int = 0  # the index of its first cell in a row
+    has_microseconds: bool = False  # which Excel lacks. All its times are then text, and sort alike
+
+
+class _EveryDigit(float):
+    """A float that XlsxWriter writes whole. It formats others to 16 digits, and some need 17."""
+
+    def __format__(self, _spec: str) -> str:
+        return repr(self)
+
+
+class _Sheet(Worksheet):  # type: ignore[misc]
+    """XlsxWriter's own escapes garble text in which two of them overlap, as in `_x0041_x0042_`."""
+
+    @staticmethod
+    def _escape_control_characters(data: object) -> str:
+        return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", str(data))
 
 
 def write(rows: Rows, path: Path, *, sheet_rows: int = SHEET_ROWS) -> None:
@@ -48,23 +69,40 @@ def write(rows: Rows, path: Path, *, sheet_rows: int = SHEET_ROWS) -> None:
     columns = _columns(rows)
     with _scratch_folder(path) as scratch, path.open("wb") as file:
         book = Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
-        styles = {
-            each: book.add_format({"num_format": each})
-            for each in (_DATE, _TIME, _DATETIME, _INSTANT, "0")
-        }
-        try:
+        style = cache(lambda pattern: book.add_format({"num_format": pattern}))
+        with _closed(book):
             sheet, line = _add_sheet(book, columns), 1
             for row in rows():
                 if line == sheet_rows:
                     sheet, line = _add_sheet(book, columns), 1
                 for name, value in row.items():
-                    _write_cell(sheet, line, columns[name].place, value, styles)
+                    _write_cell(sheet, line, columns[name], value, style)
                 line += 1
-        finally:
-            try:
-                book.close()
-            except FileCreateError as error:
-                raise error.args[0] from None
+
+
+@contextmanager
+def _closed(book: Workbook) -> Iterator[None]:
+    """Pack the workbook. After an error, close the files that XlsxWriter leaves open instead.
+
+    They would try to write when they are collected, and print that failure as a traceback. Some
+    can be reached only through the frames that the error has left.
+    """
+    try:
+        yield
+        book.close()
+    except BaseException as error:
+        cause = error.args[0] if isinstance(error, FileCreateError) else error
+        frames = traceback.walk_tb(cause.__traceback__)
+        held = [each for frame, _ in frames for each in frame.f_locals.values()]
+        files = [each for each in held if isinstance(each, ZipFile)]
+        files += [each.fh for each in held if isinstance(each, XMLwriter)]
+        files += [sheet.row_data_fh for sheet in book.worksheets()]
+        for file in filter(None, files):
+            with suppress(OSError, ValueError):
+                file.close()
+        if cause is error:
+            raise
+        raise cause from None
 
 
 @contextmanager
@@ -86,6 +124,8 @@ def _columns(rows: Rows) -> dict[str, _Column]:
             text = value_text(value) if isinstance(value, list | dict) else str(value)
             column.characters = max(column.characters, len(text))
             column.cells = max(column.cells, len(_pieces(text)))
+            if isinstance(value, datetime | time) and value.microsecond % 1000:
+                column.has_microseconds = True
     place = 0
     for name, column in columns.items():
         column.place, place = place, place + column.cells
@@ -100,7 +140,7 @@ def _columns(rows: Rows) -> dict[str, _Column]:
 
 def _add_sheet(book: Workbook, columns: dict[str, _Column]) -> Worksheet:
     number = len(book.worksheets()) + 1
-    sheet = book.add_worksheet("Items" if number == 1 else f"Items {number}")
+    sheet = book.add_worksheet("Items" if number == 1 else f"Items {number}", _Sheet)
     sheet.freeze_panes(1, 0)
     bold = book.add_format({"bold": True})
     for name, column in columns.items():
@@ -113,40 +153,46 @@ def _add_sheet(book: Workbook, columns: dict[str, _Column]) -> Worksheet:
 
 
 def _write_cell(
-    sheet: Worksheet, line: int, place: int, value: Value, styles: dict[str, object]
+    sheet: Worksheet, line: int, column: _Column, value: Value, style: Callable[[str], object]
 ) -> None:
     if value is None:
         return
+    place = column.place
     if isinstance(value, bool):
         sheet.write_boolean(line, place, value)
     elif isinstance(value, int) and abs(value) < 10**MAX_DIGITS:
-        sheet.write_number(line, place, value, styles["0"])  # or a barcode shows as 9.78E+12
+        sheet.write_number(line, place, value, style("0"))  # or a barcode shows as 9.78E+12
     elif isinstance(value, float | Decimal) and _is_held_exactly(value):
-        sheet.write_number(line, place, float(value))
-    elif isinstance(value, date | time) and (moment := _as_excel_time(value)):
-        sheet.write_datetime(line, place, moment[0], styles[moment[1]])
+        sheet.write_number(line, place, _EveryDigit(value))
+    elif isinstance(value, date | time) and (moment := _as_excel_time(value, column)):
+        sheet.write_datetime(line, place, moment[0], style(moment[1]))
     else:
         for extra, piece in enumerate(_pieces(value_text(value))):
             sheet.write_string(line, place + extra, piece)
 
 
 def _is_held_exactly(number: float | Decimal) -> bool:
-    if isinstance(number, float):
-        return math.isfinite(number)
-    return Decimal(f"{float(number):.{MAX_DIGITS}g}") == number
+    if not math.isfinite(number) or 0 < math.fabs(number) < sys.float_info.min:  # 0 in Excel
+        return False
+    return isinstance(number, float) or Decimal(f"{float(number):.{MAX_DIGITS}g}") == number
 
 
-def _as_excel_time(value: date | time) -> tuple[date | time, str] | None:
+def _as_excel_time(value: date | time, column: _Column) -> tuple[date | time, str] | None:
     """What to write and its format, unless Excel has no such date or time."""
-    if isinstance(value, time):
-        return None if value.tzinfo else (value, _TIME)
-    if not _FIRST_DAY.toordinal() < value.toordinal() < date.max.toordinal():
+    if isinstance(value, date) and not (
+        _FIRST_DAY.toordinal() < value.toordinal() < date.max.toordinal()
+    ):
         return None
-    if not isinstance(value, datetime):
+    if column.has_microseconds:
+        return None
+    if not isinstance(value, datetime | time):
         return value, _DATE
+    clock = _MILLISECONDS if value.microsecond else _TIME
+    if isinstance(value, time):
+        return None if value.tzinfo else (value, clock)
     if value.tzinfo:
-        return value.astimezone(UTC).replace(tzinfo=None), _INSTANT
-    return value, _DATETIME
+        return value.astimezone(UTC).replace(tzinfo=None), f'{_DATE} {clock} "UTC"'
+    return value, f"{_DATE} {clock}"
 
 
 def _pieces(text: str) -> list[str]:
@@ -188,6 +234,8 @@ def _put(row: Row, name: str, value: Value) -> None:
 
 
 def _cell_value(value: Value, style: str) -> Value:
-    if isinstance(value, datetime) and style in (_DATE, _INSTANT):
-        return value.date() if style == _DATE else value.replace(tzinfo=UTC)
+    if isinstance(value, datetime) and style == _DATE:
+        return value.date()
+    if isinstance(value, datetime) and style.endswith('"UTC"'):
+        return value.replace(tzinfo=UTC)
     return str(unescape(value)) if isinstance(value, str) else value
