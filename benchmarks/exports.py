@@ -2,7 +2,8 @@
 
     python -m benchmarks.exports [FORMAT...]
 
-Each format gets a process of its own, which runs the conversion that ends a crawl.
+Each format gets a process of its own, which runs the conversion that ends a crawl. Another reads
+the result back into JSON Lines.
 """
 
 import random
@@ -16,6 +17,7 @@ from chaser_trio.pipeline.stores.export.rows import as_line
 
 ROWS = 1_000_000
 FORMATS = ["parquet", "xlsx", "json", "csv.gz", "jsonl.zst"]
+EXPORT = [sys.executable, "-m", "chaser_trio", "export"]
 
 
 def write_spool(path: Path) -> None:
@@ -37,12 +39,17 @@ def main(formats: list[str]) -> None:
     with scratch() as folder:
         write_spool(spool := folder / "rows.spool")
         print(f"{ROWS:,} rows, {spool.stat().st_size >> 20} MiB of spool\n")
-        print("| Format | Peak MiB | CPU seconds | File MiB |\n| --- | --- | --- | --- |")
+        print("| Format | Peak MiB | CPU seconds | File MiB | Peak MiB to read |")
+        print("| --- " * 5 + "|")
         for name in formats:
             target = folder / f"rows.{name}"
-            command = [sys.executable, "-m", "chaser_trio", "export", spool, "-o", target]
-            used, size = measure(command, folder), target.stat().st_size >> 20
-            print(f"| {name} | {used.peak_mib:.0f} | {used.cpu:.0f} | {size} |", flush=True)
+            used, size = (
+                measure([*EXPORT, spool, "-o", target], folder),
+                target.stat().st_size >> 20,
+            )
+            read = measure([*EXPORT, target, "-o", "back.jsonl", "--overwrite"], folder)
+            figures = (used.peak_mib, used.cpu, size, read.peak_mib)
+            print(f"| {name} |", *(f"{each:.0f} |" for each in figures), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,25 @@
 """What becomes of each kind of value in Parquet and in Excel."""
 
+import errno
+import gc
+import random
 import shutil
+import subprocess
+import sys
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
 import openpyxl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import Phase, example, given, settings
+from hypothesis import strategies as st
 from pydantic import field_serializer
 
 from chaser_trio import ExportStore, Item, JsonlStore
-from chaser_trio.pipeline.stores.export import excel
+from chaser_trio.pipeline.stores.export import excel, parquet
+from chaser_trio.pipeline.stores.export.rows import value_text
 from tests.pipeline.driver import Frontier, read_jsonl
 from tests.pipeline.exported import read_export
 
@@ -116,6 +125,93 @@ async def test_excel_gets_numbers_and_dates_and_text_stays_text(export):
     assert not any(cell.data_type == "f" or cell.hyperlink for cell in sheet["A"])
     assert sheet.freeze_panes == "A2"
     assert sheet.column_dimensions["A"].width > 25 > 10 > sheet.column_dimensions["B"].width
+
+
+async def test_excel_rounds_no_number_and_no_time(export):
+    last = datetime(2024, 12, 31, 23, 59, 59, 999_999)
+    milli = last.replace(microsecond=999_000)
+    item = {"sum": 0.1 + 0.2, "huge": sys.float_info.max, "milli": milli, "clock": milli.time()}
+    texts = {"tiny": 5e-324, "last": last, "last clock": last.time()}
+    path = await export("a.xlsx", [item | texts, {"last": NOON}])
+    first, second = read_export(path)
+    assert first == item | {
+        "tiny": "5e-324",
+        "last": "2024-12-31T23:59:59.999999",
+        "last clock": "23:59:59.999999",
+    }
+    assert second["last"] == "2024-05-17T12:00:00"  # so that the column sorts as one
+    assert openpyxl.load_workbook(path).active["C2"].number_format.endswith("ss.000")
+
+
+def in_milliseconds(moment):
+    return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
+
+
+MOMENTS = st.datetimes(timezones=st.sampled_from([None, UTC, IN_PARIS.tzinfo])) | st.times()
+TEXTS = st.lists(st.sampled_from([*"_x \r\n\0\uffff<&", "_x000D_", "x005F", "_x0041"]), min_size=1)
+CELLS = st.one_of(
+    st.floats(allow_nan=False),
+    st.integers(),
+    st.decimals(allow_nan=False, allow_infinity=False),
+    st.dates(),
+    MOMENTS,
+    MOMENTS.map(in_milliseconds),
+    st.text(min_size=1),
+    TEXTS.map("".join),
+)
+NO_SHRINKING = [Phase.explicit, Phase.generate]  # which would write thousands of workbooks
+
+
+@settings(max_examples=40, derandomize=True, database=None, deadline=None, phases=NO_SHRINKING)
+@given(st.lists(CELLS, min_size=20, max_size=20))
+@example(["_x0041_x0042_", "_x0041\r"])
+def check_cells_come_back(path, values):
+    excel.write(lambda: [{str(n): value for n, value in enumerate(values)}], path)
+    [row] = excel.read(path)
+    for value, read in zip(values, row.values(), strict=True):
+        is_number = isinstance(value, Decimal) and not isinstance(read, str)
+        assert (Decimal(str(read)) if is_number else read) in (value, value_text(value))
+
+
+async def test_a_cell_holds_its_value_or_the_text_of_it(tmp_path):
+    check_cells_come_back(tmp_path / "a.xlsx")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+async def test_a_disk_that_fills_as_a_workbook_is_packed_gives_one_error(tmp_path):
+    (tmp_path / "a.xlsx").symlink_to("/dev/full")
+    with pytest.raises(OSError, match=rf"Errno {errno.ENOSPC}"):
+        excel.write(lambda: ({"n": n / 7} for n in range(3000)), tmp_path / "a.xlsx")
+    gc.collect()  # pytest fails a test for what a finalizer raises
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+async def test_a_workbook_that_runs_out_of_room_at_any_step_prints_nothing(tmp_path):
+    script = """
+import pathlib, resource
+from chaser_trio.pipeline.stores.export import excel
+for room in range(0, 30_000, 300):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+    try:
+        excel.write(lambda: ({"n": n / 7} for n in range(300)), pathlib.Path("a.xlsx"))
+        print("written")
+    except OSError:
+        print("full")
+"""
+    command = [sys.executable, "-X", "dev", "-c", script]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (set(done.stdout.split()), done.stderr) == ({"full", "written"}, "")
+
+
+@pytest.mark.parametrize(("count", "width"), [(80_000, 200), (320, 50_000)])
+async def test_reading_parquet_holds_little_of_the_file(tmp_path, count, width):
+    chance = random.Random(0)
+    table = pa.table({"text": [chance.randbytes(width).hex() for _ in range(count)]})
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=count // 16)
+    before = pa.total_allocated_bytes()
+    held = [pa.total_allocated_bytes() - before for _ in parquet.read(tmp_path / "a.parquet")]
+    assert len(held) == count
+    assert max(held) < table.nbytes / 3
 
 
 async def test_text_too_long_for_a_cell_goes_on_in_the_next(export, caplog):

@@ -24,6 +24,8 @@ MAX_NESTED_FIELDS = 1000  # an object with more is keyed by data, and is JSON te
 _BATCH_BYTES = 1 << 20  # of JSON, held as Python objects
 _BATCH_CELLS = 500_000
 _GROUP_BYTES = 16 << 20  # held as Arrow arrays
+_READ_BYTES = 64 << 10  # for each column
+_READ_ROWS = 1000
 _MAX_EXACT = 2**53  # a float holds every integer up to this one
 
 
@@ -170,8 +172,14 @@ def write(rows: Rows, path: Path) -> None:
 def read(path: Path) -> Iterator[Row]:
     """The rows, a batch at a time."""
     with path.open("rb") as file:
-        for batch in pq.ParquetFile(file).iter_batches(1000):
-            yield from batch.to_pylist()
+        # By default pyarrow reads ahead, and keeps all that it has read.
+        parquet = pq.ParquetFile(file, pre_buffer=False, buffer_size=_READ_BYTES)
+        for number in range(parquet.num_row_groups):
+            group = parquet.metadata.row_group(number)
+            fitting = _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
+            size = min(max(fitting, 1), _READ_ROWS)
+            for batch in parquet.iter_batches(size, [number], use_threads=False):
+                yield from batch.to_pylist()
 
 
 def _batches(rows: Iterable[Row], width: int) -> Iterator[list[Row]]:
