@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 from uuid import uuid4
 
 from chaser_trio.errors import OutputError, SettingsError
@@ -15,8 +15,20 @@ from chaser_trio.files import sync_file, sync_folder
 from chaser_trio.logs import Log
 from chaser_trio.pipeline.stores.position import digest
 
+if TYPE_CHECKING:
+    from obstore.store import ClientConfig, ObjectStore
+
 _RETRIES = 5
 _PARTS_AT_ONCE = 4  # of 5 MiB each
+# obstore gives a request 30 s in all, which suits only those that carry no file.
+_UPLOAD = {"timeout": "10m"}  # for each part: enough at 0.3 Mbit/s
+_DOWNLOAD = {"timeout": "1d", "read_timeout": "30s"}
+_VARIABLE_PREFIXES = {"s3": "AWS_", "gs": "GOOGLE_", "az": "AZURE_"}
+_CLIENT_OPTION = re.compile(
+    r"allow_(http|invalid_certificates)|(connect_|pool_idle_|read_)?timeout|http[12]_only"
+    r"|http2_keep_alive_(interval|timeout|while_idle)|proxy_(url|ca_certificate|excludes)"
+    r"|default_content_type|pool_max_idle_per_host|randomize_addresses|user_agent"
+)
 
 
 class Version(NamedTuple):
@@ -114,11 +126,9 @@ class CloudObject(Place):
     """An object in S3, Google Cloud Storage or Azure. obstore reads the environment for keys."""
 
     def __init__(self, bucket: str, key: str) -> None:
-        with needs_extra("cloud", "An object store"):
-            from obstore.store import from_url
         self._bucket, self._key = bucket, key
-        with self._reporting():
-            self._store = from_url(bucket, retry_config={"max_retries": _RETRIES})
+        self._store = self._client()
+        self._may_read: bool | None = None  # known after `check`
 
     def __str__(self) -> str:
         return f"{self._bucket}/{self._key}"
@@ -136,9 +146,23 @@ class CloudObject(Place):
 
     def check(self) -> None:
         """Only a write shows that the bucket exists and that these keys may write to it."""
+        from obstore.exceptions import PermissionDeniedError
+
         probe = f"{self._key.removesuffix(self.name)}.chaser-probe-{uuid4().hex}"
         with self._reporting():
             self._store.put(probe, b"")
+        try:
+            with self._reporting():
+                self._store.head(probe)
+            self._may_read = True
+        except OutputError as error:
+            if not isinstance(error.__cause__, PermissionDeniedError):
+                raise
+            self._may_read = False
+        finally:
+            self._delete(probe)
+
+    def _delete(self, probe: str) -> None:
         try:
             with self._reporting():
                 self._store.delete(probe)
@@ -146,19 +170,56 @@ class CloudObject(Place):
             Log().warning("an empty object could not be deleted", path=f"{self._bucket}/{probe}")
 
     def version(self) -> Version | None:
-        with self._reporting(), suppress(FileNotFoundError):
-            found = self._store.head(self._key)
-            return Version(found["size"], found["e_tag"] or "")
-        return None
+        """S3 answers 403 for a missing object, if the keys may not list the bucket.
+
+        Keys that may not read get 403 for any object, so the answer is believed only from those
+        that could read their own probe.
+        """
+        from obstore.exceptions import PermissionDeniedError
+
+        with self._reporting():
+            try:
+                found = self._store.head(self._key)
+                return Version(found["size"], found["e_tag"] or "")
+            except FileNotFoundError:
+                return None
+            except PermissionDeniedError:
+                if self._may_read is None:
+                    self.check()
+        if self._may_read:
+            return None
+        raise OutputError(
+            f"cannot tell whether {self} holds data: the keys must be allowed to read objects "
+            "there (in S3, s3:GetObject)"
+        )
 
     def get(self, scratch: Path) -> Path:
         with scratch.open("wb") as file, self._reporting():
-            file.writelines(self._store.get(self._key))
+            file.writelines(self._client(_DOWNLOAD).get(self._key))
         return scratch
 
     def put(self, draft: Path) -> None:
         with self._reporting():
-            self._store.put(self._key, draft, max_concurrency=_PARTS_AT_ONCE)
+            self._client(_UPLOAD).put(self._key, draft, max_concurrency=_PARTS_AT_ONCE)
+
+    def _client(self, timeouts: dict[str, str] | None = None) -> "ObjectStore":
+        with needs_extra("cloud", "An object store"):
+            from obstore.store import from_url
+        options = cast("ClientConfig | None", timeouts and timeouts | self._users_options())
+        with self._reporting():
+            return from_url(
+                self._bucket, client_options=options, retry_config={"max_retries": _RETRIES}
+            )
+
+    def _users_options(self) -> dict[str, str]:
+        """Those such as AWS_ALLOW_HTTP, which obstore ignores as soon as it is given any option."""
+        prefix = _VARIABLE_PREFIXES[self._bucket.partition(":")[0]]
+        given = {
+            name.removeprefix(prefix).lower(): value
+            for name, value in os.environ.items()
+            if name.startswith(prefix)
+        }
+        return {name: value for name, value in given.items() if _CLIENT_OPTION.fullmatch(name)}
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
