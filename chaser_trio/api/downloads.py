@@ -1,10 +1,8 @@
 """Rows as files to download. They come as chunks of lines of JSON, and are never all in memory."""
 
-import codecs
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
@@ -14,17 +12,14 @@ from fastapi.responses import StreamingResponse
 from pydantic_core import from_json
 
 from chaser_trio.errors import MissingExtra, OutputError, cause_of
-from chaser_trio.pipeline.stores.csv_format import Layout, csv_cell
+from chaser_trio.pipeline.stores.csv_format import csv_lines
 from chaser_trio.pipeline.stores.export.formats import format_of
 from chaser_trio.storable import JsonValue
 
 Chunks = Callable[[], Iterator[list[bytes]]]
 
 _WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-
-# A spreadsheet that splits at semicolons or tabs takes no notice of the quotes around a cell, so
-# for it a new cell starts after each of those, and after each line break.
-_INNER_FORMULA = re.compile(r"(?<=[;\t\r\n])(?=[ \"]{0,100}[-=+@＝＋－＠])")
+_LINES_PER_BLOCK = 100  # each block costs a trip to a thread
 
 
 def json_lines(chunks: Chunks, name: str, columns: Sequence[str]) -> Response:
@@ -70,19 +65,13 @@ def _blocks(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _csv(chunks: Chunks, columns: Sequence[str]) -> Iterator[bytes]:
-    yield codecs.BOM_UTF8  # without which a spreadsheet misreads UTF-8
-    all_lines = chain.from_iterable(chunks())
-    names = columns or dict.fromkeys(name for line in all_lines for name in from_json(line))
-    layout = Layout([_cell(name) for name in names])
-    if names:
-        yield layout.header()
-    for lines in chunks():
-        rows = map(from_json, lines)
-        yield b"".join(layout.row([_cell(row.get(name)) for name in names]) for row in rows)
+    def rows() -> Iterator[dict[str, JsonValue]]:
+        return map(from_json, chain.from_iterable(chunks()))
 
-
-def _cell(value: JsonValue) -> str:
-    return _INNER_FORMULA.sub("'", csv_cell(value))
+    names = columns or dict.fromkeys(name for row in rows() for name in row)
+    lines = csv_lines(names, rows(), bom=True)
+    while block := b"".join(islice(lines, _LINES_PER_BLOCK)):
+        yield block
 
 
 def _saved_as(name: str) -> dict[str, str]:

@@ -57,6 +57,9 @@ class Files:
     ] = ()
     append: Annotated[bool, Parameter(help="Add to outputs that exist.")] = False
     overwrite: Annotated[bool, Parameter(help="Replace outputs that exist.")] = False
+    csv_bom: Annotated[
+        bool, Parameter(help="Start CSV and TSV with a byte order mark, which Excel needs.")
+    ] = False
 
     @property
     def if_exists(self) -> IfExists:
@@ -67,7 +70,13 @@ class Files:
 
     def stores(self) -> list[Store]:
         """A new store for each distinct output."""
-        return [store_for(each, if_exists=self.if_exists) for each in dict.fromkeys(self.output)]
+        if self.csv_bom:
+            from chaser_trio.pipeline.stores.export.formats import is_csv
+
+            if not any(map(is_csv, self.output)):
+                raise SettingsError("--csv-bom needs a CSV or TSV output, as in: -o items.csv")
+        targets = dict.fromkeys(self.output)
+        return [store_for(each, if_exists=self.if_exists, bom=self.csv_bom) for each in targets]
 
 
 @Parameter(name="*", group=OUTPUT, negative=(), show_default=False)

@@ -1,6 +1,7 @@
 """`chaser export`, and exports of whole processes: killed, interrupted, and sent to MinIO."""
 
 import csv
+import gzip
 import json
 import signal
 import subprocess
@@ -11,13 +12,13 @@ from pathlib import Path
 import pytest
 from obstore.store import S3Store
 
-from chaser_trio import OutputError
+from chaser_trio import OutputError, SettingsError
 from chaser_trio.cli.export import export
 from chaser_trio.cli.options import Files
 from tests.pipeline.exported import NAMES, column, read_export
 from tests.support.cli import chaser, environment, started
 from tests.support.machine import wait_until
-from tests.support.minio import minio
+from tests.support.minio import minio, relayed
 from tests.support.redis import RedisServer
 
 ROWS = [{"id": "007", "n": 1, "ok": True, "tags": ["a"]}, {"id": "=1+1", "n": 2, "late": "é\n"}]
@@ -33,6 +34,25 @@ def source():
     text = "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS))
     Path("in.jsonl").write_bytes(text.encode())
     return "in.jsonl"
+
+
+def test_csv_bom_marks_each_csv_and_tsv_and_nothing_else(source):
+    convert(source, "a.csv", "a.tsv", "a.csv.gz", "a.jsonl", csv_bom=True)
+    convert(source, "a.csv", "a.tsv", csv_bom=True, append=True)
+    files = [Path(name).read_bytes() for name in ("a.csv", "a.tsv", "a.csv.gz", "a.jsonl")]
+    files[2] = gzip.decompress(files[2])
+    assert [file.decode().rfind("\ufeff") for file in files] == [0, 0, 0, -1]
+    with pytest.raises(SettingsError, match="--csv-bom needs"):
+        convert(source, "b.jsonl", csv_bom=True)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.csv.gz"])
+def test_text_comes_back_from_csv_as_it_was(name):
+    rows = [{"'=a": text} for text in ("'=1", "=1", "a;=1,=2", "a\n\ufeffb", "a\n- b\n-c")]
+    Path("in.json").write_text(json.dumps(rows))
+    convert("in.json", name)
+    convert(name, "out.json")
+    assert read_export("out.json") == rows
 
 
 def test_json_lines_csv_and_sqlite_are_converted(source):
@@ -188,6 +208,39 @@ def test_a_crawl_goes_to_a_bucket_or_is_refused_before_it_starts(site, s3):
     }.items():
         assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
         assert cause in result.err
+
+
+@pytest.mark.slow
+def test_keys_need_not_list_the_bucket_but_must_read_it(site, s3):
+    variables, data = s3
+    command = ["crawl", site, "-o", "s3://crawls/unlisted/o.csv"]
+    with relayed(variables, forbid=[404]) as unlisted:
+        assert chaser(*command, "--state", "s", env=unlisted).status == 0
+        assert chaser(*command, "--state", "s", env=unlisted).status == 0
+        assert "already holds data" in chaser(*command, env=unlisted).err
+    with relayed(variables, forbid=[200, 404]) as write_only:
+        refused = chaser(*command, "--append", env=write_only)
+    assert (refused.status, "s3:GetObject" in refused.err) == (2, True)
+    assert len(column(downloaded(variables, "unlisted/o.csv"))) == 3
+    assert [path.name for path in (data / "crawls/unlisted").iterdir()] == ["o.csv"]
+
+
+@pytest.mark.slow
+def test_an_upload_may_take_over_half_a_minute(s3):
+    rows = [{"text": "x" * 1_000_000}]
+    Path("in.json").write_text(json.dumps(rows))
+    with relayed(s3[0], bits_per_second=8_000_000 / 33) as slow:
+        assert chaser("export", "in.json", "-o", "s3://crawls/slow.jsonl", env=slow).status == 0
+    assert read_export(downloaded(s3[0], "slow.jsonl")) == rows
+
+
+@pytest.mark.slow
+def test_a_timeout_in_the_environment_holds_for_an_upload(s3):
+    Path("in.json").write_text(json.dumps([{"text": "x" * 100_000}]))
+    with relayed(s3[0], bits_per_second=400_000) as slow:
+        env = slow | {"AWS_TIMEOUT": "1s"}
+        result = chaser("export", "in.json", "-o", "s3://crawls/hurried.jsonl", env=env)
+    assert (result.status, "cannot write" in result.err) == (2, True)
 
 
 @pytest.mark.slow

@@ -5,30 +5,13 @@ import random
 import pytest
 
 from chaser_trio import CsvStore, OutputError
-from chaser_trio.pipeline.stores.csv_format import Layout, csv_cell
+from chaser_trio.pipeline.stores.csv_format import Layout
 from tests.pipeline.driver import Frontier, read_csv, write_page
 
 
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "items.csv"
-
-
-@pytest.mark.parametrize(
-    ("value", "cell"),
-    [
-        (None, ""),
-        (True, "true"),
-        (-5, "-5"),
-        (-1.5, "-1.5"),
-        ("-10.50", "-10.50"),
-        (["é", {"a": 1}], '["é",{"a":1}]'),
-        ("a=b", "a=b"),
-        *[(text, f"'{text}") for text in ("=1+1", "+1", "-1+1", "@A1", "\tx", "\rx", " =1", "＝1")],
-    ],
-)
-def test_cells_keep_numbers_and_disarm_formulas(value, cell):
-    assert csv_cell(value) == cell
 
 
 def test_widening_keeps_every_cell_as_the_csv_module_reads_it():
@@ -44,7 +27,7 @@ def test_widening_keeps_every_cell_as_the_csv_module_reads_it():
         layout = Layout(list("abcd"), delimiter, b"\n")
         old = io.BytesIO(b"".join(map(layout.row, [["a"], *rows])))
         new = io.StringIO(b"".join(layout.widened(old)).decode(), newline="")
-        padded = [row + [""] * (4 - len(row)) for row in rows]
+        padded = [[*map(layout.cell, row), *[""] * (4 - len(row))] for row in rows]
         assert list(csv.reader(new, delimiter=delimiter)) == [list("abcd"), *padded]
 
 
@@ -60,11 +43,32 @@ class TestFiles:
         await frontier.run(CsvStore(path), [{"a": "x\n" * 100_000}], [{"b": 1}])
         assert path.read_bytes() == b'a,b\r\n"' + b"x\n" * 100_000 + b'",\r\n,1\r\n'
 
-    @pytest.mark.parametrize("name", ["=a", "a;b", "a\nb", "a,b", " a"])
+    @pytest.mark.parametrize("name", ["=a", "'=a", "a;=b", "a;b", "a\nb", "a,b", " a"])
     async def test_an_odd_name_finds_its_column_again(self, path, tmp_path, name):
         for value in "12":
             await Frontier(tmp_path).run(CsvStore(path), [{name: value}])
-        assert read_csv(path) == [{csv_cell(name): "1"}, {csv_cell(name): "2"}]
+        assert read_csv(path) == [{Layout().cell(name): value} for value in "12"]
+
+    async def test_a_guarded_name_and_one_with_an_apostrophe_are_two_columns(self, path, frontier):
+        await frontier.run(CsvStore(path), [{"=a": 1, "'=a": 2}])
+        assert path.read_bytes() == b"'=a,''=a\r\n1,2\r\n"
+
+    async def test_columns_that_an_earlier_release_named_are_found(self, path, frontier):
+        path.write_bytes(b'"\'=a","b;=c"\r\n\'=1,x;=2\r\n')  # as 1.1.0 wrote it
+        await frontier.run(CsvStore(path), [{"=a": 3, "b;=c": 4}])
+        assert path.read_bytes() == b'"\'=a","b;=c"\r\n\'=1,x;=2\r\n3,4\r\n'
+
+    async def test_a_byte_order_mark_is_written_once(self, path, frontier, caplog):
+        await frontier.run(CsvStore(path, bom=True), [{"é": 1}], [{"b": 2}])
+        await frontier.run(CsvStore(path, bom=True), [{"é": 3}])
+        assert path.read_bytes() == "é,b\r\n1,\r\n,2\r\n3,\r\n".encode("utf-8-sig")
+        assert "byte order mark" not in caplog.text
+
+    async def test_a_file_begun_without_a_mark_says_so(self, path, frontier, caplog):
+        await frontier.run(CsvStore(path), [{"a": 1}])
+        await frontier.run(CsvStore(path, bom=True), [{"a": 2}])
+        assert path.read_bytes() == b"a\r\n1\r\n2\r\n"
+        assert "without a byte order mark" in caplog.text
 
     @pytest.mark.parametrize("item", [{"a": "x;y"}, {"a": "x", "": "y"}, {"a": ""}])
     async def test_its_own_file_is_never_taken_for_one_with_a_title(self, path, frontier, item):

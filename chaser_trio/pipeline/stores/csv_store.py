@@ -5,16 +5,19 @@ file under the wider header, and names it in its state. The copy is renamed into
 that state is committed, so a resume either still has the old file or can redo the rename.
 """
 
+import codecs
 import glob
+import os
 import shutil
 from itertools import islice
 from pathlib import Path
 
 from chaser_trio.errors import OutputError
+from chaser_trio.logs import Log
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.append_file import AppendFile, part_path
 from chaser_trio.pipeline.stores.buffered import FileStore, IfExists, Output
-from chaser_trio.pipeline.stores.csv_format import Layout, csv_cell, read_layout
+from chaser_trio.pipeline.stores.csv_format import Layout, read_layout
 from chaser_trio.pipeline.stores.encoding import fields_from, item_json
 from chaser_trio.pipeline.stores.position import SAMPLE_BYTES, Position, matching_size
 from chaser_trio.storable import JsonValue
@@ -28,9 +31,9 @@ class CsvStore(FileStore[Row]):
     """Writes each item as a row, exactly once. Lists and nested values are written as JSON.
 
     The file is UTF-8, with commas, CRLF and one header. None is an empty cell, and booleans are
-    `true` and `false`. Text or a field's name that starts with `=`, `+`, `-`, `@`, a tab or a line
-    break gets an apostrophe first, so that a spreadsheet does not run it. A plain number such as
-    `-10.50` gets none.
+    `true` and `false`. Text that a spreadsheet would run gets an apostrophe first, which
+    `chaser export` takes away again. With `bom`, a new file starts with a byte order mark, without
+    which Excel misreads UTF-8.
 
     The store can add to a file that a spreadsheet saved. It keeps the column order, byte order
     mark, line endings and delimiter (comma, semicolon or tab), and writes numbers with a decimal
@@ -41,16 +44,19 @@ class CsvStore(FileStore[Row]):
     overwrite it or refuse it.
     """
 
+    def __init__(
+        self, path: str | os.PathLike[str], *, if_exists: IfExists = "append", bom: bool = False
+    ) -> None:
+        super().__init__(path, if_exists=if_exists)
+        self._bom = bom
+
     def _new_output(self, resume: Resume) -> "_CsvOutput":
-        return _CsvOutput(part_path(self.path, resume.worker), durable=resume.durable)
+        path = part_path(self.path, resume.worker)
+        return _CsvOutput(path, durable=resume.durable, bom=self._bom)
 
     def _add(self, item: object) -> None:
         encoded = item_json(item)
-        fields = fields_from(encoded)
-        row = {csv_cell(name): value for name, value in fields.items()}
-        if len(row) < len(fields):
-            raise ValueError("two of the item's fields would share a column")
-        self._hold(row, len(encoded))
+        self._hold(fields_from(encoded), len(encoded))
 
     def holds(self, resume: Resume) -> int:
         """As for any file, and also for one that a wider copy was about to replace."""
@@ -59,8 +65,9 @@ class CsvStore(FileStore[Row]):
 
 
 class _CsvOutput(Output[Row]):
-    def __init__(self, path: Path, *, durable: bool) -> None:
+    def __init__(self, path: Path, *, durable: bool, bom: bool) -> None:
         self._path = path
+        self._bom = bom
         self._durable = durable
         self._target = AppendFile(path, durable=durable)
         self._file = self._target  # where rows go: the wider copy, while that awaits its rename
@@ -75,26 +82,32 @@ class _CsvOutput(Output[Row]):
         self._file.prepare(resume, if_exists)
         self.committed()
         self._remove_copies()
+        with self._path.open("rb") as file:
+            start = b"".join(file.readlines(SAMPLE_BYTES))
         try:
-            with self._path.open("rb") as file:
-                self._layout: Layout = read_layout(b"".join(file.readlines(SAMPLE_BYTES)))
+            self._layout: Layout = read_layout(start)
         except ValueError as error:
             raise OutputError(f"cannot add to {self._path}: {error}") from None
+        if self._bom and start and not start.startswith(codecs.BOM_UTF8):
+            Log().warning(
+                "a CSV file that was begun without a byte order mark gets none",
+                path=str(self._path),
+            )
         self._file.newline = self._layout.newline
         self._header_width = len(self._layout.columns)
 
     def write(self, records: list[Row]) -> None:
         layout = self._layout
         places = self._place_columns(records)
-        lines = []
+        lines = [codecs.BOM_UTF8] if self._bom and not self._file.size else []
         if not self._header_width:
             lines.append(layout.header())
             self._header_width = len(layout.columns)
         for record in records:
-            cells = [""] * len(layout.columns)
+            values: list[JsonValue] = [None] * len(layout.columns)
             for name, value in record.items():
-                cells[places[name]] = csv_cell(value)
-            lines.append(layout.row(cells))
+                values[places[name]] = value
+            lines.append(layout.row(values))
         self._file.write(lines)
 
     def checkpoint(self) -> Position:

@@ -13,13 +13,13 @@ from chaser_trio.pipeline.stores.output_names import BUCKET_SCHEMES, JSON_LINES,
 from chaser_trio.pipeline.stores.stdout_store import StdoutStore
 
 
-def store_for(target: str, *, if_exists: IfExists) -> Store:
-    """The store for what was given to `-o`."""
+def store_for(target: str, *, if_exists: IfExists, bom: bool = False) -> Store:
+    """The store for what was given to `-o`. `bom` is for CSV and TSV."""
     name, is_url = target.lower(), "://" in target
     if target == "-":
         return StdoutStore()
     if name.startswith(BUCKET_SCHEMES):
-        return _export_store(target, if_exists)
+        return _export_store(target, if_exists, bom)
     if is_url or name.endswith(SQLITE):
         from chaser_trio.pipeline.stores.db.store import DbStore
 
@@ -29,7 +29,7 @@ def store_for(target: str, *, if_exists: IfExists) -> Store:
     if name.endswith(".csv"):
         from chaser_trio.pipeline.stores.csv_store import CsvStore
 
-        return CsvStore(target, if_exists=if_exists)
+        return CsvStore(target, if_exists=if_exists, bom=bom)
     if name.endswith(WARC):
         from chaser_trio.pipeline.stores.warc_store import WarcStore
 
@@ -37,7 +37,7 @@ def store_for(target: str, *, if_exists: IfExists) -> Store:
     from chaser_trio.pipeline.stores.export.formats import format_of
 
     if format_of(target):
-        return _export_store(target, if_exists)
+        return _export_store(target, if_exists, bom)
     shown = target.rpartition("@")[2]  # a mistyped database URL may hold a password
     raise SettingsError(
         f"cannot tell the format of the output {shown!r}: end its name in .jsonl, .csv or .tsv "
@@ -46,7 +46,7 @@ def store_for(target: str, *, if_exists: IfExists) -> Store:
     )
 
 
-def _export_store(target: str, if_exists: IfExists) -> Store:
+def _export_store(target: str, if_exists: IfExists, bom: bool) -> Store:
     from chaser_trio.pipeline.stores.export.store import ExportStore
 
-    return ExportStore(target, if_exists=if_exists)
+    return ExportStore(target, if_exists=if_exists, bom=bom)

@@ -26,8 +26,11 @@ class Format(NamedTuple):
     typed: bool = False  # it has types that JSON lacks
 
 
-def format_of(name: str) -> Format | None:
-    """The format for a file's name, or None. Raises `MissingExtra` if it needs one."""
+def format_of(name: str, *, bom: bool = False) -> Format | None:
+    """The format for a file's name, or None. Raises `MissingExtra` if it needs one.
+
+    With `bom`, CSV and TSV are written with a byte order mark.
+    """
     path = Path(name.lower())
     if path.suffix == ".parquet":
         with needs_extra("parquet", "Parquet"):
@@ -40,13 +43,22 @@ def format_of(name: str) -> Format | None:
     if path.suffix == ".json":
         return Format(text.write_json, text.read_json)
     compression = _COMPRESSIONS.get(path.suffix, text.uncompressed)
-    suffix = Path(path.stem).suffix if path.suffix in _COMPRESSIONS else path.suffix
+    suffix = _inner_suffix(path)
     if suffix in JSON_LINES:
         return Format(partial(text.write_jsonl, compression), partial(text.read_jsonl, compression))
     if delimiter := _DELIMITERS.get(suffix):
-        write = partial(text.write_csv, compression, delimiter)
-        return Format(write, partial(text.read_csv, compression))
+        write = partial(text.write_csv, compression, delimiter, bom=bom)
+        return Format(write, partial(text.read_csv, compression, delimiter))
     return None
+
+
+def is_csv(name: str) -> bool:
+    """Whether a name stands for CSV or TSV, compressed or not."""
+    return _inner_suffix(Path(name.lower())) in _DELIMITERS
+
+
+def _inner_suffix(path: Path) -> str:
+    return Path(path.stem).suffix if path.suffix in _COMPRESSIONS else path.suffix
 
 
 @contextmanager

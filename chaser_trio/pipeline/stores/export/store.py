@@ -23,7 +23,8 @@ class ExportStore(BufferedStore[bytes]):
     """Writes each item exactly once, in the format that the end of `target` names.
 
     `target` is a path, or a URL at `s3://`, `gs://` or `az://`. Rows wait in a spool, and the
-    target is replaced whole at the end of each run.
+    target is replaced whole at the end of each run. With `bom`, a CSV or TSV starts with a byte
+    order mark.
 
     If the output has data that this crawl did not write, `if_exists` says whether to append to it,
     overwrite it or refuse it.
@@ -32,10 +33,12 @@ class ExportStore(BufferedStore[bytes]):
     _output: Spool
     _overwrites_at_once = False
 
-    def __init__(self, target: str | os.PathLike[str], *, if_exists: IfExists = "refuse") -> None:
+    def __init__(
+        self, target: str | os.PathLike[str], *, if_exists: IfExists = "refuse", bom: bool = False
+    ) -> None:
         super().__init__(if_exists)
         self._place = place_of(target)
-        if not (found := format_of(self._place.name)):
+        if not (found := format_of(self._place.name, bom=bom)):
             raise SettingsError(f"cannot tell the format of {self.name}: end its name in {CHOICES}")
         self._format = found
 

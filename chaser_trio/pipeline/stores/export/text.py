@@ -2,25 +2,19 @@
 
 import codecs
 import gzip
-import importlib.util
 import io
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import Literal, TypeAlias
 
 from pydantic_core import from_json, to_json, to_jsonable_python
 
-from chaser_trio.pipeline.stores.csv_format import Layout, cell_value, csv_cell, read_layout
+from chaser_trio.pipeline.stores.csv_format import csv_lines, csv_rows
 from chaser_trio.pipeline.stores.export.rows import Row, Rows
-from chaser_trio.pipeline.stores.position import SAMPLE_BYTES
 
 _Mode: TypeAlias = Literal["rb", "wb"]
 Compression: TypeAlias = Callable[[io.BufferedIOBase, _Mode], io.BufferedIOBase]
-
-_MAX_CELL_CHARS = 2**31 - 1
 
 
 def uncompressed(file: io.BufferedIOBase, _mode: _Mode) -> io.BufferedIOBase:
@@ -79,40 +73,18 @@ def read_json(path: Path) -> Iterator[Row]:
     yield from rows
 
 
-def write_csv(compression: Compression, delimiter: str, rows: Rows, path: Path) -> None:
-    """The same cells as `CsvStore` writes."""
-    names = list(dict.fromkeys(name for row in rows() for name in row))
-    layout = Layout([csv_cell(name) for name in names], delimiter)
+def write_csv(
+    compression: Compression, delimiter: str, rows: Rows, path: Path, *, bom: bool
+) -> None:
+    """Read the rows twice: for the columns, and to write them."""
+    columns = dict.fromkeys(name for row in rows() for name in row)
+    plain = (to_jsonable_python(row, inf_nan_mode="null") for row in rows())
     with path.open("wb") as raw, compression(raw, "wb") as file:
-        if names:
-            file.write(layout.header())
-        for row in rows():
-            plain = to_jsonable_python(row, inf_nan_mode="null")
-            file.write(layout.row([csv_cell(plain.get(name)) for name in names]))
+        file.writelines(csv_lines(columns, plain, delimiter=delimiter, bom=bom))
 
 
-def read_csv(compression: Compression, path: Path) -> Iterator[Row]:
+def read_csv(compression: Compression, delimiter: str, path: Path) -> Iterator[Row]:
     """The rows under the header. Every cell is text, and an empty one is None."""
     with path.open("rb") as raw, compression(raw, "rb") as file:
-        layout = read_layout(b"".join(file.readlines(SAMPLE_BYTES)))
-        file.seek(0)
-        lines = (line.decode("utf-8-sig") for line in file)
-        reader = _own_csv().reader(lines, delimiter=layout.delimiter, strict=True)
-        names = [cell_value(cell) or "" for cell in next(filter(None, reader), [])]
-        if len(set(names)) < len(names):
-            raise ValueError("two of its columns have the same name")
-        for cells in filter(None, reader):
-            if len(cells) > len(names):
-                raise ValueError(f"line {reader.line_num} has more cells than the header")
-            yield dict(zip(names, map(cell_value, cells), strict=False))
-
-
-@cache
-def _own_csv() -> ModuleType:
-    """A private instance of the module behind `csv`, so that the program keeps its own limit."""
-    spec = importlib.util.find_spec("_csv")
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.field_size_limit(_MAX_CELL_CHARS)
-    return module
+        for row in csv_rows(file, delimiter):
+            yield {**row}
