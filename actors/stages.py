@@ -55,6 +55,13 @@ async def opened_stages(pipeline: Pipeline, saved: Saved) -> AsyncIterator[None]
         yield
 
 
+async def end_run(pipeline: Pipeline, *, succeeded: bool) -> None:
+    """Tell the stores whether to give up old data for a result that has no row for them."""
+    for stage in pipeline.with_dead_letter():
+        if isinstance(stage, Store):
+            await stage._end_run(succeeded=succeeded)
+
+
 async def _close(stage: Stage) -> None:
     with cleanup_scope():
         await call(stage.close)

@@ -23,9 +23,10 @@ from chaser_trio.actors.fetcher import run_fetcher
 from chaser_trio.actors.frontier import run_frontier
 from chaser_trio.actors.parser import opened_trappers, run_parser
 from chaser_trio.actors.pipeline import ItemSink, run_pipeline
-from chaser_trio.actors.stages import opened_stages
+from chaser_trio.actors.stages import end_run, opened_stages
 from chaser_trio.actors.stats import Counters, run_stats
 from chaser_trio.config import Bounds, CrawlConfig
+from chaser_trio.diagnosis import has_result
 from chaser_trio.errors import CrawlIsOver, SuspectPass
 from chaser_trio.item_types import ItemLike
 from chaser_trio.net.browser.pool import BrowserPool
@@ -161,17 +162,29 @@ class Supervisor:
             async with (
                 self._pool.opened() if self._pool else nullcontext(),
                 opened_stages(given.pipeline, saved),
-                opened_trappers(given.drivers) as drivers,
-                nursery() as tree,
             ):
-                self.config = self.config.started([driver.config(settings) for driver in drivers])
-                self.components = replace(given, drivers=drivers)
-                self.config.log.info("crawl started", resumed=saved.resumed)
-                started()
-                tree.start_soon(self._run_frontier, store, saved, proxies, network)
-                tree.start_soon(self._run_parser)
-                tree.start_soon(self._run_pipeline, saved, self._events.clone())
-                tree.start_soon(self._run_stats)
+                await self._run_tree(store, saved, proxies, network, started)
+                succeeded = has_result(self.stats(), compares=self.config.compares)
+                await end_run(given.pipeline, succeeded=succeeded)
+
+    async def _run_tree(
+        self,
+        store: FrontierStore,
+        saved: Saved,
+        proxies: ProxyRotation | None,
+        network: Network,
+        started: Callable[[], None],
+    ) -> None:
+        settings, given = self.config.settings, self.components
+        async with opened_trappers(given.drivers) as drivers, nursery() as tree:
+            self.config = self.config.started([driver.config(settings) for driver in drivers])
+            self.components = replace(given, drivers=drivers)
+            self.config.log.info("crawl started", resumed=saved.resumed)
+            started()
+            tree.start_soon(self._run_frontier, store, saved, proxies, network)
+            tree.start_soon(self._run_parser)
+            tree.start_soon(self._run_pipeline, saved, self._events.clone())
+            tree.start_soon(self._run_stats)
 
     async def _run_frontier(
         self, store: FrontierStore, saved: Saved, proxies: ProxyRotation | None, network: Network

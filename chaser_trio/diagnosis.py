@@ -71,6 +71,21 @@ def nothing_fetched(stats: Stats) -> str | None:
     return f"nothing could be fetched: {cause}"
 
 
+def has_result(stats: Stats, *, compares: bool) -> bool:
+    """Whether an output that got no row in this run is rightly empty.
+
+    It is if there were items, or if pages came and nothing went wrong. With `Changes`, the pass
+    must also have been compared and accepted.
+    """
+    if compares and not stats.changes:
+        return False
+    went_well = stats.finish_reason in ("finished", "max_pages") and not (
+        stats.requests_failed or stats.callback_errors or stats.stage_errors
+    )
+    came = stats.requests_ok or stats.fetches_ok or stats.files_ok
+    return bool(stats.items_scraped or any(stats.changes.values()) or (came and went_well))
+
+
 def too_many_failures(stats: Stats) -> str | None:
     """That `max_failures` ended the run."""
     if stats.finish_reason != "max_failures":

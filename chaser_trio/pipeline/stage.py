@@ -121,6 +121,9 @@ class Store(StatefulStage):
         `response` is given if `wants_responses` is true and the page reached its callback.
         """
 
+    async def _end_run(self, *, succeeded: bool) -> None:
+        """Called between the last checkpoint and `close`, but not after an error."""
+
     def _renamed(self, rename: Callable[[str], str]) -> Self:
         """A copy that writes to `rename` of its path or table. Only built-in stores have one."""
         return self

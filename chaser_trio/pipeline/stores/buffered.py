@@ -24,7 +24,17 @@ IfExists = Literal["append", "overwrite", "refuse"]
 
 
 class Output(Generic[Record]):
-    """The blocking half of a store. Its methods run in a thread, one at a time."""
+    """The blocking half of a store. Its methods run in a thread, one at a time.
+
+    Old data gives way only to new data. So `restore` empties nothing, whatever `if_exists` says:
+    that waits for the first `write`, or for `succeeded`. If neither comes, `close` leaves the
+    output as it was found, and leaves none where there was none.
+    """
+
+    @property
+    def keeps_old_data(self) -> bool:
+        """Whether data that is to be overwritten is still there."""
+        return False
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         """Take hold of the output and undo what came after `resume.state`."""
@@ -40,6 +50,9 @@ class Output(Generic[Record]):
 
     def committed(self) -> None:
         """No resume goes back before the latest checkpoint."""
+
+    def succeeded(self) -> None:
+        """The run has a result, and its last checkpoint is committed. If no row came, be empty."""
 
     def close(self) -> None:
         """Let go of the output. Also called after a `restore` that failed."""
@@ -156,6 +169,12 @@ class BufferedStore(Store, Generic[Record]):
             await self._in_thread(self._output.committed)
             self._awaiting_commit = False
 
+    async def _end_run(self, *, succeeded: bool) -> None:
+        if succeeded:
+            await self._in_thread(self._output.succeeded)
+        elif self._output.keeps_old_data and not self._buffer:
+            warn_of_old_data(self.name)
+
     @plain_or_async
     async def close(self) -> None:
         """Release the output. A crawl with no state writes its buffer first."""
@@ -251,6 +270,11 @@ def warn_of_missing(name: object) -> None:
     Log().warning(
         "an output is gone or empty, and gets only the pages that are left", path=str(name)
     )
+
+
+def warn_of_old_data(name: object) -> None:
+    """Say that what an output holds is not this run's result, though it was to be overwritten."""
+    Log().warning("an output keeps its old data, since this run gave it no row", path=str(name))
 
 
 def must_overwrite(name: object, resume: Resume, if_exists: IfExists) -> bool:
