@@ -40,8 +40,9 @@ async def opened_stages(pipeline: Pipeline, saved: Saved) -> AsyncIterator[None]
             for name, (state, closed) in saved.stages.items()
         }
     )
-    if earlier := saved.earlier_stages:
-        resumes = await off_loop(carried_over, pipeline.stateful(), earlier, start) | resumes
+    if earlier := {n: each for n, each in saved.earlier_stages.items() if n not in resumes}:
+        others = {n: each for n, each in pipeline.stateful().items() if n not in resumes}
+        resumes |= await off_loop(carried_over, others, earlier, start)
     async with AsyncExitStack() as stack:
         names = {id(stage): name for name, stage in pipeline.stateful().items()}
         for stage in pipeline.with_dead_letter():

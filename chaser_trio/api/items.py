@@ -44,6 +44,8 @@ class _IndexedFile(AppendFile):
         super().restore(resume, if_exists)
         position = resume.state and resume.state["index"]
         self._index.restore(attrs.evolve(resume, state=position), if_exists)
+        for file in (self, self._index):  # they are the job's own, with no data to spare
+            file.succeeded()
 
     def write(self, records: list[bytes]) -> None:
         _, *ends = accumulate(map(len, records), initial=self.size)

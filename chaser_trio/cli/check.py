@@ -114,12 +114,11 @@ def check(
         runner = Runner(
             checker, given, process or Process(), Pipeline([table]), has_users_fields=False
         )
-        # An output is refused before the crawl. As on a resume, none is emptied without a row.
-        anyio.run(write, files.stores(), attrs.evolve(resume, resumed=files.overwrite), ())
+        anyio.run(write, files.stores(), resume, ())  # to refuse an output before the crawl
         status = runner.run()
         report = Report(table, verdict.strict, verdict.redirects, folder.name_of if folder else str)
         stores = attrs.evolve(files, append=not files.overwrite).stores()
-        anyio.run(write, stores, resume, report.rows())
+        anyio.run(write, stores, resume, report.rows(), not status)
         tell, lines = (say, report.warnings()) if "-" in files.output else (show, report.lines())
         for line in lines:
             tell(line)

@@ -73,8 +73,10 @@ def _place(source: str, text: str) -> str:
     return f"    on {source}{text and f'  [{text}]'}" if source else "    the start URL"
 
 
-async def write(stores: Sequence[Store], resume: Resume, rows: Iterable[BrokenLink]) -> None:
-    """Open the stores, give each all the rows, and close them."""
+async def write(
+    stores: Sequence[Store], resume: Resume, rows: Iterable[BrokenLink], is_whole: bool = False
+) -> None:
+    """Open the stores, give each all the rows, and close them. Only a whole report may be empty."""
     async with AsyncExitStack() as stack:
         for store in stores:
             stack.push_async_callback(call, store.close)
@@ -84,3 +86,6 @@ async def write(stores: Sequence[Store], resume: Resume, rows: Iterable[BrokenLi
             for store in stores:
                 await store.begin_page(f"{row['url']} {row['source']}", None)
                 await store.process(row)
+        if is_whole:
+            for store in stores:
+                await store._end_run(succeeded=True)

@@ -33,9 +33,7 @@ def former_names(
     stages: Mapping[str, StatefulStage], resumes: Mapping[str, Resume]
 ) -> dict[str, str]:
     """The former name of each store that has moved, by its present name. This blocks."""
-    saved = {name: each for name, each in resumes.items() if each.state is not None}
-    unclaimed = {name: each for name, each in saved.items() if name not in stages}
-    unknown = {n: each for n, each in stages.items() if n not in saved and isinstance(each, Store)}
+    unknown, unclaimed = _unmatched(stages, resumes)
     candidates = [
         (_evidence(store, former, resume), name, former)
         for name, store in unknown.items()
@@ -47,12 +45,30 @@ def former_names(
             Log().info("output has moved", path=name, was=former)
             found[name] = former
             del unknown[name], unclaimed[former]
-    for store in unknown.values():
-        if saved and isinstance(store, BufferedStore):
-            if store.if_exists == "overwrite":
-                _refuse_to_overwrite_moved(store.name, list(unclaimed))
-            Log().warning("a new output gets only the pages that are left", path=store.name)
     return found
+
+
+def check_new_outputs(
+    stages: Mapping[str, StatefulStage], resumes: Mapping[str, Resume], moved: Mapping[str, str]
+) -> None:
+    """Warn of each output that joins a pass half way, or refuse it. This blocks."""
+    if all(each.state is None for each in resumes.values()):
+        return
+    unknown, unclaimed = _unmatched(stages, resumes)
+    for name, store in unknown.items():
+        if name not in moved and isinstance(store, BufferedStore):
+            if store.if_exists == "overwrite":
+                _refuse_to_overwrite_moved(store.name, sorted(unclaimed.keys() - moved.values()))
+            Log().warning("a new output gets only the pages that are left", path=store.name)
+
+
+def _unmatched(
+    stages: Mapping[str, StatefulStage], resumes: Mapping[str, Resume]
+) -> tuple[dict[str, Store], dict[str, Resume]]:
+    """The stores that have no checkpoint, and the checkpoints that have no stage."""
+    saved = {name: each for name, each in resumes.items() if each.state is not None}
+    unknown = {n: each for n, each in stages.items() if n not in saved and isinstance(each, Store)}
+    return unknown, {name: each for name, each in saved.items() if name not in stages}
 
 
 def _evidence(store: Store, former: str, resume: Resume) -> _Evidence:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import attrs
 
+from chaser_trio.pipeline.moved import former_names
 from chaser_trio.pipeline.stage import Resume, StatefulStage, Store
 from chaser_trio.pipeline.stores.buffered import BufferedStore
 from chaser_trio.storable import JsonValue
@@ -28,18 +29,26 @@ def carried_over(
 ) -> dict[str, Resume]:
     """The resumes of the stores that a new pass appends to. Other stages start afresh.
 
-    Spools that no store uses any more are deleted. This blocks.
+    A store is known by its name in any earlier pass, or as having moved since. Spools that no
+    store uses any more are deleted. This blocks.
     """
     from chaser_trio.pipeline.stores.export import spool
 
-    for name in earlier.keys() - stages.keys():
+    def resume(state: JsonValue) -> Resume:
+        return attrs.evolve(start, state=state, closed=True)
+
+    waiting = {name for name, state in earlier.items() if spool.is_waiting(state, start.state_path)}
+    appended = {name: stage for name, stage in stages.items() if _is_appended_to(stage)}
+    left = {name: resume(earlier[name]) for name in earlier.keys() - stages.keys() - waiting}
+    moved = former_names({n: each for n, each in appended.items() if n not in earlier}, left)
+    for name in earlier.keys() - stages.keys() - set(moved.values()):
         spool.discard(earlier[name], start.state_path)
-    return {
-        name: attrs.evolve(start, state=earlier[name], closed=True)
-        for name, stage in stages.items()
-        if name in earlier
-        and (_is_appended_to(stage) or spool.is_waiting(earlier[name], start.state_path))
-    }
+    states = {name: earlier[name] for name in waiting & stages.keys()}
+    for name in appended.keys() & earlier.keys() - waiting:
+        states[name] = spool.for_later_pass(earlier[name], moved_in=None)
+    for name, former in moved.items():
+        states[name] = spool.for_later_pass(earlier[former], moved_in=start.pass_number)
+    return {name: resume(state) for name, state in states.items()}
 
 
 def _is_appended_to(stage: StatefulStage) -> bool:

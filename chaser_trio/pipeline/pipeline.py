@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 from chaser_trio.errors import SettingsError
 from chaser_trio.logs import Log
 from chaser_trio.pipeline.changes import Changes
-from chaser_trio.pipeline.moved import former_names
+from chaser_trio.pipeline.moved import check_new_outputs, former_names
 from chaser_trio.pipeline.pass_outputs import for_pass
 from chaser_trio.pipeline.stage import ClaimingStage, Resume, Stage, StatefulStage, Store
 from chaser_trio.pipeline.stores.jsonl_store import JsonlStore
@@ -84,7 +84,10 @@ class Pipeline:
 
     async def follow_moves(self, resumes: Mapping[str, Resume]) -> dict[str, Resume]:
         """The state's resumes by name, with those of moved stores also under their new names."""
-        moved = await off_loop(former_names, self.stateful(), resumes) if resumes else {}
+        if not resumes:
+            return {}
+        moved = await off_loop(former_names, self.stateful(), resumes)
+        await off_loop(check_new_outputs, self.stateful(), resumes, moved)
         self._former_names = list(moved.values())
         return {**resumes, **{name: resumes[former] for name, former in moved.items()}}
 

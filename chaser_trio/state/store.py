@@ -39,7 +39,7 @@ class Saved(Struct, frozen=True, kw_only=True):
     pass_number: int = 1
     pass_day: str = ""  # on which that pass began
     pass_is_open: bool = False  # this run is to finish it, even if no page is left
-    earlier_stages: Mapping[str, JsonValue] = {}  # as the last pass ended
+    earlier_stages: Mapping[str, JsonValue] = {}  # each as the last pass that had it ended
 
 
 class Progress(Struct, frozen=True, kw_only=True):

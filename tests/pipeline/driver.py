@@ -44,6 +44,8 @@ class Frontier:
                 await write_page(store, f"page-{number}", items)
                 await self.checkpoint(store)
             await self.checkpoint(store, closed=clean)
+            if clean:
+                await store._end_run(succeeded=True)
 
 
 async def write_page(store, key, items):

@@ -105,7 +105,7 @@ async def test_a_resume_that_has_lost_rows_is_refused():
 
 @pytest.mark.parametrize("name", NAMES)
 async def test_a_target_that_exists_is_refused_added_to_or_replaced(name):
-    await crawl({}, pipeline=[ExportStore(name)])
+    await crawl(SITE, pipeline=[lambda item: None, ExportStore(name)])
     assert read_export(name) == []
     await crawl(SITE, pipeline=[ExportStore(name)])
     web = FakeWeb(SITE)

@@ -1,4 +1,9 @@
-"""A file that only grows, and that a resume cuts back to a committed position."""
+"""A file that only grows, and that a resume cuts back to a committed position.
+
+A file that is to be overwritten counts as empty, but keeps its old data until the first write.
+Meanwhile its position also describes that data, under "old". So a resume can tell old data, which
+it leaves to `if_exists` again, from rows that were never committed, which it cuts.
+"""
 
 import os
 import re
@@ -6,7 +11,7 @@ import shutil
 import stat
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from chaser_trio.errors import OutputError, StateError
@@ -35,6 +40,14 @@ class AppendFile(Output[bytes]):
         self.size = 0
         self._durable = durable
         self._descriptor = -1
+        self._old: Position | None = None
+        self._was_missing = False
+        self._stays_if_empty = True
+
+    @property
+    def keeps_old_data(self) -> bool:
+        """Whether data that is to be overwritten is still there."""
+        return self._old is not None
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         """Open the file, and `prepare` it."""
@@ -43,6 +56,9 @@ class AppendFile(Output[bytes]):
 
     def open(self) -> None:
         """Create the file if it is missing, and keep other crawls out of it."""
+        if self._descriptor >= 0:
+            return
+        self._was_missing = not os.path.lexists(self.path)
         make_folder(self.path.parent, durable=self._durable)
         flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
         self._descriptor = os.open(self.path, flags, 0o666)
@@ -58,13 +74,20 @@ class AppendFile(Output[bytes]):
 
     def prepare(self, resume: Resume, if_exists: IfExists) -> None:
         """Deal with what the open file holds already."""
-        if resume.state is None:
+        self._stays_if_empty = not self._was_missing and resume.worker is None
+        if self.is_new_to(resume):
             if self.size and must_overwrite(self.path, resume, if_exists):
-                self._truncate(0)
+                self._old, self.size = self._position(), 0
         elif not resume.closed:
             self.rewind(resume.state, resume.state_path)
         elif resume.state["size"] and not self.size:
             warn_of_missing(self.path)
+
+    def is_new_to(self, resume: Resume) -> bool:
+        """Whether the crawl has yet to change the open file."""
+        if resume.state is None:
+            return True
+        return "old" in resume.state and (resume.closed or resume.state["old"] == self._position())
 
     def rewind(self, position: Position, state_path: Path | None) -> None:
         """Cut the file back to a position, or refuse if it has changed before that."""
@@ -77,7 +100,7 @@ class AppendFile(Output[bytes]):
             )
         if self.size > size:
             self._save_tail(size, state_path or self.path)
-            self._truncate(size)
+            self.truncate(size)
 
     def write(self, records: list[bytes]) -> None:
         """Add all of the records or, if the disk fills, none."""
@@ -86,50 +109,87 @@ class AppendFile(Output[bytes]):
             self.newline and self.size and read_at(self._descriptor, self.size - 1, 1) != b"\n"
         )
         data = b"".join([self.newline, *records] if unended else records)
-        try:
-            rest = memoryview(data)
-            while rest:
-                rest = rest[os.write(self._descriptor, rest) :]
-        except OSError:
-            self._truncate(self.size)
-            raise
+        self.give_way(data)
+        self._append(data, at=self.size)
         self.size += len(data)
+
+    def give_way(self, new_data: bytes = b"") -> None:
+        """Drop the old data, if there is any, once the disk has shown room for the new."""
+        if self._old:
+            self._check_untouched()
+            self._append(new_data, at=self._old["size"])
+            self.truncate(0)
+            self._old = None
+
+    def truncate(self, size: int) -> None:
+        """Keep only so many bytes."""
+        os.ftruncate(self._descriptor, size)
+        self.size = size
 
     def checkpoint(self) -> Position:
         """Sync the file, and return its position."""
         if self._durable:
             sync_file(self._descriptor)
-        return {"size": self.size, "digest": digest(self._descriptor, self.size)}
+        return self._position() | ({"old": self._old} if self._old else {})
+
+    def succeeded(self) -> None:
+        """Stay as an empty file, if nothing was written."""
+        self.give_way()
+        self._stays_if_empty = True
 
     def close(self) -> None:
-        """Close the file, which unlocks it."""
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
-            self._descriptor = -1
+        """Close the file, which unlocks it. One that was made for nothing is deleted."""
+        if self._descriptor >= 0 and not (self._stays_if_empty or self.size or self._old):
+            with suppress(OSError, OutputError):
+                self._check_untouched()
+                self.remove()
+        self._unlock()
+
+    def remove(self) -> None:
+        """Delete the file and then close it, so that it is locked until it is gone."""
+        with suppress(FileNotFoundError):
+            try:
+                os.unlink(self.path)
+            except PermissionError:  # Windows deletes no file that is open
+                self._unlock()
+                os.unlink(self.path)
+        self._unlock()
 
     def replace(self, other: "AppendFile") -> None:
         """Rename this file over another. Both stay locked meanwhile, where the system allows it."""
         try:
             os.replace(self.path, other.path)
         except PermissionError:  # Windows renames no file that is open
-            self.close()
-            other.close()
+            self._unlock()
+            other._unlock()
             os.replace(self.path, other.path)
         self.path = other.path
-        other.close()
-        if self._descriptor < 0:
-            self.open()
+        other._unlock()
+        self.open()
         self._sync_name()
+
+    def _position(self) -> Position:
+        return {"size": self.size, "digest": digest(self._descriptor, self.size)}
+
+    def _append(self, data: bytes, *, at: int) -> None:
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[os.write(self._descriptor, rest) :]
+        except OSError:
+            os.ftruncate(self._descriptor, at)
+            raise
+
+    def _unlock(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
 
     def _check_untouched(self) -> None:
         held = os.fstat(self._descriptor)
         in_place = self.path.exists() and os.path.samestat(held, self.path.stat())
-        if not in_place or held.st_size != self.size:
+        if not in_place or held.st_size != (self._old["size"] if self._old else self.size):
             raise OutputError(f"{self.path} was changed, moved or deleted during the crawl")
-
-    def _truncate(self, size: int) -> None:
-        os.ftruncate(self._descriptor, size)
-        self.size = size
 
     def _save_tail(self, start: int, beside: Path) -> None:
         """Keep what is about to be cut, since someone else may have added it."""

@@ -59,42 +59,12 @@ class Output(Generic[Record]):
         raise NotImplementedError
 
 
-class _OverwrittenLater(Output[Record]):
-    """Leaves an output as it is until there is something to write, as a finished crawl has not.
-
-    Until then it has no checkpoint, so a resume overwrites again.
-    """
-
-    def __init__(self, output: Output[Record]) -> None:
-        self._output = output
-        self._started = False
-
-    def restore(self, resume: Resume, if_exists: IfExists) -> None:
-        self._resume = resume
-
-    def write(self, records: list[Record]) -> None:
-        if not self._started:
-            self._output.restore(self._resume, "overwrite")
-            self._started = True
-        self._output.write(records)
-
-    def checkpoint(self) -> JsonValue:
-        return self._output.checkpoint() if self._started else None
-
-    def committed(self) -> None:
-        self._output.committed()
-
-    def close(self) -> None:
-        self._output.close()
-
-
 class BufferedStore(Store, Generic[Record]):
     """A store that buffers records, and writes them in batches to an `Output`."""
 
     buffer_bytes = 1 << 20  # so much is written without waiting for a checkpoint
 
     _output: Output[Record]
-    _overwrites_at_once = True  # as its output is restored
 
     def __init__(self, if_exists: IfExists) -> None:
         if if_exists not in get_args(IfExists):
@@ -132,10 +102,6 @@ class BufferedStore(Store, Generic[Record]):
         self._refused_tasks.discard(task)
         self._user: int = task
         self._output = self._new_output(resume)
-        is_new_to_crawl = resume.resumed and resume.state is None
-        overwrites = self.if_exists == "overwrite" and self._overwrites_at_once
-        if is_new_to_crawl and overwrites and not _is_blank(self._own_file):
-            self._output = _OverwrittenLater(self._output)
         self._in_use = True
         self._durable = resume.durable
         self._buffer: list[Record] = []
@@ -170,9 +136,10 @@ class BufferedStore(Store, Generic[Record]):
             self._awaiting_commit = False
 
     async def _end_run(self, *, succeeded: bool) -> None:
+        await self._in_thread(self._write)  # a caller that is no crawl has taken no checkpoint
         if succeeded:
             await self._in_thread(self._output.succeeded)
-        elif self._output.keeps_old_data and not self._buffer:
+        elif self._output.keeps_old_data:
             warn_of_old_data(self.name)
 
     @plain_or_async
@@ -247,13 +214,6 @@ class FileStore(BufferedStore[Record]):
         store = copy(self)
         store.path = Path(rename(str(self.path)))
         return store
-
-
-def _is_blank(path: Path | None) -> bool:
-    """Whether there is plainly nothing to lose: no file, or an empty one."""
-    if path is None:
-        return False
-    return not os.path.exists(path) or (path.is_file() and not path.stat().st_size)
 
 
 class InUse(OutputError):

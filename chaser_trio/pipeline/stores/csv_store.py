@@ -77,7 +77,8 @@ class _CsvOutput(Output[Row]):
         self._remove_copies()
         try:
             with self._path.open("rb") as file:
-                self._layout: Layout = read_layout(b"".join(file.readlines(SAMPLE_BYTES)))
+                head = [] if self.keeps_old_data else file.readlines(SAMPLE_BYTES)
+                self._layout: Layout = read_layout(b"".join(head))
         except ValueError as error:
             raise OutputError(f"cannot add to {self._path}: {error}") from None
         self._file.newline = self._layout.newline
@@ -112,6 +113,13 @@ class _CsvOutput(Output[Row]):
         if self._file is not self._target:
             self._file.replace(self._target)
             self._target = self._file
+
+    @property
+    def keeps_old_data(self) -> bool:
+        return self._target.keeps_old_data
+
+    def succeeded(self) -> None:
+        self._target.succeeded()
 
     def close(self) -> None:
         self._file.close()

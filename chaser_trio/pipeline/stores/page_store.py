@@ -88,23 +88,32 @@ class _PageOutput(Output[Page]):
         self._durable = resume.durable
         index = part_path(folder / _INDEX, resume.worker)
         self._index = AppendFile(index, durable=resume.durable, newline=b"\n")
+        self._was_missing = not folder.exists() and resume.worker is None
+        self._old_pages: list[Path] = []
+
+    @property
+    def keeps_old_data(self) -> bool:
+        return self._index.keeps_old_data or bool(self._old_pages)
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         self._index.open()
         kept = resume.state["pages"] if resume.state else 0
         later = dict(self._files_after(kept))
-        if resume.state is None:
-            undo = bool(later or self._index.size) and must_overwrite(
-                self._folder, resume, if_exists
-            )
+        if is_new := self._index.is_new_to(resume):
+            holds_data = bool(later or self._index.size)
+            undo = holds_data and must_overwrite(self._folder, resume, if_exists)
         else:
             undo = not resume.closed
         self._index.prepare(resume, if_exists)
-        if undo:
+        if undo and is_new:
+            self._old_pages = list(later)
+        elif undo:
             self._remove(list(later))
         self._count: int = kept if undo else max(later.values(), default=kept)
 
     def write(self, records: list[Page]) -> None:
+        if self.keeps_old_data:
+            self._give_way(b"".join(page.body for page in records))
         before = self._count
         try:
             paths = [self._save(page) for page in records]
@@ -118,8 +127,21 @@ class _PageOutput(Output[Page]):
     def checkpoint(self) -> Position:
         return self._index.checkpoint() | {"pages": self._count}
 
+    def succeeded(self) -> None:
+        self._give_way()
+        self._index.succeeded()
+
     def close(self) -> None:
         self._index.close()
+        if self._was_missing:
+            with suppress(OSError):  # unless it is empty
+                self._folder.rmdir()
+
+    def _give_way(self, new_data: bytes = b"") -> None:
+        """The index goes first, for a resume then removes the pages that it no longer lists."""
+        self._index.give_way(new_data)
+        self._remove(self._old_pages)
+        self._old_pages = []
 
     def _save(self, page: Page) -> Path:
         self._count += 1
@@ -155,7 +177,7 @@ class _PageOutput(Output[Page]):
 
     def _remove(self, paths: list[Path]) -> None:
         for path in paths:
-            path.unlink()
+            path.unlink(missing_ok=True)
         self._sync_names(paths)
 
     def _sync_names(self, paths: list[Path]) -> None:

@@ -71,6 +71,13 @@ class _WarcOutput(Output[Page]):
     def checkpoint(self) -> Position:
         return self._file.checkpoint()
 
+    @property
+    def keeps_old_data(self) -> bool:
+        return self._file.keeps_old_data
+
+    def succeeded(self) -> None:
+        self._file.succeeded()
+
     def close(self) -> None:
         self._file.close()
 

@@ -65,7 +65,7 @@ class Passes:
             self._begin_next()
 
     def earlier_stages(self) -> dict[str, JsonValue]:
-        """The last checkpoint of each stage in the pass before this one."""
+        """The last checkpoint of each stage that any pass before this one had."""
         rows = self._db.execute("SELECT name, value FROM meta WHERE name GLOB 'earlier stage *'")
         return {name.removeprefix("earlier stage "): json.loads(value)[0] for name, value in rows}
 
@@ -122,8 +122,9 @@ class Passes:
         for table in ("requests", "parents", "packs", "claims", "seen_items"):
             self._db.execute(f"DELETE FROM {table}")
         self._db.execute("DELETE FROM records WHERE kind IN ('quota', 'robots')")
-        self._db.execute("DELETE FROM meta WHERE name GLOB 'earlier stage *'")
-        self._db.execute("UPDATE meta SET name = 'earlier ' || name WHERE name GLOB 'stage *'")
+        self._db.execute(
+            "UPDATE OR REPLACE meta SET name = 'earlier ' || name WHERE name GLOB 'stage *'"
+        )
         if not self._is("accepted"):
             self._db.execute("DELETE FROM pages WHERE pass = ?", [self._number])
         self._add(self._config.clock())

@@ -66,6 +66,7 @@ async def _process(rows: Rows, store: Store) -> None:
                 await call(store.process, row)
             except (TypeError, ValueError) as error:
                 raise OutputError(f"cannot write row {number} to {store.name}: {error}") from error
+        await store._end_run(succeeded=True)
     finally:
         await call(store.close)
 

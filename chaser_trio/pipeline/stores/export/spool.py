@@ -5,6 +5,7 @@ The target is always written whole from the spool, so an export can be repeated 
 as the crawl's state.
 """
 
+import hashlib
 import re
 import shlex
 import shutil
@@ -22,8 +23,8 @@ from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.buffered import IfExists, InUse, Output, must_overwrite
 from chaser_trio.pipeline.stores.db.columns import short_hash
 from chaser_trio.pipeline.stores.export.places import LocalFile, Place
-from chaser_trio.pipeline.stores.export.rows import Row, as_line, read_spool
-from chaser_trio.pipeline.stores.export.target import Target, remove
+from chaser_trio.pipeline.stores.export.rows import Row, Rows, as_line, read_spool
+from chaser_trio.pipeline.stores.export.target import Target
 from chaser_trio.pipeline.stores.position import Position, matching_size
 from chaser_trio.storable import JsonValue
 
@@ -42,16 +43,23 @@ class Spool(Output[bytes]):
         self._rows = 0
         self._is_open = False
         self._is_exported = False  # the target needs no writing
+        self._receipt = ""  # for the target as it was last seen; any other has been edited
+        self._overwrites = False
+
+    @property
+    def keeps_old_data(self) -> bool:
+        """Whether the target is to be overwritten, and there is no row for that."""
+        return self._overwrites and not self._rows
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         """Check the target, and start with its rows if they are to stay."""
         self._target.open()
         self._open_file()
         place = self._target.place
-        keeps = self._target.holds_data() and not must_overwrite(place, resume, if_exists)
-        self._start_with(self._target.rows() if keeps else ())
-        # As in other stores, a resumed crawl overwrites a new output only once it has a row.
-        self._is_exported = keeps or (resume.resumed and place.version() is not None)
+        holds_data = self._target.holds_data()
+        self._overwrites = holds_data and must_overwrite(place, resume, if_exists)
+        self._receipt, self._is_exported = _receipt_for(place), True
+        self._start_with(self._target.rows() if holds_data and not self._overwrites else ())
 
     def write(self, records: list[bytes]) -> None:
         """Add rows."""
@@ -63,6 +71,11 @@ class Spool(Output[bytes]):
         """Sync the spool, and return its position."""
         return self._file.checkpoint()
 
+    def succeeded(self) -> None:
+        """Have the target written even though there is no row."""
+        if not self._file.size:
+            self._is_exported = False
+
     def export(self) -> None:
         """Write the target. If that fails, keep the spool, and say how to finish."""
         try:
@@ -73,12 +86,12 @@ class Spool(Output[bytes]):
             self._file.close()
             kept = self._file.path.rename(self._file.path.with_name(name))
             raise OutputError(f"{error}. {self._how_to_finish(kept)}") from error
-        remove(self._file)
+        self._file.remove()
 
     def close(self) -> None:
         """Release the target, and delete the spool if it is empty."""
         if self._is_open and not self._file.size:
-            remove(self._file)
+            self._file.remove()
         self._file.close()
         self._target.close()
 
@@ -90,7 +103,8 @@ class Spool(Output[bytes]):
         """Replace the spool, unless the rows cannot be read or are too few."""
         new = AppendFile(self._file.path.with_suffix(".new"), durable=True)
         try:
-            new.restore(Resume(), "overwrite")
+            new.open()
+            new.truncate(0)
             lines, count = (as_line(row) for row in rows if row), 0
             while batch := list(islice(lines, _ROWS_PER_WRITE)):
                 new.write(batch)
@@ -103,7 +117,7 @@ class Spool(Output[bytes]):
                 )
             new.checkpoint()
         except BaseException as error:
-            remove(new)
+            new.remove()
             if isinstance(error, ValueError | TypeError):
                 raise OutputError(f"cannot add to {self._target.place}: {error}") from error
             raise
@@ -111,8 +125,13 @@ class Spool(Output[bytes]):
         self._file, self._rows = new, count
 
     def _convert(self, size: int) -> None:
-        typed = self._target.format.typed
-        self._target.write(partial(read_spool, self._file.path, typed=typed, size=size))
+        place = self._target.place
+        if _is_edited(_receipt_for(place), self._receipt):
+            raise OutputError(f"{place} was changed during the crawl: move it away to keep it")
+        self._target.write(self._rows_within(size))
+
+    def _rows_within(self, size: int) -> Rows:
+        return partial(read_spool, self._file.path, typed=self._target.format.typed, size=size)
 
     def _how_to_finish(self, spool: Path) -> str:
         command = ["chaser", "export", str(spool), "-o", str(self._target.place), "--overwrite"]
@@ -147,28 +166,30 @@ class StateSpool(Spool):
     """The spool beside a state file, which lasts as long as the state does.
 
     After each export it gets a receipt: a line with the target's version. A spool that ends in one
-    has nothing new for the target, and a target of another version has been edited.
+    has nothing new for the target, and a target of another version has been edited. The edited rows
+    replace the spool's if it has nothing new. Otherwise both have something to lose, so the crawl
+    is refused.
     """
 
     def __init__(self, target: Target, state_path: Path, state: Position | None) -> None:
         self._label = state["label"] if state else target.label
         super().__init__(target, _beside(state_path, self._label), durable=True)
-        self._receipt = ""  # the latest
         self._checkpointed = self._committed = 0
+        self._has_run = False  # a crawl that is refused takes no checkpoint
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         """Go back to the checkpoint. If the spool is missing, rebuild it from the target."""
-        if resume.state is None:
+        self._target.open()
+        self._open_file()
+        if resume.state and (resume.state["size"] or _last_receipt(self._file.path)):
+            self._resume(resume, if_exists)
+        else:  # the target has had nothing from this crawl
             super().restore(resume, if_exists)
-            if self._is_exported:
+            if self._file.size:
                 self._add_receipt()
-        else:
-            self._target.open()
-            self._open_file()
-            self._resume(resume)
         self._committed = self._file.size
 
-    def _resume(self, resume: Resume) -> None:
+    def _resume(self, resume: Resume, if_exists: IfExists) -> None:
         if not (found := _find(resume)):
             self._start_with(self._target.rows(), at_least=resume.state["rows"])
             self._add_receipt()
@@ -184,13 +205,30 @@ class StateSpool(Spool):
         receipt = _last_receipt(self._file.path)
         self._receipt, self._is_exported = receipt or self._receipt, bool(receipt)
         now = _receipt_for(self._target.place)
-        if receipt and now not in ("", receipt):
+        if not _is_edited(now, self._receipt):
+            self._receipt = now or self._receipt
+        elif receipt:
             self._start_with(self._target.rows())
             self._add_receipt()
+        else:
+            self._check_nothing_is_lost(if_exists)
+            self._receipt = now
+
+    def _check_nothing_is_lost(self, if_exists: IfExists) -> None:
+        """Refuse a target that is not as it was last seen, while rows are waiting for it."""
+        target = self._target
+        if not self._receipt and (if_exists == "overwrite" or not target.holds_data()):
+            return
+        if not target.has(self._rows_within(self._file.size)):  # as if killed before the receipt
+            raise OutputError(
+                f"{target.place} has changed, and the crawl still has rows for it from a run that "
+                "was cut off: move it away to keep your changes, and the crawl writes it anew "
+                "with all of its own rows"
+            )
 
     def checkpoint(self) -> Position:
         """The spool's position, with what it takes to find it and its target after a move."""
-        self._checkpointed = self._file.size
+        self._checkpointed, self._has_run = self._file.size, True
         return super().checkpoint() | {
             "label": self._label,
             "path": str(self._file.path),
@@ -204,8 +242,10 @@ class StateSpool(Spool):
 
     def export(self) -> None:
         """Write the committed rows to the target, unless it has them."""
+        if not self._has_run:
+            return
         try:
-            if self._is_exported and self._target.place.version():
+            if self._is_exported and (not self._committed or self._target.place.version()):
                 return
             if self._committed or not self._file.size:
                 self._convert(self._committed)
@@ -232,7 +272,8 @@ def belongs_to(place: Place, resume: Resume) -> bool:
         return False
     receipt = _last_receipt(found)
     if now := _receipt_for(place):
-        return now in (receipt, _last_receipt(found, _PARTIAL_RECEIPT), resume.state["receipt"])
+        known = (receipt, _last_receipt(found, _PARTIAL_RECEIPT), resume.state["receipt"])
+        return not all(_is_edited(now, each) for each in known)
     return not receipt
 
 
@@ -240,6 +281,17 @@ def is_waiting(state: JsonValue, state_path: Path | None) -> bool:
     """Whether a checkpoint, of any stage, names a spool with rows that are not yet exported."""
     spool = _spool_of(state, state_path)
     return bool(spool and spool.stat().st_size and not _last_receipt(spool))
+
+
+def for_later_pass(state: JsonValue, *, moved_in: int | None) -> JsonValue:
+    """Any stage's checkpoint, once its target has all rows and is the user's to shorten.
+
+    A target that has moved in a pass gets a spool of its own, since it may be a copy.
+    """
+    if not (isinstance(state, Mapping) and state.keys() >= {"label", "receipt"}):
+        return state
+    label = f"{state['label']}.{moved_in}" if moved_in else state["label"]
+    return {**state, "rows": 0, "label": label}
 
 
 def discard(state: JsonValue, state_path: Path | None) -> None:
@@ -276,8 +328,18 @@ def _find(resume: Resume) -> Path | None:
 
 
 def _receipt_for(place: Place) -> str:
-    version = place.version()
-    return f"{version.size} {version.tag}" if version else ""
+    """A file's version covers only its ends, and an edit may lie anywhere."""
+    if not (version := place.version()):
+        return ""
+    if not isinstance(place, LocalFile):
+        return f"{version.size} {version.tag}"
+    with place.path.open("rb") as file:
+        return f"{version.size} {version.tag} {hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
+def _is_edited(now: str, receipt: str) -> bool:
+    """Whether there is a target, and not the receipt's. A stored receipt may lack the last word."""
+    return bool(now) and not f"{now} ".startswith(f"{receipt} ")
 
 
 def _last_receipt(path: Path, kind: bytes = _RECEIPT) -> str:

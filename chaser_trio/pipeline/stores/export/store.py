@@ -30,7 +30,6 @@ class ExportStore(BufferedStore[bytes]):
     """
 
     _output: Spool
-    _overwrites_at_once = False
 
     def __init__(self, target: str | os.PathLike[str], *, if_exists: IfExists = "refuse") -> None:
         super().__init__(if_exists)

@@ -1,8 +1,8 @@
 """A file that is only ever replaced whole, by way of a draft. All methods block."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 
 from chaser_trio.errors import OutputError, cause_of
@@ -53,6 +53,13 @@ class Target:
             with reading(self.place):
                 yield from self.format.read(self.place.get(self.working_file("copy")))
 
+    def has(self, rows: Rows) -> bool:
+        """Whether writing these rows would change no value."""
+        with reading(self.place):
+            self.format.write(rows, self._draft)
+            pairs = zip_longest(self.rows(), self.format.read(self._draft))
+            return all(repr(there) == repr(new) for there, new in pairs)  # NaN equals itself so
+
     def write(self, rows: Rows) -> None:
         """Replace the file, or raise `OutputError` and leave it as it was."""
         try:
@@ -68,17 +75,6 @@ class Target:
         if self._is_open:
             for path in (self._draft, self.working_file("copy")):
                 path.unlink(missing_ok=True)
-            remove(self._lock)
+            self._lock.remove()
             self._is_open = False
         self._lock.close()
-
-
-def remove(file: AppendFile) -> None:
-    """Delete a file and then close it, so that it is locked until it is gone."""
-    with suppress(FileNotFoundError):
-        try:
-            os.unlink(file.path)
-        except PermissionError:  # Windows deletes no file that is open
-            file.close()
-            os.unlink(file.path)
-    file.close()
