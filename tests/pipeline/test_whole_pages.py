@@ -40,7 +40,7 @@ async def test_overwriting_pages_spares_other_files_in_the_folder(tmp_path, fron
     (notes := tmp_path / "pages" / "000000" / "notes.txt").parent.mkdir(parents=True)
     notes.write_text("mine")
     (old := notes.with_name("000000007-old.html")).write_text("old")
-    await save(frontier, PageStore(tmp_path, if_exists="overwrite"))
+    await save(frontier, PageStore(tmp_path, if_exists="overwrite"), LOGIN)
     assert notes.exists()
     assert not old.exists()
 
