@@ -161,7 +161,7 @@ class _Frontier:
                 store.put_record("file", key, record)
                 store.settle_claims(owner)
             case m.Checkpoint(progress):
-                await self._commit(progress)
+                return await self._commit(progress)
             case m.EndPass(ignore) if isinstance(store, PassStore):
                 may_end = self._seeded and not self._settings.stay_open
                 if may_end and (await self._dispatcher.dispatch()).exhausted:
@@ -211,11 +211,12 @@ class _Frontier:
 
     # Checkpoints
 
-    async def _commit(self, progress: Progress | None) -> None:
-        await self._store.commit(progress)
+    async def _commit(self, progress: Progress | None) -> object:
+        go_back_to = await self._store.commit(progress)
         await self._downloads.committed()
         self._pages_uncommitted, self._commit_at = False, math.inf
         self._closed = bool(progress and progress.last)
+        return go_back_to
 
     async def _commit_when_quiet(self, *, changed: bool) -> None:
         """While no page finishes, no checkpoint comes; but the last one still holds."""

@@ -172,8 +172,11 @@ class Parsed(Struct, frozen=True):
     done: PageDone
 
 
-class Checkpoint(Question[None], frozen=True):
-    """Pipeline to frontier: all pages before this are on disk. Answered once it is committed."""
+class Checkpoint(Question[Mapping[str, JsonValue] | None], frozen=True):
+    """Pipeline to frontier: all pages before this are on disk. Answered once it is committed.
+
+    If a worker has lost its leases, the answer has the states that its stores must go back to.
+    """
 
     progress: Progress
 

@@ -35,6 +35,7 @@ from chaser_trio.state.store import Progress, Saved
 from chaser_trio.storable import JsonValue
 
 _MAX_WATCHED_FIELDS = 1_000
+_IDLE_SECONDS = 1  # between the checkpoints of a worker that has parts, and no page to write
 _NO_SOURCE = Source("", 0, "")
 
 
@@ -100,6 +101,7 @@ class _Writer:
         self._config, self._stages, self._saved, self._sink = config, stages, saved, sink
         self._watchdog, self._frontier, self._stats = watchdog, frontier, stats
         self._stateful, self._stores = pipeline.stateful(), pipeline.stores
+        self._parted = pipeline.parted() if saved.worker else {}
         self._dead_letter = pipeline.dead_letter
         self._changes = pipeline.changes
         self._tracker = self._changes and ChangeTracker(self._changes, config, frontier)
@@ -117,10 +119,12 @@ class _Writer:
         await self._report_pass({}, due=bool(self._tracker))
         await self._give_what_waited()
         clock = self._config.clock
+        # Only a checkpoint tells a worker that it has lost leases, and lets it have new ones.
+        idle = _IDLE_SECONDS if self._parted else None
         while not self._consumer_left:
             due = self._checkpoint_at
             try:
-                page = await receive_within(pages, None if due is None else due - clock())
+                page = await receive_within(pages, idle if due is None else due - clock())
             except anyio.EndOfStream:
                 break
             if page and not self._watchdog.time_is_up:
@@ -262,11 +266,15 @@ class _Writer:
 
     async def _checkpoint(self, *, last: bool = False) -> None:
         states = {name: await _state_of(stage) for name, stage in self._stateful.items()}
+        if self._saved.worker:
+            states = {name: states[name] for name in self._parted}
         progress = Progress(stages=states, hold=self._to_hold, release=self._to_release, last=last)
         self._to_hold, self._to_release, self._checkpoint_at = [], 0, None
         if self._tracker:
             progress = self._tracker.add_to(progress)
-        await self._frontier.ask(m.Checkpoint(progress))
+        go_back_to = await self._frontier.ask(m.Checkpoint(progress))
+        for name, state in (go_back_to or {}).items():
+            await self._parted[name]._go_back(state)
         for stage in self._stateful.values():
             await call(stage.committed)
 

@@ -37,12 +37,20 @@ from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
 from chaser_trio.runtime import nursery, virtual_time
 from chaser_trio.state.sqlite.store import SqliteStore
-from chaser_trio.state.store import FrontierStore, PassStore, Progress, Saved, is_shared
+from chaser_trio.state.store import (
+    FrontierStore,
+    PassStore,
+    Progress,
+    Saved,
+    SharedStore,
+    is_shared,
+)
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.driver import Driver
 from chaser_trio.trappers.extensions import UserTransport
 
 if TYPE_CHECKING:
+    from chaser_trio.actors.parts import PartKeeper
     from chaser_trio.actors.processes.pool import ParserPool
 
 T = TypeVar("T")
@@ -157,15 +165,20 @@ class Supervisor:
     ) -> None:
         settings, given = self.config.settings, self.components
         network = Network(settings, transport=given.transport, browser=given.browser)
+        keeper = _keeper_for(store, given.pipeline, saved)
         async with network:
             proxies = await _proxies(self.config, network)
             async with (
                 self._pool.opened() if self._pool else nullcontext(),
                 opened_stages(given.pipeline, saved),
             ):
+                if keeper:
+                    await keeper.before_run()
                 await self._run_tree(store, saved, proxies, network, started)
                 succeeded = has_result(self.stats(), compares=self.config.compares)
                 await end_run(given.pipeline, succeeded=succeeded)
+        if keeper:
+            await keeper.after_run(succeeded=succeeded)
 
     async def _run_tree(
         self,
@@ -242,6 +255,14 @@ def _pool_for(config: CrawlConfig, drivers: Sequence[Driver]) -> "ParserPool | N
     from chaser_trio.actors.processes.pool import ParserPool
 
     return ParserPool(config, [driver.trapper for driver in drivers], config.settings.processes)
+
+
+def _keeper_for(store: FrontierStore, pipeline: Pipeline, saved: Saved) -> "PartKeeper | None":
+    if not (isinstance(store, SharedStore) and pipeline.parted()):
+        return None
+    from chaser_trio.actors.parts import PartKeeper
+
+    return PartKeeper(store, pipeline, saved)
 
 
 def _store_for(config: CrawlConfig) -> FrontierStore:

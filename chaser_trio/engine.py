@@ -133,6 +133,8 @@ class Engine:
         pipeline = joined(as_pipeline(stages), self._pipeline)
         config = replace(config, compares=bool(pipeline.changes))
         _check_passes(config)
+        if is_shared(settings.frontier_db or ""):
+            pipeline.check_shareable()
         if (transport := self._transport) is None:
             transport = _agreed("transport", [each.transport for each in trappers])
         components = Components(

@@ -141,6 +141,8 @@ class LinkTable(Store):
 
     _spans_passes = False
 
+    keeps_own_state = True  # `restore` refuses Redis, in words that fit a check
+
     def __init__(self) -> None:
         self._name = "the table of links"
         self._buffer: list[CheckedUrl] = []

@@ -12,6 +12,7 @@ from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.moved import check_new_outputs, former_names
 from chaser_trio.pipeline.pass_outputs import for_pass
 from chaser_trio.pipeline.stage import ClaimingStage, Resume, Stage, StatefulStage, Store
+from chaser_trio.pipeline.stores.buffered import BufferedStore, PartedStore
 from chaser_trio.pipeline.stores.jsonl_store import JsonlStore
 from chaser_trio.runtime import call, off_loop
 
@@ -81,6 +82,22 @@ class Pipeline:
         stages = self.with_dead_letter()
         named = _numbered((each.name, each) for each in stages if isinstance(each, StatefulStage))
         return dict.fromkeys(self._former_names, StatefulStage()) | named
+
+    def parted(self) -> dict[str, PartedStore[Any]]:
+        """The stores of which each worker writes its own part, by name."""
+        return {n: each for n, each in self.stateful().items() if isinstance(each, PartedStore)}
+
+    def check_shareable(self) -> None:
+        """Raises `SettingsError` for a stage that counts on a state which no worker would get."""
+        for stage in self.stateful().values():
+            kind = type(stage)
+            saves = kind.checkpoint not in (StatefulStage.checkpoint, BufferedStore.checkpoint)
+            if saves and kind.restore is not StatefulStage.restore and not stage.keeps_own_state:
+                raise SettingsError(
+                    f"{stage_name(stage)} would start with no state in every worker, since Redis "
+                    "keeps none for a stage: use a state file, or keep its state yourself and set "
+                    "keeps_own_state = True"
+                )
 
     async def follow_moves(self, resumes: Mapping[str, Resume]) -> dict[str, Resume]:
         """The state's resumes by name, with those of moved stores also under their new names."""

@@ -86,6 +86,9 @@ class StatefulStage(Stage):
     first page, more between pages and one after the last; then `close`.
     """
 
+    keeps_own_state = False
+    """Set it to True if the stage needs no `resume.state`, which Redis workers do not get."""
+
     @property
     def name(self) -> str:
         """The name under which the state keeps its checkpoint. For a store, where it writes.

@@ -200,8 +200,36 @@ class FrontierStore(Protocol):
     async def drop(self, selection: Selection) -> int:
         """Skip pending requests as "dropped", and count them."""
 
-    async def commit(self, progress: Progress | None) -> None:
-        """Make all so far durable, as one step. None: no page has finished since the last."""
+    async def commit(self, progress: Progress | None) -> Mapping[str, JsonValue] | None:
+        """Make all so far durable, as one step. None: no page has finished since the last.
+
+        A worker that has lost leases has written rows that others will write too. It gets back
+        the states that its stages must return to, and no new page before that.
+        """
+
+
+class Left(Struct, frozen=True):
+    """What a worker that will commit no more has left unfinished."""
+
+    positions: Mapping[str, JsonValue]  # of its parts, by their stores' names
+    closed: bool  # they are those of its last checkpoint
+
+
+@runtime_checkable
+class SharedStore(FrontierStore, Protocol):
+    """A store that several workers use at once. It knows how far their parts are committed."""
+
+    async def strangers(self, workers: Sequence[str]) -> list[str]:
+        """Those of them that have never joined this crawl."""
+
+    async def has_other_workers(self) -> bool:
+        """Whether any but this one is alive."""
+
+    async def left_by(self, worker: str) -> Left | None:
+        """None while that worker may still commit."""
+
+    async def mark_finished(self, worker: str, stores: Sequence[str]) -> None:
+        """These parts hold just what was committed, and are the user's from now on."""
 
 
 @runtime_checkable

@@ -331,7 +331,7 @@ class Named(Walker):
 
 def newer_format(state):
     with closing(sqlite3.connect(state)) as db:
-        db.execute("PRAGMA user_version = 3")
+        db.execute("PRAGMA user_version = 99")
 
 
 def another_database(state):
@@ -350,7 +350,7 @@ def overwritten_page(state):
     [
         (None, Walker(), "a crawl by Named, not by Walker"),
         (None, Walker(name="Named"), "the callback 'leaf'"),
-        (newer_format, Named(), "format 3"),
+        (newer_format, Named(), "format 99"),
         (another_database, Named(), "not a state file"),
         (overwritten_page, Named(), "damaged"),
         (lambda state: state.write_bytes(state.read_bytes()[:10_000]), Named(), "damaged"),

@@ -1,4 +1,4 @@
-"""From format 1, as release 1.0.0 wrote it, to format 2."""
+"""From format 1, as release 1.0.0 wrote it, to the present one."""
 
 import json
 import signal
@@ -60,7 +60,7 @@ async def test_a_run_raises_the_number_but_a_reader_or_a_refusal_does_not(stored
         await days.run(trapper=Shop())
     assert days.state.read_bytes() == before
     await carries_on(days.state)
-    assert format_of(days.state) == 2
+    assert format_of(days.state) == schema.FORMAT
 
 
 async def test_the_user_is_told_of_a_migration_once(stored, caplog):
@@ -91,7 +91,7 @@ async def test_each_url_reads_the_same_in_both_formats(stored, name):
     with statefile.for_crawling(stored / name) as db, db:
         db.execute("BEGIN")
         schema.migrate(db)
-    assert (format_of(stored / name), await read(stored / name)) == (2, before)
+    assert (format_of(stored / name), await read(stored / name)) == (schema.FORMAT, before)
 
 
 async def test_an_unfinished_state_finishes_before_its_second_pass(stored):
@@ -145,7 +145,7 @@ async def test_a_worker_that_joins_raises_the_number_of_a_redis_state(stored):
     with RedisServer(stored / "redis") as redis:
         before = redis.ask("HGET", key_of("Keeper", "meta"), "format")
         await carries_on(redis.url)
-        assert (int(before), int(redis.ask("HGET", key_of("Keeper", "meta"), "format"))) == (1, 2)
+        assert (int(before), int(redis.ask("HGET", key_of("Keeper", "meta"), "format"))) == (1, 3)
 
 
 async def test_a_redis_state_is_left_to_its_old_workers_while_they_run(stored):

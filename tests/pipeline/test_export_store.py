@@ -143,27 +143,14 @@ async def test_two_crawls_cannot_share_a_target():
             await crawl(SITE, pipeline=[ExportStore("o.json")])
 
 
-async def test_a_worker_exports_the_part_of_one_that_died_but_not_of_one_that_lives():
-    async def worker(name):
-        store = ExportStore("a/o.jsonl.zst")
-        await store.restore(Frontier(Path(), state_path=None, worker=name).resume)
-        await write_page(store, name, [{"url": name}])
+async def test_a_worker_that_fails_exports_only_its_committed_rows():
+    store, frontier = ExportStore("a/o.json"), Frontier(Path(), state_path=None, worker="one")
+    async with frontier.running(store):
+        await write_page(store, "one", [{"url": "kept"}])
+        await frontier.checkpoint(store)
+        await write_page(store, "two", [{"url": "another worker's now"}])
         await store.checkpoint()
-        return store
-
-    dead, alive, ending = [await worker(name) for name in ("dead", "alive", "ending")]
-    dead._release()  # as a kill does
-    await ending.close()
-    assert sorted(path.name for path in Path("a").glob("o.*")) == [
-        "o.dead.jsonl.zst",
-        "o.ending.jsonl.zst",
-    ]
-    await alive.close()
-    assert [column(path) for path in sorted(Path("a").iterdir())] == [
-        ["alive"],
-        ["dead"],
-        ["ending"],
-    ]
+    assert column("a/o.worker-one.json") == ["kept"]
 
 
 async def test_a_missing_extra_is_named_at_once(monkeypatch):

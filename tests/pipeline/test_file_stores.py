@@ -196,10 +196,10 @@ async def test_a_second_writer_is_refused_without_disturbing_the_first(
 @pytest.mark.parametrize(
     ("make", "name", "part"),
     [
-        (JsonlStore, "items.jsonl", "items.host_1.jsonl"),
-        (CsvStore, "items.csv", "items.host_1.csv"),
-        (WarcStore, "pages.warc.gz", "pages.host_1.warc.gz"),
-        (PageStore, "saved", "saved/index.host_1.jsonl"),
+        (JsonlStore, "items.jsonl", "items.worker-host_1.jsonl"),
+        (CsvStore, "items.csv", "items.worker-host_1.csv"),
+        (WarcStore, "pages.warc.gz", "pages.worker-host_1.warc.gz"),
+        (PageStore, "saved", "saved/index.worker-host_1.jsonl"),
     ],
 )
 async def test_each_worker_writes_a_part_of_its_own(make, name, part, tmp_path):

@@ -10,6 +10,7 @@ import pytest
 
 from chaser_trio.state.sqlite.schema import FORMAT
 from tests.api.service import serving
+from tests.pipeline.exported import read_export
 from tests.promises import archives
 from tests.support.cli import chaser
 from tests.support.redis import RedisServer
@@ -29,8 +30,8 @@ def run_books(folder, state, *flags, env=None):
     )
 
 
-def run_worker(redis, env=None):
-    flags = ["--state", redis.url, "-o", "books.db"]
+def run_worker(redis, env=None, outputs=("-o", "books.db")):
+    flags = ["--state", redis.url, *outputs]
     return chaser("run", PROJECT / "books.py", *flags, cwd=redis.folder, env=env)
 
 
@@ -82,6 +83,18 @@ def test_a_redis_state_whose_worker_died(killed):
         result = run_worker(redis)
     assert result.status == 0, result.err
     assert_carried_on(table_of(killed / "redis/books.db"))
+
+
+def test_the_parts_of_a_format_2_worker_stay_and_its_spool_is_exported(tmp_path):
+    """That release committed no positions, so a row may be there twice."""
+    with RedisServer(archives.unpack("parts-2", tmp_path)) as redis:
+        result = run_worker(redis, outputs=["-o", "books.jsonl", "-o", "books.json", "--overwrite"])
+    assert result.status == 0, result.err
+    for pattern, read in {"books.*.jsonl": read_jsonl, "books.*.json": read_export}.items():
+        rows = [row for part in tmp_path.glob(pattern) for row in read(part)]
+        assert sorted({row["title"] for row in rows}) == TITLES
+        assert {row["run"] for row in rows} == {"first", "second"}
+    assert not list(tmp_path.glob(".*.spool"))
 
 
 def test_a_service_folder_with_a_running_job(killed):

@@ -183,5 +183,5 @@ async def test_a_server_that_may_evict_the_crawl_or_is_full_is_refused(tmp_path)
 
 @pytest.mark.trio
 async def test_a_newer_format_is_refused(redis):
-    redis.ask("HSET", key_of("newer", "meta"), "format", 3)
+    redis.ask("HSET", key_of("newer", "meta"), "format", 99)
     assert "upgrade chaser-trio" in await refusal_of(redis.url, job_name="newer")

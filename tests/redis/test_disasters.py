@@ -9,10 +9,12 @@ from itertools import pairwise
 import pytest
 
 from chaser_trio.state.redis.server import key_of
+from tests.pipeline.exported import read_export
 from tests.redis.site import timed_site
 from tests.support.cli import chaser, started
 from tests.support.machine import wait_until
 from tests.support.redis import RedisServer
+from tests.support.sites import read_jsonl
 
 pytestmark = pytest.mark.slow
 
@@ -40,6 +42,7 @@ def test_a_kill_a_freeze_and_a_restart_lose_nothing_double_nothing_and_rush_no_h
         redis = stack.enter_context(RedisServer(tmp_path / "redis", "--appendonly", "yes"))
         command = ["crawl", site.urls[0], "--state", f"{redis.url}?_lease=3", "--job-name", "job"]
         command += ["-o", tmp_path / "items.db", "--download-delay", DELAY]
+        command += ["-o", tmp_path / "items.jsonl", "-o", tmp_path / "items.parquet"]
 
         def alive():
             return int(redis.ask("ZCARD", key_of("job", "workers")))
@@ -77,6 +80,9 @@ def test_a_kill_a_freeze_and_a_restart_lose_nothing_double_nothing_and_rush_no_h
 
     with closing(sqlite3.connect(tmp_path / "items.db")) as table:
         assert sorted(url for (url,) in table.execute("SELECT url FROM items")) == sorted(site.urls)
+    for pattern, read in {"items.*.jsonl": read_jsonl, "items.*.parquet": read_export}.items():
+        rows = [row for part in tmp_path.glob(pattern) for row in read(part)]
+        assert sorted(row["url"] for row in rows) == sorted(site.urls)
     times = sorted(arrival.time for arrival in site.log)
     assert min(later - earlier for earlier, later in pairwise(times)) >= DELAY
     assert status.split()[:4] == ["90", "URLs", "done", "90"]

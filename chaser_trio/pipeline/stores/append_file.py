@@ -6,7 +6,6 @@ it leaves to `if_exists` again, from rows that were never committed, which it cu
 """
 
 import os
-import re
 import shutil
 import stat
 import sys
@@ -41,7 +40,7 @@ class AppendFile(Output[bytes]):
         self._durable = durable
         self._descriptor = -1
         self._old: Position | None = None
-        self._was_missing = False
+        self._was_missing = self._is_part = False
         self._stays_if_empty = True
 
     @property
@@ -74,7 +73,8 @@ class AppendFile(Output[bytes]):
 
     def prepare(self, resume: Resume, if_exists: IfExists) -> None:
         """Deal with what the open file holds already."""
-        self._stays_if_empty = not self._was_missing and resume.worker is None
+        self._is_part = resume.worker is not None
+        self._stays_if_empty = not (self._was_missing or self._is_part)
         if self.is_new_to(resume):
             if self.size and must_overwrite(self.path, resume, if_exists):
                 self._old, self.size = self._position(), 0
@@ -133,9 +133,9 @@ class AppendFile(Output[bytes]):
         return self._position() | ({"old": self._old} if self._old else {})
 
     def succeeded(self) -> None:
-        """Stay as an empty file, if nothing was written."""
+        """Stay as an empty file if nothing was written, unless it is one worker's part."""
         self.give_way()
-        self._stays_if_empty = True
+        self._stays_if_empty = not self._is_part
 
     def close(self) -> None:
         """Close the file, which unlocks it. One that was made for nothing is deleted."""
@@ -215,12 +215,3 @@ class AppendFile(Output[bytes]):
     def _sync_name(self) -> None:
         if self._durable:
             sync_folder(self.path.parent)
-
-
-def part_path(path: Path, worker: str | None) -> Path:
-    """Where one of several workers writes: `items.jsonl` becomes `items.WORKER.jsonl`."""
-    if worker is None:
-        return path
-    suffix = "".join(path.suffixes[-2:]) if path.suffix.lower() in (".gz", ".zst") else path.suffix
-    label = re.sub(r"[^\w.-]", "_", worker)
-    return path.with_name(f"{path.name.removesuffix(suffix)}.{label}{suffix}")

@@ -4,18 +4,16 @@ A store outlives its crawls. All that belongs to one crawl is in its `Output`, w
 and `close` drops.
 """
 
-import os
 from collections.abc import Callable
-from copy import copy
 from pathlib import Path
-from typing import Any, Generic, Literal, Self, TypeVar, get_args
+from typing import Any, Generic, Literal, Protocol, TypeVar, get_args
 
 import anyio
+import attrs
 
 from chaser_trio.errors import OutputError, SettingsError
 from chaser_trio.logs import Log
 from chaser_trio.pipeline.stage import Resume, Store
-from chaser_trio.pipeline.stores.position import matching_size
 from chaser_trio.runtime import off_loop, plain_or_async
 from chaser_trio.storable import JsonValue
 
@@ -37,7 +35,10 @@ class Output(Generic[Record]):
         return False
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
-        """Take hold of the output and undo what came after `resume.state`."""
+        """Take hold of the output and undo what came after `resume.state`.
+
+        A worker's part is restored again, without being closed, when the worker has lost leases.
+        """
         raise NotImplementedError
 
     def write(self, records: list[Record]) -> None:
@@ -57,6 +58,28 @@ class Output(Generic[Record]):
     def close(self) -> None:
         """Let go of the output. Also called after a `restore` that failed."""
         raise NotImplementedError
+
+
+class Parts(Protocol):
+    """The files that several workers write in place of one output. All methods block."""
+
+    def name_of(self, worker: str) -> str:
+        """What messages call a part."""
+
+    def with_data(self) -> list[str]:
+        """The workers, of any crawl, whose parts hold something."""
+
+    def unfinished(self) -> list[str]:
+        """The workers that may have left something here to finish."""
+
+    def is_held(self, worker: str) -> bool:
+        """Whether the worker's process may still be there."""
+
+    def finish(self, resume: Resume) -> None:
+        """Leave `resume.worker`'s part as of its checkpoint. Raises `InUse` if it is held."""
+
+    def remove(self, worker: str) -> None:
+        """Delete a part. Raises `InUse` if it is held."""
 
 
 class BufferedStore(Store, Generic[Record]):
@@ -103,7 +126,7 @@ class BufferedStore(Store, Generic[Record]):
         self._user: int = task
         self._output = self._new_output(resume)
         self._in_use = True
-        self._durable = resume.durable
+        self._resume = resume
         self._buffer: list[Record] = []
         self._buffered_bytes = 0
         self._state: JsonValue = None  # the latest checkpoint, while nothing has come after it
@@ -154,7 +177,7 @@ class BufferedStore(Store, Generic[Record]):
 
     async def _finish(self) -> None:
         # A durable crawl will do the pages after its last checkpoint again.
-        if not self._durable:
+        if not self._resume.durable:
             await self.checkpoint()
             await self.committed()
 
@@ -190,30 +213,17 @@ class BufferedStore(Store, Generic[Record]):
             raise OutputError(f"cannot write {self.name}: {error.strerror or error}") from error
 
 
-class FileStore(BufferedStore[Record]):
-    """A store that writes to a path."""
+class PartedStore(BufferedStore[Record]):
+    """A store of which each worker writes its own part, when several share a crawl."""
 
-    def __init__(self, path: str | os.PathLike[str], *, if_exists: IfExists = "append") -> None:
-        super().__init__(if_exists)
-        self.path = Path(path).expanduser().resolve()
+    def _parts(self, crawl_id: str) -> Parts:
+        raise NotImplementedError
 
-    @property
-    def name(self) -> str:
-        """The absolute path."""
-        return str(self.path)
-
-    @property
-    def _own_file(self) -> Path:
-        return self.path
-
-    def holds(self, resume: Resume) -> int:
-        """The size at the checkpoint, if the file starts with the bytes that it had then."""
-        return matching_size(self.path, resume.state)
-
-    def _renamed(self, rename: Callable[[str], str]) -> Self:
-        store = copy(self)
-        store.path = Path(rename(str(self.path)))
-        return store
+    async def _go_back(self, state: JsonValue) -> None:
+        """Undo all that came after a checkpoint, without letting go of the part."""
+        self._state, self._awaiting_commit = None, False
+        resume = attrs.evolve(self._resume, state=state, closed=False)
+        await self._in_thread(self._output.restore, resume, self.if_exists)
 
 
 class InUse(OutputError):

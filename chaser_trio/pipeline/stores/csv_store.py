@@ -12,10 +12,12 @@ from pathlib import Path
 
 from chaser_trio.errors import OutputError
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.append_file import AppendFile, part_path
-from chaser_trio.pipeline.stores.buffered import FileStore, IfExists, Output
+from chaser_trio.pipeline.stores.append_file import AppendFile
+from chaser_trio.pipeline.stores.buffered import IfExists, Output
 from chaser_trio.pipeline.stores.csv_format import Layout, csv_cell, read_layout
 from chaser_trio.pipeline.stores.encoding import fields_from, item_json
+from chaser_trio.pipeline.stores.file_store import FileStore
+from chaser_trio.pipeline.stores.parts import part_path
 from chaser_trio.pipeline.stores.position import SAMPLE_BYTES, Position, matching_size
 from chaser_trio.storable import JsonValue
 
@@ -68,6 +70,9 @@ class _CsvOutput(Output[Row]):
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         self._state = resume.state or {}
+        if self._file is not self._target:  # a worker goes back, so its copy is void
+            self._file.close()
+            self._file = self._target
         self._target.open()
         if "copy" in self._state and self._copy_path(self._state["copy"]).exists():
             self._target.rewind(self._state["replaces"], resume.state_path)

@@ -1,9 +1,10 @@
 """Items as JSON Lines."""
 
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.append_file import AppendFile, part_path
-from chaser_trio.pipeline.stores.buffered import FileStore
+from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.encoding import item_json
+from chaser_trio.pipeline.stores.file_store import FileStore
+from chaser_trio.pipeline.stores.parts import part_path
 
 
 class JsonlStore(FileStore[bytes]):

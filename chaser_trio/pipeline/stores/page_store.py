@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING
 
 from chaser_trio.files import make_folder, sync_folder
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.append_file import AppendFile, part_path
-from chaser_trio.pipeline.stores.buffered import FileStore, IfExists, Output, must_overwrite
+from chaser_trio.pipeline.stores.append_file import AppendFile
+from chaser_trio.pipeline.stores.buffered import IfExists, Output, must_overwrite
 from chaser_trio.pipeline.stores.encoding import item_json
+from chaser_trio.pipeline.stores.file_store import FileStore
+from chaser_trio.pipeline.stores.parts import FileParts, part_path
 from chaser_trio.pipeline.stores.position import Position, matching_size
 from chaser_trio.runtime import plain_or_async
 
@@ -75,6 +77,9 @@ class PageStore(ResponseStore):
 
     def _new_output(self, resume: Resume) -> "_PageOutput":
         return _PageOutput(self.path, resume)
+
+    def _parts(self, crawl_id: str) -> FileParts:
+        return FileParts(self.path / _INDEX, self._new_output)
 
     def holds(self, resume: Resume) -> int:
         """A folder is known by its index."""
@@ -140,7 +145,12 @@ class _PageOutput(Output[Page]):
     def _give_way(self, new_data: bytes = b"") -> None:
         """The index goes first, for a resume then removes the pages that it no longer lists."""
         self._index.give_way(new_data)
+        if not self._old_pages:
+            return
         self._remove(self._old_pages)
+        for folder in (*{path.parent for path in self._old_pages}, self._pages):
+            with suppress(OSError):  # unless it is empty
+                folder.rmdir()
         self._old_pages = []
 
     def _save(self, page: Page) -> Path:

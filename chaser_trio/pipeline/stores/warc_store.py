@@ -12,9 +12,10 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.append_file import AppendFile, part_path
+from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.buffered import IfExists, Output
 from chaser_trio.pipeline.stores.page_store import Page, ResponseStore
+from chaser_trio.pipeline.stores.parts import part_path
 from chaser_trio.pipeline.stores.position import Position
 from chaser_trio.version import VERSION
 

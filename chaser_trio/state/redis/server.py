@@ -23,11 +23,14 @@ with needs_extra("redis", "A redis:// state"):
 Client = coredis.Redis[str] | coredis.RedisCluster[str]
 _FromUrl = Callable[..., coredis.Redis[Any] | coredis.RedisCluster[Any]]
 
-FORMAT = 2
+FORMAT = 3
 ANSWER_SECONDS = 10
 CONNECT_SECONDS = 5
 
-WORKER_SCRIPT = ("base", "records", "caller", "hosts", "requests", "memory", "workers", "exchange")
+WORKER_SCRIPT = (
+    *("base", "records", "caller", "hosts", "requests"),
+    *("memory", "workers", "parts", "exchange"),
+)
 READER_SCRIPT = ("base", "records", "reader")
 
 _TEMPORARY_ERRORS = (

@@ -2,7 +2,8 @@
 
 Plain methods only add an operation to a batch, which the next async call sends in one script. If
 the server has taken this worker for dead, its leases have expired and others have those requests.
-It is then granted no page until it has ended them all, so it never holds one twice.
+It is then granted no page until it has ended them all, so it never holds one twice. If it writes
+files, it also waits for the next checkpoint, which takes the rows of those pages back.
 """
 
 import json
@@ -41,6 +42,7 @@ from chaser_trio.state.store import (
     DROPPED,
     ITEMS,
     LeaseBatch,
+    Left,
     Progress,
     Saved,
     Selection,
@@ -51,7 +53,7 @@ from chaser_trio.storable import JsonValue
 
 
 class RedisStore:
-    """One worker's `FrontierStore`, which documents its methods."""
+    """One worker's `SharedStore`, which documents its methods."""
 
     def __init__(self, config: CrawlConfig, url: str) -> None:
         self._config, self._clock = config, config.clock
@@ -66,6 +68,8 @@ class RedisStore:
         self._leased: set[str] = set()
         self._awaited: dict[str, QueuedRequest] = {}
         self._expired = False
+        self._first_positions: dict[str, str] = {}  # of this worker's parts, if it has any
+        self._must_go_back = False
         self._skipped: Counter[str] = Counter()
         self._duplicates = 0
         self._held: deque[str] = deque()  # ids, oldest first
@@ -103,8 +107,8 @@ class RedisStore:
         found = server.check_format(survey["meta"])
         if found < FORMAT and survey["workers"]:
             raise StateError(
-                f"{self._where} has workers of an older version, which would misread this one's "
-                f"requests; stop them first. One that was killed counts for {LEASE_SECONDS} s more"
+                f"{self._where} has workers of an older version, which cannot share it with this "
+                f"one; stop them first. One that was killed counts for {LEASE_SECONDS} s more"
             )
         self._check_trappers(survey["meta"])
         for state, _, callbacks in (each.partition(" ") for each in survey["callbacks"]):
@@ -159,6 +163,7 @@ class RedisStore:
         if lost := len(self._leased) + len(self._finished):
             self._config.log.warning("leases lost, so some pages are done again", requests=lost)
         self._expired = self._is_stale = True
+        self._must_go_back = bool(self._first_positions)
         self._finished, self._finished_leases = [], 0
         self._hosts.forget_jars()
         for key in self._awaited.keys() - self._leased:  # the server has taken them off its queues
@@ -187,7 +192,7 @@ class RedisStore:
     async def lease(
         self, wanted: int, *, pages: int | None = None, reserved: int = 0
     ) -> LeaseBatch:
-        if self._expired and not self._leased:
+        if self._may_rejoin:
             self._expired, self._is_stale = False, True
         pages = 0 if self._expired else wanted if pages is None else pages
         wanted = wanted if self._awaited else pages
@@ -199,9 +204,13 @@ class RedisStore:
         skipped, self._skipped = self._skipped, Counter()
         duplicates, self._duplicates = self._duplicates, 0
         wake_in = None if self._wake_at == float("inf") else self._wake_at - self._clock()
-        if self._expired and not self._leased:
+        if self._may_rejoin:
             wake_in = 0
         return replace(grant, wake_in=wake_in, skipped=skipped, duplicates=duplicates)
+
+    @property
+    def _may_rejoin(self) -> bool:
+        return self._expired and not (self._leased or self._must_go_back)
 
     async def _lease(self, wanted: int, pages: int, reserved: int) -> LeaseBatch:
         asked_at, leased = self._clock(), len(self._leased)
@@ -363,12 +372,45 @@ class RedisStore:
             cursor, found = await self._ask(step, cursor or "0")
             yield found
 
-    async def commit(self, progress: Progress | None) -> None:
+    async def commit(self, progress: Progress | None) -> Mapping[str, JsonValue] | None:
         held = self._change_held(progress) if progress else {}
         self._batch += self._finished
         self._finished, self._finished_leases = [], 0
+        if progress and progress.stages:
+            return await self._commit_parts(progress, held)
         if self._batch or held:
             await self._ask("hold", held)
+        return None
+
+    async def _commit_parts(
+        self, progress: Progress, held: Mapping[str, str | bool]
+    ) -> Mapping[str, JsonValue] | None:
+        positions = {name: json.dumps(state) for name, state in progress.stages.items()}
+        self._first_positions = self._first_positions or positions
+        checkpoint: JsonValue = {
+            "positions": positions,
+            "first": self._first_positions,
+            "held": held,
+            "last": progress.last,
+            "void": self._expired,
+        }
+        if not (committed := await self._ask("checkpoint", checkpoint)):
+            return None
+        self._must_go_back = bool(self._leased)  # their rows are still to come
+        return _decoded(committed)
+
+    async def strangers(self, workers: Sequence[str]) -> list[str]:
+        return list(await self._ask("strangers", workers))
+
+    async def has_other_workers(self) -> bool:
+        return bool(await self._ask("has_other_workers"))
+
+    async def left_by(self, worker: str) -> Left | None:
+        left = await self._ask("left_by", worker)
+        return Left(_decoded(left["positions"]), left["closed"]) if left else None
+
+    async def mark_finished(self, worker: str, stores: Sequence[str]) -> None:
+        await self._ask("mark_finished", worker, stores)
 
     def _change_held(self, progress: Progress) -> dict[str, str | bool]:
         """The items to hold, and False for those to release, by id."""
@@ -378,3 +420,7 @@ class RedisStore:
         }
         self._held += changes
         return changes | {self._held.popleft(): False for _ in range(progress.release)}
+
+
+def _decoded(positions: Mapping[str, str]) -> dict[str, JsonValue]:
+    return {name: json.loads(text) for name, text in positions.items()}

@@ -103,7 +103,11 @@ CREATE INDEX pages_by_id ON pages (page, pass);
 CREATE TABLE changes (id INTEGER PRIMARY KEY, change TEXT, fields TEXT, previous TEXT);
 """
 
-_STEPS = (_FORMAT_1, _FORMAT_2)
+# No table changes. A checkpoint may now describe old data that is yet to be overwritten, which a
+# reader of format 2 would cut off.
+_FORMAT_3 = ""
+
+_STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 FORMAT = len(_STEPS)
 
 

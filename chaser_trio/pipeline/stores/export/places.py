@@ -40,6 +40,12 @@ class Place(Protocol):
     def beside(self, name: str) -> "Place":
         """The place in the same folder that has this name."""
 
+    def names_beside(self) -> list[str]:
+        """The names in the same folder."""
+
+    def remove(self) -> None:
+        """Delete it, if it is there."""
+
     def check(self) -> None:
         """Raise if it could not be written."""
 
@@ -84,6 +90,12 @@ class LocalFile(Place):
 
     def beside(self, name: str) -> Place:
         return LocalFile(self.path.with_name(name))
+
+    def names_beside(self) -> list[str]:
+        return os.listdir(self.folder) if self.folder.is_dir() else []
+
+    def remove(self) -> None:
+        self.path.unlink(missing_ok=True)
 
     def check(self) -> None:
         if self.path.exists() and not self.path.is_file():
@@ -133,6 +145,15 @@ class CloudObject(Place):
 
     def beside(self, name: str) -> Place:
         return CloudObject(self._bucket, self._key.removesuffix(self.name) + name)
+
+    def names_beside(self) -> list[str]:
+        with self._reporting():
+            listing = self._store.list_with_delimiter(self._key.removesuffix(self.name) or None)
+        return [PurePosixPath(each["path"]).name for each in listing["objects"]]
+
+    def remove(self) -> None:
+        with self._reporting(), suppress(FileNotFoundError):
+            self._store.delete(self._key)
 
     def check(self) -> None:
         """Only a write shows that the bucket exists and that these keys may write to it."""

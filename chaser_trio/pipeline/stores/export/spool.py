@@ -10,7 +10,6 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping
-from contextlib import closing, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -20,8 +19,7 @@ from chaser_trio.errors import OutputError
 from chaser_trio.logs import Log
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.append_file import AppendFile
-from chaser_trio.pipeline.stores.buffered import IfExists, InUse, Output, must_overwrite
-from chaser_trio.pipeline.stores.db.columns import short_hash
+from chaser_trio.pipeline.stores.buffered import IfExists, Output, must_overwrite
 from chaser_trio.pipeline.stores.export.places import LocalFile, Place
 from chaser_trio.pipeline.stores.export.rows import Row, Rows, as_line, read_spool
 from chaser_trio.pipeline.stores.export.target import Target
@@ -45,6 +43,7 @@ class Spool(Output[bytes]):
         self._is_exported = False  # the target needs no writing
         self._receipt = ""  # for the target as it was last seen; any other has been edited
         self._overwrites = False
+        self._checkpointed = self._committed = 0  # sizes
 
     @property
     def keeps_old_data(self) -> bool:
@@ -69,7 +68,12 @@ class Spool(Output[bytes]):
 
     def checkpoint(self) -> Position:
         """Sync the spool, and return its position."""
+        self._checkpointed = self._file.size
         return self._file.checkpoint()
+
+    def committed(self) -> None:
+        """Allow the rows up to the latest checkpoint to be exported."""
+        self._committed = self._checkpointed
 
     def succeeded(self) -> None:
         """Have the target written even though there is no row."""
@@ -141,25 +145,21 @@ class Spool(Output[bytes]):
 class WorkerSpool(Spool):
     """The spool of one worker's part. If that worker dies, another one exports it."""
 
-    def __init__(self, part: Target, whole: Place, crawl_id: str) -> None:
-        same_after_a_move = whole.name if isinstance(whole, LocalFile) else whole
-        self._ending = f".{short_hash(f'{crawl_id} {same_after_a_move}')}.spool"
-        super().__init__(
-            part, part.place.folder / f".{part.place.name}{self._ending}", durable=True
-        )
+    def restore(self, resume: Resume, if_exists: IfExists) -> None:
+        """Go back to the checkpoint. The part has no rows but the spool's."""
+        self._target.open()
+        self._open_file()
+        self._receipt = _receipt_for(self._target.place)
+        if resume.state and self._file.size:  # if it is empty, another worker has just exported it
+            self._file.rewind(resume.state, None)
+        self._committed = self._file.size
 
     def export(self) -> None:
-        """Write this part, unless it is empty, and those of workers that have died."""
-        if self._file.size:
+        """Write the committed rows, if any. Only the state knows whether later ones count too."""
+        if self._committed and self._committed == self._file.size:
             super().export()
-        place = self._target.place
-        for path in place.folder.glob(f".*{self._ending}"):
-            part = Target(place.beside(path.name[1 : -len(self._ending)]), self._target.format)
-            with closing(Spool(part, path)) as orphan, suppress(InUse):
-                part.open()  # a live worker holds its part's lock
-                orphan._open_file()
-                if orphan._file.size:
-                    orphan.export()
+        elif self._committed:
+            self._convert(self._committed)
 
 
 class StateSpool(Spool):
@@ -174,7 +174,6 @@ class StateSpool(Spool):
     def __init__(self, target: Target, state_path: Path, state: Position | None) -> None:
         self._label = state["label"] if state else target.label
         super().__init__(target, _beside(state_path, self._label), durable=True)
-        self._checkpointed = self._committed = 0
         self._has_run = False  # a crawl that is refused takes no checkpoint
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
@@ -228,17 +227,13 @@ class StateSpool(Spool):
 
     def checkpoint(self) -> Position:
         """The spool's position, with what it takes to find it and its target after a move."""
-        self._checkpointed, self._has_run = self._file.size, True
+        self._has_run = True
         return super().checkpoint() | {
             "label": self._label,
             "path": str(self._file.path),
             "rows": self._rows,
             "receipt": self._receipt,
         }
-
-    def committed(self) -> None:
-        """Allow the rows up to the latest checkpoint to be exported."""
-        self._committed = self._checkpointed
 
     def export(self) -> None:
         """Write the committed rows to the target, unless it has them."""

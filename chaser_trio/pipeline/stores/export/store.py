@@ -10,16 +10,16 @@ import anyio
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.append_file import part_path
-from chaser_trio.pipeline.stores.buffered import BufferedStore, IfExists
+from chaser_trio.pipeline.stores.buffered import IfExists, PartedStore
 from chaser_trio.pipeline.stores.export.formats import CHOICES, format_of
+from chaser_trio.pipeline.stores.export.parts import ExportParts
 from chaser_trio.pipeline.stores.export.places import LocalFile, place_of
 from chaser_trio.pipeline.stores.export.rows import as_line
-from chaser_trio.pipeline.stores.export.spool import Spool, StateSpool, WorkerSpool, belongs_to
+from chaser_trio.pipeline.stores.export.spool import Spool, StateSpool, belongs_to
 from chaser_trio.pipeline.stores.export.target import Target
 
 
-class ExportStore(BufferedStore[bytes]):
+class ExportStore(PartedStore[bytes]):
     """Writes each item exactly once, in the format that the end of `target` names.
 
     `target` is a path, or a URL at `s3://`, `gs://` or `az://`. Rows wait in a spool, and the
@@ -56,14 +56,16 @@ class ExportStore(BufferedStore[bytes]):
         """Positive if the checkpoint's spool belongs to this file, and higher for a longer one."""
         return resume.state["size"] + 1 if belongs_to(self._place, resume) else 0
 
-    def _target(self, worker: str | None = None) -> Target:
-        part = part_path(Path(self._place.name), worker).name
-        return Target(self._place.beside(part), self._format)
+    def _target(self) -> Target:
+        return Target(self._place, self._format)
+
+    def _parts(self, crawl_id: str) -> ExportParts:
+        return ExportParts(self._place, self._format, crawl_id)
 
     def _new_output(self, resume: Resume) -> Spool:
-        target = self._target(resume.worker)
         if resume.worker is not None:
-            return WorkerSpool(target, self._place, resume.crawl_id)
+            return self._parts(resume.crawl_id).spool(resume.worker)
+        target = self._target()
         if resume.durable and resume.state_path:
             return StateSpool(target, resume.state_path, resume.state)
         return Spool(target, target.working_file("spool"))
@@ -76,3 +78,5 @@ class ExportStore(BufferedStore[bytes]):
         with anyio.CancelScope(shield=True):  # it may need longer than clean-up is given
             await super()._finish()
             await self._in_thread(self._output.export)
+            if self._resume.worker is not None:
+                await self._in_thread(self._parts(self._resume.crawl_id).finish_unmarked)

@@ -40,6 +40,7 @@ local function exchange(operations)
   expire_leases()
   if caller.recovering then remove_worker(me, false) end
   expired = expired or caller.recovering
+  caller.expired = expired
   if expired and operations[#operations][1] == "lease" then -- it has yet to end its old leases
     operations[#operations] = { "lease", 0, 0, 0, 0, 0, true }
   end

@@ -2,6 +2,7 @@
 -- lapse, the next caller takes them back.
 
 local WORKERS = key_of("workers") -- name, by the time its leases lapse
+local JOINED = key_of("joined") -- all that ever did -> "open", or "closed" after a last checkpoint
 local SEEDING = key_of("seeding") -- those that have more seeds
 local IDLE = key_of("hungry") -- those that got less than they wanted, the least busy first
 local LOCKS = key_of("locks") -- name -> worker
@@ -95,7 +96,7 @@ end
 -- Whoever begins a run is the only one alive, so it is the one that gets the held items.
 function ops.join(joiner)
   for name, value in pairs(joiner.identity) do call("HSETNX", META, name, value) end
-  -- This worker may store requests that a worker of an older format would misread.
+  -- This worker may store what a worker of an older format would misread.
   if (tonumber(stored_meta.format) or math.huge) < joiner.identity.format then
     call("HSET", META, "format", joiner.identity.format)
   end
@@ -106,6 +107,7 @@ function ops.join(joiner)
     call("SUNIONSTORE", RETRYING, FAILED)
   end
   call("ZADD", WORKERS, now + caller.lease, me)
+  call("HSET", JOINED, me, "open")
   call("SADD", SEEDING, me)
   return { meta = read_hash(META), run = meta.run, held = is_first and read_hash(HELD) or {} }
 end
