@@ -170,6 +170,24 @@ def downloaded(variables, key):
 
 
 @pytest.mark.slow
+def test_an_earlier_crawls_parts_in_a_bucket_are_refused_or_replaced(site, s3, tmp_path):
+    variables, data = s3
+    with RedisServer(tmp_path / "redis") as redis:
+
+        def crawl(job, *flags):
+            options = ["--state", redis.url, "--job-name", job, "-o", "s3://crawls/parts/o.csv"]
+            return chaser("crawl", site, *options, *flags, env=variables)
+
+        assert crawl("yesterday").status == 0
+        [old] = (data / "crawls/parts").iterdir()
+        assert f"{old.name} already holds data" in crawl("today").err
+        assert crawl("today", "--overwrite").status == 0
+    [new] = (data / "crawls/parts").iterdir()
+    assert new != old
+    assert len(column(downloaded(variables, f"parts/{new.name}"))) == 3
+
+
+@pytest.mark.slow
 def test_a_crawl_goes_to_a_bucket_or_is_refused_before_it_starts(site, s3):
     variables, data = s3
 
