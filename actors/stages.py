@@ -40,8 +40,9 @@ async def opened_stages(pipeline: Pipeline, saved: Saved) -> AsyncIterator[None]
             for name, (state, closed) in saved.stages.items()
         }
     )
-    if earlier := saved.earlier_stages:
-        resumes = await off_loop(carried_over, pipeline.stateful(), earlier, start) | resumes
+    if earlier := {n: each for n, each in saved.earlier_stages.items() if n not in resumes}:
+        others = {n: each for n, each in pipeline.stateful().items() if n not in resumes}
+        resumes |= await off_loop(carried_over, others, earlier, start)
     async with AsyncExitStack() as stack:
         names = {id(stage): name for name, stage in pipeline.stateful().items()}
         for stage in pipeline.with_dead_letter():
@@ -53,6 +54,13 @@ async def opened_stages(pipeline: Pipeline, saved: Saved) -> AsyncIterator[None]
                 await call(stage.open)
                 stack.push_async_callback(_close, stage)
         yield
+
+
+async def end_run(pipeline: Pipeline, *, succeeded: bool) -> None:
+    """Tell the stores whether to give up old data for a result that has no row for them."""
+    for stage in pipeline.with_dead_letter():
+        if isinstance(stage, Store):
+            await stage._end_run(succeeded=succeeded)
 
 
 async def _close(stage: Stage) -> None:

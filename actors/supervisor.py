@@ -23,9 +23,10 @@ from chaser_trio.actors.fetcher import run_fetcher
 from chaser_trio.actors.frontier import run_frontier
 from chaser_trio.actors.parser import opened_trappers, run_parser
 from chaser_trio.actors.pipeline import ItemSink, run_pipeline
-from chaser_trio.actors.stages import opened_stages
+from chaser_trio.actors.stages import end_run, opened_stages
 from chaser_trio.actors.stats import Counters, run_stats
 from chaser_trio.config import Bounds, CrawlConfig
+from chaser_trio.diagnosis import has_result
 from chaser_trio.errors import CrawlIsOver, SuspectPass
 from chaser_trio.item_types import ItemLike
 from chaser_trio.net.browser.pool import BrowserPool
@@ -36,12 +37,20 @@ from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
 from chaser_trio.runtime import nursery, virtual_time
 from chaser_trio.state.sqlite.store import SqliteStore
-from chaser_trio.state.store import FrontierStore, PassStore, Progress, Saved, is_shared
+from chaser_trio.state.store import (
+    FrontierStore,
+    PassStore,
+    Progress,
+    Saved,
+    SharedStore,
+    is_shared,
+)
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.driver import Driver
 from chaser_trio.trappers.extensions import UserTransport
 
 if TYPE_CHECKING:
+    from chaser_trio.actors.parts import PartKeeper
     from chaser_trio.actors.processes.pool import ParserPool
 
 T = TypeVar("T")
@@ -156,22 +165,39 @@ class Supervisor:
     ) -> None:
         settings, given = self.config.settings, self.components
         network = Network(settings, transport=given.transport, browser=given.browser)
+        keeper = _keeper_for(store, given.pipeline, saved)
         async with network:
             proxies = await _proxies(self.config, network)
             async with (
                 self._pool.opened() if self._pool else nullcontext(),
                 opened_stages(given.pipeline, saved),
-                opened_trappers(given.drivers) as drivers,
-                nursery() as tree,
             ):
-                self.config = self.config.started([driver.config(settings) for driver in drivers])
-                self.components = replace(given, drivers=drivers)
-                self.config.log.info("crawl started", resumed=saved.resumed)
-                started()
-                tree.start_soon(self._run_frontier, store, saved, proxies, network)
-                tree.start_soon(self._run_parser)
-                tree.start_soon(self._run_pipeline, saved, self._events.clone())
-                tree.start_soon(self._run_stats)
+                if keeper:
+                    await keeper.before_run()
+                await self._run_tree(store, saved, proxies, network, started)
+                succeeded = has_result(self.stats(), compares=self.config.compares)
+                await end_run(given.pipeline, succeeded=succeeded)
+        if keeper:
+            await keeper.after_run(succeeded=succeeded)
+
+    async def _run_tree(
+        self,
+        store: FrontierStore,
+        saved: Saved,
+        proxies: ProxyRotation | None,
+        network: Network,
+        started: Callable[[], None],
+    ) -> None:
+        settings, given = self.config.settings, self.components
+        async with opened_trappers(given.drivers) as drivers, nursery() as tree:
+            self.config = self.config.started([driver.config(settings) for driver in drivers])
+            self.components = replace(given, drivers=drivers)
+            self.config.log.info("crawl started", resumed=saved.resumed)
+            started()
+            tree.start_soon(self._run_frontier, store, saved, proxies, network)
+            tree.start_soon(self._run_parser)
+            tree.start_soon(self._run_pipeline, saved, self._events.clone())
+            tree.start_soon(self._run_stats)
 
     async def _run_frontier(
         self, store: FrontierStore, saved: Saved, proxies: ProxyRotation | None, network: Network
@@ -229,6 +255,14 @@ def _pool_for(config: CrawlConfig, drivers: Sequence[Driver]) -> "ParserPool | N
     from chaser_trio.actors.processes.pool import ParserPool
 
     return ParserPool(config, [driver.trapper for driver in drivers], config.settings.processes)
+
+
+def _keeper_for(store: FrontierStore, pipeline: Pipeline, saved: Saved) -> "PartKeeper | None":
+    if not (isinstance(store, SharedStore) and pipeline.parted()):
+        return None
+    from chaser_trio.actors.parts import PartKeeper
+
+    return PartKeeper(store, pipeline, saved)
 
 
 def _store_for(config: CrawlConfig) -> FrontierStore:

@@ -9,9 +9,10 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 from chaser_trio.errors import SettingsError
 from chaser_trio.logs import Log
 from chaser_trio.pipeline.changes import Changes
-from chaser_trio.pipeline.moved import former_names
+from chaser_trio.pipeline.moved import check_new_outputs, former_names
 from chaser_trio.pipeline.pass_outputs import for_pass
 from chaser_trio.pipeline.stage import ClaimingStage, Resume, Stage, StatefulStage, Store
+from chaser_trio.pipeline.stores.buffered import BufferedStore, PartedStore
 from chaser_trio.pipeline.stores.jsonl_store import JsonlStore
 from chaser_trio.runtime import call, off_loop
 
@@ -82,9 +83,28 @@ class Pipeline:
         named = _numbered((each.name, each) for each in stages if isinstance(each, StatefulStage))
         return dict.fromkeys(self._former_names, StatefulStage()) | named
 
+    def parted(self) -> dict[str, PartedStore[Any]]:
+        """The stores of which each worker writes its own part, by name."""
+        return {n: each for n, each in self.stateful().items() if isinstance(each, PartedStore)}
+
+    def check_shareable(self) -> None:
+        """Raises `SettingsError` for a stage that counts on a state which no worker would get."""
+        for stage in self.stateful().values():
+            kind = type(stage)
+            saves = kind.checkpoint not in (StatefulStage.checkpoint, BufferedStore.checkpoint)
+            if saves and kind.restore is not StatefulStage.restore and not stage.keeps_own_state:
+                raise SettingsError(
+                    f"{stage_name(stage)} would start with no state in every worker, since Redis "
+                    "keeps none for a stage: use a state file, or keep its state yourself and set "
+                    "keeps_own_state = True"
+                )
+
     async def follow_moves(self, resumes: Mapping[str, Resume]) -> dict[str, Resume]:
         """The state's resumes by name, with those of moved stores also under their new names."""
-        moved = await off_loop(former_names, self.stateful(), resumes) if resumes else {}
+        if not resumes:
+            return {}
+        moved = await off_loop(former_names, self.stateful(), resumes)
+        await off_loop(check_new_outputs, self.stateful(), resumes, moved)
         self._former_names = list(moved.values())
         return {**resumes, **{name: resumes[former] for name, former in moved.items()}}
 

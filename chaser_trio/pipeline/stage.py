@@ -86,6 +86,9 @@ class StatefulStage(Stage):
     first page, more between pages and one after the last; then `close`.
     """
 
+    keeps_own_state = False
+    """Set it to True if the stage needs no `resume.state`, which Redis workers do not get."""
+
     @property
     def name(self) -> str:
         """The name under which the state keeps its checkpoint. For a store, where it writes.
@@ -120,6 +123,9 @@ class Store(StatefulStage):
 
         `response` is given if `wants_responses` is true and the page reached its callback.
         """
+
+    async def _end_run(self, *, succeeded: bool) -> None:
+        """Called between the last checkpoint and `close`, but not after an error."""
 
     def _renamed(self, rename: Callable[[str], str]) -> Self:
         """A copy that writes to `rename` of its path or table. Only built-in stores have one."""

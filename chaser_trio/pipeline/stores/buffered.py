@@ -4,18 +4,16 @@ A store outlives its crawls. All that belongs to one crawl is in its `Output`, w
 and `close` drops.
 """
 
-import os
 from collections.abc import Callable
-from copy import copy
 from pathlib import Path
-from typing import Any, Generic, Literal, Self, TypeVar, get_args
+from typing import Any, Generic, Literal, Protocol, TypeVar, get_args
 
 import anyio
+import attrs
 
 from chaser_trio.errors import OutputError, SettingsError
 from chaser_trio.logs import Log
 from chaser_trio.pipeline.stage import Resume, Store
-from chaser_trio.pipeline.stores.position import matching_size
 from chaser_trio.runtime import off_loop, plain_or_async
 from chaser_trio.storable import JsonValue
 
@@ -24,10 +22,23 @@ IfExists = Literal["append", "overwrite", "refuse"]
 
 
 class Output(Generic[Record]):
-    """The blocking half of a store. Its methods run in a thread, one at a time."""
+    """The blocking half of a store. Its methods run in a thread, one at a time.
+
+    Old data gives way only to new data. So `restore` empties nothing, whatever `if_exists` says:
+    that waits for the first `write`, or for `succeeded`. If neither comes, `close` leaves the
+    output as it was found, and leaves none where there was none.
+    """
+
+    @property
+    def keeps_old_data(self) -> bool:
+        """Whether data that is to be overwritten is still there."""
+        return False
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
-        """Take hold of the output and undo what came after `resume.state`."""
+        """Take hold of the output and undo what came after `resume.state`.
+
+        A worker's part is restored again, without being closed, when the worker has lost leases.
+        """
         raise NotImplementedError
 
     def write(self, records: list[Record]) -> None:
@@ -41,38 +52,34 @@ class Output(Generic[Record]):
     def committed(self) -> None:
         """No resume goes back before the latest checkpoint."""
 
+    def succeeded(self) -> None:
+        """The run has a result, and its last checkpoint is committed. If no row came, be empty."""
+
     def close(self) -> None:
         """Let go of the output. Also called after a `restore` that failed."""
         raise NotImplementedError
 
 
-class _OverwrittenLater(Output[Record]):
-    """Leaves an output as it is until there is something to write, as a finished crawl has not.
+class Parts(Protocol):
+    """The files that several workers write in place of one output. All methods block."""
 
-    Until then it has no checkpoint, so a resume overwrites again.
-    """
+    def name_of(self, worker: str) -> str:
+        """What messages call a part."""
 
-    def __init__(self, output: Output[Record]) -> None:
-        self._output = output
-        self._started = False
+    def with_data(self) -> list[str]:
+        """The workers, of any crawl, whose parts hold something."""
 
-    def restore(self, resume: Resume, if_exists: IfExists) -> None:
-        self._resume = resume
+    def unfinished(self) -> list[str]:
+        """The workers that may have left something here to finish."""
 
-    def write(self, records: list[Record]) -> None:
-        if not self._started:
-            self._output.restore(self._resume, "overwrite")
-            self._started = True
-        self._output.write(records)
+    def is_held(self, worker: str) -> bool:
+        """Whether the worker's process may still be there."""
 
-    def checkpoint(self) -> JsonValue:
-        return self._output.checkpoint() if self._started else None
+    def finish(self, resume: Resume) -> None:
+        """Leave `resume.worker`'s part as of its checkpoint. Raises `InUse` if it is held."""
 
-    def committed(self) -> None:
-        self._output.committed()
-
-    def close(self) -> None:
-        self._output.close()
+    def remove(self, worker: str) -> None:
+        """Delete a part. Raises `InUse` if it is held."""
 
 
 class BufferedStore(Store, Generic[Record]):
@@ -81,7 +88,6 @@ class BufferedStore(Store, Generic[Record]):
     buffer_bytes = 1 << 20  # so much is written without waiting for a checkpoint
 
     _output: Output[Record]
-    _overwrites_at_once = True  # as its output is restored
 
     def __init__(self, if_exists: IfExists) -> None:
         if if_exists not in get_args(IfExists):
@@ -119,12 +125,8 @@ class BufferedStore(Store, Generic[Record]):
         self._refused_tasks.discard(task)
         self._user: int = task
         self._output = self._new_output(resume)
-        is_new_to_crawl = resume.resumed and resume.state is None
-        overwrites = self.if_exists == "overwrite" and self._overwrites_at_once
-        if is_new_to_crawl and overwrites and not _is_blank(self._own_file):
-            self._output = _OverwrittenLater(self._output)
         self._in_use = True
-        self._durable = resume.durable
+        self._resume = resume
         self._buffer: list[Record] = []
         self._buffered_bytes = 0
         self._state: JsonValue = None  # the latest checkpoint, while nothing has come after it
@@ -156,6 +158,13 @@ class BufferedStore(Store, Generic[Record]):
             await self._in_thread(self._output.committed)
             self._awaiting_commit = False
 
+    async def _end_run(self, *, succeeded: bool) -> None:
+        await self._in_thread(self._write)  # a caller that is no crawl has taken no checkpoint
+        if succeeded:
+            await self._in_thread(self._output.succeeded)
+        elif self._output.keeps_old_data:
+            warn_of_old_data(self.name)
+
     @plain_or_async
     async def close(self) -> None:
         """Release the output. A crawl with no state writes its buffer first."""
@@ -168,7 +177,7 @@ class BufferedStore(Store, Generic[Record]):
 
     async def _finish(self) -> None:
         # A durable crawl will do the pages after its last checkpoint again.
-        if not self._durable:
+        if not self._resume.durable:
             await self.checkpoint()
             await self.committed()
 
@@ -204,37 +213,17 @@ class BufferedStore(Store, Generic[Record]):
             raise OutputError(f"cannot write {self.name}: {error.strerror or error}") from error
 
 
-class FileStore(BufferedStore[Record]):
-    """A store that writes to a path."""
+class PartedStore(BufferedStore[Record]):
+    """A store of which each worker writes its own part, when several share a crawl."""
 
-    def __init__(self, path: str | os.PathLike[str], *, if_exists: IfExists = "append") -> None:
-        super().__init__(if_exists)
-        self.path = Path(path).expanduser().resolve()
+    def _parts(self, crawl_id: str) -> Parts:
+        raise NotImplementedError
 
-    @property
-    def name(self) -> str:
-        """The absolute path."""
-        return str(self.path)
-
-    @property
-    def _own_file(self) -> Path:
-        return self.path
-
-    def holds(self, resume: Resume) -> int:
-        """The size at the checkpoint, if the file starts with the bytes that it had then."""
-        return matching_size(self.path, resume.state)
-
-    def _renamed(self, rename: Callable[[str], str]) -> Self:
-        store = copy(self)
-        store.path = Path(rename(str(self.path)))
-        return store
-
-
-def _is_blank(path: Path | None) -> bool:
-    """Whether there is plainly nothing to lose: no file, or an empty one."""
-    if path is None:
-        return False
-    return not os.path.exists(path) or (path.is_file() and not path.stat().st_size)
+    async def _go_back(self, state: JsonValue) -> None:
+        """Undo all that came after a checkpoint, without letting go of the part."""
+        self._state, self._awaiting_commit = None, False
+        resume = attrs.evolve(self._resume, state=state, closed=False)
+        await self._in_thread(self._output.restore, resume, self.if_exists)
 
 
 class InUse(OutputError):
@@ -251,6 +240,11 @@ def warn_of_missing(name: object) -> None:
     Log().warning(
         "an output is gone or empty, and gets only the pages that are left", path=str(name)
     )
+
+
+def warn_of_old_data(name: object) -> None:
+    """Say that what an output holds is not this run's result, though it was to be overwritten."""
+    Log().warning("an output keeps its old data, since this run gave it no row", path=str(name))
 
 
 def must_overwrite(name: object, resume: Resume, if_exists: IfExists) -> bool:

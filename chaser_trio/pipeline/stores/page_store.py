@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING
 
 from chaser_trio.files import make_folder, sync_folder
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.append_file import AppendFile, part_path
-from chaser_trio.pipeline.stores.buffered import FileStore, IfExists, Output, must_overwrite
+from chaser_trio.pipeline.stores.append_file import AppendFile
+from chaser_trio.pipeline.stores.buffered import IfExists, Output, must_overwrite
 from chaser_trio.pipeline.stores.encoding import item_json
+from chaser_trio.pipeline.stores.file_store import FileStore
+from chaser_trio.pipeline.stores.parts import FileParts, part_path
 from chaser_trio.pipeline.stores.position import Position, matching_size
 from chaser_trio.runtime import plain_or_async
 
@@ -76,6 +78,9 @@ class PageStore(ResponseStore):
     def _new_output(self, resume: Resume) -> "_PageOutput":
         return _PageOutput(self.path, resume)
 
+    def _parts(self, crawl_id: str) -> FileParts:
+        return FileParts(self.path / _INDEX, self._new_output)
+
     def holds(self, resume: Resume) -> int:
         """A folder is known by its index."""
         return matching_size(self.path / _INDEX, resume.state)
@@ -88,23 +93,32 @@ class _PageOutput(Output[Page]):
         self._durable = resume.durable
         index = part_path(folder / _INDEX, resume.worker)
         self._index = AppendFile(index, durable=resume.durable, newline=b"\n")
+        self._was_missing = not folder.exists() and resume.worker is None
+        self._old_pages: list[Path] = []
+
+    @property
+    def keeps_old_data(self) -> bool:
+        return self._index.keeps_old_data or bool(self._old_pages)
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         self._index.open()
         kept = resume.state["pages"] if resume.state else 0
         later = dict(self._files_after(kept))
-        if resume.state is None:
-            undo = bool(later or self._index.size) and must_overwrite(
-                self._folder, resume, if_exists
-            )
+        if is_new := self._index.is_new_to(resume):
+            holds_data = bool(later or self._index.size)
+            undo = holds_data and must_overwrite(self._folder, resume, if_exists)
         else:
             undo = not resume.closed
         self._index.prepare(resume, if_exists)
-        if undo:
+        if undo and is_new:
+            self._old_pages = list(later)
+        elif undo:
             self._remove(list(later))
         self._count: int = kept if undo else max(later.values(), default=kept)
 
     def write(self, records: list[Page]) -> None:
+        if self.keeps_old_data:
+            self._give_way(b"".join(page.body for page in records))
         before = self._count
         try:
             paths = [self._save(page) for page in records]
@@ -118,8 +132,26 @@ class _PageOutput(Output[Page]):
     def checkpoint(self) -> Position:
         return self._index.checkpoint() | {"pages": self._count}
 
+    def succeeded(self) -> None:
+        self._give_way()
+        self._index.succeeded()
+
     def close(self) -> None:
         self._index.close()
+        if self._was_missing:
+            with suppress(OSError):  # unless it is empty
+                self._folder.rmdir()
+
+    def _give_way(self, new_data: bytes = b"") -> None:
+        """The index goes first, for a resume then removes the pages that it no longer lists."""
+        self._index.give_way(new_data)
+        if not self._old_pages:
+            return
+        self._remove(self._old_pages)
+        for folder in (*{path.parent for path in self._old_pages}, self._pages):
+            with suppress(OSError):  # unless it is empty
+                folder.rmdir()
+        self._old_pages = []
 
     def _save(self, page: Page) -> Path:
         self._count += 1
@@ -155,7 +187,7 @@ class _PageOutput(Output[Page]):
 
     def _remove(self, paths: list[Path]) -> None:
         for path in paths:
-            path.unlink()
+            path.unlink(missing_ok=True)
         self._sync_names(paths)
 
     def _sync_names(self, paths: list[Path]) -> None:

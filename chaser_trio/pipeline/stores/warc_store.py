@@ -12,9 +12,10 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.append_file import AppendFile, part_path
+from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.buffered import IfExists, Output
 from chaser_trio.pipeline.stores.page_store import Page, ResponseStore
+from chaser_trio.pipeline.stores.parts import part_path
 from chaser_trio.pipeline.stores.position import Position
 from chaser_trio.version import VERSION
 
@@ -70,6 +71,13 @@ class _WarcOutput(Output[Page]):
 
     def checkpoint(self) -> Position:
         return self._file.checkpoint()
+
+    @property
+    def keeps_old_data(self) -> bool:
+        return self._file.keeps_old_data
+
+    def succeeded(self) -> None:
+        self._file.succeeded()
 
     def close(self) -> None:
         self._file.close()
