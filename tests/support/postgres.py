@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from tests.support.machine import free_port, program, server_process, wait_until
 
@@ -37,8 +38,25 @@ def postgres():
                 process.wait(30)
 
 
+@contextmanager
+def pgbouncer(url, *, pool_size):
+    """Put PgBouncer in transaction mode in front of a server, and yield the URL through it."""
+    server_port, port = urlsplit(url).port, free_port()
+    with tempfile.TemporaryDirectory(prefix="chaser-pgbouncer-") as folder:
+        Path(folder, "users").write_text(f'"chaser" "{PASSWORD}"\n')
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server_port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\nquery_wait_timeout = 20\n"
+            f"pool_mode = transaction\ndefault_pool_size = {pool_size}\n"
+        )
+        command = [program("pgbouncer"), "pgbouncer.ini"]
+        with server_process(command, port, cwd=folder, **_unprivileged(folder)):
+            yield url.replace(f":{server_port}/", f":{port}/")
+
+
 def _unprivileged(folder):
-    """PostgreSQL will not run as root."""
+    """Neither program will run as root."""
     if os.geteuid() != 0:
         return {}
     nobody = pwd.getpwnam("nobody")

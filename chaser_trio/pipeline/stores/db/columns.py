@@ -3,13 +3,15 @@
 import hashlib
 import re
 import struct
-from collections.abc import Collection
+from collections.abc import Mapping
+from datetime import date, datetime, time
+from decimal import Decimal
 from functools import cache
 from types import NoneType
 from typing import NamedTuple
 
+from chaser_trio.pipeline.stores.db.values import EXACT_PREFIX, EXACT_TYPE, Value
 from chaser_trio.records import declared_fields, is_record_class
-from chaser_trio.storable import JsonValue
 from chaser_trio.type_hints import classes_in
 
 MAX_COLUMNS = 1000
@@ -24,12 +26,20 @@ BOOKKEEPING = {CRAWL: "TEXT", CHECKPOINT: "BIGINT", PAGE: "TEXT"}
 ROW_ID = "_row"  # only in a table that a store made
 
 _RESERVED = {*BOOKKEEPING, ROW_ID, "tableoid", "xmin", "xmax", "cmin", "cmax", "ctid"}
-FLOAT = "DOUBLE PRECISION"
+
+# Types are spelt as PostgreSQL reports them.
+TEXT, FLOAT, DECIMAL, DATE = "TEXT", "DOUBLE PRECISION", "NUMERIC", "DATE"
+_TIMESTAMP, _TIMESTAMP_TZ = "TIMESTAMP WITHOUT TIME ZONE", "TIMESTAMP WITH TIME ZONE"
+_TIME, _TIME_TZ = "TIME WITHOUT TIME ZONE", "TIME WITH TIME ZONE"
+MOMENTS = {DATE, _TIMESTAMP, _TIMESTAMP_TZ, _TIME, _TIME_TZ}
+_HUGE = "huge"  # an integer of more than 64 bits
 _LONG = "long"  # an integer that fits BIGINT, and that a float might round
 TYPES: dict[object, str] = {
     bool: "BOOLEAN",
     int: "BIGINT",
     float: FLOAT,
+    Decimal: DECIMAL,
+    date: DATE,
     list: "JSONB",
     dict: "JSONB",
 }
@@ -38,18 +48,22 @@ TYPES: dict[object, str] = {
 class Row(NamedTuple):
     """An item's fields, with the class and the page that it came from."""
 
-    fields: dict[str, JsonValue]
+    fields: dict[str, Value]
     model: type = dict
     page: str = ""
     number: int = 0  # among its page's rows, from 0
 
 
-def column_name(field: str, columns: Collection[str], *, encodable: bool) -> str:
+def column_name(field: str, columns: Mapping[str, str], *, encodable: bool) -> str:
     """The field's own name if the database accepts it, or else a safe one derived from it."""
     usable = encodable and field.isprintable() and 0 < len(field.encode()) <= MAX_NAME_BYTES
     # SQLite does not tell names apart by case.
     free = field in columns or field.lower() not in map(str.lower, columns)
-    if usable and free and field.lower() not in _RESERVED:
+    is_for_digits = field.lower().startswith(EXACT_PREFIX) and columns.get(field) in (
+        None,
+        EXACT_TYPE,
+    )
+    if usable and free and field.lower() not in _RESERVED and not is_for_digits:
         return field
     stem = re.sub(r"\W", "_", field, flags=re.ASCII)[:50]
     return f"{stem}_{short_hash(field)}"
@@ -60,16 +74,20 @@ def short_hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
-def value_type(value: JsonValue) -> str | None:
+def value_type(value: Value) -> str | None:
     """The narrowest type for a value, to be given to `common_type`. None fits any."""
     if value is None:
         return None
     if isinstance(value, int) and abs(value) > MAX_EXACT:
-        return "TEXT" if is_huge(value) else _LONG
-    return TYPES.get(type(value), "TEXT")
+        return _HUGE if is_huge(value) else _LONG
+    if isinstance(value, datetime):
+        return _TIMESTAMP if value.utcoffset() is None else _TIMESTAMP_TZ
+    if isinstance(value, time):
+        return _TIME if value.utcoffset() is None else _TIME_TZ
+    return TYPES.get(type(value), TEXT)
 
 
-def is_huge(value: JsonValue) -> bool:
+def is_huge(value: Value) -> bool:
     """Whether a value is an integer of more than 64 bits."""
     return isinstance(value, int) and not -(2**63) <= value < 2**63
 
@@ -106,15 +124,19 @@ def declared_type(model: type, field: str) -> str:
     is_record = is_record_class(model)
     fields = declared_fields(model) if is_record else getattr(model, "model_fields", {})
     if not (declared := fields.get(field)):
-        return "TEXT"
+        return TEXT
     classes = classes_in(declared.annotation)
-    return common_type({TYPES.get(each, "TEXT") for each in classes if each is not NoneType})
+    return common_type({TYPES.get(each, TEXT) for each in classes if each is not NoneType})
 
 
 def common_type(types: set[str]) -> str:
     """The narrowest type that holds the values of all of these."""
-    if _LONG in types:
-        return "BIGINT" if types <= {_LONG, "BIGINT"} else "TEXT"
+    if DECIMAL in types and types <= {DECIMAL, "BIGINT", FLOAT, _LONG, _HUGE}:
+        return DECIMAL
+    if types & {_LONG, _HUGE}:
+        return "BIGINT" if types <= {_LONG, "BIGINT"} else TEXT
     if len(types) == 1:
         return next(iter(types))
-    return FLOAT if types == {"BIGINT", FLOAT} else "TEXT"
+    if types == {DATE, _TIMESTAMP}:
+        return _TIMESTAMP
+    return FLOAT if types == {"BIGINT", FLOAT} else TEXT

@@ -53,7 +53,12 @@ class Database:
             options = {"timeout": WAIT_SECONDS, "isolation_level": None}
         else:
             wait = self._url.query.get("connect_timeout", CONNECT_SECONDS)
-            options = {"connect_timeout": wait, "client_encoding": "UTF8"}  # the server converts
+            options = {
+                "connect_timeout": wait,
+                "client_encoding": "UTF8",  # the server converts
+                # A prepared statement keeps a column's old type, and PgBouncer mixes them up.
+                "prepare_threshold": None,
+            }
         return sa.create_engine(self._url, connect_args=options, pool_pre_ping=True)
 
     @contextmanager

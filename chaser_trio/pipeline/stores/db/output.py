@@ -9,17 +9,26 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from uuid import uuid4
 
+from pydantic_core import to_json
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from chaser_trio.errors import OutputError
 from chaser_trio.logs import Log
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.buffered import IfExists, Output, must_overwrite, warn_of_missing
+from chaser_trio.pipeline.stores.buffered import (
+    IfExists,
+    Output,
+    in_use,
+    must_overwrite,
+    warn_of_missing,
+)
 from chaser_trio.pipeline.stores.db.columns import CHECKPOINT, PAGE, Row
 from chaser_trio.pipeline.stores.db.database import Database, cause
+from chaser_trio.pipeline.stores.db.lock import PostgresLock, SqliteLock
 from chaser_trio.pipeline.stores.db.table import Table
-from chaser_trio.pipeline.stores.encoding import as_text
+from chaser_trio.pipeline.stores.db.values import text_of
 
 
 class DbOutput(Output[Row]):
@@ -32,6 +41,7 @@ class DbOutput(Output[Row]):
         self._key = key
         self._name = name
         self._engine = database.engine()
+        self._lock: SqliteLock | PostgresLock | None = None
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         """Delete this crawl's rows past the checkpoint, or apply `if_exists`."""
@@ -39,6 +49,11 @@ class DbOutput(Output[Row]):
         self._shared = resume.worker is not None
         self._checkpoint = self._written = resume.state["checkpoint"] if resume.state else 0
         self._database.make_folder()
+        owner = self._crawl if self._shared else uuid4().hex
+        if file := self._database.file:
+            self._lock = SqliteLock(file, self._table, owner)
+        else:
+            self._lock = PostgresLock(self._engine, self._table, owner)
         with self._reporting(), self._tables() as (items, rejected):
             if resume.state is None:
                 # Rows from other workers of this crawl are not existing data for `if_exists`.
@@ -76,7 +91,9 @@ class DbOutput(Output[Row]):
         return {"checkpoint": self._checkpoint}
 
     def close(self) -> None:
-        """Close the connections."""
+        """Unlock the table, and close the connections."""
+        if self._lock:
+            self._lock.release()
         self._engine.dispose()
 
     def _write(self, rows: list[Row]) -> None:
@@ -95,6 +112,8 @@ class DbOutput(Output[Row]):
 
     @contextmanager
     def _tables(self) -> Iterator[tuple[Table, Table]]:
+        if not (self._lock and self._lock.hold()):
+            raise in_use(self._name)
         with self._database.transaction(self._engine, self._table) as connection:
             undo_by = PAGE if self._shared else CHECKPOINT
             yield (
@@ -126,9 +145,10 @@ def has_rows_of(crawl: str, database: Database, table: str) -> bool:
 
 def _rejection(row: Row, fault: str, table: Table) -> Row:
     """The row that records a rejected one. Characters that the database lacks are escaped."""
-    item = as_text(row.fields)
-    if not table.can_encode(item + fault):
-        item, fault = json.dumps(row.fields), fault.encode("ascii", "backslashreplace").decode()
+    item = to_json(row.fields).decode()
+    if not table.schema.can_encode(item + fault):
+        item = json.dumps(row.fields, default=text_of)
+        fault = fault.encode("ascii", "backslashreplace").decode()
     return Row({"item": item, "error": fault}, page=row.page)
 
 

@@ -12,6 +12,7 @@ from chaser_trio.extras import needs_extra
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.buffered import BufferedStore, IfExists, Output
 from chaser_trio.pipeline.stores.db.columns import MAX_TABLE_NAME_BYTES, Row
+from chaser_trio.pipeline.stores.db.values import with_types
 from chaser_trio.pipeline.stores.encoding import fields_from, item_json
 from chaser_trio.runtime import plain_or_async
 
@@ -36,11 +37,14 @@ class DbStore(BufferedStore[Row]):
     need them, and `_crawl`, `_checkpoint` and `_page`, by which it takes rows back. A `_page` over
     2,000 bytes is cut short and ends in a digest.
 
-    - A new column is `BIGINT`, `DOUBLE PRECISION`, `BOOLEAN`, JSON or `TEXT`, by its values or else
-      by the model's annotation. Dates, decimals and integers of over 64 bits are text, unless your
-      own table gives them a type.
+    - A new column is `BIGINT`, `DOUBLE PRECISION`, `NUMERIC`, `BOOLEAN`, JSON, `DATE`, a timestamp
+      or a time, with a time zone or without, or `TEXT`. That goes by its values, or else by the
+      model's annotation. Integers of over 64 bits are text.
+    - In SQLite a decimal is the nearest number, and `_exact_NAME` has its digits. One of over 15
+      digits in a `key` is text. Dates and times are ISO 8601, in UTC if they have a zone.
     - If a value does not fit a column of the store's own table, the column is changed. PostgreSQL
-      widens it to a float or to text. In SQLite it loses its type and becomes the last column. An
+      widens it to a float, a decimal, a timestamp or text. In SQLite it loses its type and becomes
+      the last column. A text column that is still empty takes the type of its first values. An
       integer is never rounded: if the column cannot change, the row is rejected.
     - A rejected row goes to `TABLE_rejected` as JSON, with a warning. So does a row that the table
       refuses, that needs over 1,000 columns, or that has a character which a PostgreSQL database's
@@ -48,9 +52,10 @@ class DbStore(BufferedStore[Row]):
     - A field gets a column named like `Title_7e8cd205` if its name is empty, reserved or over 63
       bytes, has a character that cannot be stored, or differs from another only by case.
 
-    Among several workers, a page's rows replace its earlier ones in one transaction. Writers wait
-    up to 60 seconds for each other. PostgreSQL ends a transaction that is idle for 20 seconds, and
-    that worker writes its rows again when it wakes.
+    A crawl locks its table, and another that wants it is refused. The workers of one crawl share
+    the lock, and a page's rows replace its earlier ones in one transaction. Writers wait up to 60
+    seconds for each other. PostgreSQL ends a write that is idle for 20 seconds, and that worker
+    writes its rows again when it wakes.
 
     If the output has data that this crawl did not write, `if_exists` says whether to append to it,
     overwrite it or refuse it.
@@ -120,7 +125,7 @@ class DbStore(BufferedStore[Row]):
         encoded = item_json(item)
         if b"\\u0000" in encoded:  # PostgreSQL cannot hold a NUL
             encoded = _ESCAPED_NUL.sub(rb"\1\\ufffd", encoded)
-        fields = fields_from(encoded)
+        fields = with_types(fields_from(encoded), item)
         for name in self.key:
             if fields.get(name) is None:
                 raise ValueError(f"the item has no value for the table's key {name!r}")

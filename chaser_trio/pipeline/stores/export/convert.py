@@ -15,6 +15,7 @@ from chaser_trio.errors import OutputError, SettingsError
 from chaser_trio.pipeline.stage import Resume, Store
 from chaser_trio.pipeline.stores.buffered import must_overwrite
 from chaser_trio.pipeline.stores.db.columns import BOOKKEEPING, ROW_ID
+from chaser_trio.pipeline.stores.db.values import EXACT_PREFIX, EXACT_TYPE, from_sqlite
 from chaser_trio.pipeline.stores.export.formats import CHOICES, format_of, reading
 from chaser_trio.pipeline.stores.export.rows import Row, Rows, Value, read_spool
 from chaser_trio.pipeline.stores.export.store import ExportStore
@@ -80,14 +81,17 @@ def _read_table(path: Path, table: str) -> Iterator[Row]:
             raise ValueError(f"it has no table {table!r}; give --table (its tables: {known})")
         quoted = table.replace('"', '""')
         for values in db.execute(f'SELECT * FROM "{quoted}"'):
+            cells = dict(zip(types, values, strict=True))
             yield {
-                name: _column_value(value, declared)
-                for (name, declared), value in zip(types.items(), values, strict=True)
-                if name != ROW_ID and name not in BOOKKEEPING
+                name: _column_value(cells[name], declared, cells.get(EXACT_PREFIX + name))
+                for name, declared in types.items()
+                if name != ROW_ID and name not in BOOKKEEPING and declared != EXACT_TYPE
             }
 
 
-def _column_value(value: str | float | bytes | None, declared: str) -> Value:
+def _column_value(value: str | float | bytes | None, declared: str, digits: object) -> Value:
+    if (typed := from_sqlite(value, declared, digits)) is not None:
+        return typed
     if isinstance(value, bytes):
         return value.hex()
     if declared == "BOOLEAN" and value in (0, 1):
