@@ -24,7 +24,17 @@ IfExists = Literal["append", "overwrite", "refuse"]
 
 
 class Output(Generic[Record]):
-    """The blocking half of a store. Its methods run in a thread, one at a time."""
+    """The blocking half of a store. Its methods run in a thread, one at a time.
+
+    Old data gives way only to new data. So `restore` empties nothing, whatever `if_exists` says:
+    that waits for the first `write`, or for `succeeded`. If neither comes, `close` leaves the
+    output as it was found, and leaves none where there was none.
+    """
+
+    @property
+    def keeps_old_data(self) -> bool:
+        """Whether data that is to be overwritten is still there."""
+        return False
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         """Take hold of the output and undo what came after `resume.state`."""
@@ -41,38 +51,12 @@ class Output(Generic[Record]):
     def committed(self) -> None:
         """No resume goes back before the latest checkpoint."""
 
+    def succeeded(self) -> None:
+        """The run has a result, and its last checkpoint is committed. If no row came, be empty."""
+
     def close(self) -> None:
         """Let go of the output. Also called after a `restore` that failed."""
         raise NotImplementedError
-
-
-class _OverwrittenLater(Output[Record]):
-    """Leaves an output as it is until there is something to write, as a finished crawl has not.
-
-    Until then it has no checkpoint, so a resume overwrites again.
-    """
-
-    def __init__(self, output: Output[Record]) -> None:
-        self._output = output
-        self._started = False
-
-    def restore(self, resume: Resume, if_exists: IfExists) -> None:
-        self._resume = resume
-
-    def write(self, records: list[Record]) -> None:
-        if not self._started:
-            self._output.restore(self._resume, "overwrite")
-            self._started = True
-        self._output.write(records)
-
-    def checkpoint(self) -> JsonValue:
-        return self._output.checkpoint() if self._started else None
-
-    def committed(self) -> None:
-        self._output.committed()
-
-    def close(self) -> None:
-        self._output.close()
 
 
 class BufferedStore(Store, Generic[Record]):
@@ -81,7 +65,6 @@ class BufferedStore(Store, Generic[Record]):
     buffer_bytes = 1 << 20  # so much is written without waiting for a checkpoint
 
     _output: Output[Record]
-    _overwrites_at_once = True  # as its output is restored
 
     def __init__(self, if_exists: IfExists) -> None:
         if if_exists not in get_args(IfExists):
@@ -119,10 +102,6 @@ class BufferedStore(Store, Generic[Record]):
         self._refused_tasks.discard(task)
         self._user: int = task
         self._output = self._new_output(resume)
-        is_new_to_crawl = resume.resumed and resume.state is None
-        overwrites = self.if_exists == "overwrite" and self._overwrites_at_once
-        if is_new_to_crawl and overwrites and not _is_blank(self._own_file):
-            self._output = _OverwrittenLater(self._output)
         self._in_use = True
         self._durable = resume.durable
         self._buffer: list[Record] = []
@@ -155,6 +134,13 @@ class BufferedStore(Store, Generic[Record]):
         if self._awaiting_commit:
             await self._in_thread(self._output.committed)
             self._awaiting_commit = False
+
+    async def _end_run(self, *, succeeded: bool) -> None:
+        await self._in_thread(self._write)  # a caller that is no crawl has taken no checkpoint
+        if succeeded:
+            await self._in_thread(self._output.succeeded)
+        elif self._output.keeps_old_data:
+            warn_of_old_data(self.name)
 
     @plain_or_async
     async def close(self) -> None:
@@ -230,13 +216,6 @@ class FileStore(BufferedStore[Record]):
         return store
 
 
-def _is_blank(path: Path | None) -> bool:
-    """Whether there is plainly nothing to lose: no file, or an empty one."""
-    if path is None:
-        return False
-    return not os.path.exists(path) or (path.is_file() and not path.stat().st_size)
-
-
 class InUse(OutputError):
     """An output has a writer already."""
 
@@ -251,6 +230,11 @@ def warn_of_missing(name: object) -> None:
     Log().warning(
         "an output is gone or empty, and gets only the pages that are left", path=str(name)
     )
+
+
+def warn_of_old_data(name: object) -> None:
+    """Say that what an output holds is not this run's result, though it was to be overwritten."""
+    Log().warning("an output keeps its old data, since this run gave it no row", path=str(name))
 
 
 def must_overwrite(name: object, resume: Resume, if_exists: IfExists) -> bool:
