@@ -139,7 +139,7 @@ class BufferedStore(Store, Generic[Record]):
         await self._in_thread(self._write)  # a caller that is no crawl has taken no checkpoint
         if succeeded:
             await self._in_thread(self._output.succeeded)
-        elif self._output.keeps_old_data:
+        elif await off_loop(lambda: self._output.keeps_old_data):
             warn_of_old_data(self.name)
 
     @plain_or_async

@@ -3,6 +3,9 @@
 Alone, a crawl marks each row with the checkpoint that will cover it, and a resume deletes those
 marked beyond the committed one. Among several workers there is no such line, so a page's rows
 replace whatever was written for that page before.
+
+Rows that are to be overwritten are deleted in the transaction that writes the first new ones. Until
+then the checkpoint says "old", so that a resume leaves them to `if_exists` again.
 """
 
 import json
@@ -42,6 +45,15 @@ class DbOutput(Output[Row]):
         self._name = name
         self._engine = database.engine()
         self._lock: SqliteLock | PostgresLock | None = None
+        self._overwrites = False  # and has yet to delete the old rows
+
+    @property
+    def keeps_old_data(self) -> bool:
+        """Whether rows that are to be overwritten are still there. This blocks."""
+        if not (self._overwrites and self._shared):
+            return self._overwrites
+        with self._reporting(), self._tables() as (items, _):  # another worker may have written
+            return items.holds_other_rows(self._crawl)
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         """Delete this crawl's rows past the checkpoint, or apply `if_exists`."""
@@ -54,23 +66,17 @@ class DbOutput(Output[Row]):
             self._lock = SqliteLock(file, self._table, owner)
         else:
             self._lock = PostgresLock(self._engine, self._table, owner)
+        if file and not (self._checkpoint or file.exists()):
+            self._hold_lock()  # connecting would leave an empty file after a run that fails
+            return
         with self._reporting(), self._tables() as (items, rejected):
-            if resume.state is None:
-                # Rows from other workers of this crawl are not existing data for `if_exists`.
-                ours = self._crawl if self._shared else None
-                if items.holds_other_rows(ours) and must_overwrite(self._name, resume, if_exists):
-                    items.delete_other_rows(ours)
-                    rejected.delete_other_rows(ours)
-            elif not (resume.closed or self._shared):
-                if self._checkpoint and not items.exists:
-                    raise OutputError(
-                        f"{self._name} is gone since the crawl's last checkpoint: "
-                        "put it back, or start again with a new state"
-                    )
+            if resume.state and not (resume.closed or self._shared):
                 items.delete_after(self._crawl, self._checkpoint)
                 rejected.delete_after(self._crawl, self._checkpoint)
+            if resume.state is None or resume.state.get("old"):
+                self._meet_old_rows(items, rejected, resume, if_exists)
             elif self._checkpoint and not items.exists:
-                warn_of_missing(self._name)
+                self._report_missing(resume)
 
     def write(self, records: list[Row]) -> None:
         """Write the rows in one transaction."""
@@ -84,11 +90,20 @@ class DbOutput(Output[Row]):
                 if not (self._shared and error.connection_invalidated):
                     raise
                 self._write(rows)
+        self._overwrites = False
 
     def checkpoint(self) -> dict[str, int]:
         """The number that the rows so far are marked with."""
         self._checkpoint = self._written
-        return {"checkpoint": self._checkpoint}
+        return {"checkpoint": self._checkpoint} | ({"old": True} if self._overwrites else {})
+
+    def succeeded(self) -> None:
+        """Delete the old rows, if no new one came to do that."""
+        file = self._database.file
+        if self._overwrites or (file and not file.exists()):
+            with self._reporting(), self._tables() as tables:
+                self._give_way(*tables)
+            self._overwrites = False
 
     def close(self) -> None:
         """Unlock the table, and close the connections."""
@@ -96,8 +111,45 @@ class DbOutput(Output[Row]):
             self._lock.release()
         self._engine.dispose()
 
+    def _meet_old_rows(
+        self, items: Table, rejected: Table, resume: Resume, if_exists: IfExists
+    ) -> None:
+        if self._shared:  # the rows of this crawl's other workers are not old
+            holds_old = items.holds_other_rows(self._crawl)
+        elif resume.state is None:
+            holds_old = items.holds_other_rows(None)
+            # Old rows may bear this crawl's id, and no resume must take them for uncommitted ones.
+            last = max(each.last_checkpoint(self._crawl) for each in (items, rejected))
+            self._checkpoint = self._written = last
+        else:  # a row that a key updated has no checkpoint, and stays after a kill
+            holds_old = (
+                items.holds_other_rows(self._crawl) or items.last_checkpoint(self._crawl) > 0
+            )
+        self._overwrites = holds_old and must_overwrite(self._name, resume, if_exists)
+        if self._overwrites:
+            with items.schema.rehearsal():  # a refusal must come before any output is emptied
+                self._give_way(items, rejected)
+
+    def _give_way(self, *tables: Table) -> None:
+        if self._overwrites:
+            for table in tables:
+                table.delete_other_rows(self._crawl if self._shared else None)
+
+    def _report_missing(self, resume: Resume) -> None:
+        if not (resume.closed or self._shared):
+            raise OutputError(
+                f"{self._name} is gone since the crawl's last checkpoint: "
+                "put it back, or start again with a new state"
+            )
+        warn_of_missing(self._name)
+
+    def _hold_lock(self) -> None:
+        if not (self._lock and self._lock.hold()):
+            raise in_use(self._name)
+
     def _write(self, rows: list[Row]) -> None:
         with self._tables() as (items, rejected):
+            self._give_way(items, rejected)
             if self._shared:
                 pages = {row.page for row in rows}
                 items.delete_pages(self._crawl, pages)
@@ -112,8 +164,7 @@ class DbOutput(Output[Row]):
 
     @contextmanager
     def _tables(self) -> Iterator[tuple[Table, Table]]:
-        if not (self._lock and self._lock.hold()):
-            raise in_use(self._name)
+        self._hold_lock()
         with self._database.transaction(self._engine, self._table) as connection:
             undo_by = PAGE if self._shared else CHECKPOINT
             yield (

@@ -5,7 +5,8 @@ be changed to hold one, the row is rejected. `sqlite.py` and `postgres.py` say h
 does that.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeAlias
 
 import sqlalchemy as sa
@@ -82,6 +83,13 @@ class Schema:
     ) -> sa.CursorResult[*tuple[str, ...]]:
         """Run a statement, once for each tuple if there are several."""
         return self._connection.exec_driver_sql(statement, values)
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """Undo the statements that run inside, which only show whether the database takes them."""
+        with self._connection.begin_nested() as savepoint:
+            yield
+            savepoint.rollback()
 
     def _read_types(self) -> dict[str, str]:
         raise NotImplementedError

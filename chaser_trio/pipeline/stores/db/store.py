@@ -26,8 +26,8 @@ class DbStore(BufferedStore[Row]):
     """Writes each item as a row in SQLite or PostgreSQL, exactly once.
 
     `url` is a SQLAlchemy URL, or the `Path` of a SQLite file. Whichever driver it names, the store
-    uses `sqlite3` or psycopg in a thread. `if_exists="overwrite"` deletes the rows and keeps the
-    table, whose name has at most 43 bytes.
+    uses `sqlite3` or psycopg in a thread. `if_exists="overwrite"` deletes the old rows as it
+    writes the first new ones, and keeps the table, whose name has at most 43 bytes.
 
     With `key`, a field's name or several, the table gets a unique index. An item then updates the
     row that has its key, and an item with no key goes to the dead letter. A resume deletes the rows

@@ -46,6 +46,13 @@ class Table:
         query = f"SELECT 1 FROM {self._table} WHERE {CRAWL} = {self._placeholder} LIMIT 1"
         return CRAWL in self.schema.types and self._run(query, (crawl,)).first() is not None
 
+    def last_checkpoint(self, crawl: str) -> int:
+        """The highest checkpoint that a row of that crawl is marked with, or 0."""
+        if not BOOKKEEPING.keys() <= self.schema.types.keys():
+            return 0
+        query = f"SELECT max({CHECKPOINT}) FROM {self._table} WHERE {CRAWL} = {self._placeholder}"
+        return int(self._run(query, (crawl,)).one()[0] or 0)
+
     def holds_other_rows(self, crawl: str | None) -> bool:
         """Whether any row is not that crawl's. With None, whether there is any."""
         where, values = self._others(crawl)
