@@ -3,9 +3,11 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
+from typing import NamedTuple
 
 import anyio.to_thread
 from w3lib.encoding import read_bom
@@ -23,6 +25,7 @@ _BARE_HOST = re.compile(
 # The headings of a column of seeds, the likeliest first.
 _HEADINGS = ("url", "uri", "link", "website", "homepage", "seed", "domain", "host", "site")
 _DELIMITERS = "\t;,|"
+_MAX_QUOTES_TRIED = 20  # of one line, in search of the stray one
 
 
 def seed_url(text: str) -> str:
@@ -61,15 +64,17 @@ def _cells(lines: Iterator[str], name: str) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(lines, 1):
         if _is_blank([line.strip(f' "\n{_DELIMITERS}')]) or line.startswith("sep="):
             continue
-        delimiter = max(_DELIMITERS, key=re.sub('"[^"]*"', "", line).count)
-        row = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter))
+        even = line.replace('"', "") if line.count('"') % 2 else line
+        delimiter = max(_DELIMITERS, key=re.sub('"[^"]*"', "", even).count)
+        row = next(csv.reader([even[: csv.field_size_limit()]], delimiter=delimiter))
         if not any(map(_is_seed, row)):
             if (column := _seed_column(row)) is None:
                 yield number, line.strip()
                 continue
-            yield from _table(lines, name, number, delimiter, column)
+            yield from _Table(delimiter, len(row), column).cells(lines, name, number)
         elif name.lower().endswith((".csv", ".tsv")) or not _is_seed(line.split()[0]):
-            yield from _table(chain([line], lines), name, number - 1, delimiter, None)
+            table = _Table(delimiter, len(row), None)
+            yield from table.cells(chain([line], lines), name, number - 1)
         else:
             yield from _list(chain([line], lines), number)
 
@@ -80,17 +85,81 @@ def _list(lines: Iterable[str], start: int) -> Iterator[tuple[int, str]]:
             yield number, re.split(r"\t|\s+#", line.strip())[0].strip('"')
 
 
-def _table(
-    lines: Iterable[str], name: str, before: int, delimiter: str, column: int | None
-) -> Iterator[tuple[int, str]]:
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in rows:
-            if not _is_blank(row):
-                cell = _likeliest(row) if column is None else "".join(row[column : column + 1])
-                yield before + rows.line_num, cell
-    except csv.Error as error:
-        raise SettingsError(f"{name}, line {before + rows.line_num}: {error}") from None
+class _Table(NamedTuple):
+    """A table's layout. It has a `column` of seeds only if it has a heading."""
+
+    delimiter: str
+    width: int
+    column: int | None
+
+    def cells(self, lines: Iterator[str], name: str, number: int) -> Iterator[tuple[int, str]]:
+        """Each row's seed, with the number of its last line. `number` lines came before."""
+        unread: deque[str] = deque()
+        while line := unread.popleft() if unread else next(lines, ""):
+            taken = [line]
+            try:
+                row = self._whole_row(taken, chain(_drained(unread), lines))
+                if row is None:
+                    unread.extendleft(reversed(taken[1:]))
+                    row, taken = self._row_alone(line), [line]
+            except csv.Error as error:
+                raise SettingsError(f"{name}, line {number + 1}: {error}") from None
+            number += len(taken)
+            if not self._is_comment_or_empty(row):
+                yield number, self._cell(row)
+
+    def _whole_row(self, taken: list[str], more: Iterator[str]) -> list[str] | None:
+        """The row that starts in `taken`, which gets its other lines. None if a quote is stray.
+
+        A quoted cell may span lines, but not two that are each a full row with a seed.
+        """
+
+        def lines() -> Iterator[str]:
+            yield taken[0]
+            rows = int(self._is_full_row(taken[0]))
+            for line in more:
+                taken.append(line)
+                if (rows := rows + self._is_full_row(line)) > 1:
+                    return
+                yield line
+
+        with suppress(csv.Error):
+            return self._parsed(lines(), strict=True)
+        return None
+
+    def _row_alone(self, line: str) -> list[str]:
+        """One line as a row, without whichever quote hides its seed."""
+        quotes = (each.start() for each in islice(re.finditer('"', line), _MAX_QUOTES_TRIED))
+        for mended in chain([line], (line[:at] + line[at + 1 :] for at in quotes)):
+            row = self._parsed([mended])
+            if len(row) >= self.width and _is_seed(self._cell(row)):
+                return row
+        return self._parsed([line.replace('"', "")])
+
+    def _is_full_row(self, line: str) -> bool:
+        row = self._row_alone(line)
+        return len(row) >= self.width and _is_seed(self._cell(row))
+
+    def _parsed(self, lines: Iterable[str], *, strict: bool = False) -> list[str]:
+        rows = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
+        return next(rows, [])
+
+    def _cell(self, row: list[str]) -> str:
+        if self.column is None:
+            return max(row, key=lambda cell: ("://" in cell, _is_seed(cell)), default="")
+        return "".join(row[self.column : self.column + 1])
+
+    def _is_comment_or_empty(self, row: list[str]) -> bool:
+        """Under a heading, `#1 Pizza,URL` is a row. `# Pizza,URL` and `#URL` are comments."""
+        if not _is_blank(row):
+            return False
+        is_spaced = re.match(r"\s*#+\s", "".join(row))
+        return self.column is None or bool(is_spaced) or _is_blank([self._cell(row)])
+
+
+def _drained(lines: deque[str]) -> Iterator[str]:
+    while lines:
+        yield lines.popleft()
 
 
 def _seed_column(row: list[str]) -> int | None:
@@ -100,10 +169,6 @@ def _seed_column(row: list[str]) -> int | None:
             if len(found) <= 2 and {heading, f"{heading}s"} & set(found[-1:]):
                 return column
     return None
-
-
-def _likeliest(row: list[str]) -> str:
-    return max(row, key=lambda cell: ("://" in cell, _is_seed(cell)))
 
 
 def _is_blank(row: list[str]) -> bool:
