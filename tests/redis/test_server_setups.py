@@ -9,7 +9,7 @@ import trustme
 
 from tests.redis.site import timed_site
 from tests.support.cli import chaser, started
-from tests.support.machine import ROOT, free_port, wait_until
+from tests.support.machine import ROOT, free_port, program, server_process, wait_until
 from tests.support.redis import RedisServer, redis_cluster
 
 pytestmark = pytest.mark.slow
@@ -113,3 +113,17 @@ def test_a_busy_worker_waits_while_its_server_is_a_replica(tmp_path):
         redis.ask("REPLICAOF", "NO", "ONE")
         out, err = worker.communicate(timeout=120)
     assert (worker.returncode, len(out.splitlines())) == (0, 100), err
+
+
+@pytest.mark.parametrize("database", [0, 3])
+def test_a_sentinel_is_told_from_a_server(tmp_path, database):
+    port, config = free_port(), tmp_path / "sentinel.conf"
+    config.write_text(f"bind 127.0.0.1\nport {port}\ndir {tmp_path}\n")
+    state = "--state", f"redis://127.0.0.1:{port}/{database}"
+    with (
+        server_process([program("redis-server"), config, "--sentinel"], port),
+        timed_site(1) as site,
+    ):
+        for result in chaser("crawl", site.urls[0], *state), chaser("status", *state):
+            assert (result.status, result.err.count("\n")) == (2, 1), result.err
+            assert "is a Redis Sentinel" in result.err

@@ -74,7 +74,10 @@ class Server:
         if self._is_cluster is None:
             async with self._connected(coredis.Redis.from_url) as client:
                 with self.translated():
-                    self._is_cluster = bool((await client.info("cluster"))["cluster_enabled"])
+                    about = await client.info()
+            if "sentinel_masters" in about:
+                raise self._sentinel_error()
+            self._is_cluster = bool(about.get("cluster_enabled"))
         cluster = partial(
             coredis.RedisCluster.from_url,
             startup_nodes=[self._location],
@@ -123,9 +126,17 @@ class Server:
             raise Unavailable(f"lost the connection to {self.name}") from None
         except (errors.RedisError, OSError) as error:
             cause = _root_cause(error)
+            if cause.startswith("unknown command 'SELECT'"):  # which comes before any INFO
+                raise self._sentinel_error() from None
             if isinstance(error, _TEMPORARY_ERRORS) or str(error).startswith(_TEMPORARY_REPLIES):
                 raise Unavailable(f"cannot reach {self.name}: {cause}") from None
             raise StateError(f"cannot use {self.name}: {cause}") from None
+
+    def _sentinel_error(self) -> StateError:
+        return StateError(
+            f"{self.name} is a Redis Sentinel, which holds no data: give the primary's address, "
+            "which the Sentinel's command SENTINEL MASTERS shows"
+        )
 
     def check_format(self, meta: Mapping[str, str]) -> int:
         """The crawl's format. One that a later version wrote is refused."""
