@@ -1,7 +1,7 @@
 """What one callback gives: its items, and its requests and links in the frontier's form."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 import anyio
@@ -59,6 +59,9 @@ class Results:
             await self._add_found(self._queued_request(result), 1)
         elif is_record(result):
             self.items.append(cast(ItemLike, result))
+        elif isinstance(result, Mapping):
+            # Not `copy.copy`, which would share the dict inside a wrapper such as `scrapy.Item`.
+            self.items.append(result.copy() if hasattr(result, "copy") else dict(result))
         elif result is not None:
             kind = type(result).__name__
             raise TypeError(f"a callback gives items, such as dicts, and Requests, not a {kind}")

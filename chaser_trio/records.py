@@ -48,7 +48,9 @@ def fields_of(item: object) -> Mapping[str, object]:
 
 
 def plain_record(value: object) -> Mapping[str, object]:
-    """For pydantic's `fallback`, since it does not know attrs classes."""
+    """For pydantic's `fallback`, since it does not know attrs classes, nor mappings but dicts."""
+    if isinstance(value, Mapping):
+        return dict(value)
     if not is_record(value):
         hint = "; take its text with .get() or .getall()" if hasattr(value, "getall") else ""
         raise TypeError(f"JSON cannot hold a {type(value).__name__}{hint}")

@@ -59,6 +59,8 @@ def encode(value: Any) -> JsonValue:
     if is_record(value):
         _RECORD_CLASSES[kind.__module__, kind.__qualname__] = kind
         return _encode_fields("record", value)
+    if isinstance(value, Mapping):
+        return _encode_mapping(value)
     raise TypeError(f"a {kind.__name__} cannot be stored")
 
 
@@ -109,7 +111,7 @@ def canonical(value: object) -> bytes:
 
 
 def _fields_or_text(value: object) -> object:
-    return fields_of(value) if is_record(value) else str(value)
+    return plain_record(value) if is_record(value) or isinstance(value, Mapping) else str(value)
 
 
 def decode(stored: Any) -> Any:
@@ -125,6 +127,8 @@ def decode(stored: Any) -> Any:
         return dict(value)
     if tag == "model":
         return _decode_model(*stored["class"], *value)
+    if tag == "mapping":
+        return _decode_mapping(*stored["class"], *value)
     if tag == "record":
         return _decode_record(*stored["class"], *value)
     return _COLLECTIONS[tag](value) if tag in _COLLECTIONS else _FROM_TEXT[tag](value)
@@ -140,6 +144,29 @@ def _encode_fields(tag: str, item: object) -> JsonValue:
             as_text[name] = encode(to_jsonable_python(value, fallback=plain_record))
     kind = type(item)
     return {_TAG: tag, "class": [kind.__module__, kind.__qualname__], "value": [exact, as_text]}
+
+
+def _encode_mapping(mapping: Mapping[object, object]) -> JsonValue:
+    """A class that only wraps a dict, as `scrapy.Item` does, is kept. Any other becomes a dict."""
+    kind, content = type(mapping), dict(mapping)
+    match list(getattr(mapping, "__dict__", {}).items()):
+        case [(attribute, inner)] if type(inner) is dict and inner == content:
+            name = [kind.__module__, kind.__qualname__]
+            return {_TAG: "mapping", "class": name, "value": [attribute, encode(content)]}
+    return encode(content)
+
+
+def _decode_mapping(module: str, name: str, attribute: str, content: _Fields) -> object:
+    base: type[object] = Mapping
+    alike = [each for each in _subclasses(base) if each.__qualname__ == name]
+    alike = [each for each in alike if each.__module__ == module] or [
+        each for each in alike if "__main__" in (module, each.__module__)
+    ]
+    if not alike:
+        return content
+    mapping: object = object.__new__(alike[0])
+    vars(mapping)[attribute] = content
+    return mapping
 
 
 def _decode_model(module: str, name: str, exact: _Fields, as_text: _Fields) -> object:

@@ -63,7 +63,7 @@ def _is_several(value: object) -> bool:
     if inspect.isgenerator(value):  # the usual kind, and far quicker to tell
         return True
     return isinstance(value, Iterable) and not (
-        isinstance(value, dict | str | bytes) or is_model(value) or is_record(value)
+        isinstance(value, Mapping | str | bytes) or is_model(value) or is_record(value)
     )
 
 

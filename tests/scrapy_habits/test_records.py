@@ -92,7 +92,7 @@ async def test_filters_stores_and_the_dead_letter(kind, tmp_path, monkeypatch):
     assert [each["item"]["title"] for each in read_jsonl(tmp_path / "dead")] == ["B"]
     assert stats.empty_fields == ("stock",)
     with closing(sqlite3.connect("a.db")) as db:
-        assert db.execute("SELECT max(CAST(price AS NUMERIC)) FROM items").fetchall() == [(1500,)]
+        assert db.execute("SELECT max(price) FROM items").fetchall() == [(1500,)]
         types = dict(db.execute("SELECT name, type FROM pragma_table_info('items')"))
     assert types["stock"] == "BIGINT"
 

@@ -1,5 +1,7 @@
 """An item as JSON, which is what every store starts from."""
 
+from collections.abc import Mapping
+
 from pydantic_core import from_json, to_json
 
 from chaser_trio.item_types import is_model
@@ -11,10 +13,10 @@ def item_json(item: object) -> bytes:
     """Encode an item on one line. NaN and infinity, which JSON lacks, become null."""
     if is_model(item):
         return item.__pydantic_serializer__.to_json(item)
-    if isinstance(item, dict) or is_record(item):
+    if isinstance(item, Mapping) or is_record(item):
         return to_json(item, by_alias=False, inf_nan_mode="null", fallback=plain_record)
     raise TypeError(
-        f"an item is a dict, a pydantic model or a dataclass, not {type(item).__name__}"
+        f"an item is a mapping, a pydantic model or a dataclass, not {type(item).__name__}"
     )
 
 
