@@ -151,11 +151,12 @@ async def test_a_table_of_the_same_name_in_another_schema_is_free(postgres_url, 
 
 
 @slow
-async def test_crawl_after_crawl_works_behind_pgbouncer(pooled_url, tmp_path):
-    for crawl in "abc":
-        pages = [[{"n": n}] * 2 for n in range(8)]
-        await Frontier(tmp_path, crawl_id=crawl).run(DbStore(pooled_url), *pages)
-    assert len(read_table(pooled_url)) == 48
+async def test_crawl_after_crawl_works_behind_pgbouncer(postgres_url, tmp_path):
+    pages = [[{"n": n}] * 2 for n in range(8)]
+    with pgbouncer(postgres_url, pool_size=2) as url:
+        for crawl in "abc":
+            await Frontier(tmp_path, crawl_id=crawl).run(DbStore(url), *pages)
+    assert len(read_table(postgres_url)) == 48
 
 
 @slow
