@@ -59,13 +59,16 @@ def encode(value: Any) -> JsonValue:
     if is_record(value):
         _RECORD_CLASSES[kind.__module__, kind.__qualname__] = kind
         return _encode_fields("record", value)
-    if isinstance(value, Mapping):
-        return _encode_mapping(value)
+    if isinstance(value, Mapping) and (attribute := _wrapped_attribute(value)):
+        name = [kind.__module__, kind.__qualname__]
+        return {_TAG: "mapping", "class": name, "value": [attribute, encode(dict(value))]}
     raise TypeError(f"a {kind.__name__} cannot be stored")
 
 
 def encode_item(item: object) -> JsonValue:
     """Like `encode`, but rather change an odd value into text than lose the item."""
+    if isinstance(item, Mapping) and not _wrapped_attribute(item):
+        item = dict(item)
     try:
         encoded = encode(item)
         json.dumps(encoded)
@@ -146,14 +149,12 @@ def _encode_fields(tag: str, item: object) -> JsonValue:
     return {_TAG: tag, "class": [kind.__module__, kind.__qualname__], "value": [exact, as_text]}
 
 
-def _encode_mapping(mapping: Mapping[object, object]) -> JsonValue:
-    """A class that only wraps a dict, as `scrapy.Item` does, is kept. Any other becomes a dict."""
-    kind, content = type(mapping), dict(mapping)
+def _wrapped_attribute(mapping: Mapping[object, object]) -> str | None:
+    """Where a mapping keeps its dict, if it holds nothing else, as a `scrapy.Item` does."""
     match list(getattr(mapping, "__dict__", {}).items()):
-        case [(attribute, inner)] if type(inner) is dict and inner == content:
-            name = [kind.__module__, kind.__qualname__]
-            return {_TAG: "mapping", "class": name, "value": [attribute, encode(content)]}
-    return encode(content)
+        case [(attribute, inner)] if type(inner) is dict and inner == dict(mapping):
+            return str(attribute)
+    return None
 
 
 def _decode_mapping(module: str, name: str, attribute: str, content: _Fields) -> object:

@@ -14,6 +14,7 @@ from chaser_trio import (
     DuplicateFilter,
     Engine,
     ExportStore,
+    Headers,
     JsonlStore,
     Pipeline,
     Request,
@@ -121,6 +122,11 @@ async def test_the_class_is_kept_through_meta_and_the_state(tmp_path):
 
 async def test_one_whose_class_is_gone_or_holds_more_comes_back_as_a_dict():
     gone = storable.encode(Book({"day": DAY})) | {"class": ["shop", "Gone"]}
-    for stored in gone, storable.encode(ChainMap({"day": DAY})):
+    for stored in gone, storable.encode_item(ChainMap({"day": DAY})):
         back = storable.decode(stored)
         assert (type(back), back) == (dict, {"day": DAY})
+
+
+async def test_meta_refuses_one_that_would_not_work_as_before():
+    with pytest.raises(TypeError, match="Headers cannot be stored"):
+        storable.encode(Headers({"Content-Type": "text/html"}))
