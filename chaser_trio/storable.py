@@ -59,11 +59,16 @@ def encode(value: Any) -> JsonValue:
     if is_record(value):
         _RECORD_CLASSES[kind.__module__, kind.__qualname__] = kind
         return _encode_fields("record", value)
+    if isinstance(value, Mapping) and (attribute := _wrapped_attribute(value)):
+        name = [kind.__module__, kind.__qualname__]
+        return {_TAG: "mapping", "class": name, "value": [attribute, encode(dict(value))]}
     raise TypeError(f"a {kind.__name__} cannot be stored")
 
 
 def encode_item(item: object) -> JsonValue:
     """Like `encode`, but rather change an odd value into text than lose the item."""
+    if isinstance(item, Mapping) and not _wrapped_attribute(item):
+        item = dict(item)
     try:
         encoded = encode(item)
         json.dumps(encoded)
@@ -109,7 +114,7 @@ def canonical(value: object) -> bytes:
 
 
 def _fields_or_text(value: object) -> object:
-    return fields_of(value) if is_record(value) else str(value)
+    return plain_record(value) if is_record(value) or isinstance(value, Mapping) else str(value)
 
 
 def decode(stored: Any) -> Any:
@@ -125,6 +130,8 @@ def decode(stored: Any) -> Any:
         return dict(value)
     if tag == "model":
         return _decode_model(*stored["class"], *value)
+    if tag == "mapping":
+        return _decode_mapping(*stored["class"], *value)
     if tag == "record":
         return _decode_record(*stored["class"], *value)
     return _COLLECTIONS[tag](value) if tag in _COLLECTIONS else _FROM_TEXT[tag](value)
@@ -140,6 +147,27 @@ def _encode_fields(tag: str, item: object) -> JsonValue:
             as_text[name] = encode(to_jsonable_python(value, fallback=plain_record))
     kind = type(item)
     return {_TAG: tag, "class": [kind.__module__, kind.__qualname__], "value": [exact, as_text]}
+
+
+def _wrapped_attribute(mapping: Mapping[object, object]) -> str | None:
+    """Where a mapping keeps its dict, if it holds nothing else, as a `scrapy.Item` does."""
+    match list(getattr(mapping, "__dict__", {}).items()):
+        case [(attribute, inner)] if type(inner) is dict and inner == dict(mapping):
+            return str(attribute)
+    return None
+
+
+def _decode_mapping(module: str, name: str, attribute: str, content: _Fields) -> object:
+    base: type[object] = Mapping
+    alike = [each for each in _subclasses(base) if each.__qualname__ == name]
+    alike = [each for each in alike if each.__module__ == module] or [
+        each for each in alike if "__main__" in (module, each.__module__)
+    ]
+    if not alike:
+        return content
+    mapping: object = object.__new__(alike[0])
+    vars(mapping)[attribute] = content
+    return mapping
 
 
 def _decode_model(module: str, name: str, exact: _Fields, as_text: _Fields) -> object:

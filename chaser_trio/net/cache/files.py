@@ -34,7 +34,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-FORMAT = 2
+FORMAT = 3
 
 # Windows refuses to replace or remove a file that is open, or to open one that is being replaced.
 BUSY_SECONDS = 5 if sys.platform == "win32" else 0
