@@ -19,11 +19,11 @@ from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Inbox, Latest, Receiver, Sender
-from chaser_trio.actors.fetcher import run_fetcher
-from chaser_trio.actors.frontier import run_frontier
-from chaser_trio.actors.parser import opened_trappers, run_parser
-from chaser_trio.actors.pipeline import ItemSink, run_pipeline
-from chaser_trio.actors.stages import end_run, opened_stages
+from chaser_trio.actors.fetcher.loop import run_fetcher
+from chaser_trio.actors.frontier.loop import run_frontier
+from chaser_trio.actors.parser.loop import opened_trappers, run_parser
+from chaser_trio.actors.pipeline.loop import ItemSink, run_pipeline
+from chaser_trio.actors.pipeline.stages import end_run, opened_stages
 from chaser_trio.actors.stats import Counters, run_stats
 from chaser_trio.config import Bounds, CrawlConfig
 from chaser_trio.diagnosis import has_result
@@ -50,8 +50,8 @@ from chaser_trio.trappers.driver import Driver
 from chaser_trio.trappers.extensions import UserTransport
 
 if TYPE_CHECKING:
-    from chaser_trio.actors.parts import PartKeeper
-    from chaser_trio.actors.processes.pool import ParserPool
+    from chaser_trio.actors.parser.processes.pool import ParserPool
+    from chaser_trio.actors.pipeline.parts import PartKeeper
 
 T = TypeVar("T")
 
@@ -252,7 +252,7 @@ def _pool_for(config: CrawlConfig, drivers: Sequence[Driver]) -> "ParserPool | N
     """A virtual clock would jump while other processes work, so there callbacks run inline."""
     if config.settings.processes == 1 or virtual_time():
         return None
-    from chaser_trio.actors.processes.pool import ParserPool
+    from chaser_trio.actors.parser.processes.pool import ParserPool
 
     return ParserPool(config, [driver.trapper for driver in drivers], config.settings.processes)
 
@@ -260,7 +260,7 @@ def _pool_for(config: CrawlConfig, drivers: Sequence[Driver]) -> "ParserPool | N
 def _keeper_for(store: FrontierStore, pipeline: Pipeline, saved: Saved) -> "PartKeeper | None":
     if not (isinstance(store, SharedStore) and pipeline.parted()):
         return None
-    from chaser_trio.actors.parts import PartKeeper
+    from chaser_trio.actors.pipeline.parts import PartKeeper
 
     return PartKeeper(store, pipeline, saved)
 

@@ -8,7 +8,7 @@ import anyio
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Asked, Inbox, Receiver, Sender
-from chaser_trio.actors.fetcher_pool import RunFetcher
+from chaser_trio.actors.frontier.fetcher_pool import RunFetcher
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.lifecycle import Deliver, Result
 from chaser_trio.item_types import ItemLike

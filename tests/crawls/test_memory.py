@@ -6,7 +6,7 @@ import weakref
 import pytest
 
 from chaser_trio import CrawlTrapper, Engine
-from chaser_trio.actors.results import REQUESTS_PER_MESSAGE
+from chaser_trio.actors.parser.results import REQUESTS_PER_MESSAGE
 from chaser_trio.testing import FakeWeb
 from tests.support.sites import A
 

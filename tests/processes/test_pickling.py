@@ -6,7 +6,7 @@ import traceback
 import pytest
 from pydantic import BaseModel
 
-from chaser_trio.actors.processes.pickling import Codec
+from chaser_trio.actors.parser.processes.pickling import Codec
 
 
 class TwoArguments(Exception):

@@ -17,8 +17,8 @@ from msgspec.structs import replace
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Receiver, drain
-from chaser_trio.actors.outgoing import http_request, url_to_send
-from chaser_trio.actors.workers import Workers
+from chaser_trio.actors.fetcher.outgoing import http_request, url_to_send
+from chaser_trio.actors.fetcher.tasks import Workers
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import Retry, Skip
 from chaser_trio.frontier import rendering

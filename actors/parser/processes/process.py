@@ -21,9 +21,9 @@ from msgspec import Struct, field
 import chaser_trio
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Question
-from chaser_trio.actors.processes import log_relay, protocol
-from chaser_trio.actors.processes.connection import MainEnd
-from chaser_trio.actors.processes.pickling import Codec
+from chaser_trio.actors.parser.processes import log_relay, protocol
+from chaser_trio.actors.parser.processes.connection import MainEnd
+from chaser_trio.actors.parser.processes.pickling import Codec
 from chaser_trio.errors import ChaserError
 from chaser_trio.runtime import CLEANUP_SECONDS, nursery
 
@@ -40,7 +40,7 @@ import gc, sys
 gc.disable()  # imports make many objects and no garbage
 _, descriptor, root, *folders = sys.argv
 sys.path[:] = [root, *sys.path, *folders]
-from chaser_trio.actors.processes.child import main
+from chaser_trio.actors.parser.processes.child import main
 gc.freeze()
 gc.enable()
 main(int(descriptor))

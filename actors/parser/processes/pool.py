@@ -15,9 +15,9 @@ from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Question
-from chaser_trio.actors.parser import Parser
-from chaser_trio.actors.processes import copies, protocol
-from chaser_trio.actors.processes.process import Died, ParserProcess
+from chaser_trio.actors.parser.loop import Parser
+from chaser_trio.actors.parser.processes import copies, protocol
+from chaser_trio.actors.parser.processes.process import Died, ParserProcess
 from chaser_trio.actors.watchdog import GRACE_SECONDS
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import ChaserError

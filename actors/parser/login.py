@@ -7,7 +7,7 @@ import anyio
 from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.requester import ParserContext, Requester
+from chaser_trio.actors.parser.requester import ParserContext, Requester
 from chaser_trio.errors import ChaserError, FetchFailed, LoginFailed
 from chaser_trio.frontier import kinds
 from chaser_trio.frontier.queued import QueuedRequest

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from chaser_trio import storable
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.requester import ParserContext, Requester
+from chaser_trio.actors.parser.requester import ParserContext, Requester
 from chaser_trio.frontier.admission import Links, link_provenance, queued_request
 from chaser_trio.frontier.queued import (
     Keys,

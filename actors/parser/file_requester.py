@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Places
-from chaser_trio.actors.requester import ParserContext, Requester
+from chaser_trio.actors.parser.requester import ParserContext, Requester
 from chaser_trio.actors.watchdog import Watch
 from chaser_trio.errors import FetchFailed, InvalidRequest
 from chaser_trio.frontier import kinds

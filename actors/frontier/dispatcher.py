@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Sender
-from chaser_trio.actors.cookie_store import CookieStore
-from chaser_trio.actors.downloads import Downloads
-from chaser_trio.actors.fetcher_pool import FetcherPool
-from chaser_trio.actors.robots_cache import RobotsCache
-from chaser_trio.actors.sessions import Sessions
-from chaser_trio.actors.waiters import Waiters
+from chaser_trio.actors.downloads.loop import Downloads
+from chaser_trio.actors.frontier.cookie_store import CookieStore
+from chaser_trio.actors.frontier.fetcher_pool import FetcherPool
+from chaser_trio.actors.frontier.robots_cache import RobotsCache
+from chaser_trio.actors.frontier.sessions import Sessions
+from chaser_trio.actors.frontier.waiters import Waiters
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier import kinds, lifecycle
 from chaser_trio.frontier.admission import Admission, Found

@@ -17,9 +17,9 @@ from msgspec.structs import astuple, replace
 
 from chaser_trio import storable
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.changes import ChangeTracker, source_of
 from chaser_trio.actors.channels import Address, Receiver, Sender, receive_within, send, serve
-from chaser_trio.actors.stages import Stages
+from chaser_trio.actors.pipeline.passes import ChangeTracker, source_of
+from chaser_trio.actors.pipeline.stages import Stages
 from chaser_trio.actors.watchdog import Watchdog
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError

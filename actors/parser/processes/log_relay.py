@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, MutableMapping
 from types import SimpleNamespace
 from typing import NoReturn
 
-from chaser_trio.actors.processes import protocol
-from chaser_trio.actors.processes.pickling import Codec
+from chaser_trio.actors.parser.processes import protocol
+from chaser_trio.actors.parser.processes.pickling import Codec
 
 Send = Callable[[protocol.ToMain], None]
 

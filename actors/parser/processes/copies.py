@@ -8,9 +8,9 @@ from typing import cast
 
 import anyio
 
-from chaser_trio.actors.processes import log_relay
-from chaser_trio.actors.processes.pickling import Codec
-from chaser_trio.actors.processes.protocol import Setup
+from chaser_trio.actors.parser.processes import log_relay
+from chaser_trio.actors.parser.processes.pickling import Codec
+from chaser_trio.actors.parser.processes.protocol import Setup
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import SettingsError
 from chaser_trio.logs import app_uses_structlog

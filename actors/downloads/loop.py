@@ -16,7 +16,7 @@ from chaser_trio.runtime import cleanup_scope, nursery, off_loop
 from chaser_trio.state.store import Saved
 
 if TYPE_CHECKING:
-    from chaser_trio.actors.download_folder import DownloadFolder
+    from chaser_trio.actors.downloads.folder import DownloadFolder
 
 
 @asynccontextmanager
@@ -83,7 +83,7 @@ class Downloads:
 
     def _opened_folder(self) -> "DownloadFolder":
         if not self._folder:
-            from chaser_trio.actors.download_folder import DownloadFolder
+            from chaser_trio.actors.downloads.folder import DownloadFolder
 
             self._folder = DownloadFolder(self._config, self._saved, self._inbox.address)
         return self._folder

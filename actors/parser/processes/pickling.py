@@ -17,7 +17,7 @@ from typing import Self
 import cloudpickle
 from msgspec import Struct
 
-from chaser_trio.actors.processes.tracebacks import Place, places_of, traceback_of
+from chaser_trio.actors.parser.processes.tracebacks import Place, places_of, traceback_of
 from chaser_trio.trappers.tally import Tally
 
 _Reduced = tuple[object, ...]

@@ -16,10 +16,10 @@ from pydantic_core import ValidationError
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Places, Receiver, Sender, drain, send, serve
-from chaser_trio.actors.file_requester import FileRequester
-from chaser_trio.actors.requester import ParserContext, Requester, SharedAnswers
-from chaser_trio.actors.results import Results, TooManyResults, not_yet_written
-from chaser_trio.actors.stopwatch import Stopwatch
+from chaser_trio.actors.parser.file_requester import FileRequester
+from chaser_trio.actors.parser.requester import ParserContext, Requester, SharedAnswers
+from chaser_trio.actors.parser.results import Results, TooManyResults, not_yet_written
+from chaser_trio.actors.parser.stopwatch import Stopwatch
 from chaser_trio.actors.watchdog import Watchdog
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import CrawlIsOver, FetchFailed, InvalidRequest, Skip, Stop
@@ -48,7 +48,7 @@ from chaser_trio.trappers.trapper import Trapper
 from chaser_trio.trappers.waiting import requesting_through
 
 if TYPE_CHECKING:
-    from chaser_trio.actors.processes.pool import ParserPool
+    from chaser_trio.actors.parser.processes.pool import ParserPool
 
 _CANNOT_WAIT = (GeneratorType, dict, list, NoneType)  # so they are spared a cancel scope
 
@@ -121,7 +121,7 @@ async def run_parser(
             background.start_soon(feed_seeds, parser.contexts, frontier)
             for context in parser.contexts:
                 if session := config.trappers[context.index].session:
-                    from chaser_trio.actors.login import keep_logged_in
+                    from chaser_trio.actors.parser.login import keep_logged_in
 
                     background.start_soon(keep_logged_in, context, session)
             background.start_soon(parser.watchdog.warn_of_slow_calls)

@@ -12,11 +12,11 @@ import anyio.lowlevel
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Asked, Inbox, Sender
-from chaser_trio.actors.dispatcher import Dispatcher
-from chaser_trio.actors.downloads import opened_downloads
-from chaser_trio.actors.fetcher_pool import FetcherPool, RunFetcher
-from chaser_trio.actors.sessions import Sessions
-from chaser_trio.actors.waiters import Waiters
+from chaser_trio.actors.downloads.loop import opened_downloads
+from chaser_trio.actors.frontier.dispatcher import Dispatcher
+from chaser_trio.actors.frontier.fetcher_pool import FetcherPool, RunFetcher
+from chaser_trio.actors.frontier.sessions import Sessions
+from chaser_trio.actors.frontier.waiters import Waiters
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.hosts import Hosts
 from chaser_trio.policy.cookies import Cookie

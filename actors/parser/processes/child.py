@@ -20,10 +20,10 @@ from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Answer, Asked, Question, Sender, serve
-from chaser_trio.actors.parser import Parser, opened_trappers
-from chaser_trio.actors.processes import copies, log_relay, protocol
-from chaser_trio.actors.processes.connection import ParserEnd
-from chaser_trio.actors.processes.pickling import Codec
+from chaser_trio.actors.parser.loop import Parser, opened_trappers
+from chaser_trio.actors.parser.processes import copies, log_relay, protocol
+from chaser_trio.actors.parser.processes.connection import ParserEnd
+from chaser_trio.actors.parser.processes.pickling import Codec
 from chaser_trio.actors.stalls import checking_blocked_calls
 from chaser_trio.config import CrawlConfig
 from chaser_trio.logs import Log

@@ -1,0 +1,1 @@
+"""The frontier: it queues requests, leases them, and commits how they end. Start with `loop.py`."""

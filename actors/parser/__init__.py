@@ -1,0 +1,1 @@
+"""The parser: it runs the trappers' code on each page. Start with `loop.py`."""
