@@ -12,19 +12,20 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, SelectorError
-from chaser_trio.extract import json_query, page
+from chaser_trio.extract import metadata as page
 from chaser_trio.extract.body import ParsedBody
-from chaser_trio.extract.links import Link, find_links
-from chaser_trio.extract.page_urls import PageUrls
-from chaser_trio.extract.selector import Selector, SelectorList, element_of, reference_of
+from chaser_trio.extract.links.link import Link, find_links
+from chaser_trio.extract.links.page_urls import PageUrls
+from chaser_trio.extract.query import json_query
+from chaser_trio.extract.query.selector import Selector, SelectorList, element_of, reference_of
 from chaser_trio.headers import Headers
 from chaser_trio.request import Callback, FollowOptions, FormData, Meta, Request, RequestOptions
 from chaser_trio.storable import JsonValue
 
 if TYPE_CHECKING:
-    from chaser_trio.extract.feeds import FeedEntry
-    from chaser_trio.extract.json_ld import JsonObject
-    from chaser_trio.extract.reading.sections import Section
+    from chaser_trio.extract.structured.json_ld import JsonObject
+    from chaser_trio.extract.text.sections import Section
+    from chaser_trio.extract.xml.feeds import FeedEntry
 
 
 class Hop(NamedTuple):
@@ -206,7 +207,7 @@ class Response:
         Comments, stray or missing commas, and wrong quotes or escapes are mended. An object beyond
         repair is counted in `left_out`, and the others stay.
         """
-        from chaser_trio.extract.json_ld import json_ld
+        from chaser_trio.extract.structured.json_ld import json_ld
 
         objects, unreadable = json_ld(self._parsed.root)
         if unreadable:
@@ -228,14 +229,14 @@ class Response:
         A repeated property is a list. Raises `Skip("microdata too large")` if items nest over 64
         deep, or if references would have it read each element 20 times and 100,000 more.
         """
-        from chaser_trio.extract.microdata import microdata
+        from chaser_trio.extract.structured.microdata import microdata
 
         return microdata(self._parsed.root, self._parsed.resolver)
 
     @cached_property
     def feed(self) -> list["FeedEntry"]:
         """The entries of an RSS or Atom feed, whatever its media type. Other bodies have none."""
-        from chaser_trio.extract.feeds import feed_entries
+        from chaser_trio.extract.xml.feeds import feed_entries
 
         return [] if self._parsed.is_binary else feed_entries(self.text, self.url)
 
@@ -244,7 +245,7 @@ class Response:
     @cached_property
     def visible_text(self) -> str:
         """The words of the body that a reader sees, with single spaces between."""
-        from chaser_trio.extract import prose
+        from chaser_trio.extract.text import prose
 
         return prose.body_text(self._parsed.root)
 
@@ -266,7 +267,7 @@ class Response:
         self, css: str | None = None, *, drop: str | None = None, max_chars: int | None = None
     ) -> list["Section"]:
         """What `markdown` gives, cut at its headings, and then into pieces of up to `max_chars`."""
-        from chaser_trio.extract.reading.sections import check_max_chars, sections_of
+        from chaser_trio.extract.text.sections import check_max_chars, sections_of
 
         check_max_chars(max_chars)
         document = self._parsed.as_markdown(css, drop, links=True, images=True)
@@ -362,7 +363,7 @@ class Response:
         a POST its `Origin`. A form owns the controls up to its `</form>`, even where a `</div>` or
         `</td>` comes first.
         """
-        from chaser_trio.extract.forms import form_request
+        from chaser_trio.extract.forms.submission import form_request
 
         forms = self.css(form_css) if isinstance(form_css, str) else [form_css]
         for element in map(element_of, forms):

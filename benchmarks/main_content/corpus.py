@@ -17,7 +17,7 @@ from publicsuffixlist import PublicSuffixList
 from selectolax.lexbor import LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
-from chaser_trio.extract.reading.nodes import BLOCKS
+from chaser_trio.extract.text.nodes import BLOCKS
 
 DATA = Path(__file__).parents[3] / "shared" / "conformance" / "main-content"
 SHARE = Path("/usr/share")

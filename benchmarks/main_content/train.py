@@ -22,13 +22,13 @@ from cyclopts import run
 
 from benchmarks.main_content import corpus
 from benchmarks.main_content.corpus import Page, words
-from chaser_trio.extract.main_content import model
-from chaser_trio.extract.main_content.choice import without_chrome
-from chaser_trio.extract.main_content.features import Columns, Features, Lexicon, words_of
-from chaser_trio.extract.main_content.hints import hints_of
-from chaser_trio.extract.main_content.model import ZERO_LEAF, Forest, Tree
-from chaser_trio.extract.main_content.outline import Outline, names_of
-from chaser_trio.extract.tree import parse_html
+from chaser_trio.extract.html.tree import parse_html
+from chaser_trio.extract.text.main_content import model
+from chaser_trio.extract.text.main_content.choice import without_chrome
+from chaser_trio.extract.text.main_content.features import Columns, Features, Lexicon, words_of
+from chaser_trio.extract.text.main_content.hints import hints_of
+from chaser_trio.extract.text.main_content.model import ZERO_LEAF, Forest, Tree
+from chaser_trio.extract.text.main_content.outline import Outline, names_of
 
 CREDIT = (
     "Trained by benchmarks/main_content/train.py on web-content-extraction-benchmark (Murrough "

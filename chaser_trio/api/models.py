@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Optional
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
 
 from chaser_trio import urls
-from chaser_trio.extract.selector import check_css
+from chaser_trio.extract.query.selector import check_css
 from chaser_trio.settings import FIELDS, SettingValues, check
 
 SHOWN_URLS = 10

@@ -14,17 +14,18 @@ from w3lib.encoding import html_to_unicode
 
 from chaser_trio import urls
 from chaser_trio.errors import Skip
-from chaser_trio.extract import content, directives
-from chaser_trio.extract.link_elements import LinkElements
-from chaser_trio.extract.links import Resolver
-from chaser_trio.extract.page_urls import PageUrls
-from chaser_trio.extract.reading.nodes import Node
-from chaser_trio.extract.selector import Selector, element_of, page_selector, trees_of
-from chaser_trio.extract.tree import parse_html
+from chaser_trio.extract import content
+from chaser_trio.extract.html import directives
+from chaser_trio.extract.html.tree import parse_html
+from chaser_trio.extract.links.elements import LinkElements
+from chaser_trio.extract.links.link import Resolver
+from chaser_trio.extract.links.page_urls import PageUrls
+from chaser_trio.extract.query.selector import Selector, element_of, page_selector, trees_of
+from chaser_trio.extract.text.nodes import Node
 from chaser_trio.headers import Headers
 
 if TYPE_CHECKING:
-    from chaser_trio.extract.reading.markdown import Document
+    from chaser_trio.extract.text.markdown import Document
 
 
 class ParsedBody:
@@ -72,7 +73,7 @@ class ParsedBody:
         _, text = self.decoded
         if self.mime_type == "text/html" or not self.is_html:
             return text
-        from chaser_trio.extract.xhtml import as_html
+        from chaser_trio.extract.html.xhtml import as_html
 
         return as_html(text)
 
@@ -98,7 +99,7 @@ class ParsedBody:
     @cached_property
     def main_tree(self) -> Node:
         """The main content, which the page filters and Markdown both read."""
-        from chaser_trio.extract.prose import main_tree
+        from chaser_trio.extract.text.prose import main_tree
 
         return main_tree(self.root)
 
@@ -106,8 +107,8 @@ class ParsedBody:
         self, css: str | None, drop: str | None, *, links: bool, images: bool
     ) -> "Document":
         """The main content or what `css` selects, less what `drop` does."""
-        from chaser_trio.extract.prose import main_tree
-        from chaser_trio.extract.reading.markdown import to_markdown
+        from chaser_trio.extract.text.markdown import to_markdown
+        from chaser_trio.extract.text.prose import main_tree
 
         unwanted = map(element_of, self.selector.css(drop) if drop else ())
         dropped = {element.mem_id for element in unwanted if element}

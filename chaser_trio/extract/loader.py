@@ -17,7 +17,7 @@ from typing import (
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
 
 from chaser_trio.errors import SettingsError, suggest
-from chaser_trio.extract.selector import SelectorList
+from chaser_trio.extract.query.selector import SelectorList
 from chaser_trio.logs import Log
 from chaser_trio.records import declared_fields, fields_of, is_record_class
 from chaser_trio.type_hints import classes_in

@@ -17,8 +17,8 @@ from msgspec.structs import replace
 from chaser_trio import urls
 from chaser_trio.config import Wanted
 from chaser_trio.errors import SelectorError, Skip
-from chaser_trio.extract import shells
-from chaser_trio.extract.selector import element_of
+from chaser_trio.extract.query.selector import element_of
+from chaser_trio.extract.text import shells
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.request import NETWORK_IDLE
 from chaser_trio.response import Response

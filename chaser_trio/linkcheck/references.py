@@ -11,8 +11,8 @@ import tinycss2
 from tinycss2 import ast
 
 from chaser_trio import urls
-from chaser_trio.extract.links import Resolver
-from chaser_trio.extract.tree import squeeze
+from chaser_trio.extract.html.tree import squeeze
+from chaser_trio.extract.links.link import Resolver
 from chaser_trio.response import Response
 
 # `link` elements that name a service to post to, or a vocabulary. Neither need answer a GET.

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from chaser_trio import urls
 from chaser_trio.errors import Skip
 from chaser_trio.extract.content import HTML_TYPES
-from chaser_trio.extract.links import Resolver
-from chaser_trio.extract.sitemaps import read_sitemap
+from chaser_trio.extract.links.link import Resolver
+from chaser_trio.extract.xml.sitemaps import read_sitemap
 from chaser_trio.linkcheck import false_alarms, references
 from chaser_trio.linkcheck.references import Reference
 from chaser_trio.linkcheck.site import Site

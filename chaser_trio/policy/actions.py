@@ -15,7 +15,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from chaser_trio import urls
-from chaser_trio.extract.links import Link
+from chaser_trio.extract.links.link import Link
 from chaser_trio.policy.url_words import UrlWords, is_id, phrase
 
 ACTION, LOGOUT = "action", "logout"

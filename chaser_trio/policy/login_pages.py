@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from chaser_trio import urls
-from chaser_trio.extract.selector import Selector
+from chaser_trio.extract.query.selector import Selector
 from chaser_trio.policy.url_words import UrlWords, phrase
 from chaser_trio.response import Response
 

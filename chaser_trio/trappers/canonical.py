@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.errors import Skip
-from chaser_trio.extract.links import Link
+from chaser_trio.extract.links.link import Link
 from chaser_trio.frontier.queued import url_of
 from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.response import Failure, Response

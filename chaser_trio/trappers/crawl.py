@@ -7,8 +7,8 @@ from typing import Any
 from chaser_trio import urls
 from chaser_trio.errors import Skip
 from chaser_trio.extract.content import HTML_TYPES
-from chaser_trio.extract.links import Link
-from chaser_trio.extract.page_urls import PageUrls
+from chaser_trio.extract.links.link import Link
+from chaser_trio.extract.links.page_urls import PageUrls
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.runtime import call

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from chaser_trio.config import TrapperConfig
 from chaser_trio.errors import InvalidRequest, SettingsError, suggest
-from chaser_trio.extract.css import check_css
+from chaser_trio.extract.query.css import check_css
 from chaser_trio.frontier.queued import CALLBACK_FIELDS
 from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.policy.scope import Scope

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.errors import FetchFailed, InvalidRequest
-from chaser_trio.extract.reading.images import source_of
-from chaser_trio.extract.selector import Selector, check_css, element_of
+from chaser_trio.extract.query.selector import Selector, check_css, element_of
+from chaser_trio.extract.text.images import source_of
 from chaser_trio.request import Request
 from chaser_trio.response import Response
 from chaser_trio.runtime import nursery

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import attrs
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.extract.reading.sections import check_max_chars
-from chaser_trio.extract.selector import check_css
+from chaser_trio.extract.query.selector import check_css
+from chaser_trio.extract.text.sections import check_max_chars
 from chaser_trio.extras import needs_extra
 from chaser_trio.response import Response
 from chaser_trio.stats import counted

@@ -7,7 +7,7 @@ taken neither enters the bucket nor reads it.
 
 from xxhash import xxh3_64_intdigest
 
-from chaser_trio.extract.simhash import Fingerprint
+from chaser_trio.extract.text.simhash import Fingerprint
 from chaser_trio.trappers.callbacks import PageContext
 
 SLOTS = 16

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from chaser_trio.config import Wanted
 from chaser_trio.errors import SettingsError
-from chaser_trio.extract.selector import Selector, check_css, element_of
+from chaser_trio.extract.query.selector import Selector, check_css, element_of
 from chaser_trio.response import Response
 from chaser_trio.storable import JsonValue
 from chaser_trio.trappers.crawl import CrawlTrapper

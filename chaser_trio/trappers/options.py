@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Self
 from msgspec import Struct
 
 from chaser_trio.errors import SettingsError, Skip
-from chaser_trio.extract import language
 from chaser_trio.extract.content import HTML_TYPES, XHTML, XML_TYPES
-from chaser_trio.extract.css import check_css
+from chaser_trio.extract.query.css import check_css
+from chaser_trio.extract.text import language
 from chaser_trio.logs import Log
 from chaser_trio.policy.url_rules import UrlRules
 from chaser_trio.request import RequestOptions

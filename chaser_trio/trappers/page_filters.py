@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable
 
 from chaser_trio.errors import Skip
-from chaser_trio.extract import language
-from chaser_trio.extract.links import Link
-from chaser_trio.extract.reading.nodes import plain_text
+from chaser_trio.extract.links.link import Link
+from chaser_trio.extract.text import language
+from chaser_trio.extract.text.nodes import plain_text
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.canonical import Canonicals
@@ -49,7 +49,7 @@ class PageFilters:
 
 async def _is_near_duplicate(response: Response, text: str, context: PageContext) -> bool:
     """By a page's main text, under its title and `h1`."""
-    from chaser_trio.extract import simhash
+    from chaser_trio.extract.text import simhash
     from chaser_trio.trappers.near_duplicates import is_near_duplicate
 
     headings = [response.metadata.title or "", *response.css("h1 ::text").getall()]

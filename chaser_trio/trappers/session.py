@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 import attrs
 
 from chaser_trio.errors import LoginFailed
-from chaser_trio.extract.selector import Selector
+from chaser_trio.extract.query.selector import Selector
 from chaser_trio.policy import login_pages
 from chaser_trio.policy.sessions import page_of, shows_form
 from chaser_trio.policy.url_words import UrlWords

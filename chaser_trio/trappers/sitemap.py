@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.errors import SettingsError, Skip
-from chaser_trio.extract.dates import parse_date
-from chaser_trio.extract.links import Link, Resolver
-from chaser_trio.extract.sitemaps import NOT_A_SITEMAP, SitemapEntry, read_sitemap
+from chaser_trio.extract.links.link import Link, Resolver
+from chaser_trio.extract.xml.dates import parse_date
+from chaser_trio.extract.xml.sitemaps import NOT_A_SITEMAP, SitemapEntry, read_sitemap
 from chaser_trio.policy.robots import robots_text, sitemaps_in
 from chaser_trio.request import Request, RequestOptions
 from chaser_trio.response import Failure, Response

@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from chaser_trio import BrowserPool, CrawlTrapper, Engine, InvalidRequest, Request, Trapper
-from chaser_trio.extract.shells import is_shell
-from chaser_trio.extract.tree import parse_html
+from chaser_trio.extract.html.tree import parse_html
+from chaser_trio.extract.text.shells import is_shell
 from chaser_trio.net.browser.transport import Browser
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.testing import FakePage, FakeWeb

@@ -3,8 +3,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from chaser_trio import Link
-from chaser_trio.extract.links import Resolver
-from chaser_trio.extract.page_urls import MAX_REMEMBERED, PageUrls
+from chaser_trio.extract.links.link import Resolver
+from chaser_trio.extract.links.page_urls import MAX_REMEMBERED, PageUrls
 from tests.extract.pages import URL, page
 
 SITE = "https://books.example"

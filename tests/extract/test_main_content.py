@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.main_content import corpus, score
-from chaser_trio.extract.main_content.model import ZERO_LEAF, Forest
+from chaser_trio.extract.text.main_content.model import ZERO_LEAF, Forest
 from tests.extract.pages import page
 from tests.support.machine import shared
 from tests.support.nginx import python_manual

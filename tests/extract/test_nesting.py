@@ -1,8 +1,8 @@
 import pytest
 
 from chaser_trio import Skip
-from chaser_trio.extract.nesting import check_nesting
-from chaser_trio.extract.tree_cost import is_too_costly
+from chaser_trio.extract.html.nesting import check_nesting
+from chaser_trio.extract.html.tree_cost import is_too_costly
 from tests.extract.pages import page
 
 
@@ -77,7 +77,7 @@ def test_many_lines_of_unclosed_inline_elements_are_read(line):
     ids=["a long index", "words in an attribute", "many long links"],
 )
 def test_a_large_ordinary_page_is_spared_the_full_estimate(html, monkeypatch):
-    monkeypatch.setattr("chaser_trio.extract.nesting.is_too_costly", lambda _: True)
+    monkeypatch.setattr("chaser_trio.extract.html.nesting.is_too_costly", lambda _: True)
     assert page(html + "<hr id=end>").css("#end")
 
 

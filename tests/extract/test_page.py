@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from chaser_trio import MissingExtra
-from chaser_trio.extract.page import Metadata
+from chaser_trio.extract.metadata import Metadata
 from tests.extract.pages import page
 
 

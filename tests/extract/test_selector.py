@@ -2,7 +2,7 @@ import parsel
 import pytest
 
 from chaser_trio import Selector, SelectorError, SelectorList
-from chaser_trio.extract.selector import check_css
+from chaser_trio.extract.query.selector import check_css
 from tests.support.machine import shared
 
 SHOP = """<!DOCTYPE html><html lang="en"><head><title>Shop &amp; more</title></head><body>

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from chaser_trio import Response, Selector, Skip
-from chaser_trio.extract.sitemaps import SitemapEntry, read_sitemap
+from chaser_trio.extract.xml.sitemaps import SitemapEntry, read_sitemap
 from tests.support.machine import shared
 
 URL = "https://site.example/a?b=1&c=2"

@@ -2,7 +2,7 @@ import pytest
 from lxml import etree
 
 from chaser_trio import Selector
-from chaser_trio.extract.xml_repair import repair_xml
+from chaser_trio.extract.xml.repair import repair_xml
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ from chaser_trio import (
     Store,
     Trapper,
 )
-from chaser_trio.extract import tree
+from chaser_trio.extract.html import tree
 from chaser_trio.testing import Actors, FakePage, FakeWeb
 from tests.crawls.test_logins import Club, Member, pages_of
 from tests.processes.running import is_running

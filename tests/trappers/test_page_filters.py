@@ -8,7 +8,7 @@ import anyio
 import pytest
 
 from chaser_trio import CrawlTrapper, Engine, JsonlStore, Rule
-from chaser_trio.extract.simhash import Fingerprint, fingerprint
+from chaser_trio.extract.text.simhash import Fingerprint, fingerprint
 from chaser_trio.testing import FakePage
 from chaser_trio.trappers.near_duplicates import is_near_duplicate
 from tests.trappers.crawling import SITE, article, crawl, cut_short, links, path_item, web_of

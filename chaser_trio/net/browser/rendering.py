@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from playwright.async_api import CDPSession, Error, Page, WebSocketRoute
 
 from chaser_trio.errors import Retry, Skip
-from chaser_trio.extract.directives import IMMEDIATE_SECONDS, parse_refresh
-from chaser_trio.extract.links import Resolver
+from chaser_trio.extract.html.directives import IMMEDIATE_SECONDS, parse_refresh
+from chaser_trio.extract.links.link import Resolver
 from chaser_trio.headers import Headers
 from chaser_trio.net.browser.activity import Activity
 from chaser_trio.net.browser.chromium import summary

@@ -13,8 +13,8 @@ import attrs
 from msgspec.structs import replace
 
 from chaser_trio.errors import Skip
-from chaser_trio.extract.shells import is_shell
-from chaser_trio.extract.tree import parse_html
+from chaser_trio.extract.html.tree import parse_html
+from chaser_trio.extract.text.shells import is_shell
 from chaser_trio.extras import needs_extra
 from chaser_trio.logs import Log
 from chaser_trio.net.browser.loop import BrowserLoop, CrawlLoop

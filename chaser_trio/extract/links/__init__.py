@@ -1,0 +1,1 @@
+"""Where a page points. Start with `link.py`."""

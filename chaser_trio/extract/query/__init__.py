@@ -1,0 +1,1 @@
+"""CSS, XPath and JMESPath queries. Start with `selector.py`."""

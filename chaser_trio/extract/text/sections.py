@@ -1,0 +1,207 @@
+"""Markdown cut at its headings, and further to a length, with nothing lost."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+from urllib.parse import quote
+
+import attrs
+from selectolax.lexbor import LexborNode
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.extract.html.tree import ancestors_of
+from chaser_trio.extract.text.hidden import is_permalink
+from chaser_trio.extract.text.markdown import Document
+
+_HEADING = re.compile(r"(#{1,6}) ")
+_LIST_MARKER = re.compile(r"[-*+] |\d+[.)] ")
+_FENCE = re.compile(rf"((?:[ >]|{_LIST_MARKER.pattern})*+)(`{{3,}})[^`]*")
+_LABEL = re.compile(r"`[^`]+`|\*\*[^*]+\*\*")
+_TABLE_RULE = re.compile(r"[ >]*\|(?: --- \|)+")
+# Where a text that is too long is cut, by preference. Each pattern captures what lies in the cut.
+_CUTS = (
+    re.compile(r"(\n)"),
+    re.compile(r"((?<=[^\d\s][.!?]) +(?![^\[\]]{0,200}\]\()|(?<=[。！？]))"),
+    re.compile(r"( +)(?![^\[\]]{0,200}\]\()"),
+    re.compile(r"( +)"),
+)
+_SAFE_IN_FRAGMENT = "!#$%&'()*+,/:;=?@[]^{|}"
+
+
+@attrs.frozen(kw_only=True)
+class Section:
+    """A heading and the text up to the next heading, or a piece of that text."""
+
+    headings: list[str] = attrs.field(hash=False)
+    """The headings that lead to it, from the top of the page."""
+    url: str
+    """The page's URL, with the heading's anchor."""
+    markdown: str
+    """The section as Markdown."""
+
+
+def check_max_chars(max_chars: int | None, name: str = "max_chars") -> None:
+    """Raises `SettingsError` unless it is None or a positive whole number."""
+    if max_chars is not None and not (isinstance(max_chars, int) and max_chars > 0):
+        raise SettingsError(f"{name} is a whole number above 0, not {max_chars!r}")
+
+
+def sections_of(document: Document, url: str, max_chars: int | None) -> list[Section]:
+    """`url` is the page's, without a fragment."""
+    headings = iter(document.headings)
+    trail: dict[int, str] = {}
+    groups: list[tuple[list[str], str, list[_Block]]] = [([], url, [])]
+    for block in _blocks(document.markdown):
+        if (marks := _HEADING.match(block.lines[0])) and (heading := next(headings, None)):
+            level = len(marks[1])
+            trail = {above: text for above, text in trail.items() if above < level}
+            trail[level] = heading.text
+            anchor = heading.source and quote(_anchor(heading.source), _SAFE_IN_FRAGMENT)
+            groups.append((list(trail.values()), f"{url}#{anchor}" if anchor else url, []))
+        groups[-1][2].append(block)
+    return [
+        Section(headings=list(names), url=address, markdown=piece)
+        for names, address, blocks in groups
+        for piece in _pieces(blocks, max_chars or len(document.markdown))
+    ]
+
+
+def _anchor(heading: LexborNode) -> str:
+    """Its permalink's, or the id of the heading, of a mark by it or of the element it opens."""
+    inside = list(islice(heading.traverse(), 20))
+    for link in inside:
+        if (href := link.attrs.sget("href")).startswith("#") and href[1:] and is_permalink(link):
+            return href[1:]
+    if name := next(filter(None, map(_name, inside)), ""):
+        return name
+    for node in (heading, *islice(ancestors_of(heading), 4)):
+        if not node.is_element_node or node.tag in ("body", "main"):
+            break
+        if name := _name(node):
+            return name
+        before = node.prev
+        for _ in range(6):
+            if before is None or before.text().strip():
+                break
+            if before.tag in ("a", "span") and (name := _name(before)):
+                return name
+            before = before.prev
+        if before is not None:
+            break
+    return ""
+
+
+def _name(node: LexborNode) -> str:
+    return node.id or (node.attrs.sget("name") if node.tag == "a" else "")
+
+
+class _Block(NamedTuple):
+    """Lines that belong together, and the line breaks before them."""
+
+    gap: str
+    lines: list[str]
+    is_fence: bool
+
+
+class _Part(NamedTuple):
+    """What is not cut further. A run of parts of one listing or table stands in its `frame`."""
+
+    gap: str
+    text: str
+    frame: tuple[str, str] | None = None
+
+
+def _blocks(markdown: str) -> Iterator[_Block]:
+    block: _Block | None = None
+    closing, gap = "", "\n"
+    for line in markdown.split("\n"):
+        if block and closing:
+            block.lines.append(line)
+            closing = "" if line.lstrip(" >") == closing else closing
+        elif not line.strip():
+            gap += "\n"
+        else:
+            fence = _FENCE.fullmatch(line)
+            if block is None or block.is_fence or fence or gap != "\n" or _HEADING.match(line):
+                if block:
+                    yield block
+                block = _Block(gap, [], bool(fence))
+            block.lines.append(line)
+            closing, gap = fence[2] if fence else "", "\n"
+    if block:
+        yield block
+
+
+def _pieces(blocks: list[_Block], limit: int) -> Iterator[str]:
+    texts: list[str] = []
+    length, frame = 0, None
+    for part in (part for block in _with_labels(blocks, limit) for part in _parts(block, limit)):
+        opening, closing = part.frame or ("", "")
+        goes_on = frame is not None and part.frame is frame
+        start = part.gap if goes_on else (frame[1] if frame else "") + part.gap + opening
+        if texts and length + len(start) + len(part.text) + len(closing) > limit:
+            yield _dedented("".join(texts) + (frame[1] if frame else ""))
+            texts, length = [], 0
+        texts.append((start if texts else opening) + part.text)
+        length, frame = length + len(texts[-1]), part.frame
+    if texts:
+        yield _dedented("".join(texts) + (frame[1] if frame else ""))
+
+
+def _with_labels(blocks: list[_Block], limit: int) -> list[_Block]:
+    """A signature, a term or a tab's label joins the block that it opens, if the two fit."""
+    joined: list[_Block] = []
+    for block in blocks:
+        last = joined[-1] if joined else None
+        if last and len(last.lines) == 1 and _LABEL.fullmatch(last.lines[0]):
+            text = last.lines[0] + block.gap + "\n".join(block.lines)
+            if len(text) <= limit:
+                joined[-1] = _Block(last.gap, text.split("\n"), is_fence=False)
+                continue
+        joined.append(block)
+    return joined
+
+
+def _parts(block: _Block, limit: int) -> Iterator[_Part]:
+    lines, text = block.lines, "\n".join(block.lines)
+    if len(text) <= limit:
+        yield _Part(block.gap, text)
+        return
+    rule = next((at for at, line in enumerate(lines) if _TABLE_RULE.fullmatch(line)), 0)
+    if block.is_fence:
+        frame, rows = (lines[0] + "\n", "\n" + lines[-1]), lines[1:-1]
+    elif rule:
+        frame, rows = ("\n".join(lines[: rule + 1]) + "\n", ""), lines[rule + 1 :]
+    if not (block.is_fence or rule) or not rows or (room := limit - len("".join(frame))) < 1:
+        yield from _cut(_Part(block.gap, text), limit)
+        return
+    if rule and len(rows[0]) > room:
+        yield _Part(block.gap, frame[0].rstrip())
+    gap = block.gap
+    for row in rows:
+        if block.is_fence or len(row) <= room:
+            for at in range(0, len(row) or 1, room):
+                yield _Part(gap, row[at : at + room], frame)
+                gap = "\n"
+        else:  # no piece can hold this row under its header
+            yield from _cut(_Part("\n\n", row), limit)
+            gap = "\n\n"
+
+
+def _cut(part: _Part, limit: int, level: int = 0) -> Iterator[_Part]:
+    if len(part.text) <= limit:
+        yield part
+    elif level == len(_CUTS):
+        for at in range(0, len(part.text), limit):
+            yield _Part("" if at else part.gap, part.text[at : at + limit])
+    else:
+        pieces = [part.gap, *_CUTS[level].split(part.text)]
+        for gap, text in zip(pieces[::2], pieces[1::2], strict=True):
+            yield from _cut(_Part(gap, text), limit, level + 1) if text else ()
+
+
+def _dedented(piece: str) -> str:
+    """A piece that starts within a list item would otherwise be read as indented code."""
+    indent = len(piece) - len(piece.lstrip(" "))
+    return (re.sub(rf"(?m)^ {{1,{indent}}}", "", piece) if indent else piece).rstrip()

@@ -1,0 +1,144 @@
+"""Whether a page is an empty shell: markup that is waiting for its scripts to fill it.
+
+The less text a page has of its own, the less further evidence it takes. Most pages have plenty, and
+cost only a walk through the first paragraphs after their heading.
+"""
+
+import re
+from collections.abc import Iterator
+
+from selectolax.lexbor import LexborNode
+
+from chaser_trio.extract.html.tree import ancestors_of, squeeze
+from chaser_trio.extract.text.hidden import UNSEEN_TAGS
+
+FEW_CHARACTERS = 200  # with less, any place that waits to be filled makes a shell
+MANY_CHARACTERS = 600  # with more, a page is no shell
+LONG_SCRIPT = 400  # characters, beyond which a script is taken to do something
+
+_MENUS = frozenset({"aside", "footer", "header", "nav", "select"})
+_DOUBTFUL = _MENUS | UNSEEN_TAGS | {"noscript"}  # the text of any other element counts
+_MOUNT_POINTS = (
+    "main,[role=main],#app,#root,#main,#content,#__next,#__nuxt,#___gatsby,#svelte,"
+    "app-root,[ng-view],[ui-view],[data-reactroot]"
+)
+_TEMPLATES = "[v-for],[v-cloak],[ng-repeat],[x-for],router-view"
+_SERVERS_FORM = "main form[method=post]"  # has little text, and empty places for its errors
+_CONTAINERS = frozenset({"article", "div", "ol", "p", "section", "span", "table", "tbody", "ul"})
+# The lookaheads change no answer. They spare most texts the backtracking.
+_FILLER = re.compile(
+    r"\W*(?:(?:loading|please wait)\b.{0,30}"
+    r"|(?=[^j]*+j).{0,60}\b(?:enable|requires?) javascript\b.{0,60})?"
+    r"|(?=[^{]*+\{).*\{\{.*\}\}.*",
+    re.IGNORECASE,
+)
+_SCRIPT_TYPE = re.compile(r"|module|.*(?:java|ecma)script.*|text/babel")
+_ACTS = re.compile(
+    r"document|location|import|eval|fetch|customElements|HTML|[tT]ext|append|insert|replace|\$"
+    r"|[rR]ender|mount|Vue"
+)
+# A theme's switch only sets the body's attributes.
+_WRITES = re.compile(r"document\.write|\.body(?!\.(?:[gs]etAttribute|class|dataset|style))")
+
+
+def active_scripts(root: LexborNode) -> list[LexborNode]:
+    """The scripts that may change the page. Data, and a line that sets a variable, cannot."""
+    return [script for script in root.css("script") if _is_active(script)]
+
+
+def is_filler(text: str) -> bool:
+    """Whether text only holds a place: nothing, "Loading...", or a template's braces."""
+    return len(text) < FEW_CHARACTERS and bool(_FILLER.fullmatch(squeeze(text)))
+
+
+def is_shell(root: LexborNode) -> bool:
+    """Whether the page has scripts, and next to nothing for a reader until they have run."""
+    body = root.parser.body
+    if body is None or _content_length(_heading_of(body), body) >= MANY_CHARACTERS:
+        return False
+    if (length := _content_length(body.first_child, body)) >= MANY_CHARACTERS:
+        return False
+    if not (scripts := active_scripts(root)):
+        return False
+    if not length or body.css_first(_TEMPLATES) or any(map(_is_empty, body.css(_MOUNT_POINTS))):
+        return True
+    if length >= FEW_CHARACTERS or body.css_first(_SERVERS_FORM):
+        return False
+    writes = any(_WRITES.search(each.text()) for each in scripts)
+    content = body.css_first("main,[role=main]") or body  # around it lie dialogs and overlays
+    return writes or any(map(_is_placeholder, content.css("[id],[class],ul,ol,tbody")))
+
+
+def _is_active(script: LexborNode) -> bool:
+    if not _SCRIPT_TYPE.fullmatch(script.attrs.sget("type").strip().lower()):
+        return False
+    code = script.text()
+    return "src" in script.attrs or len(code) > LONG_SCRIPT or bool(_ACTS.search(code))
+
+
+def _heading_of(body: LexborNode) -> LexborNode | None:
+    """The first `h1` or, since that may not count, the outermost doubtful element around it."""
+    if (heading := body.css_first("h1")) is None:
+        return None
+    return [heading, *(each for each in ancestors_of(heading) if each.tag in _DOUBTFUL)][-1]
+
+
+def _content_length(
+    start: LexborNode | None, within: LexborNode, most: int = MANY_CHARACTERS
+) -> int:
+    """Of the text from `start` on, less menus and filler. The count stops at `most`."""
+    length = 0
+    for text in map(squeeze, _texts(start, within)):
+        if len(text) >= FEW_CHARACTERS or not _FILLER.fullmatch(text):
+            length += len(text)
+            if length >= most:
+                break
+    return length
+
+
+def _texts(start: LexborNode | None, within: LexborNode) -> Iterator[str]:
+    """`traverse` is the quickest walk, but cannot skip: it is begun again after each menu."""
+    while start is not None:
+        for node in start.traverse(include_text=True, skip_empty=True):
+            if text := node.text_content:
+                yield text
+            elif node.tag in _DOUBTFUL and not _is_content(node):
+                start = node
+                break
+        start = _after(start, within)
+
+
+def _after(node: LexborNode | None, within: LexborNode) -> LexborNode | None:
+    """The next node that is not inside this one."""
+    while node is not None and node.mem_id != within.mem_id:
+        if (sibling := node.next) is not None:
+            return sibling
+        node = node.parent
+    return None
+
+
+def _is_content(element: LexborNode) -> bool:
+    tag = element.tag
+    if tag == "noscript":  # a long one is the page for crawlers, and a short one a plea
+        return len(element.text(strip=True)) >= MANY_CHARACTERS
+    if tag in _MENUS:  # one that was never closed holds the rest of the page
+        return element.css_first("main,article") is not None
+    return tag not in UNSEEN_TAGS
+
+
+def _is_empty(element: LexborNode) -> bool:
+    has_text = _content_length(element.first_child, element, 1)
+    return not has_text and element.css_first("img,input,video,iframe") is None
+
+
+def _is_placeholder(element: LexborNode) -> bool:
+    tag = element.tag or ""
+    if tag not in _CONTAINERS and "-" not in tag:
+        return False
+    is_icon = tag == "span" and not element.id
+    return not is_icon and _is_empty(element) and not _belongs_to_nav(element)
+
+
+def _belongs_to_nav(element: LexborNode) -> bool:
+    """A menu's text does not count, so its wrappers and its own parts would look empty."""
+    return bool(element.css_first("nav")) or any(e.tag == "nav" for e in ancestors_of(element))

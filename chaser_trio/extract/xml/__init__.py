@@ -1,0 +1,1 @@
+"""XML, however faulty, and the feeds and sitemaps that are written in it."""

@@ -1,0 +1,225 @@
+"""Sitemaps (https://www.sitemaps.org/protocol.html), read as a stream: XML, RSS, Atom or text.
+
+A fault costs at most the entry that it is in, and that entry is still given, with no reference.
+"""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+from urllib.parse import urljoin
+
+from msgspec import Struct
+from w3lib.encoding import html_body_declared_encoding, read_bom
+
+from chaser_trio.errors import Skip
+from chaser_trio.extract.xml.tokens import EndTag, StartTag, Token, tokenize
+
+MAX_SITEMAP_BYTES = 50 << 20  # the protocol's limit, after decompression
+NOT_A_SITEMAP = "not a sitemap"
+
+_CHUNK_BYTES = 64 << 10
+_TOKENS_PER_BATCH = 5_000
+_MAX_FIELD_LENGTH = 10_000  # above that of any URL that is fetched
+_ROOT = re.compile(r"<(?:\w+:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>/]", re.IGNORECASE)
+_WEB_URL = re.compile(r"https?://", re.IGNORECASE)
+_ROOTS = ("urlset", "sitemapindex", "rss", "feed", "rdf")
+_DATES = ("lastmod", "updated", "modified", "pubdate", "published", "issued", "date")
+_FIELDS = frozenset({"loc", "link", "guid", "id", *_DATES})
+_FOREIGN = ("source", "author", "contributor", "image", "video")  # their fields are not the entry's
+_PAGE_RELATIONS = ("alternate", "http://www.iana.org/assignments/relation/alternate")
+
+
+class SitemapEntry(NamedTuple):
+    """A page or a further sitemap. `reference` is empty if the entry names none."""
+
+    reference: str
+    lastmod: str = ""  # as it is written
+    is_sitemap: bool = False
+
+
+def read_sitemap(body: bytes, max_bytes: int = MAX_SITEMAP_BYTES) -> Iterator[list[SitemapEntry]]:
+    """Yield entries in small batches. Raises `Skip`, after all that could be read."""
+    stream = _Stream(body, max_bytes)
+    chunks = stream.texts()
+    head = next(chunks, "")
+    if _ROOT.search(head):
+        yield from _XmlReader().read(tokenize(chain([head], chunks)))
+    elif not head.lstrip().startswith("<") and any(e.reference for e in _from_lines(head)):
+        yield from map(_from_lines, _whole_lines(chain([head], chunks)))
+    else:
+        raise Skip(stream.fault or NOT_A_SITEMAP)
+    if stream.fault:
+        raise Skip(stream.fault)
+
+
+class _Stream(Struct):
+    """The text of a body. It ends early at a `fault`, so that what came before is still read."""
+
+    body: bytes
+    max_bytes: int
+    fault: str | None = None
+
+    def texts(self) -> Iterator[str]:
+        chunks = self._chunks()
+        head = next(chunks, b"")
+        marked, mark = read_bom(head)
+        declaration = head.lstrip().partition(b">")[0] + b">"
+        encoding = marked or html_body_declared_encoding(declaration) or "utf-8"
+        return codecs.iterdecode(chain([head[len(mark or b"") :]], chunks), encoding, "replace")
+
+    def _chunks(self) -> Iterator[bytes]:
+        """The body in chunks, decompressed if it starts as gzip, whatever its name or its label."""
+        raw, size = io.BytesIO(self.body), 0
+        try:
+            with gzip.GzipFile(fileobj=raw) if self.body.startswith(b"\x1f\x8b") else raw as stream:
+                while chunk := stream.read1(_CHUNK_BYTES):
+                    if (size := size + len(chunk)) > self.max_bytes:
+                        self.fault = "sitemap too large"
+                        return
+                    yield chunk
+        except (OSError, EOFError, zlib.error):
+            self.fault = "sitemap damaged"
+
+
+def _whole_lines(chunks: Iterable[str]) -> Iterator[str]:
+    rest = ""
+    for chunk in chunks:
+        whole, _, rest = (rest[:_MAX_FIELD_LENGTH] + chunk).replace("\r", "\n").rpartition("\n")
+        yield whole
+    yield rest
+
+
+def _from_lines(text: str) -> list[SitemapEntry]:
+    lines = (line.strip().lstrip("\ufeff") for line in text.splitlines())
+    return [SitemapEntry(_if_web_url(line)) for line in lines if line and line[0] != "#"]
+
+
+def _if_web_url(text: str) -> str:
+    return text if _WEB_URL.match(text) else ""
+
+
+class _Draft(Struct):
+    """An entry whose end has not come yet."""
+
+    tag: str  # as it is written, in lower case
+    base: str
+    fields: dict[str, str] = {}
+
+    def finished(self, in_index: bool) -> SitemapEntry:
+        get = self.fields.get
+        reference = get("loc") or get("link") or get("href") or get("guid") or get("about")
+        reference = reference or get("src") or _if_web_url(get("id") or get("text") or "")
+        lastmod = next(filter(None, map(get, _DATES)), "")
+        return SitemapEntry(reference, lastmod, in_index or self.tag.endswith("sitemap"))
+
+
+class _XmlReader:
+    """Goes by names and not by depth, which one missing tag would upset for all that follows.
+
+    Namespaces are often wrong, and do not count. A prefix other than the entry's marks an
+    extension, whose `image:loc` is no page.
+    """
+
+    def __init__(self) -> None:
+        self._entries: list[SitemapEntry] = []
+        self._root = ""
+        self._base = ""
+        self._draft: _Draft | None = None
+        self._foreign: str | None = None  # the open element whose fields do not count
+        self._field: str | None = None  # what the text since the last tag is
+        self._text = ""
+
+    def read(self, tokens: Iterable[Token]) -> Iterator[list[SitemapEntry]]:
+        for count, token in enumerate(tokens, 1):
+            if isinstance(token, str):
+                if self._field and len(self._text) < _MAX_FIELD_LENGTH:
+                    self._text += token if self._text else token.lstrip()
+            else:
+                self._end_field()
+                if isinstance(token, EndTag):
+                    self._end(token.name.lower())
+                else:
+                    self._start(token)
+            if count % _TOKENS_PER_BATCH == 0:
+                yield self._entries
+                self._entries = []
+        self._end_entry()  # without a field that the end of the file cut short
+        yield self._entries
+
+    def _start(self, tag: StartTag) -> None:
+        written = tag.name.lower()
+        prefix, _, name = written.rpartition(":")
+        draft, is_feed = self._draft, self._root not in ("urlset", "sitemapindex")
+        is_own = draft is None or prefix in ("", draft.tag.rpartition(":")[0])
+        if draft is None and name in (*_ROOTS, "channel"):
+            self._root = self._root if name == "channel" else name
+            self._base = _joined(self._base, tag.attributes.get("xml:base", ""))
+        elif not self._root:
+            return
+        elif is_own and name in (("item", "entry") if is_feed else ("url", "sitemap")):
+            self._start_entry(written, tag)
+        elif self._foreign:
+            return
+        elif draft and name in _FOREIGN:
+            self._foreign = written
+        elif name == "loc" and is_own and not is_feed:
+            if draft is None or "loc" in draft.fields:  # its `url` tag is missing
+                self._start_entry(draft.tag if draft else written.removesuffix(name) + "url", tag)
+            self._field = name
+        elif draft and (is_own or is_feed):
+            self._start_field(draft, name, tag.attributes, is_own)
+
+    def _start_entry(self, written: str, tag: StartTag) -> None:
+        self._end_entry()
+        self._draft = _Draft(written, _joined(self._base, tag.attributes.get("xml:base", "")))
+        self._draft.fields["about"] = tag.attributes.get("rdf:about", "")
+        self._field = "text"
+
+    def _start_field(
+        self, draft: _Draft, name: str, attributes: dict[str, str], is_own: bool
+    ) -> None:
+        base = _joined(draft.base, attributes.get("xml:base", ""))
+        if name == "link" and "href" in attributes:
+            is_page = attributes.get("rel", "alternate").strip().lower() in _PAGE_RELATIONS
+            is_html = "html" in attributes.get("type", "html")
+            if is_page and (href := attributes["href"].strip()):
+                draft.fields.setdefault("href" if is_html else "src", _joined(base, href))
+        elif name == "content" and is_own and "src" in attributes:
+            draft.fields.setdefault("src", _joined(base, attributes["src"].strip()))
+        elif name == "guid":
+            lowered = {key.lower(): value.lower() for key, value in attributes.items()}
+            self._field = None if lowered.get("ispermalink") == "false" else name
+        elif name in _FIELDS and (is_own or name in _DATES):
+            self._field = name
+
+    def _end_field(self) -> None:
+        if self._field and self._draft and (text := self._text.strip()):
+            if self._field == "link":
+                text = _joined(self._draft.base, text)
+            if self._field != "guid" or text.startswith("/") or _WEB_URL.match(text):
+                self._draft.fields.setdefault(self._field, text)
+        self._field, self._text = None, ""
+
+    def _end(self, written: str) -> None:
+        if written == self._foreign:
+            self._foreign = None
+        elif self._draft and written == self._draft.tag:
+            self._end_entry()
+
+    def _end_entry(self) -> None:
+        if self._draft:
+            self._entries.append(self._draft.finished(self._root == "sitemapindex"))
+        self._draft = self._foreign = None
+
+
+def _joined(base: str, reference: str) -> str:
+    """Apply an `xml:base`. It may be relative itself, which a WHATWG parser does not take."""
+    try:
+        return urljoin(base, reference)[:_MAX_FIELD_LENGTH] if base else reference
+    except ValueError:
+        return reference
