@@ -30,8 +30,8 @@ from chaser_trio.diagnosis import has_result
 from chaser_trio.errors import CrawlIsOver, SuspectPass
 from chaser_trio.item_types import ItemLike
 from chaser_trio.net.browser.pool import BrowserPool
-from chaser_trio.net.descriptors import socket_limit
 from chaser_trio.net.network import Network
+from chaser_trio.net.sockets.descriptors import socket_limit
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation

@@ -10,10 +10,10 @@ from msgspec import Struct
 from chaser_trio.errors import SettingsError
 from chaser_trio.net.bandwidth import Bandwidth
 from chaser_trio.net.browser.pool import BrowserPool
-from chaser_trio.net.connect import Connector
-from chaser_trio.net.dns import Lookup, Resolver, system_lookup
-from chaser_trio.net.pool import Pool
-from chaser_trio.net.tls import Contexts
+from chaser_trio.net.builtin.connect import Connector
+from chaser_trio.net.builtin.pool import Pool
+from chaser_trio.net.sockets.dns import Lookup, Resolver, system_lookup
+from chaser_trio.net.sockets.tls import Contexts
 from chaser_trio.net.transport import HttpRequest, HttpResponse, HttpxTransport, Sender, Transport
 from chaser_trio.settings import Settings
 
@@ -99,7 +99,7 @@ class Network:
 def _adapted(transport: HttpxTransport | Sender) -> Transport:
     """Judged by its methods, since importing httpx to ask would slow the start."""
     if hasattr(transport, "handle_async_request"):
-        from chaser_trio.net.httpx_transport import HttpxAdapter
+        from chaser_trio.net.httpx_client.transport import HttpxAdapter
 
         return HttpxAdapter(cast(HttpxTransport, transport))
     # An httpx client has a `send` too, but for its own requests.

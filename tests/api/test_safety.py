@@ -10,7 +10,7 @@ from chaser_trio.api.catalog import Catalog
 from chaser_trio.api.models import CrawlRequest, Refused
 from chaser_trio.api.server import listen
 from chaser_trio.errors import SettingsError
-from chaser_trio.net.dns import Address, Resolver
+from chaser_trio.net.sockets.dns import Address, Resolver
 from tests.api.service import serving
 from tests.support.cli import environment
 

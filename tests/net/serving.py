@@ -11,8 +11,8 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 import pytest
 import trustme
 
-from chaser_trio.net.descriptors import OutOfDescriptors
 from chaser_trio.net.network import Network
+from chaser_trio.net.sockets.descriptors import OutOfDescriptors
 from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.settings import Settings

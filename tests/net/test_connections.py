@@ -9,11 +9,11 @@ import anyio
 import anyio.lowlevel
 import pytest
 
-from chaser_trio.net import dns
-from chaser_trio.net.connect import Connector
-from chaser_trio.net.origin import OriginProfile
-from chaser_trio.net.pool import Pool
-from chaser_trio.net.tls import Contexts
+from chaser_trio.net.builtin.connect import Connector
+from chaser_trio.net.builtin.pool import Pool
+from chaser_trio.net.sockets import dns
+from chaser_trio.net.sockets.origin import OriginProfile
+from chaser_trio.net.sockets.tls import Contexts
 from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault, FetchError
 from tests.net.serving import (

@@ -10,8 +10,8 @@ import anyio
 import httpx
 import pytest
 
-from chaser_trio.net.descriptors import OutOfDescriptors
 from chaser_trio.net.network import Network
+from chaser_trio.net.sockets.descriptors import OutOfDescriptors
 from chaser_trio.settings import Settings
 from tests.net.serving import failure, fetch, transport_for
 from tests.support.nginx import nginx

@@ -12,7 +12,7 @@ import pytest
 from msgspec.structs import replace
 
 from chaser_trio.headers import Headers
-from chaser_trio.net.http1 import Http1Connection
+from chaser_trio.net.http1.connection import Http1Connection
 from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault, FetchError
 from tests.net.serving import Replay, always, answer, failure, fetch, scripted, transport_for

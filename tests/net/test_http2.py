@@ -12,8 +12,8 @@ import h2.settings
 import pytest
 from h2.errors import ErrorCodes
 
-from chaser_trio.net.http2 import Http2Connection
-from chaser_trio.net.origin import OriginProfile
+from chaser_trio.net.http2.connection import Http2Connection
+from chaser_trio.net.sockets.origin import OriginProfile
 from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault, FetchError
 from tests.net.serving import (

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chaser_trio.net.http2_fields import RequestEncoder, ResponseDecoder
-from chaser_trio.net.http2_frames import ProtocolError
+from chaser_trio.net.http2.fields import RequestEncoder, ResponseDecoder
+from chaser_trio.net.http2.frames import ProtocolError
 
 names = st.sampled_from([":path", "referer", "accept", "etag", "x-own"])
 values = st.sampled_from(["", "/", "a", "b", "\xff" * 130, "long" * 100])

@@ -3,8 +3,8 @@
 import pytest
 from hyperframe.frame import ContinuationFrame, DataFrame, HeadersFrame, PingFrame
 
-from chaser_trio.net import http2_frames as frames
-from chaser_trio.net.http2_frames import FrameReader, ProtocolError, frame
+from chaser_trio.net.http2 import frames
+from chaser_trio.net.http2.frames import FrameReader, ProtocolError, frame
 
 BEGUN = HeadersFrame(1, b"ab").serialize()
 

@@ -7,11 +7,11 @@ import hpack
 import pytest
 from h2.settings import SettingCodes
 
-from chaser_trio.net import http2_frames as frames
-from chaser_trio.net.http2_exchange import STREAM_WINDOW_BYTES
-from chaser_trio.net.http2_frames import END_STREAM, frame
-from chaser_trio.net.http2_state import Http2State
-from chaser_trio.net.origin import OriginProfile
+from chaser_trio.net.http2 import frames
+from chaser_trio.net.http2.exchange import STREAM_WINDOW_BYTES
+from chaser_trio.net.http2.frames import END_STREAM, frame
+from chaser_trio.net.http2.state import Http2State
+from chaser_trio.net.sockets.origin import OriginProfile
 from chaser_trio.policy.faults import Fault
 
 OK = [(":status", "200")]

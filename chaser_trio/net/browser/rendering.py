@@ -28,7 +28,7 @@ from chaser_trio.net.browser.sockets import Relay
 from chaser_trio.net.browser.storage import StorageSync
 from chaser_trio.net.browser.tabs import CLEANUP_SECONDS, Tab
 from chaser_trio.net.browser.uploads import allow_uploads
-from chaser_trio.net.connect import Connector
+from chaser_trio.net.builtin.connect import Connector
 from chaser_trio.net.transport import HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.outcome import describe

@@ -10,7 +10,7 @@ from chaser_trio import urls
 from chaser_trio.extract import content
 from chaser_trio.headers import Headers
 from chaser_trio.net.browser.cookie_bytes import out_of_browser
-from chaser_trio.net.descriptors import OutOfDescriptors
+from chaser_trio.net.sockets.descriptors import OutOfDescriptors
 from chaser_trio.net.transport import BrowserOptions, Expired, HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.cookies import overriding, site_of

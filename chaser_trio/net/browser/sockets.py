@@ -11,13 +11,13 @@ from wsproto.utilities import ProtocolError
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.net.browser.rules import PageRules
-from chaser_trio.net.connect import Connector
+from chaser_trio.net.builtin.connect import Connector
+from chaser_trio.net.builtin.tunnel import open_tunnel
 from chaser_trio.net.message import as_bytes, split_url
-from chaser_trio.net.origin import OriginProfile
-from chaser_trio.net.proxy import Proxy
-from chaser_trio.net.stream import Stream
+from chaser_trio.net.sockets.origin import OriginProfile
+from chaser_trio.net.sockets.proxy import Proxy
+from chaser_trio.net.sockets.stream import Stream
 from chaser_trio.net.transport import HttpRequest
-from chaser_trio.net.tunnel import open_tunnel
 from chaser_trio.policy.faults import Fault, FetchError
 
 MAX_WAITING_MESSAGES = 10_000  # then the socket is closed

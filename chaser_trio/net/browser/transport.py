@@ -20,7 +20,7 @@ from chaser_trio.logs import Log
 from chaser_trio.net.browser.loop import BrowserLoop, CrawlLoop
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.browser.rules import PageRules, is_renderable, send_in_time
-from chaser_trio.net.connect import Connector
+from chaser_trio.net.builtin.connect import Connector
 from chaser_trio.net.transport import HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.sessions import page_of
 from chaser_trio.runtime import cleanup_scope

@@ -25,7 +25,7 @@ from chaser_trio.errors import StateError
 from chaser_trio.headers import Headers
 from chaser_trio.net.cache.eviction import SizeLimit, mark_used
 from chaser_trio.net.cache.keys import Key
-from chaser_trio.net.descriptors import OutOfDescriptors, is_exhaustion
+from chaser_trio.net.sockets.descriptors import OutOfDescriptors, is_exhaustion
 from chaser_trio.net.transport import HttpResponse
 from chaser_trio.policy.cookies import Cookie
 

@@ -10,13 +10,13 @@ from typing import Protocol
 
 import anyio
 
-from chaser_trio.net.descriptors import OutOfDescriptors, Sockets, is_exhaustion
-from chaser_trio.net.dns import Address, Resolver
-from chaser_trio.net.http1 import Http1Connection
-from chaser_trio.net.origin import OriginProfile
-from chaser_trio.net.proxy import Proxy
-from chaser_trio.net.stream import Stream, cannot_connect
-from chaser_trio.net.tls import Contexts
+from chaser_trio.net.http1.connection import Http1Connection
+from chaser_trio.net.sockets.descriptors import OutOfDescriptors, Sockets, is_exhaustion
+from chaser_trio.net.sockets.dns import Address, Resolver
+from chaser_trio.net.sockets.origin import OriginProfile
+from chaser_trio.net.sockets.proxy import Proxy
+from chaser_trio.net.sockets.stream import Stream, cannot_connect
+from chaser_trio.net.sockets.tls import Contexts
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault, FetchError
@@ -68,7 +68,7 @@ class Connector:
             if proxy and not (secure or proxy.is_socks):
                 return Http1Connection(stream, proxy)
             if proxy:
-                from chaser_trio.net.tunnel import open_tunnel
+                from chaser_trio.net.builtin.tunnel import open_tunnel
 
                 await open_tunnel(stream, proxy, host, port)
             if secure:
@@ -82,7 +82,7 @@ class Connector:
 
     async def _negotiate(self, stream: Stream, host: str, profile: OriginProfile) -> Connection:
         if await stream.start_tls(self._contexts.get(http2=profile.http2), host) == "h2":
-            from chaser_trio.net.http2 import Http2Connection
+            from chaser_trio.net.http2.connection import Http2Connection
 
             return await Http2Connection.open(stream, profile)
         profile.http2 = False

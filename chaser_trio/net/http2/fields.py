@@ -13,7 +13,7 @@ from hpack.huffman_table import decode_huffman
 from hpack.table import HeaderTable
 
 from chaser_trio.headers import is_credential
-from chaser_trio.net.http2_frames import ProtocolError
+from chaser_trio.net.http2.frames import ProtocolError
 from chaser_trio.net.message import MAX_HEAD_BYTES, as_bytes
 
 TABLE_BYTES = 4096  # the size at which both tables start, and the most that they get

@@ -11,11 +11,11 @@ from typing import Self
 import anyio
 import anyio.lowlevel
 
-from chaser_trio.net.http2_exchange import Exchange
-from chaser_trio.net.http2_state import Http2State, turned_away
+from chaser_trio.net.http2.exchange import Exchange
+from chaser_trio.net.http2.state import Http2State, turned_away
 from chaser_trio.net.message import Body, request_fields, split_url
-from chaser_trio.net.origin import OriginProfile
-from chaser_trio.net.stream import Stream
+from chaser_trio.net.sockets.origin import OriginProfile
+from chaser_trio.net.sockets.stream import Stream
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
 

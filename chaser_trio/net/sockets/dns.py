@@ -10,7 +10,7 @@ import anyio
 from cachetools import TTLCache
 from msgspec import Struct
 
-from chaser_trio.net.descriptors import OutOfDescriptors, are_exhausted, is_exhaustion
+from chaser_trio.net.sockets.descriptors import OutOfDescriptors, are_exhausted, is_exhaustion
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault, FetchError
 

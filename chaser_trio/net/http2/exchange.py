@@ -6,7 +6,7 @@ Its window reopens only as its body is taken, so at most `STREAM_WINDOW_BYTES` o
 from msgspec import Struct
 
 from chaser_trio.headers import Headers
-from chaser_trio.net.http2_frames import END_STREAM, ProtocolError, unpadded
+from chaser_trio.net.http2.frames import END_STREAM, ProtocolError, unpadded
 from chaser_trio.net.message import as_headers, declared_length, has_body
 from chaser_trio.policy.faults import FetchError
 

@@ -11,7 +11,7 @@ from weakref import WeakSet
 
 import anyio
 
-from chaser_trio.net.stream import Stream
+from chaser_trio.net.sockets.stream import Stream
 from chaser_trio.policy.faults import Fault, FetchError
 
 MAX_RESERVED = 64

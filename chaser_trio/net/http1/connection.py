@@ -5,11 +5,11 @@ A connection takes another request only after an exchange that ended exactly whe
 
 from contextlib import suppress
 
-from chaser_trio.net.chunked import ChunkReader
-from chaser_trio.net.head import Head, HeadReader
+from chaser_trio.net.http1.chunked import ChunkReader
+from chaser_trio.net.http1.head import Head, HeadReader
 from chaser_trio.net.message import Body, declared_length, request_fields, split_url
-from chaser_trio.net.proxy import Proxy
-from chaser_trio.net.stream import Stream
+from chaser_trio.net.sockets.proxy import Proxy
+from chaser_trio.net.sockets.stream import Stream
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
 

@@ -9,9 +9,9 @@ from typing import cast
 import anyio
 import httpx
 
-from chaser_trio.net.descriptors import OutOfDescriptors, is_exhaustion
-from chaser_trio.net.httpx_logs import hide_secrets, hpack_muted
+from chaser_trio.net.httpx_client.logs import hide_secrets, hpack_muted
 from chaser_trio.net.message import Body, as_bytes, as_headers, request_fields, split_url
+from chaser_trio.net.sockets.descriptors import OutOfDescriptors, is_exhaustion
 from chaser_trio.net.transport import HttpRequest, HttpResponse, HttpxTransport
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.runtime import cleanup_scope

@@ -9,9 +9,9 @@ import time
 import anyio
 from msgspec import Struct, field
 
-from chaser_trio.net.connect import Connection, Connector
-from chaser_trio.net.descriptors import OutOfDescriptors
-from chaser_trio.net.origin import OriginProfile
+from chaser_trio.net.builtin.connect import Connection, Connector
+from chaser_trio.net.sockets.descriptors import OutOfDescriptors
+from chaser_trio.net.sockets.origin import OriginProfile
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.urls import origin_of
 

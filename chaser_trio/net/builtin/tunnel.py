@@ -2,10 +2,10 @@
 
 from socksio import ProtocolError, socks5
 
-from chaser_trio.net.head import HeadReader
-from chaser_trio.net.http1 import request_head
-from chaser_trio.net.proxy import Proxy
-from chaser_trio.net.stream import Stream
+from chaser_trio.net.http1.connection import request_head
+from chaser_trio.net.http1.head import HeadReader
+from chaser_trio.net.sockets.proxy import Proxy
+from chaser_trio.net.sockets.stream import Stream
 from chaser_trio.policy.faults import Fault, FetchError
 
 _SOCKS_REFUSALS = (

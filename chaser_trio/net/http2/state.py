@@ -6,12 +6,12 @@ Whatever arrives is put on its `Exchange`, and nothing here raises on the server
 import struct
 from enum import IntEnum
 
-from chaser_trio.net import http2_frames as frames
-from chaser_trio.net.http2_exchange import STREAM_WINDOW_BYTES, Exchange
-from chaser_trio.net.http2_fields import TABLE_BYTES, RequestEncoder, ResponseDecoder
-from chaser_trio.net.http2_frames import MAX_31_BITS, FrameReader, ProtocolError, frame
+from chaser_trio.net.http2 import frames
+from chaser_trio.net.http2.exchange import STREAM_WINDOW_BYTES, Exchange
+from chaser_trio.net.http2.fields import TABLE_BYTES, RequestEncoder, ResponseDecoder
+from chaser_trio.net.http2.frames import MAX_31_BITS, FrameReader, ProtocolError, frame
 from chaser_trio.net.message import MAX_HEAD_BYTES
-from chaser_trio.net.origin import MAX_STREAMS, OriginProfile
+from chaser_trio.net.sockets.origin import MAX_STREAMS, OriginProfile
 from chaser_trio.policy.faults import Fault, FetchError
 
 MAX_REQUESTS = 10_000  # on one connection, whose stream numbers would run out in the end

@@ -1,0 +1,1 @@
+"""The built-in HTTP client. Start with `pool.py`."""

@@ -1,0 +1,1 @@
+"""HTTP/2. Start with `connection.py`."""

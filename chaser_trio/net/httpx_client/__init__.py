@@ -1,0 +1,1 @@
+"""Requests sent through httpx. Start with `transport.py`."""

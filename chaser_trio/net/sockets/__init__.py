@@ -1,0 +1,1 @@
+"""What lies below HTTP: names, TCP, TLS and the addresses of proxies."""
