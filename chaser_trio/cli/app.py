@@ -13,30 +13,30 @@ from pkgutil import resolve_name
 
 from cyclopts import App, CycloptsError, Group, Parameter, UnknownOptionError, UnusedCliTokensError
 
-from chaser_trio.cli import narrowing
-from chaser_trio.cli.terminal import is_json, say, say_event, set_log_format
-from chaser_trio.cli.tracebacks import user_traceback
+from chaser_trio.cli.arguments import narrowing
+from chaser_trio.cli.display.terminal import is_json, say, say_event, set_log_format
+from chaser_trio.cli.display.tracebacks import user_traceback
 from chaser_trio.errors import ChaserError, SettingsError, suggest
 
 _COMMANDS = {
     "Crawl": {
-        "crawl": (".crawl:crawl", "Crawl sites with no code."),
-        "run": (".run:run", "Run a trapper of your own."),
-        "check": (".check:check", "Find a site's broken links."),
-        "demo": (".demo:demo", "Crawl a small sample site, with no internet."),
+        "crawl": (".commands.crawl:crawl", "Crawl sites with no code."),
+        "run": (".commands.run:run", "Run a trapper of your own."),
+        "check": (".commands.check:check", "Find a site's broken links."),
+        "demo": (".commands.demo:demo", "Crawl a small sample site, with no internet."),
     },
     "Look into a crawl": {
-        "status": (".status:status", "Count a crawl's URLs by outcome and host."),
-        "why": (".status:why", "Tell what became of a URL, and what led to it."),
-        "export": (".export:export", "Convert an output to Parquet, Excel or another format."),
+        "status": (".commands.status:status", "Count a crawl's URLs by outcome and host."),
+        "why": (".commands.status:why", "Tell what became of a URL, and what led to it."),
+        "export": (".commands.export:export", "Convert an output to Parquet, Excel or another format."),
     },
     "Write a trapper": {
-        "new": (".new:new", "Make a project with a trapper and a test."),
-        "shell": (".shell:shell", "Try selectors at a Python prompt."),
+        "new": (".commands.new:new", "Make a project with a trapper and a test."),
+        "shell": (".commands.shell:shell", "Try selectors at a Python prompt."),
     },
     "Run a service": {
-        "serve": (".serve:serve", "Start and control crawls over HTTP."),
-        "watch": (".watch:watch", "Follow the crawls of a running service."),
+        "serve": (".commands.serve:serve", "Start and control crawls over HTTP."),
+        "watch": (".commands.watch:watch", "Follow the crawls of a running service."),
     },
     "About": {"version": (":version", "Print the version.")},
 }

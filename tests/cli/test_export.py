@@ -13,8 +13,8 @@ import pytest
 from obstore.store import S3Store
 
 from chaser_trio import OutputError, SettingsError
-from chaser_trio.cli.export import export
-from chaser_trio.cli.options import Files
+from chaser_trio.cli.arguments.options import Files
+from chaser_trio.cli.commands.export import export
 from tests.pipeline.exported import NAMES, column, read_export
 from tests.support.cli import chaser, environment, started
 from tests.support.machine import wait_until

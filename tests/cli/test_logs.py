@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from chaser_trio.cli.logs import logging_to_stderr
+from chaser_trio.cli.display.logs import logging_to_stderr
 from chaser_trio.logs import Log
 
 

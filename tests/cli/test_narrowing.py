@@ -6,11 +6,11 @@ import attrs
 import pytest
 from cyclopts import CycloptsError
 
-from chaser_trio.cli import narrowing
 from chaser_trio.cli.app import _parser, _whole_parser
-from chaser_trio.cli.check import check
-from chaser_trio.cli.crawl import crawl
-from chaser_trio.cli.run import run
+from chaser_trio.cli.arguments import narrowing
+from chaser_trio.cli.commands.check import check
+from chaser_trio.cli.commands.crawl import crawl
+from chaser_trio.cli.commands.run import run
 
 
 def typed(keywords):

@@ -2,7 +2,7 @@ import pytest
 import trio
 
 from chaser_trio import CrawlTrapper, Engine
-from chaser_trio.cli.status import Source, status, why
+from chaser_trio.cli.commands.status import Source, status, why
 from chaser_trio.state.reader import UrlRecord, ancestors
 from chaser_trio.testing import FakeWeb
 

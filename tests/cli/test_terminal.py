@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from chaser_trio import Stats
-from chaser_trio.cli.progress import progress_line
-from chaser_trio.cli.terminal import printable
+from chaser_trio.cli.display.progress import progress_line
+from chaser_trio.cli.display.terminal import printable
 from tests.support.cli import chaser, on_terminal
 from tests.support.machine import wait_until
 

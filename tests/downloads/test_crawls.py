@@ -20,7 +20,7 @@ from chaser_trio import (
     Skip,
     Trapper,
 )
-from chaser_trio.cli.progress import progress_line
+from chaser_trio.cli.display.progress import progress_line
 from chaser_trio.config import Bounds
 from chaser_trio.stats import Stats
 from chaser_trio.testing import Actors, FakePage, FakeResponse, FakeWeb, assert_items

@@ -10,11 +10,11 @@ from uuid import uuid4
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from cyclopts import Parameter
 
-from chaser_trio.cli.flags import SettingFlags, given_settings
-from chaser_trio.cli.logs import logging_to_stderr
-from chaser_trio.cli.options import Process
-from chaser_trio.cli.seeds import seed_url
-from chaser_trio.cli.terminal import say
+from chaser_trio.cli.arguments.flags import SettingFlags, given_settings
+from chaser_trio.cli.arguments.options import Process
+from chaser_trio.cli.arguments.seeds import seed_url
+from chaser_trio.cli.display.logs import logging_to_stderr
+from chaser_trio.cli.display.terminal import say
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine
 from chaser_trio.errors import ChaserError

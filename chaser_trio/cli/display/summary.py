@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import attrs
 
 from chaser_trio import diagnosis
-from chaser_trio.cli.terminal import is_for_people, is_json, say, say_event
+from chaser_trio.cli.display.terminal import is_for_people, is_json, say, say_event
 from chaser_trio.stats import Stats, changes_in_words
 
 SHOWN_FAILURES = 5

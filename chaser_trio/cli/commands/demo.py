@@ -5,12 +5,12 @@ from typing import Annotated
 import anyio
 from cyclopts import Parameter, validators
 
-from chaser_trio.cli.flags import SettingFlags, given_settings
-from chaser_trio.cli.interrupts import catching_interrupts
-from chaser_trio.cli.options import Outputs, Process
+from chaser_trio.cli.arguments.flags import SettingFlags, given_settings
+from chaser_trio.cli.arguments.options import Outputs, Process
+from chaser_trio.cli.display.terminal import is_for_people, say
 from chaser_trio.cli.practice.server import DEFAULT_PORT, practice_site
-from chaser_trio.cli.runner import Runner
-from chaser_trio.cli.terminal import is_for_people, say
+from chaser_trio.cli.running.interrupts import catching_interrupts
+from chaser_trio.cli.running.runner import Runner
 from chaser_trio.errors import SettingsError
 from chaser_trio.trappers.no_code import no_code_trapper
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from chaser_trio.cli.terminal import printable
+from chaser_trio.cli.display.terminal import printable
 from chaser_trio.stats import Stats, counted, in_bytes
 
 LONG_WAIT_SECONDS = 2

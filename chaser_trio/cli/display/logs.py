@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from chaser_trio import diagnosis
-from chaser_trio.cli.terminal import is_json, say, say_event
-from chaser_trio.cli.tracebacks import user_traceback
+from chaser_trio.cli.display.terminal import is_json, say, say_event
+from chaser_trio.cli.display.tracebacks import user_traceback
 from chaser_trio.stats import counted
 
 LogFormat = Annotated[

@@ -9,12 +9,12 @@ import anyio
 import attrs
 from cyclopts import Group, Parameter
 
-from chaser_trio.cli.flags import SettingFlags, given_settings
-from chaser_trio.cli.login import LoginFlags
-from chaser_trio.cli.options import Files, Process
-from chaser_trio.cli.runner import Runner
-from chaser_trio.cli.seeds import seed_url
-from chaser_trio.cli.terminal import say, show
+from chaser_trio.cli.arguments.flags import SettingFlags, given_settings
+from chaser_trio.cli.arguments.login import LoginFlags
+from chaser_trio.cli.arguments.options import Files, Process
+from chaser_trio.cli.arguments.seeds import seed_url
+from chaser_trio.cli.display.terminal import say, show
+from chaser_trio.cli.running.runner import Runner
 from chaser_trio.errors import InvalidRequest, SettingsError
 from chaser_trio.linkcheck.folder import PAGE_ENDINGS, Folder
 from chaser_trio.linkcheck.report import Report, write

@@ -6,7 +6,7 @@ from typing import Annotated
 import attrs
 from cyclopts import Group, Parameter
 
-from chaser_trio.cli.seeds import seed_url
+from chaser_trio.cli.arguments.seeds import seed_url
 from chaser_trio.errors import SettingsError
 from chaser_trio.trappers.session import FormLogin, Session
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 from cyclopts import Parameter
 
 from chaser_trio import urls
-from chaser_trio.cli.serve import check_token
-from chaser_trio.cli.terminal import printable
+from chaser_trio.cli.commands.serve import check_token
+from chaser_trio.cli.display.terminal import printable
 from chaser_trio.errors import ChaserError
 from chaser_trio.extras import needs_extra
 from chaser_trio.storable import JsonValue

@@ -13,7 +13,7 @@ import anyio.to_thread
 from w3lib.encoding import read_bom
 
 from chaser_trio import urls
-from chaser_trio.cli.terminal import say
+from chaser_trio.cli.display.terminal import say
 from chaser_trio.errors import InvalidRequest, SettingsError
 from chaser_trio.policy.addresses import is_private
 

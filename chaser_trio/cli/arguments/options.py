@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import attrs
 from cyclopts import Group, Parameter
 
-from chaser_trio.cli.logs import LogFormat
+from chaser_trio.cli.display.logs import LogFormat
 from chaser_trio.errors import SettingsError
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.pipeline import Pipeline

@@ -10,12 +10,18 @@ import attrs
 
 from chaser_trio import diagnosis
 from chaser_trio.actors.stalls import checking_blocked_calls
-from chaser_trio.cli import summary, worker
-from chaser_trio.cli.interrupts import FINISHING, INTERRUPTED, Interrupts, catching_interrupts
-from chaser_trio.cli.logs import logging_to_stderr
-from chaser_trio.cli.options import Process
-from chaser_trio.cli.progress import progress
-from chaser_trio.cli.terminal import is_for_people, say
+from chaser_trio.cli.arguments.options import Process
+from chaser_trio.cli.display import summary
+from chaser_trio.cli.display.logs import logging_to_stderr
+from chaser_trio.cli.display.progress import progress
+from chaser_trio.cli.display.terminal import is_for_people, say
+from chaser_trio.cli.running import worker
+from chaser_trio.cli.running.interrupts import (
+    FINISHING,
+    INTERRUPTED,
+    Interrupts,
+    catching_interrupts,
+)
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, SettingsError
@@ -75,7 +81,7 @@ class Runner:
 
     def run_in_workers(self, count: int) -> int:
         """Run this command in `count` processes, and return the worst exit status."""
-        from chaser_trio.cli.workers import run_workers
+        from chaser_trio.cli.running.workers import run_workers
 
         if count < 1:
             raise SettingsError("--workers must be at least 1")

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from chaser_trio.cli.flags import SettingFlags, given_settings, pairs
-from chaser_trio.cli.loading import load_trapper
-from chaser_trio.cli.options import Outputs, Process, Workers
-from chaser_trio.cli.runner import Runner
+from chaser_trio.cli.arguments.flags import SettingFlags, given_settings, pairs
+from chaser_trio.cli.arguments.loading import load_trapper
+from chaser_trio.cli.arguments.options import Outputs, Process, Workers
+from chaser_trio.cli.running.runner import Runner
 from chaser_trio.errors import SettingsError
 from chaser_trio.pipeline.pipeline import as_pipeline
 from chaser_trio.trappers.trapper import Trapper

@@ -10,8 +10,8 @@ from cyclopts import Parameter
 
 from chaser_trio import settings as configuration
 from chaser_trio import urls
-from chaser_trio.cli.seeds import seed_url
-from chaser_trio.cli.terminal import show
+from chaser_trio.cli.arguments.seeds import seed_url
+from chaser_trio.cli.display.terminal import show
 from chaser_trio.diagnosis import HINTS
 from chaser_trio.errors import SettingsError
 from chaser_trio.policy.passes import Pass

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from chaser_trio.cli.options import Files
+from chaser_trio.cli.arguments.options import Files
 from chaser_trio.errors import SettingsError
 from chaser_trio.pipeline.stores.export.convert import copy_rows, source_rows
 from chaser_trio.pipeline.stores.stdout_store import ClosedPipe

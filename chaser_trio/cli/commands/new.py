@@ -10,7 +10,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from chaser_trio.cli.terminal import show
+from chaser_trio.cli.display.terminal import show
 from chaser_trio.errors import SettingsError
 
 _TEMPLATES = {

@@ -9,13 +9,13 @@ import attrs
 from cyclopts import Group, Parameter
 
 from chaser_trio import settings as configuration
-from chaser_trio.cli import worker
-from chaser_trio.cli.flags import SettingFlags, given_settings, pairs
-from chaser_trio.cli.login import LoginFlags
-from chaser_trio.cli.options import Outputs, Process, Workers
-from chaser_trio.cli.runner import Runner
-from chaser_trio.cli.seeds import read_seeds, seed_url, without_blocking
-from chaser_trio.cli.terminal import say
+from chaser_trio.cli.arguments.flags import SettingFlags, given_settings, pairs
+from chaser_trio.cli.arguments.login import LoginFlags
+from chaser_trio.cli.arguments.options import Outputs, Process, Workers
+from chaser_trio.cli.arguments.seeds import read_seeds, seed_url, without_blocking
+from chaser_trio.cli.display.terminal import say
+from chaser_trio.cli.running import worker
+from chaser_trio.cli.running.runner import Runner
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats, counted

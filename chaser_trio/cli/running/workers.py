@@ -23,11 +23,11 @@ from uuid import uuid4
 import attrs
 import msgspec
 
-from chaser_trio.cli import summary
-from chaser_trio.cli.interrupts import FINISHING, INTERRUPTED
-from chaser_trio.cli.progress import progress
-from chaser_trio.cli.terminal import is_for_people, say
-from chaser_trio.cli.worker import WORKER_VARIABLE
+from chaser_trio.cli.display import summary
+from chaser_trio.cli.display.progress import progress
+from chaser_trio.cli.display.terminal import is_for_people, say
+from chaser_trio.cli.running.interrupts import FINISHING, INTERRUPTED
+from chaser_trio.cli.running.worker import WORKER_VARIABLE
 from chaser_trio.state.redis.forms import TEAM_VARIABLE
 from chaser_trio.stats import Stats, combined
 

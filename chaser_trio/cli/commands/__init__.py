@@ -1,0 +1,1 @@
+"""A module for each command. `app.py`, one level up, lists them."""

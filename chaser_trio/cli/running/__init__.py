@@ -1,0 +1,1 @@
+"""A crawl as a process, or as several. Start with `runner.py`."""
