@@ -11,7 +11,7 @@ from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStre
 from msgspec import Struct, field
 
 from chaser_trio.errors import CrawlIsOver
-from chaser_trio.runtime import nursery
+from chaser_trio.runtime.tasks import nursery
 
 T = TypeVar("T")
 Answer = TypeVar("Answer")

@@ -13,22 +13,22 @@ from chaser_trio.actors.channels import Asked, Question
 from chaser_trio.frontier.admission import Found
 from chaser_trio.frontier.lifecycle import Deliver, Result
 from chaser_trio.frontier.queued import QueuedRequest
-from chaser_trio.item_types import ItemLike
+from chaser_trio.items.kinds import ItemLike
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.net.transport import HttpResponse
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
 from chaser_trio.policy.passes import Change, Pass
-from chaser_trio.policy.sessions import LocalStorage, Login
 from chaser_trio.policy.throttle import ThrottleState
-from chaser_trio.reprs import repr_without
 from chaser_trio.request import Request
 from chaser_trio.response import Failure, Response
+from chaser_trio.runtime.reprs import repr_without
+from chaser_trio.sessions.login import LocalStorage, Login
 from chaser_trio.state.store import Progress, Selection
-from chaser_trio.storable import JsonValue
 
 if TYPE_CHECKING:
-    from chaser_trio.item import File
+    from chaser_trio.items.models import File
 
 
 # A page's way

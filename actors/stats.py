@@ -15,7 +15,7 @@ from chaser_trio.actors.channels import Latest, Receiver, drain
 from chaser_trio.config import CrawlConfig
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import CALLBACK_ERROR, PARSER_DIED, Outcome
-from chaser_trio.runtime import call, nursery
+from chaser_trio.runtime.tasks import call, nursery
 from chaser_trio.stats import BUSIEST_HOSTS, LATENCY_BUCKETS, RECENT_FAILURES, Stats
 
 COUNTED_HOSTS = 2_000

@@ -28,14 +28,14 @@ from chaser_trio.actors.stats import Counters, run_stats
 from chaser_trio.config import Bounds, CrawlConfig
 from chaser_trio.diagnosis import has_result
 from chaser_trio.errors import CrawlIsOver, SuspectPass
-from chaser_trio.item_types import ItemLike
+from chaser_trio.items.kinds import ItemLike
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.network import Network
 from chaser_trio.net.sockets.descriptors import socket_limit
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
-from chaser_trio.runtime import nursery, virtual_time
+from chaser_trio.runtime.tasks import nursery, virtual_time
 from chaser_trio.state.sqlite.store import SqliteStore
 from chaser_trio.state.store import (
     FrontierStore,

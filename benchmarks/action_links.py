@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from chaser_trio import Response
-from chaser_trio.policy import actions
-from chaser_trio.policy.harm import Guard
-from chaser_trio.policy.tool_pages import TOOL_PAGE, tool_of
+from chaser_trio.policy.harm import actions
+from chaser_trio.policy.harm.guard import Guard
+from chaser_trio.policy.harm.tool_pages import TOOL_PAGE, tool_of
 
 
 def judged_links(path: str) -> Iterator[tuple[str, str]]:

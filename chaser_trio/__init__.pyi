@@ -28,8 +28,8 @@ from .extract.query.selector import SelectorList as SelectorList
 from .extract.text.sections import Section as Section
 from .extract.xml.feeds import FeedEntry as FeedEntry
 from .headers import Headers as Headers
-from .item import File as File
-from .item import Item as Item
+from .items.models import File as File
+from .items.models import Item as Item
 from .net.browser.pool import BrowserPool as BrowserPool
 from .pipeline.changes import Changes as Changes
 from .pipeline.filters import DuplicateFilter as DuplicateFilter
@@ -54,7 +54,7 @@ from .request import Request as Request
 from .request import RequestOptions as RequestOptions
 from .response import Failure as Failure
 from .response import Response as Response
-from .settings import SettingValues as SettingValues
+from .settings.fields import SettingValues as SettingValues
 from .stats import Stats as Stats
 from .trappers.crawl import CrawlTrapper as CrawlTrapper
 from .trappers.extensions import Hook as Hook

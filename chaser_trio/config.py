@@ -12,17 +12,17 @@ from msgspec.structs import replace
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.headers import is_credential
-from chaser_trio.logs import Log
 from chaser_trio.policy.hooks import CookieJarHook, RateLimitHook, RobotsHook
 from chaser_trio.policy.proxies import ProxyPool
 from chaser_trio.policy.retry import RetryPolicy
 from chaser_trio.policy.robots import product_token
 from chaser_trio.policy.scope import Scope
-from chaser_trio.policy.sessions import SessionConfig
 from chaser_trio.policy.throttle import Politeness
 from chaser_trio.request import Callback
-from chaser_trio.runtime import Clock, start_clock
-from chaser_trio.settings import Settings
+from chaser_trio.runtime.logs import Log
+from chaser_trio.runtime.tasks import Clock, start_clock
+from chaser_trio.sessions.login import SessionConfig
+from chaser_trio.settings.fields import Settings
 
 T = TypeVar("T")
 

@@ -12,7 +12,6 @@ from anyio.abc import TaskGroup, TaskStatus
 from msgspec.structs import replace
 
 from chaser_trio import diagnosis
-from chaser_trio import settings as configuration
 from chaser_trio.actors.supervisor import Actors, Components
 from chaser_trio.config import CrawlConfig, checked_hooks
 from chaser_trio.crawl import Crawl
@@ -20,8 +19,9 @@ from chaser_trio.errors import SettingsError
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.pipeline.pipeline import as_pipeline, joined
 from chaser_trio.policy.retry import RetryPolicy
-from chaser_trio.runtime import nursery
-from chaser_trio.settings import Settings
+from chaser_trio.runtime.tasks import nursery
+from chaser_trio.settings import fields as configuration
+from chaser_trio.settings.fields import Settings
 from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.driver import driver_for

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-from chaser_trio.extras import needs_extra
+from chaser_trio.runtime.extras import needs_extra
 from chaser_trio.stats import LATENCY_BUCKETS, Stats, combined
 
 with needs_extra("metrics", "ChaserMetrics"):

@@ -19,8 +19,8 @@ from chaser_trio.extract.links.page_urls import PageUrls
 from chaser_trio.extract.query import json_query
 from chaser_trio.extract.query.selector import Selector, SelectorList, element_of, reference_of
 from chaser_trio.headers import Headers
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.request import Callback, FollowOptions, FormData, Meta, Request, RequestOptions
-from chaser_trio.storable import JsonValue
 
 if TYPE_CHECKING:
     from chaser_trio.extract.structured.json_ld import JsonObject

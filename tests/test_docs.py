@@ -5,7 +5,7 @@ import re
 import pytest
 
 from chaser_trio import Stats
-from chaser_trio.settings import FIELDS
+from chaser_trio.settings.fields import FIELDS
 from tests.support.examples import Reader, examples_in
 from tests.support.machine import ROOT
 

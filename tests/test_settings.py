@@ -5,7 +5,7 @@ import pytest
 from pydantic import ConfigDict, TypeAdapter
 
 from chaser_trio import Engine, SettingsError
-from chaser_trio.settings import FIELDS, SettingValues, resolve
+from chaser_trio.settings.fields import FIELDS, SettingValues, resolve
 from tests.support.sites import Walker
 
 

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import HttpUrl, field_validator
 
-from chaser_trio import Item, storable
+from chaser_trio import Item
+from chaser_trio.items import storable
 
 SCALARS = st.one_of(
     st.none(),

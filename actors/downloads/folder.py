@@ -22,10 +22,10 @@ from chaser_trio.downloads import names, ranges
 from chaser_trio.downloads.folder import Folder
 from chaser_trio.downloads.part import Entry, Part, writing_to
 from chaser_trio.frontier.queued import details_of
-from chaser_trio.item import File
+from chaser_trio.items.models import File
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import CANCELLED, Outcome
-from chaser_trio.runtime import off_loop
+from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.state.store import Saved
 
 T = TypeVar("T")

@@ -12,7 +12,7 @@ from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Inbox
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.queued import QueuedRequest
-from chaser_trio.runtime import cleanup_scope, nursery, off_loop
+from chaser_trio.runtime.tasks import cleanup_scope, nursery, off_loop
 from chaser_trio.state.store import Saved
 
 if TYPE_CHECKING:

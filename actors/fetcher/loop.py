@@ -28,10 +28,10 @@ from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Transp
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.outcome import Attempt
 from chaser_trio.policy.retry import retry_after
-from chaser_trio.policy.sessions import is_turned_away
 from chaser_trio.request import Request
 from chaser_trio.response import Hop, Response
-from chaser_trio.runtime import call, cleanup_scope, is_failing_exit, nursery
+from chaser_trio.runtime.tasks import call, cleanup_scope, is_failing_exit, nursery
+from chaser_trio.sessions.login import is_turned_away
 
 if TYPE_CHECKING:
     from chaser_trio.downloads.part import Hash

@@ -14,8 +14,8 @@ from chaser_trio.headers import Headers
 from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse
 from chaser_trio.policy.cookies import overriding, pairs_in
 from chaser_trio.policy.redirects import is_redirect, keeps_credentials
-from chaser_trio.policy.sessions import Login
 from chaser_trio.request import Request
+from chaser_trio.sessions.login import Login
 
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 

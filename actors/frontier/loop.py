@@ -21,7 +21,7 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.hosts import Hosts
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
-from chaser_trio.runtime import nursery
+from chaser_trio.runtime.tasks import nursery
 from chaser_trio.state.store import ITEMS, FrontierStore, LeaseBatch, PassStore, Progress, Saved
 
 _FINISHED = ("finished", "already_finished")

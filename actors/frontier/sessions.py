@@ -16,9 +16,9 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import LoginFailed
 from chaser_trio.frontier import kinds
 from chaser_trio.frontier.queued import QueuedRequest
-from chaser_trio.frontier.session import MAX_FUTILE_LOGINS, SessionState
 from chaser_trio.policy.cookies import Cookie, site_of
-from chaser_trio.policy.sessions import LocalStorage, Login, merged, page_of, when_cookies_run_out
+from chaser_trio.sessions.login import LocalStorage, Login, merged, page_of, when_cookies_run_out
+from chaser_trio.sessions.state import MAX_FUTILE_LOGINS, SessionState
 from chaser_trio.state.store import FrontierStore
 
 RECORDS = "session"

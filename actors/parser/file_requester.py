@@ -18,7 +18,7 @@ from chaser_trio.request import Request
 from chaser_trio.response import Failure
 
 if TYPE_CHECKING:
-    from chaser_trio.item import File
+    from chaser_trio.items.models import File
 
 
 class FileRequester(Requester):

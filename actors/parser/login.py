@@ -11,15 +11,15 @@ from chaser_trio.actors.parser.requester import ParserContext, Requester
 from chaser_trio.errors import ChaserError, FetchFailed, LoginFailed
 from chaser_trio.frontier import kinds
 from chaser_trio.frontier.queued import QueuedRequest
-from chaser_trio.policy.harm import offers_logout
-from chaser_trio.policy.login_pages import login_form, looks_like_login, typed_names
+from chaser_trio.policy.harm.guard import offers_logout
 from chaser_trio.policy.outcome import describe
 from chaser_trio.policy.scope import Provenance
-from chaser_trio.policy.sessions import Login, SessionConfig, is_turned_away, matches, page_of
 from chaser_trio.policy.url_words import UrlWords
 from chaser_trio.request import Request, checked_headers
 from chaser_trio.response import Response
-from chaser_trio.runtime import call, first_cause
+from chaser_trio.runtime.tasks import call, first_cause
+from chaser_trio.sessions.login import Login, SessionConfig, is_turned_away, matches, page_of
+from chaser_trio.sessions.pages import login_form, looks_like_login, typed_names
 
 POLL_SECONDS = 0.1  # while another worker logs in
 

@@ -34,7 +34,7 @@ from chaser_trio.pipeline.dead_letter import dead_letter
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe
 from chaser_trio.request import Request
-from chaser_trio.runtime import (
+from chaser_trio.runtime.tasks import (
     call,
     cleanup_scope,
     first_cause,

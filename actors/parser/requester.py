@@ -19,7 +19,7 @@ from chaser_trio.errors import CrawlIsOver, FetchFailed
 from chaser_trio.frontier import kinds
 from chaser_trio.frontier.admission import awaited_request, seed_provenance
 from chaser_trio.frontier.queued import QueuedRequest, details_of, identity
-from chaser_trio.policy.harm import Guard, guard_for
+from chaser_trio.policy.harm.guard import Guard, guard_for
 from chaser_trio.policy.scope import Provenance
 from chaser_trio.request import Request
 from chaser_trio.response import Response

@@ -8,7 +8,6 @@ import anyio
 import anyio.lowlevel
 from msgspec.structs import replace
 
-from chaser_trio import storable
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.parser.requester import ParserContext, Requester
 from chaser_trio.frontier.admission import Links, link_provenance, queued_request
@@ -19,9 +18,10 @@ from chaser_trio.frontier.queued import (
     digest,
     identity_suffix,
 )
-from chaser_trio.item_types import ItemLike, is_model
+from chaser_trio.items import storable
+from chaser_trio.items.classes import is_record
+from chaser_trio.items.kinds import ItemLike, is_model
 from chaser_trio.policy import twins
-from chaser_trio.records import is_record
 from chaser_trio.request import Request
 from chaser_trio.trappers.callbacks import Follow
 

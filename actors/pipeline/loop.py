@@ -15,7 +15,6 @@ import anyio
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from chaser_trio import storable
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Receiver, Sender, receive_within, send, serve
 from chaser_trio.actors.pipeline.passes import ChangeTracker, source_of
@@ -25,14 +24,15 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError
 from chaser_trio.frontier.admission import Found
 from chaser_trio.frontier.queued import digest
-from chaser_trio.item_types import ItemLike
+from chaser_trio.items import storable
+from chaser_trio.items.classes import fields_of
+from chaser_trio.items.kinds import ItemLike
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Stage, StatefulStage
 from chaser_trio.policy.passes import Source
-from chaser_trio.records import fields_of
-from chaser_trio.runtime import call, nursery
+from chaser_trio.runtime.tasks import call, nursery
 from chaser_trio.state.store import Progress, Saved
-from chaser_trio.storable import JsonValue
 
 _MAX_WATCHED_FIELDS = 1_000
 _IDLE_SECONDS = 1  # between the checkpoints of a worker that has parts, and no page to write

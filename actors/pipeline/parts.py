@@ -13,13 +13,13 @@ from collections.abc import Mapping
 import attrs
 
 from chaser_trio.errors import OutputError, cause_of
-from chaser_trio.logs import Log
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.buffered import InUse, must_overwrite, warn_of_old_data
-from chaser_trio.runtime import off_loop
+from chaser_trio.runtime.logs import Log
+from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.state.store import Saved, SharedStore
-from chaser_trio.storable import JsonValue
 
 
 class PartKeeper:

@@ -10,14 +10,14 @@ from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError, Skip
-from chaser_trio.item_types import ItemLike
+from chaser_trio.items.kinds import ItemLike
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.dead_letter import dead_letter
 from chaser_trio.pipeline.pass_outputs import carried_over
 from chaser_trio.pipeline.pipeline import Pipeline, stage_name
 from chaser_trio.pipeline.stage import ClaimingStage, Resume, Stage, StatefulStage, Store
 from chaser_trio.policy.claims import Claim
-from chaser_trio.runtime import call, cleanup_scope, is_failing_exit, off_loop
+from chaser_trio.runtime.tasks import call, cleanup_scope, is_failing_exit, off_loop
 from chaser_trio.state.store import Saved
 
 _NOT_ITEMS = (bool, Generator, AsyncGenerator)  # from a stage written as a test, or one that yields

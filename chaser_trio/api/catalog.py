@@ -14,12 +14,12 @@ from msgspec import Struct
 from chaser_trio import urls
 from chaser_trio.api.models import REQUEST_SETTINGS, CrawlRequest, Refused
 from chaser_trio.errors import ChaserError
+from chaser_trio.no_code.markdown_rows import MarkdownRows
+from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.outcome import describe
-from chaser_trio.settings import SettingValues
+from chaser_trio.settings.fields import SettingValues
 from chaser_trio.trappers.driver import UNTRUSTED
-from chaser_trio.trappers.markdown_rows import MarkdownRows
-from chaser_trio.trappers.no_code import no_code_trapper
 from chaser_trio.trappers.trapper import Trapper
 
 _REFERENCE = re.compile(r"((?:\w+\.)*\w+)[:.](\w+)")

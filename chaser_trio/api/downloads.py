@@ -12,9 +12,9 @@ from fastapi.responses import StreamingResponse
 from pydantic_core import from_json
 
 from chaser_trio.errors import MissingExtra, OutputError, cause_of
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stores.csv_format import csv_lines
 from chaser_trio.pipeline.stores.export.formats import format_of
-from chaser_trio.storable import JsonValue
 
 Chunks = Callable[[], Iterator[list[bytes]]]
 

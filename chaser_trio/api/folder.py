@@ -21,8 +21,8 @@ from pydantic import BaseModel, Field, ValidationError, field_serializer
 
 from chaser_trio.api.models import CrawlRequest, JsonObject, Status
 from chaser_trio.errors import StateError
-from chaser_trio.files import make_folder, replace_file
-from chaser_trio.logs import Log
+from chaser_trio.runtime.disk import make_folder, replace_file
+from chaser_trio.runtime.logs import Log
 from chaser_trio.state.sqlite import statefile
 
 FORMAT = 2

@@ -18,13 +18,13 @@ from chaser_trio.api.problems import problems
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, StateError, SuspectPass
-from chaser_trio.logs import Log, bound_logger
 from chaser_trio.metrics import ChaserMetrics
 from chaser_trio.pipeline.stage import Stage
 from chaser_trio.policy.outcome import describe
 from chaser_trio.policy.passes import CHANGED, GONE, NEW
-from chaser_trio.runtime import nursery, off_loop
-from chaser_trio.settings import SettingValues, check
+from chaser_trio.runtime.logs import Log, bound_logger
+from chaser_trio.runtime.tasks import nursery, off_loop
+from chaser_trio.settings.fields import SettingValues, check
 from chaser_trio.state.sqlite.outcomes import outcomes_in
 from chaser_trio.stats import Stats, combined
 from chaser_trio.trappers.trapper import Trapper

@@ -17,7 +17,7 @@ from chaser_trio.api.folder import Folder, Record, now
 from chaser_trio.api.job import ENDED, Job
 from chaser_trio.api.models import CrawlRequest
 from chaser_trio.metrics import ChaserMetrics
-from chaser_trio.runtime import nursery, off_loop
+from chaser_trio.runtime.tasks import nursery, off_loop
 
 T = TypeVar("T")
 Argument = TypeVar("Argument")

@@ -7,7 +7,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from chaser_trio.api.items import MAX_PAGE_ITEMS
 from chaser_trio.api.job import ENDED, Job
-from chaser_trio.runtime import nursery, off_loop
+from chaser_trio.runtime.tasks import nursery, off_loop
 
 SECONDS_BETWEEN_MESSAGES = 0.5
 JOB_OVER, SERVER_STOPPING = 1000, 1001

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
 
 from chaser_trio import urls
 from chaser_trio.extract.query.selector import check_css
-from chaser_trio.settings import FIELDS, SettingValues, check
+from chaser_trio.settings.fields import FIELDS, SettingValues, check
 
 SHOWN_URLS = 10
 

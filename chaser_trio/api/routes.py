@@ -19,7 +19,7 @@ from chaser_trio.api.models import (
     JobView,
     Problem,
 )
-from chaser_trio.runtime import off_loop
+from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.state.sqlite.outcomes import Unfetched
 
 Offset = Annotated[int, Query(ge=0)]

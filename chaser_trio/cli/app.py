@@ -28,7 +28,10 @@ _COMMANDS = {
     "Look into a crawl": {
         "status": (".commands.status:status", "Count a crawl's URLs by outcome and host."),
         "why": (".commands.status:why", "Tell what became of a URL, and what led to it."),
-        "export": (".commands.export:export", "Convert an output to Parquet, Excel or another format."),
+        "export": (
+            ".commands.export:export",
+            "Convert an output to Parquet, Excel or another format.",
+        ),
     },
     "Write a trapper": {
         "new": (".commands.new:new", "Make a project with a trapper and a test."),

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from chaser_trio.downloads import names
 from chaser_trio.downloads.part import Entry, Part
-from chaser_trio.files import make_folder, sync_folder
 from chaser_trio.frontier.queued import digest
+from chaser_trio.runtime.disk import make_folder, sync_folder
 
 UNFINISHED = ".unfinished"  # no file gets a name with a leading dot
 

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from chaser_trio.downloads.ranges import Version
 from chaser_trio.errors import OutputError, cause_of
-from chaser_trio.files import sync_file
+from chaser_trio.runtime.disk import sync_file
 
 if sys.platform != "win32":
     import fcntl

@@ -20,8 +20,8 @@ from chaser_trio.headers import Headers
 from chaser_trio.net.timer import Timer
 from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Sender
 from chaser_trio.policy.faults import Fault, FetchError
-from chaser_trio.runtime import nursery, off_loop
-from chaser_trio.settings import Settings
+from chaser_trio.runtime.tasks import nursery, off_loop
+from chaser_trio.settings.fields import Settings
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")

@@ -18,9 +18,9 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
 
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.extract.query.selector import SelectorList
-from chaser_trio.logs import Log
-from chaser_trio.records import declared_fields, fields_of, is_record_class
-from chaser_trio.type_hints import classes_in
+from chaser_trio.items.classes import declared_fields, fields_of, is_record_class
+from chaser_trio.items.type_hints import classes_in
+from chaser_trio.runtime.logs import Log
 
 ItemT = TypeVar("ItemT")
 Processor = Callable[[Any], Any]  # gets the list of values, or the result of the one before it

@@ -40,7 +40,6 @@ from chaser_trio.errors import InvalidRequest, Retry, Skip
 from chaser_trio.frontier.queued import QueuedRequest, identity
 from chaser_trio.frontier.rendering import Need
 from chaser_trio.frontier.robots import Robots
-from chaser_trio.frontier.session import SessionState
 from chaser_trio.policy import redirects
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import CANCELLED, Attempt, Outcome
@@ -48,6 +47,7 @@ from chaser_trio.policy.retry import MAX_RESENDS
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.request import Request
 from chaser_trio.response import Response
+from chaser_trio.sessions.state import SessionState
 
 # What the frontier knows
 

@@ -13,9 +13,10 @@ from msgspec import Struct, convert
 from msgspec.structs import astuple, fields, replace
 from xxhash import xxh3_128_hexdigest
 
-from chaser_trio import storable, urls
+from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.frontier import kinds
+from chaser_trio.items import storable
 from chaser_trio.policy.outcome import CALLBACK_ERROR
 from chaser_trio.policy.scope import Provenance
 from chaser_trio.request import DEFAULTS, MAX_PRIORITY, Request, plain_request

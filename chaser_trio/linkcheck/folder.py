@@ -15,7 +15,7 @@ from chaser_trio.headers import Headers
 from chaser_trio.net.network import Network
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
-from chaser_trio.runtime import cleanup_scope, off_loop
+from chaser_trio.runtime.tasks import cleanup_scope, off_loop
 
 PAGE_ENDINGS = (".html", ".htm", ".xhtml")
 

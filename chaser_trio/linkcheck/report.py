@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from chaser_trio.linkcheck.table import BrokenLink, Finding, LinkTable, grouped
 from chaser_trio.pipeline.stage import Resume, Store
-from chaser_trio.runtime import call
+from chaser_trio.runtime.tasks import call
 from chaser_trio.stats import counted
 
 

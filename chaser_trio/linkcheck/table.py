@@ -14,8 +14,8 @@ from urllib.parse import unquote
 
 from chaser_trio.errors import OutputError
 from chaser_trio.pipeline.stage import Resume, Store
-from chaser_trio.policy.actions import ACTION, LOGOUT
-from chaser_trio.runtime import off_loop
+from chaser_trio.policy.harm.actions import ACTION, LOGOUT
+from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.urls import canonical
 
 # Reasons for which a URL is left alone at the user's wish, and so does not count as unchecked.

@@ -19,9 +19,9 @@ from chaser_trio.linkcheck import false_alarms, references
 from chaser_trio.linkcheck.references import Reference
 from chaser_trio.linkcheck.site import Site
 from chaser_trio.linkcheck.table import DENIED, OUTSIDE, CheckedUrl
+from chaser_trio.policy.harm.tool_pages import TOOL_PAGE, tool_of
 from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.policy.scope import ANYWHERE
-from chaser_trio.policy.tool_pages import TOOL_PAGE, tool_of
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import Follow, PageContext

@@ -15,7 +15,7 @@ from chaser_trio.net.builtin.pool import Pool
 from chaser_trio.net.sockets.dns import Lookup, Resolver, system_lookup
 from chaser_trio.net.sockets.tls import Contexts
 from chaser_trio.net.transport import HttpRequest, HttpResponse, HttpxTransport, Sender, Transport
-from chaser_trio.settings import Settings
+from chaser_trio.settings.fields import Settings
 
 if TYPE_CHECKING:
     from chaser_trio.net.browser.transport import Browser

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import anyio
 
-from chaser_trio import runtime, urls
+from chaser_trio import urls
 from chaser_trio.errors import OutputError, ProxiesExhausted
-from chaser_trio.files import replace_file
 from chaser_trio.headers import Headers
 from chaser_trio.net.transport import HttpRequest, Transport
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.proxies import ProxyPool
+from chaser_trio.runtime import tasks as runtime
+from chaser_trio.runtime.disk import replace_file
 from chaser_trio.version import VERSION
 
 CHECKS_AT_ONCE = 20

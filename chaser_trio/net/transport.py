@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Protocol
 from msgspec import Struct, field
 
 from chaser_trio.headers import Headers
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.cookies import Cookie
-from chaser_trio.policy.sessions import LocalStorage as LocalStorage
-from chaser_trio.policy.sessions import Login
-from chaser_trio.reprs import repr_without
-from chaser_trio.storable import JsonValue
+from chaser_trio.runtime.reprs import repr_without
+from chaser_trio.sessions.login import LocalStorage as LocalStorage
+from chaser_trio.sessions.login import Login
 
 if TYPE_CHECKING:
     import httpx

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 
 from xxhash import xxh3_64_digest
 
-from chaser_trio import storable
 from chaser_trio.errors import SettingsError
-from chaser_trio.item_types import ItemLike, is_model
+from chaser_trio.items import storable
+from chaser_trio.items.classes import fields_of
+from chaser_trio.items.kinds import ItemLike, is_model
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.filters import Key, checked_key
 from chaser_trio.pipeline.stage import Stage
 from chaser_trio.pipeline.stores.encoding import fields_from, item_json
@@ -21,9 +23,7 @@ from chaser_trio.policy.passes import (
     decoded,
     previous_values,
 )
-from chaser_trio.records import fields_of
-from chaser_trio.runtime import call
-from chaser_trio.storable import JsonValue
+from chaser_trio.runtime.tasks import call
 
 
 class MissingKey(ValueError):

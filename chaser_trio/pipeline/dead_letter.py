@@ -2,8 +2,8 @@
 
 from pydantic_core import ValidationError
 
+from chaser_trio.items.storable import JsonValue, as_json
 from chaser_trio.policy.outcome import describe
-from chaser_trio.storable import JsonValue, as_json
 
 
 def dead_letter(

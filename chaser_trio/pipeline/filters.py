@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.item_types import ItemLike
+from chaser_trio.items.kinds import ItemLike
+from chaser_trio.items.storable import canonical
 from chaser_trio.pipeline.stage import ClaimingStage
 from chaser_trio.policy.claims import MakeClaims
-from chaser_trio.runtime import call
-from chaser_trio.storable import canonical
+from chaser_trio.runtime.tasks import call
 
 Key: TypeAlias = Callable[[Any], object] | str | None
 

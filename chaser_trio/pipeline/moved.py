@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chaser_trio.errors import OutputError
-from chaser_trio.logs import Log
 from chaser_trio.pipeline.stage import Resume, StatefulStage, Store
 from chaser_trio.pipeline.stores.buffered import BufferedStore
+from chaser_trio.runtime.logs import Log
 
 _TABLE = re.compile(r" \(table .*\)$")  # what a DbStore adds to the name of its database
 

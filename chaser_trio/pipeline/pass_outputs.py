@@ -7,10 +7,10 @@ from collections.abc import Mapping
 
 import attrs
 
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.moved import former_names
 from chaser_trio.pipeline.stage import Resume, StatefulStage, Store
 from chaser_trio.pipeline.stores.buffered import BufferedStore
-from chaser_trio.storable import JsonValue
 
 
 def for_pass(store: Store, number: int, day: str) -> Store:

@@ -7,14 +7,14 @@ from os import PathLike
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.logs import Log
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.moved import check_new_outputs, former_names
 from chaser_trio.pipeline.pass_outputs import for_pass
 from chaser_trio.pipeline.stage import ClaimingStage, Resume, Stage, StatefulStage, Store
 from chaser_trio.pipeline.stores.buffered import BufferedStore, PartedStore
 from chaser_trio.pipeline.stores.jsonl_store import JsonlStore
-from chaser_trio.runtime import call, off_loop
+from chaser_trio.runtime.logs import Log
+from chaser_trio.runtime.tasks import call, off_loop
 
 T = TypeVar("T")
 

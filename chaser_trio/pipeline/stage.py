@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 
-from chaser_trio.item_types import ItemLike
+from chaser_trio.items.kinds import ItemLike
 from chaser_trio.policy.claims import MakeClaims
-from chaser_trio.runtime import plain_or_async
+from chaser_trio.runtime.tasks import plain_or_async
 
 if TYPE_CHECKING:
     from chaser_trio.response import Response

@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote_to_bytes
 import attrs
 
 from chaser_trio.errors import InvalidRequest, SettingsError
-from chaser_trio.storable import JsonValue
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.urls import host_of, origin_of, parse
 
 FilePath = str | os.PathLike[str]

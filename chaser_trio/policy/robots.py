@@ -11,7 +11,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from chaser_trio.policy.robots_paths import PathRules
-from chaser_trio.reprs import repr_without
+from chaser_trio.runtime.reprs import repr_without
 
 MAX_ROBOTS_BYTES = 500 << 10
 MAX_WILDCARDS = 2_000  # in the rules for one crawler: every URL is tried against each

@@ -7,13 +7,13 @@ from msgspec import Struct
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, SettingsError
-from chaser_trio.policy.actions import harm_of
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault
-from chaser_trio.policy.tool_pages import TOOL_PAGE, tool_of
+from chaser_trio.policy.harm.actions import harm_of
+from chaser_trio.policy.harm.tool_pages import TOOL_PAGE, tool_of
 from chaser_trio.policy.traps import is_trap
-from chaser_trio.reprs import repr_without
-from chaser_trio.settings import Settings
+from chaser_trio.runtime.reprs import repr_without
+from chaser_trio.settings.fields import Settings
 
 MAX_URL_LENGTH = 8192
 ANYWHERE = "*"

@@ -17,13 +17,13 @@ from msgspec import Struct
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import SettingsError, StateError
 from chaser_trio.frontier.queued import QueuedRequest, unpack
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.passes import Change, PageReport, Pass
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
-from chaser_trio.storable import JsonValue
 
 
 class Saved(Struct, frozen=True, kw_only=True):

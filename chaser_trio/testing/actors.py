@@ -11,10 +11,10 @@ from chaser_trio.actors.channels import Address, Asked, Inbox, Receiver, Sender
 from chaser_trio.actors.frontier.fetcher_pool import RunFetcher
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.lifecycle import Deliver, Result
-from chaser_trio.item_types import ItemLike
+from chaser_trio.items.kinds import ItemLike
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
-from chaser_trio.runtime import nursery
+from chaser_trio.runtime.tasks import nursery
 from chaser_trio.state.store import Progress
 from chaser_trio.testing.responses import FakeResponse, plain_seed
 

@@ -7,11 +7,11 @@ from chaser_trio import urls
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.headers import Headers
-from chaser_trio.logs import Log
 from chaser_trio.policy.scope import Provenance
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Response
-from chaser_trio.settings import Settings
+from chaser_trio.runtime.logs import Log
+from chaser_trio.settings.fields import Settings
 from chaser_trio.testing.web import FakeWeb
 from chaser_trio.trappers.callbacks import Follow, PageContext, feed
 from chaser_trio.trappers.driver import driver_for

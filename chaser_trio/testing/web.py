@@ -12,7 +12,7 @@ from chaser_trio import urls
 from chaser_trio.headers import Headers
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
-from chaser_trio.runtime import call
+from chaser_trio.runtime.tasks import call
 
 
 @attrs.frozen

@@ -11,15 +11,15 @@ from msgspec import Struct, field
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.frontier.queued import QueuedRequest
-from chaser_trio.item_types import is_model
-from chaser_trio.logs import Log
+from chaser_trio.items.classes import is_record
+from chaser_trio.items.kinds import is_model
 from chaser_trio.policy.claims import MakeClaims
-from chaser_trio.policy.harm import Guard
+from chaser_trio.policy.harm.guard import Guard
 from chaser_trio.policy.outcome import NOFOLLOW
 from chaser_trio.policy.scope import Scope
 from chaser_trio.policy.url_rules import UrlRules
-from chaser_trio.records import is_record
 from chaser_trio.response import Response
+from chaser_trio.runtime.logs import Log
 
 
 class PageContext(Struct, frozen=True):

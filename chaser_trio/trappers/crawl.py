@@ -11,8 +11,8 @@ from chaser_trio.extract.links.link import Link
 from chaser_trio.extract.links.page_urls import PageUrls
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
-from chaser_trio.runtime import call
-from chaser_trio.settings import Settings
+from chaser_trio.runtime.tasks import call
+from chaser_trio.settings.fields import Settings
 from chaser_trio.trappers import heads
 from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.driver import Driver, driver_for

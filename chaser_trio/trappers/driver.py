@@ -14,10 +14,10 @@ from chaser_trio.extract.query.css import check_css
 from chaser_trio.frontier.queued import CALLBACK_FIELDS
 from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.policy.scope import Scope
-from chaser_trio.policy.sessions import SessionConfig
 from chaser_trio.request import Callback, Request, RequestChanges
 from chaser_trio.response import Failure, Response
-from chaser_trio.settings import Settings
+from chaser_trio.sessions.login import SessionConfig
+from chaser_trio.settings.fields import Settings
 from chaser_trio.trappers import attributes
 from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.session import FormLogin, Session

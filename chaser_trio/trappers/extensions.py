@@ -10,7 +10,7 @@ from chaser_trio.policy.hooks import CookieJarHook, RateLimitHook, RobotsHook
 from chaser_trio.policy.proxies import ProxyPool
 from chaser_trio.request import Request
 from chaser_trio.response import Response
-from chaser_trio.settings import SettingsButBrowser
+from chaser_trio.settings.fields import SettingsButBrowser
 
 
 class RequestHook(Protocol):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from types import CodeType
 
-from chaser_trio.settings import FIELDS
+from chaser_trio.settings.fields import FIELDS
 from chaser_trio.trappers.trapper import Trapper
 
 _AS_SETTING = {

@@ -9,10 +9,10 @@ from chaser_trio.errors import SettingsError, Skip
 from chaser_trio.extract.content import HTML_TYPES, XHTML, XML_TYPES
 from chaser_trio.extract.query.css import check_css
 from chaser_trio.extract.text import language
-from chaser_trio.logs import Log
 from chaser_trio.policy.url_rules import UrlRules
 from chaser_trio.request import RequestOptions
 from chaser_trio.response import Response
+from chaser_trio.runtime.logs import Log
 from chaser_trio.trappers import attributes, rules
 from chaser_trio.trappers.callbacks import Follow
 

@@ -8,11 +8,11 @@ import attrs
 
 from chaser_trio.errors import LoginFailed
 from chaser_trio.extract.query.selector import Selector
-from chaser_trio.policy import login_pages
-from chaser_trio.policy.sessions import page_of, shows_form
 from chaser_trio.policy.url_words import UrlWords
 from chaser_trio.request import Request
 from chaser_trio.response import Response
+from chaser_trio.sessions import pages as login_pages
+from chaser_trio.sessions.login import page_of, shows_form
 from chaser_trio.trappers.waiting import current_requester
 
 MAX_SELF_POSTS = 5  # in a row; single sign-on takes one or two

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from chaser_trio.errors import InvalidRequest, SettingsError, suggest
-from chaser_trio.logs import bound_logger
 from chaser_trio.request import Request, RequestOptions
 from chaser_trio.response import Failure, Response
-from chaser_trio.runtime import plain_or_async
-from chaser_trio.settings import SettingValues
+from chaser_trio.runtime.logs import bound_logger
+from chaser_trio.runtime.tasks import plain_or_async
+from chaser_trio.settings.fields import SettingValues
 from chaser_trio.trappers.extensions import Hook, SettingsWithPool, Stages, UserTransport
 from chaser_trio.trappers.own_names import prefer_mixins, unless_a_field
 from chaser_trio.trappers.waiting import current_downloader, current_requester, request_for
@@ -20,7 +20,7 @@ from chaser_trio.trappers.waiting import current_downloader, current_requester, 
 if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
 
-    from chaser_trio.item import File
+    from chaser_trio.items.models import File
 
 
 class _ClassName:

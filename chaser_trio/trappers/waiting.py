@@ -13,7 +13,7 @@ from chaser_trio.request import Request, RequestOptions
 from chaser_trio.response import Response
 
 if TYPE_CHECKING:
-    from chaser_trio.item import File
+    from chaser_trio.items.models import File
 
 
 class Requester(Protocol):

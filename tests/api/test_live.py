@@ -6,7 +6,7 @@ import pytest
 import trio
 from trio_websocket import ConnectionClosed, ConnectionRejected, wrap_client_stream
 
-from chaser_trio.runtime import nursery
+from chaser_trio.runtime.tasks import nursery
 from tests.api.service import serving
 from tests.support.cli import chaser, on_terminal
 

@@ -10,9 +10,9 @@ from chaser_trio import BrowserPool, CrawlTrapper, Engine, InvalidRequest, Reque
 from chaser_trio.extract.html.tree import parse_html
 from chaser_trio.extract.text.shells import is_shell
 from chaser_trio.net.browser.transport import Browser
+from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.testing import FakePage, FakeWeb
-from chaser_trio.trappers.no_code import no_code_trapper
 from tests.support.redis import RedisServer
 
 pytestmark = pytest.mark.trio

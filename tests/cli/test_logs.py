@@ -3,7 +3,7 @@ import logging
 import pytest
 
 from chaser_trio.cli.display.logs import logging_to_stderr
-from chaser_trio.logs import Log
+from chaser_trio.runtime.logs import Log
 
 
 @pytest.fixture(autouse=True)

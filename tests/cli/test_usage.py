@@ -6,7 +6,7 @@ import pytest
 
 from chaser_trio import __version__
 from chaser_trio.cli.app import dispatch
-from chaser_trio.settings import FIELDS
+from chaser_trio.settings.fields import FIELDS
 from tests.support.cli import chaser
 
 URL = "http://127.0.0.1:1/"

@@ -7,7 +7,7 @@ import pytest
 
 from chaser_trio import Engine, ProxiesExhausted, ProxyPool, RetryPolicy
 from chaser_trio.net.network import Network
-from chaser_trio.settings import Settings
+from chaser_trio.settings.fields import Settings
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.net.serving import always, answer, scripted
 from tests.support.machine import free_port

@@ -22,9 +22,9 @@ from chaser_trio import (
 )
 from chaser_trio.cli.display.progress import progress_line
 from chaser_trio.config import Bounds
+from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.stats import Stats
 from chaser_trio.testing import Actors, FakePage, FakeResponse, FakeWeb, assert_items
-from chaser_trio.trappers.no_code import no_code_trapper
 from tests.downloads.site import Downloader, contents, download, honest, noise, serving
 from tests.support.sites import A, links, read_jsonl
 

@@ -9,7 +9,7 @@ from chaser_trio.config import CrawlConfig, TrapperConfig
 from chaser_trio.frontier.admission import Admission, Links
 from chaser_trio.policy.scope import Provenance, Scope
 from chaser_trio.policy.url_rules import UrlRules
-from chaser_trio.settings import Settings
+from chaser_trio.settings.fields import Settings
 
 A = "https://a.example"
 FROM_A = Provenance(trapper=0, seed=f"{A}/", hosts=("a.example",), private=False, followed=True)

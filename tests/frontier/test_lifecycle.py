@@ -30,7 +30,7 @@ from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.outcome import Attempt
 from chaser_trio.policy.retry import MAX_RESENDS
 from chaser_trio.policy.throttle import ThrottleState
-from chaser_trio.settings import Settings
+from chaser_trio.settings.fields import Settings
 from chaser_trio.trappers.driver import driver_for
 from tests.support.redis import queued
 

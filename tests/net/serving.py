@@ -15,7 +15,7 @@ from chaser_trio.net.network import Network
 from chaser_trio.net.sockets.descriptors import OutOfDescriptors
 from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault, FetchError
-from chaser_trio.settings import Settings
+from chaser_trio.settings.fields import Settings
 
 
 def answer(body=b"ok", *lines, status="200 OK"):

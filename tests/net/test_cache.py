@@ -22,7 +22,7 @@ from chaser_trio.net.network import Network
 from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.faults import Fault, FetchError
-from chaser_trio.settings import Settings
+from chaser_trio.settings.fields import Settings
 from tests.support.nginx import nginx
 
 URL = "https://books.example/page"

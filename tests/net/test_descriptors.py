@@ -12,7 +12,7 @@ import pytest
 
 from chaser_trio.net.network import Network
 from chaser_trio.net.sockets.descriptors import OutOfDescriptors
-from chaser_trio.settings import Settings
+from chaser_trio.settings.fields import Settings
 from tests.net.serving import failure, fetch, transport_for
 from tests.support.nginx import nginx
 

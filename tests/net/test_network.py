@@ -13,7 +13,7 @@ from chaser_trio.errors import SettingsError
 from chaser_trio.net.network import Network
 from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault
-from chaser_trio.settings import Settings
+from chaser_trio.settings.fields import Settings
 from tests.net.serving import always, answer, failure, fetch, scripted, transport_for
 
 pytestmark = pytest.mark.anyio

@@ -5,7 +5,7 @@ from chaser_trio.errors import ProxiesExhausted
 from chaser_trio.net.network import Network
 from chaser_trio.net.proxy_check import CHECKS_AT_ONCE, working_proxies
 from chaser_trio.policy.proxies import ProxyPool
-from chaser_trio.settings import Settings
+from chaser_trio.settings.fields import Settings
 from tests.support.machine import free_port
 from tests.support.nginx import nginx
 from tests.support.proxies import microsocks, tinyproxy

@@ -3,8 +3,8 @@
 import pytest
 
 from chaser_trio import Response
-from chaser_trio.policy.actions import harm_of, marked_links
-from chaser_trio.policy.tool_pages import tool_of
+from chaser_trio.policy.harm.actions import harm_of, marked_links
+from chaser_trio.policy.harm.tool_pages import tool_of
 from tests.support.sites import A
 
 ACTIONS = """

@@ -14,7 +14,7 @@ import pytest
 
 import chaser_trio
 from chaser_trio import metrics, testing
-from chaser_trio.settings import FIELDS
+from chaser_trio.settings.fields import FIELDS
 from tests.api.service import serving
 from tests.support.cli import chaser
 from tests.support.machine import ROOT

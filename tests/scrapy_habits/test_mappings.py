@@ -19,8 +19,8 @@ from chaser_trio import (
     Pipeline,
     Request,
     Trapper,
-    storable,
 )
+from chaser_trio.items import storable
 from chaser_trio.testing import FakeWeb
 from tests.pipeline.driver import read_csv, read_jsonl, read_table
 from tests.pipeline.exported import read_export

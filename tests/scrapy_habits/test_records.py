@@ -24,8 +24,8 @@ from chaser_trio import (
     Request,
     Selector,
     Trapper,
-    storable,
 )
+from chaser_trio.items import storable
 from chaser_trio.testing import FakeWeb
 from tests.pipeline.driver import read_csv, read_jsonl
 from tests.pipeline.exported import read_export

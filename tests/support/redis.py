@@ -10,7 +10,7 @@ from chaser_trio.config import CrawlConfig, TrapperConfig
 from chaser_trio.frontier.queued import QueuedRequest, details_of, identity, rank_of
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.scope import Provenance
-from chaser_trio.settings import Settings
+from chaser_trio.settings.fields import Settings
 from tests.support.machine import free_port, program, server_process, wait_until
 
 DONE = Outcome("done", status=200)

@@ -1,7 +1,7 @@
 import pytest
 
 from chaser_trio import ChaserError
-from chaser_trio.trappers.no_code import no_code_trapper
+from chaser_trio.no_code.trapper import no_code_trapper
 from tests.trappers.crawling import SITE, links, run
 
 HOME = f"{SITE}/"

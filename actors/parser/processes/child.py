@@ -26,8 +26,8 @@ from chaser_trio.actors.parser.processes.connection import ParserEnd
 from chaser_trio.actors.parser.processes.pickling import Codec
 from chaser_trio.actors.stalls import checking_blocked_calls
 from chaser_trio.config import CrawlConfig
-from chaser_trio.logs import Log
-from chaser_trio.runtime import nursery
+from chaser_trio.runtime.logs import Log
+from chaser_trio.runtime.tasks import nursery
 from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.trapper import Trapper
 

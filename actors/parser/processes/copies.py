@@ -13,8 +13,8 @@ from chaser_trio.actors.parser.processes.pickling import Codec
 from chaser_trio.actors.parser.processes.protocol import Setup
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import SettingsError
-from chaser_trio.logs import app_uses_structlog
 from chaser_trio.policy.outcome import describe
+from chaser_trio.runtime.logs import app_uses_structlog
 from chaser_trio.trappers.trapper import Trapper
 
 # Only the main process uses these, and they often hold files and connections.

@@ -22,7 +22,7 @@ from chaser_trio.actors.watchdog import GRACE_SECONDS
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import ChaserError
 from chaser_trio.policy.outcome import CALLBACK_ERROR, PARSER_DIED, Outcome, describe
-from chaser_trio.runtime import nursery
+from chaser_trio.runtime.tasks import nursery
 from chaser_trio.trappers.trapper import Trapper
 
 T = TypeVar("T")

@@ -25,7 +25,7 @@ from chaser_trio.actors.parser.processes import log_relay, protocol
 from chaser_trio.actors.parser.processes.connection import MainEnd
 from chaser_trio.actors.parser.processes.pickling import Codec
 from chaser_trio.errors import ChaserError
-from chaser_trio.runtime import CLEANUP_SECONDS, nursery
+from chaser_trio.runtime.tasks import CLEANUP_SECONDS, nursery
 
 Ask = Callable[[Question[object]], Awaitable[object]]
 

@@ -12,7 +12,7 @@ from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Question
 from chaser_trio.config import Bounds
 from chaser_trio.policy.hooks import CookieJarHook, RobotsHook
-from chaser_trio.settings import Settings
+from chaser_trio.settings.fields import Settings
 
 # To a parser process
 

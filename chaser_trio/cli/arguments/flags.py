@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_origin
 import attrs
 from cyclopts import Group, Parameter
 
-from chaser_trio import settings
 from chaser_trio.errors import SettingsError
+from chaser_trio.settings import fields as settings
 
 _GROUPS = {
     "State and cache": (

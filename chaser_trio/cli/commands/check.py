@@ -23,7 +23,7 @@ from chaser_trio.linkcheck.trapper import LinkChecker
 from chaser_trio.net.network import Network
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.settings import Settings, resolve
+from chaser_trio.settings.fields import Settings, resolve
 
 SITE = Group("What to check", sort_key=0)
 VERDICT = Group("What to report", sort_key=1)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import attrs
 from cyclopts import Group, Parameter
 
-from chaser_trio import settings as configuration
 from chaser_trio.cli.arguments.flags import SettingFlags, given_settings, pairs
 from chaser_trio.cli.arguments.login import LoginFlags
 from chaser_trio.cli.arguments.options import Outputs, Process, Workers
@@ -17,13 +16,14 @@ from chaser_trio.cli.display.terminal import say
 from chaser_trio.cli.running import worker
 from chaser_trio.cli.running.runner import Runner
 from chaser_trio.errors import SettingsError, suggest
+from chaser_trio.no_code.trapper import no_code_trapper
+from chaser_trio.settings import fields as configuration
 from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats, counted
-from chaser_trio.trappers.no_code import no_code_trapper
 from chaser_trio.urls import parse
 
 if TYPE_CHECKING:
-    from chaser_trio.trappers.markdown_rows import MarkdownRows
+    from chaser_trio.no_code.markdown_rows import MarkdownRows
 
 WHERE = Group("Where to go", sort_key=0)
 WHAT = Group("What to keep", sort_key=1)
@@ -190,7 +190,7 @@ def _warn_if_all_left_out(stats: Stats, *, seeds: int) -> None:
 def _markdown_rows(what: What) -> "MarkdownRows | None":
     """Each flag that shapes the Markdown implies `--markdown`."""
     if what.markdown or what.content or what.drop or what.sections or what.max_chars is not None:
-        from chaser_trio.trappers.markdown_rows import MarkdownRows
+        from chaser_trio.no_code.markdown_rows import MarkdownRows
 
         return MarkdownRows(
             content=what.content, drop=what.drop, sections=what.sections, max_chars=what.max_chars

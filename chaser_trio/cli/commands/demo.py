@@ -12,7 +12,7 @@ from chaser_trio.cli.practice.server import DEFAULT_PORT, practice_site
 from chaser_trio.cli.running.interrupts import catching_interrupts
 from chaser_trio.cli.running.runner import Runner
 from chaser_trio.errors import SettingsError
-from chaser_trio.trappers.no_code import no_code_trapper
+from chaser_trio.no_code.trapper import no_code_trapper
 
 
 def demo(

@@ -8,12 +8,12 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from chaser_trio import settings
 from chaser_trio.cli.display.logs import LogFormat, logging_to_stderr
 from chaser_trio.cli.display.terminal import say, set_log_format
 from chaser_trio.cli.running.interrupts import catching_interrupts
 from chaser_trio.errors import SettingsError
-from chaser_trio.extras import needs_extra
+from chaser_trio.runtime.extras import needs_extra
+from chaser_trio.settings import fields as settings
 
 Repeatable = Annotated[Sequence[str], Parameter(show_default=False)]
 

@@ -21,7 +21,7 @@ from chaser_trio.errors import ChaserError
 from chaser_trio.policy.scope import ANYWHERE
 from chaser_trio.request import Request
 from chaser_trio.response import Failure, Response
-from chaser_trio.settings import SettingValues, resolve
+from chaser_trio.settings.fields import SettingValues, resolve
 from chaser_trio.trappers.trapper import Trapper
 
 _BANNER = """\

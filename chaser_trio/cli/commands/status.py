@@ -8,7 +8,6 @@ import anyio
 import attrs
 from cyclopts import Parameter
 
-from chaser_trio import settings as configuration
 from chaser_trio import urls
 from chaser_trio.cli.arguments.seeds import seed_url
 from chaser_trio.cli.display.terminal import show
@@ -16,6 +15,7 @@ from chaser_trio.diagnosis import HINTS
 from chaser_trio.errors import SettingsError
 from chaser_trio.policy.passes import Pass
 from chaser_trio.request import Request
+from chaser_trio.settings import fields as configuration
 from chaser_trio.state.reader import (
     Counts,
     StateReader,

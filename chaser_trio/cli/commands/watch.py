@@ -12,8 +12,8 @@ from chaser_trio import urls
 from chaser_trio.cli.commands.serve import check_token
 from chaser_trio.cli.display.terminal import printable
 from chaser_trio.errors import ChaserError
-from chaser_trio.extras import needs_extra
-from chaser_trio.storable import JsonValue
+from chaser_trio.items.storable import JsonValue
+from chaser_trio.runtime.extras import needs_extra
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -48,7 +48,7 @@ def say(*lines: str) -> None:
 
 def say_event(level: str, fields: Mapping[str, object]) -> None:
     """One line of JSON on standard error, in ASCII."""
-    from chaser_trio.storable import as_json
+    from chaser_trio.items.storable import as_json
 
     stamp = {"time": datetime.now(UTC).isoformat(timespec="milliseconds"), "level": level}
     line = json.dumps(stamp | {name: _masked(as_json(each)) for name, each in fields.items()})

@@ -27,8 +27,8 @@ from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, SettingsError
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stores.stdout_store import ClosedPipe, StdoutStore
-from chaser_trio.runtime import nursery
-from chaser_trio.settings import SettingValues
+from chaser_trio.runtime.tasks import nursery
+from chaser_trio.settings.fields import SettingValues
 from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.trapper import Trapper

@@ -3,7 +3,7 @@
 from typing import Any
 
 from chaser_trio.errors import SelectorError
-from chaser_trio.storable import JsonValue
+from chaser_trio.items.storable import JsonValue
 
 
 class JsonMatches(list[Any]):

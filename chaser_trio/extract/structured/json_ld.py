@@ -8,7 +8,7 @@ from typing import Any
 
 from selectolax.lexbor import LexborNode
 
-from chaser_trio.storable import JsonValue
+from chaser_trio.items.storable import JsonValue
 
 JsonObject = dict[str, Any]
 

@@ -10,7 +10,7 @@ from chaser_trio.errors import Skip
 from chaser_trio.extract.links.link import Resolver
 from chaser_trio.extract.structured.json_ld import JsonObject
 from chaser_trio.extract.text.prose import text_of
-from chaser_trio.storable import JsonValue
+from chaser_trio.items.storable import JsonValue
 
 MAX_NESTING = 64
 # With `itemref` and nested properties, a small page can have its elements read any number of times.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.extras import needs_extra
+from chaser_trio.runtime.extras import needs_extra
 
 MIN_CHARACTERS = 100
 SAMPLED_CHARACTERS = 5_000

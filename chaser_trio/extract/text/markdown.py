@@ -23,7 +23,7 @@ from chaser_trio.extract.text.nodes import (
     Node,
     plain_text,
 )
-from chaser_trio.extras import needs_extra
+from chaser_trio.runtime.extras import needs_extra
 
 if TYPE_CHECKING:
     from turbohtml import Markdown

@@ -17,9 +17,9 @@ from typing import Self
 from playwright.async_api import Browser, Error, Playwright, async_playwright
 
 from chaser_trio.errors import MissingExtra, SettingsError
-from chaser_trio.logs import Log
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.policy.faults import Fault, FetchError
+from chaser_trio.runtime.logs import Log
 
 LAUNCH_SECONDS = 60
 CLOSING_SECONDS = 3  # for each step of ending

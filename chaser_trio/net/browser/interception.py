@@ -17,12 +17,12 @@ from w3lib.encoding import html_to_unicode
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.headers import Headers
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.net.browser.cookie_bytes import set_cookie_into_browser
 from chaser_trio.net.browser.rules import PageRules, is_3xx, is_renderable, mime_type_of
 from chaser_trio.net.browser.uploads import UnreadableBody, body_of
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
-from chaser_trio.storable import JsonValue
 
 Fetch = Callable[[HttpRequest], Awaitable[HttpResponse]]
 

@@ -17,7 +17,7 @@ import anyio.lowlevel
 import anyio.to_thread
 from anyio.streams.memory import MemoryObjectSendStream
 
-from chaser_trio.runtime import nursery
+from chaser_trio.runtime.tasks import nursery
 
 if TYPE_CHECKING:
     import trio

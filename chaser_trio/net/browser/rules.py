@@ -18,9 +18,9 @@ from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.proxies import ProxyRoutes
 from chaser_trio.policy.redirects import keeps_credentials
 from chaser_trio.policy.retry import MAX_RESENDS
-from chaser_trio.policy.sessions import is_turned_away
 from chaser_trio.response import Response
-from chaser_trio.settings import Settings
+from chaser_trio.sessions.login import is_turned_away
+from chaser_trio.settings.fields import Settings
 
 REQUESTS_PER_ORIGIN = 6  # at once, from one page: a browser's own limit
 

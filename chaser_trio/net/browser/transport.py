@@ -15,16 +15,16 @@ from msgspec.structs import replace
 from chaser_trio.errors import Skip
 from chaser_trio.extract.html.tree import parse_html
 from chaser_trio.extract.text.shells import is_shell
-from chaser_trio.extras import needs_extra
-from chaser_trio.logs import Log
 from chaser_trio.net.browser.loop import BrowserLoop, CrawlLoop
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.browser.rules import PageRules, is_renderable, send_in_time
 from chaser_trio.net.builtin.connect import Connector
 from chaser_trio.net.transport import HttpRequest, HttpResponse, Transport
-from chaser_trio.policy.sessions import page_of
-from chaser_trio.runtime import cleanup_scope
-from chaser_trio.settings import Settings
+from chaser_trio.runtime.extras import needs_extra
+from chaser_trio.runtime.logs import Log
+from chaser_trio.runtime.tasks import cleanup_scope
+from chaser_trio.sessions.login import page_of
+from chaser_trio.settings.fields import Settings
 
 if TYPE_CHECKING:
     from chaser_trio.net.browser.tabs import Tabs

@@ -20,7 +20,7 @@ from chaser_trio.net.sockets.tls import Contexts
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault, FetchError
-from chaser_trio.runtime import nursery
+from chaser_trio.runtime.tasks import nursery
 from chaser_trio.urls import host_of, origin_of
 
 ATTEMPT_DELAY_SECONDS = 0.25  # RFC 8305, 5

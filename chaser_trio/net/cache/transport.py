@@ -15,7 +15,7 @@ from chaser_trio.net.cache.keys import key_of, vary_digest
 from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.redirects import location_of
-from chaser_trio.runtime import cleanup_scope, off_loop, start_clock
+from chaser_trio.runtime.tasks import cleanup_scope, off_loop, start_clock
 
 Mode = Literal["http", "replay", "offline"]
 

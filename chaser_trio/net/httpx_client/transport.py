@@ -14,7 +14,7 @@ from chaser_trio.net.message import Body, as_bytes, as_headers, request_fields, 
 from chaser_trio.net.sockets.descriptors import OutOfDescriptors, is_exhaustion
 from chaser_trio.net.transport import HttpRequest, HttpResponse, HttpxTransport
 from chaser_trio.policy.faults import Fault, FetchError
-from chaser_trio.runtime import cleanup_scope
+from chaser_trio.runtime.tasks import cleanup_scope
 from chaser_trio.urls import without_password
 
 _BUFFERED_PIECES = 100  # a stream may give so many before it next waits

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from chaser_trio.headers import Headers
 from chaser_trio.policy.faults import Fault, FetchError
-from chaser_trio.reprs import repr_without
+from chaser_trio.runtime.reprs import repr_without
 
 _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 

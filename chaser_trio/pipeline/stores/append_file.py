@@ -14,8 +14,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from chaser_trio.errors import OutputError, StateError
-from chaser_trio.files import make_folder, sync_file, sync_folder
-from chaser_trio.logs import Log
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.buffered import (
     IfExists,
@@ -25,6 +23,8 @@ from chaser_trio.pipeline.stores.buffered import (
     warn_of_missing,
 )
 from chaser_trio.pipeline.stores.position import Position, digest, read_at
+from chaser_trio.runtime.disk import make_folder, sync_file, sync_folder
+from chaser_trio.runtime.logs import Log
 
 if sys.platform != "win32":
     import fcntl

@@ -12,10 +12,10 @@ import anyio
 import attrs
 
 from chaser_trio.errors import OutputError, SettingsError
-from chaser_trio.logs import Log
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stage import Resume, Store
-from chaser_trio.runtime import off_loop, plain_or_async
-from chaser_trio.storable import JsonValue
+from chaser_trio.runtime.logs import Log
+from chaser_trio.runtime.tasks import off_loop, plain_or_async
 
 Record = TypeVar("Record")
 IfExists = Literal["append", "overwrite", "refuse"]

@@ -19,9 +19,9 @@ from types import ModuleType
 
 from msgspec import Struct
 
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stores.encoding import as_text
 from chaser_trio.pipeline.stores.position import SAMPLE_BYTES
-from chaser_trio.storable import JsonValue
 
 _DELIMITERS = ",;\t"
 _MAX_CELL_CHARS = 2**31 - 1

@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from chaser_trio.errors import OutputError
-from chaser_trio.logs import Log
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.buffered import IfExists, Output
@@ -22,7 +22,7 @@ from chaser_trio.pipeline.stores.encoding import fields_from, item_json
 from chaser_trio.pipeline.stores.file_store import FileStore
 from chaser_trio.pipeline.stores.parts import part_path
 from chaser_trio.pipeline.stores.position import SAMPLE_BYTES, Position, matching_size
-from chaser_trio.storable import JsonValue
+from chaser_trio.runtime.logs import Log
 
 Row = dict[str, JsonValue]
 

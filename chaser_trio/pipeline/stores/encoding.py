@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from pydantic_core import from_json, to_json
 
-from chaser_trio.item_types import is_model
-from chaser_trio.records import is_record, plain_record
-from chaser_trio.storable import JsonValue
+from chaser_trio.items.classes import is_record, plain_record
+from chaser_trio.items.kinds import is_model
+from chaser_trio.items.storable import JsonValue
 
 
 def item_json(item: object) -> bytes:

@@ -12,7 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chaser_trio.files import make_folder, sync_folder
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.buffered import IfExists, Output, must_overwrite
@@ -20,7 +19,8 @@ from chaser_trio.pipeline.stores.encoding import item_json
 from chaser_trio.pipeline.stores.file_store import FileStore
 from chaser_trio.pipeline.stores.parts import FileParts, part_path
 from chaser_trio.pipeline.stores.position import Position, matching_size
-from chaser_trio.runtime import plain_or_async
+from chaser_trio.runtime.disk import make_folder, sync_folder
+from chaser_trio.runtime.tasks import plain_or_async
 
 if TYPE_CHECKING:
     from chaser_trio.response import Response

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from chaser_trio.storable import JsonValue
+from chaser_trio.items.storable import JsonValue
 
 Position = dict[str, Any]  # "size" and "digest", and whatever a store adds
 

@@ -13,7 +13,7 @@ import anyio
 from chaser_trio.errors import OutputError
 from chaser_trio.pipeline.stage import Store
 from chaser_trio.pipeline.stores.encoding import item_json
-from chaser_trio.runtime import off_loop
+from chaser_trio.runtime.tasks import off_loop
 
 # What JSON leaves unescaped and a terminal would obey: DEL, C1 and the bidirectional overrides.
 _CONTROLS = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -15,7 +15,8 @@ import anyio
 
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import StateError
-from chaser_trio.runtime import nursery
+from chaser_trio.items.storable import JsonValue
+from chaser_trio.runtime.tasks import nursery
 from chaser_trio.state.redis.forms import Answer, script_constants
 from chaser_trio.state.redis.server import (
     ANSWER_SECONDS,
@@ -26,7 +27,6 @@ from chaser_trio.state.redis.server import (
     Unavailable,
     key_of,
 )
-from chaser_trio.storable import JsonValue
 
 Operation = Sequence[JsonValue]  # the name of one of the script's `ops`, and its arguments
 

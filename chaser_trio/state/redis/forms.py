@@ -17,11 +17,11 @@ from chaser_trio.frontier.queued import (
     former_key,
     unpack,
 )
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.cookies import Cookie, site_of
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
-from chaser_trio.storable import JsonValue
 
 Answer: TypeAlias = Any  # what a script returns, parsed from JSON
 

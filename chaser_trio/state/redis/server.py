@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 from chaser_trio.errors import SettingsError, StateError
-from chaser_trio.extras import needs_extra
-from chaser_trio.runtime import nursery
+from chaser_trio.runtime.extras import needs_extra
+from chaser_trio.runtime.tasks import nursery
 
 with needs_extra("redis", "A redis:// state"):
     import coredis

@@ -20,6 +20,7 @@ from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import StateError
 from chaser_trio.frontier.queued import QueuedRequest, former_key, has_given_items, with_new_tries
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
@@ -49,7 +50,6 @@ from chaser_trio.state.store import (
     check_callback,
     check_trappers,
 )
-from chaser_trio.storable import JsonValue
 
 
 class RedisStore:

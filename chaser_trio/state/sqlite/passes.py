@@ -11,11 +11,11 @@ from collections.abc import Collection, Mapping
 from datetime import date
 
 from chaser_trio.config import CrawlConfig
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy import passes
 from chaser_trio.policy.passes import Change, Pass
 from chaser_trio.state.sqlite import comparison, schema
 from chaser_trio.state.store import Progress
-from chaser_trio.storable import JsonValue
 
 _PENDING = "EXISTS (SELECT 1 FROM urls WHERE state = 'pending')"
 _HELD = "(SELECT count(*) FROM held)"

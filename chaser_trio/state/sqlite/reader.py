@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from chaser_trio.policy.passes import Pass
-from chaser_trio.runtime import off_loop
+from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.state.reader import Counts, UrlRecord
 from chaser_trio.state.sqlite import schema, statefile
 from chaser_trio.state.sqlite.passes import list_passes

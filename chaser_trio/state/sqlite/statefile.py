@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from chaser_trio.errors import StateError
-from chaser_trio.files import make_folder
+from chaser_trio.runtime.disk import make_folder
 from chaser_trio.state.sqlite import schema
 from chaser_trio.state.sqlite.hashes import key_hash
 from chaser_trio.state.sqlite.schema import APPLICATION_ID, FORMAT

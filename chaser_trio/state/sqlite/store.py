@@ -18,13 +18,14 @@ from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.queued import QueuedRequest, former_key
 from chaser_trio.frontier.scheduler import Host, Scheduler
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.passes import Change, Pass
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
-from chaser_trio.runtime import cleanup_scope, off_loop
+from chaser_trio.runtime.tasks import cleanup_scope, off_loop
 from chaser_trio.state.sqlite import statefile
 from chaser_trio.state.sqlite.opening import begin_run, check_and_migrate
 from chaser_trio.state.sqlite.passes import Passes
@@ -33,7 +34,6 @@ from chaser_trio.state.sqlite.seen_filter import SeenFilter
 from chaser_trio.state.sqlite.tables import Tables
 from chaser_trio.state.sqlite.write_behind import WriteBehind
 from chaser_trio.state.store import DROPPED, LeaseBatch, Progress, Saved, Selection
-from chaser_trio.storable import JsonValue
 
 
 class SqliteStore:

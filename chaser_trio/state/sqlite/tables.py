@@ -10,12 +10,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.claims import Claim
 from chaser_trio.state.sqlite.batches import LISTED, insert, select
 from chaser_trio.state.sqlite.requests import Entry, Requests
 from chaser_trio.state.sqlite.statefile import fit_cache
 from chaser_trio.state.store import ITEMS, Progress
-from chaser_trio.storable import JsonValue
 
 _STAGE = "stage "
 

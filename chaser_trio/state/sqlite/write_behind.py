@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
 from chaser_trio.frontier.queued import QueuedRequest
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.runtime import off_loop
+from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.state.sqlite import statefile
 from chaser_trio.state.sqlite.requests import Entry, Known
 from chaser_trio.state.sqlite.seen_filter import SeenFilter
 from chaser_trio.state.sqlite.tables import Changes, Tables
-from chaser_trio.storable import JsonValue
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")

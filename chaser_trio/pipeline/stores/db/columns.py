@@ -10,9 +10,9 @@ from functools import cache
 from types import NoneType
 from typing import NamedTuple
 
+from chaser_trio.items.classes import declared_fields, is_record_class
+from chaser_trio.items.type_hints import classes_in
 from chaser_trio.pipeline.stores.db.values import EXACT_PREFIX, EXACT_TYPE, Value
-from chaser_trio.records import declared_fields, is_record_class
-from chaser_trio.type_hints import classes_in
 
 MAX_COLUMNS = 1000
 MAX_NAME_BYTES = 63  # PostgreSQL cuts longer names short

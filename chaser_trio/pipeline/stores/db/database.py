@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.files import make_folder
+from chaser_trio.runtime.disk import make_folder
 
 WAIT_SECONDS = 60  # for another writer to finish
 CONNECT_SECONDS = 10

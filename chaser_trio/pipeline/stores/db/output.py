@@ -18,7 +18,6 @@ from pydantic_core import to_json
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from chaser_trio.errors import OutputError
-from chaser_trio.logs import Log
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.buffered import (
     IfExists,
@@ -32,6 +31,7 @@ from chaser_trio.pipeline.stores.db.database import Database, cause
 from chaser_trio.pipeline.stores.db.lock import PostgresLock, SqliteLock
 from chaser_trio.pipeline.stores.db.table import Table
 from chaser_trio.pipeline.stores.db.values import text_of
+from chaser_trio.runtime.logs import Log
 
 
 class DbOutput(Output[Row]):

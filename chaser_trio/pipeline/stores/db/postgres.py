@@ -1,10 +1,10 @@
 """Columns in PostgreSQL, which are widened when a value does not fit."""
 
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stores.db import columns
 from chaser_trio.pipeline.stores.db.columns import DECIMAL, FLOAT, MAX_EXACT, MOMENTS, TEXT
 from chaser_trio.pipeline.stores.db.schema import Schema
 from chaser_trio.pipeline.stores.db.values import Value, text_of
-from chaser_trio.storable import JsonValue
 
 _FLOAT_FORMATS = {"REAL": "f", FLOAT: "d"}
 # Users give a column one of these types too, so that it parses their text. A comment tells the

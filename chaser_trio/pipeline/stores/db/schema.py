@@ -12,10 +12,10 @@ from typing import TypeAlias
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stores.db import columns
 from chaser_trio.pipeline.stores.db.columns import ROW_ID, TEXT
 from chaser_trio.pipeline.stores.db.values import Value
-from chaser_trio.storable import JsonValue
 
 Parameters: TypeAlias = tuple[JsonValue, ...]
 

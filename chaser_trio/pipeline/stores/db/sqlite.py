@@ -4,6 +4,7 @@ import re
 from datetime import date, time
 from decimal import Decimal
 
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stores.db import columns
 from chaser_trio.pipeline.stores.db.columns import DATE, DECIMAL, MOMENTS
 from chaser_trio.pipeline.stores.db.schema import Schema
@@ -16,7 +17,6 @@ from chaser_trio.pipeline.stores.db.values import (
     sortable_text,
     text_of,
 )
-from chaser_trio.storable import JsonValue
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
 _SPELLINGS = {"JSONB": "JSON"}

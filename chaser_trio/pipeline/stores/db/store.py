@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.extras import needs_extra
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.buffered import BufferedStore, IfExists, Output
 from chaser_trio.pipeline.stores.db.columns import MAX_TABLE_NAME_BYTES, Row
 from chaser_trio.pipeline.stores.db.values import with_types
 from chaser_trio.pipeline.stores.encoding import fields_from, item_json
-from chaser_trio.runtime import plain_or_async
+from chaser_trio.runtime.extras import needs_extra
+from chaser_trio.runtime.tasks import plain_or_async
 
 if TYPE_CHECKING:
     from chaser_trio.response import Response

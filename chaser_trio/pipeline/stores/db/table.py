@@ -7,6 +7,7 @@ from itertools import groupby
 import sqlalchemy as sa
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stores.db import columns
 from chaser_trio.pipeline.stores.db.columns import BOOKKEEPING, CHECKPOINT, CRAWL, PAGE, Row
 from chaser_trio.pipeline.stores.db.database import cause
@@ -14,7 +15,6 @@ from chaser_trio.pipeline.stores.db.postgres import PostgresSchema
 from chaser_trio.pipeline.stores.db.schema import Parameters
 from chaser_trio.pipeline.stores.db.sqlite import SqliteSchema
 from chaser_trio.pipeline.stores.db.values import Value
-from chaser_trio.storable import JsonValue
 
 # Beside bad data and broken constraints: a row or an index entry too large, a trigger's refusal,
 # and a value for a generated column.

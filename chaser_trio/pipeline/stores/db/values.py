@@ -12,10 +12,10 @@ from typing import TypeAlias
 
 from pydantic_core import to_jsonable_python
 
-from chaser_trio.item_types import is_model
+from chaser_trio.items.classes import fields_of
+from chaser_trio.items.kinds import is_model
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stores.encoding import as_text
-from chaser_trio.records import fields_of
-from chaser_trio.storable import JsonValue
 
 Typed: TypeAlias = Decimal | date | time
 Value: TypeAlias = "JsonValue | Typed"

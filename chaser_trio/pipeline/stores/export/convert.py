@@ -20,7 +20,7 @@ from chaser_trio.pipeline.stores.export.formats import CHOICES, format_of, readi
 from chaser_trio.pipeline.stores.export.rows import Row, Rows, Value, read_spool
 from chaser_trio.pipeline.stores.export.store import ExportStore
 from chaser_trio.pipeline.stores.output_names import SQLITE
-from chaser_trio.runtime import call
+from chaser_trio.runtime.tasks import call
 
 
 def source_rows(path: Path, table: str) -> Rows:

@@ -25,8 +25,8 @@ from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.worksheet import Worksheet
 from xlsxwriter.xmlwriter import XMLwriter
 
-from chaser_trio.logs import Log
 from chaser_trio.pipeline.stores.export.rows import Row, Rows, Value, value_text
+from chaser_trio.runtime.logs import Log
 
 SHEET_ROWS = 1_048_576
 MAX_COLUMNS = 16_384

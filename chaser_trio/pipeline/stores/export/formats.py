@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chaser_trio.errors import OutputError, cause_of
-from chaser_trio.extras import needs_extra
 from chaser_trio.pipeline.stores.export import text
 from chaser_trio.pipeline.stores.export.rows import Row, Rows
 from chaser_trio.pipeline.stores.output_names import JSON_LINES
+from chaser_trio.runtime.extras import needs_extra
 
 CHOICES = ".parquet, .xlsx, .json, or .jsonl, .csv or .tsv with or without .gz or .zst"
 

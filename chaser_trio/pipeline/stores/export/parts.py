@@ -4,7 +4,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from chaser_trio.errors import OutputError
-from chaser_trio.logs import Log
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.buffered import InUse
 from chaser_trio.pipeline.stores.db.columns import short_hash
@@ -13,6 +12,7 @@ from chaser_trio.pipeline.stores.export.places import LocalFile, Place
 from chaser_trio.pipeline.stores.export.spool import WorkerSpool
 from chaser_trio.pipeline.stores.export.target import Target
 from chaser_trio.pipeline.stores.parts import is_locked, names_in, part_path, workers_among
+from chaser_trio.runtime.logs import Log
 
 
 class ExportParts:

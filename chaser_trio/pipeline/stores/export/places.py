@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 from uuid import uuid4
 
 from chaser_trio.errors import OutputError, SettingsError
-from chaser_trio.extras import needs_extra
-from chaser_trio.files import sync_file, sync_folder
-from chaser_trio.logs import Log
 from chaser_trio.pipeline.stores.position import digest
+from chaser_trio.runtime.disk import sync_file, sync_folder
+from chaser_trio.runtime.extras import needs_extra
+from chaser_trio.runtime.logs import Log
 
 if TYPE_CHECKING:
     from obstore.store import ClientConfig, ObjectStore

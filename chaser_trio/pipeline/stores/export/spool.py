@@ -16,7 +16,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from chaser_trio.errors import OutputError
-from chaser_trio.logs import Log
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.buffered import IfExists, Output, must_overwrite
@@ -24,7 +24,7 @@ from chaser_trio.pipeline.stores.export.places import LocalFile, Place
 from chaser_trio.pipeline.stores.export.rows import Row, Rows, as_line, read_spool
 from chaser_trio.pipeline.stores.export.target import Target
 from chaser_trio.pipeline.stores.position import Position, matching_size
-from chaser_trio.storable import JsonValue
+from chaser_trio.runtime.logs import Log
 
 _ROWS_PER_WRITE = 256
 _RECEIPT = b"# exported as "

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_type_hints
 
 import attrs
 
-from chaser_trio.item_types import is_model
+from chaser_trio.items.kinds import is_model
 
 
 class Field(NamedTuple):

@@ -10,15 +10,15 @@ from msgspec import Struct
 from chaser_trio.config import Wanted
 from chaser_trio.errors import SettingsError
 from chaser_trio.extract.query.selector import Selector, check_css, element_of
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.response import Response
-from chaser_trio.storable import JsonValue
 from chaser_trio.trappers.crawl import CrawlTrapper
 from chaser_trio.trappers.driver import WANTED, driver_for
 from chaser_trio.trappers.trapper import Trapper
 
 if TYPE_CHECKING:
-    from chaser_trio.trappers.file_column import FileColumn
-    from chaser_trio.trappers.markdown_rows import MarkdownRows
+    from chaser_trio.no_code.file_column import FileColumn
+    from chaser_trio.no_code.markdown_rows import MarkdownRows
 
 _ALL = "[]"
 
@@ -65,7 +65,7 @@ def no_code_trapper(
 
         kind = SitemapTrapper
     if download is not None:
-        from chaser_trio.trappers.file_column import (
+        from chaser_trio.no_code.file_column import (
             DownloadingSitemapTrapper,
             DownloadingTrapper,
             FileColumn,

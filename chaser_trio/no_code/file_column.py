@@ -13,7 +13,7 @@ from chaser_trio.extract.query.selector import Selector, check_css, element_of
 from chaser_trio.extract.text.images import source_of
 from chaser_trio.request import Request
 from chaser_trio.response import Response
-from chaser_trio.runtime import nursery
+from chaser_trio.runtime.tasks import nursery
 from chaser_trio.trappers.callbacks import Follow, PageContext
 from chaser_trio.trappers.crawl import CrawlDriver, CrawlTrapper
 from chaser_trio.trappers.driver import driver_for

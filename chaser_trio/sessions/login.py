@@ -7,12 +7,12 @@ from msgspec import Struct
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, Skip
-from chaser_trio.policy import login_pages
 from chaser_trio.policy.cookies import Cookie, site_of
-from chaser_trio.policy.harm import offers_logout
+from chaser_trio.policy.harm.guard import offers_logout
 from chaser_trio.policy.redirects import is_redirect, location_of
-from chaser_trio.reprs import repr_without
 from chaser_trio.response import Response
+from chaser_trio.runtime.reprs import repr_without
+from chaser_trio.sessions import pages as login_pages
 
 LocalStorage = Mapping[str, Mapping[str, str]]  # by origin, as in `https://a.example:8443`
 

@@ -10,10 +10,10 @@ from typing import Annotated, Literal, NamedTuple, Self, TypedDict, Unpack, cast
 from msgspec import Struct, structs
 from pydantic_core import ValidationError
 
-from chaser_trio import scrapy_settings
-from chaser_trio import setting_types as t
 from chaser_trio.errors import SettingsError, suggest
-from chaser_trio.reprs import repr_without
+from chaser_trio.runtime.reprs import repr_without
+from chaser_trio.settings import rules as t
+from chaser_trio.settings import scrapy as scrapy_settings
 from chaser_trio.version import VERSION
 
 _PREFIX = "CHASER_"

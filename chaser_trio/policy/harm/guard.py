@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from chaser_trio.errors import Skip
 from chaser_trio.headers import is_credential
-from chaser_trio.policy import actions
+from chaser_trio.policy.harm import actions
 from chaser_trio.policy.scope import Provenance, Scope
 from chaser_trio.response import Response
 

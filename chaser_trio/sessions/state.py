@@ -8,7 +8,7 @@ import attrs
 
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.policy.outcome import Attempt
-from chaser_trio.policy.sessions import Login
+from chaser_trio.sessions.login import Login
 
 MAX_FUTILE_LOGINS = 3  # in a row; more might lock the account
 STRIKES = 3  # logins in a row after which one URL was the first to be sent, and was turned away

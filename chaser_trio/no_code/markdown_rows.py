@@ -7,10 +7,10 @@ import attrs
 from chaser_trio.errors import SettingsError
 from chaser_trio.extract.query.selector import check_css
 from chaser_trio.extract.text.sections import check_max_chars
-from chaser_trio.extras import needs_extra
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.response import Response
+from chaser_trio.runtime.extras import needs_extra
 from chaser_trio.stats import counted
-from chaser_trio.storable import JsonValue
 from chaser_trio.trappers.tally import Tally
 
 

@@ -1,0 +1,1 @@
+"""What a crawl produces, and how such values are told, taken apart and stored."""

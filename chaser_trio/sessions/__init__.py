@@ -1,0 +1,1 @@
+"""Staying logged in: the rules, with no I/O. Start with `session.py`."""
