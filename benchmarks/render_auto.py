@@ -18,8 +18,8 @@ from benchmarks.main_content.corpus import DATA
 from benchmarks.process import BenchmarkError
 from chaser_trio import Response
 from chaser_trio.frontier.rendering import need_of
-from tests.browser.shop import FIELDS, stock_shop
-from tests.browser.site import serving
+from tests.net.browser.shop import FIELDS, stock_shop
+from tests.net.browser.site import serving
 
 _EMPTIED_SCRIPT = re.compile(r"(<script\b[^>]*>)(?=\s*</script)", re.IGNORECASE)
 

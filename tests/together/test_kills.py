@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.browser.conftest import processes  # noqa: F401
+from tests.net.browser.conftest import processes  # noqa: F401
 from tests.support.cli import chaser, started
 from tests.support.machine import program, wait_until
 from tests.support.sites import read_jsonl

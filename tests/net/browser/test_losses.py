@@ -5,7 +5,7 @@ import email
 import pytest
 
 from chaser_trio import BrowserPool
-from tests.browser.site import Keeper, crawl, page, script
+from tests.net.browser.site import Keeper, crawl, page, script
 
 pytestmark = [pytest.mark.slow, pytest.mark.trio]
 

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from tests.browser.shop import FIELDS, PROSE, stock_shop
-from tests.browser.site import crawl, page, script
+from tests.net.browser.shop import FIELDS, PROSE, stock_shop
+from tests.net.browser.site import crawl, page, script
 from tests.support.cli import chaser, started
 from tests.support.machine import program, wait_until
 

@@ -9,7 +9,7 @@ import anyio
 import pytest
 
 from chaser_trio import BrowserPool
-from tests.browser.site import BOOKS, Keeper, crawl, engine, page, script
+from tests.net.browser.site import BOOKS, Keeper, crawl, engine, page, script
 from tests.support.cli import chaser, started
 from tests.support.machine import program, wait_until
 

@@ -3,8 +3,8 @@ import tempfile
 
 import pytest
 
-from tests.browser.processes import Processes
-from tests.browser.site import serving
+from tests.net.browser.processes import Processes
+from tests.net.browser.site import serving
 
 
 @pytest.fixture

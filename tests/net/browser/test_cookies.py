@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from chaser_trio import BrowserPool, Cookie, CookieJarHook
-from tests.browser.site import Keeper, crawl, engine, page, redirect, script
+from tests.net.browser.site import Keeper, crawl, engine, page, redirect, script
 from tests.support.proxies import tinyproxy
 
 pytestmark = pytest.mark.slow

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from chaser_trio import Stats, diagnosis
-from tests.browser.shop import FIELDS, stock_shop
-from tests.browser.site import serving
-from tests.processes.running import is_running
+from tests.actors.processes.running import is_running
+from tests.net.browser.shop import FIELDS, stock_shop
+from tests.net.browser.site import serving
 from tests.support.cli import chaser, environment, on_terminal, started
 from tests.support.machine import program, wait_until
 from tests.support.nginx import nginx

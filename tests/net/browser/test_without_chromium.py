@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from chaser_trio import BrowserPool, Engine, InvalidRequest, MissingExtra, SettingsError
-from tests.browser.site import Keeper, page, redirect
+from tests.net.browser.site import Keeper, page, redirect
 
 
 @pytest.mark.anyio

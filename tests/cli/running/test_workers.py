@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.redis.site import timed_site
+from tests.state.redis.site import timed_site
 from tests.support.cli import chaser, on_terminal, started
 from tests.support.machine import free_port, wait_until
 from tests.support.redis import RedisServer

@@ -10,7 +10,7 @@ import pytest
 
 from chaser_trio.state.redis.server import key_of
 from tests.pipeline.exported import read_export
-from tests.redis.site import timed_site
+from tests.state.redis.site import timed_site
 from tests.support.cli import chaser, started
 from tests.support.machine import wait_until
 from tests.support.redis import RedisServer

@@ -1,7 +1,7 @@
 import pytest
 
 from chaser_trio import Session, Trapper
-from tests.browser.site import engine, page, redirect, script
+from tests.net.browser.site import engine, page, redirect, script
 
 pytestmark = [pytest.mark.slow, pytest.mark.trio]
 

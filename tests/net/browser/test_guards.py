@@ -7,7 +7,7 @@ import pytest
 import trustme
 
 from chaser_trio import Request
-from tests.browser.site import BOOKS, Keeper, crawl, page, redirect, script, serving
+from tests.net.browser.site import BOOKS, Keeper, crawl, page, redirect, script, serving
 from tests.support.proxies import microsocks, tinyproxy
 
 pytestmark = pytest.mark.slow

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 import trustme
 
-from tests.redis.site import timed_site
+from tests.state.redis.site import timed_site
 from tests.support.cli import chaser, started
 from tests.support.machine import ROOT, free_port, program, server_process, wait_until
 from tests.support.redis import RedisServer, redis_cluster

@@ -8,7 +8,7 @@ from chaser_trio import BrowserPool
 from chaser_trio.net.network import Network
 from chaser_trio.net.transport import BrowserOptions, HttpRequest
 from chaser_trio.settings.fields import Settings
-from tests.browser.site import page, script
+from tests.net.browser.site import page, script
 from tests.support.machine import program
 
 pytestmark = [pytest.mark.slow, pytest.mark.trio]

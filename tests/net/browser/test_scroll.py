@@ -4,7 +4,7 @@ import time
 import pytest
 
 from chaser_trio import InvalidRequest, Request
-from tests.browser.site import Keeper, engine, page
+from tests.net.browser.site import Keeper, engine, page
 from tests.support.cli import chaser
 from tests.support.machine import program
 

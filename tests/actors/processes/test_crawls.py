@@ -30,8 +30,8 @@ from chaser_trio import (
 )
 from chaser_trio.extract.html import tree
 from chaser_trio.testing import Actors, FakePage, FakeWeb
+from tests.actors.processes.running import is_running
 from tests.crawls.test_logins import Club, Member, pages_of
-from tests.processes.running import is_running
 from tests.support.sites import A, B, Walker, bounded, crawl, read_jsonl, star
 
 slow = pytest.mark.slow

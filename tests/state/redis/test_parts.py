@@ -14,8 +14,8 @@ from chaser_trio.testing import FakePage, FakeWeb
 from tests.pipeline.driver import read_jsonl
 from tests.pipeline.exported import column
 from tests.pipeline.test_moved import contents, urls
-from tests.redis.site import timed_site
-from tests.redis.test_crawls import PAGES, books, together
+from tests.state.redis.site import timed_site
+from tests.state.redis.test_crawls import PAGES, books, together
 from tests.support.cli import started
 from tests.support.sites import A, crawl, star
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from chaser_trio import BrowserPool, SettingsError
-from tests.browser.site import BOOKS, crawl, page
+from tests.net.browser.site import BOOKS, crawl, page
 from tests.support.cli import COMMAND, environment
 from tests.support.machine import program
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from tests.browser.site import page
+from tests.net.browser.site import page
 from tests.support.machine import missing
 
 VUE = Path("/usr/share/javascript/vue/vue.min.js")

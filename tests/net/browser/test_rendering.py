@@ -6,7 +6,7 @@ import pytest
 
 from chaser_trio import BrowserPool, Skip
 from chaser_trio.testing import FakeWeb
-from tests.browser.site import APP, BOOKS, Keeper, crawl, engine, page, redirect, script
+from tests.net.browser.site import APP, BOOKS, Keeper, crawl, engine, page, redirect, script
 
 pytestmark = pytest.mark.slow
 
