@@ -322,7 +322,7 @@ class Pause(Struct, frozen=True):
     paused: bool
 
 
-class Stop(Struct, frozen=True):
+class EndCrawl(Struct, frozen=True):
     """End the crawl after the requests in flight, or without them."""
 
     abandon_fetches: bool = False
@@ -340,7 +340,7 @@ ToFrontier = (
     | LoggedIn
     | Discovered
     | Pause
-    | Stop
+    | EndCrawl
     | WakeUp
     | Asked
     | Receiving

@@ -125,7 +125,7 @@ class Supervisor:
     async def abandon(self) -> None:
         """Drop the fetches and callbacks under way. The pipeline still commits what it has."""
         with suppress(CrawlIsOver):
-            await self.frontier.send(m.Stop(abandon_fetches=True))
+            await self.frontier.send(m.EndCrawl(abandon_fetches=True))
         self._parsing.cancel()
 
     async def _run_with_store(self, store: FrontierStore, started: Callable[[], None]) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from chaser_trio import Response
 from chaser_trio.policy.harm import actions
-from chaser_trio.policy.harm.guard import Guard
+from chaser_trio.policy.harm.guard import LinkGuard
 from chaser_trio.policy.harm.tool_pages import TOOL_PAGE, tool_of
 
 
@@ -22,7 +22,7 @@ def judged_links(path: str) -> Iterator[tuple[str, str]]:
             headers = {"content-type": "text/html; charset=utf-8"}
             url = case["url"] or "https://unknown.example/"
             page = Response(url=url, body=case["html"].encode(), headers=headers)
-            guard = Guard(actions.marked_links(page.links))
+            guard = LinkGuard(actions.marked_links(page.links))
             for link in page.link_urls():
                 yield guard.refusal(link) or (TOOL_PAGE if tool_of(link) else "followed"), link
 

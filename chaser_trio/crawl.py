@@ -60,7 +60,7 @@ class Crawl:
 
     async def stop(self) -> None:
         """Finish the pages under way, and leave the rest pending. Returns at once."""
-        await self._tell(m.Stop())
+        await self._tell(m.EndCrawl())
 
     async def pause(self) -> None:
         """Start no request until `resume`. Returns at once."""

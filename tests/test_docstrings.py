@@ -2,10 +2,13 @@
 
 import ast
 import inspect
+import re
 import textwrap
+from collections import Counter
 
 import chaser_trio
 from chaser_trio import metrics, testing
+from tests.support.machine import ROOT
 
 PUBLIC = [
     getattr(module, name) for module in (chaser_trio, metrics, testing) for name in module.__all__
@@ -32,3 +35,13 @@ def undocumented(thing):
 def test_nothing_public_lacks_a_docstring():
     defined = [thing for thing in PUBLIC if inspect.isclass(thing) or inspect.isfunction(thing)]
     assert sorted({name for thing in defined for name in undocumented(thing)}) == []
+
+
+def test_a_class_name_has_one_meaning():
+    files = [*(ROOT / "actors").rglob("*.py"), *(ROOT / "chaser_trio").rglob("*.py")]
+    names = Counter(
+        name
+        for path in {each.resolve() for each in files}
+        for name in re.findall(r"^class ([A-Z]\w*)", path.read_text(), re.M)
+    )
+    assert [name for name, count in names.items() if count > 1] == []

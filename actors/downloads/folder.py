@@ -19,8 +19,8 @@ from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address
 from chaser_trio.config import CrawlConfig
 from chaser_trio.downloads import names, ranges
-from chaser_trio.downloads.folder import Folder
-from chaser_trio.downloads.part import Entry, Part, writing_to
+from chaser_trio.downloads.folder import FilesFolder
+from chaser_trio.downloads.part import JournalEntry, Part, writing_to
 from chaser_trio.frontier.queued import details_of
 from chaser_trio.items.models import File
 from chaser_trio.policy.faults import Fault
@@ -53,7 +53,7 @@ class DownloadFolder:
     def __init__(self, config: CrawlConfig, saved: Saved, frontier: Address[m.ToFrontier]) -> None:
         # A state's own id is not on disk before its first commit, so its name tells parts apart.
         state = saved.path.name if saved.path else saved.durable
-        self._folder = Folder(config.settings.files_dir, f"{config.name} {state}")
+        self._folder = FilesFolder(config.settings.files_dir, f"{config.name} {state}")
         self._settings, self._frontier, self._is_durable = config.settings, frontier, saved.durable
         self._is_shared, self._is_later_pass = saved.worker is not None, saved.pass_number > 1
         self._pass = f"{saved.crawl_id} {saved.pass_number}"
@@ -69,10 +69,10 @@ class DownloadFolder:
     ) -> File | m.Page | None:
         """The file, or the page of its failure, or None once nobody wants it."""
         await self._recover_all()
-        result: Entry | m.Page | None = self._failures.get(download.key)
+        result: JournalEntry | m.Page | None = self._failures.get(download.key)
         while not result and is_wanted():
             result = await self._obtain(download)
-        return self._file(download, result) if isinstance(result, Entry) else result
+        return self._file(download, result) if isinstance(result, JournalEntry) else result
 
     async def committed(self) -> None:
         """The files that have been recorded need their journals no more."""
@@ -84,7 +84,7 @@ class DownloadFolder:
         """Delete the crawl's unfinished parts."""
         await off_loop(self._folder.sweep)
 
-    def _file(self, download: m.Download, entry: Entry) -> File:
+    def _file(self, download: m.Download, entry: JournalEntry) -> File:
         return File(
             url=download.queued.url,
             path=str(self._folder.path / entry.name),
@@ -95,7 +95,7 @@ class DownloadFolder:
 
     # One file
 
-    async def _obtain(self, download: m.Download) -> Entry | m.Page | None:
+    async def _obtain(self, download: m.Download) -> JournalEntry | m.Page | None:
         """None if its request was given up because nobody waited for it."""
         if (known := await self._known(download.key)) and self._is_current(known):
             return known
@@ -109,17 +109,17 @@ class DownloadFolder:
                         return known
                 page = await self._fetch(download, part, known)
                 result = await self._conclude(download, part, known, page)
-        if isinstance(result, Entry) and not self._is_durable:
+        if isinstance(result, JournalEntry) and not self._is_durable:
             await self.committed()
         return result
 
-    async def _known(self, key: str) -> Entry | None:
+    async def _known(self, key: str) -> JournalEntry | None:
         """The file's record, if this worker's folder still has that file."""
         record = await self._frontier.ask(m.FindFile(key))
-        entry = Entry.loads(record) if isinstance(record, str) else None
+        entry = JournalEntry.loads(record) if isinstance(record, str) else None
         return entry if entry and await self._holds(entry) else None
 
-    def _is_current(self, entry: Entry) -> bool:
+    def _is_current(self, entry: JournalEntry) -> bool:
         return entry.checked_in == self._pass or self._settings.cache_mode == "offline"
 
     async def _lock(self, part: Part) -> BinaryIO:
@@ -127,7 +127,7 @@ class DownloadFolder:
             await anyio.sleep(LOCK_POLL_SECONDS)
         return lock
 
-    async def _fetch(self, download: m.Download, part: Part, known: Entry | None) -> m.Page:
+    async def _fetch(self, download: m.Download, part: Part, known: JournalEntry | None) -> m.Page:
         queued, request = download.queued.after(part=str(part.path)), download.queued.request()
         if known and request.method == "GET":
             request = request.replace(headers=request.headers | known.version.conditions)
@@ -141,8 +141,8 @@ class DownloadFolder:
         return page
 
     async def _conclude(
-        self, download: m.Download, part: Part, known: Entry | None, page: m.Page
-    ) -> Entry | m.Page | None:
+        self, download: m.Download, part: Part, known: JournalEntry | None, page: m.Page
+    ) -> JournalEntry | m.Page | None:
         outcome, entry = page.outcome, await self._on_disk(part.entry)
         if outcome == CANCELLED:
             return None
@@ -172,8 +172,13 @@ class DownloadFolder:
     # Its name and its record
 
     async def _place(
-        self, download: m.Download, part: Part, known: Entry | None, page: m.Page, entry: Entry
-    ) -> Entry:
+        self,
+        download: m.Download,
+        part: Part,
+        known: JournalEntry | None,
+        page: m.Page,
+        entry: JournalEntry,
+    ) -> JournalEntry:
         """Move the whole part to the name that it had before, or else to the first that is free."""
         folder, key, version = self._folder, download.key, entry.version
         entry = replace(entry, key=key, checked_in=self._pass)
@@ -191,7 +196,7 @@ class DownloadFolder:
             if placed := await self._on_disk(folder.add, part, named):
                 return placed
 
-    async def _claim(self, entry: Entry) -> bool:
+    async def _claim(self, entry: JournalEntry) -> bool:
         """Whether no other URL of the crawl has this name, however its letters are cased."""
         bucket = _name_key(entry)
         # Claims settle a race between workers, but only records last from one pass to the next.
@@ -202,7 +207,7 @@ class DownloadFolder:
         (others,) = await self._frontier.ask(m.Claims(_owner(entry), [([bucket], entry.key)]))
         return not others
 
-    async def _record(self, part: Part, entry: Entry) -> None:
+    async def _record(self, part: Part, entry: JournalEntry) -> None:
         for key, record in ((_name_key(entry), entry.key), (entry.key, entry.dumps())):
             await self._frontier.ask(m.RecordFile(key, _owner(entry), record))
         self._uncommitted.append(part)
@@ -221,7 +226,7 @@ class DownloadFolder:
             await self._claim(entry)
             await self._record(part, entry)
 
-    async def _holds(self, entry: Entry) -> bool:
+    async def _holds(self, entry: JournalEntry) -> bool:
         return await self._on_disk(self._folder.holds, entry)
 
     async def _on_disk(self, work: Callable[[*Args], T], *args: *Args) -> T:
@@ -235,9 +240,9 @@ def _remove_journals(parts: list[Part]) -> None:
             part.remove_if_unused()
 
 
-def _name_key(entry: Entry) -> str:
+def _name_key(entry: JournalEntry) -> str:
     return f"file name {names.folded(PurePosixPath(entry.name))}"
 
 
-def _owner(entry: Entry) -> str:
+def _owner(entry: JournalEntry) -> str:
     return f"file {entry.key}"

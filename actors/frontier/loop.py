@@ -142,7 +142,7 @@ class _Frontier:
                 self._store.seeded()
             case m.Pause(paused):
                 self._budget.paused = paused
-            case m.Stop(abandon_fetches):
+            case m.EndCrawl(abandon_fetches):
                 self._finish("stopped", abandon_fetches=abandon_fetches)
 
     async def _answer(self, question: object) -> object:

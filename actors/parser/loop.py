@@ -167,7 +167,7 @@ async def _stop(
     config: CrawlConfig, frontier: Address[m.ToFrontier], stop: BaseException, **where: str
 ) -> None:
     config.log.warning("the trapper stopped the crawl", reason=str(stop), **where)
-    await frontier.send(m.Stop())
+    await frontier.send(m.EndCrawl())
 
 
 def queued_seed(

@@ -19,7 +19,7 @@ from chaser_trio.errors import CrawlIsOver, FetchFailed
 from chaser_trio.frontier import kinds
 from chaser_trio.frontier.admission import awaited_request, seed_provenance
 from chaser_trio.frontier.queued import QueuedRequest, details_of, identity
-from chaser_trio.policy.harm.guard import Guard, guard_for
+from chaser_trio.policy.harm.guard import LinkGuard, guard_for
 from chaser_trio.policy.scope import Provenance
 from chaser_trio.request import Request
 from chaser_trio.response import Response
@@ -99,7 +99,7 @@ class Requester:
         self.was_stopped = False
 
     @cached_property
-    def guard(self) -> Guard | None:
+    def guard(self) -> LinkGuard | None:
         """Judges the page's links, if it was fetched with credentials."""
         if not (page := self._page):
             return None

@@ -16,7 +16,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp
 
 from chaser_trio.api import downloads
-from chaser_trio.api.guard import STATIC, Guard, session_cookie
+from chaser_trio.api.guard import STATIC, AccessGuard, session_cookie
 from chaser_trio.api.jobs import Jobs, NoSuchJob, WrongStatus
 from chaser_trio.api.models import Overview, Refused
 from chaser_trio.api.routes import download_routes, item_routes, job_routes
@@ -76,7 +76,7 @@ def make_app(
 
     for kind, status in _STATUSES.items():
         app.add_exception_handler(kind, partial(_problem, status))
-    return Guard(RequestBodyLimitMiddleware(app, MAX_BODY_BYTES), token=token, hosts=hosts)
+    return AccessGuard(RequestBodyLimitMiddleware(app, MAX_BODY_BYTES), token=token, hosts=hosts)
 
 
 async def _problem(status: int, _: object, error: Exception) -> Response:

@@ -58,7 +58,7 @@ class _Marker(BaseModel):
     format: int
 
 
-class Folder:
+class DataFolder:
     """The data folder of one server. All methods block."""
 
     def __init__(self, path: Path) -> None:

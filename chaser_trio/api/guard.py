@@ -26,7 +26,7 @@ _HEADERS = {
 _BODY_LEFT_UNREAD = (404, 405, 413)
 
 
-class Guard:
+class AccessGuard:
     """ASGI middleware that checks Host, Origin and the token, and adds security headers."""
 
     def __init__(self, app: ASGIApp, *, token: str | None, hosts: Collection[str]) -> None:

@@ -11,7 +11,7 @@ from chaser_trio import urls
 from chaser_trio.api import passes
 from chaser_trio.api.bottleneck import bottleneck
 from chaser_trio.api.catalog import Catalog
-from chaser_trio.api.folder import Folder, Record, now
+from chaser_trio.api.folder import DataFolder, Record, now
 from chaser_trio.api.items import ItemLog, last_commit
 from chaser_trio.api.models import JobView, Refused, Status
 from chaser_trio.api.problems import problems
@@ -39,7 +39,7 @@ class Job:
     # The stats of earlier runs and the current run: one value, since another thread reads it.
     _runs: tuple[Stats, Crawl | None]
 
-    def __init__(self, record: Record, folder: Folder) -> None:
+    def __init__(self, record: Record, folder: DataFolder) -> None:
         self.id, self.record, self._folder = record.id, record, folder
         self._name, self._request = record.request.name, record.request.shown()
         self.state = folder.of(self.id) / "state.db"

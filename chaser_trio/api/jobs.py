@@ -13,7 +13,7 @@ from anyio.abc import TaskGroup
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from chaser_trio.api.catalog import Catalog
-from chaser_trio.api.folder import Folder, Record, now
+from chaser_trio.api.folder import DataFolder, Record, now
 from chaser_trio.api.job import ENDED, Job
 from chaser_trio.api.models import CrawlRequest
 from chaser_trio.metrics import ChaserMetrics
@@ -37,7 +37,7 @@ class Jobs:
     _group: TaskGroup
     _portal: BlockingPortal
 
-    def __init__(self, folder: Folder, catalog: Catalog, slots: int) -> None:
+    def __init__(self, folder: DataFolder, catalog: Catalog, slots: int) -> None:
         self._folder, self._catalog, self._slots = folder, catalog, slots
         self._jobs: dict[str, Job] = {}
         self.metrics = ChaserMetrics()

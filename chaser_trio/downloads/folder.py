@@ -13,14 +13,14 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from chaser_trio.downloads import names
-from chaser_trio.downloads.part import Entry, Part
+from chaser_trio.downloads.part import JournalEntry, Part
 from chaser_trio.frontier.queued import digest
 from chaser_trio.runtime.disk import make_folder, sync_folder
 
 UNFINISHED = ".unfinished"  # no file gets a name with a leading dot
 
 
-class Folder:
+class FilesFolder:
     """One crawl's use of the folder, which others may share. `crawl` tells their parts apart."""
 
     def __init__(self, path: Path, crawl: str) -> None:
@@ -43,7 +43,7 @@ class Folder:
                 part.remove_if_unused()
             self._unfinished.rmdir()
 
-    def holds(self, entry: Entry) -> bool:
+    def holds(self, entry: JournalEntry) -> bool:
         """Whether the file under the entry's name has the entry's content."""
         if not entry.name or not all(map(self._is_folder, PurePosixPath(entry.name).parents[:-1])):
             return False
@@ -66,11 +66,11 @@ class Folder:
             folder = next(filter(self._make_folder, names.alternatives(folder / wanted, wanted)))
         return folder / name.name
 
-    def has_room_for(self, entry: Entry) -> bool:
+    def has_room_for(self, entry: JournalEntry) -> bool:
         """Whether the entry's name is free, or belongs to a file with the same content."""
         return self._is_free(entry.name) or self.holds(entry)
 
-    def add(self, part: Part, entry: Entry) -> Entry | None:
+    def add(self, part: Part, entry: JournalEntry) -> JournalEntry | None:
         """Give a whole part the entry's name, unless something else has taken that."""
         target = self.path / entry.name
         if self.holds(entry):  # an earlier crawl saved it
@@ -87,7 +87,7 @@ class Folder:
         part.path.unlink(missing_ok=True)
         return entry
 
-    def replace(self, part: Part, entry: Entry) -> Entry:
+    def replace(self, part: Part, entry: JournalEntry) -> JournalEntry:
         """Put a whole part in the place of its earlier version."""
         entry = _journaled(part, entry, part.path)
         sync_folder(part.path.replace(self.path / entry.name).parent)
@@ -106,7 +106,7 @@ class Folder:
         return path.is_dir() and not path.is_symlink()
 
 
-def _journaled(part: Part, entry: Entry, file: Path) -> Entry:
+def _journaled(part: Part, entry: JournalEntry, file: Path) -> JournalEntry:
     """Write the name to the journal before the file gets it, so that a resume knows the file."""
     entry = replace(entry, modified=file.stat().st_mtime_ns)
     part.note(entry)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
-from chaser_trio.downloads.ranges import Version
+from chaser_trio.downloads.ranges import FileVersion
 from chaser_trio.errors import OutputError, cause_of
 from chaser_trio.runtime.disk import sync_file
 
@@ -30,10 +30,10 @@ Hash: TypeAlias = "HASH"
 _READ_BYTES = 1 << 20
 
 
-class Entry(Struct, frozen=True, kw_only=True):
+class JournalEntry(Struct, frozen=True, kw_only=True):
     """What is known of a file: its journal while it comes in, and then its record in the state."""
 
-    version: Version = Version()
+    version: FileVersion = FileVersion()
     size: int = 0
     sha256: str = ""
     is_whole: bool = False
@@ -48,13 +48,13 @@ class Entry(Struct, frozen=True, kw_only=True):
         return json.dumps(to_builtins(self))
 
     @staticmethod
-    def loads(text: str | bytes) -> "Entry":
+    def loads(text: str | bytes) -> "JournalEntry":
         """The reverse of `dumps`. A damaged line gives an empty entry."""
         try:
             fields = json.loads(text)
-            return Entry(**fields | {"version": Version(**fields["version"])})
+            return JournalEntry(**fields | {"version": FileVersion(**fields["version"])})
         except (ValueError, TypeError, KeyError):
-            return Entry()
+            return JournalEntry()
 
 
 @contextmanager
@@ -89,13 +89,13 @@ class Part(Struct, frozen=True):
                     return file
         return None
 
-    def entry(self) -> Entry:
+    def entry(self) -> JournalEntry:
         """What the journal says."""
         with suppress(FileNotFoundError), self.journal.open("rb") as file:
-            return Entry.loads(file.readline())
-        return Entry()
+            return JournalEntry.loads(file.readline())
+        return JournalEntry()
 
-    def note(self, entry: Entry) -> None:
+    def note(self, entry: JournalEntry) -> None:
         """Write over the journal's first line in one call, which a kill cannot divide."""
         with self.journal.open("r+b") as file:
             file.write(f"{entry.dumps()}\n".encode())
@@ -124,7 +124,7 @@ class PartWriter:
         self._verified = 0
         on_disk = os.fstat(self._file.fileno()).st_size
         if not self.entry.version.validator or on_disk < self.entry.size:
-            self.entry = Entry()
+            self.entry = JournalEntry()
         self._file.truncate(self.entry.size)
 
     def trust(self, known: Hash) -> None:
@@ -141,7 +141,7 @@ class PartWriter:
         if stop < self.entry.size:
             return False
         if stop and self.hash.hexdigest() != self.entry.sha256:
-            self.start_over(Version())
+            self.start_over(FileVersion())
         return True
 
     def tail(self, count: int) -> bytes:
@@ -149,10 +149,10 @@ class PartWriter:
         self._file.seek(self.entry.size - count)
         return self._file.read(count)
 
-    def start_over(self, version: Version) -> None:
+    def start_over(self, version: FileVersion) -> None:
         """Empty the part, to receive this version from its start."""
         self.hash = hashlib.sha256()
-        self._set_entry(Entry(version=version, sha256=self.hash.hexdigest()))
+        self._set_entry(JournalEntry(version=version, sha256=self.hash.hexdigest()))
         self._file.truncate(0)
 
     def append(self, pieces: Iterable[bytes]) -> None:
@@ -174,6 +174,6 @@ class PartWriter:
         with suppress(OSError):
             self._file.close()
 
-    def _set_entry(self, entry: Entry) -> None:
+    def _set_entry(self, entry: JournalEntry) -> None:
         self._part.note(entry)
         self.entry = entry

@@ -22,7 +22,7 @@ _CONTENT_RANGE = re.compile(r"bytes[ =]([0-9]{1,19})-([0-9]{1,19})/([0-9]{1,19}|
 _SENDABLE = re.compile("[ -~]+")
 
 
-class Version(Struct, frozen=True, kw_only=True):
+class FileVersion(Struct, frozen=True, kw_only=True):
     """What a server has said of one version of a file."""
 
     etag: str | None = None
@@ -82,9 +82,9 @@ def range_of(headers: Headers) -> tuple[int, int, int | None]:
     return start, stop, length
 
 
-def continued(kept: Version, headers: Headers, length: int | None) -> Version:
+def continued(kept: FileVersion, headers: Headers, length: int | None) -> FileVersion:
     """The kept version, with its length. Raises `FetchError` if the 206 is of another version."""
-    sent = Version.of(headers)
+    sent = FileVersion.of(headers)
     pairs = [
         (kept.etag, sent.etag),
         (kept.last_modified, sent.last_modified),

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from chaser_trio.downloads import ranges
 from chaser_trio.downloads.part import Hash, Part, PartWriter, writing_to
-from chaser_trio.downloads.ranges import Version
+from chaser_trio.downloads.ranges import FileVersion
 from chaser_trio.errors import OutputError
 from chaser_trio.extract.content import HTML_TYPES, declared_type
 from chaser_trio.headers import Headers
@@ -57,7 +57,7 @@ class Transfer:
         self._size_at_start = 0
         self._can_resume = False
         self._overlap = b""  # the end of the part, which a 206 must repeat and has not yet
-        self._version: Version | None = None  # once a response is accepted
+        self._version: FileVersion | None = None  # once a response is accepted
         self._starts_over = self._must_truncate = False
         self._position, self._stop = 0, settings.max_file_bytes
         self._first_bytes = bytearray()
@@ -147,7 +147,7 @@ class Transfer:
     async def _discard(self, *, part_too: bool) -> None:
         self._queue, self._must_truncate = [], False
         if part_too:
-            await self._on_disk(self._writer.start_over, Version())
+            await self._on_disk(self._writer.start_over, FileVersion())
 
     async def _receive(self, sender: Sender, request: HttpRequest) -> HttpResponse:
         async with nursery() as group:
@@ -167,12 +167,12 @@ class Transfer:
     def accepts(self, status: int, headers: Headers) -> bool:
         """Whether the body is the file, or its rest. Raises `FetchError` if it cannot be used."""
         if status in ranges.WHOLE:
-            version, start = Version.of(headers), 0
+            version, start = FileVersion.of(headers), 0
         elif status == ranges.PARTIAL:
             start, stop, length = ranges.range_of(headers)
             if start not in (0, self._size_at_start - len(self._overlap)):
                 raise ranges.bad_range(f"the server sent another range, from byte {start:,}")
-            kept = self._writer.entry.version if start else Version.of(headers)
+            kept = self._writer.entry.version if start else FileVersion.of(headers)
             kept = kept if start else replace(kept, length=None)
             version, self._stop = ranges.continued(kept, headers, length), stop
         else:
@@ -215,7 +215,7 @@ class Transfer:
         if size > (limit := self._settings.max_file_bytes):
             raise FetchError(Fault.FILE_TOO_LARGE, f"the file is over max_file_bytes ({limit:,})")
 
-    def _check_whole(self, version: Version) -> None:
+    def _check_whole(self, version: FileVersion) -> None:
         if self._overlap or self._position < (version.length or 0):
             raise FetchError(Fault.NETWORK, "the response ended before the file did")
 
@@ -240,7 +240,7 @@ class Transfer:
         with anyio.CancelScope(shield=True):  # they have left the queue, so they must be written
             await self._on_disk(self._store, pieces, self._version if must_truncate else None)
 
-    def _store(self, pieces: list[bytes], new_version: Version | None) -> None:
+    def _store(self, pieces: list[bytes], new_version: FileVersion | None) -> None:
         if new_version:
             self._writer.start_over(new_version)
         self._writer.append(pieces)

@@ -18,14 +18,14 @@ from chaser_trio.extract import content
 from chaser_trio.extract.html import directives
 from chaser_trio.extract.html.tree import parse_html
 from chaser_trio.extract.links.elements import LinkElements
-from chaser_trio.extract.links.link import Resolver
+from chaser_trio.extract.links.link import UrlResolver
 from chaser_trio.extract.links.page_urls import PageUrls
 from chaser_trio.extract.query.selector import Selector, element_of, page_selector, trees_of
 from chaser_trio.extract.text.nodes import Node
 from chaser_trio.headers import Headers
 
 if TYPE_CHECKING:
-    from chaser_trio.extract.text.markdown import Document
+    from chaser_trio.extract.text.markdown import WrittenMarkdown
 
 
 class ParsedBody:
@@ -105,7 +105,7 @@ class ParsedBody:
 
     def as_markdown(
         self, css: str | None, drop: str | None, *, links: bool, images: bool
-    ) -> "Document":
+    ) -> "WrittenMarkdown":
         """The main content or what `css` selects, less what `drop` does."""
         from chaser_trio.extract.text.markdown import to_markdown
         from chaser_trio.extract.text.prose import main_tree
@@ -125,10 +125,10 @@ class ParsedBody:
         return LinkElements(self.root)
 
     @cached_property
-    def resolver(self) -> Resolver:
+    def resolver(self) -> UrlResolver:
         if not self.is_html:
-            return Resolver(self._url)
-        return Resolver(self._url, self.decoded[0], self.link_elements.base)
+            return UrlResolver(self._url)
+        return UrlResolver(self._url, self.decoded[0], self.link_elements.base)
 
     def link_urls(self, known: PageUrls, *, src: bool, nofollow: bool = True) -> list[str]:
         """The distinct URLs without fragments. `known` may have met some on other pages."""
@@ -154,11 +154,11 @@ class ParsedBody:
                 return url
         return None
 
-    def _refreshes(self) -> Iterator[tuple[str, Resolver]]:
+    def _refreshes(self) -> Iterator[tuple[str, UrlResolver]]:
         for value in self._headers.get_list("refresh"):
             text = value.encode("latin-1", "replace").decode(errors="replace")
             if target := directives.immediate_target(text):
-                yield target, Resolver(self._url)
+                yield target, UrlResolver(self._url)
         if directives.may_refresh(self._data):
             # The frontier asks, so it must not build the tree of a page that goes on to a parser.
             start = ParsedBody(self._url, self._headers, self._data[: 2 * directives.REFRESH_BYTES])

@@ -7,7 +7,7 @@ import attrs
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.html.tree import squeeze
-from chaser_trio.extract.links.link import Resolver
+from chaser_trio.extract.links.link import UrlResolver
 
 _CANONICAL_HEADER = re.compile(r"""<([^<>]*)>[^<]*?;\s*rel\s*=\s*"?canonical\b""", re.IGNORECASE)
 
@@ -23,7 +23,7 @@ class Metadata:
     open_graph: Mapping[str, str]
 
 
-def metadata(root: LexborNode, resolver: Resolver, headers: Mapping[str, str]) -> Metadata:
+def metadata(root: LexborNode, resolver: UrlResolver, headers: Mapping[str, str]) -> Metadata:
     """From the head, or else from the response's headers."""
     tags = meta_tags(root)
     title = root.css_first("title:not(svg *)")

@@ -10,7 +10,7 @@ import attrs
 from chaser_trio.items.kinds import is_model
 
 
-class Field(NamedTuple):
+class DeclaredField(NamedTuple):
     """What the two libraries say of a field, in one form."""
 
     annotation: object
@@ -58,7 +58,7 @@ def plain_record(value: object) -> Mapping[str, object]:
 
 
 @lru_cache(maxsize=256)
-def declared_fields(kind: type) -> dict[str, Field]:
+def declared_fields(kind: type) -> dict[str, DeclaredField]:
     """The fields of a record class. An annotation that cannot be resolved counts as `object`."""
     try:
         hints = get_type_hints(kind, include_extras=True)
@@ -70,7 +70,7 @@ def declared_fields(kind: type) -> dict[str, Field]:
 
     if dataclasses.is_dataclass(kind):
         return {
-            each.name: Field(
+            each.name: DeclaredField(
                 annotation(each.name, each.type),
                 each.name if each.init else None,
                 default := _dataclass_default(each),
@@ -79,7 +79,7 @@ def declared_fields(kind: type) -> dict[str, Field]:
             for each in dataclasses.fields(kind)
         }
     return {
-        each.name: Field(
+        each.name: DeclaredField(
             annotation(each.name, each.type),
             each.alias if each.init else None,
             _attrs_default(each.default),

@@ -23,7 +23,7 @@ _HOST = "http://folder.localhost/"  # private, so that links to this machine are
 _INDEXES = ("index.html", "index.htm")
 
 
-class Folder:
+class StaticSite:
     """A transport that reads the folder's files, and leaves all other URLs to the network.
 
     The folder lies at `base_path` on its host, where nothing else is found.

@@ -12,7 +12,7 @@ from tinycss2 import ast
 
 from chaser_trio import urls
 from chaser_trio.extract.html.tree import squeeze
-from chaser_trio.extract.links.link import Resolver
+from chaser_trio.extract.links.link import UrlResolver
 from chaser_trio.response import Response
 
 # `link` elements that name a service to post to, or a vocabulary. Neither need answer a GET.
@@ -48,7 +48,7 @@ def in_page(page: Response) -> Iterator[Reference]:
         yield from in_css(css, resolver)
 
 
-def in_css(css: str, resolver: Resolver) -> Iterator[Reference]:
+def in_css(css: str, resolver: UrlResolver) -> Iterator[Reference]:
     """What a style sheet loads. A fragment there names no anchor of a page."""
     for written in _css_urls(css) if _MAY_HOLD_URLS.search(css) else ():
         if not (location := urls.without_fragment(written).strip()):
@@ -71,7 +71,7 @@ def _faulty(written: str, fault: str, text: str) -> Reference:
     return Reference(urls.without_password(written.strip()), text=text, fault=fault)
 
 
-def _fault(written: str, resolver: Resolver) -> str | None:
+def _fault(written: str, resolver: UrlResolver) -> str | None:
     """Any scheme may belong to an app, so only those that are surely mistakes count."""
     if (url := resolver.join(written)) is None:
         return None if written.strip().lower().startswith("javascript:") else "invalid URL"

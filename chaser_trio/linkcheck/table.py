@@ -124,7 +124,7 @@ class Finding(NamedTuple):
     sources: Iterator[tuple[str, str]]  # each page and its link's text; good until the next group
 
 
-class Counts(NamedTuple):
+class LinkCounts(NamedTuple):
     """Distinct URLs. An unchecked one was skipped, is pending, or gave no clear answer."""
 
     checked: int
@@ -170,10 +170,10 @@ class LinkTable(Store):
         """The same for the URLs that work by way of a permanent redirect."""
         return self._rows(_MOVED)
 
-    def counts(self) -> Counts:
+    def counts(self) -> LinkCounts:
         """How many URLs were checked, left unchecked, and found broken."""
         with self._translated():
-            return Counts(*self._db.execute(_COUNTS).fetchone())
+            return LinkCounts(*self._db.execute(_COUNTS).fetchone())
 
     def count_denied(self) -> int:
         """How many URLs the user kept the check away from."""

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from chaser_trio import urls
 from chaser_trio.errors import Skip
 from chaser_trio.extract.content import HTML_TYPES
-from chaser_trio.extract.links.link import Resolver
+from chaser_trio.extract.links.link import UrlResolver
 from chaser_trio.extract.xml.sitemaps import read_sitemap
 from chaser_trio.linkcheck import false_alarms, references
 from chaser_trio.linkcheck.references import Reference
@@ -150,7 +150,7 @@ class _Check:
         elif response.is_html:
             await self._read_page(response)
         elif response.mime_type == _CSS and self._url in self._site:
-            await self._follow(references.in_css(response.text, Resolver(self._url)))
+            await self._follow(references.in_css(response.text, UrlResolver(self._url)))
 
     async def follow_default_sitemap(self) -> None:
         """Request /sitemap.xml, for a site whose robots.txt names no sitemap."""
@@ -189,7 +189,7 @@ class _Check:
             await self.follow_default_sitemap()
 
     async def _read_sitemap(self, response: Response) -> None:
-        resolver, pages, sitemaps = Resolver(self._url), list[str](), list[str]()
+        resolver, pages, sitemaps = UrlResolver(self._url), list[str](), list[str]()
         try:
             for entries in read_sitemap(response.body):
                 for entry in entries:

@@ -12,7 +12,7 @@ from chaser_trio.net.bandwidth import Bandwidth
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.builtin.connect import Connector
 from chaser_trio.net.builtin.pool import Pool
-from chaser_trio.net.sockets.dns import Lookup, Resolver, system_lookup
+from chaser_trio.net.sockets.dns import DnsResolver, Lookup, system_lookup
 from chaser_trio.net.sockets.tls import Contexts
 from chaser_trio.net.transport import HttpRequest, HttpResponse, HttpxTransport, Sender, Transport
 from chaser_trio.settings.fields import Settings
@@ -93,7 +93,7 @@ class Network:
         return self._cache.wrap(transport) if self._cache else transport
 
     def _new_connector(self, contexts: Contexts) -> Connector:
-        return Connector(Resolver(self._lookup), contexts, timeout=self._settings.timeout)
+        return Connector(DnsResolver(self._lookup), contexts, timeout=self._settings.timeout)
 
 
 def _adapted(transport: HttpxTransport | Sender) -> Transport:

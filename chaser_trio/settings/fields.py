@@ -97,19 +97,19 @@ class Settings(Struct, frozen=True, kw_only=True):
     __repr__ = repr_without("headers", "cookies", "proxy", "frontier_db")
 
 
-class Field(NamedTuple):
+class Setting(NamedTuple):
     """What `Settings` declares of one setting."""
 
     annotation: object
-    rule: t.Rule
+    rule: t.ValueRule
     description: str
     default: object
 
 
-def _field(name: str) -> Field:
+def _field(name: str) -> Setting:
     annotation, *rules, description = get_args(Settings.__annotations__[name])
-    rule = rules[0] if rules else t.Rule.one_of(get_args(annotation))
-    return Field(annotation, rule, description, getattr(Settings(), name))
+    rule = rules[0] if rules else t.ValueRule.one_of(get_args(annotation))
+    return Setting(annotation, rule, description, getattr(Settings(), name))
 
 
 FIELDS = {name: _field(name) for name in Settings.__struct_fields__}

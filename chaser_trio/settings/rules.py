@@ -18,14 +18,14 @@ from chaser_trio.request import checked_headers
 T = TypeVar("T")
 
 
-class Rule:
+class ValueRule:
     """Annotates a type. It also holds where that type is used in a pydantic model."""
 
     def __init__(self, schema: CoreSchema, *, or_none: bool = False) -> None:
         self._schema = core.nullable_schema(schema) if or_none else schema
 
     @classmethod
-    def one_of(cls, choices: tuple[str, ...]) -> "Rule":
+    def one_of(cls, choices: tuple[str, ...]) -> "ValueRule":
         """For a `Literal`."""
         return cls(core.literal_schema(list(choices)))
 
@@ -71,27 +71,27 @@ _PATH = _then(_PATH_AS_TEXT, _expanded)
 _AGENTS = core.union_schema([_TEXT, core.list_schema(_TEXT, min_length=1)])
 _BY_SCHEME = core.dict_schema(core.literal_schema(["http", "https"]), _TEXT)
 
-Switch = Annotated[bool, Rule(core.bool_schema())]
-Count = Annotated[int, Rule(_COUNT)]
-CountOrNone = Annotated[int | None, Rule(_COUNT, or_none=True)]
-CountFromZero = Annotated[int, Rule(core.int_schema(ge=0))]
-Depth = Annotated[int | None, Rule(core.int_schema(ge=0), or_none=True)]
-Processes = Annotated[int, Rule(core.int_schema(ge=1, le=256))]
-Seconds = Annotated[float, Rule(_SECONDS)]
-SecondsOrNone = Annotated[float | None, Rule(_SECONDS, or_none=True)]
-Delay = Annotated[float, Rule(core.float_schema(ge=0, allow_inf_nan=False))]
-Folder = Annotated[Path, Rule(_PATH)]
-PathOrNone = Annotated[Path | None, Rule(_PATH, or_none=True)]
-PathOrUrl = Annotated[str | None, Rule(_PATH_AS_TEXT, or_none=True)]
-Name = Annotated[str | None, Rule(core.str_schema(min_length=1), or_none=True)]
-UserAgents = Annotated[str | list[str], Rule(_then(_AGENTS, _sendable_agents))]
+Switch = Annotated[bool, ValueRule(core.bool_schema())]
+Count = Annotated[int, ValueRule(_COUNT)]
+CountOrNone = Annotated[int | None, ValueRule(_COUNT, or_none=True)]
+CountFromZero = Annotated[int, ValueRule(core.int_schema(ge=0))]
+Depth = Annotated[int | None, ValueRule(core.int_schema(ge=0), or_none=True)]
+Processes = Annotated[int, ValueRule(core.int_schema(ge=1, le=256))]
+Seconds = Annotated[float, ValueRule(_SECONDS)]
+SecondsOrNone = Annotated[float | None, ValueRule(_SECONDS, or_none=True)]
+Delay = Annotated[float, ValueRule(core.float_schema(ge=0, allow_inf_nan=False))]
+Folder = Annotated[Path, ValueRule(_PATH)]
+PathOrNone = Annotated[Path | None, ValueRule(_PATH, or_none=True)]
+PathOrUrl = Annotated[str | None, ValueRule(_PATH_AS_TEXT, or_none=True)]
+Name = Annotated[str | None, ValueRule(core.str_schema(min_length=1), or_none=True)]
+UserAgents = Annotated[str | list[str], ValueRule(_then(_AGENTS, _sendable_agents))]
 HeaderFields = Annotated[
-    dict[str, str], Rule(_then(core.dict_schema(_TEXT, _TEXT), _sendable_fields))
+    dict[str, str], ValueRule(_then(core.dict_schema(_TEXT, _TEXT), _sendable_fields))
 ]
 Proxy = Annotated[
     str | dict[Literal["http", "https"], str] | None,
-    Rule(core.union_schema([_TEXT, _BY_SCHEME]), or_none=True),
+    ValueRule(core.union_schema([_TEXT, _BY_SCHEME]), or_none=True),
 ]
 Verify = Annotated[
-    bool | Path, Rule(core.union_schema([core.bool_schema(), _PATH], mode="left_to_right"))
+    bool | Path, ValueRule(core.union_schema([core.bool_schema(), _PATH], mode="left_to_right"))
 ]

@@ -14,7 +14,7 @@ from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.items.classes import is_record
 from chaser_trio.items.kinds import is_model
 from chaser_trio.policy.claims import MakeClaims
-from chaser_trio.policy.harm.guard import Guard
+from chaser_trio.policy.harm.guard import LinkGuard
 from chaser_trio.policy.outcome import NOFOLLOW
 from chaser_trio.policy.scope import Scope
 from chaser_trio.policy.url_rules import UrlRules
@@ -32,7 +32,7 @@ class PageContext(Struct, frozen=True):
     claim: MakeClaims
     log: Log
     skipped: Counter[str] = field(default_factory=Counter)
-    guard: Callable[[], Guard | None] = lambda: None  # of its links, if it had credentials
+    guard: Callable[[], LinkGuard | None] = lambda: None  # of its links, if it had credentials
 
     @property
     def asked_for(self) -> str:

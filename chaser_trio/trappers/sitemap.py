@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.errors import SettingsError, Skip
-from chaser_trio.extract.links.link import Link, Resolver
+from chaser_trio.extract.links.link import Link, UrlResolver
 from chaser_trio.extract.xml.dates import parse_date
 from chaser_trio.extract.xml.sitemaps import NOT_A_SITEMAP, SitemapEntry, read_sitemap
 from chaser_trio.policy.robots import robots_text, sitemaps_in
@@ -110,7 +110,7 @@ class SitemapDriver(CrawlDriver):
         level = response.meta.get("level", 0)
         try:
             for entries in read_sitemap(response.body):
-                await self._follow_entries(entries, Resolver(response.url), level, context)
+                await self._follow_entries(entries, UrlResolver(response.url), level, context)
                 await anyio.lowlevel.checkpoint()
         except Skip as skip:
             context.log.warning(skip.reason, url=response.url)
@@ -120,7 +120,11 @@ class SitemapDriver(CrawlDriver):
             raise
 
     async def _follow_entries(
-        self, entries: Sequence[SitemapEntry], resolver: Resolver, level: int, context: PageContext
+        self,
+        entries: Sequence[SitemapEntry],
+        resolver: UrlResolver,
+        level: int,
+        context: PageContext,
     ) -> None:
         sitemaps, pages, stale = [], [], []
         for entry in entries:
@@ -172,7 +176,7 @@ driver_for.register(SitemapTrapper, SitemapDriver)
 
 def sitemaps_named_in(robots: Response) -> list[str]:
     """The absolute URLs in the `Sitemap` lines of a robots.txt."""
-    named = map(Resolver(robots.url).web_url, sitemaps_in(robots_text(robots.body)))
+    named = map(UrlResolver(robots.url).web_url, sitemaps_in(robots_text(robots.body)))
     return [urls.without_fragment(url) for url in named if url]
 
 

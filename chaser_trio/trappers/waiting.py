@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from chaser_trio.items.models import File
 
 
-class Requester(Protocol):
+class CanFetch(Protocol):
     """Sends the requests that one callback, one `start_requests` or one login waits for."""
 
     urljoin: Callable[[str], str]
@@ -26,7 +26,7 @@ class Requester(Protocol):
 
 
 @runtime_checkable
-class Downloader(Protocol):
+class CanDownload(Protocol):
     """A requester that can also wait for files."""
 
     async def download(
@@ -35,13 +35,13 @@ class Downloader(Protocol):
         """Raises `FetchFailed` for what an errback would get. No code asked for a link."""
 
 
-_current: ContextVar[Requester | None] = ContextVar("requester", default=None)
+_current: ContextVar[CanFetch | None] = ContextVar("requester", default=None)
 
 
 class requesting_through:
     """Let the user's code in the block wait for requests."""
 
-    def __init__(self, requester: Requester) -> None:
+    def __init__(self, requester: CanFetch) -> None:
         self._requester = requester
 
     def __enter__(self) -> None:
@@ -51,7 +51,7 @@ class requesting_through:
         _current.reset(self._token)
 
 
-def current_requester() -> Requester:
+def current_requester() -> CanFetch:
     """Raises `InvalidRequest` outside the code that may wait for requests."""
     if requester := _current.get():
         return requester
@@ -61,9 +61,9 @@ def current_requester() -> Requester:
     )
 
 
-def current_downloader() -> Downloader:
+def current_downloader() -> CanDownload:
     """Raises `InvalidRequest` outside the code that may wait for files."""
-    if isinstance(requester := current_requester(), Downloader):
+    if isinstance(requester := current_requester(), CanDownload):
         return requester
     raise InvalidRequest("a login can fetch, but not download")
 

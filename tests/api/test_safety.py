@@ -10,7 +10,7 @@ from chaser_trio.api.catalog import Catalog
 from chaser_trio.api.models import CrawlRequest, Refused
 from chaser_trio.api.server import listen
 from chaser_trio.errors import SettingsError
-from chaser_trio.net.sockets.dns import Address, Resolver
+from chaser_trio.net.sockets.dns import DnsResolver, IpAddress
 from tests.api.service import serving
 from tests.support.cli import environment
 
@@ -99,9 +99,9 @@ def test_an_address_beyond_loopback_needs_a_token():
 @pytest.mark.anyio
 async def test_a_name_that_resolves_to_a_private_address_is_not_fetched(site, monkeypatch):
     async def resolve(self, host):
-        return [Address("127.0.0.1", private=True)]
+        return [IpAddress("127.0.0.1", private=True)]
 
-    monkeypatch.setattr(Resolver, "resolve", resolve)
+    monkeypatch.setattr(DnsResolver, "resolve", resolve)
     monkeypatch.setenv("CHASER_ALLOW_PRIVATE", "true")
     monkeypatch.setenv("no_proxy", "*")
     catalog = Catalog(project=Path.cwd())

@@ -16,7 +16,7 @@ from chaser_trio.cli.arguments.seeds import seed_url
 from chaser_trio.cli.display.terminal import say, show
 from chaser_trio.cli.running.runner import Runner
 from chaser_trio.errors import InvalidRequest, SettingsError
-from chaser_trio.linkcheck.folder import PAGE_ENDINGS, Folder
+from chaser_trio.linkcheck.folder import PAGE_ENDINGS, StaticSite
 from chaser_trio.linkcheck.report import Report, write
 from chaser_trio.linkcheck.table import LinkTable
 from chaser_trio.linkcheck.trapper import LinkChecker
@@ -125,11 +125,11 @@ def check(
         return status or int(report.fails)
 
 
-def _start(target: str, settings: Settings, base_path: str) -> tuple[Folder | None, list[str]]:
+def _start(target: str, settings: Settings, base_path: str) -> tuple[StaticSite | None, list[str]]:
     """A name such as example.com is a host, even if a folder has it too."""
     path = Path(os.path.expanduser(target))
     if os.path.isfile(path) and path.name.lower().endswith(PAGE_ENDINGS):
-        folder = Folder(path.parent, Network(settings), base_path)
+        folder = StaticSite(path.parent, Network(settings), base_path)
         return folder, [folder.url_of(path)]
     try:
         return None, [seed_url(target)]
@@ -138,5 +138,5 @@ def _start(target: str, settings: Settings, base_path: str) -> tuple[Folder | No
             raise
         if not (target and os.path.isdir(path)):
             raise SettingsError(f"{error}, nor a folder") from None
-    folder = Folder(path, Network(settings), base_path)
+    folder = StaticSite(path, Network(settings), base_path)
     return folder, folder.pages()

@@ -55,12 +55,12 @@ def serve(
     with needs_extra("api", "chaser serve"):
         from chaser_trio.api import server
         from chaser_trio.api.catalog import Catalog
-        from chaser_trio.api.folder import Folder
+        from chaser_trio.api.folder import DataFolder
         from chaser_trio.api.jobs import Jobs
 
     check_token(token)
     settings.resolve({}, {})  # a wrong setting would fail every job
-    project, folder = Path.cwd().resolve(), Folder(data.expanduser().resolve())
+    project, folder = Path.cwd().resolve(), DataFolder(data.expanduser().resolve())
     sys.path.insert(0, str(project))
     sys.setswitchinterval(0.001)  # an answer waits this long for the jobs' thread, many times over
     catalog = Catalog(project=project, allowed_modules=allow_module, allow_private=allow_private)

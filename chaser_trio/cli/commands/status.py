@@ -41,7 +41,7 @@ _RULES = {
 
 @Parameter(name="*")
 @attrs.frozen(kw_only=True)
-class Source:
+class StateFlags:
     """The flags that name a crawl's state."""
 
     frontier_db: Annotated[
@@ -67,7 +67,10 @@ class Source:
 
 
 def why(
-    url: Annotated[str, Parameter(help="The URL to ask about.")], /, *, source: Source | None = None
+    url: Annotated[str, Parameter(help="The URL to ask about.")],
+    /,
+    *,
+    source: StateFlags | None = None,
 ) -> int:
     """Tell what became of a URL, and which links led to it.
 
@@ -88,12 +91,12 @@ def why(
             show(_name(entry), f"  {_outcome(entry)}", *_chain(await ancestors(reader, entry)))
         return 0 if entries else 1
 
-    return (source or Source()).read(explain)
+    return (source or StateFlags()).read(explain)
 
 
 def status(
     *,
-    source: Source | None = None,
+    source: StateFlags | None = None,
     limit: Annotated[
         int, Parameter(metavar="N", help="List at most so many hosts, failures and passes.")
     ] = 20,
@@ -115,7 +118,7 @@ def status(
             show(*_rest(len(passes) - limit))
         return 0
 
-    return (source or Source()).read(report)
+    return (source or StateFlags()).read(report)
 
 
 def _name(entry: UrlRecord) -> str:

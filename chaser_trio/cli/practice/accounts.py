@@ -8,7 +8,7 @@ PASSWORD = "secret"
 REQUESTS_PER_SESSION = 10  # and not seconds, so that even a quick crawl sees its session end
 
 
-class Sessions:
+class ShopSessions:
     """The tokens that are logged in. One token serves as a cookie or as a bearer token."""
 
     def __init__(self) -> None:

@@ -10,7 +10,7 @@ import attrs
 
 
 @attrs.frozen
-class Visit:
+class ShopRequest:
     """A request, read whole."""
 
     method: str
@@ -62,7 +62,7 @@ def redirect(location: str, status: int = 303, *, cookie: str = "") -> Reply:
     return Reply(status=status, headers={"Location": location} | cookies)
 
 
-def conditional(visit: Visit, reply: Reply) -> Reply:
+def conditional(visit: ShopRequest, reply: Reply) -> Reply:
     """Give a page its ETag, and send only as much of it as is asked for (RFC 9110, 13 and 14)."""
     if visit.method == "POST" or reply.status != 200:
         return reply

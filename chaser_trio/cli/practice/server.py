@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
-from chaser_trio.cli.practice.messages import Reply, Visit, conditional
+from chaser_trio.cli.practice.messages import Reply, ShopRequest, conditional
 from chaser_trio.cli.practice.shop import Shop
 from chaser_trio.errors import SettingsError
 
@@ -60,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         try:
-            visit = Visit(self.command, self.path, self.headers, self._body())
+            visit = ShopRequest(self.command, self.path, self.headers, self._body())
             self._send(conditional(visit, self.server.shop.answer(visit)))
         except ValueError as error:
             self.send_error(400, explain=str(error))

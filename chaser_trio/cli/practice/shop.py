@@ -13,9 +13,9 @@ from string import Template
 
 import attrs
 
-from chaser_trio.cli.practice.accounts import DISCOUNTS, Sessions
+from chaser_trio.cli.practice.accounts import DISCOUNTS, ShopSessions
 from chaser_trio.cli.practice.catalog import Book, books_on
-from chaser_trio.cli.practice.messages import Reply, Visit, as_json, redirect
+from chaser_trio.cli.practice.messages import Reply, ShopRequest, as_json, redirect
 
 _PER_PAGE = 4
 _HELP = {"": "Help", "ordering": "Ordering", "delivery": "Delivery"}
@@ -36,7 +36,7 @@ class Shop:
     """The site at `origin`, with its sessions and its day."""
 
     def __init__(self, origin: str) -> None:
-        self._origin, self._day, self._sessions = origin, 0, Sessions()
+        self._origin, self._day, self._sessions = origin, 0, ShopSessions()
         self._routes: dict[str, Callable[..., Reply]] = {
             r"GET /": self._shelf,
             r"GET /shelf/(\d)": self._shelf,
@@ -64,7 +64,7 @@ class Shop:
             r"POST /next-day": self._next_day,
         }
 
-    def answer(self, visit: Visit) -> Reply:
+    def answer(self, visit: ShopRequest) -> Reply:
         """The whole reply to a request. A HEAD is answered as a GET."""
         asked = f"{'GET' if visit.method == 'HEAD' else visit.method} {visit.path}"
         try:
@@ -93,13 +93,13 @@ class Shop:
                 return books[start:end], page + 1 if books[end:] else None
         raise _NotFound
 
-    def _next_day(self, visit: Visit) -> Reply:
+    def _next_day(self, visit: ShopRequest) -> Reply:
         self._day += 1
         return redirect("/")
 
     # Pages for everyone
 
-    def _shelf(self, visit: Visit, number: str = "1") -> Reply:
+    def _shelf(self, visit: ShopRequest, number: str = "1") -> Reply:
         books, following = self._paged(number)
         parts = [f"<h1>Shelf {number}</h1>", _each("card.html", books)]
         if following:
@@ -108,12 +108,12 @@ class Shop:
             parts.append(_fill("welcome.html"))
         return _page(f"Shelf {number}", "\n".join(parts))
 
-    def _search(self, visit: Visit) -> Reply:
+    def _search(self, visit: ShopRequest) -> Reply:
         words = visit.field("q")
         found = [book for book in self._books if words.lower() in book.title.lower()]
         return _page("Search", f"<h1>Search: {escape(words)}</h1>\n{_each('card.html', found)}")
 
-    def _book_page(self, visit: Visit, id: str) -> Reply:
+    def _book_page(self, visit: ShopRequest, id: str) -> Reply:
         return self._product(self._book(id), f"/book/{id}")
 
     def _product(self, book: Book, path: str, footer: str = "") -> Reply:
@@ -121,15 +121,15 @@ class Shop:
         main, head = _fill("book.html", **fields), _fill("book-head.html", **fields)
         return _page(book.title, main + footer, head)
 
-    def _sample(self, visit: Visit, id: str) -> Reply:
+    def _sample(self, visit: ShopRequest, id: str) -> Reply:
         title = self._book(id).title
         lines = (f"{title}, line {number}.\n" for number in range(1, 2001))
         return Reply("".join(lines).encode(), _TYPES["txt"])
 
-    def _help(self, visit: Visit, name: str) -> Reply:
+    def _help(self, visit: ShopRequest, name: str) -> Reply:
         return _page(_HELP[name], _fill(f"help-{name or 'index'}.html"))
 
-    def _sitemap(self, visit: Visit) -> Reply:
+    def _sitemap(self, visit: ShopRequest) -> Reply:
         dates = {f"/book/{book.id}": book.updated for book in self._books}
         dates |= {f"/help/{name}": "2024-01-01" for name in _HELP}
         entries = (
@@ -138,12 +138,12 @@ class Shop:
         )
         return _file("sitemap.xml", entries="\n".join(entries))
 
-    def _feed(self, visit: Visit) -> Reply:
+    def _feed(self, visit: ShopRequest) -> Reply:
         newest = self._books[::-1][:_PER_PAGE]
         entries = _each("feed-entry.xml", newest, origin=self._origin)
         return _file("feed.xml", origin=self._origin, updated=newest[0].updated, entries=entries)
 
-    def _api_books(self, visit: Visit) -> Reply:
+    def _api_books(self, visit: ShopRequest) -> Reply:
         books, following = self._paged(visit.field("page"))
         rows = [
             {"id": book.id, "title": book.title, "price": book.price, "url": f"/book/{book.id}"}
@@ -153,23 +153,23 @@ class Shop:
 
     # Pages for members
 
-    def _login_form(self, visit: Visit, problem: str = "") -> Reply:
+    def _login_form(self, visit: ShopRequest, problem: str = "") -> Reply:
         csrf = visit.cookie("csrf") or secrets.token_hex(16)
         headers = {"Set-Cookie": f"csrf={csrf}; Path=/; HttpOnly", "Cache-Control": "no-store"}
         return _page("Log in", _fill("login.html", csrf=csrf, problem=problem)).but(200, headers)
 
-    def _log_in(self, visit: Visit) -> Reply:
+    def _log_in(self, visit: ShopRequest) -> Reply:
         if not visit.cookie("csrf") or visit.field("csrf") != visit.cookie("csrf"):
             return _page("Forbidden", "<h1>The form's CSRF token is wrong</h1>").but(403, {})
         if token := self._sessions.log_in(visit.field("username"), visit.field("password")):
             return redirect("/members/", cookie=f"session={token}")
         return self._login_form(visit, "The name or the password is wrong.")
 
-    def _log_out(self, visit: Visit) -> Reply:
+    def _log_out(self, visit: ShopRequest) -> Reply:
         self._sessions.log_out(visit.cookie("session"))
         return redirect("/", cookie="session=; Max-Age=0")
 
-    def _members(self, visit: Visit, id: str | None) -> Reply:
+    def _members(self, visit: ShopRequest, id: str | None) -> Reply:
         if not (member := self._sessions.use(visit.cookie("session"))):
             return redirect("/login", 302)
         footer = f'<p class="member">{member}</p> <a class="logout" href="/logout">Log out</a>'
@@ -182,11 +182,11 @@ class Shop:
             reply = _page("Members", f"<h1>Members' prices</h1>\n<ul>\n{offers}</ul>\n{footer}")
         return reply.but(200, {"Cache-Control": "private"})
 
-    def _api_token(self, visit: Visit) -> Reply:
+    def _api_token(self, visit: ShopRequest) -> Reply:
         token = self._sessions.log_in(visit.field("username"), visit.field("password"))
         return as_json({"token": token}) if token else as_json({"error": "wrong password"}, 401)
 
-    def _api_orders(self, visit: Visit) -> Reply:
+    def _api_orders(self, visit: ShopRequest) -> Reply:
         token = visit.headers.get("Authorization", "").removeprefix("Bearer ")
         if not (member := self._sessions.use(token)):
             return as_json({"error": "log in first"}, 401).but(401, {"WWW-Authenticate": "Bearer"})

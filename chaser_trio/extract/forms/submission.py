@@ -15,7 +15,7 @@ from chaser_trio.extract.forms import referrer
 from chaser_trio.extract.forms.owners import controls_of
 from chaser_trio.extract.forms.values import kind_of, values_of
 from chaser_trio.extract.html.tree import ancestors_of
-from chaser_trio.extract.links.link import Resolver, output_encoding
+from chaser_trio.extract.links.link import UrlResolver, output_encoding
 from chaser_trio.headers import Headers
 from chaser_trio.request import FormData, Request
 
@@ -55,7 +55,7 @@ def form_request(
     html: str,
     data: FormData,
     page_url: str,
-    resolver: Resolver,
+    resolver: UrlResolver,
     options: dict[str, Any],
     page_headers: Headers | None = None,
 ) -> Request:

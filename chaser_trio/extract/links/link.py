@@ -41,7 +41,7 @@ class Link:
         return is_nofollow(self.attrs.get("rel", ""))
 
 
-class Resolver:
+class UrlResolver:
     """Makes references absolute, for a page at `url` that is written in `encoding`.
 
     `base` is the `href` of its `base` element.
@@ -85,7 +85,7 @@ def output_encoding(encoding: str) -> str:
     return "utf-8" if encoding.startswith(("utf", "replacement", "x-user")) else encoding
 
 
-def find_links(elements: LinkElements, resolver: Resolver, *, src: bool) -> list[Link]:
+def find_links(elements: LinkElements, resolver: UrlResolver, *, src: bool) -> list[Link]:
     """A link for each reference that is an http(s) URL."""
     return [
         Link(url, text=_label(node), tag=node.tag or "", attrs=attributes_of(node))

@@ -13,7 +13,7 @@ from selectolax.lexbor import LexborNode
 from chaser_trio.errors import SelectorError
 from chaser_trio.extract.html.tree import ancestors_of, attributes_of, parse_html, squeeze
 from chaser_trio.extract.links.elements import LinkElements
-from chaser_trio.extract.links.link import Link, Resolver
+from chaser_trio.extract.links.link import Link, UrlResolver
 from chaser_trio.extract.query.css import Query, as_xpath, check_css, compile_css, select
 from chaser_trio.extract.text.nodes import Node
 
@@ -45,7 +45,9 @@ class _Document:
     @cached_property
     def join(self) -> Callable[[str], str | None]:
         """Makes a reference absolute. With no response, it stays as it is written."""
-        return Resolver(*self.page, LinkElements(self.root).base).join if self.page else str.strip
+        return (
+            UrlResolver(*self.page, LinkElements(self.root).base).join if self.page else str.strip
+        )
 
     def stays_inside(self, query: Query, scope: LexborNode) -> bool:
         """Lexbor lets `div p` start at a div around the scope, where parsel starts at the scope."""

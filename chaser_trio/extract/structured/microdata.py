@@ -7,7 +7,7 @@ from functools import cached_property
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import Skip
-from chaser_trio.extract.links.link import Resolver
+from chaser_trio.extract.links.link import UrlResolver
 from chaser_trio.extract.structured.json_ld import JsonObject
 from chaser_trio.extract.text.prose import text_of
 from chaser_trio.items.storable import JsonValue
@@ -25,7 +25,7 @@ _VALUE_ATTRIBUTES = {"data": "value", "meter": "value", "time": "datetime", "inp
 _TYPE = re.compile(r"(.*[/#])([^/#]+)/?")
 
 
-def microdata(root: LexborNode, resolver: Resolver) -> list[JsonObject]:
+def microdata(root: LexborNode, resolver: UrlResolver) -> list[JsonObject]:
     """The items that are no other item's property. Raises `Skip` beyond the limits above."""
     scopes = root.css("[itemscope]")
     if not scopes:
@@ -40,7 +40,7 @@ def microdata(root: LexborNode, resolver: Resolver) -> list[JsonObject]:
 
 
 class _Reader:
-    def __init__(self, root: LexborNode, resolver: Resolver) -> None:
+    def __init__(self, root: LexborNode, resolver: UrlResolver) -> None:
         self._root, self._resolver = root, resolver
         self._readings = SPARE_READINGS + READINGS_OF_EACH_ELEMENT * _size(root)
         self.seen: set[int] = set()

@@ -55,7 +55,7 @@ class Heading(NamedTuple):
     source: LexborNode | None
 
 
-class Document(NamedTuple):
+class WrittenMarkdown(NamedTuple):
     """Markdown, with its headings in order."""
 
     markdown: str
@@ -64,14 +64,14 @@ class Document(NamedTuple):
 
 def to_markdown(
     trees: Iterable[Node], join: Callable[[str], str | None], *, links: bool, images: bool
-) -> Document:
+) -> WrittenMarkdown:
     """`join` makes a reference absolute. Needs the extra `text`."""
     with needs_extra("text", "Markdown"):
         import turbohtml
 
     writer = _Writer(join, links, images)
     html = "".join(writer.blocks(tree.children, _Place()) for tree in trees)
-    return Document(turbohtml.parse(html).to_markdown(_dialect()), writer.headings)
+    return WrittenMarkdown(turbohtml.parse(html).to_markdown(_dialect()), writer.headings)
 
 
 @cache

@@ -12,7 +12,7 @@ from selectolax.lexbor import LexborNode
 from chaser_trio.errors import SettingsError
 from chaser_trio.extract.html.tree import ancestors_of
 from chaser_trio.extract.text.hidden import is_permalink
-from chaser_trio.extract.text.markdown import Document
+from chaser_trio.extract.text.markdown import WrittenMarkdown
 
 _HEADING = re.compile(r"(#{1,6}) ")
 _LIST_MARKER = re.compile(r"[-*+] |\d+[.)] ")
@@ -47,7 +47,7 @@ def check_max_chars(max_chars: int | None, name: str = "max_chars") -> None:
         raise SettingsError(f"{name} is a whole number above 0, not {max_chars!r}")
 
 
-def sections_of(document: Document, url: str, max_chars: int | None) -> list[Section]:
+def sections_of(document: WrittenMarkdown, url: str, max_chars: int | None) -> list[Section]:
     """`url` is the page's, without a fragment."""
     headings = iter(document.headings)
     trail: dict[int, str] = {}

@@ -13,7 +13,7 @@ from urllib.parse import urljoin
 import attrs
 
 from chaser_trio.extract.html.tree import parse_html, squeeze
-from chaser_trio.extract.links.link import Resolver
+from chaser_trio.extract.links.link import UrlResolver
 from chaser_trio.extract.text.prose import text_of
 from chaser_trio.extract.xml.dates import parse_date
 
@@ -104,7 +104,7 @@ def _absolute(element: Element, reference: str, feed_url: str) -> str | None:
         if base := each.get(_XML_BASE):
             with suppress(ValueError):
                 reference = urljoin(base, reference)
-    return Resolver(feed_url).web_url(reference)
+    return UrlResolver(feed_url).web_url(reference)
 
 
 def _name(element: Element) -> str:

@@ -45,7 +45,7 @@ _NO_SANDBOX = (
 _KILL: int = getattr(signal, "SIGKILL", signal.SIGTERM)
 
 
-class Driver:
+class PlaywrightDriver:
     """Playwright's own process."""
 
     def __init__(self) -> None:
@@ -71,14 +71,14 @@ class Driver:
 class Chromium:
     """A running browser, with Playwright's driver."""
 
-    def __init__(self, driver: Driver, browser: Browser, pid: int) -> None:
+    def __init__(self, driver: PlaywrightDriver, browser: Browser, pid: int) -> None:
         self._driver, self.browser, self._pid = driver, browser, pid
         self._ending: asyncio.Task[None] | None = None
 
     @classmethod
     async def launch(cls, path: Path | None, *, headless: bool, sandbox: bool) -> Self:
         """Start the program at `path`, or else the first Chromium that is found."""
-        driver = Driver()
+        driver = PlaywrightDriver()
         try:
             playwright = await driver.start()
             browser = await playwright.chromium.launch(

@@ -9,7 +9,7 @@ from playwright.async_api import CDPSession, Error, Page, WebSocketRoute
 
 from chaser_trio.errors import Retry, Skip
 from chaser_trio.extract.html.directives import IMMEDIATE_SECONDS, parse_refresh
-from chaser_trio.extract.links.link import Resolver
+from chaser_trio.extract.links.link import UrlResolver
 from chaser_trio.headers import Headers
 from chaser_trio.net.browser.activity import Activity
 from chaser_trio.net.browser.chromium import summary
@@ -262,6 +262,6 @@ class Rendering:
     def _follow_refresh(self, refresh: str) -> None:
         """Follow an immediate refresh. Chromium would do so only after the page has been read."""
         seconds, target = parse_refresh(refresh) or (0, None)
-        url = Resolver(self._page.url).web_url(target) if target else None
+        url = UrlResolver(self._page.url).web_url(target) if target else None
         if url and url != self._page.url and seconds <= IMMEDIATE_SECONDS:
             raise NavigatedAway.to(url)

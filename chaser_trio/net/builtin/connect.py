@@ -12,7 +12,7 @@ import anyio
 
 from chaser_trio.net.http1.connection import Http1Connection
 from chaser_trio.net.sockets.descriptors import OutOfDescriptors, Sockets, is_exhaustion
-from chaser_trio.net.sockets.dns import Address, Resolver
+from chaser_trio.net.sockets.dns import DnsResolver, IpAddress
 from chaser_trio.net.sockets.origin import OriginProfile
 from chaser_trio.net.sockets.proxy import Proxy
 from chaser_trio.net.sockets.stream import Stream, cannot_connect
@@ -46,7 +46,7 @@ class Connection(Protocol):
 class Connector:
     """Opens the connections of all hosts, on one event loop."""
 
-    def __init__(self, resolver: Resolver, contexts: Contexts, *, timeout: float) -> None:
+    def __init__(self, resolver: DnsResolver, contexts: Contexts, *, timeout: float) -> None:
         self._resolver, self._contexts = resolver, contexts
         # Both lie within the caller's timeout, which would blame the wait on the host.
         self._proxy_seconds = timeout / 2
@@ -99,7 +99,7 @@ class Connector:
             self._resolver.demote(host, address)
         return stream
 
-    async def _resolve(self, host: str) -> Sequence[Address]:
+    async def _resolve(self, host: str) -> Sequence[IpAddress]:
         deadline = anyio.current_time() + self._descriptor_seconds
         while True:
             try:
@@ -107,12 +107,12 @@ class Connector:
             except OutOfDescriptors:
                 await self.sockets.make_room(deadline)
 
-    async def _race(self, addresses: Sequence[Address], port: int) -> tuple[Address, Stream]:
+    async def _race(self, addresses: Sequence[IpAddress], port: int) -> tuple[IpAddress, Stream]:
         """Start an attempt when the last has failed or is slow, and keep the first to connect."""
-        connected: list[tuple[Address, Stream]] = []
+        connected: list[tuple[IpAddress, Stream]] = []
         errors: list[FetchError] = []
 
-        async def attempt(address: Address, failed: anyio.Event) -> None:
+        async def attempt(address: IpAddress, failed: anyio.Event) -> None:
             try:
                 connected.append((address, await self._attempt(address, port)))
                 group.cancel_scope.cancel()
@@ -134,7 +134,7 @@ class Connector:
         # An address that could not be tried may be the one that works.
         raise next((it for it in errors if isinstance(it, OutOfDescriptors)), errors[-1])
 
-    async def _attempt(self, address: Address, port: int) -> Stream:
+    async def _attempt(self, address: IpAddress, port: int) -> Stream:
         family = socket.AF_INET6 if ":" in address.ip else socket.AF_INET
         try:
             stream = await self.sockets.open(family, private=address.private)

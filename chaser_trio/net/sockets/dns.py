@@ -28,14 +28,14 @@ async def system_lookup(host: str) -> list[str]:
     return [address for address in chain(*zip_longest(*families.values())) if address]
 
 
-class Address(Struct, frozen=True):
+class IpAddress(Struct, frozen=True):
     """An IP address, and whether it is anything but the public internet."""
 
     ip: str
     private: bool
 
 
-class Resolver:
+class DnsResolver:
     """Asks `lookup`, judges each address once, and keeps the answers last used."""
 
     def __init__(
@@ -47,16 +47,16 @@ class Resolver:
         is_private: Callable[[str], bool] = is_private,
     ) -> None:
         self._lookup, self._is_private = lookup, is_private
-        self._answers: TTLCache[str, list[Address]] = TTLCache(max_names, TTL_SECONDS, clock)
+        self._answers: TTLCache[str, list[IpAddress]] = TTLCache(max_names, TTL_SECONDS, clock)
 
-    async def resolve(self, host: str) -> tuple[Address, ...]:
+    async def resolve(self, host: str) -> tuple[IpAddress, ...]:
         """At least one address. A failure is not remembered."""
         if not (addresses := self._answers.get(host)):
-            addresses = [Address(ip, self._is_private(ip)) for ip in await self._ask(host)]
+            addresses = [IpAddress(ip, self._is_private(ip)) for ip in await self._ask(host)]
             self._answers[host] = addresses
         return tuple(addresses)
 
-    def demote(self, host: str, failed: Address) -> None:
+    def demote(self, host: str, failed: IpAddress) -> None:
         """Have later connections try this address last."""
         self._answers.get(host, []).sort(key=lambda address: address == failed)
 

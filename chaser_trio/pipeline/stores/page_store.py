@@ -34,7 +34,7 @@ _SUBFOLDER_NAME = re.compile(r"[0-9]{6}")
 _SUFFIXES = re.compile(r"\.(html|xhtml|xml|json|txt|css|csv|md|pdf|png|jpg|gif|webp|avif|svg)")
 
 
-class Page:
+class StoredPage:
     """What is kept of a response. The response itself would hold its whole parsed tree."""
 
     def __init__(self, response: "Response") -> None:
@@ -47,7 +47,7 @@ class Page:
         self.fetched_at = response.fetched_at
 
 
-class ResponseStore(FileStore[Page]):
+class ResponseStore(FileStore[StoredPage]):
     """A store of whole pages. Items pass through it."""
 
     wants_responses = True
@@ -56,7 +56,7 @@ class ResponseStore(FileStore[Page]):
     async def begin_page(self, key: str, response: "Response | None") -> None:
         """Buffer the page, if it has a body."""
         if response is not None and not response.body_dropped:
-            self._hold(Page(response), len(response.url) + len(response.body))
+            self._hold(StoredPage(response), len(response.url) + len(response.body))
             await self._write_if_full()
 
 
@@ -86,7 +86,7 @@ class PageStore(ResponseStore):
         return matching_size(self.path / _INDEX, resume.state)
 
 
-class _PageOutput(Output[Page]):
+class _PageOutput(Output[StoredPage]):
     def __init__(self, folder: Path, resume: Resume) -> None:
         self._folder = folder
         self._pages = part_path(folder / "pages", resume.worker)
@@ -116,7 +116,7 @@ class _PageOutput(Output[Page]):
             self._remove(list(later))
         self._count: int = kept if undo else max(later.values(), default=kept)
 
-    def write(self, records: list[Page]) -> None:
+    def write(self, records: list[StoredPage]) -> None:
         if self.keeps_old_data:
             self._give_way(b"".join(page.body for page in records))
         before = self._count
@@ -153,7 +153,7 @@ class _PageOutput(Output[Page]):
                 folder.rmdir()
         self._old_pages = []
 
-    def _save(self, page: Page) -> Path:
+    def _save(self, page: StoredPage) -> Path:
         self._count += 1
         subfolder = self._pages / f"{self._count // PAGES_PER_FOLDER:06}"
         make_folder(subfolder, durable=self._durable)
@@ -165,7 +165,7 @@ class _PageOutput(Output[Page]):
                 os.fsync(file.fileno())  # on macOS, syncing the index empties the drive's cache
         return path
 
-    def _entry(self, page: Page, path: Path) -> bytes:
+    def _entry(self, page: StoredPage, path: Path) -> bytes:
         entry = {
             "url": page.url,
             "file": path.relative_to(self._folder).as_posix(),
@@ -196,7 +196,7 @@ class _PageOutput(Output[Page]):
                 sync_folder(subfolder)
 
 
-def _safe_name(page: Page) -> str:
+def _safe_name(page: StoredPage) -> str:
     words = re.findall(r"[a-z0-9]+", page.url.partition("://")[2].lower())
     suffix = ".xml" if page.mime_type.endswith("xml") else ".bin"
     guesses = mimetypes.guess_all_extensions(page.mime_type)

@@ -14,7 +14,7 @@ from warcio.warcwriter import WARCWriter
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.buffered import IfExists, Output
-from chaser_trio.pipeline.stores.page_store import Page, ResponseStore
+from chaser_trio.pipeline.stores.page_store import ResponseStore, StoredPage
 from chaser_trio.pipeline.stores.parts import part_path
 from chaser_trio.pipeline.stores.position import Position
 from chaser_trio.version import VERSION
@@ -53,14 +53,14 @@ class WarcStore(ResponseStore):
         return _WarcOutput(part_path(self.path, resume.worker), durable=resume.durable)
 
 
-class _WarcOutput(Output[Page]):
+class _WarcOutput(Output[StoredPage]):
     def __init__(self, path: Path, *, durable: bool) -> None:
         self._file = AppendFile(path, durable=durable)
 
     def restore(self, resume: Resume, if_exists: IfExists) -> None:
         self._file.restore(resume, if_exists)
 
-    def write(self, records: list[Page]) -> None:
+    def write(self, records: list[StoredPage]) -> None:
         batch = BytesIO()
         warc = WARCWriter(batch, gzip=self._file.path.suffix.lower() == ".gz", warc_version="1.1")
         if not self._file.size:
@@ -92,7 +92,7 @@ class _Head(StatusAndHeaders):  # type: ignore[misc]
         self.headers_buff = head.encode("latin-1", "replace")
 
 
-def _response(warc: WARCWriter, page: Page) -> ArcWarcRecord:
+def _response(warc: WARCWriter, page: StoredPage) -> ArcWarcRecord:
     fields = [
         *page.headers.without(_ENCODING_FIELDS).without_credentials().pairs,
         ("Content-Length", str(len(page.body))),
@@ -109,7 +109,7 @@ def _response(warc: WARCWriter, page: Page) -> ArcWarcRecord:
     )
 
 
-def _request(warc: WARCWriter, page: Page) -> ArcWarcRecord:
+def _request(warc: WARCWriter, page: StoredPage) -> ArcWarcRecord:
     """The method and the URL alone, since any header or body may hold a credential."""
     url = urlsplit(page.url)
     target = f"{url.path}?{url.query}" if url.query else url.path
@@ -117,5 +117,5 @@ def _request(warc: WARCWriter, page: Page) -> ArcWarcRecord:
     return warc.create_warc_record(_target(page), "request", http_headers=head)
 
 
-def _target(page: Page) -> str:
+def _target(page: StoredPage) -> str:
     return page.url.partition("#")[0]

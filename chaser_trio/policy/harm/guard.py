@@ -11,7 +11,7 @@ from chaser_trio.response import Response
 _LOGOUT_HINTS = (b"logout", b"log out", b"log-out", b"signout", b"sign out", b"sign_out", b"abmeld")
 
 
-class Guard(Struct, frozen=True):
+class LinkGuard(Struct, frozen=True):
     """Judges the links of a page that was fetched with credentials."""
 
     marked: dict[str, str]  # what its markup shows
@@ -23,7 +23,7 @@ class Guard(Struct, frozen=True):
 
 def guard_for(
     page: Response | None, provenance: Provenance, scope: Scope, *, with_cookies: bool
-) -> Guard | None:
+) -> LinkGuard | None:
     """None if nothing shows that the crawl has credentials. Raises `Skip` as `page.links` does.
 
     Beside those that it was given, a hook may have added some, or the user's code may have posted
@@ -33,7 +33,7 @@ def guard_for(
     if page and not has_credentials:
         is_signed = any(map(is_credential, page.request.headers))
         has_credentials = is_signed or (with_cookies and _is_for_a_member(page))
-    return Guard(actions.marked_links(page.links) if page else {}) if has_credentials else None
+    return LinkGuard(actions.marked_links(page.links) if page else {}) if has_credentials else None
 
 
 def offers_logout(page: Response) -> bool:

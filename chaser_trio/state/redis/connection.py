@@ -42,7 +42,7 @@ _JOURNALED = frozenset({"join", "admit", "refuse", "claim", "seeded"})
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-class Connection:
+class RedisConnection:
     """A worker's client and heartbeat, made anew whenever the connection is lost."""
 
     def __init__(self, config: CrawlConfig, server: Server) -> None:

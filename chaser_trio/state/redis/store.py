@@ -26,7 +26,7 @@ from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
-from chaser_trio.state.redis.connection import LEASE_SECONDS, Connection, Operation
+from chaser_trio.state.redis.connection import LEASE_SECONDS, Operation, RedisConnection
 from chaser_trio.state.redis.forms import (
     TEAM_VARIABLE,
     Answer,
@@ -58,7 +58,7 @@ class RedisStore:
     def __init__(self, config: CrawlConfig, url: str) -> None:
         self._config, self._clock = config, config.clock
         self._server = Server(url)
-        self._connection = Connection(config, self._server)
+        self._connection = RedisConnection(config, self._server)
         self._hosts = HostCache(config.bounds.origins_in_memory)
         self._without_delay = replace(config.politeness, delay=0)  # each worker adds its own delay
         self._batch: list[Operation] = []

@@ -41,7 +41,7 @@ class Known(Struct, frozen=True):
         return has_given_items(self.state, self.reason, self.status, self.packed)
 
 
-class Entry(Struct, frozen=True, gc=False):
+class RequestRow(Struct, frozen=True, gc=False):
     """A row that is yet to be written."""
 
     order: int
@@ -73,7 +73,7 @@ class Requests:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def write(self, entries: Mapping[str, Entry | None]) -> None:
+    def write(self, entries: Mapping[str, RequestRow | None]) -> None:
         """Replace what is stored under each key. None deletes it."""
         hashes = {key: key_hash(key) for key in entries}
         alike = select(self._db, "id, key, pack", *_with_hash_in("requests", hashes.values()))

@@ -13,17 +13,17 @@ from msgspec import Struct
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.claims import Claim
 from chaser_trio.state.sqlite.batches import LISTED, insert, select
-from chaser_trio.state.sqlite.requests import Entry, Requests
+from chaser_trio.state.sqlite.requests import RequestRow, Requests
 from chaser_trio.state.sqlite.statefile import fit_cache
 from chaser_trio.state.store import ITEMS, Progress
 
 _STAGE = "stage "
 
 
-class Changes(Struct):
+class PendingWrites(Struct):
     """Writes that have not reached the database. None deletes."""
 
-    requests: dict[str, Entry | None] = {}
+    requests: dict[str, RequestRow | None] = {}
     records: dict[tuple[str, str, str], str | None] = {}
     settled_owners: list[str] = []
 
@@ -66,7 +66,7 @@ class Tables:
         """The items that wait to be handed over, oldest first."""
         return [item for _, item in sorted(select(self._db, "id, item", "held"))]
 
-    def write(self, changes: Changes) -> None:
+    def write(self, changes: PendingWrites) -> None:
         """They last once `commit` is called."""
         if changes.requests:
             self.requests.write(changes.requests)

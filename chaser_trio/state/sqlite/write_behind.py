@@ -10,9 +10,9 @@ from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.state.sqlite import statefile
-from chaser_trio.state.sqlite.requests import Entry, Known
+from chaser_trio.state.sqlite.requests import Known, RequestRow
 from chaser_trio.state.sqlite.seen_filter import SeenFilter
-from chaser_trio.state.sqlite.tables import Changes, Tables
+from chaser_trio.state.sqlite.tables import PendingWrites, Tables
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
@@ -25,13 +25,13 @@ class WriteBehind:
 
     def __init__(self, tables: Tables, path: Path | None) -> None:
         self._tables, self._path = tables, path
-        self._changes = Changes()
+        self._changes = PendingWrites()
         # It spares each new host two trips to the thread, for its robots.txt and its cookies.
         self._recorded = None if tables.has_records() else SeenFilter()
 
     async def ask(self, query: Callable[[*Args], T], *args: *Args) -> T:
         """Write what is waiting, then run the query, in one trip to the thread."""
-        changes, self._changes = self._changes, Changes()
+        changes, self._changes = self._changes, PendingWrites()
 
         def work() -> T:
             self._tables.write(changes)
@@ -50,7 +50,7 @@ class WriteBehind:
     ) -> None:
         """Only pages are stored."""
         if queued.kind.is_page:
-            self._changes.requests[queued.key] = Entry(order, queued, state, outcome)
+            self._changes.requests[queued.key] = RequestRow(order, queued, state, outcome)
 
     def forget_request(self, key: str) -> None:
         """Delete its row."""

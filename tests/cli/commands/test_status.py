@@ -2,7 +2,7 @@ import pytest
 import trio
 
 from chaser_trio import CrawlTrapper, Engine
-from chaser_trio.cli.commands.status import Source, status, why
+from chaser_trio.cli.commands.status import StateFlags, status, why
 from chaser_trio.state.reader import UrlRecord, ancestors
 from chaser_trio.testing import FakeWeb
 
@@ -20,7 +20,7 @@ def source():
     )
     trapper = CrawlTrapper(start_urls=[HOME], parse_item=lambda response: None)
     trio.run(Engine(transport=web, frontier_db="state", max_depth=2).run, trapper)
-    return Source(frontier_db="state")
+    return StateFlags(frontier_db="state")
 
 
 def test_why_names_the_rule_and_the_links_that_led_there(source, capsys):

@@ -3,7 +3,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from chaser_trio import Link
-from chaser_trio.extract.links.link import Resolver
+from chaser_trio.extract.links.link import UrlResolver
 from chaser_trio.extract.links.page_urls import MAX_REMEMBERED, PageUrls
 from tests.extract.pages import URL, page
 
@@ -69,14 +69,14 @@ BASES = [
 def test_short_cuts_and_remembered_references_agree_with_the_url_parser(references):
     known = PageUrls()
     for base in BASES * 2:
-        resolver = Resolver(*base)
+        resolver = UrlResolver(*base)
         parsed = [url.partition("#")[0] for url in map(resolver.web_url, references) if url]
         found = known.resolve(references, resolver.web_url, resolver.encoding)
         assert found == list(dict.fromkeys(parsed))
 
 
 def test_a_reference_is_parsed_once_until_too_many_others_have_come():
-    known, resolver, parsed = PageUrls(), Resolver(URL), []
+    known, resolver, parsed = PageUrls(), UrlResolver(URL), []
 
     def web_url(reference):
         parsed.append(reference.removesuffix("#"))

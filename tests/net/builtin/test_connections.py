@@ -62,7 +62,7 @@ async def test_a_pooled_private_connection_is_not_lent_to_a_guarded_request(serv
 
 async def test_the_address_that_was_checked_is_the_one_connected_to(server):
     def pool_asking(lookup):
-        resolver = dns.Resolver(lookup, is_private=lambda ip: ip != "127.0.0.1")
+        resolver = dns.DnsResolver(lookup, is_private=lambda ip: ip != "127.0.0.1")
         return aclosing(Pool(Connector(resolver, Contexts(True), timeout=30), http2=True))
 
     answers = iter([["127.0.0.1"], ["127.0.0.2"]])
@@ -117,7 +117,7 @@ async def test_answers_are_kept_for_a_while_and_in_a_bounded_number():
         asked.append(host)
         return [] if host == "gone" else ["127.0.0.1", "127.0.0.2"]
 
-    resolver = dns.Resolver(lookup, lambda: now, max_names=2)
+    resolver = dns.DnsResolver(lookup, lambda: now, max_names=2)
     for host in "aabca":
         first, second = await resolver.resolve(host)
     assert asked == list("abca")
@@ -200,7 +200,7 @@ async def test_cancelling_at_any_step_leaves_no_socket_and_spares_the_others(sec
 
 @pytest.mark.parametrize("tls", [False, True])
 async def test_a_closed_connection_is_freed_without_the_garbage_collector(tls):
-    connector = Connector(dns.Resolver(), Contexts(verify=False), timeout=30)
+    connector = Connector(dns.DnsResolver(), Contexts(verify=False), timeout=30)
     with scripted(always(answer()), tls=tls) as server:
         connection = await connector.connect(
             HttpRequest(url=server.url), OriginProfile(http2=False)

@@ -31,7 +31,7 @@ _CLIENT_OPTION = re.compile(
 )
 
 
-class Version(NamedTuple):
+class PlaceVersion(NamedTuple):
     """Changes whenever a place's content does."""
 
     size: int
@@ -61,7 +61,7 @@ class Place(Protocol):
     def check(self) -> None:
         """Raise if it could not be written."""
 
-    def version(self) -> Version | None:
+    def version(self) -> PlaceVersion | None:
         """The version of what is there, or None if there is nothing."""
 
     def get(self, scratch: Path) -> Path:
@@ -115,12 +115,12 @@ class LocalFile(Place):
         if self.path.exists() and not os.access(self.path, os.W_OK):
             raise OutputError(f"cannot write {self}: it is read-only")
 
-    def version(self) -> Version | None:
+    def version(self) -> PlaceVersion | None:
         if not os.path.isfile(self.path):
             return None
         with self.path.open("rb", buffering=0) as file:
             size = os.fstat(file.fileno()).st_size
-            return Version(size, digest(file.fileno(), size))
+            return PlaceVersion(size, digest(file.fileno(), size))
 
     def get(self, scratch: Path) -> Path:
         return self.path
@@ -190,7 +190,7 @@ class CloudObject(Place):
         except OutputError:
             Log().warning("an empty object could not be deleted", path=f"{self._bucket}/{probe}")
 
-    def version(self) -> Version | None:
+    def version(self) -> PlaceVersion | None:
         """S3 answers 403 for a missing object, if the keys may not list the bucket.
 
         Keys that may not read get 403 for any object, so the answer is believed only from those
@@ -201,7 +201,7 @@ class CloudObject(Place):
         with self._reporting():
             try:
                 found = self._store.head(self._key)
-                return Version(found["size"], found["e_tag"] or "")
+                return PlaceVersion(found["size"], found["e_tag"] or "")
             except FileNotFoundError:
                 return None
             except PermissionDeniedError:
