@@ -54,6 +54,7 @@ from .request import Request as Request
 from .request import RequestOptions as RequestOptions
 from .response import Failure as Failure
 from .response import Response as Response
+from .sessions.session import Session as Session
 from .settings.fields import SettingValues as SettingValues
 from .stats import Stats as Stats
 from .trappers.crawl import CrawlTrapper as CrawlTrapper
@@ -61,7 +62,6 @@ from .trappers.extensions import Hook as Hook
 from .trappers.rules import Rule as Rule
 from .trappers.scrapy_requests import FormRequest as FormRequest
 from .trappers.scrapy_requests import JsonRequest as JsonRequest
-from .trappers.session import Session as Session
 from .trappers.sitemap import SitemapTrapper as SitemapTrapper
 from .trappers.trapper import Trapper as Trapper
 

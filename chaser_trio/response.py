@@ -12,7 +12,7 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest, SelectorError
-from chaser_trio.extract import metadata as page
+from chaser_trio.extract import metadata as page_metadata
 from chaser_trio.extract.body import ParsedBody
 from chaser_trio.extract.links.link import Link, find_links
 from chaser_trio.extract.links.page_urls import PageUrls
@@ -193,12 +193,12 @@ class Response:
     # Structured data
 
     @cached_property
-    def metadata(self) -> page.Metadata:
+    def metadata(self) -> page_metadata.Metadata:
         """The page's `title`, `description`, `canonical`, `language` and `open_graph`.
 
         Each is text or None, but `open_graph` is a mapping, keyed without `og:`.
         """
-        return page.metadata(self._parsed.root, self._parsed.resolver, self.headers)
+        return page_metadata.metadata(self._parsed.root, self._parsed.resolver, self.headers)
 
     @cached_property
     def json_ld(self) -> list["JsonObject"]:

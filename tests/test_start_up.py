@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -10,10 +11,11 @@ from tests.support.nginx import nginx
 
 LIBRARIES = """asyncio brotli certifi cloudpickle coredis h2 hishel httpx jmespath lxml
 playwright publicsuffixlist pyarrow rich sqlalchemy structlog turbohtml warcio"""
-OURS = """actors.download_folder actors.login actors.processes cli.workers downloads extract.feeds
-extract.forms extract.main_content extract.prose extract.reading.markdown extract.simhash
-extract.sitemaps net.browser.transport net.cache net.proxy_check net.tunnel
-pipeline.stores.csv_store pipeline.stores.db pipeline.stores.export state.redis"""
+OURS = """actors.downloads.folder actors.parser.login actors.parser.processes cli.running.workers
+downloads extract.forms extract.text.main_content extract.text.markdown extract.text.prose
+extract.text.simhash extract.xml.feeds extract.xml.sitemaps net.browser.transport net.builtin.tunnel
+net.cache net.proxy_check pipeline.stores.csv_store pipeline.stores.db pipeline.stores.export
+state.redis"""
 UNUSED = {*LIBRARIES.split(), *(f"chaser_trio.{name}" for name in OURS.split())}
 
 COMMAND = """
@@ -51,3 +53,7 @@ def test_a_plain_crawl_imports_nothing_for_other_features(tmp_path, program, unu
         )
     assert "Home" in (tmp_path / "items.jsonl").read_text()
     assert unused & set(imported.split()) == set()
+
+
+def test_each_of_those_modules_exists():
+    assert [name for name in OURS.split() if not find_spec(f"chaser_trio.{name}")] == []

@@ -104,8 +104,9 @@ class Requester:
         if not (page := self._page):
             return None
         scope = self._context.config.trappers[self._context.index].scope
-        provenance, with_cookies = page.queued.provenance, page.with_cookies
-        return guard_for(page.response, provenance, scope, with_cookies=with_cookies)
+        provenance = page.queued.provenance
+        given = bool(scope.has_credentials or provenance.guarded or provenance.authorization)
+        return guard_for(page.response, has_credentials=given, with_cookies=page.with_cookies)
 
     @contextmanager
     def running(self) -> Iterator[None]:

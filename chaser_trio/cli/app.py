@@ -27,7 +27,7 @@ _COMMANDS = {
     },
     "Look into a crawl": {
         "status": (".commands.status:status", "Count a crawl's URLs by outcome and host."),
-        "why": (".commands.status:why", "Tell what became of a URL, and what led to it."),
+        "why": (".commands.why:why", "Tell what became of a URL, and what led to it."),
         "export": (
             ".commands.export:export",
             "Convert an output to Parquet, Excel or another format.",

@@ -12,8 +12,8 @@ from chaser_trio.headers import Headers
 from chaser_trio.net.transport import HttpRequest, Transport
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.proxies import ProxyPool
-from chaser_trio.runtime import tasks as runtime
 from chaser_trio.runtime.disk import replace_file
+from chaser_trio.runtime.tasks import cleanup_scope, nursery, off_loop
 from chaser_trio.version import VERSION
 
 CHECKS_AT_ONCE = 20
@@ -33,7 +33,7 @@ async def working_proxies(
             if problem := await _problem(new_transport(), _request(test_url, proxy), timeout):
                 problems[proxy] = problem
 
-    async with runtime.nursery() as group:
+    async with nursery() as group:
         for _ in range(CHECKS_AT_ONCE):
             group.start_soon(check_in_turn)
     working = [proxy for proxy in pool.urls if proxy not in problems]
@@ -42,7 +42,7 @@ async def working_proxies(
         shown = urls.without_password(test_url)
         raise ProxiesExhausted(f"no proxy in the pool could fetch {shown} ({causes})")
     if pool.save_to:
-        await runtime.off_loop(_save, working, pool.save_to)
+        await off_loop(_save, working, pool.save_to)
     return working
 
 
@@ -65,7 +65,7 @@ async def _problem(transport: Transport, request: HttpRequest, timeout: float) -
     except FetchError as error:
         return error.fault.value
     finally:
-        with runtime.cleanup_scope():
+        with cleanup_scope():
             await transport.aclose()
 
 

@@ -12,7 +12,7 @@ from chaser_trio.policy.harm.guard import offers_logout
 from chaser_trio.policy.redirects import is_redirect, location_of
 from chaser_trio.response import Response
 from chaser_trio.runtime.reprs import repr_without
-from chaser_trio.sessions import pages as login_pages
+from chaser_trio.sessions import pages
 
 LocalStorage = Mapping[str, Mapping[str, str]]  # by origin, as in `https://a.example:8443`
 
@@ -45,7 +45,7 @@ class Login(Struct, frozen=True, kw_only=True):
 
     def is_at(self, url: str) -> bool:
         """Whether the URL is that of its page."""
-        return bool(self.page) and login_pages.is_same_page(url, self.page, self.commands)
+        return bool(self.page) and pages.is_same_page(url, self.page, self.commands)
 
     def has_run_out(self, now: float) -> bool:
         """A site may then show its public pages, with no sign that anything is amiss."""
@@ -82,14 +82,14 @@ def is_turned_away(
     """
     if response.status == 401:
         return True
-    if login_pages.looks_like_login(asked_for):
+    if pages.looks_like_login(asked_for):
         return False
     target = _target_of(response)
     if login.is_at(target) and not login.is_at(asked_for):
         return True
     if target != response.url:
         is_own = site_of(urls.host_of(target)) == site_of(urls.host_of(asked_for))
-        return is_own and not is_repeat and login_pages.looks_like_login(target)
+        return is_own and not is_repeat and pages.looks_like_login(target)
     try:
         return shows_form(response, login.form) or matches(response, logged_out)
     except Skip:  # the page cannot be parsed, and the parser will say so
@@ -100,8 +100,8 @@ def shows_form(page: Response, names: Iterable[str]) -> bool:
     """Whether a page asks for these fields of a login. Some sites hide that form in every page."""
     if not (names and page.is_html and b"password" in page.body.lower()):
         return False
-    form = login_pages.login_form(page, set(names))
-    return bool(form and len(form.css(login_pages.PASSWORD)) == 1 and not offers_logout(page))
+    form = pages.login_form(page, set(names))
+    return bool(form and len(form.css(pages.PASSWORD)) == 1 and not offers_logout(page))
 
 
 def matches(page: Response, query: str | None) -> bool:

@@ -4,11 +4,15 @@ A lease carries the number of its login. An expired answer under the current num
 more login, however many requests notice. One under an older number says nothing.
 """
 
+from typing import TYPE_CHECKING
+
 import attrs
 
-from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.policy.outcome import Attempt
 from chaser_trio.sessions.login import Login
+
+if TYPE_CHECKING:
+    from chaser_trio.frontier.queued import QueuedRequest
 
 MAX_FUTILE_LOGINS = 3  # in a row; more might lock the account
 STRIKES = 3  # logins in a row after which one URL was the first to be sent, and was turned away
@@ -39,12 +43,12 @@ class SessionState:
         """Let the session's requests go on."""
         self.login, self.needs_login, self._first_sent = login, False, None
 
-    def sending(self, queued: QueuedRequest) -> None:
+    def sending(self, queued: "QueuedRequest") -> None:
         """Note a request that is leased under the current login."""
         if self._first_sent is None:
             self._first_sent = queued.asked_for
 
-    def answered(self, login: Login, queued: QueuedRequest, attempt: Attempt) -> None:
+    def answered(self, login: Login, queued: "QueuedRequest", attempt: Attempt) -> None:
         """Note an answer that was not expired. A public page proves no doubtful login."""
         status = attempt.status or 0
         is_good = attempt.sent_at is not None and (status // 100 == 2 or status in (304, *_GONE))
@@ -57,7 +61,7 @@ class SessionState:
             if is_page and (is_private or not self.witness):
                 self.witness = queued.url
 
-    def expired(self, login: Login, queued: QueuedRequest) -> bool:
+    def expired(self, login: Login, queued: "QueuedRequest") -> bool:
         """Note an expired answer, and say whether the URL itself is closed to this account."""
         if login.number != self.login.number:
             return False
@@ -70,7 +74,7 @@ class SessionState:
         self.needs_login, self.turned_away = True, url
         return False
 
-    def script_refused(self, login: Login, queued: QueuedRequest) -> None:
+    def script_refused(self, login: Login, queued: "QueuedRequest") -> None:
         """Note that a page's script was turned away.
 
         If that happens to one page under two logins, it asks for something that is closed to this

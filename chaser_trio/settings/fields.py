@@ -13,7 +13,7 @@ from pydantic_core import ValidationError
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.runtime.reprs import repr_without
 from chaser_trio.settings import rules as t
-from chaser_trio.settings import scrapy as scrapy_settings
+from chaser_trio.settings import scrapy
 from chaser_trio.version import VERSION
 
 _PREFIX = "CHASER_"
@@ -193,7 +193,7 @@ def _refusal(unknown: Sequence[str], source: str) -> str:
 
 
 def _advice(name: str) -> str:
-    instead = scrapy_settings.INSTEAD.get(name)
+    instead = scrapy.INSTEAD.get(name)
     return f"; use {instead}" if instead else suggest(name.lower(), FIELDS)
 
 

@@ -17,10 +17,10 @@ from chaser_trio.policy.scope import Scope
 from chaser_trio.request import Callback, Request, RequestChanges
 from chaser_trio.response import Failure, Response
 from chaser_trio.sessions.login import SessionConfig
+from chaser_trio.sessions.session import Session
 from chaser_trio.settings.fields import Settings
 from chaser_trio.trappers import attributes
 from chaser_trio.trappers.callbacks import PageContext
-from chaser_trio.trappers.session import FormLogin, Session
 from chaser_trio.trappers.trapper import Trapper
 
 UNTRUSTED = "<untrusted>"  # set on a trapper whose seeds may not be private addresses
@@ -73,7 +73,7 @@ class Driver:
                 raise SettingsError("a session takes expired or logged_out, and not both")
         return SessionConfig(
             logged_out=session.logged_out,
-            user=session.login.user if isinstance(session.login, FormLogin) else "",
+            user=getattr(session.login, "user", ""),  # a login that is an object may know
             login=attributes.bound(self.trapper, session.login, "the session"),
             expired=attributes.bound(self.trapper, session.expired, "the session"),
         )

@@ -6,8 +6,8 @@ import anyio
 import pytest
 
 from chaser_trio import CrawlTrapper, Engine, LoginFailed, Session
+from chaser_trio.no_code.form_login import FormLogin
 from chaser_trio.testing import FakePage, FakeWeb
-from chaser_trio.trappers.session import FormLogin
 from tests.support.sites import A, links
 
 pytestmark = pytest.mark.trio

@@ -8,7 +8,8 @@ from cyclopts import Group, Parameter
 
 from chaser_trio.cli.arguments.seeds import seed_url
 from chaser_trio.errors import SettingsError
-from chaser_trio.trappers.session import FormLogin, Session
+from chaser_trio.no_code.form_login import FormLogin
+from chaser_trio.sessions.session import Session
 
 
 @Parameter(name="*", group=Group("Logging in", sort_key=1), negative=(), show_default=False)

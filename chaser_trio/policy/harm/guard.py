@@ -5,7 +5,6 @@ from msgspec import Struct
 from chaser_trio.errors import Skip
 from chaser_trio.headers import is_credential
 from chaser_trio.policy.harm import actions
-from chaser_trio.policy.scope import Provenance, Scope
 from chaser_trio.response import Response
 
 _LOGOUT_HINTS = (b"logout", b"log out", b"log-out", b"signout", b"sign out", b"sign_out", b"abmeld")
@@ -22,14 +21,13 @@ class LinkGuard(Struct, frozen=True):
 
 
 def guard_for(
-    page: Response | None, provenance: Provenance, scope: Scope, *, with_cookies: bool
+    page: Response | None, *, has_credentials: bool, with_cookies: bool
 ) -> LinkGuard | None:
     """None if nothing shows that the crawl has credentials. Raises `Skip` as `page.links` does.
 
     Beside those that it was given, a hook may have added some, or the user's code may have posted
     a login form. Cookies alone prove nothing, as most sites give them to strangers too.
     """
-    has_credentials = bool(scope.has_credentials or provenance.guarded or provenance.authorization)
     if page and not has_credentials:
         is_signed = any(map(is_credential, page.request.headers))
         has_credentials = is_signed or (with_cookies and _is_for_a_member(page))

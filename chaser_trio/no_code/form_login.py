@@ -1,8 +1,8 @@
-"""Staying logged in."""
+"""`--login`: a login with no code."""
 
 import hashlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import attrs
 
@@ -11,32 +11,13 @@ from chaser_trio.extract.query.selector import Selector
 from chaser_trio.policy.url_words import UrlWords
 from chaser_trio.request import Request
 from chaser_trio.response import Response
-from chaser_trio.sessions import pages as login_pages
+from chaser_trio.sessions import pages
 from chaser_trio.sessions.login import page_of, shows_form
 from chaser_trio.trappers.waiting import current_requester
 
 MAX_SELF_POSTS = 5  # in a row; single sign-on takes one or two
 
 _SECRET_FIELD = re.compile("pass|pw|secret|pin|token|code|key|otp|wort|senha|clave|mdp", re.I)
-
-
-@attrs.frozen
-class Session:
-    """Keeps a trapper logged in. Each instance gets cookies and browser storage of its own.
-
-    Set it as the trapper's `session`. `login` and `expired` are methods of the trapper, or their
-    names.
-    """
-
-    login: Callable[..., object] | str | None = None
-    """Runs before the first request, and again after each expiry. It may return headers."""
-    expired: Callable[..., object] | str | None = None
-    """Tells from a response whether the login has expired.
-
-    By default, a 401, a redirect to the login page or the login's form in a page says so.
-    """
-    logged_out: str | None = attrs.field(default=None, kw_only=True)
-    """A CSS query. A page with a match also shows that the login has expired."""
 
 
 @attrs.frozen
@@ -58,11 +39,11 @@ class FormLogin:
     async def __call__(self) -> None:
         """Raises `LoginFailed` if there is no such form, or if it comes back."""
         page, unsent = await _visit(Request(self.url)), dict(self.fields)
-        if not login_pages.login_form(page) and (form := login_pages.name_form(page, unsent)):
-            name = {key: unsent.pop(key) for key in login_pages.names_in(form) & unsent.keys()}
+        if not pages.login_form(page) and (form := pages.name_form(page, unsent)):
+            name = {key: unsent.pop(key) for key in pages.names_in(form) & unsent.keys()}
             page = await _visit(page.submit(form, name))
         form = _form_for(page, unsent)
-        asked = login_pages.typed_names(form)
+        asked = pages.typed_names(form)
         fields = {key: value for key, value in self.fields.items() if key in unsent.keys() | asked}
         submission = page.submit(form, fields)
         answer = await _visit(submission)
@@ -75,23 +56,23 @@ async def _visit(request: Request) -> Response:
     """The page that a browser would come to rest on."""
     page = await current_requester().fetch(request)
     for _ in range(MAX_SELF_POSTS):
-        if not (form := login_pages.self_posting_form(page)):
+        if not (form := pages.self_posting_form(page)):
             return page
         page = await current_requester().fetch(page.submit(form))
     raise LoginFailed(f"{page_of(page.url)} keeps posting its form of hidden fields")
 
 
 def _form_for(page: Response, fields: Mapping[str, str]) -> Selector:
-    if form := login_pages.login_form(page, fields):
+    if form := pages.login_form(page, fields):
         return form
     where = page_of(page.url)
-    if form := login_pages.login_form(page):
-        offered = ", ".join(sorted(login_pages.names_in(form)))
+    if form := pages.login_form(page):
+        offered = ", ".join(sorted(pages.names_in(form)))
         raise LoginFailed(f"a --login-field is not in the form on {where}, which has: {offered}")
-    if page.css(f"form {login_pages.PASSWORD}"):
+    if page.css(f"form {pages.PASSWORD}"):
         raise LoginFailed(f"{where} has a form to sign up, and none to log in")
     raise LoginFailed(f"{where} has no form with a password field")
 
 
 def _is_same_page(url: str, other: str) -> bool:
-    return login_pages.is_same_page(url, page_of(other), UrlWords.of(other).commands)
+    return pages.is_same_page(url, page_of(other), UrlWords.of(other).commands)
