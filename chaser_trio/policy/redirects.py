@@ -7,7 +7,7 @@ import can_ada
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
-from chaser_trio.extract.forms import referrer
+from chaser_trio.extract.links import referrer
 from chaser_trio.headers import Headers
 from chaser_trio.request import Request
 from chaser_trio.response import Response

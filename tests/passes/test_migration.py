@@ -134,7 +134,7 @@ async def test_a_cache_keeps_its_old_entries_beside_new_ones(stored):
         cache_dir=cache,
         cache_mode="replay",
     )
-    assert (cache / "chaser-cache-format").read_text() == "2\n"
+    assert (cache / "chaser-cache-format").read_text() == "3\n"
     found, _, _ = await crawl(
         {}, Walker(start_urls=[f"{A}/more"]), cache_dir=cache, cache_mode="offline"
     )

@@ -11,10 +11,10 @@ from selectolax.lexbor import LexborNode
 from w3lib.encoding import resolve_encoding
 
 from chaser_trio.errors import InvalidRequest
-from chaser_trio.extract.forms import referrer
 from chaser_trio.extract.forms.owners import controls_of
 from chaser_trio.extract.forms.values import kind_of, values_of
 from chaser_trio.extract.html.tree import ancestors_of
+from chaser_trio.extract.links import referrer
 from chaser_trio.extract.links.link import UrlResolver, output_encoding
 from chaser_trio.headers import Headers
 from chaser_trio.request import FormData, Request

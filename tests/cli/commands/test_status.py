@@ -2,7 +2,9 @@ import pytest
 import trio
 
 from chaser_trio import CrawlTrapper, Engine
-from chaser_trio.cli.commands.status import StateFlags, status, why
+from chaser_trio.cli.arguments.state import StateFlags
+from chaser_trio.cli.commands.status import status
+from chaser_trio.cli.commands.why import why
 from chaser_trio.state.reader import UrlRecord, ancestors
 from chaser_trio.testing import FakeWeb
 

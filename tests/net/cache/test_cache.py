@@ -399,8 +399,8 @@ async def test_a_folder_that_cannot_be_used_is_named(crawl, folder):
         await crawl("http", Site())
     folder.unlink()
     folder.mkdir()
-    (folder / "chaser-cache-format").write_text("3\n")
-    with pytest.raises(ChaserError, match="has format 3"):
+    (folder / "chaser-cache-format").write_text("4\n")
+    with pytest.raises(ChaserError, match="has format 4"):
         await crawl("http", Site())
 
 
