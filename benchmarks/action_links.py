@@ -9,10 +9,10 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
-from chaser_trio import Response
+from chaser_trio import Response, reasons
 from chaser_trio.policy.harm import actions
 from chaser_trio.policy.harm.guard import LinkGuard
-from chaser_trio.policy.harm.tool_pages import TOOL_PAGE, tool_of
+from chaser_trio.policy.harm.tool_pages import tool_of
 
 
 def judged_links(path: str) -> Iterator[tuple[str, str]]:
@@ -24,7 +24,10 @@ def judged_links(path: str) -> Iterator[tuple[str, str]]:
             page = Response(url=url, body=case["html"].encode(), headers=headers)
             guard = LinkGuard(actions.marked_links(page.links))
             for link in page.link_urls():
-                yield guard.refusal(link) or (TOOL_PAGE if tool_of(link) else "followed"), link
+                yield (
+                    guard.refusal(link) or (reasons.TOOL_PAGE if tool_of(link) else "followed"),
+                    link,
+                )
 
 
 if __name__ == "__main__":

@@ -1,29 +1,18 @@
 """What a crawl's last stats say is missing from its result, for the command line and the log."""
 
+from chaser_trio import reasons
 from chaser_trio.stats import Stats, by_reason, counted
 
 LOG_EVENT = "incomplete result"
 
-# Skips that follow from what the user asked for, or that lose no page. All others are reported,
-# so that a new reason cannot be silent by an oversight.
-_EXPECTED_SKIPS = {
-    *("scope", "depth", "limit", "dropped", "pattern", "extension", "mime type", "should_visit"),
-    *("lastmod", "language", "canonical", "near duplicate", "logout", "action", "tool page"),
-    *("duplicate", "HEAD refused", "no robots.txt"),
-}
-
 _SECONDS_WORTH_SAVING = 3  # parser processes take about a second to start
 _BUSY_SHARE = 0.6
-
-HINTS = {
-    "nofollow": "the page's robots tag forbids following its links; "
-    "--no-obey-robots (obey_robots=False) follows them",
-}
 
 
 def left_out(stats: Stats) -> str | None:
     """All failures and skips by reason, if a URL failed or was skipped unexpectedly."""
-    unexpected = stats.skipped.keys() - _EXPECTED_SKIPS - set(stats.own_skips)
+    skips = stats.skipped.keys() - set(stats.own_skips)
+    unexpected = [name for name in skips if not reasons.about(name).is_routine]
     if not (stats.failed or stats.files_failed or unexpected):
         return None
     counts = "; ".join(
@@ -40,7 +29,7 @@ def left_out(stats: Stats) -> str | None:
 
 def hints(stats: Stats) -> list[str]:
     """Which setting would let in what was skipped."""
-    return [f"{reason}: {HINTS[reason]}" for reason in stats.skipped if reason in HINTS]
+    return [f"{name}: {remedy}" for name in stats.skipped if (remedy := reasons.about(name).remedy)]
 
 
 def idle_cores(stats: Stats, *, processes: int, cores: int) -> str | None:

@@ -15,6 +15,7 @@ from cachetools import LRUCache
 from msgspec import Struct
 from msgspec.structs import replace
 
+from chaser_trio import reasons
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address
 from chaser_trio.config import CrawlConfig
@@ -34,7 +35,7 @@ Args = TypeVarTuple("Args")
 LOCK_POLL_SECONDS = 0.1
 REMEMBERED_FAILURES = 10_000
 
-_LASTING = ("HTTP 404", "HTTP 410", Fault.FILE_TOO_LARGE)
+_LASTING = (*(f"HTTP {status}" for status in reasons.GONE_STATUSES), Fault.FILE_TOO_LARGE)
 
 
 class _Share(Struct, weakref=True):

@@ -2,23 +2,10 @@
 
 from collections.abc import Iterator
 
-from chaser_trio import diagnosis
+from chaser_trio import diagnosis, reasons
 from chaser_trio.api.folder import Record
 from chaser_trio.stats import Stats, counted
 from chaser_trio.urls import without_password
-
-_EXPLANATIONS = {
-    "robots.txt": "The site's robots.txt forbids crawlers to fetch this.",
-    "robots.txt unavailable": "The site's robots.txt gives an error, which forbids all crawling.",
-    "mime type": "The URL is not an HTML page.",
-    "private address": "The URL leads to a private address, and the server has no --allow-private.",
-    "not a sitemap": "The URL is not a sitemap.",
-    "HTTP 401": "The site wants a password. Write it in the URL: https://user:password@host/",
-    "HTTP 403": "The site refuses the crawler. It may want a login.",
-    "dns": "There is no host of that name.",
-    "connect": "Nothing answers at that address.",
-    "tls": "The site's certificate or encryption cannot be trusted.",
-}
 
 
 def problems(record: Record, stats: Stats) -> list[str]:
@@ -40,8 +27,8 @@ def _of_the_changes(record: Record, stats: Stats) -> Iterator[str]:
 
 def _of_the_crawl(each: str | None, stats: Stats) -> list[str]:
     if nothing := diagnosis.nothing_fetched(stats):
-        reasons = [*stats.failed, *stats.skipped]
-        return [_sentence(nothing), *(_EXPLANATIONS[r] for r in reasons if r in _EXPLANATIONS)]
+        advice = (reasons.about(name).advice for name in [*stats.failed, *stats.skipped])
+        return [_sentence(nothing), *filter(None, advice)]
     found = [diagnosis.left_out(stats), *diagnosis.empty_fields(stats)]
     if stats.empty_shells:
         shells = counted(stats.empty_shells, "page")

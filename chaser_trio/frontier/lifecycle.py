@@ -34,7 +34,7 @@ differ only by their row in `kinds.py`.
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chaser_trio import urls
+from chaser_trio import reasons, urls
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import InvalidRequest, Retry, Skip
 from chaser_trio.frontier.queued import QueuedRequest, identity
@@ -186,7 +186,7 @@ def when_due(config: CrawlConfig, due: Due) -> Step | Choice:
     if due.session and _began_under_another_login(queued, due.session):
         return _restart(queued)
     if _counts_for_host_limit(config, queued):
-        over = Outcome("skipped", "limit", detail="max_pages_per_host")
+        over = Outcome("skipped", reasons.LIMIT, detail="max_pages_per_host")
         return IfUnderHostLimit(Send(queued), otherwise=Deliver(queued, over))
     return Send(queued)
 

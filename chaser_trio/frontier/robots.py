@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from chaser_trio import urls
+from chaser_trio import reasons, urls
 from chaser_trio.frontier.queued import ROBOTS_RANK, AttemptState, QueuedRequest
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import Outcome
@@ -24,7 +24,7 @@ class Robots:
         """How a request for this URL ends, if it may not be sent."""
         if self.file.reason:
             return Outcome("failed", self.file.reason, detail=f"robots.txt: {self.file.detail}")
-        return None if self._rules.allows(url) else Outcome("skipped", "robots.txt")
+        return None if self._rules.allows(url) else Outcome("skipped", reasons.ROBOTS)
 
 
 def robots_request(wanted_by: QueuedRequest) -> QueuedRequest:

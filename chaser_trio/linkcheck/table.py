@@ -12,15 +12,14 @@ from operator import itemgetter
 from typing import NamedTuple, NotRequired, Self, TypedDict
 from urllib.parse import unquote
 
+from chaser_trio import reasons
 from chaser_trio.errors import OutputError
 from chaser_trio.pipeline.stage import Resume, Store
-from chaser_trio.policy.harm.actions import ACTION, LOGOUT
 from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.urls import canonical
 
 # Reasons for which a URL is left alone at the user's wish, and so does not count as unchecked.
-DENIED, OUTSIDE = "pattern", "scope"
-_LEFT_ALONE = f"'{DENIED}', '{LOGOUT}', '{ACTION}'"
+_LEFT_ALONE = f"'{reasons.PATTERN}', '{reasons.LOGOUT}', '{reasons.ACTION}'"
 
 _ROWS_PER_WRITE = 5_000
 
@@ -69,7 +68,7 @@ _UNANSWERED = (
 _UNCHECKED = f"""
 SELECT coalesce(url, target) AS shown, NULL, 'not checked: ' || coalesce(reason, 'not reached'),
     source, text, min(links.rowid)
-FROM {_UNANSWERED} AND coalesce(reason, '') NOT IN ({_LEFT_ALONE}, '{OUTSIDE}')
+FROM {_UNANSWERED} AND coalesce(reason, '') NOT IN ({_LEFT_ALONE}, '{reasons.SCOPE}')
 {_BY_URL_AND_PAGE}
 """
 _MOVED = f"""

@@ -10,7 +10,7 @@ from itertools import takewhile
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chaser_trio import urls
+from chaser_trio import reasons, urls
 from chaser_trio.errors import Skip
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.links.link import UrlResolver
@@ -18,9 +18,8 @@ from chaser_trio.extract.xml.sitemaps import read_sitemap
 from chaser_trio.linkcheck import false_alarms, references
 from chaser_trio.linkcheck.references import Reference
 from chaser_trio.linkcheck.site import Site
-from chaser_trio.linkcheck.table import DENIED, OUTSIDE, CheckedUrl
-from chaser_trio.policy.harm.tool_pages import TOOL_PAGE, tool_of
-from chaser_trio.policy.outcome import DUPLICATE
+from chaser_trio.linkcheck.table import CheckedUrl
+from chaser_trio.policy.harm.tool_pages import tool_of
 from chaser_trio.policy.scope import ANYWHERE
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
@@ -68,7 +67,7 @@ class _DenyList(Struct, frozen=True):
 
     def before_request(self, request: Request) -> None:
         if Site.of(request.meta) and self.covers(request.url):
-            raise Skip(DENIED)
+            raise Skip(reasons.PATTERN)
 
 
 class _CheckDriver(Driver):
@@ -95,8 +94,8 @@ class _CheckDriver(Driver):
         check = _Check(self.trapper, failure.request, failure.status, context)
         if check.is_robots_txt:
             await check.follow_default_sitemap()
-            raise Skip("no robots.txt")
-        if failure.reason != DUPLICATE:
+            raise Skip(reasons.NO_ROBOTS)
+        if failure.reason != reasons.DUPLICATE:
             check.record_failure(failure)
         await context.emit(check.item)
 
@@ -178,7 +177,9 @@ class _Check:
                 await self._follow_sitemaps([f"{urls.origin_of(self._url)}/robots.txt"])
         is_tool = self._context.scope.settings.trap_guards and tool_of(self._url)
         if is_tool and is_tool not in self._context.queued.provenance.seed.lower():
-            self._context.count_skipped(TOOL_PAGE)  # it is checked, but its links have no end
+            self._context.count_skipped(
+                reasons.TOOL_PAGE
+            )  # it is checked, but its links have no end
         elif self._url in self._site:
             await self._follow(references.in_page(page), refusal=self._context.link_refusal(page))
 
@@ -229,7 +230,7 @@ class _Check:
         self.item["refused"] = refused = dict(self._refusals(targets, refusal, deeper))
         await self._context.emit(
             Follow(
-                [url for url in targets if refused.get(url) != DENIED],
+                [url for url in targets if refused.get(url) != reasons.PATTERN],
                 options={"meta": self._site.as_meta()},
                 refusal=refusal,
                 deeper=deeper,
@@ -254,11 +255,13 @@ class _Check:
         guard = self._context.guard()
         for url in targets:
             if self._checker.deny_list.covers(url):
-                yield url, DENIED
+                yield url, reasons.PATTERN
             elif guard and (harm := guard.refusal(url)):
                 yield url, harm
             elif reason := scope.refusal(url, urls.host_of(url), page.depth + deeper, provenance):
-                if reason != OUTSIDE:  # a twin's page, which this provenance does not cover yet
+                if (
+                    reason != reasons.SCOPE
+                ):  # a twin's page, which this provenance does not cover yet
                     yield url, reason
             elif for_all:
                 yield url, for_all

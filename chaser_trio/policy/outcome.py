@@ -7,14 +7,13 @@ from typing import Literal, Self
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
+from chaser_trio import reasons
 from chaser_trio.errors import Retry, Skip
 from chaser_trio.policy.faults import Fault, FetchError
 
 State = Literal["done", "redirected", "failed", "skipped"]
 
 CALLBACK_ERROR = "callback error"
-DUPLICATE = "duplicate"
-NOFOLLOW = "nofollow"
 PARSER_DIED = "parser died"
 
 _MAX_DETAIL = 500
@@ -56,7 +55,7 @@ class Outcome(Struct, frozen=True):
     def of_duplicate(cls, status: int | None) -> Self:
         """The end of a chain of redirects that came second to its page."""
         detail = "a redirect led to a page that was reached before"
-        return cls("skipped", DUPLICATE, status, detail, is_duplicate=True)
+        return cls("skipped", reasons.DUPLICATE, status, detail, is_duplicate=True)
 
     @classmethod
     def of_dead_host(cls, host: str) -> Self:

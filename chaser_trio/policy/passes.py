@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
+from chaser_trio import reasons
 from chaser_trio.items import storable
 
 NEW, CHANGED, GONE = "new", "changed", "gone"
@@ -19,13 +20,6 @@ CHANGE, PREVIOUS = "_change", "_previous"  # the fields that a row of changes ad
 FEWEST_FOR_SUSPICION = 20
 EXAMPLES = 3
 KEY_BYTES = 16
-
-_REMOVED = (404, 410)
-# Skips that say what a page is, or that the user does not want it. Any other leaves it unread.
-_READ_AND_SKIPPED = {
-    *("canonical", "language", "near duplicate", "pattern", "no robots.txt", "HEAD refused")
-}
-_UNWANTED = {"scope", "pattern", "extension", "should_visit"}
 
 
 class Pass(Struct, frozen=True, kw_only=True):
@@ -84,10 +78,10 @@ def page_id(key: str) -> int:
 def is_unread(state: str, reason: str, status: int | None) -> bool:
     """Whether a request with this outcome leaves it unknown what its page holds."""
     if state == "failed":
-        return status not in _REMOVED
+        return status not in reasons.GONE_STATUSES
     if state == "refused":
-        return reason not in _UNWANTED
-    return state == "skipped" and not (status and reason in _READ_AND_SKIPPED)
+        return not reasons.about(reason).is_unwanted
+    return state == "skipped" and not (status and reasons.about(reason).is_verdict)
 
 
 def decoded(fields: str) -> dict[str, object]:

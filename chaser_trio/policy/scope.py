@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import attrs
 from msgspec import Struct
 
-from chaser_trio import urls
+from chaser_trio import reasons, urls
 from chaser_trio.errors import InvalidRequest, SettingsError
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.harm.actions import harm_of
-from chaser_trio.policy.harm.tool_pages import TOOL_PAGE, tool_of
+from chaser_trio.policy.harm.tool_pages import tool_of
 from chaser_trio.policy.traps import is_trap
 from chaser_trio.runtime.reprs import repr_without
 from chaser_trio.settings.fields import Settings
@@ -62,15 +62,17 @@ class Scope:
     def refusal(self, url: str, host: str, depth: int, provenance: Provenance) -> str | None:
         """The rule that keeps a link or a redirect out, if any."""
         if not self._covers(host, provenance):
-            return "scope"
+            return reasons.SCOPE
         if self.is_too_deep(depth):
-            return "depth"
+            return reasons.DEPTH
         if provenance.followed and self.settings.trap_guards and is_trap(url, provenance.repeats):
-            return "trap"
+            return reasons.TRAP
         if reason := self.guard(url, host, provenance):
             return reason
         return (
-            TOOL_PAGE if provenance.followed and self._is_unwanted_tool(url, provenance) else None
+            reasons.TOOL_PAGE
+            if provenance.followed and self._is_unwanted_tool(url, provenance)
+            else None
         )
 
     def is_too_deep(self, depth: int) -> bool:

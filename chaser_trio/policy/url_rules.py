@@ -6,6 +6,8 @@ from urllib.parse import unquote_plus, urlencode
 
 import attrs
 
+from chaser_trio import reasons
+
 
 @attrs.frozen(kw_only=True)
 class UrlRules:
@@ -19,8 +21,8 @@ class UrlRules:
     def refusal(self, url: str) -> str | None:
         """The reason for which the URL is not followed, if any."""
         if self.denies(url) or (self.allow and not any(p.search(url) for p in self.allow)):
-            return "pattern"
-        return "extension" if url.partition("?")[0].lower().endswith(self.endings) else None
+            return reasons.PATTERN
+        return reasons.EXTENSION if url.partition("?")[0].lower().endswith(self.endings) else None
 
     def denies(self, url: str) -> bool:
         """Whether one of the patterns in `deny` is found in it."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from chaser_trio import reasons
 from chaser_trio.policy.outcome import Attempt
 from chaser_trio.sessions.login import Login
 
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
 
 MAX_FUTILE_LOGINS = 3  # in a row; more might lock the account
 STRIKES = 3  # logins in a row after which one URL was the first to be sent, and was turned away
-
-_GONE = (404, 410)
 
 
 @attrs.define
@@ -51,7 +50,9 @@ class SessionState:
     def answered(self, login: Login, queued: "QueuedRequest", attempt: Attempt) -> None:
         """Note an answer that was not expired. A public page proves no doubtful login."""
         status = attempt.status or 0
-        is_good = attempt.sent_at is not None and (status // 100 == 2 or status in (304, *_GONE))
+        is_good = attempt.sent_at is not None and (
+            status // 100 == 2 or status in (304, *reasons.GONE_STATUSES)
+        )
         if attempt.kept:  # a download got further, so the session may well run out there again
             is_good, self._first_sent, self._suspect = True, "", ("", 0)
         if is_good and (queued.state.has_expired or not login.is_doubtful):

@@ -14,6 +14,7 @@ from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
 
+from chaser_trio import reasons
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import SettingsError, StateError
 from chaser_trio.frontier.queued import QueuedRequest, unpack
@@ -247,7 +248,7 @@ class PassStore(FrontierStore, Protocol):
 
 
 ITEMS = "items"
-DROPPED = Outcome("skipped", "dropped")
+DROPPED = Outcome("skipped", reasons.DROPPED)
 
 
 def check_trappers(config: CrawlConfig, stored: Sequence[str], where: Path | str | None) -> None:

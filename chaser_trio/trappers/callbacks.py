@@ -8,14 +8,13 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from chaser_trio import urls
+from chaser_trio import reasons, urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.items.classes import is_record
 from chaser_trio.items.kinds import is_model
 from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.policy.harm.guard import LinkGuard
-from chaser_trio.policy.outcome import NOFOLLOW
 from chaser_trio.policy.scope import Scope
 from chaser_trio.policy.url_rules import UrlRules
 from chaser_trio.response import Response
@@ -46,7 +45,7 @@ class PageContext(Struct, frozen=True):
     def link_refusal(self, response: Response) -> str | None:
         """The reason for which none of the page's links is followed, if its robots tag says so."""
         forbids = self.robots_agent and response.forbids_following(self.robots_agent)
-        return NOFOLLOW if forbids else None
+        return reasons.NOFOLLOW if forbids else None
 
 
 class Follow(Struct, frozen=True):

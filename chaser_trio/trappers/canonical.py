@@ -10,11 +10,10 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from chaser_trio import urls
+from chaser_trio import reasons, urls
 from chaser_trio.errors import Skip
 from chaser_trio.extract.links.link import Link
 from chaser_trio.frontier.queued import url_of
-from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import Follow, PageContext
 from chaser_trio.trappers.options import Options
@@ -41,15 +40,17 @@ class Canonicals:
             raise
         if target and await self._defers_to(urls.canonical(target), context):
             await context.emit(self._options.follow([target], deeper=False))
-            raise Skip("canonical")
+            raise Skip(reasons.CANONICAL)
         [earlier] = await _claim(context, (_urls_of(context), KEPT, context.queued.page_key))
         if target and set(_values(KEPT, earlier)) - {context.queued.page_key}:
-            raise Skip("canonical")  # it was fetched again, yet had been kept meanwhile
+            raise Skip(reasons.CANONICAL)  # it was fetched again, yet had been kept meanwhile
 
     async def record_unfiltered(self, context: PageContext, failure: Failure | None) -> None:
         """Record a URL that ended without being kept, and fetch its waiting copies again."""
         names, key, outcome = _urls_of(context), context.queued.page_key, GONE
-        if failure and failure.reason == DUPLICATE:  # the page where it landed has its own outcome
+        if (
+            failure and failure.reason == reasons.DUPLICATE
+        ):  # the page where it landed has its own outcome
             [earlier] = await _claim(context, (names[-1:], READS, key))
             names, outcome = names[:1], KEPT if _values(KEPT, earlier) else GONE
         [earlier] = await _claim(context, (names, outcome, key))

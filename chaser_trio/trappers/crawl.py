@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from chaser_trio import urls
+from chaser_trio import reasons, urls
 from chaser_trio.errors import Skip
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.links.link import Link
@@ -169,7 +169,7 @@ class CrawlDriver(Driver):
             await super().fail(failure, context)
         elif heads.is_refused(failure):
             await context.emit(heads.get_instead(context))
-            raise Skip("HEAD refused")
+            raise Skip(reasons.HEAD_REFUSED)
         elif failure.response and not failure.error:
             await context.emit(self.trapper.check(failure.response))
         else:
@@ -243,7 +243,7 @@ class CrawlDriver(Driver):
         follow = self._options.follow
         for priority in sorted(chosen, reverse=True):
             await context.emit(follow(chosen[priority], priority=priority, deeper=deeper))
-        await context.emit(follow(declined, refusal="should_visit", deeper=deeper))
+        await context.emit(follow(declined, refusal=reasons.SHOULD_VISIT, deeper=deeper))
         if checked:
             await context.emit(heads.head(checked))
 

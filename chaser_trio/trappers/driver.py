@@ -8,11 +8,11 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import singledispatch
 from typing import Any, cast
 
+from chaser_trio import reasons
 from chaser_trio.config import TrapperConfig
 from chaser_trio.errors import InvalidRequest, SettingsError, suggest
 from chaser_trio.extract.query.css import check_css
 from chaser_trio.frontier.queued import CALLBACK_FIELDS
-from chaser_trio.policy.outcome import DUPLICATE
 from chaser_trio.policy.scope import Scope
 from chaser_trio.request import Callback, Request, RequestChanges
 from chaser_trio.response import Failure, Response
@@ -96,7 +96,7 @@ class Driver:
     async def fail(self, failure: Failure, context: PageContext) -> None:
         """Only a request's own errback hears of a duplicate: nothing went wrong."""
         errback = failure.request.errback
-        if errback or failure.reason != DUPLICATE:
+        if errback or failure.reason != reasons.DUPLICATE:
             await context.emit(self._callback(errback or "on_error")(failure))
 
     def named(self, request: Request, settings: Settings) -> Request:

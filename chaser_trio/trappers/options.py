@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 from msgspec import Struct
 
+from chaser_trio import reasons
 from chaser_trio.errors import SettingsError, Skip
 from chaser_trio.extract.content import HTML_TYPES, XHTML, XML_TYPES
 from chaser_trio.extract.query.css import check_css
@@ -89,14 +90,14 @@ class Options(Struct, frozen=True, kw_only=True):
     def check_response(self, response: Response, *, followed: bool) -> None:
         """Raise `Skip` for a page that is unwanted by its final URL or by its type."""
         if followed and response.history and self.urls.denies(response.url):
-            raise Skip("pattern")
+            raise Skip(reasons.PATTERN)
         mislabelled = response.mime_type in HTML_TYPES and not response.is_html
         mime_type = "application/octet-stream" if mislabelled else response.mime_type
         unwanted = response.ok and not rules.is_one_of(mime_type, self.mime_types)
         if unwanted and response.mime_type in XML_TYPES and response.is_html:
             unwanted = not rules.is_one_of(XHTML, self.mime_types)
         if unwanted or response.body_dropped:
-            raise Skip("mime type")
+            raise Skip(reasons.MIME_TYPE)
 
 
 def _mime_types(given: Iterable[str]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
+from chaser_trio import reasons
 from chaser_trio.errors import Skip
 from chaser_trio.extract.links.link import Link
 from chaser_trio.extract.text import language
@@ -26,7 +27,7 @@ class PageFilters:
             reads = options.languages or options.drop_near_duplicates
             text = plain_text(response._parsed.main_tree.children) if reads else ""
             if options.languages and not self._is_in_a_chosen_language(response, text):
-                raise Skip("language")
+                raise Skip(reasons.LANGUAGE)
         except Skip:
             await self.record_unfiltered(context)
             raise
@@ -35,7 +36,7 @@ class PageFilters:
         # A page with items written has passed before, and would now meet its own fingerprint.
         compares = options.drop_near_duplicates and not context.queued.state.written
         if compares and await _is_near_duplicate(response, text, context):
-            raise Skip("near duplicate")
+            raise Skip(reasons.NEAR_DUPLICATE)
 
     async def record_unfiltered(self, context: PageContext, failure: Failure | None = None) -> None:
         """Hear of a URL that ends without coming to `filter`."""

@@ -8,11 +8,11 @@ from typing import Any, Unpack
 import anyio.lowlevel
 from msgspec.structs import replace
 
-from chaser_trio import urls
+from chaser_trio import reasons, urls
 from chaser_trio.errors import SettingsError, Skip
 from chaser_trio.extract.links.link import Link, UrlResolver
 from chaser_trio.extract.xml.dates import parse_date
-from chaser_trio.extract.xml.sitemaps import NOT_A_SITEMAP, SitemapEntry, read_sitemap
+from chaser_trio.extract.xml.sitemaps import SitemapEntry, read_sitemap
 from chaser_trio.policy.robots import robots_text, sitemaps_in
 from chaser_trio.request import Request, RequestOptions
 from chaser_trio.response import Failure, Response
@@ -96,7 +96,7 @@ class SitemapDriver(CrawlDriver):
     async def fail(self, failure: Failure, context: PageContext) -> None:
         if failure.request.callback == _ROBOTS and 400 <= (failure.status or 0) < 500:
             await context.emit(self._default_sitemap(failure.url))
-            raise Skip("no robots.txt")
+            raise Skip(reasons.NO_ROBOTS)
         await super().fail(failure, context)
 
     async def _read_robots(self, response: Response, context: PageContext) -> None:
@@ -114,7 +114,7 @@ class SitemapDriver(CrawlDriver):
                 await anyio.lowlevel.checkpoint()
         except Skip as skip:
             context.log.warning(skip.reason, url=response.url)
-            if skip.reason == NOT_A_SITEMAP and not level:
+            if skip.reason == reasons.NOT_A_SITEMAP and not level:
                 robots = f"{urls.origin_of(response.url)}/robots.txt"
                 await context.emit(Follow([robots], options={"callback": _ROBOTS}, deeper=False))
             raise
@@ -145,7 +145,7 @@ class SitemapDriver(CrawlDriver):
             await self._offer(links, context, deeper=False)
         else:
             await context.emit(follow([url for url, _ in pages], deeper=False))
-        await context.emit(follow(stale, refusal="lastmod", deeper=False))
+        await context.emit(follow(stale, refusal=reasons.LASTMOD, deeper=False))
         await context.emit(self._sitemaps(sitemaps, level=level + 1))
 
     def _sitemaps(self, found: Sequence[str], *, level: int) -> Follow:

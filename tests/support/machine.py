@@ -26,8 +26,10 @@ def program(name, *folders):
 
 
 def shared(path):
+    if not SHARED.exists():
+        pytest.skip("there is no folder of outside checks")
     if not (SHARED / path).exists():
-        pytest.skip(f"the outside checks have no {path}")
+        missing(f"{path}, among the outside checks,")
     return SHARED / path
 
 

@@ -16,11 +16,11 @@ from urllib.parse import urljoin
 from msgspec import Struct
 from w3lib.encoding import html_body_declared_encoding, read_bom
 
+from chaser_trio import reasons
 from chaser_trio.errors import Skip
 from chaser_trio.extract.xml.tokens import EndTag, StartTag, Token, tokenize
 
 MAX_SITEMAP_BYTES = 50 << 20  # the protocol's limit, after decompression
-NOT_A_SITEMAP = "not a sitemap"
 
 _CHUNK_BYTES = 64 << 10
 _TOKENS_PER_BATCH = 5_000
@@ -52,7 +52,7 @@ def read_sitemap(body: bytes, max_bytes: int = MAX_SITEMAP_BYTES) -> Iterator[li
     elif not head.lstrip().startswith("<") and any(e.reference for e in _from_lines(head)):
         yield from map(_from_lines, _whole_lines(chain([head], chunks)))
     else:
-        raise Skip(stream.fault or NOT_A_SITEMAP)
+        raise Skip(stream.fault or reasons.NOT_A_SITEMAP)
     if stream.fault:
         raise Skip(stream.fault)
 

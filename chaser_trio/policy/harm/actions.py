@@ -14,11 +14,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 
-from chaser_trio import urls
+from chaser_trio import reasons, urls
 from chaser_trio.extract.links.link import Link
 from chaser_trio.policy.url_words import UrlWords, is_id, phrase
-
-ACTION, LOGOUT = "action", "logout"
 
 
 def _any_of(words: str) -> str:
@@ -93,9 +91,9 @@ def harm_of(url: str) -> str | None:
     """`LOGOUT` or `ACTION`, if the URL says that requesting it would do that."""
     words = UrlWords.of(url)
     if _logs_out(words):
-        return LOGOUT
+        return reasons.LOGOUT
     is_action = _has_token(words) or _query_acts(words) or _path_acts(words)
-    return ACTION if is_action or _WORDPRESS_ACTS(url) else None
+    return reasons.ACTION if is_action or _WORDPRESS_ACTS(url) else None
 
 
 def marked_links(links: Iterable[Link]) -> dict[str, str]:
@@ -123,14 +121,14 @@ def _harm_in_markup(link: Link) -> str | None:
     attributes = link.attrs
     label = link.text or attributes.get("aria-label") or attributes.get("title") or ""
     if says_logout(label):
-        return LOGOUT
+        return reasons.LOGOUT
     is_action = (
         any("confirm" in name or name in _SENDING_ATTRIBUTES for name in attributes)
         or _CONFIRMS(attributes.get("onclick", ""))
         or any(attributes.get(name, "get").lower() != "get" for name in _METHOD_ATTRIBUTES)
         or (_IS_VERB(phrase(label)) and _names_a_record(UrlWords.of(link.url)))
     )
-    return ACTION if is_action else None
+    return reasons.ACTION if is_action else None
 
 
 def _names_a_record(words: UrlWords) -> bool:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from chaser_trio import reasons
 from chaser_trio.errors import Skip
 from chaser_trio.headers import is_credential
 from chaser_trio.policy.harm import actions
@@ -43,7 +44,7 @@ def offers_logout(page: Response) -> bool:
         return False
     targets = [*page.link_urls(), *filter(None, map(page._parsed.resolver.web_url, forms))]
     labels = [*buttons, *(link.text for link in page.links)]
-    return actions.LOGOUT in map(actions.harm_of, targets) or any(map(actions.says_logout, labels))
+    return reasons.LOGOUT in map(actions.harm_of, targets) or any(map(actions.says_logout, labels))
 
 
 def _is_for_a_member(page: Response) -> bool:

@@ -28,8 +28,6 @@ _INDEXES = re.compile(
     re.IGNORECASE,
 )
 
-TOOL_PAGE = "tool page"
-
 
 def tool_of(url: str) -> str | None:
     """The tool's name as the URL has it, in lower case, if it is one."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, TypedDict
 
-from chaser_trio.policy.outcome import DUPLICATE
+from chaser_trio import reasons
 from chaser_trio.state.sqlite import schema, statefile
 
 Unfetched = Literal["failed", "skipped"]
@@ -59,7 +59,7 @@ class Outcomes:
     def count_answered(self) -> int:
         """Pages that reached their callback, even if it then skipped them."""
         return self._count(
-            f"state = 'done' OR (state = 'skipped' AND status AND reason != '{DUPLICATE}')"
+            f"state = 'done' OR (state = 'skipped' AND status AND reason != '{reasons.DUPLICATE}')"
         )
 
     def count_sitemaps(self) -> int:
