@@ -1,7 +1,8 @@
 """An immutable picture of one run of a crawl."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from operator import add
 from typing import Any
 
@@ -182,7 +183,24 @@ def combined(earlier: Stats, later: Stats) -> Stats:
         own_skips=tuple(sorted({*earlier.own_skips, *later.own_skips})),
         latency_counts=tuple(map(add, earlier.latency_counts, later.latency_counts)),
         recent_failures=(earlier.recent_failures + later.recent_failures)[-RECENT_FAILURES:],
+        empty_fields=_empty_in_both(earlier, later),
     )
+
+
+def side_by_side(runs: Sequence[Stats]) -> Stats:
+    """Workers' runs as one. Their times do not add up, and the gauges are those of the last."""
+    reasons = [each.finish_reason for each in runs if each.finish_reason]
+    return attrs.evolve(
+        reduce(combined, runs, Stats()),
+        elapsed=max((each.elapsed for each in runs), default=0.0),
+        finish_reason=min(reasons, key=lambda reason: reason == "already_finished", default=None),
+    )
+
+
+def _empty_in_both(earlier: Stats, later: Stats) -> tuple[str, ...]:
+    if not (earlier.items_scraped and later.items_scraped):
+        return earlier.empty_fields or later.empty_fields
+    return tuple(name for name in later.empty_fields if name in earlier.empty_fields)
 
 
 def counted(number: int, noun: str) -> str:

@@ -94,10 +94,7 @@ class Job:
 
     def _stats(self) -> Stats:
         earlier, crawl = self._runs
-        if not crawl:
-            return earlier
-        later = crawl.stats
-        return attrs.evolve(combined(earlier, later), empty_fields=_empty_in_both(earlier, later))
+        return combined(earlier, crawl.stats) if crawl else earlier
 
     def _set_totals(self, stats: Stats, *, finish_reason: str | None) -> None:
         """Take these as the stats of all runs so far, with no run under way."""
@@ -277,9 +274,3 @@ class Job:
             await self.change(status=status, error=error, ended=now(), stats=kept)
         except StateError as problem:
             self._log.error("cannot record the end of the job", cause=str(problem))
-
-
-def _empty_in_both(earlier: Stats, later: Stats) -> tuple[str, ...]:
-    if not (earlier.items_scraped and later.items_scraped):
-        return earlier.empty_fields or later.empty_fields
-    return tuple(name for name in later.empty_fields if name in earlier.empty_fields)

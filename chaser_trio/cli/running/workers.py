@@ -16,11 +16,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from functools import reduce
 from typing import IO
 from uuid import uuid4
 
-import attrs
 import msgspec
 
 from chaser_trio.cli.display import summary
@@ -29,7 +27,7 @@ from chaser_trio.cli.display.terminal import is_for_people, say
 from chaser_trio.cli.running.interrupts import FINISHING, INTERRUPTED
 from chaser_trio.cli.running.worker import WORKER_VARIABLE
 from chaser_trio.state.redis.forms import TEAM_VARIABLE
-from chaser_trio.stats import Stats, combined
+from chaser_trio.stats import Stats, side_by_side
 
 REPLACEMENTS = 10  # for each of the N, so that a hopeless crawl ends
 REMEMBERED_LINES = 10_000
@@ -67,7 +65,7 @@ class _WorkerPool:
 
     def stats(self) -> Stats:
         reports = sorted(self._reports.copy().values(), key=lambda report: report[0])
-        return _combined([stats for _, stats in reports])
+        return side_by_side([stats for _, stats in reports])
 
     def interrupt(self, *_: object) -> None:
         self.interrupts += 1
@@ -142,17 +140,3 @@ def _write_out(line: bytes) -> None:
     with open(1, "wb", buffering=0, closefd=False) as output:  # a Windows console needs this layer
         while line:
             line = line[output.write(line) :]
-
-
-def _combined(reports: Sequence[Stats]) -> Stats:
-    """Workers run side by side, so their times do not add up. The freshest report is the last."""
-    if not reports:
-        return Stats()
-    reasons = [each.finish_reason for each in reports if each.finish_reason]
-    empty = [set(each.empty_fields) for each in reports if each.items_scraped]
-    return attrs.evolve(
-        reduce(combined, reports),
-        elapsed=max(each.elapsed for each in reports),
-        empty_fields=tuple(sorted(set.intersection(*empty))) if empty else (),
-        finish_reason=min(reasons, key=lambda reason: reason == "already_finished", default=None),
-    )
