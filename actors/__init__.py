@@ -1,1 +1,1 @@
-"""The five actors, their messages and the nursery tree that holds them."""
+"""The six actors, their messages and the nursery tree that holds them."""

@@ -14,6 +14,7 @@ from chaser_trio.errors import CrawlIsOver
 from chaser_trio.runtime.tasks import nursery
 
 T = TypeVar("T")
+Told = TypeVar("Told", contravariant=True)
 Answer = TypeVar("Answer")
 
 TURN_SECONDS = 0.02  # how long one worker goes on without giving way
@@ -115,72 +116,109 @@ class Asked(Struct, frozen=True):
     question: object
 
 
+class Withdrawn(Struct, frozen=True):
+    """The answer to this question is no longer wanted. It may have been given already."""
+
+    number: int
+
+
 class _Waiter(Struct):
     answered: anyio.Event = field(default_factory=anyio.Event)
-    answers: list[object] = []  # none, if the inbox was closed first
+    answer: object = None
+    error: BaseException | None = None
 
 
-class Address(Generic[T]):
-    """The senders' end of an `Inbox`. Both methods raise `CrawlIsOver` once that is closed."""
+class Address(Generic[Told]):
+    """The senders' side of an actor, which may be in this process or in another.
 
-    def __init__(self, channel: Sender[T | Asked], waiters: dict[int, _Waiter]) -> None:
-        self._channel, self._waiters, self._numbers = channel, waiters, count()
+    `send` waits only for room. `withdraw` never waits, since a cancelled task calls it.
+    """
 
-    async def send(self, message: T | Asked) -> None:
-        """Wait only if the inbox is full."""
-        try:
-            await send(self._channel, message)
-        except (anyio.ClosedResourceError, anyio.BrokenResourceError):
-            raise CrawlIsOver from None
+    def __init__(
+        self, send: Callable[[Told | Asked], Awaitable[None]], withdraw: Callable[[Withdrawn], None]
+    ) -> None:
+        self.send, self._withdraw, self._numbers = send, withdraw, count()
+        self._waiters: dict[int, _Waiter] = {}
 
-    def offer(self, message: T) -> None:
-        """Send it if there is room."""
-        with suppress(anyio.WouldBlock, anyio.ClosedResourceError):
-            self._channel.send_nowait(message)
+    async def ask(
+        self, question: Question[Answer], wanted: anyio.CancelScope | None = None
+    ) -> Answer:
+        """Wait for the answer. A cancellation withdraws the question, which may still be acted on.
 
-    async def ask(self, question: Question[Answer]) -> Answer:
-        """Wait for the answer. After a cancellation, the question may still be acted on."""
+        Cancelling `wanted` withdraws it too, but the wait goes on, to learn how it ended.
+        """
         number = next(self._numbers)
         waiter = self._waiters[number] = _Waiter()
         try:
             await self.send(Asked(number, question))
+            if wanted:
+                with wanted:
+                    await waiter.answered.wait()
+                if number in self._waiters:
+                    self._withdraw(Withdrawn(number))
             await waiter.answered.wait()
         finally:
-            del self._waiters[number]
-        if not waiter.answers:
-            raise CrawlIsOver
-        return cast(Answer, waiter.answers[0])
+            if self._waiters.pop(number, None):
+                self._withdraw(Withdrawn(number))
+        if waiter.error:
+            raise waiter.error
+        return cast(Answer, waiter.answer)
+
+    def deliver(self, number: int, answer: object, error: BaseException | None = None) -> None:
+        """Give the one who asked its answer, or an error to raise. Only the first counts."""
+        if waiter := self._waiters.pop(number, None):
+            waiter.answer, waiter.error = answer, error
+            waiter.answered.set()
+
+    def close(self) -> None:
+        """No more answers will come."""
+        for number in list(self._waiters):
+            self.deliver(number, None, CrawlIsOver())
 
 
 class Inbox(Generic[T]):
-    """A channel from many senders to one actor, with a way back for answers."""
+    """A channel from many senders to one actor. Once it is closed, they get `CrawlIsOver`."""
 
     def __init__(self, capacity: int) -> None:
-        self._sender, self.channel = anyio.create_memory_object_stream[T | Asked](capacity)
-        self._waiters: dict[int, _Waiter] = {}
-        self.address: Address[T] = Address(self._sender, self._waiters)
+        self._sender, self.channel = anyio.create_memory_object_stream[T | Asked | Withdrawn](
+            capacity
+        )
+        self._overflow: list[Withdrawn] = []  # bounded by the questions that were open
+        self.address: Address[T] = Address(self._send, self._withdraw)
 
-    async def receive_all(self, seconds: float | None) -> list[T | Asked]:
+    async def receive_all(self, seconds: float | None) -> list[T | Asked | Withdrawn]:
         """All the messages that are there, after waiting so long for the first."""
-        first = await receive_within(self.channel, seconds)
-        return [] if first is None else [first, *drain(self.channel)]
-
-    def is_waiting(self, number: int) -> bool:
-        """False once the one who asked has been cancelled."""
-        return number in self._waiters
+        if (first := await receive_within(self.channel, seconds)) is None:
+            return []
+        overflow, self._overflow = self._overflow, []
+        return [first, *drain(self.channel), *overflow]
 
     def answer(self, number: int, answer: object) -> None:
         """Never waits: each question has a place for its answer."""
-        if waiter := self._waiters.get(number):
-            waiter.answers.append(answer)
-            waiter.answered.set()
+        self.address.deliver(number, answer)
+
+    def offer(self, message: T | Withdrawn) -> bool:
+        """Put it in if there is room, and say whether there was."""
+        with suppress(anyio.WouldBlock, anyio.ClosedResourceError):
+            self._sender.send_nowait(message)
+            return True
+        return False
 
     def close(self) -> None:
         """Refuse further messages, and wake those who wait for an answer."""
         self._sender.close()
         self.channel.close()
-        for waiter in self._waiters.values():
-            waiter.answered.set()
+        self.address.close()
+
+    async def _send(self, message: T | Asked) -> None:
+        try:
+            await send(self._sender, message)
+        except (anyio.ClosedResourceError, anyio.BrokenResourceError):
+            raise CrawlIsOver from None
+
+    def _withdraw(self, message: Withdrawn) -> None:
+        if not self.offer(message):
+            self._overflow.append(message)
 
 
 class Latest(Struct, Generic[T]):

@@ -5,11 +5,11 @@ Messages are plain data, with no closure, event or bound method, so they can lea
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Self, Union
+from typing import TYPE_CHECKING, Literal, Self, Union
 
 from msgspec import Struct
 
-from chaser_trio.actors.channels import Asked, Question
+from chaser_trio.actors.channels import Asked, Question, Withdrawn
 from chaser_trio.frontier.admission import Found
 from chaser_trio.frontier.lifecycle import Deliver, Result
 from chaser_trio.frontier.queued import QueuedRequest
@@ -255,21 +255,25 @@ class NextChanges(Question[list[Change]], frozen=True):
 
 
 class Download(Question[Union["File", Page, None]], frozen=True):
-    """Parser to frontier. Answered with the file, with the failure, or None if the crawl stops."""
+    """Parser to downloads. Answered with the file, with the failure, or None if the crawl stops."""
 
     queued: QueuedRequest
     key: str  # downloads with one key share a file
     name: str | None
 
 
-class FindFile(Question[JsonValue], frozen=True):
-    """What did `RecordFile` leave under this key?"""
+class FileEnded(Struct, frozen=True):
+    """Downloads to stats."""
 
-    key: str
+    url: str
+    outcome: Outcome
+
+
+# A streamed body
 
 
 class Receiving(Struct, frozen=True):
-    """Fetcher to frontier, and on to stats: so many more bytes of a file have come."""
+    """Fetcher to frontier, and on to stats: so many more bytes have come."""
 
     queued: QueuedRequest
     count: int
@@ -277,24 +281,33 @@ class Receiving(Struct, frozen=True):
 
 
 class Recall(Struct, frozen=True):
-    """Frontier to fetcher: nobody waits for this download any more, so cut it short."""
+    """Frontier to fetcher: nobody waits for this request any more, so cut it short."""
 
     key: str
 
 
-class RecordFile(Question[None], frozen=True):
-    """Keep this record of a finished file, and the claim that `owner` has to its name."""
+# For an actor that keeps something in the state
 
-    key: str
+
+class GetRecord(Question[JsonValue], frozen=True):
+    """What did `PutRecords` leave under this name?"""
+
+    kind: str
+    name: str
+
+
+class PutRecords(Struct, frozen=True):
+    """Keep these values by their names, and with them the claims that `owner` has made."""
+
+    kind: str
+    values: Mapping[str, JsonValue]
     owner: str
-    record: str
 
 
-class FileEnded(Struct, frozen=True):
-    """To the frontier, and on to stats."""
+class Until(Question[None], frozen=True):
+    """Answered when all that was sent before is committed, or when the crawl is stopping."""
 
-    url: str
-    outcome: Outcome
+    moment: Literal["committed", "stopping"]
 
 
 # From outside
@@ -343,8 +356,9 @@ ToFrontier = (
     | EndCrawl
     | WakeUp
     | Asked
+    | Withdrawn
     | Receiving
-    | FileEnded
+    | PutRecords
 )
 
 # To stats

@@ -1,6 +1,7 @@
-"""The nursery tree: makes the channels, opens what the actors own, and runs the five of them.
+"""The nursery tree: makes the channels, opens what the actors own, and runs the six of them.
 
-    frontier <-> fetchers;  frontier -> parser -> pipeline -> frontier;  both of those -> stats
+    frontier <-> fetchers;  frontier -> parser -> pipeline -> frontier
+    parser -> downloads -> frontier;  frontier, pipeline and downloads -> stats
 
 Each actor closes the ends that it sends on, so they shut down in that order. An error in any
 cancels the tree and comes out as it is. Only the supervisor cancels an actor.
@@ -10,7 +11,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Never, TypeVar
 
 import anyio
 import attrs
@@ -19,6 +20,7 @@ from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Inbox, Latest, Receiver, Sender
+from chaser_trio.actors.downloads.loop import run_downloads, sweep
 from chaser_trio.actors.fetcher.loop import run_fetcher
 from chaser_trio.actors.frontier.loop import run_frontier
 from chaser_trio.actors.parser.loop import opened_trappers, run_parser
@@ -58,12 +60,13 @@ T = TypeVar("T")
 
 @attrs.frozen(kw_only=True)
 class Actors:
-    """The five actors, any of which a test may replace, and the sizes of their buffers."""
+    """The six actors, any of which a test may replace, and the sizes of their buffers."""
 
     frontier: Callable[..., Awaitable[list[Cookie]]] = run_frontier
     fetcher: Callable[..., Awaitable[None]] = run_fetcher
     parser: Callable[..., Awaitable[None]] = run_parser
     pipeline: Callable[..., Awaitable[Sequence[ItemLike]]] = run_pipeline
+    downloads: Callable[..., Awaitable[None]] = run_downloads
     stats: Callable[..., Awaitable[None]] = run_stats
     capacity: int = 64
     bounds: Bounds = Bounds()
@@ -91,6 +94,8 @@ class Supervisor:
         self._inbox: Inbox[m.ToFrontier] = Inbox(actors.capacity)
         self._ends.callback(self._inbox.close)
         self.frontier = self._inbox.address
+        self._downloads: Inbox[Never] = Inbox(actors.capacity)
+        self._ends.callback(self._downloads.close)
         # The frontier's outbox: it holds all the pages that its budget allows.
         self._pages, self._to_parse = self._channel(m.Page, self.config.pages_ahead)
         self._parsed, self._to_write = self._channel(m.Parsed, actors.capacity)
@@ -128,9 +133,11 @@ class Supervisor:
             await self.frontier.send(m.EndCrawl(abandon_fetches=True))
         self._parsing.cancel()
 
+    def _wake_frontier(self) -> None:
+        self._inbox.offer(m.WakeUp())  # a full inbox wakes it just as well
+
     async def _run_with_store(self, store: FrontierStore, started: Callable[[], None]) -> None:
-        # A full inbox wakes the frontier just as well.
-        async with store.open(partial(self.frontier.offer, m.WakeUp())) as saved:
+        async with store.open(self._wake_frontier) as saved:
             only_copy = not (self.components.pipeline.keeps_results or saved.worker)
             self._sink = replace(self._sink, hold_collected=only_copy)
             self._enter_pass(saved)
@@ -189,15 +196,20 @@ class Supervisor:
         started: Callable[[], None],
     ) -> None:
         settings, given = self.config.settings, self.components
-        async with opened_trappers(given.drivers) as drivers, nursery() as tree:
+        async with opened_trappers(given.drivers) as drivers:
             self.config = self.config.started([driver.config(settings) for driver in drivers])
             self.components = replace(given, drivers=drivers)
             self.config.log.info("crawl started", resumed=saved.resumed)
             started()
-            tree.start_soon(self._run_frontier, store, saved, proxies, network)
-            tree.start_soon(self._run_parser)
-            tree.start_soon(self._run_pipeline, saved, self._events.clone())
-            tree.start_soon(self._run_stats)
+            try:
+                async with nursery() as tree:
+                    tree.start_soon(self._run_frontier, store, saved, proxies, network)
+                    tree.start_soon(self._run_parser)
+                    tree.start_soon(self._run_pipeline, saved, self._events.clone())
+                    tree.start_soon(self._run_downloads, saved, self._events.clone())
+                    tree.start_soon(self._run_stats)
+            finally:
+                await sweep(self.config, saved, self.stats().finish_reason)
 
     async def _run_frontier(
         self, store: FrontierStore, saved: Saved, proxies: ProxyRotation | None, network: Network
@@ -211,6 +223,7 @@ class Supervisor:
             config, store, saved, proxies, fetcher, self._inbox, self._pages, self._events
         )
         self._inbox.close()
+        self._downloads.close()
 
     async def _run_parser(self) -> None:
         drivers, stores = self.components.drivers, self.components.pipeline.stores
@@ -218,9 +231,10 @@ class Supervisor:
         parser = self._actors.parser
         if self._pool:
             parser = partial(parser, pool=self._pool)
+        addresses = self.frontier, self._downloads.address
         with self._parsing:
             await parser(
-                self.config, drivers, keep_responses, self.frontier, self._to_parse, self._parsed
+                self.config, drivers, keep_responses, *addresses, self._to_parse, self._parsed
             )
 
     async def _run_pipeline(self, saved: Saved, events: Sender[m.Events]) -> None:
@@ -229,6 +243,10 @@ class Supervisor:
             self.collected = await self._actors.pipeline(
                 self.config, pipeline, saved, sink, self.frontier, self._to_write, events
             )
+
+    async def _run_downloads(self, saved: Saved, events: Sender[m.Events]) -> None:
+        with events:
+            await self._actors.downloads(self.config, saved, self.frontier, self._downloads, events)
 
     async def _run_stats(self) -> None:
         await self._actors.stats(

@@ -5,7 +5,8 @@ frontier. Until its record is committed, a finished file's journal stands in for
 neither the file nor its name.
 """
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import PurePosixPath
 from typing import BinaryIO, TypeVar, TypeVarTuple
 from weakref import WeakValueDictionary
@@ -17,7 +18,7 @@ from msgspec.structs import replace
 
 from chaser_trio import reasons
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Address
+from chaser_trio.actors.channels import Address, Sender, send
 from chaser_trio.config import CrawlConfig
 from chaser_trio.downloads import names, ranges
 from chaser_trio.downloads.folder import FilesFolder
@@ -26,12 +27,13 @@ from chaser_trio.frontier.queued import details_of
 from chaser_trio.items.models import File
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import CANCELLED, Outcome
-from chaser_trio.runtime.tasks import off_loop
+from chaser_trio.runtime.tasks import cleanup_scope, off_loop
 from chaser_trio.state.store import Saved
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
+RECORDS = "file"
 LOCK_POLL_SECONDS = 0.1
 REMEMBERED_FAILURES = 10_000
 
@@ -48,42 +50,37 @@ class _Share(Struct, weakref=True):
         return cls(anyio.Semaphore(max(total // 2, 1)))
 
 
-class DownloadFolder:
-    """Fills `files_dir` for one crawl."""
+def files_folder(config: CrawlConfig, saved: Saved) -> FilesFolder:
+    """A state's own id is not on disk before its first commit, so its name tells parts apart."""
+    state = saved.path.name if saved.path else saved.durable
+    return FilesFolder(config.settings.files_dir, f"{config.name} {state}")
 
-    def __init__(self, config: CrawlConfig, saved: Saved, frontier: Address[m.ToFrontier]) -> None:
-        # A state's own id is not on disk before its first commit, so its name tells parts apart.
-        state = saved.path.name if saved.path else saved.durable
-        self._folder = FilesFolder(config.settings.files_dir, f"{config.name} {state}")
+
+class DownloadFolder:
+    """Fills `files_dir` for one crawl. `start` runs a job in the background."""
+
+    def __init__(
+        self,
+        config: CrawlConfig,
+        saved: Saved,
+        frontier: Address[m.ToFrontier],
+        stats: Sender[m.Events],
+        start: Callable[[Callable[[], Awaitable[None]]], None],
+    ) -> None:
+        self._folder, self._stats, self._start = files_folder(config, saved), stats, start
         self._settings, self._frontier, self._is_durable = config.settings, frontier, saved.durable
         self._is_shared, self._is_later_pass = saved.worker is not None, saved.pass_number > 1
         self._pass = f"{saved.crawl_id} {saved.pass_number}"
         self._share = _Share.of(config.settings.concurrency)
         self._host_shares: WeakValueDictionary[str, _Share] = WeakValueDictionary()
-        self.sent: dict[str, str] = {}  # a file's key, by the path of its part
         self._failures: LRUCache[str, m.Page] = LRUCache(REMEMBERED_FAILURES)
-        self._uncommitted: list[Part] = []
         self._recovering, self._has_recovered = anyio.Lock(), False
 
-    async def get(
-        self, download: m.Download, is_wanted: Callable[[], bool]
-    ) -> File | m.Page | None:
-        """The file, or the page of its failure, or None once nobody wants it."""
+    async def get(self, download: m.Download, wanted: anyio.CancelScope) -> File | m.Page | None:
+        """The file, or the page of its failure, or None if `wanted` is cancelled in time."""
         await self._recover_all()
-        result: JournalEntry | m.Page | None = self._failures.get(download.key)
-        while not result and is_wanted():
-            result = await self._obtain(download)
+        result = self._failures.get(download.key) or await self._obtain(download, wanted)
         return self._file(download, result) if isinstance(result, JournalEntry) else result
-
-    async def committed(self) -> None:
-        """The files that have been recorded need their journals no more."""
-        if parts := self._uncommitted:
-            self._uncommitted = []
-            await self._on_disk(_remove_journals, parts)
-
-    async def sweep(self) -> None:
-        """Delete the crawl's unfinished parts."""
-        await off_loop(self._folder.sweep)
 
     def _file(self, download: m.Download, entry: JournalEntry) -> File:
         return File(
@@ -96,8 +93,9 @@ class DownloadFolder:
 
     # One file
 
-    async def _obtain(self, download: m.Download) -> JournalEntry | m.Page | None:
-        """None if its request was given up because nobody waited for it."""
+    async def _obtain(
+        self, download: m.Download, wanted: anyio.CancelScope
+    ) -> JournalEntry | m.Page | None:
         if (known := await self._known(download.key)) and self._is_current(known):
             return known
         part, host = self._folder.part_for(download.key), download.queued.host
@@ -108,15 +106,17 @@ class DownloadFolder:
                     await self._recover(part)
                     if (known := await self._known(download.key)) and self._is_current(known):
                         return known
-                page = await self._fetch(download, part, known)
+                if wanted.cancel_called:
+                    return None
+                page = await self._fetch(download, part, known, wanted)
                 result = await self._conclude(download, part, known, page)
-        if isinstance(result, JournalEntry) and not self._is_durable:
-            await self.committed()
+        if isinstance(result, JournalEntry):
+            self._start(partial(self._drop_journal, part))
         return result
 
     async def _known(self, key: str) -> JournalEntry | None:
         """The file's record, if this worker's folder still has that file."""
-        record = await self._frontier.ask(m.FindFile(key))
+        record = await self._frontier.ask(m.GetRecord(RECORDS, key))
         entry = JournalEntry.loads(record) if isinstance(record, str) else None
         return entry if entry and await self._holds(entry) else None
 
@@ -128,17 +128,21 @@ class DownloadFolder:
             await anyio.sleep(LOCK_POLL_SECONDS)
         return lock
 
-    async def _fetch(self, download: m.Download, part: Part, known: JournalEntry | None) -> m.Page:
+    async def _fetch(
+        self,
+        download: m.Download,
+        part: Part,
+        known: JournalEntry | None,
+        wanted: anyio.CancelScope,
+    ) -> m.Page:
         queued, request = download.queued.after(part=str(part.path)), download.queued.request()
         if known and request.method == "GET":
             request = request.replace(headers=request.headers | known.version.conditions)
             queued = replace(queued, details=details_of(request))
-        self.sent[queued.state.part] = download.key
-        page = await self._frontier.ask(m.Fetch(queued))
+        page = await self._frontier.ask(m.Fetch(queued), wanted)
         if page is None:  # the crawl is stopping; the lock stays, since a fetcher may be writing
             await anyio.sleep_forever()
         assert page
-        del self.sent[queued.state.part]
         return page
 
     async def _conclude(
@@ -156,8 +160,8 @@ class DownloadFolder:
             page = await self._fail(download, page)
             may_still_exist = page.outcome.state == "failed" and page.outcome.reason not in _LASTING
             return known if known and may_still_exist else page
-        await self._record(part, entry)
-        await self._frontier.send(m.FileEnded(download.queued.url, outcome))
+        await self._record(entry)
+        await self._count(download, outcome)
         return entry
 
     async def _fail(self, download: m.Download, page: m.Page) -> m.Page:
@@ -167,8 +171,12 @@ class DownloadFolder:
         page = replace(page, outcome=outcome)
         if outcome.reason in _LASTING:
             self._failures[download.key] = replace(page, response=None, error=None)
-        await self._frontier.send(m.FileEnded(download.queued.url, outcome))
+        await self._count(download, outcome)
         return page
+
+    async def _count(self, download: m.Download, outcome: Outcome) -> None:
+        events: m.Events = [m.FileEnded(download.queued.url, outcome)]
+        await send(self._stats, events)
 
     # Its name and its record
 
@@ -202,16 +210,21 @@ class DownloadFolder:
         bucket = _name_key(entry)
         # Claims settle a race between workers, but only records last from one pass to the next.
         if self._is_later_pass:
-            holder = await self._frontier.ask(m.FindFile(bucket))
+            holder = await self._frontier.ask(m.GetRecord(RECORDS, bucket))
             if holder not in (None, entry.key):
                 return False
         (others,) = await self._frontier.ask(m.Claims(_owner(entry), [([bucket], entry.key)]))
         return not others
 
-    async def _record(self, part: Part, entry: JournalEntry) -> None:
-        for key, record in ((_name_key(entry), entry.key), (entry.key, entry.dumps())):
-            await self._frontier.ask(m.RecordFile(key, _owner(entry), record))
-        self._uncommitted.append(part)
+    async def _record(self, entry: JournalEntry) -> None:
+        values = {_name_key(entry): entry.key, entry.key: entry.dumps()}
+        await self._frontier.send(m.PutRecords(RECORDS, values, _owner(entry)))
+
+    async def _drop_journal(self, part: Part) -> None:
+        if self._is_durable:
+            await self._frontier.ask(m.Until("committed"))
+        with cleanup_scope():  # that commit may have been the last
+            await self._on_disk(_remove_journal, part)
 
     async def _recover_all(self) -> None:
         """Before any name is given out, find the files that a kill left unrecorded."""
@@ -225,7 +238,8 @@ class DownloadFolder:
         entry = await self._on_disk(part.entry)
         if await self._holds(entry):
             await self._claim(entry)
-            await self._record(part, entry)
+            await self._record(entry)
+            self._start(partial(self._drop_journal, part))
 
     async def _holds(self, entry: JournalEntry) -> bool:
         return await self._on_disk(self._folder.holds, entry)
@@ -235,10 +249,9 @@ class DownloadFolder:
             return await off_loop(work, *args)
 
 
-def _remove_journals(parts: list[Part]) -> None:
-    for part in parts:
-        if part.entry().name:  # or else another download of the file has begun
-            part.remove_if_unused()
+def _remove_journal(part: Part) -> None:
+    if part.entry().name:  # or else another download of the file has begun
+        part.remove_if_unused()
 
 
 def _name_key(entry: JournalEntry) -> str:

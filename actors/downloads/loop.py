@@ -1,17 +1,23 @@
-"""The frontier's side of `self.download`: one task for each file, however many callbacks wait."""
+"""Downloads: one task for each file, however many callbacks wait for it.
+
+It asks the frontier for requests as a callback does, and always drains its inbox. The code that
+handles files is imported at the first question.
+"""
 
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Never
 
+import anyio
 from anyio.abc import TaskGroup
+from msgspec import Struct, field
 
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Inbox
+from chaser_trio.actors.channels import Address, Asked, Inbox, Sender, Withdrawn
 from chaser_trio.config import CrawlConfig
-from chaser_trio.frontier.queued import QueuedRequest
+from chaser_trio.errors import CrawlIsOver
 from chaser_trio.runtime.tasks import cleanup_scope, nursery, off_loop
 from chaser_trio.state.store import Saved
 
@@ -19,71 +25,105 @@ if TYPE_CHECKING:
     from chaser_trio.actors.downloads.folder import DownloadFolder
 
 
-@asynccontextmanager
-async def opened_downloads(
-    config: CrawlConfig, saved: Saved, inbox: Inbox[m.ToFrontier]
-) -> AsyncIterator["Downloads"]:
-    """Leaving cancels the downloads, and deletes their parts unless a resume will use them."""
-    downloads = None
-    try:
-        async with nursery() as group:
-            yield (downloads := Downloads(config, saved, inbox, group))
-            group.cancel_scope.cancel()
-    finally:
-        if downloads and (downloads.crawl_has_finished or not saved.durable):
-            with cleanup_scope():
-                await downloads.sweep()
+async def run_downloads(
+    config: CrawlConfig,
+    saved: Saved,
+    frontier: Address[m.ToFrontier],
+    inbox: Inbox[Never],
+    stats: Sender[m.Events],
+) -> None:
+    """End once `inbox` is closed. Unfinished parts are left, for a resume or for `sweep`."""
+    async with nursery() as group:
+        downloads = _Downloads(config, saved, frontier, inbox, stats, group)
+        with suppress(anyio.EndOfStream, anyio.ClosedResourceError):
+            while True:
+                for message in await inbox.receive_all(None):
+                    match message:
+                        case Asked(number, m.Download() as download):
+                            downloads.add(number, download)
+                        case Withdrawn(number):
+                            downloads.withdraw(number)
+        group.cancel_scope.cancel()
 
 
-class Downloads:
-    """The frontier calls the public methods, of which only `committed` and `sweep` wait."""
+async def sweep(config: CrawlConfig, saved: Saved, finish_reason: str | None) -> None:
+    """Once no fetcher is left, delete the crawl's parts, unless a resume will use them."""
+    if saved.durable and finish_reason not in ("finished", "already_finished"):
+        return
+    with cleanup_scope():
+        if await off_loop(os.path.isdir, config.settings.files_dir):
+            from chaser_trio.actors.downloads.folder import files_folder
 
+            await off_loop(files_folder(config, saved).sweep)
+
+
+class _Wish(Struct):
+    """The open questions about one file."""
+
+    numbers: set[int] = set()
+    wanted: anyio.CancelScope = field(default_factory=anyio.CancelScope)  # by any of them
+
+
+class _Downloads:
     def __init__(
-        self, config: CrawlConfig, saved: Saved, inbox: Inbox[m.ToFrontier], group: TaskGroup
+        self,
+        config: CrawlConfig,
+        saved: Saved,
+        frontier: Address[m.ToFrontier],
+        inbox: Inbox[Never],
+        stats: Sender[m.Events],
+        group: TaskGroup,
     ) -> None:
-        self._config, self._saved, self._inbox, self._group = config, saved, inbox, group
-        self._questions: dict[str, list[int]] = {}  # their numbers, by the file's key
-        self._folder: DownloadFolder | None = None
-        self.crawl_has_finished = False
+        self._config, self._saved, self._frontier = config, saved, frontier
+        self._inbox, self._stats, self._group = inbox, stats, group
+        self._by_key: dict[str, _Wish] = {}
+        self._by_number: dict[int, _Wish] = {}
+        self._is_stopping = False
 
-    def start(self, number: int, download: m.Download) -> None:
-        """Answer this question when the file is there, or has failed."""
-        if download.key not in self._questions:
-            self._group.start_soon(self._serve, download)
-        self._questions.setdefault(download.key, []).append(number)
+    def add(self, number: int, download: m.Download) -> None:
+        if self._is_stopping:
+            self._inbox.answer(number, None)
+            return
+        if not (wish := self._by_key.get(download.key)):
+            wish = self._by_key[download.key] = _Wish()
+            self._start(lambda: self._serve(download, wish))
+        wish.numbers.add(number)
+        self._by_number[number] = wish
 
-    def is_unwanted(self, queued: QueuedRequest) -> bool:
-        """Whether it is a download, and all the code that waited for it has left."""
-        key = self._folder.sent.get(queued.state.part) if self._folder else None
-        return key is not None and not self._is_wanted(key)
+    def withdraw(self, number: int) -> None:
+        if wish := self._by_number.pop(number, None):
+            wish.numbers.remove(number)
+            if not wish.numbers:
+                wish.wanted.cancel()
 
-    def turn_away(self) -> None:
-        """The crawl is stopping."""
-        for numbers in self._questions.values():
-            while numbers:
-                self._inbox.answer(numbers.pop(), None)
+    async def _serve(self, download: m.Download, wish: _Wish) -> None:
+        answer = None
+        while wish.numbers and not answer:  # another may ask while it is being given up
+            wish.wanted = anyio.CancelScope()
+            answer = await self._folder.get(download, wish.wanted)
+        del self._by_key[download.key]
+        self._answer(list(wish.numbers), answer)
 
-    async def committed(self) -> None:
-        """Hear that the state has been committed."""
-        if self._folder:
-            await self._folder.committed()
+    async def _turn_away_at_stop(self) -> None:
+        await self._frontier.ask(m.Until("stopping"))
+        self._is_stopping = True
+        self._answer(list(self._by_number), None)
 
-    async def sweep(self) -> None:
-        """Delete the unfinished parts, of which an earlier run may have left some."""
-        if await off_loop(os.path.isdir, self._config.settings.files_dir):
-            await self._opened_folder().sweep()
-
-    def _is_wanted(self, key: str) -> bool:
-        return any(map(self._inbox.is_waiting, self._questions[key]))
-
-    async def _serve(self, download: m.Download) -> None:
-        answer = await self._opened_folder().get(download, partial(self._is_wanted, download.key))
-        for number in self._questions.pop(download.key):
+    def _answer(self, numbers: list[int], answer: object) -> None:
+        for number in numbers:
             self._inbox.answer(number, answer)
+            self.withdraw(number)
 
-    def _opened_folder(self) -> "DownloadFolder":
-        if not self._folder:
-            from chaser_trio.actors.downloads.folder import DownloadFolder
+    def _start(self, job: Callable[[], Awaitable[None]]) -> None:
+        async def run() -> None:
+            with suppress(CrawlIsOver):  # the frontier has ended, and this actor is next
+                await job()
 
-            self._folder = DownloadFolder(self._config, self._saved, self._inbox.address)
-        return self._folder
+        self._group.start_soon(run)
+
+    @cached_property
+    def _folder(self) -> "DownloadFolder":
+        from chaser_trio.actors.downloads.folder import DownloadFolder
+
+        self._start(self._turn_away_at_stop)
+        return DownloadFolder(self._config, self._saved, self._frontier, self._stats, self._start)

@@ -4,27 +4,24 @@ Each lease gets exactly one result. A fetcher decides nothing, and never waits f
 that may need rendering goes back before the hooks see it, and its lease is then given once more.
 """
 
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-import anyio
-from cachetools import LRUCache
-from msgspec import Struct
 from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Receiver, drain
 from chaser_trio.actors.fetcher.outgoing import http_request, url_to_send
+from chaser_trio.actors.fetcher.streams import Streams
 from chaser_trio.actors.fetcher.tasks import Workers
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import Retry, Skip
 from chaser_trio.frontier import rendering
 from chaser_trio.frontier.lifecycle import Result
 from chaser_trio.net.timer import Timer
-from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Transport
+from chaser_trio.net.transport import Expired, HttpResponse, Transport
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.outcome import Attempt
 from chaser_trio.policy.retry import retry_after
@@ -32,9 +29,6 @@ from chaser_trio.request import Request
 from chaser_trio.response import Hop, Response
 from chaser_trio.runtime.tasks import call, cleanup_scope, is_failing_exit, nursery
 from chaser_trio.sessions.login import is_turned_away
-
-if TYPE_CHECKING:
-    from chaser_trio.downloads.part import Hash
 
 Subject = TypeVar("Subject", Request, Response)
 
@@ -46,8 +40,8 @@ async def run_fetcher(
     leases: Receiver[m.Lease | m.Recall],
 ) -> None:
     """End once `leases` is closed and all have their results. Always closes the transport."""
-    downloads = _Downloads(LRUCache(config.settings.host_concurrency))
-    fetch = partial(_Fetch, config, transport, frontier, downloads=downloads)
+    streams = Streams(config, transport, frontier)
+    fetch = partial(_Fetch, config, transport, frontier, streams=streams)
     try:
         async with nursery() as group:
             with Workers(group) as workers:
@@ -55,18 +49,11 @@ async def run_fetcher(
                     for message in (first, *drain(leases)):
                         if isinstance(message, m.Lease):
                             workers.start_soon(fetch(message).run)
-                        elif scope := downloads.scopes.get(message.key):
-                            scope.cancel()
+                        else:
+                            streams.recall(message.key)
     finally:
         with cleanup_scope():
             await transport.aclose()
-
-
-class _Downloads(Struct, frozen=True):
-    """What a fetcher keeps of the downloads that it has, or may get back."""
-
-    hashes: MutableMapping[str, "Hash"]
-    scopes: dict[str, anyio.CancelScope] = {}  # by their requests' keys
 
 
 class _HookError(Exception):
@@ -82,13 +69,12 @@ class _Fetch:
         transport: Transport,
         frontier: Address[m.ToFrontier],
         lease: m.Lease,
-        downloads: _Downloads,
+        streams: Streams,
     ) -> None:
         self._config, self._transport, self._frontier = config, transport, frontier
         self._lease, self._queued = lease, lease.queued
         self._request = lease.queued.request()
-        self._downloads = downloads
-        self._kept = self._unreported = 0
+        self._streams = streams
         self._sent_at: float | None = None
         self._attempt = Attempt()
         self._received: HttpResponse | None = None
@@ -106,8 +92,6 @@ class _Fetch:
             self._attempt = replace(self._attempt, expired=True, script_url=expired.script_url)
         except _HookError as raised:
             error = raised.__cause__
-        if self._unreported:
-            await self._on_receiving(self._unreported)
         result = Result(
             queued=self._queued,
             request=self._request,
@@ -148,18 +132,9 @@ class _Fetch:
         has_moved = urls.origin_of(self._request.url) != urls.origin_of(lease.queued.url)
         if has_moved or config.clock() > lease.send_by:
             return None
-        if self._queued.state.part:
-            return await self._exchange_unless_recalled()
+        if self._queued.kind.is_streamed:
+            return await self._streams.run(self._queued, self._exchange)
         return await self._exchange()
-
-    async def _exchange_unless_recalled(self) -> Response | None:
-        scopes, key = self._downloads.scopes, self._queued.key
-        try:
-            with anyio.CancelScope() as scopes[key]:
-                return await self._exchange()
-        finally:
-            del scopes[key]
-        return None
 
     def _need_of(self, response: Response) -> rendering.Need | None:
         config, queued, request = self._config, self._queued, self._request
@@ -203,13 +178,18 @@ class _Fetch:
         outgoing = http_request(
             config, lease, request, on_sent=self._on_sent, check=check, untimed=timer.paused
         )
-        send = self._download if self._queued.state.part else self._transport.send
+        is_streamed = self._queued.kind.is_streamed
+        send = (
+            partial(self._streams.send, self._queued, timer)
+            if is_streamed
+            else self._transport.send
+        )
         try:
             with timer.running():
                 self._received = await send(outgoing)
             if self._received is None:
                 detail = f"no whole answer within {timeout:g} s"
-                detail = f"nothing came for {timeout:g} s" if self._queued.state.part else detail
+                detail = f"nothing came for {timeout:g} s" if is_streamed else detail
                 raise FetchError(Fault.TIMEOUT, detail, unsent=self._sent_at is None)
         except FetchError as error:
             self._attempt = Attempt(
@@ -217,26 +197,12 @@ class _Fetch:
                 took=timer.latency,
                 fault=error.fault,
                 unsent=error.unsent,
-                kept=self._kept,
+                kept=self._streams.kept(self._queued),
             )
             raise
         if cut := self._received.scroll_cut:
             config.log.warning("scrolling was cut short", url=request.url, cause=cut)
         return self._read(self._received, started)
-
-    async def _download(self, outgoing: HttpRequest) -> HttpResponse:
-        from chaser_trio.downloads.part import Part
-        from chaser_trio.downloads.transfer import Transfer
-
-        part, hashes = Part(Path(self._queued.state.part)), self._downloads.hashes
-        transfer = Transfer(self._config.settings, part, self._timer, hashes, self._on_receiving)
-        try:
-            return await transfer.send(self._transport, outgoing)
-        finally:
-            self._kept, self._unreported = transfer.kept, transfer.unreported
-
-    async def _on_receiving(self, count: int) -> None:
-        await self._frontier.send(m.Receiving(self._queued, count, self._config.clock()))
 
     def _read(self, received: HttpResponse, started: float) -> Response:
         queued, status, now = self._queued, received.status, self._config.clock()

@@ -8,7 +8,7 @@ from functools import partial
 from chaser_trio import urls
 from chaser_trio.actors.messages import Lease
 from chaser_trio.config import CrawlConfig, TrapperConfig
-from chaser_trio.frontier import kinds, lifecycle, rendering
+from chaser_trio.frontier import lifecycle, rendering
 from chaser_trio.frontier.queued import QueuedRequest, url_of
 from chaser_trio.headers import Headers
 from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse
@@ -16,8 +16,6 @@ from chaser_trio.policy.cookies import overriding, pairs_in
 from chaser_trio.policy.redirects import is_redirect, keeps_credentials
 from chaser_trio.request import Request
 from chaser_trio.sessions.login import Login
-
-_ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
 def http_request(
@@ -48,7 +46,7 @@ def http_request(
         wants_body=partial(_wants_body, config, queued, request),
         on_sent=on_sent,
         untimed=untimed,
-        fresh_for=config.robots.ttl if kind is kinds.ROBOTS and not lease.throttle.parked else 0,
+        fresh_for=config.robots.ttl if kind.brings_rules and not lease.throttle.parked else 0,
         is_retry=state.attempts > 0 or state.has_expired,
         is_cached=kind.is_cached,
         account=f"{queued.trapper} {trapper.name}" if lease.session else "",
@@ -67,8 +65,7 @@ def url_to_send(request: Request) -> str:
 def _headers(config: CrawlConfig, lease: Lease, request: Request) -> Headers:
     """Credentials from the settings, the seed or a login go to the seed's origin alone."""
     queued = lease.queued
-    accept = "*/*" if queued.kind is kinds.DOWNLOAD else _ACCEPT
-    fields = [("User-Agent", config.user_agent(queued.host)), ("Accept", accept)]
+    fields = [("User-Agent", config.user_agent(queued.host)), ("Accept", queued.kind.accept)]
     if queued.parent and queued.parent.startswith(urls.origin_of(request.url) + "/"):
         fields.append(("Referer", url_of(queued.parent)))
     headers = Headers(fields)

@@ -8,14 +8,13 @@ from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Sender
-from chaser_trio.actors.downloads.loop import Downloads
 from chaser_trio.actors.frontier.cookie_store import CookieStore
 from chaser_trio.actors.frontier.fetcher_pool import FetcherPool
 from chaser_trio.actors.frontier.robots_cache import RobotsCache
 from chaser_trio.actors.frontier.sessions import Sessions
 from chaser_trio.actors.frontier.waiters import Waiters
 from chaser_trio.config import CrawlConfig
-from chaser_trio.frontier import kinds, lifecycle
+from chaser_trio.frontier import lifecycle
 from chaser_trio.frontier.admission import Admission, Found
 from chaser_trio.frontier.budget import Budget
 from chaser_trio.frontier.hosts import Hosts
@@ -39,11 +38,10 @@ class Dispatcher:
         *,
         waiters: Waiters,
         sessions: Sessions,
-        downloads: Downloads,
     ) -> None:
         self._config, self._clock, self._store = config, config.clock, store
         self._hosts, self._fetchers, self._pages = hosts, fetchers, pages
-        self.waiters, self.sessions, self.downloads = waiters, sessions, downloads
+        self.waiters, self.sessions = waiters, sessions
         self._admission, self.budget = Admission(config), Budget(config)
         self._robots, self._cookies = RobotsCache(config, store), CookieStore(config, store)
         self._trials = Trials[m.Fetched]()
@@ -93,7 +91,7 @@ class Dispatcher:
             throttle=throttle,
             robots=robots,
             session=self.sessions.state_of(queued),
-            is_abandoned=self.waiters.has_left(queued) or self.downloads.is_unwanted(queued),
+            is_abandoned=self.waiters.has_left(queued),
             delay_changed=changed,
         )
         step = await self._choose(lifecycle.when_due(self._config, due))
@@ -169,12 +167,12 @@ class Dispatcher:
         store, spent = self._store, lifecycle.spends_a_page(self._config, step)
         store.release(step.queued, throttle, pause=pause, spent=spent)
         match step:
-            case lifecycle.Deliver(queued) if queued.kind is kinds.ROBOTS:
+            case lifecycle.Deliver(queued) if queued.kind.brings_rules:
                 self._robots.learn(step)
             case lifecycle.Deliver(queued, outcome) if queued.kind.is_awaited:
                 store.finish(queued, outcome)
                 self.waiters.answer(m.Page.of(step))
-                self.events += [m.Answered(outcome)] if queued.kind is kinds.FETCH else []
+                self.events += [m.Answered(outcome)] if queued.kind.counts_as_fetch else []
             case lifecycle.Deliver():
                 self._deliver(step)
             case lifecycle.Requeue(queued, wait):

@@ -71,7 +71,7 @@ class FetcherPool:
             self._idle[host] = self._config.clock() + gap + EXPECTED_SECONDS
 
     def recall(self, queued: QueuedRequest) -> None:
-        """Have a download cut short, if the channel is empty; or else at its next report."""
+        """Have a stream cut short, if the channel is empty; or else at its next report."""
         fetcher = self._fetchers.get(queued.host)
         if fetcher and not fetcher.leases.statistics().current_buffer_used:
             fetcher.leases.send_nowait(Recall(queued.key))

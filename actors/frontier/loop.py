@@ -11,8 +11,7 @@ import anyio
 import anyio.lowlevel
 
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Asked, Inbox, Sender
-from chaser_trio.actors.downloads.loop import opened_downloads
+from chaser_trio.actors.channels import Asked, Inbox, Sender, Withdrawn
 from chaser_trio.actors.frontier.dispatcher import Dispatcher
 from chaser_trio.actors.frontier.fetcher_pool import FetcherPool, RunFetcher
 from chaser_trio.actors.frontier.sessions import Sessions
@@ -23,8 +22,6 @@ from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
 from chaser_trio.runtime.tasks import nursery
 from chaser_trio.state.store import ITEMS, FrontierStore, LeaseBatch, PassStore, Progress, Saved
-
-_FINISHED = ("finished", "already_finished")
 
 
 async def run_frontier(
@@ -39,7 +36,7 @@ async def run_frontier(
 ) -> list[Cookie]:
     """Close `pages` when the crawl is over, and return its cookies after the last checkpoint."""
     with pages, stats:
-        async with opened_downloads(config, saved, inbox) as downloads, nursery() as group:
+        async with nursery() as group:
             with FetcherPool(config, group, fetcher) as fetchers:
                 dispatcher = Dispatcher(
                     config,
@@ -49,7 +46,6 @@ async def run_frontier(
                     pages,
                     waiters=Waiters(inbox, saved.worker),
                     sessions=Sessions(config, store, inbox),
-                    downloads=downloads,
                 )
                 await _Frontier(
                     config, store, saved, dispatcher, fetchers, inbox, pages, stats
@@ -73,7 +69,7 @@ class _Frontier:
         self._store, self._saved, self._fetchers = store, saved, fetchers
         self._inbox, self._pages, self._stats = inbox, pages, stats
         self._dispatcher, self._budget = dispatcher, dispatcher.budget
-        self._waiters, self._downloads = dispatcher.waiters, dispatcher.downloads
+        self._waiters = dispatcher.waiters
         self._seeds_waiting: int | None = None  # the number of their question
         self._seeded = self._abandoned = self._closed = False
         self._pages_uncommitted = False
@@ -90,7 +86,6 @@ class _Frontier:
             await anyio.lowlevel.checkpoint()  # lets the others fill the inbox: turns are batches
             changed = await self._handle_inbox(self._time_to_wait(batch))
             await self._commit_when_quiet(changed=changed)
-        self._downloads.crawl_has_finished = self._budget.finish_reason in _FINISHED
         self._report(await self._dispatcher.dispatch())
         if events := self._dispatcher.events:
             await self._stats.send(events)  # the crawl is over, so this wait is harmless
@@ -123,14 +118,18 @@ class _Frontier:
                 self._seeds_waiting = number
             case Asked(number, m.Fetch(queued)):
                 self._store.admit_awaited(self._waiters.add(number, queued))
-            case Asked(number, m.Download() as download):
-                self._downloads.start(number, download)
+            case Asked(number, m.Until(moment)):
+                self._waiters.hold_until(number, moment)
+            case Withdrawn(number):
+                self._waiters.withdraw(number)
             case m.Receiving(queued):
                 self._dispatcher.events.append(message)
-                if self._downloads.is_unwanted(queued) and not self._abandoned:
+                if self._waiters.has_left(queued) and not self._abandoned:
                     self._fetchers.recall(queued)
-            case m.FileEnded():
-                self._dispatcher.events.append(message)
+            case m.PutRecords(kind, values, owner):
+                for name, value in values.items():
+                    self._store.put_record(kind, name, value)
+                self._store.settle_claims(owner)
             case Asked(number, m.NextLogin(trapper)):
                 self._dispatcher.sessions.await_turn(number, trapper)
             case m.LoggedIn():
@@ -155,11 +154,8 @@ class _Frontier:
                 if not left:
                     self._finish("max_items")
                 return taken
-            case m.FindFile(key):
-                return await store.record("file", key)
-            case m.RecordFile(key, owner, record):
-                store.put_record("file", key, record)
-                store.settle_claims(owner)
+            case m.GetRecord(kind, name):
+                return await store.record(kind, name)
             case m.Checkpoint(progress):
                 return await self._commit(progress)
             case m.EndPass(ignore) if isinstance(store, PassStore):
@@ -201,7 +197,6 @@ class _Frontier:
             self._pages.close()
         if budget.is_stopping:
             self._waiters.turn_away()
-            self._downloads.turn_away()
 
     def _finish(self, reason: str, *, abandon_fetches: bool = False) -> None:
         self._budget.finish(reason)
@@ -213,7 +208,7 @@ class _Frontier:
 
     async def _commit(self, progress: Progress | None) -> object:
         go_back_to = await self._store.commit(progress)
-        await self._downloads.committed()
+        self._waiters.announce("committed")
         self._pages_uncommitted, self._commit_at = False, math.inf
         self._closed = bool(progress and progress.last)
         return go_back_to

@@ -14,7 +14,6 @@ from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Inbox
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import LoginFailed
-from chaser_trio.frontier import kinds
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.policy.cookies import Cookie, site_of
 from chaser_trio.sessions.login import LocalStorage, Login, merged, page_of, when_cookies_run_out
@@ -65,7 +64,7 @@ class Sessions:
 
     def lease(self, queued: QueuedRequest) -> m.SessionLease | None:
         """What goes out with the request."""
-        if queued.kind is kinds.ROBOTS or not (session := self._sessions.get(queued.trapper)):
+        if not (queued.kind.has_session and (session := self._sessions.get(queued.trapper))):
             return None
         login = session.state.login
         if queued.kind.needs_login:
@@ -89,7 +88,7 @@ class Sessions:
             return False
         index, session = queued.trapper, self._sessions[queued.trapper]
         state, proven = session.state, session.state.proven
-        if queued.kind is kinds.LOGIN:
+        if queued.kind.makes_login:
             session.cookies |= {each.id: each for each in cookies}
         if attempt.script_url:
             self._script_refused(state, leased.login, queued, attempt.script_url)

@@ -53,7 +53,7 @@ class FileRequester(Requester):
             queued = replace(queued, provenance=replace(queued.provenance, guarded=True))
         question = m.Download(queued, key, name)
         with self._waiting(), self._lending_place():
-            answer = await self._context.frontier.ask(question) or await self._stop()
+            answer = await self._context.downloads.ask(question) or await self._stop()
         if isinstance(answer, m.Page):
             raise FetchFailed(answer.failure())
         return answer.model_copy(update={"url": request.url})

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from types import GeneratorType, NoneType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Never
 
 import anyio
 import anyio.lowlevel
@@ -76,15 +76,17 @@ class Parser:
         config: CrawlConfig,
         drivers: Sequence[Driver],
         frontier: Address[m.ToFrontier],
+        downloads: Address[Never],
         *,
         keep_responses: bool,
         places: int | None = None,
     ) -> None:
         self.config, self.frontier, self.keep_responses = config, frontier, keep_responses
-        self.watchdog, self.shared = Watchdog(config), SharedAnswers()
+        self.downloads, self.watchdog, self.shared = downloads, Watchdog(config), SharedAnswers()
         self.places = Places(places or config.settings.concurrency)
         self.contexts = [
-            ParserContext(config, frontier, self.shared, *each) for each in enumerate(drivers)
+            ParserContext(config, frontier, downloads, self.shared, *each)
+            for each in enumerate(drivers)
         ]
 
     async def parse(self, page: m.Page) -> m.Parsed | None:
@@ -104,13 +106,16 @@ async def run_parser(
     drivers: Sequence[Driver],
     keep_responses: bool,
     frontier: Address[m.ToFrontier],
+    downloads: Address[Never],
     pages: Receiver[m.Page],
     parsed: Sender[m.Parsed],
     pool: "ParserPool | None" = None,
 ) -> None:
     """End, and close `parsed`, once `pages` is closed. With a `pool`, callbacks run there."""
     places = pool.capacity if pool else None
-    parser = Parser(config, drivers, frontier, keep_responses=keep_responses, places=places)
+    parser = Parser(
+        config, drivers, frontier, downloads, keep_responses=keep_responses, places=places
+    )
 
     async def parse(page: m.Page) -> None:
         if result := await (pool or parser).parse(page):

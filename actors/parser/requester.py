@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property, partial
-from typing import NoReturn
+from typing import Never, NoReturn
 
 import anyio
 import anyio.lowlevel
@@ -79,6 +79,7 @@ class ParserContext(Struct, frozen=True):
 
     config: CrawlConfig
     frontier: Address[m.ToFrontier]
+    downloads: Address[Never]  # it takes only questions
     shared: SharedAnswers
     index: int
     driver: Driver

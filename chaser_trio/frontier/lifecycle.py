@@ -17,7 +17,7 @@
     in flight   a hook sent it to another origin         Redirect       ended; its hop is queued
     in flight   its lease expired before it was sent     Requeue        queued
     in flight   the process has no descriptor left       Requeue        queued
-    in flight   a download was cut after some progress   Requeue        queued
+    in flight   a stream was cut after some progress     Requeue        queued
     in flight   a redirect                               Redirect       ended; its hop is queued
     in flight   a passing fault, with tries left         Requeue        queued, for later
     in flight   a redirect led to a page done before     Deliver        delivered, as a duplicate

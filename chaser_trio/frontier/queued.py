@@ -44,7 +44,7 @@ class AttemptState(Struct, frozen=True, kw_only=True, cache_hash=True):
     first_details: str = ""  # then also the details of the request that began them
     has_expired: bool = False  # it is sent again, since its session had expired
     kind: str = kinds.PAGE.name
-    part: str = ""  # of a download: the file that takes its body
+    part: str = ""  # if its kind is streamed: the file that takes its body
     most_kept: int = 0  # and the most bytes that a try has left there
     robots_for: str | None = None  # it fetches this origin's robots.txt
 

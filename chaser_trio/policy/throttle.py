@@ -75,7 +75,7 @@ class Politeness(Struct, frozen=True, kw_only=True):
         self, throttle: ThrottleState, sent_under: ThrottleState, attempt: Attempt, now: float
     ) -> tuple[ThrottleState, float]:
         """The host's new throttle, and the seconds for which it gets no request at all."""
-        if attempt.kept:  # the host did answer, until the download was cut
+        if attempt.kept:  # the host did answer, until the stream was cut
             return replace(throttle, silences=0), 0.0
         if attempt.fault in _SILENCE:
             return self._after_silence(throttle, sent_under, now)

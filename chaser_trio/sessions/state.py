@@ -53,12 +53,12 @@ class SessionState:
         is_good = attempt.sent_at is not None and (
             status // 100 == 2 or status in (304, *reasons.GONE_STATUSES)
         )
-        if attempt.kept:  # a download got further, so the session may well run out there again
+        if attempt.kept:  # a stream got further, so the session may well run out there again
             is_good, self._first_sent, self._suspect = True, "", ("", 0)
         if is_good and (queued.state.has_expired or not login.is_doubtful):
             self.proven = max(self.proven, login.number)
             is_private = queued.state.has_expired
-            is_page = status == 200 and queued.is_plain_get and not queued.state.part
+            is_page = status == 200 and queued.is_plain_get and not queued.kind.is_streamed
             if is_page and (is_private or not self.witness):
                 self.witness = queued.url
 

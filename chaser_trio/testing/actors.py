@@ -1,5 +1,5 @@
 """Stand-ins for `Engine(actors=Actors(...))`. Each does the least that keeps a crawl going, and
-records what it was sent. Replace four, and the fifth is tested alone. Provisional, like messages.
+records what it was sent. Replace the others, and one is tested alone. Provisional, like messages.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -122,6 +122,7 @@ class FakeParser:
         drivers: object,
         keep_responses: bool,
         frontier: Address[m.ToFrontier],
+        downloads: object,
         pages: Receiver[m.Page],
         parsed: Sender[m.Parsed],
     ) -> None:

@@ -12,14 +12,13 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
-from itertools import count
 from typing import cast
 
 import anyio
 from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Address, Answer, Asked, Question, Sender, serve
+from chaser_trio.actors.channels import Address, Sender, serve
 from chaser_trio.actors.parser.loop import Parser, opened_trappers
 from chaser_trio.actors.parser.processes import copies, log_relay, protocol
 from chaser_trio.actors.parser.processes.connection import ParserEnd
@@ -70,14 +69,12 @@ def _end_with_parent() -> None:
     threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
 
 
-class _MainProcess(Address[m.ToFrontier]):
-    """Stands in for the frontier's address."""
+class _MainProcess:
+    """Its `address` stands in for those of the other actors."""
 
     def __init__(self, connection: ParserEnd) -> None:
         self.connection, self.codec = connection, Codec()
-        self._numbers = count()
-        self._waiting: dict[int, anyio.Event] = {}
-        self._answers: dict[int, protocol.Answer] = {}
+        self.address: Address[m.ToFrontier] = Address(self._send, self._tell)
 
     def post(self, message: protocol.ToMain) -> None:
         self.connection.send(self.codec.dumps(message))
@@ -86,31 +83,18 @@ class _MainProcess(Address[m.ToFrontier]):
         frame = await self.connection.receive()
         return frame and self.codec.loads(frame)
 
-    async def send(self, message: m.ToFrontier | Asked) -> None:
-        self.offer(message)
-
-    def offer(self, message: m.ToFrontier) -> None:
-        self.post(protocol.Tell(message))
-
-    async def ask(self, question: Question[Answer]) -> Answer:
-        number = next(self._numbers)
-        self.post(protocol.Ask(number, cast(Question[object], question)))
-        answered = self._waiting[number] = anyio.Event()
-        try:
-            await answered.wait()
-        finally:
-            del self._waiting[number]
-            if (answer := self._answers.pop(number, None)) is None:
-                self.post(protocol.Withdraw(number))
-        assert answer
-        if answer.error:
-            raise answer.error
-        return cast(Answer, self.codec.loads(answer.value))
-
     def deliver(self, answer: protocol.Answer) -> None:
-        if answered := self._waiting.get(answer.number):
-            self._answers[answer.number] = answer
-            answered.set()
+        try:
+            value = None if answer.error else self.codec.loads(answer.value)
+            self.address.deliver(answer.number, value, answer.error)
+        except Exception as error:
+            self.address.deliver(answer.number, None, error)
+
+    async def _send(self, message: m.ToFrontier) -> None:
+        self._tell(message)
+
+    def _tell(self, message: m.ToFrontier) -> None:
+        self.post(protocol.Tell(message))
 
 
 async def _run(setup: protocol.Setup, trappers: Sequence[Trapper], main: _MainProcess) -> None:
@@ -132,7 +116,8 @@ def _config(setup: protocol.Setup, drivers: Sequence[Driver], start: protocol.St
 
 
 async def _parse_pages(config: CrawlConfig, drivers: Sequence[Driver], main: _MainProcess) -> None:
-    parser = Parser(config, drivers, main, keep_responses=False)  # the main process has them
+    # The main process has the responses.
+    parser = Parser(config, drivers, main.address, main.address, keep_responses=False)
 
     async def parse(job: protocol.Parse) -> None:
         main.post(protocol.Began(job.number))

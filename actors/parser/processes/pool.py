@@ -164,10 +164,11 @@ class ParserPool:
         return deaths
 
     async def _keep_running(self, slot: _Slot, parser: Parser) -> None:
-        async def ask(question: Question[object]) -> object:
+        async def ask(question: object) -> object:
             if isinstance(question, m.Fetch):
                 return await parser.shared.ask(parser.frontier, question)
-            return await parser.frontier.ask(question)
+            actor = parser.downloads if isinstance(question, m.Download) else parser.frontier
+            return await actor.ask(cast(Question[object], question))
 
         deaths = 0
         while True:

@@ -20,14 +20,14 @@ from msgspec import Struct, field
 
 import chaser_trio
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Address, Question
+from chaser_trio.actors.channels import Address, Asked, Withdrawn
 from chaser_trio.actors.parser.processes import log_relay, protocol
 from chaser_trio.actors.parser.processes.connection import MainEnd
 from chaser_trio.actors.parser.processes.pickling import Codec
 from chaser_trio.errors import ChaserError
 from chaser_trio.runtime.tasks import CLEANUP_SECONDS, nursery
 
-Ask = Callable[[Question[object]], Awaitable[object]]
+Ask = Callable[[object], Awaitable[object]]
 
 TICK_SECONDS = 0.05
 MAX_QUEUED_SECONDS = 0.25  # of work that waits in a process; the rest may still go to any
@@ -126,13 +126,14 @@ class ParserProcess:
                     case protocol.Finished(number=number) if job := self._jobs.get(number):
                         job.finished = message
                         job.ended.set()
+                    case protocol.Tell(Asked() as asked):
+                        scope = self._questions[asked.number] = anyio.CancelScope()
+                        questions.start_soon(self._relay, asked, ask, scope)
+                    case protocol.Tell(Withdrawn(number)):
+                        if number in self._questions:
+                            self._questions[number].cancel()
                     case protocol.Tell(told):
                         await frontier.send(told)
-                    case protocol.Ask(number):
-                        scope = self._questions[number] = anyio.CancelScope()
-                        questions.start_soon(self._relay, message, ask, scope)
-                    case protocol.Withdraw(number) if number in self._questions:
-                        self._questions[number].cancel()
                 self._observe(message)
                 on_room()
                 if self._connection.is_drained:
@@ -183,7 +184,7 @@ class ParserProcess:
         match message:
             case protocol.Finished(done=m.PageDone(seconds=seconds)):
                 self._seconds_a_page = 0.8 * self._seconds_a_page + 0.2 * max(seconds, 1e-6)
-            case protocol.Ask():
+            case protocol.Tell(Asked()):
                 self._asked_at = time.monotonic()
 
     async def _wait_to_batch_results(self) -> None:
@@ -196,7 +197,7 @@ class ParserProcess:
         if work > 2 * TICK_SECONDS and now > self._asked_at + UNBATCHED_SECONDS:
             await anyio.sleep(TICK_SECONDS - now % TICK_SECONDS)
 
-    async def _relay(self, asked: protocol.Ask, ask: Ask, scope: anyio.CancelScope) -> None:
+    async def _relay(self, asked: Asked, ask: Ask, scope: anyio.CancelScope) -> None:
         with scope:
             try:
                 answer = protocol.Answer(asked.number, self._codec.dumps(await ask(asked.question)))

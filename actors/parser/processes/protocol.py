@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Question
 from chaser_trio.config import Bounds
 from chaser_trio.policy.hooks import CookieJarHook, RobotsHook
 from chaser_trio.settings.fields import Settings
@@ -48,7 +47,7 @@ class Parse(Struct, frozen=True):
 
 
 class Answer(Struct, frozen=True):
-    """What the frontier has answered, or the error to raise in its place."""
+    """What an actor has answered, or the error to raise in its place."""
 
     number: int
     value: bytes = b""
@@ -71,22 +70,9 @@ class Began(Struct, frozen=True):
 
 
 class Tell(Struct, frozen=True):
-    """For the frontier."""
+    """What was sent to the process's address. An `Asked` gets an `Answer`."""
 
     message: m.ToFrontier
-
-
-class Ask(Struct, frozen=True):
-    """For the frontier, which answers under the same number."""
-
-    number: int
-    question: Question[object]
-
-
-class Withdraw(Struct, frozen=True):
-    """The code that asked has been cancelled."""
-
-    number: int
 
 
 class Logged(Struct, frozen=True):
@@ -119,4 +105,4 @@ class Crashed(Struct, frozen=True):
     error: BaseException
 
 
-ToMain = Opened | Began | Tell | Ask | Withdraw | Logged | LoggedEvent | Finished | Crashed
+ToMain = Opened | Began | Tell | Logged | LoggedEvent | Finished | Crashed
