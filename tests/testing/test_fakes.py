@@ -6,44 +6,15 @@ from chaser_trio import CrawlTrapper, Engine, JsonlStore
 from chaser_trio.actors import messages as m
 from chaser_trio.testing import (
     Actors,
-    FakeFetcher,
-    FakeFrontier,
     FakePage,
-    FakeParser,
-    FakePipeline,
     FakeResponse,
-    FakeStats,
     FakeWeb,
     assert_items,
 )
+from tests.support.actors import GONE, HOME, only
 from tests.support.sites import A, Walker, links, read_jsonl
 
 pytestmark = pytest.mark.trio
-
-HOME, GONE = f"{A}/", f"{A}/gone"
-
-
-def only(real, **given):
-    fakes = {
-        "frontier": FakeFrontier([HOME, GONE]),
-        "fetcher": FakeFetcher({HOME: links("/next")}),
-        "parser": FakeParser(seeds=[HOME, HOME, GONE], items={HOME: [{"n": 1}]}),
-        "pipeline": FakePipeline(),
-        "stats": FakeStats(),
-    }
-    del fakes[real]
-    return Actors(**fakes | given)
-
-
-async def test_the_frontier_leases_robots_first_and_each_seed_once():
-    actors = only("frontier")
-    await Engine(actors=actors).run(Walker())
-    assert [lease.queued.url for lease in actors.fetcher.received] == [
-        f"{A}/robots.txt",
-        HOME,
-        GONE,
-    ]
-    assert actors.stats.received[-1].finish_reason == "finished"
 
 
 async def test_a_fetcher_gives_one_result_for_each_lease_and_follows_nothing():
@@ -56,15 +27,6 @@ async def test_a_fetcher_gives_one_result_for_each_lease_and_follows_nothing():
     ]
     assert sorted(web.urls) == [HOME, GONE]
     assert "HTTP 404" in [page.outcome.reason for page in actors.parser.received]
-
-
-async def test_the_parser_turns_one_page_into_one_message():
-    actors = only("parser")
-    assert await Engine(actors=actors).run(Walker()) == [{"url": HOME}]
-    found = {
-        page.batch.url: [each.url for each in page.done.found] for page in actors.pipeline.received
-    }
-    assert found == {HOME: [f"{A}/next"], GONE: []}
 
 
 async def test_the_pipeline_sends_a_checkpoint_before_and_after_its_pages(tmp_path):
