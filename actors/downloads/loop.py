@@ -64,21 +64,16 @@ class _Wish(Struct):
     wanted: anyio.CancelScope = field(default_factory=anyio.CancelScope)  # by any of them
 
 
-class _Downloads:
-    def __init__(
-        self,
-        config: CrawlConfig,
-        saved: Saved,
-        frontier: Address[m.ToFrontier],
-        inbox: Inbox[Never],
-        stats: Sender[m.Events],
-        group: TaskGroup,
-    ) -> None:
-        self._config, self._saved, self._frontier = config, saved, frontier
-        self._inbox, self._stats, self._group = inbox, stats, group
-        self._by_key: dict[str, _Wish] = {}
-        self._by_number: dict[int, _Wish] = {}
-        self._is_stopping = False
+class _Downloads(Struct, dict=True):
+    _config: CrawlConfig
+    _saved: Saved
+    _frontier: Address[m.ToFrontier]
+    _inbox: Inbox[Never]
+    _stats: Sender[m.Events]
+    _group: TaskGroup
+    _by_key: dict[str, _Wish] = {}
+    _by_number: dict[int, _Wish] = {}
+    _is_stopping: bool = False
 
     def add(self, number: int, download: m.Download) -> None:
         if self._is_stopping:

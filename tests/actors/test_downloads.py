@@ -6,13 +6,13 @@ from pathlib import Path
 import anyio
 import pytest
 
-from chaser_trio import Settings
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Asked, Inbox, Withdrawn, drain
 from chaser_trio.actors.downloads.loop import run_downloads
 from chaser_trio.config import CrawlConfig
 from chaser_trio.downloads.part import JournalEntry, Part
 from chaser_trio.policy.outcome import CANCELLED, Outcome
+from chaser_trio.settings.fields import Settings
 from chaser_trio.state.store import Saved
 from chaser_trio.testing.responses import plain_seed
 from tests.support.sites import A
