@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, MutableMapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 from cachetools import LRUCache
@@ -14,11 +14,13 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.net.timer import Timer
 from chaser_trio.net.transport import HttpRequest, HttpResponse, Transport
-from chaser_trio.response import Response
+
 
 if TYPE_CHECKING:
     from chaser_trio.downloads.part import Hash
     from chaser_trio.downloads.transfer import Transfer
+
+T = TypeVar("T")
 
 
 class Streams:
@@ -31,9 +33,7 @@ class Streams:
         self._scopes: dict[str, anyio.CancelScope] = {}  # both by their requests' keys
         self._transfers: dict[str, Transfer] = {}
 
-    async def run(
-        self, queued: QueuedRequest, exchange: Callable[[], Awaitable[Response]]
-    ) -> Response | None:
+    async def run(self, queued: QueuedRequest, exchange: Callable[[], Awaitable[T]]) -> T | None:
         """None if it is recalled."""
         try:
             with anyio.CancelScope() as self._scopes[queued.key]:
