@@ -16,10 +16,10 @@ from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.items.kinds import ItemLike
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.net.transport import HttpResponse
+from chaser_trio.passes.rules import Change, Pass
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
-from chaser_trio.policy.passes import Change, Pass
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.request import Request
 from chaser_trio.response import Failure, Response

@@ -22,29 +22,24 @@ from chaser_trio.actors.channels import Inbox, Latest, Receiver, Sender
 from chaser_trio.actors.fetcher.loop import run_fetcher
 from chaser_trio.actors.frontier.loop import run_frontier
 from chaser_trio.actors.parser.loop import opened_trappers, run_parser
-from chaser_trio.actors.pipeline.loop import ItemSink, run_pipeline
+from chaser_trio.actors.pipeline.loop import run_pipeline
+from chaser_trio.actors.pipeline.outlet import ItemSink
 from chaser_trio.actors.pipeline.stages import end_run, opened_stages
 from chaser_trio.actors.stats import Counters, run_stats
 from chaser_trio.config import Bounds, CrawlConfig
 from chaser_trio.diagnosis import has_result
-from chaser_trio.errors import CrawlIsOver, SuspectPass
+from chaser_trio.errors import CrawlIsOver
 from chaser_trio.items.kinds import ItemLike
 from chaser_trio.net.browser.pool import BrowserPool
 from chaser_trio.net.network import Network
 from chaser_trio.net.sockets.descriptors import socket_limit
+from chaser_trio.passes.store import PassStore, enter_pass
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
 from chaser_trio.runtime.tasks import nursery, virtual_time
 from chaser_trio.state.sqlite.store import SqliteStore
-from chaser_trio.state.store import (
-    FrontierStore,
-    PassStore,
-    Progress,
-    Saved,
-    SharedStore,
-    is_shared,
-)
+from chaser_trio.state.store import FrontierStore, Progress, Saved, SharedStore, is_shared
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.driver import Driver
 from chaser_trio.trappers.extensions import UserTransport
@@ -133,32 +128,11 @@ class Supervisor:
         async with store.open(partial(self.frontier.offer, m.WakeUp())) as saved:
             only_copy = not (self.components.pipeline.keeps_results or saved.worker)
             self._sink = replace(self._sink, hold_collected=only_copy)
-            self._enter_pass(saved)
+            self.config = enter_pass(self.config, self.components.pipeline, saved)
             await self._run_actors(store, saved, started)
-            if saved.path and isinstance(store, PassStore):
-                await self._close_pass(store, release=len(self.collected) if only_copy else 0)
-
-    def _enter_pass(self, saved: Saved) -> None:
-        """A later pass revalidates and names its outputs, also in a run without `recrawl`."""
-        settings = self.config.settings
-        if settings.recrawl or saved.pass_number > 1:
-            folder = settings.cache_dir or Path(f"{saved.path}-cache")
-            settings = settings.replace(recrawl=True, cache_dir=folder)
-            self.config = replace(self.config, settings=settings)
-        if settings.recrawl or self.config.compares:
-            self.components.pipeline.name_outputs(saved.pass_number, saved.pass_day)
-
-    async def _close_pass(self, store: PassStore, *, release: int) -> None:
-        """Last of all, when nothing but a suspicion can keep the collected items back."""
-        latest = await store.latest_pass()
-        suspicion = latest.suspicion if self.config.compares else ""
-        await store.commit(Progress(release=0 if suspicion else release, last=True, closed=True))
-        if suspicion:
-            raise SuspectPass(
-                f"pass {latest.number} is suspect, so its changes are withheld: {suspicion}. "
-                "Mend the crawl and run it again; or, if the site has really changed so, add "
-                "--accept-changes (accept_changes=True)"
-            )
+            if saved.path:  # last of all, when nothing else can keep the collected items back
+                release = len(self.collected) if only_copy else 0
+                await store.commit(Progress(release=release, last=True, closed=True))
 
     async def _run_actors(
         self, store: FrontierStore, saved: Saved, started: Callable[[], None]
@@ -271,7 +245,7 @@ def _store_for(config: CrawlConfig) -> FrontierStore:
         from chaser_trio.state.redis.store import RedisStore
 
         return RedisStore(config, where)
-    return SqliteStore(config, Path(where).expanduser() if where else None)
+    return PassStore(config, Path(where).expanduser()) if where else SqliteStore(config, None)
 
 
 async def _proxies(config: CrawlConfig, network: Network) -> ProxyRotation | None:

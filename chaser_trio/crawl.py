@@ -10,7 +10,7 @@ from anyio.abc import TaskStatus
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.parser.loop import queued_seed
-from chaser_trio.actors.pipeline.loop import ItemSink
+from chaser_trio.actors.pipeline.outlet import ItemSink
 from chaser_trio.actors.supervisor import Components, Supervisor
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import CrawlIsOver, SettingsError

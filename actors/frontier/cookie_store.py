@@ -6,13 +6,13 @@ from chaser_trio.actors.messages import Fetched, SessionLease
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.queued import QueuedRequest, digest
 from chaser_trio.policy.cookies import Cookie, site_of
-from chaser_trio.state.store import FrontierStore
+from chaser_trio.state.store import RecordStore
 
 
 class CookieStore:
     """The jars themselves are in the frontier's store, so they resume and span workers."""
 
-    def __init__(self, config: CrawlConfig, store: FrontierStore) -> None:
+    def __init__(self, config: CrawlConfig, store: RecordStore) -> None:
         self._config, self._store = config, store
         presets = config.cookies.cookies
         self._for_seeds = config.settings.cookies | (presets if isinstance(presets, dict) else {})

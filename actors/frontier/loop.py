@@ -19,10 +19,11 @@ from chaser_trio.actors.frontier.sessions import Sessions
 from chaser_trio.actors.frontier.waiters import Waiters
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.hosts import Hosts
+from chaser_trio.passes.store import PassStore
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
 from chaser_trio.runtime.tasks import nursery
-from chaser_trio.state.store import ITEMS, FrontierStore, LeaseBatch, PassStore, Progress, Saved
+from chaser_trio.state.store import ITEMS, FrontierStore, LeaseBatch, Progress, Saved
 
 _FINISHED = ("finished", "already_finished")
 
@@ -190,7 +191,7 @@ class _Frontier:
     def _check_for_end(self, batch: LeaseBatch) -> None:
         budget, saved, stay_open = self._budget, self._saved, self._settings.stay_open
         if self._seeded and batch.exhausted and not stay_open:
-            had_work = budget.started or saved.held or saved.pass_is_open
+            had_work = budget.started or saved.held or saved.has_work
             nothing_to_do = saved.resumed and not had_work
             self._finish("already_finished" if nothing_to_do else "finished")
         elif batch.out_of_pages and (batch.pending > len(self._waiters) or stay_open):

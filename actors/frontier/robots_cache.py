@@ -10,7 +10,7 @@ from chaser_trio.frontier.lifecycle import Deliver
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.frontier.robots import Robots, robots_file
 from chaser_trio.policy.robots import RobotsFile
-from chaser_trio.state.store import FrontierStore
+from chaser_trio.state.store import QueueStore
 
 
 class _Cached(Struct):
@@ -21,7 +21,7 @@ class _Cached(Struct):
 class RobotsCache:
     """Rules that cannot be refreshed stay in force (RFC 9309, 2.4)."""
 
-    def __init__(self, config: CrawlConfig, store: FrontierStore) -> None:
+    def __init__(self, config: CrawlConfig, store: QueueStore) -> None:
         self._config, self._store = config, store
         self._origins: LRUCache[str, _Cached] = LRUCache(config.bounds.origins_in_memory)
 

@@ -1,29 +1,78 @@
-"""The writer's side of `Changes`: what pages gave goes to the state, and the changes come back.
+"""The pipeline's side of a pass: what pages gave goes to the state, and the changes come back.
 
 Both ways, progress is part of a checkpoint. So an item is seen, and a change is written, exactly
 once.
 """
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
-from chaser_trio.actors.channels import Address
+from chaser_trio.actors.channels import Address, Sender, send
+from chaser_trio.actors.pipeline.outlet import Label
+from chaser_trio.actors.pipeline.writer import Writer
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.admission import Found, Links
-from chaser_trio.frontier.queued import QueuedRequest
-from chaser_trio.pipeline.changes import Changes, MissingKey, row_of, sighting_of
+from chaser_trio.passes.ledger import PassProgress
+from chaser_trio.passes.rules import PageReport, Source, page_id
+from chaser_trio.passes.sightings import MissingKey, row_of, sighting_of
+from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.dead_letter import dead_letter
-from chaser_trio.policy.passes import PageReport, Source, page_id
-from chaser_trio.state.store import Progress
+from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.state.store import Progress, Saved
+
+_NO_SOURCE = Source("", 0, "")  # of items that were held by a run without `Changes`
+
+
+class CurrentPass:
+    """What the pipeline does for a pass, before its first page and after its last."""
+
+    def __init__(
+        self,
+        config: CrawlConfig,
+        pipeline: Pipeline,
+        saved: Saved,
+        frontier: Address[m.ToFrontier],
+        stats: Sender[m.Events],
+    ) -> None:
+        self._saved, self._frontier, self._stats = saved, frontier, stats
+        stage = pipeline.changes
+        self._ignore = stage.ignore if stage else ()
+        self.tracker = ChangeTracker(stage, config, frontier) if stage else None
+
+    async def begin(self) -> None:
+        """Tell stats which pass this is."""
+        if self._saved.pass_number > 1 or self.tracker:
+            await self._report({}, due=bool(self.tracker))
+
+    async def end(self, writer: Writer) -> None:
+        """If no page is left, have the pass compared, and write its changes."""
+        if not (self._saved.path and writer.has_written_all):
+            return
+        if self.tracker and writer.has_begun:
+            await writer.checkpoint()
+        ended = await self._frontier.ask(m.EndPass(self._ignore))
+        if not (ended and self.tracker):
+            return
+        while batch := await self.tracker.next_changes(ended.number):
+            await writer.write_rows(batch)
+            self.tracker.mark_written(batch)
+            if not await writer.go_on():
+                return
+        await self._report({} if ended.suspicion else ended.changes, due=False)
+
+    async def _report(self, changes: Mapping[str, int], *, due: bool) -> None:
+        state = m.PassState(pass_number=self._saved.pass_number, changes=changes, changes_due=due)
+        events: m.Events = [state]
+        await send(self._stats, events)
 
 
 class ChangeTracker:
-    """Holds what the next checkpoint is to tell the state."""
+    """The writer's `Gatherer`. It holds what the next checkpoint is to tell the state."""
 
     def __init__(
         self, stage: Changes, config: CrawlConfig, frontier: Address[m.ToFrontier]
@@ -33,8 +82,15 @@ class ChangeTracker:
         self._reports: list[PageReport] = []
         self._written = 0
 
-    async def take_in(self, batch: m.Batch, source: Source, found: Found) -> m.Batch:
+    def label_of(self, done: m.PageDone) -> Label:
+        """The fields of the page's `Source`."""
+        queued = done.queued
+        callback = json.loads(queued.details or "{}").get("callback", "parse")
+        return queued.url, page_id(queued.page_key), f"{queued.trapper} {callback}"
+
+    async def take_in(self, batch: m.Batch, label: Label, found: Found) -> m.Batch:
         """Note a page's items and links. An item that cannot be compared becomes a dead letter."""
+        source = Source(*label) if label else _NO_SOURCE
         taken, sightings, letters, lost_items = [], [], [], bool(batch.stage_errors)
         for item in batch.items:
             try:
@@ -73,15 +129,11 @@ class ChangeTracker:
 
     def add_to(self, progress: Progress) -> Progress:
         """Hand all that has happened since the last checkpoint over to this one."""
-        progress = replace(progress, reports=self._reports, changes_written=self._written)
+        progress = PassProgress(
+            **asdict(progress), reports=self._reports, changes_written=self._written
+        )
         self._reports, self._written = [], 0
         return progress
-
-
-def source_of(queued: QueuedRequest) -> Source:
-    """Where the items of this request's page come from."""
-    callback = json.loads(queued.details or "{}").get("callback", "parse")
-    return Source(queued.url, page_id(queued.page_key), f"{queued.trapper} {callback}")
 
 
 def _link_ids(found: Found) -> Collection[int]:

@@ -11,9 +11,9 @@ from chaser_trio.actors.channels import Address
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError, Skip
 from chaser_trio.items.kinds import ItemLike
+from chaser_trio.passes.outputs import carried_over
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.dead_letter import dead_letter
-from chaser_trio.pipeline.pass_outputs import carried_over
 from chaser_trio.pipeline.pipeline import Pipeline, stage_name
 from chaser_trio.pipeline.stage import ClaimingStage, Resume, Stage, StatefulStage, Store
 from chaser_trio.policy.claims import Claim
@@ -71,7 +71,7 @@ async def _close(stage: Stage) -> None:
 class Stages:
     """The head runs on several pages at once. `max_items` cuts between `middle` and `end`.
 
-    `Changes` takes the items that leave `end`, and its rows pass through `after_changes`.
+    `Changes` takes the items that leave `end`, and its rows pass through `for_rows`.
     """
 
     def __init__(
@@ -79,7 +79,7 @@ class Stages:
     ) -> None:
         self._log, self._frontier = config.log, frontier
         changes = _first(pipeline.stages, Changes)
-        stages, self.after_changes = pipeline.stages[:changes], pipeline.stages[changes + 1 :]
+        stages, self.for_rows = pipeline.stages[:changes], pipeline.stages[changes + 1 :]
         serial, stored = _first(stages, StatefulStage), _first(stages, Store)
         self.head, self.middle, self.end = stages[:serial], stages[serial:stored], stages[stored:]
         self._names = {id(stage): name for name, stage in pipeline.claiming().items()}

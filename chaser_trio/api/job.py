@@ -19,9 +19,9 @@ from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, StateError, SuspectPass
 from chaser_trio.metrics import ChaserMetrics
+from chaser_trio.passes.rules import CHANGED, GONE, NEW
 from chaser_trio.pipeline.stage import Stage
 from chaser_trio.policy.outcome import describe
-from chaser_trio.policy.passes import CHANGED, GONE, NEW
 from chaser_trio.runtime.logs import Log, bound_logger
 from chaser_trio.runtime.tasks import nursery, off_loop
 from chaser_trio.settings.fields import SettingValues, check

@@ -8,11 +8,11 @@ import shutil
 from pathlib import Path
 
 from chaser_trio.api.models import CrawlRequest
+from chaser_trio.passes.ledger import list_passes
+from chaser_trio.passes.rules import Pass
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.stage import Store
-from chaser_trio.policy.passes import Pass
 from chaser_trio.state.sqlite import statefile
-from chaser_trio.state.sqlite.passes import list_passes
 
 _WHERE_FOUND = ("url", "depth")
 _EMPTY_STATE_BYTES = 4096  # SQLite's first page

@@ -9,7 +9,6 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 from chaser_trio.errors import SettingsError
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.moved import check_new_outputs, former_names
-from chaser_trio.pipeline.pass_outputs import for_pass
 from chaser_trio.pipeline.stage import ClaimingStage, Resume, Stage, StatefulStage, Store
 from chaser_trio.pipeline.stores.buffered import BufferedStore, PartedStore
 from chaser_trio.pipeline.stores.jsonl_store import JsonlStore
@@ -60,14 +59,6 @@ class Pipeline:
         """Whether a store gets the final items. One that comes before `Changes` does not."""
         start = self.stages.index(self.changes) if self.changes else 0
         return any(isinstance(stage, Store) for stage in self.stages[start:])
-
-    def name_outputs(self, pass_number: int, day: str) -> None:
-        """Fill in `{pass}` and `{date}` in the names of the stores."""
-        self.stages = [
-            for_pass(each, pass_number, day) if isinstance(each, Store) else each
-            for each in self.stages
-        ]
-        self.dead_letter = self.dead_letter and for_pass(self.dead_letter, pass_number, day)
 
     def with_dead_letter(self) -> list[Stage]:
         """Every stage that must be opened and closed, in order."""

@@ -3,11 +3,10 @@
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from msgspec import Struct
 
-from chaser_trio.policy.passes import Pass
 from chaser_trio.state.store import is_shared
 
 
@@ -38,16 +37,6 @@ class StateReader(Protocol):
     async def counts(self) -> Counts: ...
 
     async def failures(self, limit: int) -> list[UrlRecord]: ...
-
-
-@runtime_checkable
-class _PassReader(Protocol):
-    async def passes(self) -> list[Pass]: ...
-
-
-async def passes_of(reader: StateReader) -> list[Pass]:
-    """The oldest first. A Redis state records none, and nor does a file of format 1."""
-    return await reader.passes() if isinstance(reader, _PassReader) else []
 
 
 @asynccontextmanager

@@ -7,7 +7,7 @@ or `finish`. If its worker dies before that is committed, it is pending again.
 """
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol, runtime_checkable
@@ -21,7 +21,6 @@ from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.policy.passes import Change, PageReport, Pass
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
 
@@ -36,9 +35,9 @@ class Saved(Struct, frozen=True, kw_only=True):
     worker: str | None = None  # this worker's name, if the store is shared
     stages: Mapping[str, tuple[JsonValue, bool]] = {}  # state, and if it closed
     held: Sequence[str] = ()  # items that wait to be handed over, oldest first
+    has_work: bool = False  # for this run to finish, even if no page is left
     pass_number: int = 1
     pass_day: str = ""  # on which that pass began
-    pass_is_open: bool = False  # this run is to finish it, even if no page is left
     earlier_stages: Mapping[str, JsonValue] = {}  # each as the last pass that had it ended
 
 
@@ -48,8 +47,6 @@ class Progress(Struct, frozen=True, kw_only=True):
     stages: Mapping[str, JsonValue] = {}
     hold: Sequence[str] = ()  # joins the end of the held items
     release: int = 0  # then so many leave the front
-    reports: Sequence[PageReport] = ()  # for `Changes`
-    changes_written: int = 0  # so many leave the front of their queue
     last: bool = False
     closed: bool = False  # the stages have been closed too
 
@@ -83,11 +80,8 @@ class Selection(Struct, frozen=True, kw_only=True):
         )
 
 
-class FrontierStore(Protocol):
-    """Keeps the queue in order, and all else that a crawl must find again when it resumes."""
-
-    def open(self, wake_up: Callable[[], None]) -> AbstractAsyncContextManager[Saved]:
-        """Leaving commits nothing. `wake_up` makes the frontier call `lease` soon."""
+class QueueStore(Protocol):
+    """Keeps the requests in order, their hosts' pace, and the robots.txt that they wait for."""
 
     def admit(self, queued: QueuedRequest) -> None:
         """Queue it, unless its key has been admitted before."""
@@ -142,6 +136,9 @@ class FrontierStore(Protocol):
     def redirect(self, queued: QueuedRequest, outcome: Outcome, hop: QueuedRequest) -> None:
         """End a request and queue its hop, as one step. Those of robots.txt leave no record."""
 
+    async def drop(self, selection: Selection) -> int:
+        """Skip pending requests as "dropped", and count them."""
+
     async def robots(self, origin: str) -> RobotsFile | None:
         """What `put_robots` left for this origin, even if it has expired."""
 
@@ -154,6 +151,10 @@ class FrontierStore(Protocol):
 
     def put_robots(self, queued: QueuedRequest, file: RobotsFile) -> None:
         """End a robots.txt request. An unreadable file is forgotten at the next run."""
+
+
+class RecordStore(Protocol):
+    """Keeps all else that later runs and other workers must find: cookies, claims, quotas."""
 
     async def jar(self, site: str) -> CookieJar:
         """The site's cookies, for the caller to change and report through `put_cookies`.
@@ -197,8 +198,12 @@ class FrontierStore(Protocol):
         A holder that asks again first gives back what it had. The quota `ITEMS` is per run.
         """
 
-    async def drop(self, selection: Selection) -> int:
-        """Skip pending requests as "dropped", and count them."""
+
+class FrontierStore(QueueStore, RecordStore, Protocol):
+    """The queue and the records of one crawl, which are opened and committed together."""
+
+    def open(self, wake_up: Callable[[], None]) -> AbstractAsyncContextManager[Saved]:
+        """Leaving commits nothing. `wake_up` makes the frontier call `lease` soon."""
 
     async def commit(self, progress: Progress | None) -> Mapping[str, JsonValue] | None:
         """Make all so far durable, as one step. None: no page has finished since the last.
@@ -230,20 +235,6 @@ class SharedStore(FrontierStore, Protocol):
 
     async def mark_finished(self, worker: str, stores: Sequence[str]) -> None:
         """These parts hold just what was committed, and are the user's from now on."""
-
-
-@runtime_checkable
-class PassStore(FrontierStore, Protocol):
-    """A store that keeps passes, and compares their items."""
-
-    async def latest_pass(self) -> Pass:
-        """The pass that this run works on."""
-
-    async def end_pass(self, ignore: Collection[str]) -> Pass:
-        """No page is left. Queue the pass's changes, unless it is suspect or has ended before."""
-
-    async def changes(self, count: int, after: int) -> list[Change]:
-        """Up to `count` from the queue, after its first `after`."""
 
 
 ITEMS = "items"

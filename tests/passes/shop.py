@@ -1,7 +1,8 @@
 """A shop in memory that tests edit between passes."""
 
 from chaser_trio import Changes, Engine, Trapper
-from chaser_trio.state.reader import open_reader, passes_of
+from chaser_trio.passes.ledger import passes_of
+from chaser_trio.state.reader import open_reader
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.support.sites import A
 

@@ -9,11 +9,11 @@ from chaser_trio.cli.arguments.state import StateFlags
 from chaser_trio.cli.display.records import cause_of, name_of
 from chaser_trio.cli.display.terminal import show
 from chaser_trio.errors import SettingsError
-from chaser_trio.policy.passes import Pass
+from chaser_trio.passes.ledger import passes_of
+from chaser_trio.passes.rules import Pass
 from chaser_trio.state.reader import (
     Counts,
     StateReader,
-    passes_of,
 )
 from chaser_trio.stats import changes_in_words, counted
 

@@ -9,12 +9,12 @@ from chaser_trio.cli.arguments.seeds import seed_url
 from chaser_trio.cli.arguments.state import StateFlags
 from chaser_trio.cli.display.records import cause_of, name_of
 from chaser_trio.cli.display.terminal import show
+from chaser_trio.passes.ledger import passes_of
 from chaser_trio.request import Request
 from chaser_trio.state.reader import (
     StateReader,
     UrlRecord,
     ancestors,
-    passes_of,
 )
 
 

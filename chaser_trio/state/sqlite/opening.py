@@ -9,7 +9,6 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.scheduler import Scheduler
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.state.sqlite import schema, statefile
-from chaser_trio.state.sqlite.passes import Passes
 from chaser_trio.state.sqlite.tables import Tables
 from chaser_trio.state.store import Saved, check_callback, check_trappers
 
@@ -26,12 +25,11 @@ def check_and_migrate(
 
 
 def begin_run(
-    config: CrawlConfig, tables: Tables, passes: Passes, scheduler: Scheduler, path: Path | None
+    config: CrawlConfig, tables: Tables, scheduler: Scheduler, path: Path | None
 ) -> Saved:
     """Refuse a state that does not fit the plan, or else put its hosts in the schedule."""
     meta, names = tables.meta(), [trapper.name for trapper in config.trappers]
     was_killed, retry_failed = meta.get("running", False), config.settings.retry_failed
-    passes.begin_run(was_killed=was_killed)
     for trapper, name in sorted(tables.requests.callbacks(["pending", *["failed"] * retry_failed])):
         check_callback(config, trapper, name, path)
     crawl_id = meta.get("crawl", uuid4().hex)
@@ -41,11 +39,6 @@ def begin_run(
     if retry_failed:
         tables.requests.retry_failed()
     _load_hosts(tables, scheduler, config.clock(), killed=was_killed)
-    if scheduler.pending:
-        passes.note(None)
-        tables.commit(None)
-    latest = passes.latest()
-    is_open = bool(latest.suspicion) or not latest.finished
     return Saved(
         crawl_id=crawl_id,
         durable=path is not None,
@@ -53,10 +46,6 @@ def begin_run(
         path=path,
         stages=tables.stages(),
         held=tables.held(),
-        pass_number=latest.number,
-        pass_day=latest.day,
-        pass_is_open=is_open and (config.compares or config.settings.recrawl),
-        earlier_stages=passes.earlier_stages(),
     )
 
 

@@ -1,14 +1,16 @@
 """The reader of a state file, as of its last commit."""
 
+import sqlite3
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from chaser_trio.policy.passes import Pass
 from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.state.reader import Counts, UrlRecord
 from chaser_trio.state.sqlite import schema, statefile
-from chaser_trio.state.sqlite.passes import list_passes
+
+T = TypeVar("T")
 
 _STATE = "replace(state, 'refused', 'skipped')"
 _FIELDS = ("key", "url", "state", "reason", "status", "detail", "depth", "parent")
@@ -46,9 +48,10 @@ class SqliteReader:
     async def failures(self, limit: int) -> list[UrlRecord]:
         return await self._entries("state = 'failed' ORDER BY id LIMIT ?", limit)
 
-    async def passes(self) -> list[Pass]:
+    async def ask(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        """Run a query of the caller's own, in a thread."""
         with statefile.translated(self._path):
-            return await off_loop(list_passes, self._db)
+            return await off_loop(query, self._db)
 
     async def _entries(self, condition: str, value: str | int) -> list[UrlRecord]:
         rows = await self._rows(f"{_ENTRIES} WHERE {condition}", value)
@@ -59,5 +62,4 @@ class SqliteReader:
         return {(first, second): count for first, second, count in rows}
 
     async def _rows(self, query: str, *values: str | int) -> list[Any]:
-        with statefile.translated(self._path):
-            return await off_loop(lambda: self._db.execute(query, values).fetchall())
+        return await self.ask(lambda db: db.execute(query, values).fetchall())

@@ -4,8 +4,9 @@ Decisions are made in memory and written behind, in batches. A request that is o
 the database until it finishes, so a resume has nothing to repair.
 """
 
+import sqlite3
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from itertools import count
 from pathlib import Path
@@ -22,13 +23,11 @@ from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.policy.passes import Change, Pass
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.runtime.tasks import cleanup_scope, off_loop
 from chaser_trio.state.sqlite import statefile
 from chaser_trio.state.sqlite.opening import begin_run, check_and_migrate
-from chaser_trio.state.sqlite.passes import Passes
 from chaser_trio.state.sqlite.requests import Known
 from chaser_trio.state.sqlite.seen_filter import SeenFilter
 from chaser_trio.state.sqlite.tables import Tables
@@ -37,7 +36,7 @@ from chaser_trio.state.store import DROPPED, LeaseBatch, Progress, Saved, Select
 
 
 class SqliteStore:
-    """A `FrontierStore` and a `PassStore`, whose methods are described there."""
+    """A `FrontierStore`, whose methods are described there."""
 
     def __init__(self, config: CrawlConfig, path: Path | None) -> None:
         self._config = config
@@ -73,11 +72,16 @@ class SqliteStore:
         self._tables = Tables(db)
         self._requests = self._tables.requests
         check_and_migrate(self._config, db, self._tables, self._path)
-        self._passes = Passes(db, self._config)
-        saved = begin_run(self._config, self._tables, self._passes, self._scheduler, self._path)
+        saved = self._begin_run(db)
         self._db = WriteBehind(self._tables, self._path)
         self._orders = count(self._requests.last_order() + 1)
         self._filter = None if saved.resumed else SeenFilter()
+        return saved
+
+    def _begin_run(self, db: sqlite3.Connection) -> Saved:
+        saved = begin_run(self._config, self._tables, self._scheduler, self._path)
+        if self._scheduler.pending:
+            self._commit(None)
         return saved
 
     def admit(self, queued: QueuedRequest) -> None:
@@ -319,15 +323,6 @@ class SqliteStore:
         self._skipped[DROPPED.reason] += dropped
         return dropped
 
-    async def latest_pass(self) -> Pass:
-        return await self._db.ask(self._passes.latest)
-
-    async def end_pass(self, ignore: Collection[str]) -> Pass:
-        return await self._db.ask(self._passes.end, ignore)
-
-    async def changes(self, count: int, after: int) -> list[Change]:
-        return await self._db.ask(self._passes.changes, count, after)
-
     async def commit(self, progress: Progress | None) -> None:
         if not self._path:
             return
@@ -339,5 +334,4 @@ class SqliteStore:
         await self._db.ask(self._commit, progress)
 
     def _commit(self, progress: Progress | None) -> None:
-        self._passes.note(progress)
         self._tables.commit(progress)

@@ -97,7 +97,7 @@ class Tables:
         self._db.execute(query, (kind, part_of_name))
 
     def claim(self, owner: str, claims: Sequence[Claim]) -> list[list[str]]:
-        """See `FrontierStore.claim`."""
+        """See `RecordStore.claim`."""
         pairs = [(bucket, value) for buckets, value in claims for bucket in buckets]
         self._db.execute(
             "INSERT OR IGNORE INTO claims (bucket, value, owner, unsettled) "

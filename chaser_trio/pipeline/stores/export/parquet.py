@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic_core import to_json
 
+from chaser_trio.pipeline.changes import PREVIOUS
 from chaser_trio.pipeline.stores.export.rows import Row, Rows, Value, value_text
-from chaser_trio.policy.passes import PREVIOUS
 
 MAX_DIGITS = 38  # of a decimal, for most readers
 MAX_DEPTH = 16  # what is nested deeper is JSON text

@@ -7,20 +7,34 @@ kill always completes the pass that was killed. A pending request makes a pass u
 
 import json
 import sqlite3
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 
 from chaser_trio.config import CrawlConfig
 from chaser_trio.items.storable import JsonValue
-from chaser_trio.policy import passes
-from chaser_trio.policy.passes import Change, Pass
-from chaser_trio.state.sqlite import comparison, schema
+from chaser_trio.passes import comparison, rules
+from chaser_trio.passes.rules import Change, PageReport, Pass
+from chaser_trio.state.reader import StateReader
+from chaser_trio.state.sqlite import schema
+from chaser_trio.state.sqlite.reader import SqliteReader
 from chaser_trio.state.store import Progress
 
 _PENDING = "EXISTS (SELECT 1 FROM urls WHERE state = 'pending')"
 _HELD = "(SELECT count(*) FROM held)"
 _UNWRITTEN = "EXISTS (SELECT 1 FROM changes)"
 _TALLY = "SELECT total(state = 'done'), total(state = 'failed') FROM urls"
+
+
+class PassProgress(Progress, frozen=True, kw_only=True):
+    """The progress of a pipeline that has `Changes`."""
+
+    reports: Sequence[PageReport]
+    changes_written: int  # so many leave the front of their queue
+
+
+async def passes_of(reader: StateReader) -> list[Pass]:
+    """The oldest first. A Redis state records none."""
+    return await reader.ask(list_passes) if isinstance(reader, SqliteReader) else []
 
 
 def list_passes(db: sqlite3.Connection) -> list[Pass]:
@@ -44,7 +58,7 @@ def list_passes(db: sqlite3.Connection) -> list[Pass]:
     ]
 
 
-class Passes:
+class Ledger:
     """Keeps the record of the latest pass, for one run."""
 
     def __init__(self, db: sqlite3.Connection, config: CrawlConfig) -> None:
@@ -94,16 +108,15 @@ class Passes:
         if self._is(_PENDING):
             unwatched = "unwatched" if self._config.compares else "1"
             self._update(f"ended = 0, finished = 0, suspicion = '', unwatched = {unwatched}")
-        if progress is None:
+        if isinstance(progress, PassProgress):
+            comparison.record(self._db, self._number, progress.reports)
+            self._db.execute(
+                "DELETE FROM changes WHERE id < (SELECT min(id) FROM changes) + ?",
+                [progress.changes_written],
+            )
+        if not (progress and progress.closed):
             return
-        comparison.record(self._db, self._number, progress.reports)
-        self._db.execute(
-            "DELETE FROM changes WHERE id < (SELECT min(id) FROM changes) + ?",
-            [progress.changes_written],
-        )
-        if progress.closed and self._is(
-            f"ended AND NOT finished AND {_HELD} <= {progress.release}"
-        ):
+        if self._is(f"ended AND NOT finished AND {_HELD} <= {progress.release}"):
             self._update(
                 f"finished = NOT {_UNWRITTEN}" if self._config.compares else "finished = 1"
             )
@@ -138,10 +151,10 @@ class Passes:
         is_whole = not self._is("unwatched")
         compared = comparison.Comparison(self._db, self._number, ignore, is_whole=is_whole)
         counts = compared.counts()
-        for kind in (passes.NEW, passes.CHANGED, passes.GONE):
+        for kind in (rules.NEW, rules.CHANGED, rules.GONE):
             counts[kind] += earlier.get(kind, 0)
-        counts[passes.UNCHANGED] -= earlier.get(passes.NEW, 0) + earlier.get(passes.CHANGED, 0)
-        counts[passes.UNCHANGED] = max(counts[passes.UNCHANGED], 0)
+        counts[rules.UNCHANGED] -= earlier.get(rules.NEW, 0) + earlier.get(rules.CHANGED, 0)
+        counts[rules.UNCHANGED] = max(counts[rules.UNCHANGED], 0)
         suspicion = "" if self._config.settings.accept_changes else compared.suspicion()
         if not suspicion:
             compared.accept()

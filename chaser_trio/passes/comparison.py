@@ -14,8 +14,8 @@ from itertools import groupby, islice
 from operator import itemgetter
 
 from chaser_trio import urls
-from chaser_trio.policy import passes
-from chaser_trio.policy.passes import EXAMPLES, KEY_BYTES, PageReport, page_id
+from chaser_trio.passes import rules
+from chaser_trio.passes.rules import EXAMPLES, KEY_BYTES, PageReport, page_id
 
 _LINK = struct.Struct("<q")
 _UNREAD = "(SELECT page FROM verdicts WHERE unread)"
@@ -62,7 +62,7 @@ class Comparison:
     ) -> None:
         self._db, self._number, self._ignore = db, number, ignore
         db.create_function("page_id", 1, page_id, deterministic=True)
-        db.create_function("is_unread", 3, passes.is_unread, deterministic=True)
+        db.create_function("is_unread", 3, rules.is_unread, deterministic=True)
         db.create_function("differ", 2, partial(_differ, ignore), deterministic=True)
         for name, columns in _WORK_TABLES.items():
             db.execute(f"CREATE TEMP TABLE IF NOT EXISTS {name} {columns}")
@@ -79,25 +79,25 @@ class Comparison:
         seen = self._count("seen_items")
         (sightings,) = self._db.execute("SELECT total(copies) FROM seen_items").fetchone()
         return {
-            passes.NEW: new,
-            passes.CHANGED: changed,
-            passes.GONE: gone,
-            passes.UNCHANGED: seen - new - changed,
-            passes.KEPT: self._count(_UNSEEN) - gone,
-            passes.DUPLICATES: int(sightings) - seen,
+            rules.NEW: new,
+            rules.CHANGED: changed,
+            rules.GONE: gone,
+            rules.UNCHANGED: seen - new - changed,
+            rules.KEPT: self._count(_UNSEEN) - gone,
+            rules.DUPLICATES: int(sightings) - seen,
         }
 
     def suspicion(self) -> str:
         """Why the pass cannot be trusted, with example URLs, or nothing."""
         known, seen, causes = self._count("known_items"), self._count("seen_items"), []
-        if cause := passes.too_many_gone(self._count("gone"), known):
+        if cause := rules.too_many_gone(self._count("gone"), known):
             gone = self._db.execute(f"SELECT url FROM {_GONE}")
             causes.append(f"{cause}, as at {_examples(url for (url,) in gone)}")
         if known:
             before, now = self._filled("known_items"), self._filled("seen_items")
-            for name, cause in passes.emptied_fields(before, known, now, seen).items():
+            for name, cause in rules.emptied_fields(before, known, now, seen).items():
                 items = self._db.execute("SELECT url, fields FROM seen_items")
-                lacking = (url for url, fields in items if name not in passes.filled(fields))
+                lacking = (url for url, fields in items if name not in rules.filled(fields))
                 causes.append(f"{cause}, as at {_examples(lacking)}")
         return "; ".join(causes)
 
@@ -105,12 +105,12 @@ class Comparison:
         """Queue the changes, and make this pass the base of the next comparison."""
         run = self._db.execute
         queue = "INSERT INTO changes (change, fields, previous) SELECT ?,"
-        run(f"{queue} fields, NULL FROM {_NEW} ORDER BY url, rowid", [passes.NEW])
+        run(f"{queue} fields, NULL FROM {_NEW} ORDER BY url, rowid", [rules.NEW])
         run(
             f"{queue} seen.fields, known.fields FROM {_CHANGED} ORDER BY seen.url, seen.rowid",
-            [passes.CHANGED],
+            [rules.CHANGED],
         )
-        run(f"{queue} fields, NULL FROM {_GONE} ORDER BY url, rowid", [passes.GONE])
+        run(f"{queue} fields, NULL FROM {_GONE} ORDER BY url, rowid", [rules.GONE])
         run(f"DELETE FROM {_GONE}")
         run(
             "INSERT OR REPLACE INTO known_items SELECT * FROM seen_items seen WHERE NOT EXISTS ("
@@ -194,7 +194,7 @@ class Comparison:
 
     def _filled(self, table: str) -> Counter[str]:
         items = self._db.execute(f"SELECT fields FROM {table}")
-        names = (name for (fields,) in items for name in passes.filled(fields))
+        names = (name for (fields,) in items for name in rules.filled(fields))
         return Counter(name for name in names if name not in self._ignore)
 
     def _count(self, rows: str) -> int:
@@ -202,7 +202,7 @@ class Comparison:
 
 
 def _differ(ignore: Collection[str], old: str, new: str) -> bool:
-    return bool(passes.previous_values(passes.decoded(old), passes.decoded(new), ignore))
+    return bool(rules.previous_values(rules.decoded(old), rules.decoded(new), ignore))
 
 
 def _packed(links: Iterable[int]) -> bytes:

@@ -9,19 +9,23 @@ import attrs
 
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.moved import former_names
+from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Resume, StatefulStage, Store
 from chaser_trio.pipeline.stores.buffered import BufferedStore
 
 
-def for_pass(store: Store, number: int, day: str) -> Store:
-    """The store itself, unless it is a built-in one whose name has a placeholder."""
+def name_outputs(pipeline: Pipeline, number: int, day: str) -> None:
+    """Fill in `{pass}` and `{date}` in the names of the built-in stores."""
 
     def filled(name: str) -> str:
         return name.replace("{pass}", str(number)).replace("{date}", day)
 
-    if not isinstance(store, BufferedStore) or filled(store.name) == store.name:
-        return store
-    return store._renamed(filled)
+    def named(store: Store) -> Store:
+        has_placeholder = isinstance(store, BufferedStore) and filled(store.name) != store.name
+        return store._renamed(filled) if has_placeholder else store
+
+    pipeline.stages = [named(each) if isinstance(each, Store) else each for each in pipeline.stages]
+    pipeline.dead_letter = pipeline.dead_letter and named(pipeline.dead_letter)
 
 
 def carried_over(

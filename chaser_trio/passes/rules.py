@@ -14,7 +14,6 @@ from chaser_trio.items import storable
 
 NEW, CHANGED, GONE = "new", "changed", "gone"
 UNCHANGED, KEPT, DUPLICATES = "unchanged", "kept", "duplicates"
-CHANGE, PREVIOUS = "_change", "_previous"  # the fields that a row of changes adds
 
 FEWEST_FOR_SUSPICION = 20
 EXAMPLES = 3

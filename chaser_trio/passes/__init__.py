@@ -1,0 +1,1 @@
+"""Passes over one site, and what has changed between them. Start with `store.py`."""

@@ -1,0 +1,70 @@
+"""A crawl's state file: the SQLite store, with the ledger of its passes in each transaction."""
+
+import sqlite3
+from collections.abc import Collection
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from chaser_trio.config import CrawlConfig
+from chaser_trio.errors import SuspectPass
+from chaser_trio.passes.ledger import Ledger
+from chaser_trio.passes.outputs import name_outputs
+from chaser_trio.passes.rules import Change, Pass
+from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.state.sqlite.store import SqliteStore
+from chaser_trio.state.store import Progress, Saved
+
+
+def enter_pass(config: CrawlConfig, pipeline: Pipeline, saved: Saved) -> CrawlConfig:
+    """A later pass revalidates and names its outputs, also in a run without `recrawl`."""
+    settings = config.settings
+    if settings.recrawl or saved.pass_number > 1:
+        folder = settings.cache_dir or Path(f"{saved.path}-cache")
+        settings = settings.replace(recrawl=True, cache_dir=folder)
+    if settings.recrawl or config.compares:
+        name_outputs(pipeline, saved.pass_number, saved.pass_day)
+    return replace(config, settings=settings)
+
+
+class PassStore(SqliteStore):
+    """Opening it carries on with the latest pass, or begins the next."""
+
+    async def end_pass(self, ignore: Collection[str]) -> Pass:
+        """No page is left. Queue the pass's changes, unless it is suspect or has ended before."""
+        return await self._db.ask(self._ledger.end, ignore)
+
+    async def changes(self, count: int, after: int) -> list[Change]:
+        """Up to `count` from the queue, after its first `after`."""
+        return await self._db.ask(self._ledger.changes, count, after)
+
+    async def commit(self, progress: Progress | None) -> None:
+        """A suspect pass raises at the commit that closes the run, and releases no held item."""
+        if progress and progress.closed and self._config.compares:
+            latest = await self._db.ask(self._ledger.latest)
+            if latest.suspicion:
+                await super().commit(replace(progress, release=0))
+                raise SuspectPass(
+                    f"pass {latest.number} is suspect, so its changes are withheld: "
+                    f"{latest.suspicion}. Mend the crawl and run it again; or, if the site has "
+                    "really changed so, add --accept-changes (accept_changes=True)"
+                )
+        await super().commit(progress)
+
+    def _begin_run(self, db: sqlite3.Connection) -> Saved:
+        config = self._config
+        ledger = self._ledger = Ledger(db, config)
+        ledger.begin_run(was_killed=self._tables.meta().get("running", False))
+        saved, latest = super()._begin_run(db), ledger.latest()
+        is_open = bool(latest.suspicion) or not latest.finished
+        return replace(
+            saved,
+            has_work=is_open and (config.compares or config.settings.recrawl),
+            pass_number=latest.number,
+            pass_day=latest.day,
+            earlier_stages=ledger.earlier_stages(),
+        )
+
+    def _commit(self, progress: Progress | None) -> None:
+        self._ledger.note(progress)
+        super()._commit(progress)
