@@ -1,5 +1,8 @@
+import os
+
 import pytest
 
+from tests.support.machine import ROOT
 from tests.support.redis import RedisServer
 
 
@@ -20,3 +23,12 @@ def state(request, tmp_path):
     if request.param == "sqlite":
         return {"frontier_db": tmp_path / "state"}
     return {"frontier_db": request.getfixturevalue("redis").url, "job_name": tmp_path.name}
+
+
+@pytest.fixture
+def short_leases(tmp_path_factory, monkeypatch):
+    """In the processes that a test starts, a dead Redis worker is missed after three seconds."""
+    folder = tmp_path_factory.mktemp("start-up")
+    source = "from chaser_trio.state.redis import connection\nconnection.LEASE_SECONDS = 3\n"
+    (folder / "sitecustomize.py").write_text(source)
+    monkeypatch.setenv("PYTHONPATH", f"{folder}{os.pathsep}{ROOT}", prepend=os.pathsep)

@@ -239,7 +239,7 @@ async def test_a_false_positive_of_the_filter_never_drops_a_page(monkeypatch):
         def add(self, key):
             return True
 
-    monkeypatch.setattr(sqlite, "SeenFilter", AlwaysMaybe)
+    monkeypatch.setattr(sqlite, "seen_filter", AlwaysMaybe)
     pages = {url: html + links("/", "0", "1") for url, html in star(30).items()}
     assert sorted((await crawl(pages))[0]) == sorted(pages)
 

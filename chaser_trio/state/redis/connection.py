@@ -47,8 +47,7 @@ class RedisConnection:
 
     def __init__(self, config: CrawlConfig, server: Server) -> None:
         self.name = uuid4().hex[:8]
-        self.lease_seconds = float(server.options.get("_lease", LEASE_SECONDS))  # for tests
-        self._journal_seconds = float(server.options.get("_journal", JOURNAL_SECONDS))  # likewise
+        self.lease_seconds = LEASE_SECONDS
         self._config, self._server = config, server
         self._script = Script(WORKER_SCRIPT, config.name)
         self._caller = {"name": self.name, "lease": self.lease_seconds, **script_constants(config)}
@@ -124,7 +123,7 @@ class RedisConnection:
         now = self._config.clock()
         if operations:
             self._journal.append((now, self._number, ",".join(operations)))
-        while self._journal and self._journal[0][0] < now - self._journal_seconds:
+        while self._journal and self._journal[0][0] < now - JOURNAL_SECONDS:
             self._forgotten = self._journal.popleft()[1]
 
     def _sent_after(self, number: int) -> list[str]:

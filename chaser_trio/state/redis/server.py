@@ -66,8 +66,8 @@ class Server:
         self._location = TCPLocation(parts.hostname, port)
         host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
         self.name = f"{parts.scheme}://{host}:{port}/{database}"  # without the password
-        self.options = {name: values[0] for name, values in parse_qs(parts.query).items()}
-        if parts.scheme == "rediss" and self.options.get("ssl_cert_reqs") != "none":
+        options = {name: values[0] for name, values in parse_qs(parts.query).items()}
+        if parts.scheme == "rediss" and options.get("ssl_cert_reqs") != "none":
             # coredis checks no name unless told to. Of two values it takes the first, the user's.
             self._url = parts._replace(query=f"{parts.query}&ssl_check_hostname=true").geturl()
 

@@ -1,30 +1,14 @@
 """A Bloom filter in front of the database: it says "certainly new" without touching the disk."""
 
-from rbloom import Bloom
+from pybloom_live import ScalableBloomFilter
 
-FIRST_CAPACITY = 2_000_000
+FIRST_CAPACITY = 2_000_000  # each further filter costs every look-up a hash, and adds to the errors
 GROWTH = 8
-ERROR_RATE = 0.03  # under a byte a key; a false "maybe" costs only a row in a batched query
+# When full. A false "maybe" costs only a row in a batched query, and below this rate pybloom-live
+# hashes with SHA-1 or SHA-2 in place of xxHash.
+ERROR_RATE = 0.07
 
 
-class SeenFilter:
-    """Grows in a few large steps. It goes by `hash`, so it means nothing to another process."""
-
-    def __init__(self) -> None:
-        self._filters = [Bloom(FIRST_CAPACITY, ERROR_RATE)]
-        self._capacity = self._room = FIRST_CAPACITY
-
-    def __contains__(self, key: str) -> bool:
-        return any(key in each for each in self._filters)
-
-    def add(self, key: str) -> bool:
-        """Whether the key may have been added before."""
-        for each in self._filters:
-            if key in each:
-                return True
-        if not self._room:
-            self._capacity = self._room = self._capacity * GROWTH
-            self._filters.append(Bloom(self._capacity, ERROR_RATE))
-        self._filters[-1].add(key)
-        self._room -= 1
-        return False
+def seen_filter() -> ScalableBloomFilter:
+    """Its `add` says whether the key may have been added before."""
+    return ScalableBloomFilter(FIRST_CAPACITY, ERROR_RATE, mode=GROWTH)

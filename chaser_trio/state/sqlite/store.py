@@ -29,7 +29,7 @@ from chaser_trio.runtime.tasks import cleanup_scope, off_loop
 from chaser_trio.state.sqlite import statefile
 from chaser_trio.state.sqlite.opening import begin_run, check_and_migrate
 from chaser_trio.state.sqlite.requests import Known
-from chaser_trio.state.sqlite.seen_filter import SeenFilter
+from chaser_trio.state.sqlite.seen_filter import seen_filter
 from chaser_trio.state.sqlite.tables import Tables
 from chaser_trio.state.sqlite.write_behind import WriteBehind
 from chaser_trio.state.store import DROPPED, LeaseBatch, Progress, Saved, Selection
@@ -46,8 +46,6 @@ class SqliteStore:
         self._changed_hosts: set[Host] = set()
         self._out: dict[str, int] = {}  # granted or landed on, with the order of arrival
         self._first_parents: dict[str, str | None] = {}  # of known pages that were landed on
-        # The filter has seen every key, or is absent: to refill it would delay a resume.
-        self._filter: SeenFilter | None = None
         self._doubtful: list[tuple[QueuedRequest, str | None]] = []
         self._skipped: Counter[str] = Counter()
         self._duplicates = 0
@@ -75,7 +73,8 @@ class SqliteStore:
         saved = self._begin_run(db)
         self._db = WriteBehind(self._tables, self._path)
         self._orders = count(self._requests.last_order() + 1)
-        self._filter = None if saved.resumed else SeenFilter()
+        # The filter has seen every key, or is absent: to refill it would delay a resume.
+        self._filter = None if saved.resumed else seen_filter()
         return saved
 
     def _begin_run(self, db: sqlite3.Connection) -> Saved:

@@ -11,7 +11,7 @@ from chaser_trio.policy.outcome import Outcome
 from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.state.sqlite import statefile
 from chaser_trio.state.sqlite.requests import Known, RequestRow
-from chaser_trio.state.sqlite.seen_filter import SeenFilter
+from chaser_trio.state.sqlite.seen_filter import seen_filter
 from chaser_trio.state.sqlite.tables import PendingWrites, Tables
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ class WriteBehind:
         self._tables, self._path = tables, path
         self._changes = PendingWrites()
         # It spares each new host two trips to the thread, for its robots.txt and its cookies.
-        self._recorded = None if tables.has_records() else SeenFilter()
+        self._recorded = None if tables.has_records() else seen_filter()
 
     async def ask(self, query: Callable[[*Args], T], *args: *Args) -> T:
         """Write what is waiting, then run the query, in one trip to the thread."""

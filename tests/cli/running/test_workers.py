@@ -76,9 +76,10 @@ def test_workers_leave_when_their_parent_is_killed(redis):
 
 def run_with(trouble, site, redis, folder):
     (folder / "pages.py").write_text(TRAPPER.format(start=site.urls[0], trouble=trouble))
-    return chaser("run", "pages.py", "--state", f"{redis.url}?_lease=2", "--workers=2", cwd=folder)
+    return chaser("run", "pages.py", "--state", redis.url, "--workers=2", cwd=folder)
 
 
+@pytest.mark.usefixtures("short_leases")
 def test_a_killed_worker_is_replaced_and_the_page_that_kills_is_failed(redis, tmp_path):
     with timed_site(6) as site:
         result = run_with("os.kill(os.getpid(), signal.SIGKILL)", site, redis, tmp_path)

@@ -36,11 +36,12 @@ def signal_in_mid_request(site, workers, number):
     return struck[0]
 
 
+@pytest.mark.usefixtures("short_leases")
 def test_a_kill_a_freeze_and_a_restart_lose_nothing_double_nothing_and_rush_no_host(tmp_path):
     with ExitStack() as stack:
         site = stack.enter_context(timed_site(90))
         redis = stack.enter_context(RedisServer(tmp_path / "redis", "--appendonly", "yes"))
-        command = ["crawl", site.urls[0], "--state", f"{redis.url}?_lease=3", "--job-name", "job"]
+        command = ["crawl", site.urls[0], "--state", redis.url, "--job-name", "job"]
         command += ["-o", tmp_path / "items.db", "--download-delay", DELAY]
         command += ["-o", tmp_path / "items.jsonl", "-o", tmp_path / "items.parquet"]
 

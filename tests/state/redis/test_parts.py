@@ -81,12 +81,12 @@ def each_once(pages):
 
 
 @pytest.fixture
-def worker(redis):
+def worker(redis, short_leases):
     """Starts workers on a site of 24 pages. `worker.site` is that site."""
     with ExitStack() as stack:
         site, job = stack.enter_context(timed_site(24)), uuid4().hex
         Path("pages.py").write_text(TRAPPER.format(start=site.urls[0]))
-        command = ["run", "pages.py", "--state", f"{redis.url}?_lease=3", "--job-name", job]
+        command = ["run", "pages.py", "--state", redis.url, "--job-name", job]
         command += ["--checkpoint-interval", 0.01, "--concurrency", 2, "--download-delay", 0.03]
 
         def start(number=0, at=0):

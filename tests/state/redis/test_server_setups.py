@@ -73,6 +73,7 @@ def test_an_acl_that_is_too_narrow_is_named(tmp_path):
     assert "ACL" in result.err and "blpop" in result.err
 
 
+@pytest.mark.usefixtures("short_leases")
 def test_a_failover_to_a_replica_and_back_loses_and_doubles_nothing(tmp_path):
     def fail_over(primary, replica):
         wait_until(lambda: replica.info("replication").get("master_link_status") == "up", "sync")
@@ -88,7 +89,7 @@ def test_a_failover_to_a_replica_and_back_loses_and_doubles_nothing(tmp_path):
         )
         failed_over = threading.Event()
         site.before_answer = lambda _: len(site.log) < 10 or failed_over.wait(60)
-        command = "crawl", site.urls[0], "--state", f"{first.url}?_lease=3", "--workers", 2
+        command = "crawl", site.urls[0], "--state", first.url, "--workers", 2
         workers = stack.enter_context(started(*command, "--job-name", "job"))
         wait_until(lambda: first.ask("ZCARD", "chaser:{job}:workers") == "2", "both workers")
         wait_until(lambda: len(site.log) >= 10, "some pages")

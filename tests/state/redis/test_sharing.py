@@ -2,6 +2,7 @@
 
 import itertools
 from contextlib import AsyncExitStack, asynccontextmanager
+from unittest.mock import patch
 from uuid import uuid4
 
 import anyio
@@ -15,6 +16,7 @@ from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.state.reader import open_reader
+from chaser_trio.state.redis import connection
 from chaser_trio.state.redis import server as redis_server
 from chaser_trio.state.redis.store import RedisStore
 from chaser_trio.state.store import Progress
@@ -31,9 +33,10 @@ class Team:
     def __init__(self, redis, stack, settings):
         self.job, self._redis, self._stack, self._settings = uuid4().hex, redis, stack, settings
 
-    async def join(self, *urls, seeded=True, options="", **changes):
+    async def join(self, *urls, seeded=True, **changes):
         config = replace(config_for(self.job, **self._settings), **changes)
-        store = RedisStore(config, f"{self._redis.url}?_lease=900{options}")
+        with patch.object(connection, "LEASE_SECONDS", 900):
+            store = RedisStore(config, self._redis.url)
         store.nudged = anyio.Event()
         store.saved = await self._stack.enter_async_context(store.open(lambda: store.nudged.set()))
         for url in urls:
@@ -260,10 +263,11 @@ async def test_a_restart_that_loses_the_last_calls_loses_no_link_and_shortens_no
     assert grant.wake_in > 800  # a forgotten grant for the paced host may still be sent
 
 
-async def test_a_server_that_has_lost_much_more_stops_the_worker(redis):
+async def test_a_server_that_has_lost_much_more_stops_the_worker(redis, monkeypatch):
+    monkeypatch.setattr(connection, "JOURNAL_SECONDS", 0)
     with pytest.raises(StateError, match="has lost more than"):
         async with team_on(redis) as team:
-            store = await team.join(f"{A}/", options="&_journal=0")
+            store = await team.join(f"{A}/")
             redis.ask("FLUSHALL")
             await store.lease(1)
     assert redis.ask("DBSIZE") == "0"
