@@ -92,7 +92,7 @@ class Results:
 
     def _queued_request(self, request: Request) -> QueuedRequest:
         config, page, provenance = self._context.config, self._queued, self._queued.provenance
-        self._keys = self._keys or Keys(page.page_key)
+        self._keys = self._keys or Keys(page.work_key)
         if provenance.followed or provenance.guarded:
             provenance = replace(provenance, followed=False, guarded=False, signature=0, repeats=0)
         request = self._context.driver.named(request, config.settings)

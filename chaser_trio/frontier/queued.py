@@ -47,6 +47,7 @@ class AttemptState(Struct, frozen=True, kw_only=True, cache_hash=True):
     part: str = ""  # of a download: the file that takes its body
     most_kept: int = 0  # and the most bytes that a try has left there
     robots_for: str | None = None  # it fetches this origin's robots.txt
+    first_key: str = ""  # if it was queued under another key than it has now
 
 
 class _StateChanges(TypedDict, total=False):
@@ -112,10 +113,15 @@ class QueuedRequest(Struct, frozen=True, gc=False):
         return self.landed or self.key
 
     @property
+    def work_key(self) -> str:
+        """Its `page_key`, as any earlier try knew it."""
+        return self.landed or self.state.first_key or self.key
+
+    @property
     def owner(self) -> str:
         """Names this page's work: the same after a kill, but new once earlier items are kept."""
         written = self.state.written
-        return f"{self.page_key} +{len(written)}" if written else self.page_key
+        return f"{self.work_key} +{len(written)}" if written else self.work_key
 
     def after(self, **changes: Unpack[_StateChanges]) -> Self:
         """With these changes to its `state`."""
@@ -211,6 +217,12 @@ def with_new_tries(packed: str) -> str:
     return _pack(provenance, details, replace(state, attempts=0, resends=0))
 
 
+def with_first_key(packed: str, key: str) -> str:
+    """The stored form of a request that is to leave this key for another."""
+    provenance, details, state = unpack(packed)
+    return _pack(provenance, details, replace(state, first_key=key))
+
+
 def has_given_items(state: str, reason: str, status: int | None, packed: str | None) -> bool:
     """Or may have: the stored request's callback has run, if only in a try to be repeated."""
     answered_then_skipped = state == "skipped" and bool(status)
@@ -284,14 +296,6 @@ def identity(request: Request, trapper: int, render: str = "asked") -> str:
     """A route is a page of its own only if the browser may show it."""
     route = route_suffix(request.url) if request.use_browser or render == "auto" else ""
     return urls.canonical(request.url) + identity_suffix(request, trapper) + route
-
-
-def former_key(key: str, url: str) -> str | None:
-    """The key that a state of format 1 has for this request, if it differs: with the session id."""
-    if urls.without_session(url) == url:
-        return None
-    former = urls.canonical_in_session(url) + key[len(url_of(key)) :]
-    return former if former != key else None
 
 
 def awaited_key(worker: str | None, number: int) -> str:

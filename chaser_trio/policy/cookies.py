@@ -79,8 +79,6 @@ class CookieJar:
 
     def __init__(self, cookies: Iterable[Cookie] = ()) -> None:
         self._cookies = {cookie.id: cookie for cookie in sorted(cookies, key=_age)}  # oldest first
-        # A state of format 1 may hold these under `address`, the id of their host-only twins.
-        self._maybe_misfiled = {it.address for it in self._cookies.values() if not it.host_only}
 
     def receive(self, url: str, set_cookie_values: Iterable[str], now: float) -> list[Cookie]:
         """Take a response's `Set-Cookie` values, in which each character stands for one byte."""
@@ -93,8 +91,15 @@ class CookieJar:
 
     def put(self, cookie: Cookie, now: float) -> list[Cookie]:
         """Add, replace or, with one that has expired, delete a cookie."""
-        changes = self._put(cookie, now)
-        return [*(each for change in changes for each in self._refile(change)), *changes]
+        old = self._cookies.get(cookie.id)
+        if cookie.expired(now):
+            return [self._remove(old)] if old else []
+        if cookie == old:
+            return []
+        changes = [] if old else self._make_room(now)
+        created = old.created if old else self._after_the_newest(now)
+        self._cookies[cookie.id] = cookie = attrs.evolve(cookie, created=created)
+        return [*changes, cookie]
 
     def header(self, url: str, now: float) -> str:
         """The value of the `Cookie` header (5.8.3), or "" when there is nothing to send."""
@@ -115,17 +120,6 @@ class CookieJar:
         """The cookies that have not expired, oldest first."""
         return [cookie for cookie in self._cookies.values() if not cookie.expired(now)]
 
-    def _put(self, cookie: Cookie, now: float) -> list[Cookie]:
-        old = self._cookies.get(cookie.id)
-        if cookie.expired(now):
-            return [self._remove(old)] if old else []
-        if cookie == old:
-            return []
-        changes = [] if old else self._make_room(now)
-        created = old.created if old else self._after_the_newest(now)
-        self._cookies[cookie.id] = cookie = attrs.evolve(cookie, created=created)
-        return [*changes, cookie]
-
     def _http_may_set(self, cookie: Cookie, now: float) -> bool:
         """Anyone on the way can forge an http response, so it must not touch a `Secure` cookie."""
         return not cookie.secure and not any(
@@ -136,14 +130,6 @@ class CookieJar:
             and _path_matches(cookie.path, old.path)
             for old in self._cookies.values()
         )
-
-    def _refile(self, changed: Cookie) -> list[Cookie]:
-        """The changed cookie's twin too, so that a store has each of the two under its own id."""
-        if changed.address not in self._maybe_misfiled:
-            return []
-        self._maybe_misfiled.remove(changed.address)
-        twin = attrs.evolve(changed, host_only=not changed.host_only)
-        return [self._cookies.get(twin.id) or _deleted(twin)]
 
     def _after_the_newest(self, now: float) -> float:
         """No two cookies share a creation time, so their order survives being stored."""

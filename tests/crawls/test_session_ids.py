@@ -40,23 +40,3 @@ async def test_a_new_session_id_in_each_link_makes_no_new_pages(spelling, redire
 @pytest.mark.parametrize("rest", ["?sid=12", "?id=" + "a" * 32, ";v=2", "?x=jsessionid=1", "?"])
 async def test_other_parameters_still_tell_pages_apart(rest):
     assert urls.canonical(f"{SITE}/a{rest}") == f"{SITE}/a{rest}"
-
-
-async def test_keys_of_format_1_with_a_session_id_are_recognised(state, monkeypatch):
-    paths = [f"/{n};jsessionid=A1" for n in range(6)]
-
-    def page(visit):
-        if "/old" in visit.url:
-            return FakePage.redirect(paths[0])
-        return links(*paths, "/old")
-
-    def crawl(**limits):
-        engine = Engine(transport=FakeWeb(default=page), concurrency=1, **state, **limits)
-        return engine.run(trapper(paths[0]))
-
-    with monkeypatch.context() as format_1:
-        format_1.setattr(urls, "without_session", lambda url: url)
-        before = await crawl(max_pages=3)
-    after = await crawl()
-    assert before and after
-    assert sorted(item["url"] for item in before + after) == [SITE + path for path in paths]

@@ -143,26 +143,6 @@ def test_a_host_only_cookie_and_its_domain_twin_are_two_cookies():
 
 
 @pytest.mark.parametrize(
-    ("values", "header"),
-    [
-        ([f"sid=new; {TWIN}"], "sid=new"),
-        ([f"sid=; {TWIN}; Max-Age=0"], ""),
-        (["sid=new"], "sid=old; sid=new"),
-        (["sid=new", f"sid=; {TWIN}; Max-Age=0"], "sid=new"),
-        (["sid=new", "sid=; Max-Age=0"], "sid=old"),
-    ],
-)
-def test_a_domain_cookie_under_its_key_of_format_1_is_neither_lost_nor_doubled(values, header):
-    old = Cookie("sid", "old", domain=".www.books.example", created=NOW - 1)
-    stored = {'["www.books.example", "/", "sid"]': old}
-    for value in values:
-        stored |= {it.id: it for it in CookieJar(stored.values()).receive(URL, [value], NOW)}
-        stored = {key: cookie for key, cookie in stored.items() if not cookie.expired(NOW)}
-    assert CookieJar(stored.values()).header(URL, NOW) == header
-    assert len(stored) == header.count("=")
-
-
-@pytest.mark.parametrize(
     ("forged", "header"),
     [
         ("sid=x; Path=/a", "sid=1"),

@@ -32,7 +32,7 @@ def why(
     key, route = urls.canonical(url), urls.route_of(url)
 
     async def explain(reader: StateReader) -> int:
-        # A state of format 1 has a session id in its keys.
+        # A reader migrates nothing, so the key may be that of format 1, with a session id.
         entries = await reader.entries(key) or await reader.entries(urls.canonical_in_session(url))
         entries = [each for each in entries if urls.route_of(each.url) == route] or entries
         if len(passes := await passes_of(reader)) > 1:

@@ -75,9 +75,9 @@ class RedisConnection:
             if self._number:
                 await self._leave()
 
-    async def survey(self) -> Answer:
-        """What the server holds, without changing it or waiting for it to come back."""
-        return await self._call(_encode(self._caller), "survey")
+    async def ask(self, name: str, *arguments: JsonValue) -> Answer:
+        """Make one of the script's unnumbered calls, without waiting for a server that is away."""
+        return await self._call(_encode(self._caller), name, _encode(arguments))
 
     async def exchange(self, operations: Sequence[Operation]) -> Answer:
         """Run the operations once, waiting for as long as Redis is unavailable."""

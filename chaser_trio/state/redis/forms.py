@@ -14,7 +14,6 @@ from chaser_trio.frontier.queued import (
     URGENT,
     AttemptState,
     QueuedRequest,
-    former_key,
     unpack,
 )
 from chaser_trio.items.storable import JsonValue
@@ -65,7 +64,6 @@ def flat_request(queued: QueuedRequest) -> Sequence[JsonValue]:
         queued.packed(),
         bool(names) and json.dumps([queued.provenance.trapper, *names]),
         not queued.kind.is_page,
-        former_key(queued.key, queued.url) or False,
         queued.is_asked_for,
     )
 

@@ -29,7 +29,7 @@ CONNECT_SECONDS = 5
 
 WORKER_SCRIPT = (
     *("base", "records", "caller", "hosts", "requests"),
-    *("memory", "workers", "parts", "exchange"),
+    *("memory", "workers", "parts", "migration", "exchange"),
 )
 READER_SCRIPT = ("base", "records", "reader")
 

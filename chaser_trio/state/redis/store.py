@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import StateError
-from chaser_trio.frontier.queued import QueuedRequest, former_key, has_given_items, with_new_tries
+from chaser_trio.frontier.queued import QueuedRequest, has_given_items, with_new_tries
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
@@ -38,6 +38,7 @@ from chaser_trio.state.redis.forms import (
     text_of,
 )
 from chaser_trio.state.redis.hosts import HostCache
+from chaser_trio.state.redis.migration import migrate
 from chaser_trio.state.redis.server import FORMAT, Server
 from chaser_trio.state.store import (
     DROPPED,
@@ -90,7 +91,10 @@ class RedisStore:
                 wake_up()
 
         async with self._connection.open(on_news):
-            self._check(await self._connection.survey())
+            survey = await self._connection.ask("survey")
+            self._check(survey)
+            if self._server.check_format(survey["meta"]) < FORMAT:
+                await migrate(self._connection)
             yield await self._join()
 
     def mark_stale(self) -> None:
@@ -263,7 +267,7 @@ class RedisStore:
             self._batch.append(("put_back", queued.key, queued.packed(), wait))
 
     async def land(self, queued: QueuedRequest, key: str) -> bool:
-        known = await self._ask("land", queued.key, key, former_key(key, queued.url) or False)
+        known = await self._ask("land", queued.key, key)
         if known and has_given_items(*known):
             self._batch.append(("leave_alone", key))
             return False

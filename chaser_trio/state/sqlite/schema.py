@@ -7,6 +7,8 @@ a refusal to start, leaves the file whole in its old format.
 
 import sqlite3
 
+from chaser_trio.frontier.queued import with_first_key
+from chaser_trio.state.rekeying import STANDING, new_key
 from chaser_trio.state.sqlite.hashes import hash_range, key_hash
 
 APPLICATION_ID = 0x43485352  # "CHSR"
@@ -104,8 +106,11 @@ CREATE TABLE changes (id INTEGER PRIMARY KEY, change TEXT, fields TEXT, previous
 """
 
 # No table changes. A checkpoint may now describe old data that is yet to be overwritten, which a
-# reader of format 2 would cut off.
-_FORMAT_3 = ""
+# reader of format 2 would cut off. Format 1 filed a domain cookie under its host-only twin's id.
+_FORMAT_3 = """
+UPDATE OR REPLACE records SET field = '''.' || substr(field, 2)
+    WHERE kind = 'cookie' AND substr(field, 2, 1) = '[' AND NOT json_extract(value, '$.host_only');
+"""
 
 _STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 FORMAT = len(_STEPS)
@@ -144,3 +149,39 @@ def migrate(db: sqlite3.Connection) -> None:
         for statement in step.split(";\n"):  # `executescript` would commit
             db.execute(statement)
         db.execute(f"PRAGMA user_version = {number}")
+        if step is _FORMAT_3:
+            _rekey(db)
+
+
+def _rekey(db: sqlite3.Connection) -> None:
+    """See `rekeying.py`."""
+    run = db.execute
+    db.create_function("new_key", 2, new_key)
+    db.create_function("with_first_key", 2, with_first_key)
+    for order, key, new, state, parent, pack in run(
+        "SELECT id, key, new_key(key, url) AS new, state, parent, pack FROM requests "
+        "WHERE new != key ORDER BY state != 'done', id"
+    ).fetchall():
+        condition, _ = with_key(db, new)
+        if holder := run(f"SELECT state, parent FROM requests WHERE {condition}", [new]).fetchone():
+            if STANDING[holder[0]] >= STANDING[state]:
+                continue
+            parent = holder[1] if holder[0] == "redirected" else parent
+            run(f"DELETE FROM requests WHERE {condition}", [new])
+        if pack:
+            pack = run(
+                "INSERT INTO packs (hash, text, callbacks) SELECT key_hash(new), new, callbacks "
+                "FROM (SELECT with_first_key(text, ?) AS new, callbacks FROM packs WHERE id = ?)",
+                (key, pack),
+            ).lastrowid
+        run(
+            "UPDATE requests SET url = coalesce(url, key), key = ?1, hash = key_hash(?1), "
+            "parent = ?2, pack = ?3 WHERE id = ?4",
+            (new, parent, pack, order),
+        )
+        run(
+            "UPDATE parents SET text = ?1, hash = key_hash(?1) "
+            "WHERE hash = key_hash(?2) AND text = ?2",
+            (new, key),
+        )
+    run("DELETE FROM packs WHERE NOT EXISTS (SELECT 1 FROM requests WHERE pack = packs.id)")

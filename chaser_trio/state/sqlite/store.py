@@ -17,7 +17,7 @@ from msgspec.structs import asdict, replace
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
-from chaser_trio.frontier.queued import QueuedRequest, former_key
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.frontier.scheduler import Host, Scheduler
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.claims import Claim
@@ -105,12 +105,8 @@ class SqliteStore:
         """Ask the database about the keys that the filter could not call new."""
         if doubtful := self._doubtful:
             self._doubtful = []
-            formers = [former_key(queued.key, queued.url) for queued, _ in doubtful]
-            keys = [*(queued.key for queued, _ in doubtful), *filter(None, formers)]
-            known = await self._db.ask(self._requests.known, keys)
-            for (queued, refusal), former in zip(doubtful, formers, strict=True):
-                if former and former in known and known[former].state != "refused":
-                    continue
+            known = await self._db.ask(self._requests.known, [each.key for each, _ in doubtful])
+            for queued, refusal in doubtful:
                 found = self._db.unwritten(queued.key) or known.get(queued.key)
                 self._enter(queued, refusal, found)
 
@@ -215,10 +211,6 @@ class SqliteStore:
         await self._confirm()
         if key in self._out:
             return False
-        if (former := former_key(key, queued.url)) and former != queued.key:
-            earlier = (await self._db.ask(self._requests.known, [former])).get(former)
-            if earlier and earlier.state in ("done", "pending"):
-                return False
         known = None
         if self._filter is None or self._filter.add(key):
             known = (await self._db.ask(self._requests.known, [key])).get(key)

@@ -56,8 +56,16 @@ local function exchange(operations)
   return answer
 end
 
--- These three take no number: they are as good done twice as once.
+-- These take no number: they are as good done twice as once.
 local unnumbered_calls = { survey = ops.survey }
+
+-- Once a worker has joined, the format is raised, and a slower one has nothing left to migrate.
+function unnumbered_calls.migrate(step, ...)
+  if tonumber(stored_meta.format) >= 3 then return { "0", {} } end
+  local result = migration[step](...)
+  save_all()
+  return result
+end
 
 local function is_known()
   return call("HEXISTS", CALLS, me) == 1
@@ -80,4 +88,4 @@ function unnumbered_calls.leave()
 end
 
 if caller.number then return exchange(cjson.decode(ARGV[2])) end
-return cjson.encode(unnumbered_calls[ARGV[2]]() or false)
+return cjson.encode(unnumbered_calls[ARGV[2]](unpack(cjson.decode(ARGV[3] or "[]"))) or false)

@@ -34,14 +34,12 @@ local function queue(request, in_place_of)
   if not is_leased(record.key) then enqueue(record) end -- else it is queued if that lease is lost
 end
 
-local FORMER_KEY, IS_ASKED_FOR = 12, 13 -- the fields after those of a record
+local IS_ASKED_FOR = 12 -- the field after those of a record
 local duplicates = 0 -- among this call's admissions
 
 function ops.admit(requests)
   for _, request in ipairs(requests) do
     local known = record_of(request[1])
-    local former = request[FORMER_KEY] and record_of(request[FORMER_KEY])
-    if former and former.state ~= "refused" then known = former end
     if not known or known.state == "refused" then
       queue(request, known)
     elseif request[IS_ASKED_FOR] then
@@ -109,10 +107,8 @@ function ops.put_back(key, packed, wait)
 end
 
 -- Lease the page that a hop has landed on. The answer is what is known of it, or false if it is out.
-function ops.land(hop_key, key, former_key)
+function ops.land(hop_key, key)
   if not holds(hop_key) or is_leased(key) then return false end
-  local former = former_key and former_key ~= hop_key and record_of(former_key)
-  if former and (former.state == "done" or former.state == "pending") then return false end
   local known = record_of(key)
   if known and known.state == "pending" then dequeue(known) end
   call("HSET", LEASES, key, me)
