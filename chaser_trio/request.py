@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.headers import TOKEN, Headers
-from chaser_trio.items.classes import plain_record
+from chaser_trio.items.kinds import plain_record
 
 Callback = Callable[..., Any] | str | None
 FormData = Mapping[str, object] | Iterable[tuple[str, object]]  # a value is sent as its `str`

@@ -19,8 +19,7 @@ from chaser_trio.frontier.queued import (
     identity_suffix,
 )
 from chaser_trio.items import storable
-from chaser_trio.items.classes import is_record
-from chaser_trio.items.kinds import ItemLike, is_model
+from chaser_trio.items.kinds import ItemLike, is_model, is_record
 from chaser_trio.policy import twins
 from chaser_trio.request import Request
 from chaser_trio.trappers.callbacks import Follow

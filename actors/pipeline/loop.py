@@ -25,8 +25,7 @@ from chaser_trio.errors import OutputError
 from chaser_trio.frontier.admission import Found
 from chaser_trio.frontier.queued import digest
 from chaser_trio.items import storable
-from chaser_trio.items.classes import fields_of
-from chaser_trio.items.kinds import ItemLike
+from chaser_trio.items.kinds import ItemLike, fields_of
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Stage, StatefulStage

@@ -18,8 +18,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
 
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.extract.query.selector import SelectorList
-from chaser_trio.items.classes import declared_fields, fields_of, is_record_class
-from chaser_trio.items.type_hints import classes_in
+from chaser_trio.items.kinds import classes_in, declared_fields, fields_of, is_record_class
 from chaser_trio.runtime.logs import Log
 
 ItemT = TypeVar("ItemT")

@@ -16,14 +16,14 @@ from weakref import WeakValueDictionary
 
 from pydantic_core import to_json, to_jsonable_python
 
-from chaser_trio.items.classes import (
+from chaser_trio.items.kinds import (
     declared_fields,
     fields_of,
+    is_model,
     is_record,
     is_record_class,
     plain_record,
 )
-from chaser_trio.items.kinds import is_model
 
 T = TypeVar("T")
 JsonValue: TypeAlias = "str | int | float | Sequence[JsonValue] | Mapping[str, JsonValue] | None"

@@ -8,8 +8,7 @@ from xxhash import xxh3_64_digest
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.items import storable
-from chaser_trio.items.classes import fields_of
-from chaser_trio.items.kinds import ItemLike, is_model
+from chaser_trio.items.kinds import ItemLike, fields_of, is_model
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.filters import Key, checked_key
 from chaser_trio.pipeline.stage import Stage

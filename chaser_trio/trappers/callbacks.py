@@ -11,8 +11,7 @@ from msgspec import Struct, field
 from chaser_trio import reasons, urls
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.frontier.queued import QueuedRequest
-from chaser_trio.items.classes import is_record
-from chaser_trio.items.kinds import is_model
+from chaser_trio.items.kinds import is_model, is_record
 from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.policy.harm.guard import LinkGuard
 from chaser_trio.policy.scope import Scope

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 from pydantic_core import from_json, to_json
 
-from chaser_trio.items.classes import is_record, plain_record
-from chaser_trio.items.kinds import is_model
+from chaser_trio.items.kinds import is_model, is_record, plain_record
 from chaser_trio.items.storable import JsonValue
 
 

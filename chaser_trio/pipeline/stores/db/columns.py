@@ -10,8 +10,7 @@ from functools import cache
 from types import NoneType
 from typing import NamedTuple
 
-from chaser_trio.items.classes import declared_fields, is_record_class
-from chaser_trio.items.type_hints import classes_in
+from chaser_trio.items.kinds import classes_in, declared_fields, is_record_class
 from chaser_trio.pipeline.stores.db.values import EXACT_PREFIX, EXACT_TYPE, Value
 
 MAX_COLUMNS = 1000

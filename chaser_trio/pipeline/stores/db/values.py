@@ -12,8 +12,7 @@ from typing import TypeAlias
 
 from pydantic_core import to_jsonable_python
 
-from chaser_trio.items.classes import fields_of
-from chaser_trio.items.kinds import is_model
+from chaser_trio.items.kinds import fields_of, is_model
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stores.encoding import as_text
 

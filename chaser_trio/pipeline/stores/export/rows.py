@@ -15,7 +15,7 @@ from typing import TypeAlias
 from pydantic import BaseModel
 from pydantic_core import SchemaSerializer, core_schema, from_json, to_json, to_jsonable_python
 
-from chaser_trio.items.classes import plain_record
+from chaser_trio.items.kinds import plain_record
 from chaser_trio.pipeline.stores.encoding import as_text, fields_from, item_json
 
 Value: TypeAlias = "str | int | float | Decimal | date | time | list[Value] | Row | None"
