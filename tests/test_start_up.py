@@ -9,7 +9,7 @@ import pytest
 from tests.support.cli import environment
 from tests.support.nginx import nginx
 
-LIBRARIES = """asyncio brotli certifi cloudpickle coredis h2 hishel httpx jmespath lxml
+LIBRARIES = """asyncio brotli cattrs certifi cloudpickle coredis h2 hishel httpx jmespath lxml
 playwright publicsuffixlist pyarrow rich sqlalchemy structlog turbohtml warcio"""
 OURS = """actors.downloads.folder actors.parser.login actors.parser.processes cli.running.workers
 downloads extract.forms extract.text.main_content extract.text.markdown extract.text.prose

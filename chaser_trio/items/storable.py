@@ -6,11 +6,13 @@ and comes back as a dict if it is gone.
 
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any, TypeAlias, TypeVar
+from functools import cache
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from uuid import UUID
 from weakref import WeakValueDictionary
 
@@ -24,6 +26,9 @@ from chaser_trio.items.kinds import (
     is_record_class,
     plain_record,
 )
+
+if TYPE_CHECKING:
+    from cattrs import Converter
 
 T = TypeVar("T")
 JsonValue: TypeAlias = "str | int | float | Sequence[JsonValue] | Mapping[str, JsonValue] | None"
@@ -165,46 +170,45 @@ def _wrapped_attribute(mapping: Mapping[object, object]) -> str | None:
 
 def _decode_mapping(module: str, name: str, attribute: str, content: _Fields) -> object:
     base: type[object] = Mapping
-    alike = [each for each in _subclasses(base) if each.__qualname__ == name]
-    alike = [each for each in alike if each.__module__ == module] or [
-        each for each in alike if "__main__" in (module, each.__module__)
-    ]
-    if not alike:
+    kind = _find(_subclasses(base), module, name, lambda c: "__main__" in (module, c.__module__))
+    if not kind:
         return content
-    mapping: object = object.__new__(alike[0])
+    mapping: object = object.__new__(kind)
     vars(mapping)[attribute] = content
     return mapping
 
 
 def _decode_model(module: str, name: str, exact: _Fields, as_text: _Fields) -> object:
-    """A script is `__main__` in one run, and may be imported by its own name in the next."""
-    from pydantic import BaseModel, TypeAdapter
+    from pydantic import BaseModel
 
-    alike = [each for each in _subclasses(BaseModel) if each.__qualname__ == name]
-    alike = [each for each in alike if each.__module__ == module] or [
-        each for each in alike if each.model_fields.keys() == {*exact, *as_text}
-    ]
-    if not alike:
-        return exact | as_text
-    for field, value in as_text.items():
-        with suppress(Exception):
-            kind: Any = alike[0].model_fields[field].annotation
-            as_text[field] = TypeAdapter(kind).validate_python(value)
-    return alike[0].model_construct(**exact, **as_text)
+    stored = exact | as_text
+    kind = _find(
+        _subclasses(BaseModel), module, name, lambda c: c.model_fields.keys() == stored.keys()
+    )
+    if not kind:
+        return stored
+    for field in as_text.keys() & kind.model_fields.keys():
+        stored[field] = _restored(as_text[field], kind.model_fields[field].annotation)
+    return kind.model_construct(**stored)
 
 
 def _decode_record(module: str, name: str, exact: _Fields, as_text: _Fields) -> object:
-    from pydantic import TypeAdapter
+    """All classes must be searched for a record's, so the answer is kept."""
+    stored, records = exact | as_text, filter(is_record_class, _subclasses(object))
+    kind = _RECORD_CLASSES.get((module, name)) or _find(
+        records, module, name, lambda c: declared_fields(c).keys() == stored.keys()
+    )
+    if not kind:
+        return stored
+    return _record(_RECORD_CLASSES.setdefault((module, name), kind), exact, as_text)
 
-    if not (kind := _record_class(module, name, {*exact, *as_text})):
-        return exact | as_text
+
+def _record(kind: type, exact: _Fields, as_text: _Fields) -> object:
+    """Made without its constructor, whose converters have had their turn."""
     record: object = object.__new__(kind)
     for field, declared in declared_fields(kind).items():
         if field in as_text:
-            with suppress(Exception):
-                annotation: Any = declared.annotation
-                as_text[field] = TypeAdapter(annotation).validate_python(as_text[field])
-            object.__setattr__(record, field, as_text[field])
+            object.__setattr__(record, field, _restored(as_text[field], declared.annotation))
         elif field in exact:
             object.__setattr__(record, field, exact[field])
         elif declared.default:
@@ -212,16 +216,39 @@ def _decode_record(module: str, name: str, exact: _Fields, as_text: _Fields) -> 
     return record
 
 
-def _record_class(module: str, name: str, fields: set[str]) -> type | None:
-    """Looked for as a model's is. All classes must be searched, so the answer is kept."""
-    if known := _RECORD_CLASSES.get((module, name)):
-        return known
-    alike: list[type]
-    alike = [c for c in _subclasses(object) if c.__qualname__ == name and is_record_class(c)]
-    alike = [each for each in alike if each.__module__ == module] or [
-        each for each in alike if declared_fields(each).keys() == fields
-    ]
-    return _RECORD_CLASSES.setdefault((module, name), alike[0]) if alike else None
+def _restored(value: object, annotation: Any) -> object:
+    """A JSON value as what its field declares, or else as it is."""
+    from pydantic import PydanticSchemaGenerationError, TypeAdapter
+
+    with suppress(Exception):
+        try:
+            return TypeAdapter(annotation).validate_python(value)
+        except PydanticSchemaGenerationError:  # it knows no attrs class
+            return _converter().structure(value, annotation)
+    return value
+
+
+@cache
+def _converter() -> "Converter":
+    """Finds the records in any nest of collections, and leaves single values to pydantic."""
+    from cattrs import Converter
+    from pydantic import TypeAdapter
+
+    converter = Converter(
+        structure_fallback_factory=lambda kind: lambda v, _: TypeAdapter(kind).validate_python(v)
+    )
+    converter.register_structure_hook_func(
+        is_record_class, lambda fields, kind: _record(kind, {}, {**fields})
+    )
+    return converter
+
+
+def _find(
+    classes: Iterable[type[T]], module: str, name: str, fits: Callable[[type[T]], bool]
+) -> type[T] | None:
+    """A script is `__main__` in one run, and may be imported by its own name in the next."""
+    alike = [each for each in classes if each.__qualname__ == name]
+    return next(chain((c for c in alike if c.__module__ == module), filter(fits, alike)), None)
 
 
 def _subclasses(base: type[T]) -> Iterator[type[T]]:

@@ -125,6 +125,22 @@ def test_a_stored_record_finds_its_class_by_its_fields_or_becomes_a_dict():
     assert storable.decode(json.loads(stored.replace("Seller", "Gone"))) == {"since": DAY}
 
 
+@attrs.frozen
+class Price:
+    cents: int = attrs.field(converter=lambda pounds: pounds * 100)
+    seller: Seller
+
+
+@dataclass
+class Prices:
+    by_cover: dict[Cover, list[Price | None]]
+
+
+def test_a_stored_record_in_a_field_with_no_exact_form_comes_back_and_is_converted_once():
+    prices = Prices({Cover.SOFT: [Price(2, Seller(DAY)), None]})
+    assert storable.decode(json.loads(json.dumps(storable.encode(prices)))) == prices
+
+
 @pytest.mark.trio
 async def test_a_response_is_no_item():
     items, stats = await run(lambda response: response)
