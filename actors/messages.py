@@ -75,11 +75,6 @@ class Lease(Struct, frozen=True, kw_only=True):
 
     __repr__ = repr_without("cookie_header", "proxy")
 
-    @property
-    def ticket(self) -> QueuedRequest:
-        """Another name for `queued`, which tests written for 1.0 use."""
-        return self.queued
-
 
 class Sent(Struct, frozen=True):
     """Fetcher to frontier: a paced request has started, so the next may follow after the gap."""

@@ -36,7 +36,7 @@ def built(tmp_path_factory):
     shutil.copy(ROOT / "zensical.toml", folder)
     for name in ("chaser_trio", "tests", "tools"):
         (folder / name).symlink_to(ROOT / name)
-    with (folder / "docs/upgrading.md").open("a") as page:
+    with (folder / "docs/changelog.md").open("a") as page:
         page.write(BROKEN)
     subprocess.run([builder, "build"], cwd=folder, check=True)
     return folder / "build/site"

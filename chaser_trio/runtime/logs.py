@@ -42,10 +42,6 @@ class Log:
     def __init__(self, **fields: object) -> None:
         self._fields = fields
 
-    def bind(self, **fields: object) -> "Log":
-        """A logger that adds these fields too."""
-        return Log(**self._fields | fields)
-
     def debug(self, event: str, **fields: object) -> None:
         """Log what happens to every page."""
         self._emit(logging.DEBUG, event, fields)

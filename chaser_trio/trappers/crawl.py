@@ -61,7 +61,7 @@ class CrawlTrapper(Trapper):
     """Render each page in a real browser."""
     wait_for: str | None = None
     """A CSS selector to wait for. It implies `use_browser`, unless `render` is "auto"."""
-    scroll: Any  # no default and no type, for subclasses that have a method of this name
+    scroll: bool | int = False
     """True or a number, to scroll each page as `Request` does. It needs `use_browser`."""
     follow_canonical: bool = False
     """Keep the `rel=canonical` page in place of its copies.

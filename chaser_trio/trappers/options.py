@@ -52,6 +52,7 @@ class Options(Struct, frozen=True, kw_only=True):
         attributes.check_lists(trapper, *_LISTS)
         attributes.check_type(trapper, "extra_query", Mapping, "a mapping, such as {'lang': 'en'}")
         attributes.check_type(trapper, "wait_for", str | None, "a CSS query")
+        attributes.check_type(trapper, "scroll", int | None, "True or a number")
         mime_types = _mime_types(trapper.mime_types)
         return cls(
             urls=UrlRules(
@@ -121,9 +122,9 @@ def _request_options(trapper: "CrawlTrapper") -> RequestOptions:
         options["wait_for"] = trapper.wait_for
     if trapper.use_browser or trapper.wait_for:
         options["use_browser"] = True
-    if isinstance(scroll := getattr(trapper, "scroll", None), int) and scroll:
+    if trapper.scroll:
         if options:
-            options["scroll"] = scroll
-        else:  # it may be an attribute of the user's own
+            options["scroll"] = trapper.scroll
+        else:
             Log().warning("scroll does nothing without use_browser", trapper=trapper.name)
     return options

@@ -12,9 +12,9 @@ from chaser_trio.request import Request, RequestOptions
 from chaser_trio.response import Failure, Response
 from chaser_trio.runtime.logs import bound_logger
 from chaser_trio.runtime.tasks import plain_or_async
+from chaser_trio.sessions.session import Session
 from chaser_trio.settings.fields import SettingValues
 from chaser_trio.trappers.extensions import Hook, SettingsWithPool, Stages, UserTransport
-from chaser_trio.trappers.own_names import prefer_mixins, unless_a_field
 from chaser_trio.trappers.waiting import current_downloader, current_requester, request_for
 
 if TYPE_CHECKING:
@@ -55,12 +55,8 @@ class Trapper:
     """Hooks, which come before the engine's."""
     transport: UserTransport | None = None
     """Replaces the network, unless the engine has a transport."""
-    session: Any  # no default and no type, for subclasses that have one of their own
+    session: Session | None = None
     """A `Session`. It gives this instance cookies of its own, and logs in again when needed."""
-
-    def __init_subclass__(cls, **options: object) -> None:
-        super().__init_subclass__(**options)
-        prefer_mixins(cls, Trapper)
 
     def __init__(self, **attributes: object) -> None:
         super().__init__()
@@ -76,7 +72,6 @@ class Trapper:
         """A structlog logger that names this trapper in each event."""
         return bound_logger(trapper=self.name)
 
-    @unless_a_field  # type: ignore[prop-decorator]
     @cached_property
     def logger(self) -> logging.Logger:
         """A logger of the standard library, as a Scrapy spider has."""
@@ -104,7 +99,6 @@ class Trapper:
     def on_error(self, failure: Failure) -> Any:
         """The errback of requests that name none."""
 
-    @unless_a_field
     async def fetch(
         self, target: str | Request, *, reuse: bool = False, **options: Unpack[RequestOptions]
     ) -> Response:
@@ -115,7 +109,6 @@ class Trapper:
         """
         return await current_requester().fetch(request_for(target, options), reuse=reuse)
 
-    @unless_a_field
     async def download(
         self, target: str | Request, *, name: str | os.PathLike[str] | None = None
     ) -> "File":

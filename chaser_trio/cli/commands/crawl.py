@@ -55,11 +55,7 @@ class Where:
     ] = ()
     domain: Annotated[
         tuple[str, ...],
-        Parameter(
-            alias="--allowed-domains",
-            metavar="HOST",
-            help="Stay within these domains, in place of the seeds' hosts.",
-        ),
+        Parameter(metavar="HOST", help="Stay within these domains, in place of the seeds' hosts."),
     ] = ()
 
 
@@ -103,7 +99,7 @@ class What:
     ] = False
     language: Annotated[
         tuple[str, ...],
-        Parameter(alias="--languages", metavar="CODE", help="Keep only pages in these languages."),
+        Parameter(metavar="CODE", help="Keep only pages in these languages."),
     ] = ()
     follow_canonical: Annotated[
         bool, Parameter(help="Keep the rel=canonical page in place of its copies.")

@@ -32,7 +32,7 @@ def fields(flags):
     ("command", "line"),
     [
         (crawl, "a.test b.test --state=s --no-verify -H 'A: b' --header 'C: d' --workers 2"),
-        (crawl, "-qvv -o a.csv -o - --seeds - --allowed-domains x --max-chars 5 --strategy dfs"),
+        (crawl, "-qvv -o a.csv -o - --seeds - --domain x --max-chars 5 --strategy dfs"),
         (crawl, "--login u --login-field a=b --field n=h1 --markdown=false -- --sitemap"),
         (run, "t.py -a x=1 --frontier-db s --backend asyncio --changes url"),
         (check, "site --no-external --accept 403 --overwrite"),

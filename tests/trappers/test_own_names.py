@@ -1,11 +1,8 @@
-"""A program for 1.0.0 may use, for things of its own, names that later releases gave a meaning."""
+"""A subclass may use a name of ours for a thing of its own. It works, or the user is told."""
 
-from dataclasses import dataclass
-
-import attrs
 import pytest
 
-from chaser_trio import CrawlTrapper, DuplicateFilter, Engine
+from chaser_trio import CrawlTrapper, DuplicateFilter, Engine, SettingsError
 from chaser_trio.testing import FakeWeb
 from tests.support.sites import A
 
@@ -16,20 +13,9 @@ async def run(trapper, **options):
     return await Engine(transport=FakeWeb({A: "<p>"}), **options).run(trapper)
 
 
-@pytest.mark.parametrize("record", [dataclass, dataclass(slots=True), attrs.define])
-async def test_the_fields_of_a_trapper_gain_no_default(record):
-    @record
-    class Fields(CrawlTrapper):
-        fetch: int
-        download: int
-        logger: int
-        session: int
-        start_urls = [A]
-
-        def parse_item(self, response):
-            return {"fields": [self.fetch, self.download, self.logger, self.session]}
-
-    assert await run(Fields(1, 2, 3, 4)) == [{"fields": [1, 2, 3, 4]}]
+async def test_a_scroll_of_another_type_is_refused():
+    with pytest.raises(SettingsError, match="scroll is True or a number"):
+        await run(CrawlTrapper(start_urls=[A], scroll="3"))
 
 
 async def test_scroll_brings_in_no_browser_and_says_so(caplog):
