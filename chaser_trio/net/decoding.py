@@ -4,7 +4,6 @@ A body may lack its trailer or its last empty block, and junk may follow it, sin
 lost by that. One that stops inside a block or fails its checksum is refused, unlike in a browser.
 """
 
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
@@ -187,10 +186,7 @@ class _Gzip(_Zlib):
 
 class _Zstd(_Members[_ZstdMember]):
     def _open(self, magic: bytes, *, first: bool) -> _ZstdMember | None:
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
+        from chaser_trio.runtime.zstd import zstd
 
         is_skippable_frame = magic[0] >> 4 == 5 and magic[1] == 0x2A  # RFC 8878, 3.1.2
         if not (first or magic == b"\x28\xb5" or is_skippable_frame):

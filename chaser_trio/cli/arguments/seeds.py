@@ -10,12 +10,12 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 import anyio.to_thread
-from w3lib.encoding import read_bom
 
 from chaser_trio import urls
 from chaser_trio.cli.display.terminal import say
 from chaser_trio.errors import InvalidRequest, SettingsError
 from chaser_trio.policy.addresses import is_private
+from chaser_trio.runtime.text_files import delimiter_of, marked_codec
 
 _BARE_HOST = re.compile(
     r"(localhost|\d+(\.\d+){3}|\[[\da-f:.]+\]|([\w-]+\.)+[^\W\d][\w-]+\.?|[\w-]+(?=:\d))"
@@ -47,9 +47,7 @@ def read_seeds(path: str) -> Iterator[str]:
 
 
 def _seeds(file: io.BufferedReader, name: str) -> Iterator[str]:
-    encoding, mark = read_bom(file.peek(4))
-    file.read(len(mark or b""))
-    with io.TextIOWrapper(file, encoding or "utf-8", errors="replace") as lines:
+    with io.TextIOWrapper(file, marked_codec(file.peek(4)) or "utf-8", errors="replace") as lines:
         for number, cell in _cells(lines, name):
             try:
                 if "\ufffd" in cell or "\0" in cell:
@@ -65,7 +63,7 @@ def _cells(lines: Iterator[str], name: str) -> Iterator[tuple[int, str]]:
         if _is_blank([line.strip(f' "\n{_DELIMITERS}')]) or line.startswith("sep="):
             continue
         even = line.replace('"', "") if line.count('"') % 2 else line
-        delimiter = max(_DELIMITERS, key=re.sub('"[^"]*"', "", even).count)
+        delimiter = delimiter_of(even, _DELIMITERS)
         row = next(csv.reader([even[: csv.field_size_limit()]], delimiter=delimiter))
         if not any(map(_is_seed, row)):
             if (column := _seed_column(row)) is None:

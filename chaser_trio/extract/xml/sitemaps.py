@@ -14,11 +14,12 @@ from typing import NamedTuple
 from urllib.parse import urljoin
 
 from msgspec import Struct
-from w3lib.encoding import html_body_declared_encoding, read_bom
+from w3lib.encoding import html_body_declared_encoding
 
 from chaser_trio import reasons
 from chaser_trio.errors import Skip
 from chaser_trio.extract.xml.tokens import EndTag, StartTag, Token, tokenize
+from chaser_trio.runtime.text_files import marked_codec
 
 MAX_SITEMAP_BYTES = 50 << 20  # the protocol's limit, after decompression
 
@@ -67,10 +68,9 @@ class _Stream(Struct):
     def texts(self) -> Iterator[str]:
         chunks = self._chunks()
         head = next(chunks, b"")
-        marked, mark = read_bom(head)
         declaration = head.lstrip().partition(b">")[0] + b">"
-        encoding = marked or html_body_declared_encoding(declaration) or "utf-8"
-        return codecs.iterdecode(chain([head[len(mark or b"") :]], chunks), encoding, "replace")
+        encoding = marked_codec(head) or html_body_declared_encoding(declaration) or "utf-8"
+        return codecs.iterdecode(chain([head], chunks), encoding, "replace")
 
     def _chunks(self) -> Iterator[bytes]:
         """The body in chunks, decompressed if it starts as gzip, whatever its name or its label."""

@@ -28,11 +28,7 @@ from chaser_trio.net.cache.keys import Key
 from chaser_trio.net.sockets.descriptors import OutOfDescriptors, is_exhaustion
 from chaser_trio.net.transport import HttpResponse
 from chaser_trio.policy.cookies import Cookie
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from chaser_trio.runtime.zstd import zstd
 
 FORMAT = 3
 

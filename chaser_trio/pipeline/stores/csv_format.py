@@ -22,6 +22,7 @@ from msgspec import Struct
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stores.encoding import as_text
 from chaser_trio.pipeline.stores.position import SAMPLE_BYTES
+from chaser_trio.runtime.text_files import delimiter_of
 
 _DELIMITERS = ",;\t"
 _MAX_CELL_CHARS = 2**31 - 1
@@ -160,12 +161,12 @@ def read_layout(start: bytes, delimiter: str = ",") -> Layout:
     `delimiter` stands unless the header shows another.
     """
     try:
-        start.decode()
+        sample = start.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise ValueError("it is not in UTF-8: save it as 'CSV UTF-8'") from None
     if b"\r" in start and b"\n" not in start:
         raise ValueError("its lines end in a bare CR: save it as 'CSV UTF-8'")
-    delimiter = max(delimiter + _DELIMITERS, key=_unquoted_header(start).count)
+    delimiter = delimiter_of(sample, delimiter + _DELIMITERS)
     header, width = _first_row(start, delimiter)
     if not width:
         return Layout([], delimiter)
@@ -182,12 +183,6 @@ def read_layout(start: bytes, delimiter: str = ",") -> Layout:
     layout = Layout([], delimiter, b"\r\n" if header + b"\r\n" in start else b"\n")
     layout.columns = list(map(layout.text, columns))
     return layout
-
-
-def _unquoted_header(start: bytes) -> str:
-    """The first row, with a letter in place of each quoted cell, whatever the delimiter is."""
-    text = start.decode("utf-8-sig").lstrip("\r\n")
-    return re.sub(rf'(?<![^{_DELIMITERS}])"(?:[^"]|"")*+"', "q", text).partition("\n")[0]
 
 
 def _first_row(start: bytes, delimiter: str) -> tuple[bytes, int]:

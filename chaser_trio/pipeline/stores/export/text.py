@@ -1,9 +1,7 @@
 """JSON, JSON Lines, CSV and TSV, plain or compressed."""
 
-import codecs
 import gzip
 import io
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -29,10 +27,8 @@ def gzipped(file: io.BufferedIOBase, mode: _Mode) -> io.BufferedIOBase:
 
 def zstandard(file: io.BufferedIOBase, mode: _Mode) -> io.BufferedIOBase:
     """The file through Zstandard."""
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
+    from chaser_trio.runtime.zstd import zstd
+
     return zstd.ZstdFile(file, mode)
 
 
@@ -46,14 +42,15 @@ def read_jsonl(compression: Compression, path: Path) -> Iterator[Row]:
     """The object on each line. Blank lines are ignored."""
     with path.open("rb") as raw, compression(raw, "rb") as lines:
         for number, line in enumerate(lines, 1):
-            if line := line.removeprefix(codecs.BOM_UTF8).strip():
-                try:
-                    row = from_json(line)
-                except ValueError:
-                    row = None
-                if not isinstance(row, dict):
-                    raise ValueError(f"line {number} is not a JSON object in UTF-8")
-                yield row
+            try:
+                if not (text := line.decode("utf-8-sig").strip()):
+                    continue
+                row = from_json(text)
+            except ValueError:
+                row = None
+            if not isinstance(row, dict):
+                raise ValueError(f"line {number} is not a JSON object in UTF-8")
+            yield row
 
 
 def write_json(rows: Rows, path: Path) -> None:
@@ -67,7 +64,7 @@ def write_json(rows: Rows, path: Path) -> None:
 
 def read_json(path: Path) -> Iterator[Row]:
     """The objects of one array. Unlike the other readers, it loads the whole file."""
-    rows = from_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+    rows = from_json(path.read_text("utf-8-sig"))
     if not (isinstance(rows, list) and all(isinstance(row, dict) for row in rows)):
         raise ValueError("it is not a JSON array of objects")
     yield from rows
