@@ -1,14 +1,13 @@
 """Attributes that look like options of a trapper but have no effect. Most are Scrapy's."""
 
-import dis
 import inspect
-from collections.abc import Iterator
-from itertools import pairwise
-from types import CodeType
+import re
+from contextlib import suppress
 
 from chaser_trio.settings.fields import FIELDS
 from chaser_trio.trappers.trapper import Trapper
 
+_READ = re.compile(r"\b(?:self|cls)\.(\w++)(?! *(?::[^=\n]+)? =[^=]|=[^=])")  # and not assigned to
 _AS_SETTING = {
     "depth_limit": "max_depth",
     "download_timeout": "timeout",
@@ -45,19 +44,15 @@ def ignored_attributes(trapper: Trapper) -> dict[str, str]:
     names = {name for name in names if not any(hasattr(base, name) for base in ours)}
     if any("start_requests" in vars(base) for base in theirs):
         names.discard("start")  # Scrapy advises both, for its old and new releases
-    if names:
-        for member in (member for base in bases for member in vars(base).values()):
-            function = getattr(member, "fget", None) or getattr(member, "__func__", member)
-            if inspect.isfunction(function):
-                names -= set(_read_from_self(inspect.unwrap(function).__code__))
-    return {name: _INSTEAD[name] for name in sorted(names)}
+    source = "".join(map(_source_of_methods, bases)) if names else ""
+    return {name: _INSTEAD[name] for name in sorted(names - set(_READ.findall(source)))}
 
 
-def _read_from_self(code: CodeType) -> Iterator[str]:
-    for first, second in pairwise(dis.get_instructions(code)):
-        loaded = first.argval[-1:] if isinstance(first.argval, tuple) else (first.argval,)
-        if second.opname in ("LOAD_ATTR", "LOAD_METHOD") and loaded in (("self",), ("cls",)):
-            yield second.argval
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _read_from_self(constant)
+def _source_of_methods(kind: type) -> str:
+    """Method by method, since a notebook keeps no source for a class."""
+    source = ""
+    for member in vars(kind).values():
+        function = getattr(member, "fget", None) or getattr(member, "__func__", member)
+        with suppress(OSError, TypeError):
+            source += inspect.getsource(function) if inspect.isfunction(function) else ""
+    return source
