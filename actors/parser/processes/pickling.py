@@ -11,13 +11,14 @@ import pickle
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from types import FunctionType
+from traceback import walk_tb
+from types import FunctionType, TracebackType
 from typing import Self
 
 import cloudpickle
+import tblib
 from msgspec import Struct
 
-from chaser_trio.actors.parser.processes.tracebacks import Place, places_of, traceback_of
 from chaser_trio.trappers.tally import Tally
 
 _Reduced = tuple[object, ...]
@@ -167,7 +168,7 @@ def _reduce_error(codec: Codec, error: BaseException) -> _Reduced:
     whole, its_class = codec.try_dumps(error, bare=error), codec.try_dumps(kind)
     arguments = (whole, its_class, kind.__module__, kind.__qualname__, _text(str, error))
     origin = (
-        places_of(error.__traceback__),
+        _frames_of(error.__traceback__),
         error.__cause__,
         error.__context__,
         error.__suppress_context__,
@@ -206,11 +207,29 @@ def _subclass(base: type, module: str, name: str) -> type[BaseException]:
 
 def _set_origin(
     error: BaseException,
-    origin: tuple[list[Place], BaseException | None, BaseException | None, bool, list[str]],
+    origin: tuple[
+        list[tblib.Traceback], BaseException | None, BaseException | None, bool, list[str]
+    ],
 ) -> None:
-    places, *others = origin
-    error.with_traceback(traceback_of(places))
+    frames, *others = origin
+    error.with_traceback(_traceback_of(frames))
     names = ("__cause__", "__context__", "__suppress_context__", "__notes__")
     for name, value in zip(names, others, strict=True):
         if value != []:
             object.__setattr__(error, name, value)  # its class may be frozen
+
+
+def _frames_of(traceback: TracebackType | None) -> list[tblib.Traceback]:
+    """One by one, since the chain of a `RecursionError` is too deep to pickle."""
+    return [
+        tblib.Traceback(TracebackType(None, frame, -1, max(line or 1, 1)))
+        for frame, line in walk_tb(traceback)
+    ]
+
+
+def _traceback_of(frames: list[tblib.Traceback]) -> TracebackType | None:
+    """With -1 for each instruction, or tblib's stand-in code would mark the wrong columns."""
+    traceback = None
+    for each in reversed(frames):
+        traceback = TracebackType(traceback, each.as_traceback().tb_frame, -1, each.tb_lineno)
+    return traceback
