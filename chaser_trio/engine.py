@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Literal, Protocol, TypeVar, Unpack
 
@@ -168,7 +168,10 @@ async def _running(crawl: Crawl, *, expects_items: bool) -> AsyncIterator[TaskGr
 
 def _loop_is_running() -> bool:
     asyncio, trio = sys.modules.get("asyncio"), sys.modules.get("trio")
-    return bool((asyncio and asyncio._get_running_loop()) or (trio and trio.lowlevel.in_trio_run()))
+    with suppress(RuntimeError):
+        if asyncio and asyncio.get_running_loop():
+            return True
+    return bool(trio and trio.lowlevel.in_trio_run())
 
 
 def _check_trappers(trappers: Sequence[object]) -> None:

@@ -5,7 +5,7 @@ So pages that are open at once never undo each other's changes.
 
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Any
 
 import attrs
 from playwright.async_api import BrowserContext, Error
@@ -16,9 +16,6 @@ from chaser_trio.net.browser.cookie_bytes import into_browser, out_of_browser
 from chaser_trio.net.browser.rules import PageRules
 from chaser_trio.policy.cookies import Cookie, CookieJar, site_of
 from chaser_trio.urls import host_of
-
-if TYPE_CHECKING:
-    from playwright._impl._api_structures import SetCookieParam  # it has no public name
 
 
 class CookieSync:
@@ -73,7 +70,7 @@ class CookieSync:
         return found
 
 
-def _for_browser(cookie: Cookie) -> "SetCookieParam":
+def _for_browser(cookie: Cookie) -> Any:  # Playwright has no public name for this dict
     return {
         "name": into_browser(cookie.name),
         "value": into_browser(cookie.value),
