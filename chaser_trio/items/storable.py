@@ -194,10 +194,12 @@ def _decode_model(module: str, name: str, exact: _Fields, as_text: _Fields) -> o
 
 def _decode_record(module: str, name: str, exact: _Fields, as_text: _Fields) -> object:
     """All classes must be searched for a record's, so the answer is kept."""
+
+    def fits(kind: type) -> bool:
+        return declared_fields(kind).keys() == stored.keys()
+
     stored, records = exact | as_text, filter(is_record_class, _subclasses(object))
-    kind = _RECORD_CLASSES.get((module, name)) or _find(
-        records, module, name, lambda c: declared_fields(c).keys() == stored.keys()
-    )
+    kind = _RECORD_CLASSES.get((module, name)) or _find(records, module, name, fits)
     if not kind:
         return stored
     return _record(_RECORD_CLASSES.setdefault((module, name), kind), exact, as_text)

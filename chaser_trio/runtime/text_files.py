@@ -6,9 +6,11 @@ from w3lib.encoding import read_bom
 
 
 def marked_codec(start: bytes) -> str | None:
-    """If these bytes begin with a byte order mark, the codec that reads them and drops it."""
-    name, _ = read_bom(start)
-    return "utf-8-sig" if name == "utf-8" else name and name[: len("utf-16")]
+    """The codec that the first bytes show, if any. It drops their byte order mark."""
+    name, mark = read_bom(start)  # it knows XML in UTF-16 even without one
+    if name and mark:
+        return "utf-8-sig" if name == "utf-8" else name[: len("utf-16")]
+    return name
 
 
 def delimiter_of(text: str, candidates: str) -> str:

@@ -296,7 +296,7 @@ async def test_a_fetch_of_the_users_own_stays_theirs():
         def fetch(self, response):
             return {"url": "theirs"}
 
-    class Mixed(Walker, Mixin):
+    class Mixed(Mixin, Walker):
         def parse(self, response):
             return Request(f"{A}/1", callback=self.fetch)
 
