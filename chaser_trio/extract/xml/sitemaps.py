@@ -11,28 +11,30 @@ import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
-from urllib.parse import urljoin
 
 from msgspec import Struct
 from w3lib.encoding import html_body_declared_encoding
 
 from chaser_trio import reasons
 from chaser_trio.errors import Skip
+from chaser_trio.extract.xml.entries import (
+    FEED_ROOTS,
+    MAX_FIELD_LENGTH,
+    TOKENS_PER_BATCH,
+    read_entries,
+    split_name,
+)
 from chaser_trio.extract.xml.tokens import EndTag, StartTag, Token, tokenize
 from chaser_trio.runtime.text_files import marked_codec
 
 MAX_SITEMAP_BYTES = 50 << 20  # the protocol's limit, after decompression
 
 _CHUNK_BYTES = 64 << 10
-_TOKENS_PER_BATCH = 5_000
-_MAX_FIELD_LENGTH = 10_000  # above that of any URL that is fetched
 _ROOT = re.compile(r"<(?:\w+:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>/]", re.IGNORECASE)
 _WEB_URL = re.compile(r"https?://", re.IGNORECASE)
-_ROOTS = ("urlset", "sitemapindex", "rss", "feed", "rdf")
+_ROOTS = ("urlset", "sitemapindex", *FEED_ROOTS)
 _DATES = ("lastmod", "updated", "modified", "pubdate", "published", "issued", "date")
-_FIELDS = frozenset({"loc", "link", "guid", "id", *_DATES})
-_FOREIGN = ("source", "author", "contributor", "image", "video")  # their fields are not the entry's
-_PAGE_RELATIONS = ("alternate", "http://www.iana.org/assignments/relation/alternate")
+_FOREIGN = ("image", "video")  # their fields are not the entry's
 
 
 class SitemapEntry(NamedTuple):
@@ -49,7 +51,7 @@ def read_sitemap(body: bytes, max_bytes: int = MAX_SITEMAP_BYTES) -> Iterator[li
     chunks = stream.texts()
     head = next(chunks, "")
     if _ROOT.search(head):
-        yield from _XmlReader().read(tokenize(chain([head], chunks)))
+        yield from _from_xml(tokenize(chain([head], chunks)))
     elif not head.lstrip().startswith("<") and any(e.reference for e in _from_lines(head)):
         yield from map(_from_lines, _whole_lines(chain([head], chunks)))
     else:
@@ -89,7 +91,7 @@ class _Stream(Struct):
 def _whole_lines(chunks: Iterable[str]) -> Iterator[str]:
     rest = ""
     for chunk in chunks:
-        whole, _, rest = (rest[:_MAX_FIELD_LENGTH] + chunk).replace("\r", "\n").rpartition("\n")
+        whole, _, rest = (rest[:MAX_FIELD_LENGTH] + chunk).replace("\r", "\n").rpartition("\n")
         yield whole
     yield rest
 
@@ -103,32 +105,41 @@ def _if_web_url(text: str) -> str:
     return text if _WEB_URL.match(text) else ""
 
 
+def _from_xml(tokens: Iterator[Token]) -> Iterator[list[SitemapEntry]]:
+    """The first root says whether it is a feed."""
+    for count, tag in enumerate(tokens, 1):
+        root = split_name(tag.name)[1] if isinstance(tag, StartTag) else ""
+        if root in FEED_ROOTS:
+            for batch in read_entries(chain([tag], tokens)):
+                yield [SitemapEntry(next(e.references(), ""), e.text(*_DATES)) for e in batch]
+        elif root in _ROOTS:
+            yield from _SitemapReader().read(chain([tag], tokens))
+        elif count % TOKENS_PER_BATCH == 0:
+            yield []
+
+
 class _Draft(Struct):
     """An entry whose end has not come yet."""
 
     tag: str  # as it is written, in lower case
-    base: str
     fields: dict[str, str] = {}
 
     def finished(self, in_index: bool) -> SitemapEntry:
         get = self.fields.get
-        reference = get("loc") or get("link") or get("href") or get("guid") or get("about")
-        reference = reference or get("src") or _if_web_url(get("id") or get("text") or "")
+        reference = get("loc") or get("link") or _if_web_url(get("text", ""))
         lastmod = next(filter(None, map(get, _DATES)), "")
         return SitemapEntry(reference, lastmod, in_index or self.tag.endswith("sitemap"))
 
 
-class _XmlReader:
+class _SitemapReader:
     """Goes by names and not by depth, which one missing tag would upset for all that follows.
 
-    Namespaces are often wrong, and do not count. A prefix other than the entry's marks an
-    extension, whose `image:loc` is no page.
+    A prefix other than the entry's marks an extension, whose `image:loc` is no page.
     """
 
     def __init__(self) -> None:
         self._entries: list[SitemapEntry] = []
-        self._root = ""
-        self._base = ""
+        self._in_index = False
         self._draft: _Draft | None = None
         self._foreign: str | None = None  # the open element whose fields do not count
         self._field: str | None = None  # what the text since the last tag is
@@ -137,72 +148,46 @@ class _XmlReader:
     def read(self, tokens: Iterable[Token]) -> Iterator[list[SitemapEntry]]:
         for count, token in enumerate(tokens, 1):
             if isinstance(token, str):
-                if self._field and len(self._text) < _MAX_FIELD_LENGTH:
+                if self._field and len(self._text) < MAX_FIELD_LENGTH:
                     self._text += token if self._text else token.lstrip()
             else:
                 self._end_field()
                 if isinstance(token, EndTag):
                     self._end(token.name.lower())
                 else:
-                    self._start(token)
-            if count % _TOKENS_PER_BATCH == 0:
+                    self._start(token.name.lower())
+            if count % TOKENS_PER_BATCH == 0:
                 yield self._entries
                 self._entries = []
         self._end_entry()  # without a field that the end of the file cut short
         yield self._entries
 
-    def _start(self, tag: StartTag) -> None:
-        written = tag.name.lower()
+    def _start(self, written: str) -> None:
         prefix, _, name = written.rpartition(":")
-        draft, is_feed = self._draft, self._root not in ("urlset", "sitemapindex")
+        draft = self._draft
         is_own = draft is None or prefix in ("", draft.tag.rpartition(":")[0])
-        if draft is None and name in (*_ROOTS, "channel"):
-            self._root = self._root if name == "channel" else name
-            self._base = _joined(self._base, tag.attributes.get("xml:base", ""))
-        elif not self._root:
-            return
-        elif is_own and name in (("item", "entry") if is_feed else ("url", "sitemap")):
-            self._start_entry(written, tag)
+        if draft is None and name in _ROOTS:
+            self._in_index = name == "sitemapindex"
+        elif is_own and name in ("url", "sitemap"):
+            self._start_entry(written)
         elif self._foreign:
             return
         elif draft and name in _FOREIGN:
             self._foreign = written
-        elif name == "loc" and is_own and not is_feed:
+        elif is_own and name == "loc":
             if draft is None or "loc" in draft.fields:  # its `url` tag is missing
-                self._start_entry(draft.tag if draft else written.removesuffix(name) + "url", tag)
+                self._start_entry(draft.tag if draft else written.removesuffix(name) + "url")
             self._field = name
-        elif draft and (is_own or is_feed):
-            self._start_field(draft, name, tag.attributes, is_own)
+        elif is_own and name in ("link", *_DATES):
+            self._field = name
 
-    def _start_entry(self, written: str, tag: StartTag) -> None:
+    def _start_entry(self, written: str) -> None:
         self._end_entry()
-        self._draft = _Draft(written, _joined(self._base, tag.attributes.get("xml:base", "")))
-        self._draft.fields["about"] = tag.attributes.get("rdf:about", "")
-        self._field = "text"
-
-    def _start_field(
-        self, draft: _Draft, name: str, attributes: dict[str, str], is_own: bool
-    ) -> None:
-        base = _joined(draft.base, attributes.get("xml:base", ""))
-        if name == "link" and "href" in attributes:
-            is_page = attributes.get("rel", "alternate").strip().lower() in _PAGE_RELATIONS
-            is_html = "html" in attributes.get("type", "html")
-            if is_page and (href := attributes["href"].strip()):
-                draft.fields.setdefault("href" if is_html else "src", _joined(base, href))
-        elif name == "content" and is_own and "src" in attributes:
-            draft.fields.setdefault("src", _joined(base, attributes["src"].strip()))
-        elif name == "guid":
-            lowered = {key.lower(): value.lower() for key, value in attributes.items()}
-            self._field = None if lowered.get("ispermalink") == "false" else name
-        elif name in _FIELDS and (is_own or name in _DATES):
-            self._field = name
+        self._draft, self._field = _Draft(written), "text"
 
     def _end_field(self) -> None:
         if self._field and self._draft and (text := self._text.strip()):
-            if self._field == "link":
-                text = _joined(self._draft.base, text)
-            if self._field != "guid" or text.startswith("/") or _WEB_URL.match(text):
-                self._draft.fields.setdefault(self._field, text)
+            self._draft.fields.setdefault(self._field, text)
         self._field, self._text = None, ""
 
     def _end(self, written: str) -> None:
@@ -213,13 +198,5 @@ class _XmlReader:
 
     def _end_entry(self) -> None:
         if self._draft:
-            self._entries.append(self._draft.finished(self._root == "sitemapindex"))
+            self._entries.append(self._draft.finished(self._in_index))
         self._draft = self._foreign = None
-
-
-def _joined(base: str, reference: str) -> str:
-    """Apply an `xml:base`. It may be relative itself, which a WHATWG parser does not take."""
-    try:
-        return urljoin(base, reference)[:_MAX_FIELD_LENGTH] if base else reference
-    except ValueError:
-        return reference

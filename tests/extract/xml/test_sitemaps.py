@@ -164,6 +164,7 @@ def test_an_rss_item_names_its_page(item, expected):
 def test_an_atom_entry_names_its_page(entry, expected):
     feed = f'<feed xml:base="https://a.example/b/"><link href="/"/><entry>{entry}</entry></feed>'
     assert references(feed) == [expected]
+    assert [each.url or "" for each in Response(url=URL, body=feed.encode()).feed] == [expected]
 
 
 @pytest.mark.parametrize(
