@@ -7,8 +7,7 @@ from collections.abc import Callable, Mapping
 from xxhash import xxh3_64_digest
 
 from chaser_trio.items import storable
-from chaser_trio.items.classes import fields_of
-from chaser_trio.items.kinds import ItemLike, is_model
+from chaser_trio.items.kinds import ItemLike, fields_of, is_model
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.passes.rules import KEY_BYTES, Change, Sighting, decoded, previous_values
 from chaser_trio.pipeline.changes import CHANGE, PREVIOUS, Changes
