@@ -19,8 +19,7 @@ from chaser_trio.frontier.queued import (
     identity_suffix,
 )
 from chaser_trio.items import storable
-from chaser_trio.items.classes import is_record
-from chaser_trio.items.kinds import ItemLike, is_model
+from chaser_trio.items.kinds import ItemLike, is_model, is_record
 from chaser_trio.policy import twins
 from chaser_trio.request import Request
 from chaser_trio.trappers.callbacks import Follow
@@ -92,7 +91,7 @@ class Results:
 
     def _queued_request(self, request: Request) -> QueuedRequest:
         config, page, provenance = self._context.config, self._queued, self._queued.provenance
-        self._keys = self._keys or Keys(page.page_key)
+        self._keys = self._keys or Keys(page.work_key)
         if provenance.followed or provenance.guarded:
             provenance = replace(provenance, followed=False, guarded=False, signature=0, repeats=0)
         request = self._context.driver.named(request, config.settings)
