@@ -15,7 +15,6 @@ from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.net.timer import Timer
 from chaser_trio.net.transport import HttpRequest, HttpResponse, Transport
 
-
 if TYPE_CHECKING:
     from chaser_trio.downloads.part import Hash
     from chaser_trio.downloads.transfer import Transfer
