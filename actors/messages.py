@@ -15,7 +15,6 @@ from chaser_trio.frontier.lifecycle import Deliver, Result
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.items.kinds import ItemLike
 from chaser_trio.items.storable import JsonValue
-from chaser_trio.net.transport import HttpResponse
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
@@ -52,14 +51,6 @@ class SessionLease(Struct, frozen=True):
     __repr__ = repr_without("local_storage")
 
 
-class Document(Struct, frozen=True):
-    """Part of a lease that is given a second time: what the first time brought."""
-
-    result: Result
-    received: HttpResponse
-    render: bool  # or else it is to be taken as it is
-
-
 class Lease(Struct, frozen=True, kw_only=True):
     """Frontier to fetcher: send this now."""
 
@@ -71,7 +62,6 @@ class Lease(Struct, frozen=True, kw_only=True):
     proxy: str | None = None
     session: SessionLease | None = None
     send_by: float = math.inf  # later than this, other workers may have the host's slot
-    document: Document | None = None
 
     __repr__ = repr_without("cookie_header", "proxy")
 
@@ -96,8 +86,6 @@ class Fetched(Struct, frozen=True):
     set_cookies: Sequence[str] = ()
     browser_cookies: Sequence[Cookie] = ()
     local_storage: LocalStorage = {}
-    received: HttpResponse | None = None  # if the result is not final
-    gained: bool | None = None  # whether rendering met the result's need; None after a failure
 
     __repr__ = repr_without("set_cookies", "local_storage")
 

@@ -20,6 +20,7 @@ from msgspec.structs import replace
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Inbox, Latest, Receiver, Sender
 from chaser_trio.actors.fetcher.loop import run_fetcher
+from chaser_trio.actors.fetcher.rendering import AutoRendering
 from chaser_trio.actors.frontier.loop import run_frontier
 from chaser_trio.actors.parser.loop import opened_trappers, run_parser
 from chaser_trio.actors.pipeline.loop import ItemSink, run_pipeline
@@ -203,9 +204,10 @@ class Supervisor:
         self, store: FrontierStore, saved: Saved, proxies: ProxyRotation | None, network: Network
     ) -> None:
         config, actors = self.config, self._actors
+        rendering = AutoRendering(config)
 
         async def fetcher(leases: Receiver[m.Lease | m.Recall]) -> None:
-            await actors.fetcher(config, network.transport(), self.frontier, leases)
+            await actors.fetcher(config, network.transport(), rendering, self.frontier, leases)
 
         self.cookies = await actors.frontier(
             config, store, saved, proxies, fetcher, self._inbox, self._pages, self._events

@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmarks.main_content.corpus import DATA
 from benchmarks.process import BenchmarkError
 from chaser_trio import Response
-from chaser_trio.frontier.rendering import need_of
+from chaser_trio.policy.rendering import need_of
 from tests.net.browser.shop import FIELDS, stock_shop
 from tests.net.browser.site import serving
 

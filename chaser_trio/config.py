@@ -14,6 +14,7 @@ from chaser_trio.errors import SettingsError
 from chaser_trio.headers import is_credential
 from chaser_trio.policy.hooks import CookieJarHook, RateLimitHook, RobotsHook
 from chaser_trio.policy.proxies import ProxyPool
+from chaser_trio.policy.rendering import Wanted
 from chaser_trio.policy.retry import RetryPolicy
 from chaser_trio.policy.robots import product_token
 from chaser_trio.policy.scope import Scope
@@ -44,13 +45,6 @@ class Bounds(Struct, frozen=True, kw_only=True):
     changes_per_batch: int = 500
     idle_hosts: int = 10_000
     origins_in_memory: int = 10_000  # their robots.txt, and their sites' cookies
-
-
-class Wanted(Struct, frozen=True):
-    """A CSS query that the user has for a page, or for each match of `within`."""
-
-    query: str
-    within: str | None = None
 
 
 class TrapperConfig(Struct, frozen=True, kw_only=True):

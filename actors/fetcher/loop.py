@@ -1,13 +1,13 @@
 """A host's fetcher: sends what it is leased over its own connections, and says how that went.
 
-Each lease gets exactly one result. A fetcher decides nothing, and never waits for a reply. A page
-that may need rendering goes back before the hooks see it, and its lease is then given once more.
+Each lease gets exactly one result. A fetcher never waits for the frontier to answer, and leaves it
+to say what becomes of the request.
 """
 
 from collections.abc import Callable, MutableMapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import anyio
 from cachetools import LRUCache
@@ -17,37 +17,35 @@ from msgspec.structs import replace
 from chaser_trio import urls
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Receiver, drain
-from chaser_trio.actors.fetcher.outgoing import http_request, url_to_send
+from chaser_trio.actors.fetcher import expiry, hooks
+from chaser_trio.actors.fetcher.incoming import Incoming, read
+from chaser_trio.actors.fetcher.outgoing import http_request
+from chaser_trio.actors.fetcher.rendering import AutoRendering
 from chaser_trio.actors.fetcher.tasks import Workers
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import Retry, Skip
-from chaser_trio.frontier import rendering
 from chaser_trio.frontier.lifecycle import Result
 from chaser_trio.net.timer import Timer
 from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Transport
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.outcome import Attempt
-from chaser_trio.policy.retry import retry_after
-from chaser_trio.request import Request
-from chaser_trio.response import Hop, Response
-from chaser_trio.runtime.tasks import call, cleanup_scope, is_failing_exit, nursery
-from chaser_trio.sessions.login import is_turned_away
+from chaser_trio.response import Response
+from chaser_trio.runtime.tasks import cleanup_scope, nursery
 
 if TYPE_CHECKING:
     from chaser_trio.downloads.part import Hash
-
-Subject = TypeVar("Subject", Request, Response)
 
 
 async def run_fetcher(
     config: CrawlConfig,
     transport: Transport,
+    rendering: AutoRendering,
     frontier: Address[m.ToFrontier],
     leases: Receiver[m.Lease | m.Recall],
 ) -> None:
     """End once `leases` is closed and all have their results. Always closes the transport."""
     downloads = _Downloads(LRUCache(config.settings.host_concurrency))
-    fetch = partial(_Fetch, config, transport, frontier, downloads=downloads)
+    fetch = partial(_Fetch, config, transport, rendering, frontier, downloads=downloads)
     try:
         async with nursery() as group:
             with Workers(group) as workers:
@@ -69,10 +67,6 @@ class _Downloads(Struct, frozen=True):
     scopes: dict[str, anyio.CancelScope] = {}  # by their requests' keys
 
 
-class _HookError(Exception):
-    """A user's hook raised the cause of this."""
-
-
 class _Fetch:
     _timer: Timer
 
@@ -80,12 +74,13 @@ class _Fetch:
         self,
         config: CrawlConfig,
         transport: Transport,
+        rendering: AutoRendering,
         frontier: Address[m.ToFrontier],
         lease: m.Lease,
         downloads: _Downloads,
     ) -> None:
         self._config, self._transport, self._frontier = config, transport, frontier
-        self._lease, self._queued = lease, lease.queued
+        self._rendering, self._lease, self._queued = rendering, lease, lease.queued
         self._request = lease.queued.request()
         self._downloads = downloads
         self._kept = self._unreported = 0
@@ -93,8 +88,6 @@ class _Fetch:
         self._attempt = Attempt()
         self._received: HttpResponse | None = None
         self._response: Response | None = None
-        self._need: rendering.Need | None = None
-        self._gained: bool | None = None
 
     async def run(self) -> None:
         error: BaseException | None = None
@@ -104,7 +97,7 @@ class _Fetch:
             error = raised
         except Expired as expired:
             self._attempt = replace(self._attempt, expired=True, script_url=expired.script_url)
-        except _HookError as raised:
+        except hooks.HookError as raised:
             error = raised.__cause__
         if self._unreported:
             await self._on_receiving(self._unreported)
@@ -115,35 +108,30 @@ class _Fetch:
             attempt=self._attempt,
             response=self._response,
             error=error,
-            need=self._need,
-            is_final=not self._need or bool(self._lease.document),
         )
         received = self._received
         set_cookies = received.headers.get_list("set-cookie") if received else ()
         browser_cookies = received.cookies if received else ()
         storage = received.local_storage if received else {}
-        document = None if result.is_final else received
-        fetched = m.Fetched(
-            self._lease, result, set_cookies, browser_cookies, storage, document, self._gained
+        await self._frontier.send(
+            m.Fetched(self._lease, result, set_cookies, browser_cookies, storage)
         )
-        await self._frontier.send(fetched)
 
     async def _fetch(self) -> None:
-        if document := self._lease.document:
-            self._response = await self._finish(document)
-        else:
-            self._response = await self._send()
-            if self._response and (need := self._need_of(self._response)):
-                self._need = need
-                return
-        if self._response and self._queued.kind.is_users:
-            for hook in self._config.after_response:
-                self._response = await self._apply(hook, self._response)
+        kind = self._queued.kind
+        if not (incoming := await self._send()):
+            return
+        if kind.is_users:
+            incoming = await self._rendering.finish(self._queued, incoming, self._exchange)
+        self._received, self._attempt = incoming.received, incoming.attempt
+        self._response = incoming.response
+        for hook in self._config.after_response if kind.is_users else ():
+            self._response = await hooks.apply(hook, self._response, kind)
 
-    async def _send(self) -> Response | None:
+    async def _send(self) -> Incoming | None:
         config, lease = self._config, self._lease
         for hook in config.before_request:
-            self._request = await self._apply(hook, self._request)
+            self._request = await hooks.apply(hook, self._request, self._queued.kind)
         # The lease holds a slot at one host and the cookies of one origin, and only for a time.
         has_moved = urls.origin_of(self._request.url) != urls.origin_of(lease.queued.url)
         if has_moved or config.clock() > lease.send_by:
@@ -152,7 +140,7 @@ class _Fetch:
             return await self._exchange_unless_recalled()
         return await self._exchange()
 
-    async def _exchange_unless_recalled(self) -> Response | None:
+    async def _exchange_unless_recalled(self) -> Incoming | None:
         scopes, key = self._downloads.scopes, self._queued.key
         try:
             with anyio.CancelScope() as scopes[key]:
@@ -161,53 +149,31 @@ class _Fetch:
             del scopes[key]
         return None
 
-    def _need_of(self, response: Response) -> rendering.Need | None:
-        config, queued, request = self._config, self._queued, self._request
-        if config.settings.render != "auto" or request.use_browser or not queued.kind.is_users:
-            return None
-        is_crawled = queued.kind.is_page and request.callback is None
-        return rendering.need_of(
-            response, config.trappers[queued.trapper].wanted if is_crawled else ()
-        )
-
-    async def _finish(self, document: m.Document) -> Response:
-        """Render the page, or take it as it came. Offline, only a stored rendering can be had."""
-        first = document.result
-        assert first.response and first.need
-        self._request, self._need, self._sent_at = first.request, first.need, first.attempt.sent_at
-        if document.render:
-            try:
-                return await self._render(first, first.need, first.response)
-            except FetchError as error:
-                if error.fault is not Fault.NOT_CACHED:
-                    raise
-        self._received = document.received
-        self._attempt = replace(first.attempt, passed_over=True)
-        return first.response
-
-    async def _render(self, first: Result, need: rendering.Need, plain: Response) -> Response:
-        rendered = await self._exchange(spent=plain.elapsed)
-        self._attempt = replace(self._attempt, took=first.attempt.took)
-        assert self._received
-        if rendered.status < 400 and rendering.has_gained(need, plain, rendered):
-            self._gained = True
-        elif rendered.ok and not self._received.had_errors:
-            self._gained = False
-        return rendered
-
-    async def _exchange(self, spent: float = 0) -> Response:
+    async def _exchange(
+        self,
+        document: HttpResponse | None = None,
+        is_ready: Callable[[HttpResponse], bool] | None = None,
+    ) -> Incoming:
+        """With a `document`, the browser starts from that, and the host is not asked again."""
         config, lease, request = self._config, self._lease, self._request
-        started, timeout = config.clock() - spent, request.timeout or config.settings.timeout
-        check = partial(self._check_session, started) if self._may_expire else None
-        timer = self._timer = Timer(None if request.use_browser or lease.document else timeout)
+        started, timeout = config.clock(), request.timeout or config.settings.timeout
+        timer = self._timer = Timer(None if request.use_browser or document else timeout)
         outgoing = http_request(
-            config, lease, request, on_sent=self._on_sent, check=check, untimed=timer.paused
+            config,
+            lease,
+            request,
+            on_sent=self._on_sent,
+            check=partial(self._check_session, started) if expiry.may_expire(lease) else None,
+            untimed=timer.paused,
+            document=document,
+            is_ready=is_ready,
         )
+        received = None
         send = self._download if self._queued.state.part else self._transport.send
         try:
             with timer.running():
-                self._received = await send(outgoing)
-            if self._received is None:
+                received = await send(outgoing)
+            if received is None:
                 detail = f"no whole answer within {timeout:g} s"
                 detail = f"nothing came for {timeout:g} s" if self._queued.state.part else detail
                 raise FetchError(Fault.TIMEOUT, detail, unsent=self._sent_at is None)
@@ -220,9 +186,9 @@ class _Fetch:
                 kept=self._kept,
             )
             raise
-        if cut := self._received.scroll_cut:
+        if cut := received.scroll_cut:
             config.log.warning("scrolling was cut short", url=request.url, cause=cut)
-        return self._read(self._received, started)
+        return self._read(received, started)
 
     async def _download(self, outgoing: HttpRequest) -> HttpResponse:
         from chaser_trio.downloads.part import Part
@@ -238,83 +204,24 @@ class _Fetch:
     async def _on_receiving(self, count: int) -> None:
         await self._frontier.send(m.Receiving(self._queued, count, self._config.clock()))
 
-    def _read(self, received: HttpResponse, started: float) -> Response:
-        queued, status, now = self._queued, received.status, self._config.clock()
-        elapsed = now - started
-        self._attempt = Attempt(
+    def _read(self, received: HttpResponse, started: float) -> Incoming:
+        return read(
+            self._lease,
+            self._request,
+            received,
+            started=started,
             sent_at=self._sent_at,
-            took=self._timer.latency - (0 if received.from_cache else received.rendering),
-            status=status,
-            retry_after=retry_after(received.headers, now) if status >= 400 else None,
-            size=len(received.body),
-            from_cache=received.from_cache,
-            from_private=received.private,
-            with_cookies=bool(self._lease.cookie_header),
-            interacted=received.interacted,
-            rendered=received.rendering > 0,
-            scroll_cut=received.scroll_cut,
+            latency=self._timer.latency,
+            now=self._config.clock(),
         )
-        return Response(
-            url=received.url or url_to_send(self._request),
-            request=self._request,
-            status=status,
-            headers=received.headers,
-            body=received.body,
-            depth=queued.depth,
-            elapsed=elapsed,
-            http_version=received.http_version,
-            from_cache=received.from_cache,
-            history=tuple(Hop(*each) for each in queued.state.history),
-            body_dropped=received.body_dropped,
-            fetched_at=received.fetched_at,
-            rendered=self._attempt.rendered,
-            scroll_cut=received.scroll_cut,
-            screenshot=received.screenshot,
-            fetched_json=received.fetched_json,
-        )
-
-    @property
-    def _may_expire(self) -> bool:
-        return bool(self._lease.session and self._queued.kind.needs_login)
 
     async def _check_session(self, started: float, received: HttpResponse) -> None:
-        """The user's own test is shown only whole answers that are no redirect."""
-        leased, session = self._lease.session, self._config.trappers[self._queued.trapper].session
-        assert leased and session
-        response, status = self._read(received, started), received.status
-        if session.expired:
-            is_whole = status >= 400 or (status < 300 and not received.body_dropped)
-            try:
-                has_expired = is_whole and bool(await call(session.expired, response))
-            except Exception as error:
-                raise _HookError from error
-        else:
-            applies = leased.is_own_site and bool(session.login or session.logged_out)
-            has_expired = applies and is_turned_away(
-                response,
-                self._queued.asked_for,
-                leased.login,
-                logged_out=session.logged_out,
-                is_repeat=self._queued.state.has_expired,
-            )
-        if has_expired:
+        incoming = self._read(received, started)
+        self._attempt = incoming.attempt
+        if await expiry.has_expired(self._config, self._lease, incoming.response):
             raise Expired
 
     async def _on_sent(self) -> None:
         self._sent_at = self._config.clock()
         if self._lease.paced:
             await self._frontier.send(m.Sent(self._queued, self._sent_at))
-
-    async def _apply(self, hook: Callable[..., object], subject: Subject) -> Subject:
-        try:
-            replacement = await call(hook, subject)
-            if not (replacement is None or isinstance(replacement, type(subject))):
-                kind = type(subject).__name__
-                raise TypeError(f"{hook.__qualname__} must return a {kind} or None")
-        except (Exception, SystemExit) as error:
-            if is_failing_exit(error):
-                raise
-            if isinstance(error, Skip | Retry) and not self._queued.kind.is_users:
-                return subject
-            raise _HookError from error
-        return subject if replacement is None else replacement

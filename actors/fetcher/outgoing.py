@@ -5,17 +5,19 @@ from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
 from functools import partial
 
+from msgspec.structs import replace
+
 from chaser_trio import urls
+from chaser_trio.actors.fetcher.expiry import login_for_scripts
 from chaser_trio.actors.messages import Lease
-from chaser_trio.config import CrawlConfig, TrapperConfig
-from chaser_trio.frontier import kinds, lifecycle, rendering
+from chaser_trio.config import CrawlConfig
+from chaser_trio.frontier import kinds, lifecycle
 from chaser_trio.frontier.queued import QueuedRequest, url_of
 from chaser_trio.headers import Headers
 from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse
 from chaser_trio.policy.cookies import overriding, pairs_in
 from chaser_trio.policy.redirects import is_redirect, keeps_credentials
 from chaser_trio.request import Request
-from chaser_trio.sessions.login import Login
 
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
@@ -28,12 +30,15 @@ def http_request(
     on_sent: Callable[[], Awaitable[None]],
     check: Callable[[HttpResponse], Awaitable[None]] | None,
     untimed: Callable[[], AbstractContextManager[None]],
+    document: HttpResponse | None,
+    is_ready: Callable[[HttpResponse], bool] | None,
 ) -> HttpRequest:
     """What the transport is to send for `request`, which is the leased one as the hooks left it."""
     queued = lease.queued
     trapper, kind, state = config.trappers[queued.trapper], queued.kind, queued.state
-    is_for_browser = request.use_browser or lease.document
+    is_for_browser = request.use_browser or document
     headers = _headers(config, lease, request)
+    browser = _browser_options(config, lease, request, headers) if is_for_browser else None
     return HttpRequest(
         url=request.url if is_for_browser else url_to_send(request),
         method=request.method,
@@ -55,7 +60,7 @@ def http_request(
         user=trapper.session.user if trapper.session else "",
         check=check,
         redirected_from=tuple(urls.without_fragment(url) for url, _ in state.history),
-        browser=_browser_options(trapper, request, lease, headers) if is_for_browser else None,
+        browser=browser and replace(browser, document=document, is_ready=is_ready),
     )
 
 
@@ -106,36 +111,18 @@ def _wants_body(
     return any(fnmatchcase(label, pattern) for pattern in mime_types)
 
 
-def _is_ready(plain: lifecycle.Result, page: HttpResponse) -> bool:
-    """It runs in the browser's thread, so it parses a copy of its own."""
-    assert plain.need and plain.response
-    rendered = plain.response.replace(headers=page.headers, body=page.body)
-    return rendering.is_ready(plain.need, plain.response.replace(), rendered)
-
-
-def _login_for_scripts(trapper: TrapperConfig, lease: Lease) -> Login | None:
-    """None unless the default test for an expired session applies to the page's scripts."""
-    session, leased = trapper.session, lease.session
-    if not (session and session.login and leased) or session.expired:
-        return None
-    applies = leased.is_own_site and leased.trusts_scripts and lease.queued.kind.needs_login
-    return leased.login if applies else None
-
-
 def _browser_options(
-    trapper: TrapperConfig, request: Request, lease: Lease, headers: Headers
+    config: CrawlConfig, lease: Lease, request: Request, headers: Headers
 ) -> BrowserOptions:
-    interact, document = request.interact, lease.document
+    trapper, interact = config.trappers[lease.queued.trapper], request.interact
     return BrowserOptions(
         cookies=lease.site_cookies,
         given_cookies=tuple(pairs_in(headers)),
         session=lease.session.name if lease.session else "",
         local_storage=lease.session.local_storage if lease.session else {},
-        login=_login_for_scripts(trapper, lease),
+        login=login_for_scripts(config, lease),
         wait_for=request.wait_for,
         scroll=request.scroll,
-        document=document.received if document else None,
-        is_ready=partial(_is_ready, document.result) if document else None,
         screenshot=request.screenshot,
         capture_json=request.capture_json,
         interact=trapper.method(interact) if isinstance(interact, str) else interact,

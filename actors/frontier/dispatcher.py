@@ -4,8 +4,6 @@ It looks up the facts, asks `frontier/lifecycle.py` for the next step, and carri
 never waits to send: it leases only what a fetcher and the parser's channel have room for.
 """
 
-from msgspec.structs import replace
-
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Sender
 from chaser_trio.actors.downloads.loop import Downloads
@@ -20,7 +18,6 @@ from chaser_trio.frontier.admission import Admission, Found
 from chaser_trio.frontier.budget import Budget
 from chaser_trio.frontier.hosts import Hosts
 from chaser_trio.frontier.queued import QueuedRequest
-from chaser_trio.frontier.rendering import Trials
 from chaser_trio.frontier.robots import robots_request
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.state.store import FrontierStore, LeaseBatch
@@ -46,7 +43,6 @@ class Dispatcher:
         self.waiters, self.sessions, self.downloads = waiters, sessions, downloads
         self._admission, self.budget = Admission(config), Budget(config)
         self._robots, self._cookies = RobotsCache(config, store), CookieStore(config, store)
-        self._trials = Trials[m.Fetched]()
         self.events: m.Events = []
 
     async def open(self) -> None:
@@ -125,11 +121,6 @@ class Dispatcher:
     async def on_fetched(self, fetched: m.Fetched) -> None:
         """Learn what the result teaches, and take the request's next step."""
         lease, attempt, queued = fetched.lease, fetched.result.attempt, fetched.lease.queued
-        if render := lifecycle.when_read(fetched.result):
-            self._lease_again(self._trials.offer(render.need, fetched))
-            return
-        if lease.document and lease.document.render and (need := fetched.result.need):
-            self._lease_again(self._trials.learn(need, gained=fetched.gained))
         self.budget.in_flight -= 1
         self.budget.pages_in_flight -= queued.kind.is_page
         self._fetchers.take_back(lease)
@@ -146,13 +137,6 @@ class Dispatcher:
         if queued.kind.is_users:
             is_retry = isinstance(step, lifecycle.Requeue) and step.is_retry
             self.events.append(m.Tried(queued.host, attempt, is_retry))
-
-    def _lease_again(self, pages: list[tuple[m.Fetched, bool]]) -> None:
-        for fetched, render in pages:
-            assert fetched.received
-            document = m.Document(fetched.result, fetched.received, render)
-            self._fetchers.take_back(fetched.lease)
-            self._fetchers.hand(replace(fetched.lease, document=document))
 
     async def _choose(self, step: lifecycle.Step | lifecycle.Choice) -> lifecycle.Step:
         match step:

@@ -29,10 +29,10 @@ from chaser_trio.frontier.queued import (
     Keys,
     QueuedRequest,
 )
-from chaser_trio.frontier.rendering import with_shell_noted
 from chaser_trio.pipeline.dead_letter import dead_letter
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe
+from chaser_trio.policy.rendering import with_shell_noted
 from chaser_trio.request import Request
 from chaser_trio.runtime.tasks import (
     call,

@@ -11,7 +11,6 @@
     queued      its redirects began under an old login   Redirect       queued, from before them
     queued      max_pages_per_host is reached            Deliver        delivered, as skipped
     queued      anything else                            Send           in flight
-    in flight   a page that may need rendering           Render         in flight, for the browser
     in flight   each new login is turned away here       Deliver        delivered, as a failure
     in flight   its session had expired                  Requeue        queued, from the start
     in flight   a hook sent it to another origin         Redirect       ended; its hop is queued
@@ -24,9 +23,8 @@
     in flight   anything else                            Deliver        delivered
     delivered   its items are written                                   ended, at a checkpoint
 
-`when_due` has the rows for "queued", `when_read` the first for "in flight", and `when_fetched` the
-others, in this order. One row applies, so a request is always in one place, and ends once, with a
-named outcome.
+`when_due` has the rows for "queued", and `when_fetched` those for "in flight", in this order. One
+row applies, so a request is always in one place, and ends once, with a named outcome.
 There is no I/O here: the frontier looks up the facts, and carries out the step. Kinds of request
 differ only by their row in `kinds.py`.
 """
@@ -38,7 +36,6 @@ from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import InvalidRequest, Retry, Skip
 from chaser_trio.frontier.queued import QueuedRequest, identity
-from chaser_trio.frontier.rendering import Need
 from chaser_trio.frontier.robots import Robots
 from chaser_trio.policy import redirects
 from chaser_trio.policy.faults import Fault
@@ -72,8 +69,6 @@ class Result(Struct, frozen=True, kw_only=True):
     attempt: Attempt = Attempt()
     response: Response | None = None
     error: BaseException | None = None
-    need: Need | None = None  # what its plain response lacked
-    is_final: bool = True  # not so while it waits for the browser
 
 
 class Blame(Struct, frozen=True, kw_only=True):
@@ -120,16 +115,6 @@ class Redirect(Struct, frozen=True):
     queued: QueuedRequest
     outcome: Outcome
     hop: QueuedRequest
-
-
-class Render(Struct, frozen=True):
-    """Give it to the browser, or pass it over, as `rendering.Trials` says.
-
-    It keeps its key, its slot and its document. So no other worker fetches that again, and the
-    state has only a pending page to resume.
-    """
-
-    need: Need
 
 
 class Deliver(Struct, frozen=True):
@@ -189,11 +174,6 @@ def when_due(config: CrawlConfig, due: Due) -> Step | Choice:
         over = Outcome("skipped", "limit", detail="max_pages_per_host")
         return IfUnderHostLimit(Send(queued), otherwise=Deliver(queued, over))
     return Send(queued)
-
-
-def when_read(result: Result) -> Render | None:
-    """The step of a request whose try is not over yet."""
-    return Render(result.need) if result.need and not result.is_final else None
 
 
 def when_fetched(config: CrawlConfig, result: Result, blame: Blame) -> Step | Choice:
@@ -357,19 +337,8 @@ def _outcome(config: CrawlConfig, result: Result) -> Outcome:
     assert result.response
     handled = config.trappers[result.queued.trapper].handle_statuses
     outcome = Outcome.of_status(result.response.status, handled)
-    note = _rendering_note(config, result) if outcome.state == "done" else ""
+    note = result.attempt.note if outcome.state == "done" else ""
     return replace(outcome, detail=note) if note else outcome
-
-
-def _rendering_note(config: CrawlConfig, result: Result) -> str:
-    """For `chaser why`."""
-    attempt = result.attempt
-    if attempt.rendered:
-        cut = attempt.scroll_cut and f"; scrolling was cut short: {attempt.scroll_cut}"
-        return f"rendered, since {result.need or 'its request asked for that'}{cut}"
-    if attempt.passed_over:
-        return f"not rendered: {result.need}, but rendering added nothing to pages like it"
-    return "not rendered: there was no need" if config.settings.render == "auto" else ""
 
 
 def _landing_key(config: CrawlConfig, result: Result, outcome: Outcome) -> str | None:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from chaser_trio.config import Wanted
 from chaser_trio.errors import SettingsError
 from chaser_trio.extract.query.selector import Selector, check_css, element_of
 from chaser_trio.items.storable import JsonValue
+from chaser_trio.policy.rendering import Wanted
 from chaser_trio.response import Response
 from chaser_trio.trappers.crawl import CrawlTrapper
 from chaser_trio.trappers.driver import WANTED, driver_for

@@ -105,6 +105,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     passed_over: bool = False  # it was not rendered, since that did nothing for pages like it
     scroll_cut: str = ""  # why scrolling did not bring all
     interacted: bool = False  # the request's `interact` has run
+    note: str = ""  # how the page was got, for `chaser why`
 
     @property
     def used_network(self) -> bool:

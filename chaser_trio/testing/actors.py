@@ -93,6 +93,7 @@ class FakeFetcher:
         self,
         config: CrawlConfig,
         transport: object,
+        rendering: object,
         frontier: Address[m.ToFrontier],
         leases: Receiver[m.Lease],
     ) -> None:

@@ -78,11 +78,11 @@ async def test_a_slow_host_does_not_slow_another(autojump_clock):
 async def test_live_fetchers_are_capped(autojump_clock):
     live, counts = set(), []
 
-    async def counted(config, transport, frontier, leases):
+    async def counted(config, transport, rendering, frontier, leases):
         live.add(id(leases))
         await trio.sleep(0.01)
         counts.append(len(live))
-        await Actors().fetcher(config, transport, frontier, leases)
+        await Actors().fetcher(config, transport, rendering, frontier, leases)
         live.remove(id(leases))
 
     seeds = [f"https://{n}.example/{page}" for n in range(40) for page in range(2)]
@@ -100,9 +100,9 @@ async def test_live_fetchers_are_capped(autojump_clock):
 async def test_hosts_that_take_turns_keep_some_of_their_fetchers(autojump_clock):
     started = []
 
-    async def counted(config, transport, frontier, leases):
+    async def counted(config, transport, rendering, frontier, leases):
         started.append(leases)
-        await Actors().fetcher(config, transport, frontier, leases)
+        await Actors().fetcher(config, transport, rendering, frontier, leases)
 
     seeds = [f"https://{n}.example/{page}" for n in range(10) for page in range(9)]
     web = FakeWeb(latency=0.1, default=lambda visit: "")

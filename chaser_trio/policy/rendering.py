@@ -1,21 +1,13 @@
-"""The rule of `render="auto"`: which pages need the browser, and where it has proved of no use.
-
-A page is passed over only on evidence: pages like it were rendered without a fault, and gained
-nothing. A failure teaches nothing, and one gain settles the matter for good. There is no I/O here.
-"""
+"""The rule of `render="auto"`: what a page may need of the browser, and whether it got that."""
 
 import re
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Generic, TypeVar
 
-from cachetools import LRUCache
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from chaser_trio import urls
-from chaser_trio.config import Wanted
 from chaser_trio.errors import SelectorError, Skip
 from chaser_trio.extract.query.selector import element_of
 from chaser_trio.extract.text import shells
@@ -23,14 +15,15 @@ from chaser_trio.policy.outcome import Outcome
 from chaser_trio.request import NETWORK_IDLE
 from chaser_trio.response import Response
 
-TRIALS = 2  # renderings that must gain nothing, before pages like them are passed over
-LOOK_AGAIN_EVERY = 50  # pages that would be passed over
-REMEMBERED_GROUPS = 10_000
-
 _HAS_SCRIPT = re.compile(rb"<script|<\0s\0c\0", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
 
-Page = TypeVar("Page")
+
+class Wanted(Struct, frozen=True):
+    """A CSS query that the user has for a page, or for each match of `within`."""
+
+    query: str
+    within: str | None = None
 
 
 class Need(Struct, frozen=True):
@@ -129,53 +122,3 @@ def _shape(url: str) -> str:
     kept = ("*" if level > 1 or _DIGIT.search(it) else it for level, it in enumerate(folders))
     names = sorted({field.partition("=")[0] for field in query.split("&")})
     return f"{'/'.join([urls.origin_of(url), *kept])}/*?{'&'.join(names)}"
-
-
-class _Group(Struct, Generic[Page]):
-    has_gained: bool = False
-    in_vain: int = 0  # renderings that gained nothing
-    passed_over: int = 0
-    under_way: int = 0
-    waiting: deque[Page] = field(default_factory=deque)  # for what those will show
-
-
-class Trials(Generic[Page]):
-    """What rendering has done for each group of pages that are alike.
-
-    Both methods give the pages whose turn has come, each with whether to render it. For each that
-    is rendered, `learn` must be called once.
-    """
-
-    def __init__(self) -> None:
-        self._idle: LRUCache[Need, _Group[Page]] = LRUCache(REMEMBERED_GROUPS)
-        self._busy: dict[Need, _Group[Page]] = {}
-
-    def offer(self, need: Need, page: Page) -> list[tuple[Page, bool]]:
-        """Take a page that may need rendering."""
-        if need not in self._busy:
-            self._busy[need] = self._idle.pop(need, _Group())
-        self._busy[need].waiting.append(page)
-        return list(self._decide(need))
-
-    def learn(self, need: Need, *, gained: bool | None) -> list[tuple[Page, bool]]:
-        """A rendering has ended. After a failure, `gained` is None."""
-        group = self._busy[need]
-        group.under_way -= 1
-        group.has_gained |= gained is True
-        group.in_vain += gained is False
-        return list(self._decide(need))
-
-    def _decide(self, need: Need) -> Iterator[tuple[Page, bool]]:
-        group = self._busy[need]
-        while group.waiting:
-            if group.has_gained or need.is_route or group.in_vain + group.under_way < TRIALS:
-                render = True
-            elif group.in_vain >= TRIALS:
-                group.passed_over += 1
-                render = group.passed_over % LOOK_AGAIN_EVERY == 0
-            else:
-                break
-            group.under_way += render
-            yield group.waiting.popleft(), render
-        if not group.under_way:
-            self._idle[need] = self._busy.pop(need)
