@@ -8,6 +8,13 @@ def anyio_backend(request):
     return request.param
 
 
+@pytest.fixture(params=["builtin", "httpx"])
+def http_client(request, monkeypatch):
+    """Each client in turn: for an `Engine`, a command, and `transport_for`."""
+    monkeypatch.setenv("CHASER_HTTP_CLIENT", request.param)
+    return request.param
+
+
 @pytest.fixture(scope="module")
 def redis(tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("redis")) as server:

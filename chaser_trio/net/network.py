@@ -41,7 +41,8 @@ class Network:
         self._browser_pool = browser
         self._contexts = Contexts(settings.verify)
         self._lookup = lookup
-        self._connector = self._new_connector(self._contexts)
+        self._resolver = DnsResolver(lookup)
+        self._connector = Connector(self._resolver, self._contexts, timeout=settings.timeout)
         self._bandwidth: Bandwidth | None = None
         self._cache: Cache | None = None
         self._browser: Browser | None = None
@@ -68,7 +69,7 @@ class Network:
                 from chaser_trio.net.browser.transport import Browser
 
                 # The browser's thread gets a connector of its own.
-                connector = None if self._given else self._new_connector(Contexts(settings.verify))
+                connector = None if self._given else self._new_connector()
                 self._browser = Browser(settings, pool=self._browser_pool, connector=connector)
                 await exits.enter_async_context(self._browser)
             self._exits = exits.pop_all()
@@ -84,7 +85,7 @@ class Network:
 
     def transport(self) -> Transport:
         """A transport that owns its own connections, and that its taker must close."""
-        transport = self._given or Pool(self._connector, http2=self._settings.http2)
+        transport = self._given or self._new_pool()
         if self._bandwidth:
             transport = self._bandwidth.wrap(transport)
         if self._browser:
@@ -92,8 +93,16 @@ class Network:
         transport = _Checked(transport)
         return self._cache.wrap(transport) if self._cache else transport
 
-    def _new_connector(self, contexts: Contexts) -> Connector:
-        return Connector(DnsResolver(self._lookup), contexts, timeout=self._settings.timeout)
+    def _new_pool(self) -> Transport:
+        if self._settings.http_client == "httpx":
+            from chaser_trio.net.httpx_client.pool import HttpxPool
+
+            return HttpxPool(self._settings, self._resolver, self._contexts)
+        return Pool(self._connector, http2=self._settings.http2)
+
+    def _new_connector(self) -> Connector:
+        resolver, contexts = DnsResolver(self._lookup), Contexts(self._settings.verify)
+        return Connector(resolver, contexts, timeout=self._settings.timeout)
 
 
 def _adapted(transport: HttpxTransport | Sender) -> Transport:

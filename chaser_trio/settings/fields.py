@@ -37,6 +37,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     headers: Annotated[t.HeaderFields, "Headers for every request."] = {}
     cookies: Annotated[t.HeaderFields, "Cookies for the seeds' hosts."] = {}
     proxy: Annotated[t.Proxy, "An http, https or socks5 proxy URL."] = None
+    http_client: Annotated[Literal["builtin", "httpx"], "What sends the requests."] = "builtin"
     http2: Annotated[t.Switch, "Use HTTP/2 where a server offers it."] = True
     verify: Annotated[t.Verify, "Verify TLS, or name a CA file."] = True
     timeout: Annotated[t.Seconds, "Seconds for a whole request, or of silence in a download."] = 30
@@ -130,6 +131,7 @@ class SettingsButBrowser(TypedDict, total=False):
     headers: Mapping[str, str]
     cookies: Mapping[str, str]
     proxy: str | Mapping[str, str] | None
+    http_client: Literal["builtin", "httpx"]
     http2: bool
     verify: bool | str | Path
     timeout: float

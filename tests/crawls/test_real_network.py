@@ -15,7 +15,7 @@ from tests.support.nginx import nginx
 from tests.support.proxies import microsocks, tinyproxy
 from tests.support.sites import QUICK, A, Walker, links
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("http_client")]
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ async def test_tls_is_verified(site):
         assert (await run(server, verify=False))[0] == 1
 
 
-async def test_a_public_seed_reaches_no_name_that_resolves_to_a_private_address(site):
+async def test_a_public_seed_reaches_no_name_that_resolves_to_a_private_address(site, http_client):
     """The seed is answered from memory, as if public; all else goes to the real transport."""
 
     async def to_loopback(host):
@@ -113,7 +113,7 @@ async def test_a_public_seed_reaches_no_name_that_resolves_to_a_private_address(
             async with aclosing(network.transport()) as real:
                 return await real.send(request)
 
-    network = Network(Settings(), lookup=to_loopback)
+    network = Network(Settings(http_client=http_client), lookup=to_loopback)
     with nginx(site(0)) as server:
         inside = f"http://inside.site.test:{server.port}"
         web = FakeWeb({A: links(inside, "/hop"), f"{A}/hop": FakePage.redirect(f"{inside}/?hop")})

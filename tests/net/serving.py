@@ -25,6 +25,7 @@ def answer(body=b"ok", *lines, status="200 OK"):
 
 @asynccontextmanager
 async def transport_for(*, lookup=None, transport=None, **settings):
+    settings.setdefault("http_client", os.environ.get("CHASER_HTTP_CLIENT", "builtin"))
     options = {"lookup": lookup} if lookup else {}
     async with Network(Settings(**settings), transport=transport, **options) as network:
         made = network.transport()

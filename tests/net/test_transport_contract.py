@@ -1,4 +1,4 @@
-"""What holds on every way to a site: each protocol, each kind of proxy, and a user's transport."""
+"""What holds on every way to a site: each protocol, each kind of proxy, and each client."""
 
 import gzip
 import logging
@@ -36,8 +36,9 @@ WAYS = {
     "forwarded": ("plain", "http", None),
     "connect": ("http2", "http", "HTTP/2"),
     "socks": ("tls", "socks", "HTTP/1.1"),
-    "httpx": ("tls", None, "HTTP/1.1"),
+    "own": ("tls", None, "HTTP/1.1"),
 }
+CASES = [(name, client) for name in WAYS if name != "own" for client in ("builtin", "httpx")]
 
 
 @pytest.fixture(scope="module")
@@ -57,20 +58,23 @@ def servers(tmp_path_factory):
 
 @pytest.fixture(
     params=[
-        pytest.param(name, marks=[] if name in ("plain", "http2") else pytest.mark.slow)
-        for name in WAYS
+        pytest.param(
+            case, id="-".join(case), marks=[] if case[0] in ("plain", "http2") else pytest.mark.slow
+        )
+        for case in [*CASES, ("own", "builtin")]
     ]
 )
 async def way(request, servers):
-    site_name, proxy_name, version = WAYS[request.param]
+    name, client = request.param
+    site_name, proxy_name, version = WAYS[name]
     site, proxy = servers[site_name], servers.get(proxy_name)
     async with AsyncExitStack() as stack:
         own = None
-        if request.param == "httpx":
+        if name == "own":
             own = httpx.AsyncHTTPTransport(verify=ssl.create_default_context(cafile=site.ca_file))
             await stack.enter_async_context(own)
         transport = await stack.enter_async_context(
-            transport_for(verify=site.ca_file, transport=own)
+            transport_for(verify=site.ca_file, transport=own, http_client=client)
         )
         via = proxy and proxy.url
         yield SimpleNamespace(
@@ -124,6 +128,16 @@ async def test_httpx_does_not_log_the_password_of_its_socks_proxy(servers, caplo
             assert (await fetch(transport, servers["plain"].url + "/page.html")).body == PAGE
     assert "setup_socks5_connection" in caplog.text
     assert "s3:cr@t" not in caplog.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["plain", "tls"])
+async def test_a_users_transport_may_have_an_http_proxy(servers, name):
+    async with (
+        httpx.AsyncHTTPTransport(proxy=servers["http"].url, verify=False) as own,
+        transport_for(transport=own) as transport,
+    ):
+        assert (await fetch(transport, servers[name].url + "/page.html")).body == PAGE
 
 
 async def test_responses_with_no_body_do_not_wait_for_one(way):

@@ -12,14 +12,14 @@ import anyio
 
 from chaser_trio.net.http1.connection import Http1Connection
 from chaser_trio.net.sockets.descriptors import OutOfDescriptors, Sockets, is_exhaustion
-from chaser_trio.net.sockets.dns import DnsResolver, IpAddress
+from chaser_trio.net.sockets.dns import DnsResolver, IpAddress, private_address
 from chaser_trio.net.sockets.origin import OriginProfile
 from chaser_trio.net.sockets.proxy import Proxy
 from chaser_trio.net.sockets.stream import Stream, cannot_connect
 from chaser_trio.net.sockets.tls import Contexts
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.addresses import is_private
-from chaser_trio.policy.faults import Fault, FetchError
+from chaser_trio.policy.faults import FetchError
 from chaser_trio.runtime.tasks import nursery
 from chaser_trio.urls import host_of, origin_of
 
@@ -91,7 +91,7 @@ class Connector:
     async def _reach(self, host: str, port: int, *, allow_private: bool) -> Stream:
         addresses = await self._resolve(host)
         if not allow_private and any(address.private for address in addresses):
-            raise _private(host)
+            raise private_address(host)
         if len(addresses) == 1:
             return await self._attempt(addresses[0], port)
         winner, stream = await self._race(addresses, port)
@@ -150,7 +150,7 @@ class Connector:
     async def _reach_proxy(self, proxy: Proxy, host: str, *, allow_private: bool) -> Stream:
         """The proxy resolves the host, so here the host can be judged only on its face."""
         if is_private(host) and not allow_private:
-            raise _private(host)
+            raise private_address(host)
         try:
             with anyio.fail_after(self._proxy_seconds):
                 stream = await self._reach(proxy.host, proxy.port, allow_private=True)
@@ -168,8 +168,3 @@ class Connector:
             await stream.start_tls(self._contexts.get(http2=False), proxy.host)
         except FetchError as error:
             raise proxy.failure(error) from None
-
-
-def _private(host: str) -> FetchError:
-    detail = f"{host} has a private address; allow_private permits it"
-    return FetchError(Fault.PRIVATE, detail, unsent=True)

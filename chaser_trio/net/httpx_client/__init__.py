@@ -1,1 +1,1 @@
-"""Requests sent through httpx. Start with `transport.py`."""
+"""Requests sent through httpx: by `pool.py` for the setting, by `transport.py` for a user's own."""

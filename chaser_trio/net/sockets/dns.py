@@ -28,6 +28,12 @@ async def system_lookup(host: str) -> list[str]:
     return [address for address in chain(*zip_longest(*families.values())) if address]
 
 
+def private_address(host: str) -> FetchError:
+    """The address guard's refusal."""
+    detail = f"{host} has a private address; allow_private permits it"
+    return FetchError(Fault.PRIVATE, detail, unsent=True)
+
+
 class IpAddress(Struct, frozen=True):
     """An IP address, and whether it is anything but the public internet."""
 

@@ -29,7 +29,7 @@ from tests.net.serving import (
 from tests.support.machine import free_port
 from tests.support.nginx import nginx
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("http_client")]
 
 
 @pytest.fixture
