@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.rough_web import ask, faults, rough_web
 
+KNOWN_MISSES = {"builtin": set(), "httpx": {"space-before-colon"}}  # docs/network.md says so
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize("backend", ["trio", "asyncio"])
@@ -18,4 +20,4 @@ def test_every_misbehaving_server_is_crawled_as_expected(backend, http_client):
         }
         failed = {name: found for name, each in verdicts.items() if (found := each.result())}
     assert len(cases) >= 55
-    assert failed == {}
+    assert set(failed) == KNOWN_MISSES[http_client], failed

@@ -11,11 +11,13 @@ import pytest
 
 from chaser_trio.net.builtin.connect import Connector
 from chaser_trio.net.builtin.pool import Pool
+from chaser_trio.net.httpx_client.pool import HttpxPool
 from chaser_trio.net.sockets import dns
 from chaser_trio.net.sockets.origin import OriginProfile
 from chaser_trio.net.sockets.tls import Contexts
 from chaser_trio.net.transport import HttpRequest
 from chaser_trio.policy.faults import Fault, FetchError
+from chaser_trio.settings.fields import Settings
 from tests.net.serving import (
     always,
     answer,
@@ -60,9 +62,11 @@ async def test_a_pooled_private_connection_is_not_lent_to_a_guarded_request(serv
     assert len(server.heads) == 1
 
 
-async def test_the_address_that_was_checked_is_the_one_connected_to(server):
+async def test_the_address_that_was_checked_is_the_one_connected_to(server, http_client):
     def pool_asking(lookup):
         resolver = dns.DnsResolver(lookup, is_private=lambda ip: ip != "127.0.0.1")
+        if http_client == "httpx":
+            return aclosing(HttpxPool(Settings(), resolver, Contexts(True)))
         return aclosing(Pool(Connector(resolver, Contexts(True), timeout=30), http2=True))
 
     answers = iter([["127.0.0.1"], ["127.0.0.2"]])
