@@ -8,7 +8,7 @@ import httpx
 from msgspec import Struct
 
 from chaser_trio.net.httpx_client.faults import translated
-from chaser_trio.net.httpx_client.progress import Progress
+from chaser_trio.net.httpx_client.tracker import Tracker
 from chaser_trio.net.httpx_client.transport import exchange, httpx_request
 from chaser_trio.net.sockets.dns import DnsResolver, IpAddress, private_address
 from chaser_trio.net.sockets.proxy import Proxy
@@ -73,10 +73,10 @@ class HttpxPool:
     async def _send(
         self, request: HttpRequest, route: _Route, connect_seconds: float | None
     ) -> HttpResponse:
-        host, progress = host_of(request.url), Progress(request, route.proxy, connect_seconds)
-        with translated(progress.judge):
+        host, tracker = host_of(request.url), Tracker(request, route.proxy, connect_seconds)
+        with translated(tracker.judge):
             outgoing = httpx_request(request, address=route.address.ip if route.address else None)
-            outgoing.extensions.update(trace=progress.trace, timeout={"connect": connect_seconds})
+            outgoing.extensions.update(trace=tracker.trace, timeout={"connect": connect_seconds})
             if route.address:
                 outgoing.extensions["sni_hostname"] = host.strip("[]").removesuffix(".")
             transport, is_reusable = await self._take(route), False
@@ -92,7 +92,7 @@ class HttpxPool:
                 if is_reusable:
                     self._idle.append((route, transport))
                 else:
-                    await _close(transport, progress)
+                    await _close(transport, tracker)
 
     async def _take(self, route: _Route) -> httpx.AsyncHTTPTransport:
         for index in reversed(range(len(self._idle))):
@@ -117,8 +117,8 @@ class HttpxPool:
         return httpx.Proxy(url, headers=proxy.fields, ssl_context=context)
 
 
-async def _close(transport: httpx.AsyncHTTPTransport, progress: Progress | None = None) -> None:
+async def _close(transport: httpx.AsyncHTTPTransport, tracker: Tracker | None = None) -> None:
     with cleanup_scope():
         await transport.aclose()
-        if progress and progress.opened:  # httpx forgets a socket whose handshake did not end
-            await progress.opened.aclose()
+        if tracker and tracker.opened:  # httpx forgets a socket whose handshake did not end
+            await tracker.opened.aclose()

@@ -20,7 +20,7 @@ _TUNNEL_STATUS = re.compile(r"\d{3}")
 _NO_SOCKS_ROUTE = re.compile(r"could not connect: (?!Connection not allowed|Command not)")
 
 
-class Progress:
+class Tracker:
     """Give `trace` to httpx as the extension of that name."""
 
     def __init__(self, request: HttpRequest, proxy: Proxy | None, seconds: float | None) -> None:
