@@ -15,10 +15,10 @@ from chaser_trio.frontier.lifecycle import Deliver, Result
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.items.kinds import ItemLike
 from chaser_trio.items.storable import JsonValue
+from chaser_trio.passes.rules import Change, Pass
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
-from chaser_trio.policy.passes import Change, Pass
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.request import Request
 from chaser_trio.response import Failure, Response
@@ -64,11 +64,6 @@ class Lease(Struct, frozen=True, kw_only=True):
     send_by: float = math.inf  # later than this, other workers may have the host's slot
 
     __repr__ = repr_without("cookie_header", "proxy")
-
-    @property
-    def ticket(self) -> QueuedRequest:
-        """Another name for `queued`, which tests written for 1.0 use."""
-        return self.queued
 
 
 class Sent(Struct, frozen=True):

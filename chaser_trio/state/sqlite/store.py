@@ -4,8 +4,9 @@ Decisions are made in memory and written behind, in batches. A request that is o
 the database until it finishes, so a resume has nothing to repair.
 """
 
+import sqlite3
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from itertools import count
 from pathlib import Path
@@ -16,28 +17,26 @@ from msgspec.structs import asdict, replace
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
-from chaser_trio.frontier.queued import QueuedRequest, former_key
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.frontier.scheduler import Host, Scheduler
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
-from chaser_trio.policy.passes import Change, Pass
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.runtime.tasks import cleanup_scope, off_loop
 from chaser_trio.state.sqlite import statefile
 from chaser_trio.state.sqlite.opening import begin_run, check_and_migrate
-from chaser_trio.state.sqlite.passes import Passes
 from chaser_trio.state.sqlite.requests import Known
-from chaser_trio.state.sqlite.seen_filter import SeenFilter
+from chaser_trio.state.sqlite.seen_filter import seen_filter
 from chaser_trio.state.sqlite.tables import Tables
 from chaser_trio.state.sqlite.write_behind import WriteBehind
 from chaser_trio.state.store import DROPPED, LeaseBatch, Progress, Saved, Selection
 
 
 class SqliteStore:
-    """A `FrontierStore` and a `PassStore`, whose methods are described there."""
+    """A `FrontierStore`, whose methods are described there."""
 
     def __init__(self, config: CrawlConfig, path: Path | None) -> None:
         self._config = config
@@ -47,8 +46,6 @@ class SqliteStore:
         self._changed_hosts: set[Host] = set()
         self._out: dict[str, int] = {}  # granted or landed on, with the order of arrival
         self._first_parents: dict[str, str | None] = {}  # of known pages that were landed on
-        # The filter has seen every key, or is absent: to refill it would delay a resume.
-        self._filter: SeenFilter | None = None
         self._doubtful: list[tuple[QueuedRequest, str | None]] = []
         self._skipped: Counter[str] = Counter()
         self._duplicates = 0
@@ -73,11 +70,17 @@ class SqliteStore:
         self._tables = Tables(db)
         self._requests = self._tables.requests
         check_and_migrate(self._config, db, self._tables, self._path)
-        self._passes = Passes(db, self._config)
-        saved = begin_run(self._config, self._tables, self._passes, self._scheduler, self._path)
+        saved = self._begin_run(db)
         self._db = WriteBehind(self._tables, self._path)
         self._orders = count(self._requests.last_order() + 1)
-        self._filter = None if saved.resumed else SeenFilter()
+        # The filter has seen every key, or is absent: to refill it would delay a resume.
+        self._filter = None if saved.resumed else seen_filter()
+        return saved
+
+    def _begin_run(self, db: sqlite3.Connection) -> Saved:
+        saved = begin_run(self._config, self._tables, self._scheduler, self._path)
+        if self._scheduler.pending:
+            self._commit(None)
         return saved
 
     def admit(self, queued: QueuedRequest) -> None:
@@ -102,12 +105,8 @@ class SqliteStore:
         """Ask the database about the keys that the filter could not call new."""
         if doubtful := self._doubtful:
             self._doubtful = []
-            formers = [former_key(queued.key, queued.url) for queued, _ in doubtful]
-            keys = [*(queued.key for queued, _ in doubtful), *filter(None, formers)]
-            known = await self._db.ask(self._requests.known, keys)
-            for (queued, refusal), former in zip(doubtful, formers, strict=True):
-                if former and former in known and known[former].state != "refused":
-                    continue
+            known = await self._db.ask(self._requests.known, [each.key for each, _ in doubtful])
+            for queued, refusal in doubtful:
                 found = self._db.unwritten(queued.key) or known.get(queued.key)
                 self._enter(queued, refusal, found)
 
@@ -212,10 +211,6 @@ class SqliteStore:
         await self._confirm()
         if key in self._out:
             return False
-        if (former := former_key(key, queued.url)) and former != queued.key:
-            earlier = (await self._db.ask(self._requests.known, [former])).get(former)
-            if earlier and earlier.state in ("done", "pending"):
-                return False
         known = None
         if self._filter is None or self._filter.add(key):
             known = (await self._db.ask(self._requests.known, [key])).get(key)
@@ -319,15 +314,6 @@ class SqliteStore:
         self._skipped[DROPPED.reason] += dropped
         return dropped
 
-    async def latest_pass(self) -> Pass:
-        return await self._db.ask(self._passes.latest)
-
-    async def end_pass(self, ignore: Collection[str]) -> Pass:
-        return await self._db.ask(self._passes.end, ignore)
-
-    async def changes(self, count: int, after: int) -> list[Change]:
-        return await self._db.ask(self._passes.changes, count, after)
-
     async def commit(self, progress: Progress | None) -> None:
         if not self._path:
             return
@@ -339,5 +325,4 @@ class SqliteStore:
         await self._db.ask(self._commit, progress)
 
     def _commit(self, progress: Progress | None) -> None:
-        self._passes.note(progress)
         self._tables.commit(progress)
