@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.extract.query.selector import Selector, check_css, element_of
+from chaser_trio.extract.templates.fields import ALL
+from chaser_trio.extract.templates.template import Template
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.rendering import Wanted
 from chaser_trio.response import Response
@@ -19,8 +20,6 @@ from chaser_trio.trappers.trapper import Trapper
 if TYPE_CHECKING:
     from chaser_trio.no_code.file_column import FileColumn
     from chaser_trio.no_code.markdown_rows import MarkdownRows
-
-_ALL = "[]"
 
 
 def no_code_trapper(
@@ -45,7 +44,7 @@ def no_code_trapper(
 
     `urls` is read as the crawl needs it. All else is checked here, and raises a `ChaserError`.
     """
-    rows = _Rows(fields, each, markdown)
+    rows = _Rows(Template(fields, each=each), markdown)
     options = {
         "name": "crawl",
         "parse_item": rows.of,
@@ -71,7 +70,7 @@ def no_code_trapper(
             FileColumn,
         )
 
-        if {"files", "files" + _ALL} & fields.keys():
+        if {"files", "files" + ALL} & fields.keys():
             raise SettingsError("--download makes the field 'files'; give yours another name")
         column = FileColumn(download, each)
         options |= {"file_column": column, "parse_item": partial(rows.with_files, column)}
@@ -94,57 +93,29 @@ def _wanted(
 
 
 class _Rows(Struct, frozen=True):
-    fields: Mapping[str, str]
-    each: str | None
+    template: Template
     markdown: "MarkdownRows | None"
 
     def __post_init__(self) -> None:
-        if self.each is not None:
-            check_css(self.each)
-        for name, query in self.fields.items():
-            if not name.removesuffix(_ALL):
-                raise SettingsError(f"the field for {query!r} needs a name")
-            if name + _ALL in self.fields:
-                raise SettingsError(f"{name!r} and {name + _ALL!r} name the same field")
-            check_css(query)
-        if self.each and self.markdown and self.markdown.sections:
+        if self.template.each and self.markdown and self.markdown.sections:
             raise SettingsError("a row is for --each match or for each of the --sections, not both")
 
     def of(self, response: Response) -> Iterator[dict[str, JsonValue]]:
         if not response.is_html:
             return
         contents = self.markdown.of(response) if self.markdown else [{}]
-        for scope in response.css(self.each) if self.each else [response.selector]:
-            columns = {"url": response.url, **self._columns(response, scope)}
-            yield from (columns | content for content in contents)
+        for columns in self._columns(response):
+            yield from ({"url": response.url, **columns, **content} for content in contents)
 
     async def with_files(
         self, column: "FileColumn", response: Response
     ) -> list[dict[str, JsonValue]]:
         paths = await column.paths(response)  # for each match of `each`, or else for the page
-        files = iter(paths) if self.each else cycle(paths)
+        files = iter(paths) if self.template.each else cycle(paths)
         return [row | {"files": next(files)} for row in self.of(response)]
 
-    def _columns(self, response: Response, scope: Selector) -> dict[str, JsonValue]:
-        if self.fields:
-            return {
-                name.removesuffix(_ALL): _value(scope, query, all_matches=name.endswith(_ALL))
-                for name, query in self.fields.items()
-            }
-        if self.each:
-            return {"text": _text(scope)}
-        return {
-            "status": response.status,
-            "title": response.metadata.title,
-            "depth": response.depth,
-        }
-
-
-def _value(scope: Selector, query: str, *, all_matches: bool) -> list[str] | str | None:
-    """The text of the first match, or of all. White space between tags is no match."""
-    texts = (_text(match) for match in scope.css(query) if element_of(match) or match.get().strip())
-    return list(texts) if all_matches else next(texts, None)
-
-
-def _text(match: Selector) -> str:
-    return match.text("") if element_of(match) else match.get().strip()
+    def _columns(self, response: Response) -> list[dict[str, JsonValue]]:
+        if self.template.fields or self.template.each:
+            return self.template.rows(response)
+        title = response.metadata.title
+        return [{"status": response.status, "title": title, "depth": response.depth}]

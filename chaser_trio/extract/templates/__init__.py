@@ -1,0 +1,1 @@
+"""From selectors to rows (`template.py`), and from values back to selectors."""

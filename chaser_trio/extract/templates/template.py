@@ -1,0 +1,59 @@
+"""The one way from selectors to rows."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from chaser_trio.errors import SettingsError
+from chaser_trio.extract.query.selector import Selector, check_css
+from chaser_trio.extract.templates.fields import ALL, check_query, text_of, values_of
+
+if TYPE_CHECKING:
+    from chaser_trio.response import Response
+
+
+def _copy(fields: Mapping[str, str]) -> dict[str, str]:
+    return dict(fields)
+
+
+@attrs.frozen
+class Template:
+    """Selectors that turn a page into rows, as `--field` and `--each` do.
+
+    A malformed query or a field with no name raises a `ChaserError`.
+    """
+
+    fields: dict[str, str] = attrs.field(converter=_copy)
+    """A CSS query for each name. A name that ends in `[]` takes a list of all matches."""
+    each: str | None = attrs.field(default=None, kw_only=True)
+    """A row for each match of this query, within which the fields are looked for."""
+
+    def __attrs_post_init__(self) -> None:
+        if self.each is not None:
+            check_css(self.each)
+        for name, query in self.fields.items():
+            if not name.removesuffix(ALL):
+                raise SettingsError(f"the field for {query!r} needs a name")
+            if name + ALL in self.fields:
+                raise SettingsError(f"{name!r} and {name + ALL!r} name the same field")
+            check_query(query)
+
+    def rows(self, response: "Response") -> list[dict[str, Any]]:
+        """A dict for each match of `each`, or else one for the page. Only HTML has rows.
+
+        A field is the text of its first match, or None. With no fields, a row has only `text`.
+        """
+        if not response.is_html:
+            return []
+        scopes = response.css(self.each) if self.each else [response.selector]
+        return [self._row(scope) for scope in scopes]
+
+    def _row(self, scope: Selector) -> dict[str, Any]:
+        if not self.fields:
+            return {"text": text_of(scope)}
+        row: dict[str, Any] = {}
+        for name, query in self.fields.items():
+            values = values_of(scope, query)
+            row[name.removesuffix(ALL)] = list(values) if name.endswith(ALL) else next(values, None)
+        return row
