@@ -136,7 +136,7 @@ class Response:
 
     @cached_property
     def _parsed(self) -> ParsedBody:
-        return ParsedBody(self.url, self.headers, self.body)
+        return ParsedBody(self.url, self.headers, self.body, self.fetched_at)
 
     @property
     def _root(self) -> LexborNode:

@@ -20,6 +20,7 @@ from chaser_trio.extract.html.tree import parse_html
 from chaser_trio.extract.links.elements import LinkElements
 from chaser_trio.extract.links.link import UrlResolver
 from chaser_trio.extract.links.page_urls import PageUrls
+from chaser_trio.extract.origin import Origin
 from chaser_trio.extract.query.selector import Selector, element_of, page_selector, trees_of
 from chaser_trio.extract.text.nodes import Node
 from chaser_trio.headers import Headers
@@ -31,8 +32,9 @@ if TYPE_CHECKING:
 class ParsedBody:
     """What the readers of one response share."""
 
-    def __init__(self, url: str, headers: Headers, data: bytes) -> None:
+    def __init__(self, url: str, headers: Headers, data: bytes, fetched_at: float = 0) -> None:
         self._url, self._headers, self._data = url, headers, data
+        self._fetched_at = fetched_at
         self.mime_type = content.mime_type_of(headers.get_list("content-type"), data)
         self.is_binary = content.is_binary(data)
         self.left_out: dict[str, int] = {}
@@ -84,7 +86,8 @@ class ParsedBody:
         html = self.html
         encoding = self.decoded[0] if html else "utf-8"
         root = parse_html(self._data if self._is_utf8_of(html) else html.removeprefix("\ufeff"))
-        return page_selector(root, self._url, encoding)
+        origin = Origin(self._url, encoding, self._headers, self._fetched_at, self.left_out)
+        return page_selector(root, origin)
 
     def _is_utf8_of(self, html: str) -> bool:
         """Then the parser can have the body as it is. Encoding costs a tenth of a parse."""

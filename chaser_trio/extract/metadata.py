@@ -27,19 +27,24 @@ def metadata(root: LexborNode, resolver: UrlResolver, headers: Mapping[str, str]
     """From the head, or else from the response's headers."""
     tags = meta_tags(root)
     title = root.css_first("title:not(svg *)")
-    language = (
-        root.attrs.sget("lang")
-        or root.attrs.sget("xml:lang")
-        or tags.get("content-language")
-        or headers.get("content-language", "")
-    )
     return Metadata(
         title=(squeeze(title.text()) or None) if title else None,
         description=tags.get("description"),
         canonical=next(filter(None, map(resolver.web_url, _canonicals(root, headers))), None),
-        language=language.partition(",")[0].strip() or None,
+        language=declared_language(root, headers),
         open_graph={name[3:]: value for name, value in tags.items() if name.startswith("og:")},
     )
+
+
+def declared_language(root: LexborNode, headers: Mapping[str, str]) -> str | None:
+    """The first language tag that the page or its headers give."""
+    language = (
+        root.attrs.sget("lang")
+        or root.attrs.sget("xml:lang")
+        or meta_tags(root).get("content-language")
+        or headers.get("content-language", "")
+    )
+    return language.partition(",")[0].strip() or None
 
 
 def meta_tags(root: LexborNode) -> dict[str, str]:

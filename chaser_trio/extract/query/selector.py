@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import cached_property
@@ -14,11 +15,14 @@ from chaser_trio.errors import SelectorError
 from chaser_trio.extract.html.tree import ancestors_of, attributes_of, parse_html, squeeze
 from chaser_trio.extract.links.elements import LinkElements
 from chaser_trio.extract.links.link import Link, UrlResolver
+from chaser_trio.extract.metadata import declared_language
+from chaser_trio.extract.origin import Origin
 from chaser_trio.extract.query.css import Query, as_xpath, check_css, compile_css, select
 from chaser_trio.extract.text.nodes import Node
 
 if TYPE_CHECKING:
     from chaser_trio.extract.query.xpath import Element, Mirror
+    from chaser_trio.extract.values.dates import DateReader
 
 __all__ = ["Selector", "SelectorList", "check_css"]
 
@@ -31,9 +35,9 @@ _POINTERS = ("href", "xlink:href", "src")
 class _Document:
     """What the selectors of one HTML page share."""
 
-    def __init__(self, root: LexborNode, page: tuple[str, str] | None = None) -> None:
+    def __init__(self, root: LexborNode, origin: Origin | None = None) -> None:
         self.root = root
-        self.page = page  # the URL and encoding of its response
+        self.origin = origin
         self._matches: dict[str, set[int]] = {}
 
     @cached_property
@@ -45,9 +49,21 @@ class _Document:
     @cached_property
     def join(self) -> Callable[[str], str | None]:
         """Makes a reference absolute. With no response, it stays as it is written."""
-        return (
-            UrlResolver(*self.page, LinkElements(self.root).base).join if self.page else str.strip
-        )
+        if self.origin is None:
+            return str.strip
+        return UrlResolver(self.origin.url, self.origin.encoding, LinkElements(self.root).base).join
+
+    @cached_property
+    def language(self) -> str | None:
+        return declared_language(self.root, self.origin.headers if self.origin else {})
+
+    @cached_property
+    def dates(self) -> DateReader:
+        from chaser_trio.extract.values.dates import DateReader
+
+        if self.origin is None:
+            return DateReader(self.language)
+        return DateReader(self.language, self.origin.written_at, self.origin.left_out)
 
     def stays_inside(self, query: Query, scope: LexborNode) -> bool:
         """Lexbor lets `div p` start at a div around the scope, where parsel starts at the scope."""
@@ -162,6 +178,21 @@ class Selector:
         has_own_text = bool(self._value.xpath("text()[normalize-space()]"))
         return squeeze(("" if has_own_text else " ").join(map(str, self._value.itertext())))
 
+    def date(self) -> datetime.date | None:
+        """The first date in here, read in the page's language; a `datetime` if it has a time.
+
+        A `datetime` or `content` attribute comes before the words. An ambiguous or partial date
+        gives None, and is counted in the response's `left_out`.
+        """
+        from chaser_trio.extract.values.dates import DateReader
+
+        dates = self._document.dates if self._document else DateReader()
+        stamp = self.attrib
+        if not stamp.keys() & {"datetime", "content"} and isinstance(self._value, LexborNode):
+            stamp = self.css("time[datetime]").attrib
+        written = stamp.get("datetime") or stamp.get("content") or ""
+        return dates.absolute(written) or dates.read(self.text() or written)
+
     def markdown(self) -> str:
         """The element as Markdown, with absolute links. Needs the extra `text`."""
         from chaser_trio.extract.text.markdown import to_markdown
@@ -271,6 +302,10 @@ class SelectorList(list[Selector]):
         """What a reader sees of the first match, with single spaces; or `default`."""
         return self[0].text() if self else default
 
+    def date(self) -> datetime.date | None:
+        """The date of the first match, as `Selector.date` reads it; or None."""
+        return self[0].date() if self else None
+
     def markdown(self) -> str:
         """The first match as Markdown, or an empty text. Needs the extra `text`."""
         return self[0].markdown() if self else ""
@@ -315,10 +350,10 @@ def reference_of(target: str | Link | Selector | SelectorList) -> str | None:
     return target.url if isinstance(target, Link) else target
 
 
-def page_selector(root: LexborNode, url: str, encoding: str) -> Selector:
+def page_selector(root: LexborNode, origin: Origin) -> Selector:
     """The selector of a response, whose Markdown has absolute links."""
     selector = object.__new__(Selector)
-    selector._value, selector._document = root, _Document(root, (url, encoding))
+    selector._value, selector._document = root, _Document(root, origin)
     return selector
 
 

@@ -1,0 +1,1 @@
+"""Typed values from the texts of a page."""
