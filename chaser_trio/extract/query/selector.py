@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from decimal import Decimal
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar, overload
@@ -193,6 +194,37 @@ class Selector:
         written = stamp.get("datetime") or stamp.get("content") or ""
         return dates.absolute(written) or dates.read(self.text() or written)
 
+    def number(self) -> Decimal | None:
+        """The first amount of money in the text or, if there is none, the first number.
+
+        The page's language tells what `1.299` means, and what is struck out gives way to the rest.
+        A number that stays unclear is None, and is counted in the response's `left_out`.
+        """
+        from chaser_trio.extract.values import elements
+
+        document, element = self._document, element_of(self)
+        language = document.language if document else None
+        number, is_unclear = elements.number_of(element or self.text(), language)
+        if is_unclear and document and document.origin:
+            left_out = document.origin.left_out
+            left_out[elements.AMBIGUOUS] = left_out.get(elements.AMBIGUOUS, 0) + 1
+        return number
+
+    def url(self) -> str | None:
+        """The absolute address that the element links to or shows, or else the first one inside.
+
+        An image gives what lazy loading would show. A text or an attribute's value is the address.
+        """
+        from chaser_trio.extract.values import elements
+
+        if element := element_of(self):
+            reference = elements.address_of(element)
+        else:
+            reference = reference_of(self) or self.text()
+        if not reference or not elements.is_address(reference):
+            return None
+        return self._document.join(reference) if self._document else reference.strip()
+
     def markdown(self) -> str:
         """The element as Markdown, with absolute links. Needs the extra `text`."""
         from chaser_trio.extract.text.markdown import to_markdown
@@ -305,6 +337,14 @@ class SelectorList(list[Selector]):
     def date(self) -> datetime.date | None:
         """The date of the first match, as `Selector.date` reads it; or None."""
         return self[0].date() if self else None
+
+    def number(self) -> Decimal | None:
+        """The number of the first match, as `Selector.number` reads it; or None."""
+        return self[0].number() if self else None
+
+    def url(self) -> str | None:
+        """The address of the first match, as `Selector.url` finds it; or None."""
+        return self[0].url() if self else None
 
     def markdown(self) -> str:
         """The first match as Markdown, or an empty text. Needs the extra `text`."""
