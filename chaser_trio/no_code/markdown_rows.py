@@ -41,7 +41,8 @@ class MarkdownRows:
         if self.sections:
             sections = response.sections(css, drop=drop, max_chars=self.max_chars)
             rows = [
-                {"url": s.url, "headings": s.headings, "markdown": s.markdown} for s in sections
+                {"url": s.url, "id": s.id, "headings": s.headings, "markdown": s.markdown}
+                for s in sections
             ]
         else:
             rows = [{"markdown": response.markdown(css, drop=drop)}]

@@ -105,7 +105,8 @@ class _Rows(Struct, frozen=True):
             return
         contents = self.markdown.of(response) if self.markdown else [{}]
         for columns in self._columns(response):
-            yield from ({"url": response.url, **columns, **content} for content in contents)
+            own_id = {"id": columns["id"]} if "id" in columns else {}  # and not the section's
+            yield from ({"url": response.url, **columns, **each, **own_id} for each in contents)
 
     async def with_files(
         self, column: "FileColumn", response: Response

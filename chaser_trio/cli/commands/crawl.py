@@ -162,7 +162,7 @@ def crawl(
         raise SettingsError("seeds from a pipe need --job-name on Redis, and no --workers")
     given["job_name"] = settings.job_name or _job_name(typed, where.seeds)
     outputs, names = outputs or Outputs(), {name.removesuffix("[]") for name in fields}
-    _check_compared_fields(outputs, names)
+    _check_compared_fields(outputs, names, sections=what.sections)
     pipeline = outputs.pipeline(ignore=_WHERE_FOUND - names)
     runner = Runner(trapper, given, process or Process(), pipeline)
     status = runner.run() if workers is None else runner.run_in_workers(workers)
@@ -194,9 +194,10 @@ def _markdown_rows(what: What) -> "MarkdownRows | None":
     return None
 
 
-def _check_compared_fields(outputs: Outputs, fields: set[str]) -> None:
+def _check_compared_fields(outputs: Outputs, fields: set[str], *, sections: bool) -> None:
     """A misspelt name would otherwise show only after the whole crawl."""
     known = {"url", "markdown", "headings", *(fields or ("status", "title", "depth", "text"))}
+    known |= {"id"} if sections else set()
     for name in filter(None, (outputs.changes, *outputs.ignore_field)):
         if name not in known:
             hint = suggest(name, known) or f"; add it with --field {name}=CSS"

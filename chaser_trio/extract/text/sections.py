@@ -1,7 +1,10 @@
 """Markdown cut at its headings, and further to a length, with nothing lost."""
 
+import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple
 from urllib.parse import quote
@@ -33,6 +36,8 @@ _SAFE_IN_FRAGMENT = "!#$%&'()*+,/:;=?@[]^{|}"
 class Section:
     """A heading and the text up to the next heading, or a piece of that text."""
 
+    id: str = attrs.field(default="", eq=False)
+    """Tells it from every other piece of any page, and lasts through edits of other sections."""
     headings: list[str] = attrs.field(hash=False)
     """The headings that lead to it, from the top of the page."""
     url: str
@@ -49,22 +54,73 @@ def check_max_chars(max_chars: int | None, name: str = "max_chars") -> None:
 
 def sections_of(document: WrittenMarkdown, url: str, max_chars: int | None) -> list[Section]:
     """`url` is the page's, without a fragment."""
+    groups = _groups(document)
+    # The page's title leads to every section, so it tells none from another, and may be edited.
+    has_title = sum(1 in group.trail and len(group.trail) == 1 for group in groups) == 1
+    sections = []
+    seen: Counter[tuple[str, ...]] = Counter()
+    for group in groups:
+        path = tuple("" if has_title and n == 1 else text for n, text in group.trail.items())
+        group.name = (url, path, seen[path])
+        seen[path] += 1
+    for group in _without_bare_headings(groups):
+        anchor = group.source and quote(_anchor(group.source), _SAFE_IN_FRAGMENT)
+        sections += [
+            Section(
+                id=blake2b(json.dumps([group.name, number]).encode(), digest_size=10).hexdigest(),
+                headings=list(group.trail.values()),
+                url=f"{url}#{anchor}" if anchor else url,
+                markdown=piece,
+            )
+            for number, piece in enumerate(
+                _pieces(group.blocks, max_chars or len(document.markdown))
+            )
+        ]
+    return sections
+
+
+@attrs.define
+class _Group:
+    """A heading and the blocks up to the next. `trail` has the headings to it, by level."""
+
+    trail: dict[int, str]
+    source: LexborNode | None
+    blocks: list["_Block"]
+    name: object = None
+
+
+def _groups(document: WrittenMarkdown) -> list[_Group]:
     headings = iter(document.headings)
-    trail: dict[int, str] = {}
-    groups: list[tuple[list[str], str, list[_Block]]] = [([], url, [])]
+    groups = [_Group({}, None, [])]
     for block in _blocks(document.markdown):
         if (marks := _HEADING.match(block.lines[0])) and (heading := next(headings, None)):
             level = len(marks[1])
-            trail = {above: text for above, text in trail.items() if above < level}
-            trail[level] = heading.text
-            anchor = heading.source and quote(_anchor(heading.source), _SAFE_IN_FRAGMENT)
-            groups.append((list(trail.values()), f"{url}#{anchor}" if anchor else url, []))
-        groups[-1][2].append(block)
-    return [
-        Section(headings=list(names), url=address, markdown=piece)
-        for names, address, blocks in groups
-        for piece in _pieces(blocks, max_chars or len(document.markdown))
-    ]
+            trail = {above: text for above, text in groups[-1].trail.items() if above < level}
+            groups.append(_Group(trail | {level: heading.text}, heading.source, []))
+        groups[-1].blocks.append(block)
+    return groups
+
+
+def _without_bare_headings(groups: list[_Group]) -> list[_Group]:
+    """A heading with no text joins what follows or, at the end of the page, what came before."""
+    joined: list[_Group] = []
+    bare: list[_Group] = []
+    for group in (each for each in groups if each.blocks):
+        if all(map(_is_heading, group.blocks)):
+            bare.append(group)
+        else:
+            group.blocks[:0] = [block for each in bare for block in each.blocks]
+            joined.append(group)
+            bare = []
+    if bare and not joined:
+        joined.append(bare.pop(0))
+    for group in bare:
+        joined[-1].blocks += group.blocks
+    return joined
+
+
+def _is_heading(block: "_Block") -> bool:
+    return len(block.lines) == 1 and bool(_HEADING.match(block.lines[0]))
 
 
 def _anchor(heading: LexborNode) -> str:
@@ -136,7 +192,7 @@ def _blocks(markdown: str) -> Iterator[_Block]:
 def _pieces(blocks: list[_Block], limit: int) -> Iterator[str]:
     texts: list[str] = []
     length, frame = 0, None
-    for part in (part for block in _with_labels(blocks, limit) for part in _parts(block, limit)):
+    for part in _all_parts(blocks, limit):
         opening, closing = part.frame or ("", "")
         goes_on = frame is not None and part.frame is frame
         start = part.gap if goes_on else (frame[1] if frame else "") + part.gap + opening
@@ -147,6 +203,18 @@ def _pieces(blocks: list[_Block], limit: int) -> Iterator[str]:
         length, frame = length + len(texts[-1]), part.frame
     if texts:
         yield _dedented("".join(texts) + (frame[1] if frame else ""))
+
+
+def _all_parts(blocks: list[_Block], limit: int) -> Iterator[_Part]:
+    """The block under the headings is cut to fit beside them, unless they take half a piece."""
+    taken = 0
+    for block in _with_labels(blocks, limit):
+        if _is_heading(block):
+            yield from _parts(block, limit)
+            taken += len(block.lines[0]) + len("\n\n")
+        else:
+            yield from _parts(block, limit - taken if 2 * taken <= limit else limit)
+            taken = 0
 
 
 def _with_labels(blocks: list[_Block], limit: int) -> list[_Block]:

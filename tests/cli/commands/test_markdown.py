@@ -17,14 +17,19 @@ def manual(tmp_path_factory):
 
 
 def test_sections_are_rows(manual):
-    result = chaser("crawl", manual, "--sections", "--max-chars", "20", "--drop", "i")
+    result = chaser("crawl", manual, "--sections", "--max-chars", "32", "--drop", "i")
     assert [
         (row["url"], row["title"], row["headings"], row["markdown"]) for row in result.items
     ] == [
-        (f"{manual}#top", "Nets", ["Nets"], "# Nets"),
-        (f"{manual}#use", "Nets", ["Nets", "Use"], "## Use\n\nCast it."),
+        (f"{manual}#use", "Nets", ["Nets", "Use"], "# Nets\n\n## Use\n\nCast it."),
         (f"{manual}#use", "Nets", ["Nets", "Use"], "Wait a while."),
     ]
+    assert len({row["id"] for row in result.items}) == 2
+
+
+def test_a_field_named_id_keeps_its_column(manual):
+    result = chaser("crawl", manual, "--sections", "--field", "id=h1::attr(id)")
+    assert [row["id"] for row in result.items] == ["top"]
     assert result.err == "warning: there was no text to keep on 1 of 2 pages\n"
 
 

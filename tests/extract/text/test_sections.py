@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chaser_trio import Section, SettingsError
+from chaser_trio import Response, Section, SettingsError
 from tests.extract.pages import URL, page
 
 
@@ -40,7 +40,7 @@ def test_each_section_has_its_trail_and_its_anchor():
     ],
 )
 def test_an_anchor_is_found_where_generators_put_it(html):
-    assert page(html).sections("body")[-1].url == f"{URL}#x"
+    assert page(f"{html}<p>Text").sections("body")[-1].url == f"{URL}#x"
 
 
 def test_a_long_section_is_cut_between_blocks_and_then_sentences():
@@ -101,3 +101,37 @@ def test_no_piece_is_too_long_and_nothing_is_lost(parts, max_chars):
 def test_a_length_that_makes_no_sense_is_refused(max_chars):
     with pytest.raises(SettingsError, match="max_chars is a whole number above 0"):
         page("<p>a").sections(max_chars=max_chars)
+
+
+def test_a_heading_with_no_text_joins_what_follows():
+    sections = page("<h1>A</h1><h2 id=b>B</h2><p>b<h2>C</h2><h2>D</h2><p>d<h2>E</h2>").sections(
+        "body"
+    )
+    assert [(each.headings, each.markdown) for each in sections] == [
+        (["A", "B"], "# A\n\n## B\n\nb"),
+        (["A", "D"], "## C\n\n## D\n\nd\n\n## E"),
+    ]
+    assert sections[0].url == f"{URL}#b"
+    assert pieces("<h1>A</h1><h2>B</h2>", None) == ["# A\n\n## B"]
+
+
+def test_a_cut_leaves_no_heading_alone():
+    assert pieces("<h1>A</h1><p>One is here. Two is too.", 25) == [
+        "# A\n\nOne is here.",
+        "Two is too.",
+    ]
+
+
+def test_an_id_is_a_pieces_own_and_lasts_through_edits_elsewhere():
+    def ids(html, url=URL):
+        response = Response(url=url, body=html.encode())
+        return {each.markdown: each.id for each in response.sections("body", max_chars=30)}
+
+    rest = "<h2>B</h2><p>The first piece.<p>The second piece.<h3>Use</h3>b<h3>Use</h3>c"
+    before = ids(f"<h1>Nets 1</h1>Old.{rest}")
+    after = ids(
+        f"<p>New.<h1>Nets 2</h1><p>Longer than it was.<p>By far.<h2>A</h2>a<h3>Use</h3>a{rest}"
+    )
+    assert len(set(before.values())) == 5
+    assert list(before.items())[1:] == list(after.items())[-4:]
+    assert set(before.values()).isdisjoint(ids(f"<h1>Nets 1</h1>Old.{rest}", f"{URL}2").values())
