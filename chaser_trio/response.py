@@ -23,6 +23,8 @@ from chaser_trio.items.storable import JsonValue
 from chaser_trio.request import Callback, FollowOptions, FormData, Meta, Request, RequestOptions
 
 if TYPE_CHECKING:
+    from chaser_trio.extract.records.articles.article import Article
+    from chaser_trio.extract.records.page import Page
     from chaser_trio.extract.structured.json_ld import JsonObject
     from chaser_trio.extract.text.sections import Section
     from chaser_trio.extract.xml.feeds import FeedEntry
@@ -239,6 +241,42 @@ class Response:
         from chaser_trio.extract.xml.feeds import feed_entries
 
         return [] if self._parsed.is_binary else feed_entries(self.text, self.url)
+
+    # Rows without selectors
+
+    @cached_property
+    def article(self) -> "Article | None":
+        """The page's title, authors and dates, if it is one article. An archive is none."""
+        from chaser_trio.extract.records.articles.article import article_of
+
+        return article_of(self._page) if self.is_html else None
+
+    def records(self) -> list[dict[str, Any]]:
+        """The page's main list, as a dict for each entry. It is empty if the page has no list.
+
+        Each has `url`, `title` and `text`; and `price`, `currency`, `date` and `image` if any entry
+        has one. A table's rows also have its columns.
+        """
+        from chaser_trio.extract.records.lists.entries import records
+
+        return records(self._page)
+
+    @cached_property
+    def next_page(self) -> str | None:
+        """The URL of the list's next page on the same host, or None."""
+        from chaser_trio.extract.records.lists.paging import next_page
+
+        return next_page(self._page)
+
+    @property
+    def _page(self) -> "Page":
+        from chaser_trio.extract.records.page import Page
+        from chaser_trio.extract.values.dates import DateReader
+
+        root = self._parsed.root
+        language = page_metadata.declared_language(root, self.headers)
+        dates = DateReader(language, self._parsed.origin.written_at, self.left_out)
+        return Page(root, self.url, self._parsed.resolver, language, dates, lambda: self.json_ld)
 
     # Text
 

@@ -84,10 +84,13 @@ class ParsedBody:
         if self.mime_type.endswith(("/xml", "+xml")) and not self.is_html:
             return Selector(self.decoded[1], type="xml")
         html = self.html
-        encoding = self.decoded[0] if html else "utf-8"
         root = parse_html(self._data if self._is_utf8_of(html) else html.removeprefix("\ufeff"))
-        origin = Origin(self._url, encoding, self._headers, self._fetched_at, self.left_out)
-        return page_selector(root, origin)
+        return page_selector(root, self.origin)
+
+    @property
+    def origin(self) -> Origin:
+        encoding = "utf-8" if self.is_binary else self.decoded[0]
+        return Origin(self._url, encoding, self._headers, self._fetched_at, self.left_out)
 
     def _is_utf8_of(self, html: str) -> bool:
         """Then the parser can have the body as it is. Encoding costs a tenth of a parse."""

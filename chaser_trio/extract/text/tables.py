@@ -22,9 +22,29 @@ class Grid(NamedTuple):
 
 def records(table: Node) -> list[dict[str, str]]:
     """A dict for each row under the headings. Raises `Skip` if the spans are too large."""
+    return [record for _, record in _records(_checked_grid(table))]
+
+
+def records_by_row(table: Node) -> dict[int, dict[str, str]]:
+    """The same, by the `mem_id` of each row's `tr`. A table with no headings has none."""
+    grid = _checked_grid(table)
+    rows = (row for group in table.elements() for row in group.elements())
+    owners = {cell: row.source.mem_id for row in rows if row.source for cell in _cells(row)}
+    found: dict[int, dict[str, str]] = {}
+    for cells, record in _records(grid) if grid.head else ():
+        for cell in filter(None, cells):  # one that spans rows belongs to the first
+            found.setdefault(owners[cell], record)
+    return found
+
+
+def _checked_grid(table: Node) -> Grid:
     grid = grid_of(table, SPARE_CELLS)
     if grid is None:
         raise Skip("table spans too large")
+    return grid
+
+
+def _records(grid: Grid) -> list[tuple[list[Node | None], dict[str, str]]]:
     cells = {cell for row in grid.head + grid.body for cell in row}
     texts = {cell: plain_text(cell.children) if cell else "" for cell in cells}
     names = [
@@ -32,8 +52,8 @@ def records(table: Node) -> list[dict[str, str]]:
         for column in zip(*grid.head, strict=True)
     ]
     keys = _distinct(names or [""] * len(grid.body[0] if grid.body else ()))
-    rows = ([texts[cell] for cell in row] for row in grid.body)
-    return [dict(zip(keys, row, strict=True)) for row in rows if row != names]
+    rows = ((row, [texts[cell] for cell in row]) for row in grid.body)
+    return [(row, dict(zip(keys, words, strict=True))) for row, words in rows if words != names]
 
 
 def grid_of(table: Node, spare_cells: int) -> Grid | None:

@@ -1,0 +1,1 @@
+"""Scores the readers of rows without selectors on labelled pages."""

@@ -1,0 +1,1 @@
+"""Whether a page is one article, and its title, authors and dates."""

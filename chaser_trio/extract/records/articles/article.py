@@ -1,0 +1,74 @@
+"""An article's title, authors and dates."""
+
+import html
+import re
+from datetime import date, datetime
+from urllib.parse import urlsplit
+
+import attrs
+
+from chaser_trio import urls
+from chaser_trio.extract.html.tree import squeeze
+from chaser_trio.extract.records.articles.authors import authors_of
+from chaser_trio.extract.records.articles.kind import is_article
+from chaser_trio.extract.records.articles.sources import Sources
+from chaser_trio.extract.records.articles.times import modified_of, published_of
+from chaser_trio.extract.records.page import Page
+
+_SEPARATOR = re.compile(r"\s(?:[|–—·•»/-]|::)\s")
+
+
+@attrs.frozen(kw_only=True)
+class Article:
+    """A page that is one article or post. It is an item. What is unknown is None."""
+
+    url: str
+    """The page's canonical URL, or else its own."""
+    title: str | None = None
+    """The headline, without the site's name."""
+    authors: list[str] = attrs.Factory(list)
+    """The names in its byline."""
+    published: datetime | date | None = None
+    """When it first appeared: a `datetime` if the page gives a time, and else a `date`."""
+    modified: datetime | date | None = None
+    """When it last changed, if the page says so."""
+
+
+def article_of(page: Page) -> Article | None:
+    """None for an archive, a product, a forum's thread and any other page."""
+    sources = Sources(page)
+    authors, published = authors_of(sources), published_of(sources)
+    if not is_article(sources, has_author=bool(authors), has_date=published is not None):
+        return None
+    return Article(
+        url=_address(sources),
+        title=_title(sources),
+        authors=authors,
+        published=published,
+        modified=modified_of(sources),
+    )
+
+
+def _address(sources: Sources) -> str:
+    """A canonical URL that is the home page, or on another host, is a template's mistake."""
+    here = urls.without_fragment(sources.page.url)
+    link = sources.page.root.css_first("link[rel~=canonical i][href]")
+    url = link and sources.page.resolver.web_url(link.attrs.sget("href"))
+    if not url or urls.host_of(url).removeprefix("www.") != urls.host_of(here).removeprefix("www."):
+        return here
+    parts = urlsplit(url)
+    return urls.without_fragment(url) if parts.path != "/" or parts.query else here
+
+
+def _title(sources: Sources) -> str | None:
+    stated = sources.stated("headline")
+    if sources.headline and (sources.is_like_a_title(sources.headline_text) or not stated):
+        return sources.headline_text
+    title = squeeze(html.unescape(next(iter(sources.titles), "")))
+    parts = _SEPARATOR.split(title)
+    if len(parts) < 2:
+        return title or None
+    if parts[0].lower() == sources.site_name.lower():
+        return _SEPARATOR.split(title, 1)[1]
+    is_site = parts[-1].lower() == sources.site_name.lower() or title == sources.window_title
+    return title[: -len(parts[-1])].rstrip().rsplit(" ", 1)[0] if is_site else title

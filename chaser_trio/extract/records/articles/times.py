@@ -1,0 +1,85 @@
+"""When an article was published and changed."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date
+
+from chaser_trio.extract.html.tree import squeeze
+from chaser_trio.extract.records.articles.sources import Sources
+
+_PUBLISHED_TAGS = (
+    "article:published_time", "og:article:published_time", "og:published_time", "datepublished",
+    "article:published", "citation_publication_date", "citation_date", "dcterms.issued",
+    "dc.date.issued", "parsely-pub-date", "pubdate", "publishdate", "publish-date", "publish_date",
+    "published_time", "publication_date", "sailthru.date", "dcterms.created", "dc.date", "date",
+)  # fmt: skip
+_MODIFIED_TAGS = ("article:modified_time", "og:updated_time", "dcterms.modified", "datemodified")
+_CHANGED = re.compile(
+    r"updated?|modified|edited|revised|reviewed|aktualisiert|mis à jour|actualizado", re.IGNORECASE
+)
+_DATED = "time,[class*=date i],[class*=publish i],[class*=posted i],[class*=byline i],[class*=meta]"
+_NEAR = 8  # lines of the byline that are surely about this article
+_IN_URL = re.compile(r"/(\d{4})[/-](\d\d)[/-](\d\d)(?!\d)")
+
+
+def published_of(sources: Sources) -> date | None:
+    """By the markup, unless the byline shows an earlier day: some sites stamp each rebuild."""
+    marked = _first(sources, _marked(sources))
+    seen = _first(sources, (_CHANGED.split(line)[0] for line in _with_stamps(sources, _NEAR)))
+    if marked and seen and seen.toordinal() < marked.toordinal():
+        return seen
+    return marked or _first(sources, _unmarked(sources)) or _relative(sources)
+
+
+def modified_of(sources: Sources) -> date | None:
+    """By the markup, or else the byline."""
+    return _first(sources, _modified(sources))
+
+
+def _marked(sources: Sources) -> Iterator[object]:
+    yield from sources.stated("datePublished")
+    yield from map(sources.tags.get, _PUBLISHED_TAGS)
+    yield from _stamps(sources, "[itemprop~=datePublished],time[pubdate],time.published")
+
+
+def _unmarked(sources: Sources) -> Iterator[object]:
+    yield from (_CHANGED.split(line)[0] for line in _with_stamps(sources))
+    yield from ("-".join(parts) for parts in _IN_URL.findall(sources.page.url))
+    yield from sources.stated("dateCreated")
+    yield from sources.byline
+    yield from _stamps(sources, _DATED)
+
+
+def _with_stamps(sources: Sources, lines: int | None = None) -> Iterator[str]:
+    """The byline. A `time` in it gives its exact value in place of its words."""
+    times = [(squeeze(n.text()), n.attrs.sget("datetime")) for n in sources.own("time[datetime]")]
+    for line in sources.byline[:lines]:
+        for words, stamp in times:
+            if words and words in line and sources.page.dates.absolute(stamp):
+                line = line.replace(words, f" {stamp} ")
+                break
+        yield line
+
+
+def _modified(sources: Sources) -> Iterator[object]:
+    yield from sources.stated("dateModified")
+    yield from map(sources.tags.get, _MODIFIED_TAGS)
+    yield from _stamps(sources, "[itemprop~=dateModified],time.updated")
+    yield from (part for line in _with_stamps(sources) for part in _CHANGED.split(line)[1:])
+
+
+def _stamps(sources: Sources, query: str) -> Iterator[str]:
+    for node in sources.own(query):
+        yield node.attrs.sget("datetime") or node.attrs.sget("content")
+        if len(text := squeeze(node.text(separator=" ")[:1000])) < 120:
+            yield text
+
+
+def _first(sources: Sources, texts: Iterable[object]) -> date | None:
+    days = (sources.page.dates.absolute(text) for text in texts if text and isinstance(text, str))
+    return next((day for day in days if day and (day.year, day.month) != (1970, 1)), None)
+
+
+def _relative(sources: Sources) -> date | None:
+    element = next(sources.own("time,.date,.post-date,.entry-date,.published"), None)
+    return sources.page.dates.read(element.text(separator=" ")) if element else None

@@ -1,0 +1,1 @@
+"""The main list of a page, and the way to its next page."""

@@ -1,0 +1,202 @@
+"""Which of a page's repeated things are the entries of its main list.
+
+A template writes each entry's link at the same path, so links are grouped by path. A link's entry
+is the largest element around it that has no other link of its group. The group whose entries say
+the most wins: a menu has many links, but few words for each, and stands among the furniture.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from heapq import nlargest
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborNode
+
+from chaser_trio import urls
+from chaser_trio.extract.html.tree import squeeze
+from chaser_trio.extract.records.lists.places import Place, Places
+from chaser_trio.extract.records.page import Page
+from chaser_trio.extract.text.nodes import HEADINGS
+
+_GROUPS_WEIGHED = 12
+_MIN_WEIGHT = 0.009
+_MIN_SCORE = 1.0
+_FULL_ENTRY = 250  # characters; more do not make it more of an entry
+_FULL_TITLE = 30
+_ENTRY_CLASS = re.compile(r"(?:item|card|product|post|result|entry|teaser)$", re.IGNORECASE)
+_SIDE_LINK = re.compile(
+    r"/(?:tags?|author|users?|members?|category)/|[?&](?:add[-_]to|action=)|/(?:cart|share)", re.I
+)
+_MONEY = re.compile(r"[$€£¥₹]\s?\d|\d\s?[€₽]")
+
+
+class Entry(NamedTuple):
+    """An element of the list, and its own link if it has one."""
+
+    node: LexborNode
+    link: LexborNode | None = None
+    url: str | None = None
+
+
+class _Link(NamedTuple):
+    place: Place
+    url: str
+
+
+_Group = dict[Place, _Link]  # by the place of the entry
+
+
+def main_list(page: Page) -> list[Entry]:
+    """The entries, in the order of the page."""
+    return _Chooser(page).entries()
+
+
+class _Chooser:
+    def __init__(self, page: Page) -> None:
+        self._page = page
+        self._places = Places(page.root)
+        self._links = list(self._outgoing())
+        self._sizes: dict[Place, float] = {}
+
+    def entries(self) -> list[Entry]:
+        by_path = defaultdict(list)
+        for link in self._links:
+            by_path[link.place.path].append(link)
+        likely = nlargest(_GROUPS_WEIGHED, by_path.values(), key=_promise)
+        scored = [(self._score(group), group) for group in map(_with_entries, likely)]
+        score, best = max(scored, key=lambda pair: pair[0], default=(0, {}))
+        rows_score, rows = max(self._unlinked(), key=lambda pair: pair[0], default=(0, []))
+        if rows_score > max(score, _MIN_SCORE):
+            return self._with_first_links(rows)
+        if score < _MIN_SCORE:
+            return []
+        return [Entry(at.node, link.place.node, link.url) for at, link in self._whole(best).items()]
+
+    def _outgoing(self) -> Iterator[_Link]:
+        here = urls.without_fragment(self._page.url)
+        for node in self._page.root.css("a[href]"):
+            href = node.attrs.sget("href")
+            if not href.startswith("#") and (place := self._places.of(node)).weight > _MIN_WEIGHT:
+                url = self._page.resolver.web_url(href)
+                if url and urls.without_fragment(url) != here:
+                    yield _Link(place, url)
+
+    def _score(self, group: _Group) -> float:
+        worth = {link.url: self._size(at) * _as_title(link, at) for at, link in group.items()}
+        if len(worth) == 1:  # as on a list's last page
+            [(at, link), *_] = group.items()
+            is_entry = at is not link.place and _is_headline(link.place)
+            return sum(worth.values()) if is_entry else 0
+        return sum(worth.values()) / math.pow(len(worth), 0.2)
+
+    def _size(self, place: Place) -> float:
+        """From 0 for an empty element to 4 for one with a paragraph, a picture and a price."""
+        if place not in self._sizes:
+            text = squeeze(place.node.text(separator=" ")[:4000])
+            size = 2.5 * (min(len(text), _FULL_ENTRY) / _FULL_ENTRY) ** 0.7
+            if len(text) > 3:
+                size += 0.5 * bool(place.node.css_first("img")) + bool(_MONEY.search(text[:400]))
+            self._sizes[place] = size
+        return self._sizes[place]
+
+    def _whole(self, best: _Group) -> _Group:
+        """With the entries that differ only by a class, as a pinned post or a second section."""
+        first = next(iter(best.values())).place
+        shapes = {at.tags for at in best}
+        lists = {at.parent for at in best}
+        known = {link.url for link in best.values()}
+        owners = {link: at for at, link in best.items()}
+        inside: dict[Place, bool] = dict.fromkeys(best, True)
+        whole: _Group = {}
+        for link in self._links:
+            if link in owners:
+                whole[owners[link]] = link
+            elif link.place.tags == first.tags and link.url not in known:
+                at = next((p for p in _upwards(link.place) if p.tags in shapes), None)
+                if at is None or at in inside or link.place.weight < first.weight:
+                    continue
+                if at.parent in lists or (first.kind and link.place.kind == first.kind):
+                    whole.setdefault(at, link)
+        return whole
+
+    def _unlinked(self) -> Iterator[tuple[float, list[Place]]]:
+        """Tables with headings, whose rows need no links."""
+        for body in self._page.root.css("tbody"):
+            table = body.parent
+            if table is None or body.css_first("table") or not table.css_first("th + th"):
+                continue
+            rows = [row for row in body.iter() if row.tag == "tr" and row.css_first("td")]
+            if rows:
+                places = [self._places.of(row) for row in rows]
+                size = sum(map(self._size, places[:20])) / len(places[:20])
+                yield (0.7 + 0.4 * max(size, 1) * len(rows) ** 0.8) * places[0].weight, places
+
+    def _with_first_links(self, rows: list[Place]) -> list[Entry]:
+        links = {link.place.node.mem_id: link.url for link in self._links}
+        entries = []
+        for row in rows:
+            link = next((a for a in row.node.css("a[href]") if a.mem_id in links), None)
+            entries.append(Entry(row.node, link, links[link.mem_id] if link else None))
+        return entries
+
+
+def _promise(links: list[_Link]) -> float:
+    """A cheap guess at a group's score."""
+    place = links[0].place
+    return place.weight * len({link.url for link in links}) * (4 if _is_headline(place) else 1)
+
+
+def _with_entries(links: list[_Link]) -> _Group:
+    """All the links are equally deep, so they climb in step until they meet."""
+    if len({link.url for link in links}) == 1:
+        around = list(_upwards(links[0].place))[1:8]
+        named = (p for p in around if p.tag in ("article", "li") or _ENTRY_CLASS.search(p.kind))
+        return {next(named, links[0].place): links[0]}
+    done: _Group = {}
+    climbing = {link.place: link for link in links}
+    blocked: set[Place] = set()
+    while len(climbing) > len(done) / 2:
+        children = defaultdict(list)
+        for place in climbing:
+            children[place.parent].append(place)
+        blocked = {place.parent for place in blocked if place.parent}
+        above: _Group = {}
+        for parent, places in children.items():
+            assert parent is not None
+            if parent in blocked or len({climbing[place].url for place in places}) > 1:
+                done.update((place, climbing[place]) for place in places)
+                blocked.add(parent)
+            else:
+                above[parent] = climbing[places[0]]
+        climbing = above
+    return done | climbing
+
+
+def _as_title(link: _Link, entry: Place) -> float:
+    """How much a link looks like the one that its entry is about."""
+    node = link.place.node
+    length = len(squeeze(node.text()[:400]))
+    worth = 0.6 + 0.4 * min(length, _FULL_TITLE) / _FULL_TITLE
+    if _is_headline(link.place):
+        worth += 0.5
+    if _SIDE_LINK.search(link.url):
+        worth *= 0.5
+    before = node.prev
+    if before and before.is_text_node and len((before.text_content or "").strip()) > 25:
+        worth *= 0.3  # within a sentence
+    return worth * link.place.weight
+
+
+def _is_headline(link: Place) -> bool:
+    parent = link.parent
+    if parent and (parent.tag in HEADINGS or "title" in f"{parent.kind} {link.kind}".lower()):
+        return True
+    return link.node.css_first("h2,h3,h4") is not None
+
+
+def _upwards(place: Place | None) -> Iterable[Place]:
+    while place:
+        yield place
+        place = place.parent

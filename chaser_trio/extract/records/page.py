@@ -1,0 +1,20 @@
+"""What the readers of records are given."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from selectolax.lexbor import LexborNode
+
+from chaser_trio.extract.links.link import UrlResolver
+from chaser_trio.extract.values.dates import DateReader
+
+
+class Page(NamedTuple):
+    """A parsed HTML page. `json_ld` is a call, since not every reader needs it."""
+
+    root: LexborNode
+    url: str
+    resolver: UrlResolver
+    language: str | None
+    dates: DateReader
+    json_ld: Callable[[], list[dict[str, Any]]]
