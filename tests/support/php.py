@@ -130,7 +130,7 @@ def _flags(page, **fields):
 
 
 def _copy_of(name, folder):
-    source = ROOT / ".tools/debian/usr/share" / name
+    source = (ROOT / ".tools/debian/usr/share").resolve() / name
     if not source.exists():
         missing(f"{name} (run .ci/unpack-apps)")
 
