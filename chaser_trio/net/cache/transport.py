@@ -104,8 +104,11 @@ class Cache:
         elif not self._revalidate and (fresh := rules.if_fresh(request, entry.response)):
             return _hit(request, _without_cookies(fresh))
         else:
-            response = await inner.send(rules.conditional(request, entry.response))
-            if response.status == 304:
+            # A 304 says that a 200 would be the same (RFC 9110, 15.4.5), so it confirms no error.
+            can_be_confirmed = entry.response.status < 300
+            asking = rules.conditional(request, entry.response) if can_be_confirmed else request
+            response = await inner.send(asking)
+            if response.status == 304 and can_be_confirmed:
                 updated = rules.freshened(request, _without_cookies(entry.response), response)
                 return await self._not_modified(request, entry, updated)
             if not _is_temporary_failure(response.status):

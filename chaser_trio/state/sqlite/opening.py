@@ -1,11 +1,13 @@
 """Taking up what a state file holds. All of it blocks."""
 
 import sqlite3
+from heapq import nlargest
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from chaser_trio.config import CrawlConfig
+from chaser_trio.frontier.hosts import LONG_WAIT_SECONDS, WARNED_WAITS
 from chaser_trio.frontier.scheduler import Scheduler
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.state.sqlite import schema, statefile
@@ -38,7 +40,7 @@ def begin_run(
     tables.begin_run()
     if retry_failed:
         tables.requests.retry_failed()
-    _load_hosts(tables, scheduler, config.clock(), killed=was_killed)
+    _load_hosts(config, tables, scheduler, killed=was_killed)
     return Saved(
         crawl_id=crawl_id,
         durable=path is not None,
@@ -49,11 +51,14 @@ def begin_run(
     )
 
 
-def _load_hosts(tables: Tables, scheduler: Scheduler, now: float, *, killed: bool) -> None:
+def _load_hosts(config: CrawlConfig, tables: Tables, scheduler: Scheduler, *, killed: bool) -> None:
+    now = config.clock()
     for name, (throttle, last_sent, paused_until) in tables.records("host"):
         host = scheduler.host(name)
         host.throttle = ThrottleState(**throttle).for_new_run()
-        host.last_sent, host.paused_until = min(last_sent, now), paused_until
+        ahead = max(last_sent - now, 0)  # the clock has been set back since, by at least so much
+        host.last_sent = last_sent - ahead
+        host.paused_until = min(paused_until - ahead, now + config.retry.max_wait)
     for name, pending, best_rank in tables.requests.queues():
         host = scheduler.host(name)
         host.behind, host.floor = pending, (best_rank, 0)
@@ -62,6 +67,11 @@ def _load_hosts(tables: Tables, scheduler: Scheduler, now: float, *, killed: boo
             host.last_sent = now
     for host in list(scheduler.hosts.values()):
         scheduler.reconsider(host, now)
+    waiting = (host for host in scheduler.hosts.values() if host.paused_until > now)
+    for host in nlargest(WARNED_WAITS, waiting, key=lambda host: host.paused_until):
+        if (seconds := host.paused_until - now) >= LONG_WAIT_SECONDS:
+            cause = "a pause from the last run"
+            config.log.warning("long wait", host=host.name, seconds=round(seconds), cause=cause)
 
 
 def last_checkpoint(path: Path, stage: str) -> tuple[Any, dict[str, int]]:

@@ -30,7 +30,12 @@ local function host_named(name)
     score = false,
     waiting = false, -- its score in WAITING
   }
-  return hosts[name]
+  local host = hosts[name]
+  local ahead = host.last_sent - now
+  if ahead > 0 then -- the server's clock has been set back
+    host.last_sent, host.paused_until = now, host.paused_until - ahead
+  end
+  return host
 end
 
 local function changing(name)

@@ -90,6 +90,8 @@ local function begin_run(joiner)
   meta.run, meta.pages_spent = meta.run + 1, 0
   call("DEL", quota_named(joiner.quota_per_run))
   call("HSET", META, "team", joiner.team, "resumed", meta.order)
+  -- Those that wait longest may do so by a clock that was wrong.
+  for _, name in ipairs(call("ZRANGE", WAITING, -PROMOTED_AT_ONCE, -1)) do changing(name) end
 end
 
 -- Workers that were started as one team share a run even if one ends before another begins.
