@@ -3,9 +3,13 @@
 Its request is sent like any other that is awaited. The state is reached only by messages to the
 frontier. Until its record is committed, a finished file's journal stands in for it, so a kill loses
 neither the file nor its name.
+
+Links that give the same name and content share a file, so one that is signed anew each day makes no
+copies. A shared file is never replaced, since it may have changed for only one of them.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import PurePosixPath
 from typing import BinaryIO, TypeVar, TypeVarTuple
@@ -20,10 +24,10 @@ from chaser_trio import reasons
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Sender, send
 from chaser_trio.config import CrawlConfig
-from chaser_trio.downloads import names, ranges
-from chaser_trio.downloads.folder import FilesFolder
+from chaser_trio.downloads import names, ranges, stand_ins
+from chaser_trio.downloads.folder import FilesFolder, sample_of
 from chaser_trio.downloads.part import JournalEntry, Part, writing_to
-from chaser_trio.frontier.queued import details_of
+from chaser_trio.downloads.signatures import unsigned
 from chaser_trio.items.models import File
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import CANCELLED, Outcome
@@ -37,6 +41,7 @@ RECORDS = "file"
 LOCK_POLL_SECONDS = 0.1
 REMEMBERED_FAILURES = 10_000
 
+_SHARED = "*"  # in place of the key that holds a name
 _LASTING = (*(f"HTTP {status}" for status in reasons.GONE_STATUSES), Fault.FILE_TOO_LARGE)
 
 
@@ -73,6 +78,7 @@ class DownloadFolder:
         self._pass = f"{saved.crawl_id} {saved.pass_number}"
         self._share = _Share.of(config.settings.concurrency)
         self._host_shares: WeakValueDictionary[str, _Share] = WeakValueDictionary()
+        self._placing: WeakValueDictionary[str, _Share] = WeakValueDictionary()  # by content
         self._failures: LRUCache[str, m.Page] = LRUCache(REMEMBERED_FAILURES)
         self._recovering, self._has_recovered = anyio.Lock(), False
 
@@ -96,13 +102,17 @@ class DownloadFolder:
     async def _obtain(
         self, download: m.Download, wanted: anyio.CancelScope
     ) -> JournalEntry | m.Page | None:
-        if (known := await self._known(download.key)) and self._is_current(known):
+        known, key = await self._known(download.key), unsigned(download.key)
+        is_signed = key != download.key
+        if is_signed and not known:
+            download, known = replace(download, key=key), await self._known(key)
+        if known and self._is_current(known):
             return known
         part, host = self._folder.part_for(download.key), download.queued.host
         host_share = self._host_shares.setdefault(host, _Share.of(self._settings.host_concurrency))
         async with host_share.slots, self._share.slots:
             with await self._lock(part):
-                if self._is_shared:  # another worker may have got it meanwhile
+                if self._is_shared or is_signed:  # another worker or link may have got it meanwhile
                     await self._recover(part)
                     if (known := await self._known(download.key)) and self._is_current(known):
                         return known
@@ -135,10 +145,7 @@ class DownloadFolder:
         known: JournalEntry | None,
         wanted: anyio.CancelScope,
     ) -> m.Page:
-        queued, request = download.queued.after(part=str(part.path)), download.queued.request()
-        if known and request.method == "GET":
-            request = request.replace(headers=request.headers | known.version.conditions)
-            queued = replace(queued, details=details_of(request))
+        queued = download.queued.after(part=str(part.path), saved=known.dumps() if known else "")
         page = await self._frontier.ask(m.Fetch(queued), wanted)
         if page is None:  # the crawl is stopping; the lock stays, since a fetcher may be writing
             await anyio.sleep_forever()
@@ -154,17 +161,44 @@ class DownloadFolder:
         if outcome.state == "done" and outcome.status == ranges.NOT_MODIFIED and known:
             entry = replace(known, checked_in=self._pass)
             await self._on_disk(part.note, entry)
+            await self._record(entry)
         elif outcome.state == "done" and outcome.status in ranges.WITH_FILE and entry.is_whole:
-            entry = await self._place(download, part, known, page, entry)
+            known = known if known and await self._holds(known) else None
+            if what := await self._stand_in(download, part, known, page, entry):
+                await self._on_disk(part.clear)
+                detail = f"{what} came in its place"
+                outcome = Outcome("failed", Fault.NOT_THE_FILE.value, outcome.status, detail)
+                return await self._fail(download, known, replace(page, outcome=outcome))
+            async with self._alone_with(entry, known or entry):
+                entry = await self._place(download, part, known, page, entry)
+                await self._record(entry)
         else:
-            page = await self._fail(download, page)
-            may_still_exist = page.outcome.state == "failed" and page.outcome.reason not in _LASTING
-            return known if known and may_still_exist else page
-        await self._record(entry)
+            return await self._fail(download, known, page)
         await self._count(download, outcome)
         return entry
 
-    async def _fail(self, download: m.Download, page: m.Page) -> m.Page:
+    async def _stand_in(
+        self,
+        download: m.Download,
+        part: Part,
+        known: JournalEntry | None,
+        page: m.Page,
+        entry: JournalEntry,
+    ) -> str | None:
+        """What came, if that is not the file."""
+        answer = await self._on_disk(sample_of, entry, part.path)
+        if known:
+            copy = await self._on_disk(sample_of, known, self._folder.path / known.name)
+            return stand_ins.unlike_copy(answer, copy)
+        # A redirect to /login.html names the answer, but the link still says what was meant.
+        linked = names.name_for(None, [download.queued.url], entry.version.disposition, None)
+        wanted = _wanted_name(download, page, entry)
+        return stand_ins.unlike_names(answer, [wanted] if download.name else [wanted, linked])
+
+    async def _fail(
+        self, download: m.Download, known: JournalEntry | None, page: m.Page
+    ) -> JournalEntry | m.Page:
+        """Count the failure. The earlier copy stands, unless the file is gone or unwanted."""
         outcome = page.outcome
         if outcome.state == "done":  # such as a 204, or a status that the trapper handles
             outcome = Outcome("failed", f"HTTP {outcome.status}", outcome.status, "no file came")
@@ -172,13 +206,25 @@ class DownloadFolder:
         if outcome.reason in _LASTING:
             self._failures[download.key] = replace(page, response=None, error=None)
         await self._count(download, outcome)
-        return page
+        return (
+            known if known and not (outcome.reason in _LASTING or outcome.is_users_skip) else page
+        )
 
     async def _count(self, download: m.Download, outcome: Outcome) -> None:
         events: m.Events = [m.FileEnded(download.queued.url, outcome)]
         await send(self._stats, events)
 
     # Its name and its record
+
+    @asynccontextmanager
+    async def _alone_with(self, *entries: JournalEntry) -> AsyncIterator[None]:
+        """So that no file is saved twice, or replaced just as another link comes to share it."""
+        contents = sorted({entry.sha256 for entry in entries})
+        turns = [self._placing.setdefault(each, _Share.of(1)) for each in contents]
+        async with AsyncExitStack() as stack:
+            for turn in turns:
+                await stack.enter_async_context(turn.slots)
+            yield
 
     async def _place(
         self,
@@ -188,15 +234,20 @@ class DownloadFolder:
         page: m.Page,
         entry: JournalEntry,
     ) -> JournalEntry:
-        """Move the whole part to the name that it had before, or else to the first that is free."""
-        folder, key, version = self._folder, download.key, entry.version
+        """Give the whole part the name that it had before, a copy's, or the first that is free."""
+        folder, key = self._folder, download.key
         entry = replace(entry, key=key, checked_in=self._pass)
-        if known and await self._holds(known):
+        if known and (known.sha256 == entry.sha256 or await self._holder(known) in (None, key)):
             return await self._on_disk(folder.replace, part, replace(entry, name=known.name))
-        urls = (page.request.url, download.queued.url)
-        wanted = names.name_for(download.name, urls, version.disposition, version.content_type)
+        wanted = _wanted_name(download, page, entry)
         if wanted.parent.parts:
             wanted = await self._on_disk(folder.with_folders_made, wanted)
+        copy = await self._on_disk(
+            partial(folder.copy_of, is_given=bool(download.name)), entry, wanted
+        )
+        if copy and (placed := await self._on_disk(folder.add, part, replace(entry, name=copy))):
+            await self._claim(placed)
+            return placed
         candidates = names.alternatives(wanted, key)
         while True:
             named = replace(entry, name=str(next(candidates)))
@@ -209,15 +260,17 @@ class DownloadFolder:
         """Whether no other URL of the crawl has this name, however its letters are cased."""
         bucket = _name_key(entry)
         # Claims settle a race between workers, but only records last from one pass to the next.
-        if self._is_later_pass:
-            holder = await self._frontier.ask(m.GetRecord(RECORDS, bucket))
-            if holder not in (None, entry.key):
-                return False
+        if self._is_later_pass and await self._holder(entry) not in (None, entry.key, _SHARED):
+            return False
         (others,) = await self._frontier.ask(m.Claims(_owner(entry), [([bucket], entry.key)]))
         return not others
 
+    async def _holder(self, entry: JournalEntry) -> object:
+        return await self._frontier.ask(m.GetRecord(RECORDS, _name_key(entry)))
+
     async def _record(self, entry: JournalEntry) -> None:
-        values = {_name_key(entry): entry.key, entry.key: entry.dumps()}
+        holder = entry.key if await self._holder(entry) in (None, entry.key) else _SHARED
+        values = {_name_key(entry): holder, entry.key: entry.dumps()}
         await self._frontier.send(m.PutRecords(RECORDS, values, _owner(entry)))
 
     async def _drop_journal(self, part: Part) -> None:
@@ -247,6 +300,11 @@ class DownloadFolder:
     async def _on_disk(self, work: Callable[[*Args], T], *args: *Args) -> T:
         with writing_to(self._folder.path):
             return await off_loop(work, *args)
+
+
+def _wanted_name(download: m.Download, page: m.Page, entry: JournalEntry) -> PurePosixPath:
+    urls, version = (page.request.url, download.queued.url), entry.version
+    return names.name_for(download.name, urls, version.disposition, version.content_type)
 
 
 def _remove_journal(part: Part) -> None:

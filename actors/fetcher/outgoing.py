@@ -52,7 +52,7 @@ def http_request(
         on_sent=on_sent,
         untimed=untimed,
         fresh_for=config.robots.ttl if kind.brings_rules and not lease.throttle.parked else 0,
-        is_retry=state.attempts > 0 or state.has_expired,
+        is_retry=state.attempts > 0 or state.is_restarted,
         is_cached=kind.is_cached,
         account=f"{queued.trapper} {trapper.name}" if lease.session else "",
         user=trapper.session.user if trapper.session else "",

@@ -54,7 +54,8 @@ class Streams:
         from chaser_trio.downloads.transfer import Transfer
 
         part, report = Part(Path(queued.state.part)), partial(self._report, queued)
-        transfer = Transfer(self._config.settings, part, timer, self._hashes, report)
+        settings, saved = self._config.settings, queued.state.saved
+        transfer = Transfer(settings, part, saved, timer, self._hashes, report)
         self._transfers[queued.key] = transfer
         return await transfer.send(self._transport, request)
 

@@ -13,7 +13,9 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from chaser_trio.downloads import names
+from chaser_trio.downloads.copies import Copies
 from chaser_trio.downloads.part import JournalEntry, Part
+from chaser_trio.downloads.stand_ins import SAMPLE_BYTES, Sample
 from chaser_trio.frontier.queued import digest
 from chaser_trio.runtime.disk import make_folder, sync_folder
 
@@ -26,6 +28,7 @@ class FilesFolder:
     def __init__(self, path: Path, crawl: str) -> None:
         self.path = path
         self._unfinished, self._prefix = path / UNFINISHED, digest(crawl)[:8]
+        self._copies = Copies(path)
 
     def part_for(self, key: str) -> Part:
         """The part of the download with this key."""
@@ -59,6 +62,14 @@ class FilesFolder:
         except (FileNotFoundError, PermissionError):
             return False
 
+    def copy_of(self, entry: JournalEntry, wanted: PurePosixPath, *, is_given: bool) -> str | None:
+        """The name of a file with the entry's content, that was saved when `wanted` was wanted."""
+        is_token = names.token_family(wanted) is not None
+        is_sought = not is_given if is_token else not self._is_free(wanted)
+        found = self._copies.find(wanted, entry.size, entry.sha256) if is_sought else None
+        candidates = filter(None, (found, str(wanted)))
+        return next((name for name in candidates if self.holds(replace(entry, name=name))), None)
+
     def with_folders_made(self, name: PurePosixPath) -> PurePosixPath:
         """Make the name's folders and return the name. A folder whose name is taken is renamed."""
         folder = PurePosixPath()
@@ -84,6 +95,7 @@ class FilesFolder:
                     return None
                 part.path.rename(target)  # a file system without hard links
             sync_folder(target.parent)
+            self._copies.add(entry.name, entry.sha256)
         part.path.unlink(missing_ok=True)
         return entry
 
@@ -104,6 +116,12 @@ class FilesFolder:
     def _is_folder(self, folder: PurePosixPath) -> bool:
         path = self.path / folder
         return path.is_dir() and not path.is_symlink()
+
+
+def sample_of(entry: JournalEntry, file: Path) -> Sample:
+    """Enough of a file to tell its kind."""
+    with file.open("rb") as opened:
+        return Sample(entry.version, opened.read(SAMPLE_BYTES))
 
 
 def _journaled(part: Part, entry: JournalEntry, file: Path) -> JournalEntry:

@@ -9,6 +9,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from email.errors import HeaderParseError
+from email.header import decode_header, make_header
 from email.message import Message
 from email.utils import collapse_rfc2231_value
 from itertools import count
@@ -27,6 +29,12 @@ _FORBIDDEN = re.compile(r'[<>:"|?*]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|clock\$|(com|lpt)[0-9¹²³]) *(\.|$)", re.I)
 _EXTENSION = re.compile(r"(\.tar)?\.[a-z0-9]{1,10}$", re.I | re.ASCII)
 _SCRIPT = re.compile(r"\.(php|aspx?|ashx|jsp|cgi|cfm|do)$", re.I)
+_MARK = re.compile(r"-[0-9a-f]{8}(-[0-9]+)?$")  # as `alternatives` makes it
+_TOKEN = re.compile(
+    r"(?=[a-z]*[0-9])(?=[0-9]*[a-z])[a-z0-9]{16}|[0-9a-f]{8}(-[0-9a-f]{4}){3}", re.I
+)
+_ENCODED_WORD = re.compile(r"=\?[\w*-]+\?[bq]\?[^?]*\?=", re.I)
+_NEXT_DISPOSITION = re.compile(r",\s*(?=(?:attachment|inline)\s*(?:[;,]|$)|filename\*?=)", re.I)
 _JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in some scripts
 
 
@@ -39,14 +47,33 @@ def name_for(
     """
     if parts := _safe_parts(given or ""):
         return PurePosixPath(*parts[-1 - MAX_FOLDERS :])
-    if parts := _safe_parts(_suggested(disposition)):
-        return PurePosixPath(parts[-1])
+    for each in _NEXT_DISPOSITION.split(disposition):  # a server and its script may both send one
+        if parts := _safe_parts(_suggested(each)):
+            return PurePosixPath(parts[-1])
     names = [part for url in urls for part in _safe_parts(unquote(urlsplit(url).path))[-1:]]
     for name in names:
-        if _EXTENSION.search(name) and not _SCRIPT.search(name):
+        if names_a_file(name):
             return PurePosixPath(name)
     stem = _SCRIPT.sub("", names[0]) if names else UNNAMED
     return PurePosixPath(_safe(stem + _extension_of(content_type)))
+
+
+def names_a_file(path: str) -> bool:
+    """Whether it ends in an extension, other than a script's."""
+    return bool(_EXTENSION.search(path)) and not _SCRIPT.search(path)
+
+
+def token_family(name: PurePosixPath) -> str | None:
+    """If the name looks random, and so may be another tomorrow: what it shares with all such."""
+    stem, extension = _split(name.name)
+    return str(name.with_name(f"*{extension}")) if _TOKEN.search(stem) else None
+
+
+def family_of(name: PurePosixPath) -> str | None:
+    """Its `token_family`, or else the name to which it is one of the `alternatives`, if any."""
+    stem, extension = _split(name.name)
+    plain = str(name.parent / (_MARK.sub("", stem) + extension)) if _MARK.search(stem) else None
+    return token_family(name) or plain
 
 
 def alternatives(name: PurePosixPath, key: str) -> Iterator[PurePosixPath]:
@@ -65,7 +92,10 @@ def folded(name: PurePosixPath) -> str:
 
 
 def _suggested(disposition: str) -> str:
-    """RFC 6266, 4.3: `filename*` wins. As in a browser, a plain one may be UTF-8 or escaped."""
+    """RFC 6266, 4.3: `filename*` wins.
+
+    As in a browser, a plain one may be UTF-8, escaped, or encoded as in mail (RFC 2047).
+    """
     message = Message()
     message["Content-Disposition"] = disposition
     try:
@@ -76,6 +106,11 @@ def _suggested(disposition: str) -> str:
     except (TypeError, ValueError):  # continuations or a charset that make no sense
         return ""
     plain = values[0] if values else ""
+    if _ENCODED_WORD.search(plain):
+        try:
+            return str(make_header(decode_header(plain)))
+        except (HeaderParseError, LookupError, ValueError):
+            return ""
     with suppress(UnicodeError):
         plain = plain.encode("latin-1").decode()
     return unquote(plain)

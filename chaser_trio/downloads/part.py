@@ -100,6 +100,11 @@ class Part(Struct, frozen=True):
         with self.journal.open("r+b") as file:
             file.write(f"{entry.dumps()}\n".encode())
 
+    def clear(self) -> None:
+        """Forget its bytes."""
+        self.note(JournalEntry())
+        self.path.unlink(missing_ok=True)
+
     def remove_if_unused(self) -> None:
         """Delete both files, unless they are locked."""
         if lock := self.lock():

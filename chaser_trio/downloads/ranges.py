@@ -31,6 +31,7 @@ class FileVersion(Struct, frozen=True, kw_only=True):
     is_encoded: bool = False
     content_type: str | None = None
     disposition: str = ""
+    source: str = ""  # a hash of the URL that said so, after any redirect. Format 2 has none
 
     @classmethod
     def of(cls, headers: Headers) -> Self:
@@ -66,6 +67,24 @@ def overlap(size: int) -> int:
     That detects a server whose range does not start where it says.
     """
     return min(size // 16 + 1, size, MAX_OVERLAP_BYTES)
+
+
+def is_partial(status: int, headers: Headers, *, is_resumed: bool) -> bool:
+    """Whether the body is a range of the file. Some servers and proxies send one with a 200."""
+    if status not in WHOLE or "content-range" not in headers:
+        return status == PARTIAL
+    if not (found := _CONTENT_RANGE.fullmatch(headers["content-range"].strip())):
+        return is_resumed
+    length = None if found[3] == "*" else int(found[3])
+    if length is not None and _body_length(headers) == length:
+        return False
+    return int(found[1]) > 0 or int(found[2]) + 1 < (length or 0)
+
+
+def check_not_a_tail(kept: FileVersion, sent: FileVersion, start: int) -> None:
+    """Raise `FetchError` if what claims to be the whole file is just as long as its rest."""
+    if start and kept.length and sent.length == kept.length - start:
+        raise bad_range("the rest of the file came as if it were the whole")
 
 
 def range_of(headers: Headers) -> tuple[int, int, int | None]:

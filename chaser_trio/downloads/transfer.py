@@ -11,12 +11,15 @@ from typing import TypeVar, TypeVarTuple
 import anyio
 from msgspec.structs import replace
 
-from chaser_trio.downloads import ranges
-from chaser_trio.downloads.part import Hash, Part, PartWriter, writing_to
+from chaser_trio.downloads import packed, ranges
+from chaser_trio.downloads.part import Hash, JournalEntry, Part, PartWriter, writing_to
 from chaser_trio.downloads.ranges import FileVersion
+from chaser_trio.downloads.signatures import unsigned
 from chaser_trio.errors import OutputError
 from chaser_trio.extract.content import HTML_TYPES, declared_type
+from chaser_trio.frontier.queued import digest
 from chaser_trio.headers import Headers
+from chaser_trio.net.decoding import Decoder
 from chaser_trio.net.timer import Timer
 from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Sender
 from chaser_trio.policy.faults import Fault, FetchError
@@ -39,6 +42,7 @@ class Transfer:
 
     `hashes` has the running hash of each part that this process wrote, by its digest, so that a
     retry need not read the part again. `report` is given the count of new bytes now and then.
+    `saved` is the record of the earlier copy, or empty.
     """
 
     _writer: PartWriter
@@ -47,12 +51,17 @@ class Transfer:
         self,
         settings: Settings,
         part: Part,
+        saved: str,
         timer: Timer,
         hashes: MutableMapping[str, Hash],
         report: Callable[[int], Awaitable[None]],
     ) -> None:
         self._settings, self._part, self._timer = settings, part, timer
         self._hashes, self._report = hashes, report
+        self._saved = JournalEntry.loads(saved).version
+        self._urls: tuple[str, ...] = ()  # of the request, and of those that led to it
+        self._own_coding = ""
+        self._outer_decoder: Decoder | None = None
         self.kept = 0  # the part's size, if this try has added to it and it can be resumed
         self._size_at_start = 0
         self._can_resume = False
@@ -98,6 +107,11 @@ class Transfer:
     def _with_range(self, request: HttpRequest) -> HttpRequest:
         headers = request.headers.without(["range", "if-range"]) | {"Accept-Encoding": "identity"}
         self._can_resume = request.method == "GET"  # RFC 9110, 14.2
+        self._urls = (request.url, *request.redirected_from[:1])
+        # A validator holds for one URL. Another file, to which the link now leads, may be older.
+        source = self._saved.source
+        if self._can_resume and (source == self._source if source else len(self._urls) == 1):
+            headers |= self._saved.conditions
         validator = self._writer.entry.version.validator
         if self._size_at_start and validator and self._can_resume:
             headers |= {
@@ -106,6 +120,10 @@ class Transfer:
             }
         check = request.check and partial(self._check_session, request.check)
         return replace(request, headers=headers, sink=self, check=check, browser=None)
+
+    @property
+    def _source(self) -> str:
+        return digest(unsigned(self._urls[0]))
 
     async def _check_session(
         self, check: Callable[[HttpResponse], Awaitable[None]], response: HttpResponse
@@ -164,21 +182,30 @@ class Transfer:
 
     # The sink
 
+    @property
+    def takes_encoded(self) -> bool:
+        """Whether the content coding is part of the file."""
+        return bool(self._own_coding)
+
     def accepts(self, status: int, headers: Headers) -> bool:
         """Whether the body is the file, or its rest. Raises `FetchError` if it cannot be used."""
-        if status in ranges.WHOLE:
-            version, start = FileVersion.of(headers), 0
-        elif status == ranges.PARTIAL:
+        self._own_coding = packed.own_coding(self._urls, headers)
+        headers = headers.without(["content-encoding"]) if self._own_coding else headers
+        asked_from = self._size_at_start - len(self._overlap)
+        if ranges.is_partial(status, headers, is_resumed=bool(self._size_at_start)):
             start, stop, length = ranges.range_of(headers)
-            if start not in (0, self._size_at_start - len(self._overlap)):
+            if start not in (0, asked_from):
                 raise ranges.bad_range(f"the server sent another range, from byte {start:,}")
             kept = self._writer.entry.version if start else FileVersion.of(headers)
             kept = kept if start else replace(kept, length=None)
             version, self._stop = ranges.continued(kept, headers, length), stop
+        elif status in ranges.WHOLE:
+            version, start = FileVersion.of(headers), 0
+            ranges.check_not_a_tail(self._writer.entry.version, version, asked_from)
         else:
             return False
         self._check_limit(version.length or 0)
-        self._version, self._position = version, start
+        self._version, self._position = replace(version, source=self._source), start
         self._starts_over = self._must_truncate = not start
         self._overlap = self._overlap if start else b""
         self._timer.restart()
@@ -186,6 +213,14 @@ class Transfer:
 
     async def write(self, piece: bytes) -> None:
         """Take the next decoded bytes, and wait if the disk has fallen behind."""
+        if self._own_coding and self._version and not (self._position or self._outer_decoder):
+            self._outer_decoder = packed.outer_decoder(self._own_coding, piece)
+            if self._outer_decoder:
+                self._version = replace(self._version, is_encoded=True, length=None)
+        for each in self._outer_decoder.decode(piece) if self._outer_decoder else [piece]:
+            await self._take(each)
+
+    async def _take(self, piece: bytes) -> None:
         self._timer.restart()
         if self._starts_over and self._position <= PAGE_BYTES:
             self._first_bytes += piece[: PAGE_BYTES + 1]
@@ -216,7 +251,8 @@ class Transfer:
             raise FetchError(Fault.FILE_TOO_LARGE, f"the file is over max_file_bytes ({limit:,})")
 
     def _check_whole(self, version: FileVersion) -> None:
-        if self._overlap or self._position < (version.length or 0):
+        is_cut = self._outer_decoder and not self._outer_decoder.has_ended
+        if is_cut or self._overlap or self._position < (version.length or 0):
             raise FetchError(Fault.NETWORK, "the response ended before the file did")
 
     # The disk

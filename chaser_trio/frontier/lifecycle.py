@@ -3,6 +3,7 @@
     In          On                                       Step           Then it is
     ---------   --------------------------------------   ------------   ---------------------------
     queued      the code that waited for it has left     Deliver        ended, as skipped
+    queued      it is a page's hop that failed before    Redirect       queued, from its first URL
     queued      a dead host, out of scope, or harmful    Deliver        delivered, as a failure
     queued      a parked host, or unknown robots.txt     AwaitRobots    queued, behind robots.txt
     queued      a Crawl-delay that is news               Requeue        queued
@@ -17,6 +18,7 @@
     in flight   its lease expired before it was sent     Requeue        queued
     in flight   the process has no descriptor left       Requeue        queued
     in flight   a stream was cut after some progress     Requeue        queued
+    in flight   a stream's hop no longer has the file    Redirect       queued, from its first URL
     in flight   a redirect                               Redirect       ended; its hop is queued
     in flight   a passing fault, with tries left         Requeue        queued, for later
     in flight   a redirect led to a page done before     Deliver        delivered, as a duplicate
@@ -154,6 +156,8 @@ def when_due(config: CrawlConfig, due: Due) -> Step | Choice:
     queued, robots, now = due.queued, due.robots, config.clock()
     if due.is_abandoned:
         return Deliver(queued, CANCELLED)
+    if queued.state.is_old_hop and queued.kind.is_page and queued.can_begin_again:
+        return _restart(queued, has_expired=False)
     if due.throttle.down_until > now:
         return Deliver(queued, Outcome.of_dead_host(queued.host))
     if reason := _scope_refusal(config, queued):
@@ -191,8 +195,12 @@ def when_fetched(config: CrawlConfig, result: Result, blame: Blame) -> Step | Ch
         return Requeue(queued)
     if result.attempt.fault is Fault.DESCRIPTORS:
         return Requeue(queued, is_retry=True)
+    if result.attempt.fault and queued.kind.is_streamed and queued.state.history:
+        result = replace(result, queued=(queued := queued.after(is_old_hop=True)))
     if result.attempt.kept:
         return _resume(queued, result.attempt.kept)
+    if response and not error and _has_lapsed(config, queued, response):
+        return _restart(queued.after(attempts=queued.state.attempts + 1), has_expired=False)
     if response and not error and (step := _follow_redirect(config, result, response)):
         return step
     if _went_wrong(config, result) and (step := _try_again(config, result, blame)):
@@ -236,7 +244,7 @@ def _counts_for_host_limit(config: CrawlConfig, queued: QueuedRequest) -> bool:
     """A chain of redirects counts once for each host."""
     if config.settings.max_pages_per_host is None or not _counts_as_page(config, queued):
         return False
-    if queued.state.has_expired and not queued.state.history:
+    if queued.state.is_restarted and not queued.state.history:
         return False
     return all(urls.host_of(url) != queued.host for url, _ in queued.state.history)
 
@@ -257,9 +265,19 @@ def _began_under_another_login(queued: QueuedRequest, session: SessionState) -> 
     return is_stale and queued.restarted().request().method in ("GET", "HEAD")
 
 
-def _restart(queued: QueuedRequest) -> Step:
+def _has_lapsed(config: CrawlConfig, queued: QueuedRequest, response: Response) -> bool:
+    """Whether the hop at which a stream was cut now turns it away, as a signed one does in time."""
+    if not (queued.kind.is_streamed and queued.state.is_old_hop):
+        return False
+    is_refused = response.status >= 300 and response.status not in (304, *config.retry.statuses)
+    is_page = response.status == 200 and redirects.is_shown_as_page(response.headers)
+    has_tries = queued.state.attempts <= config.retry.max_retries
+    return (is_refused or is_page) and has_tries and queued.can_begin_again
+
+
+def _restart(queued: QueuedRequest, *, has_expired: bool = True) -> Step:
     """At no cost to its tries."""
-    first = queued.restarted()
+    first = queued.restarted(has_expired=has_expired)
     if not queued.state.history:
         return Requeue(first)
     return Redirect(queued, Outcome("redirected", detail=first.url), first)
@@ -280,6 +298,9 @@ def _answered(result: Result) -> Result:
 def _follow_redirect(config: CrawlConfig, result: Result, response: Response) -> Step | None:
     status = response.status
     if not follows(config, result.queued, status):
+        return None
+    is_file = result.queued.kind.is_streamed and not redirects.is_shown_as_page(response.headers)
+    if is_file and status == 200:  # whatever its `Refresh` says
         return None
     sent = result.request
     if result.attempt.interacted:  # a login must not be typed into the next site
@@ -344,7 +365,7 @@ def _outcome(config: CrawlConfig, result: Result) -> Outcome:
 def _landing_key(config: CrawlConfig, result: Result, outcome: Outcome) -> str | None:
     """The key of the page where a chain of redirects has ended well, if that is deduplicated."""
     queued = result.queued
-    if not ((queued.state.history or queued.state.has_expired) and queued.state.filtered):
+    if not ((queued.state.history or queued.state.is_restarted) and queued.state.filtered):
         return None
     if _went_wrong(config, result) or outcome.state != "done":
         return None

@@ -41,13 +41,21 @@ class AttemptState(Struct, frozen=True, kw_only=True, cache_hash=True):
     resends: int = 0  # and those that do not
     written: tuple[str, ...] = ()  # digests of the items kept when its callback raised
     login: int | None = None  # the number of the login under which its redirects began
-    first_details: str = ""  # then also the details of the request that began them
+    first_details: str = ""  # of the request that began them, if that may be sent again
     has_expired: bool = False  # it is sent again, since its session had expired
+    is_old_hop: bool = False  # it is tried again, and its link may lead elsewhere by now
+    began_again: bool = False  # its link was asked again for that reason
     kind: str = kinds.PAGE.name
     part: str = ""  # if its kind is streamed: the file that takes its body
+    saved: str = ""  # the record of that file's earlier copy
     most_kept: int = 0  # and the most bytes that a try has left there
     robots_for: str | None = None  # it fetches this origin's robots.txt
     first_key: str = ""  # if it was queued under another key than it has now
+
+    @property
+    def is_restarted(self) -> bool:
+        """Whether its first URL has been asked before."""
+        return self.has_expired or self.began_again
 
 
 class _StateChanges(TypedDict, total=False):
@@ -57,11 +65,14 @@ class _StateChanges(TypedDict, total=False):
     resends: int
     written: tuple[str, ...]
     part: str
+    saved: str
+    is_old_hop: bool
     most_kept: int
     login: int | None
     first_details: str
 
 
+_NO_DETAILS = "{}"  # as `first_details`, where empty means that they were not kept
 _UNTRIED = AttemptState()
 _fields = cache(fields)
 
@@ -150,8 +161,12 @@ class QueuedRequest(Struct, frozen=True, gc=False):
         history = (*self.state.history, (self.url, status))
         key = f"{urls.canonical(onward.url)} >{digest(self.key, len(history))}"
         repeatable = sent.method in ("GET", "HEAD") and not sent.dont_filter
+        state = replace(self.state, history=history, resends=0, is_old_hop=False)
+        if not self.state.history and sent.method in ("GET", "HEAD"):
+            state = replace(state, first_details=self.details or _NO_DETAILS)
         return replace(
-            self.after(history=history, filtered=self.state.filtered and repeatable, resends=0),
+            self,
+            state=replace(state, filtered=state.filtered and repeatable),
             key=self.key if self.kind.is_awaited else key,
             url=onward.url,
             host=urls.host_of(onward.url),
@@ -160,19 +175,35 @@ class QueuedRequest(Struct, frozen=True, gc=False):
             details=details_of(onward),
         )
 
-    def restarted(self) -> Self:
+    @property
+    def can_begin_again(self) -> bool:
+        """Whether it is a hop that has given nothing, in a chain that began with GET or HEAD."""
+        state = self.state
+        has_landed = self.kind.is_page and " >" not in self.key
+        if not state.history or has_landed or state.written:
+            return False
+        is_known = bool(state.first_details) or state.login is not None or state.filtered
+        return is_known and self.restarted().request().method in ("GET", "HEAD")
+
+    def restarted(self, *, has_expired: bool = True) -> Self:
         """As it was before its redirects. If there were any, it has a key of its own, like them."""
         state, url = self.state, self.asked_for
         key = f"{urls.canonical(url)} >{digest(self.key, state.login)}"
         first = self
         if state.history:
-            first = replace(self, url=url, host=urls.host_of(url), details=state.first_details)
+            # Formats 1 and 2 kept them only under a login. A hop's own are much the same.
+            details = state.first_details or (self.details if state.login is None else "")
+            details = "" if details == _NO_DETAILS else details
+            first = replace(self, url=url, host=urls.host_of(url), details=details)
             first = first if self.kind.is_awaited else replace(first, key=key, parent=self.key)
         request = first.request()
         is_repeatable = request.method in ("GET", "HEAD") and not request.dont_filter
         filtered = self.kind.is_page and is_repeatable
-        state = replace(state, history=(), filtered=filtered, login=None, has_expired=True)
-        return replace(first, state=replace(state, first_details=""))
+        state = replace(state, history=(), filtered=filtered, login=None, first_details="")
+        state = (
+            replace(state, has_expired=True) if has_expired else replace(state, began_again=True)
+        )
+        return replace(first, state=replace(state, is_old_hop=False))
 
     def request(self) -> Request:
         """The request as the user made it, with its callbacks as names."""
@@ -214,7 +245,8 @@ def unpack(packed: str) -> tuple[Provenance, str, AttemptState]:
 def with_new_tries(packed: str) -> str:
     """The stored form of a failed request that is to be sent again, as by `retry_failed`."""
     provenance, details, state = unpack(packed)
-    return _pack(provenance, details, replace(state, attempts=0, resends=0))
+    state = replace(state, attempts=0, resends=0, is_old_hop=bool(state.history))
+    return _pack(provenance, details, state)
 
 
 def with_first_key(packed: str, key: str) -> str:

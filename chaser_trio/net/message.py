@@ -92,7 +92,8 @@ class Body:
         self._encoded_bytes_left = 2 * request.max_body_bytes + (1 << 20)
         self._decoders: list[decoding.Decoder] = []
         if self.wanted and self.expected:
-            if not decoded and (codings := headers.get("content-encoding")):
+            is_left = decoded or (self._sink and self._sink.takes_encoded)
+            if not is_left and (codings := headers.get("content-encoding")):
                 self._decoders = decoding.decoders_for(codings)
             self._check_declared_length()
 

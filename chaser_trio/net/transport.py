@@ -31,6 +31,10 @@ async def _do_nothing() -> None:
 class Sink(Protocol):
     """Takes a body as it comes, in place of the response."""
 
+    @property
+    def takes_encoded(self) -> bool:
+        """Whether the body that it has accepted is to keep its content coding."""
+
     def accepts(self, status: int, headers: Headers) -> bool:
         """Asked once the head is in. If not, the body is read as usual. May raise `FetchError`."""
 

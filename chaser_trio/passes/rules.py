@@ -12,12 +12,14 @@ from xxhash import xxh3_64_intdigest
 
 from chaser_trio import reasons
 from chaser_trio.items import storable
+from chaser_trio.items.kinds import is_model
 
 NEW, CHANGED, GONE = "new", "changed", "gone"
 UNCHANGED, KEPT, DUPLICATES = "unchanged", "kept", "duplicates"
 
 FEWEST_FOR_SUSPICION = 20
 EXAMPLES = 3
+_FILE_FIELDS = {"url", "path", "size", "sha256"}
 KEY_BYTES = 16
 
 
@@ -92,6 +94,8 @@ def previous_values(
     old: Mapping[str, object], new: Mapping[str, object], ignore: Collection[str]
 ) -> dict[str, object]:
     """The old values of the fields that differ. A field that is missing counts as None."""
+    if new.keys() >= _FILE_FIELDS:  # the item is itself a file
+        ignore = {*ignore, "url"}
     return {
         name: old.get(name)
         for name in {**new, **old}
@@ -100,7 +104,22 @@ def previous_values(
 
 
 def _differ(old: object, new: object) -> bool:
+    if old == new:
+        return False
+    old, new = _less_file_links(old), _less_file_links(new)
     return old != new and storable.canonical(old) != storable.canonical(new)  # NaN equals itself
+
+
+def _less_file_links(value: object) -> object:
+    """A `File` is its content, and its link may be signed anew each day."""
+    if is_model(value):
+        return _less_file_links(value.model_dump())
+    if isinstance(value, list | tuple):
+        return [_less_file_links(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    is_file = value.keys() >= _FILE_FIELDS
+    return {k: _less_file_links(v) for k, v in value.items() if not (is_file and k == "url")}
 
 
 def filled(fields: str) -> list[str]:

@@ -17,6 +17,7 @@ class Fault(StrEnum):
     TOO_LARGE = "body too large"
     FILE_TOO_LARGE = "file too large"
     BAD_RANGE = "bad range"  # what came is not the rest of the file, so the next try starts over
+    NOT_THE_FILE = "not the file"  # but, say, a maintenance page
     HEADERS_TOO_LARGE = "headers too large"
     BAD_ENCODING = "bad content encoding"
     PRIVATE = "private address"

@@ -7,6 +7,7 @@ import can_ada
 
 from chaser_trio import urls
 from chaser_trio.errors import InvalidRequest
+from chaser_trio.extract.content import HTML_TYPES, declared_type
 from chaser_trio.extract.links import referrer
 from chaser_trio.headers import Headers
 from chaser_trio.request import Request
@@ -20,6 +21,18 @@ _ASCII = bytes(range(128))
 def is_redirect(status: int, headers: Headers) -> bool:
     """Whether a browser would follow a response with this head."""
     return status in _REDIRECTS and "location" in headers
+
+
+def is_attachment(headers: Headers) -> bool:
+    """Whether a browser would save the body, and not show it (RFC 6266, 4.2)."""
+    kind = headers.get("content-disposition", "").partition(";")[0].partition(",")[0]
+    return "=" not in kind and kind.strip().lower() not in ("", "inline")
+
+
+def is_shown_as_page(headers: Headers) -> bool:
+    """Whether the head says that the body is HTML for a browser to show."""
+    is_html = declared_type(headers.get_list("content-type")) in HTML_TYPES
+    return is_html and not is_attachment(headers)
 
 
 def location_of(url: str, headers: Headers) -> str:
@@ -42,6 +55,8 @@ def redirect_of(request: Request, response: Response) -> Request | None:
         url = location_of(response.url, response.headers)
         as_get = status == 303 or (status < 303 and request.method == "POST")
     elif status == 200 and not (request.use_browser or response.rendered) and response.refresh_url:
+        if is_attachment(response.headers):  # the refresh is for the page that linked to it
+            return None
         url, as_get = _joined(response.url, response.refresh_url), True
     else:
         return None

@@ -8,6 +8,13 @@ import attrs
 
 from chaser_trio import reasons
 
+# No "js": /wiki/Node.js is a page.
+NOT_PAGES = frozenset(
+    "7z aac apk avi avif bin bmp bz2 css deb dmg doc docx eot epub exe flac flv gif gz ico iso jar "  # noqa: SIM905
+    "jpeg jpg m4a m4v mkv mov mp3 mp4 mpeg mpg msi odp ods odt ogg ogv otf pdf png ppt pptx psd "
+    "rar rpm svg tar tgz tif tiff ttf wav webm webp whl wmv woff woff2 xls xlsx xz zip zst".split()
+)
+
 
 @attrs.frozen(kw_only=True)
 class UrlRules:

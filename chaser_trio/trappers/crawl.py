@@ -9,6 +9,7 @@ from chaser_trio.errors import Skip
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.links.link import Link
 from chaser_trio.extract.links.page_urls import PageUrls
+from chaser_trio.policy.url_rules import NOT_PAGES
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.runtime.tasks import call
@@ -18,7 +19,7 @@ from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.options import Options, PageCallback
 from chaser_trio.trappers.page_filters import PageFilters
-from chaser_trio.trappers.rules import NOT_PAGES, Pattern, Rule
+from chaser_trio.trappers.rules import Pattern, Rule
 from chaser_trio.trappers.trapper import Trapper
 
 # Other callbacks' pages are not filtered, nor their links followed.

@@ -10,17 +10,11 @@ import attrs
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.extract.content import HTML_TYPES
+from chaser_trio.policy.url_rules import NOT_PAGES
 from chaser_trio.request import Callback
 
 T = TypeVar("T")
 Pattern = str | re.Pattern[str]
-
-# No "js": /wiki/Node.js is a page.
-NOT_PAGES = frozenset(
-    "7z aac apk avi avif bin bmp bz2 css deb dmg doc docx eot epub exe flac flv gif gz ico iso jar "  # noqa: SIM905
-    "jpeg jpg m4a m4v mkv mov mp3 mp4 mpeg mpg msi odp ods odt ogg ogv otf pdf png ppt pptx psd "
-    "rar rpm svg tar tgz tif tiff ttf wav webm webp whl wmv woff woff2 xls xlsx xz zip zst".split()
-)
 
 
 def listed(value: Iterable[T] | None) -> tuple[T, ...]:

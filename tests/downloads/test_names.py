@@ -35,6 +35,13 @@ def echo():
         ("/a.pdf", "attachment; filename*0=a; filename*=b", "a.pdf"),
         ("/a.pdf", "attachment; filename*=idna''b.csv", "a.pdf"),
         ("/a.pdf", "inline", "a.pdf"),
+        ("/a.pdf", 'attachment; filename="=?utf-8?B?4oKsLmNzdg==?="', "€.csv"),
+        ("/a.pdf", "attachment; filename==?ISO-8859-1?Q?caf=E9_1.csv?=", "café 1.csv"),
+        ("/a.pdf", 'attachment; filename="=?utf-8?Q?a?= =?utf-8?Q?b.csv?="', "ab.csv"),
+        ("/a.pdf", 'attachment; filename="=?none?Q?b.csv?="', "a.pdf"),
+        ("/a.pdf", 'attachment; filename="b.csv", attachment; filename="b.csv"', "b.csv"),
+        ("/a.pdf", "attachment, attachment; filename=b.csv, inline", "b.csv"),
+        ("/a.pdf", 'attachment; filename="b, c.csv"', "b, c.csv"),
     ],
 )
 def test_the_name_comes_from_the_server_or_the_url(path, disposition, expected):
@@ -77,8 +84,8 @@ async def test_a_redirect_names_the_file_unless_the_link_does_better(files):
 
 
 @on_trio
-@pytest.mark.parametrize("web", [echo(), FakeWeb(default=lambda _: b"alike")], ids=["own", "alike"])
-async def test_two_urls_never_share_a_file_and_a_resume_keeps_the_names(files, web):
+async def test_files_that_differ_never_share_a_name_and_a_resume_keeps_the_names(files):
+    web = echo()
     wanted = [f"{A}/1/a.pdf", f"{A}/2/a.pdf", f"{A}/A.PDF", (f"{B}/", "a.pdf"), f"{A}/1/a.pdf?2"]
     first, _ = await download(*wanted[:3], transport=web, frontier_db="state")
     second, _ = await download(*wanted[::-1], transport=web, frontier_db="state")
@@ -88,11 +95,12 @@ async def test_two_urls_never_share_a_file_and_a_resume_keeps_the_names(files, w
 
 @on_trio
 async def test_a_name_stays_taken_in_a_new_pass(files):
-    options = {"transport": FakeWeb(default=lambda _: b"alike"), "frontier_db": "state"}
+    options = {"transport": echo(), "frontier_db": "state"}
     paths = []
     for url in (f"{A}/a.pdf", f"{B}/a.pdf", f"{B}/A.pdf"):
         (file,), _ = await download(url, recrawl=True, **options)
         paths.append(file.path.lower())
+        Path(file.path).unlink()
     assert len(set(paths)) == 3
 
 
