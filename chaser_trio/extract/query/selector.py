@@ -374,6 +374,11 @@ def element_of(selector: Selector) -> LexborNode | None:
     return selector._value if isinstance(selector._value, LexborNode) else None
 
 
+def selector_of(element: LexborNode, page: Selector) -> Selector:
+    """The selector of an element on that page."""
+    return page._wrap([element])[0]
+
+
 def is_element(selector: Selector) -> bool:
     """Whether it holds an element, of HTML or XML, and not a text."""
     return not isinstance(selector._value, str)

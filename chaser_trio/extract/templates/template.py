@@ -1,7 +1,7 @@
 """The one way from selectors to rows."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 
@@ -38,6 +38,19 @@ class Template:
             if name + ALL in self.fields:
                 raise SettingsError(f"{name!r} and {name + ALL!r} name the same field")
             check_query(query)
+
+    @classmethod
+    def learn(cls, response: "Response", values: Mapping[str, object]) -> Self:
+        """A template that gives these texts of the page, which are named as in `fields`.
+
+        If they are of one entry in a list, it gives all the entries. A name that ends in `[]`
+        takes a list of texts. A text may be typed loosely: in another case, as `6.75` for `£6.75`,
+        or only its start. Raises a `ChaserError` that names a value which it cannot find.
+        """
+        from chaser_trio.extract.templates.learning import learn
+
+        lesson = learn(response, values)
+        return cls(lesson.fields, each=lesson.each)
 
     def rows(self, response: "Response") -> list[dict[str, Any]]:
         """A dict for each match of `each`, or else one for the page. Only HTML has rows.

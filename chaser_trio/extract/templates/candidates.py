@@ -1,0 +1,133 @@
+"""Selectors that match an element. Whether one matches others too is for the search to find."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice, takewhile
+
+from selectolax.lexbor import LexborNode
+
+from chaser_trio.extract.html.tree import ancestors_of, squeeze
+from chaser_trio.extract.templates.names import (
+    GENERATED,
+    Name,
+    Topic,
+    classes_of,
+    cost_of,
+    names_of,
+    quoted,
+    words_of,
+)
+
+_POSITION = 9.0
+_LEVELS = 12  # of ancestors that may lend a name
+_LABEL_TAGS = frozenset({"th", "dt", "label"})
+_LABEL = re.compile(r"[^\d:]{2,40}:?")
+
+
+def candidates(
+    element: LexborNode, scope: LexborNode, topic: Topic, *, positions: bool = True
+) -> list[Name]:
+    """Queries to put to `scope`. With `positions`, one is certain to single the element out."""
+    line = _line(element, scope)
+    names = [names_of(each, topic) for each in line[:_LEVELS]]
+    own = names[0][:6] + _bare(names[0][6:]) + list(_exclusions(element, names[0], topic))
+    found = [*own, *_below_ancestors(own, names), *_labelled(line, names, topic)]
+    if positions:
+        found += _by_position(line, names)
+    return found
+
+
+def label_of(element: LexborNode) -> str | None:
+    """The text before an element, if it is plainly a label, as a table's `th` is."""
+    before = next(_earlier(element), None)
+    if before is None or not _LABEL.fullmatch(text := squeeze(before.text())):
+        return None
+    is_plain = before.tag in _LABEL_TAGS or text.endswith(":")
+    return text if is_plain or "label" in before.attrs.sget("class").lower() else None
+
+
+def _line(element: LexborNode, scope: LexborNode) -> list[LexborNode]:
+    """The element and its ancestors, up to the scope."""
+    if element.mem_id == scope.mem_id:
+        return [element]
+    return [element, *takewhile(lambda each: each.mem_id != scope.mem_id, ancestors_of(element))]
+
+
+def _bare(names: list[Name]) -> list[Name]:
+    return [name for name in names if name.css.isalnum()]
+
+
+def _join(outer: Name, combinator: str, inner: Name) -> Name:
+    return Name(outer.cost + inner.cost * 0.6 + 0.1 * len(combinator), outer.css + combinator + inner.css)
+
+
+def _below_ancestors(own: list[Name], names: list[list[Name]]) -> Iterator[Name]:
+    parents = names[1][:2] + _bare(names[1][2:]) if names[1:] else []
+    pairs = [_join(parent, " > ", name) for parent in parents for name in own[:2] + _bare(own[2:])]
+    for level, outer_names in enumerate(names[1:], 1):
+        for cost, css in outer_names[:4] + _bare(outer_names[4:]):
+            outer = Name(cost + level * 0.05, css)
+            yield from (_join(outer, " ", name) for name in own)
+            if level == 1:
+                yield from (_join(outer, " > ", name) for name in own)
+            else:
+                yield from (_join(outer, " ", pair) for pair in pairs)
+            if level == 2:
+                yield from (_join(outer, " > ", pair) for pair in pairs)
+
+
+def _exclusions(element: LexborNode, names: list[Name], topic: Topic) -> Iterator[Name]:
+    """`.price:not(.old)`, and `li:not(.heading)`."""
+    own = set(classes_of(element))
+    siblings = islice(element.parent.iter(), 50) if element.parent else ()
+    others = {name for each in siblings if each.tag == element.tag for name in classes_of(each)}
+    for cost, other in sorted((cost_of(each, Topic()), each) for each in others - own)[:3]:
+        yield Name(names[0].cost + cost + 1, f"{names[0].css}:not(.{other})")
+
+
+def _labelled(line: list[LexborNode], names: list[list[Name]], topic: Topic) -> Iterator[Name]:
+    """`th:contains("UPC") + td`, and `li:contains("UPC")` where the label is inside."""
+    for level, element in enumerate(line[:4]):
+        steps = []
+        before = next(_earlier(element), None)
+        if before is not None and _LABEL.fullmatch(text := squeeze(before.text())):
+            is_sure = label_of(element) or words_of(text) & topic.name
+            if text in before.text():
+                label = f"{before.tag}:contains({quoted(text.rstrip(': '))})"
+                steps.append(Name(3.0 if is_sure else 10.0, f"{label} + {element.tag}"))
+        if level < 2 and (inner := re.match(r"\s*([^\d:\n]{2,30}):", element.text())):
+            name = names[level][0]
+            steps.append(Name(name.cost + 2.5, f"{name.css}:contains({quoted(inner[1].strip())})"))
+        for step in steps:
+            whole = [_join(step, " ", name) for name in names[0][:2]] if level else [step]
+            yield from whole
+            for outer in sorted(each[0] for each in names[level + 1 :])[:2]:
+                yield from (_join(outer, " ", Name(it.cost * 1.5, it.css)) for it in whole)
+
+
+def _by_position(line: list[LexborNode], names: list[list[Name]]) -> Iterator[Name]:
+    path: list[str] = []
+    for level, element in enumerate(line):
+        place = 1 + sum(each.tag == element.tag for each in _earlier(element))
+        tag = element.tag if (element.tag or "").isalnum() else None
+        step = f"{tag}:nth-of-type({place})" if tag else "*"
+        if level < 3:
+            inner = f" {names[0][0].css}" if level else ""
+            counted = Name(_POSITION + level, step + inner)
+            yield counted
+            for outer in sorted(each[0] for each in names[level + 1 :])[:3]:
+                yield Name(outer.cost + counted.cost, f"{outer.css} {counted.css}")
+        path.insert(0, step)
+        if level + 1 < len(names):
+            outer = names[level + 1][0]
+            yield Name(outer.cost + _POSITION + 2 * level + 1, " > ".join([outer.css, *path]))
+    yield Name(4 * GENERATED, " > ".join(path))
+
+
+def _earlier(element: LexborNode) -> Iterator[LexborNode]:
+    """The elements before it in its parent, the nearest first."""
+    sibling = element.prev
+    while sibling is not None:
+        if sibling.is_element_node:
+            yield sibling
+        sibling = sibling.prev

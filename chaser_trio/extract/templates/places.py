@@ -1,0 +1,159 @@
+"""Where a value stands on a page."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from selectolax.lexbor import LexborNode
+
+from chaser_trio.errors import InvalidRequest
+from chaser_trio.extract.html.tree import ancestors_of, attributes_of
+from chaser_trio.extract.query.selector import Selector, element_of, selector_of
+from chaser_trio.extract.templates.likeness import Likeness, bare_number, folded, likeness
+from chaser_trio.extract.text.prose import text_of
+
+if TYPE_CHECKING:
+    from chaser_trio.response import Response
+
+_MOST_PLACES = 200  # of one value
+_NO_TEXT = frozenset({"html", "head", "script", "style", "noscript", "template", "-comment"})
+_ADDRESSES = ("href", "src", "data-src", "data-lazy-src", "data-original", "poster")
+_NO_VALUES = frozenset({"style", "id", "width", "height", "srcset", "d", "tabindex", "colspan"})
+_MARGIN = re.compile(r"bread|crumb|related|sidebar|similar|recommend|sticky|modal|share", re.I)
+_MARGIN_TAGS = frozenset({"nav", "aside", "footer", "head", "button", "select"})
+
+
+class Place(NamedTuple):
+    """An element, and the end of the query that takes the value from it."""
+
+    element: LexborNode
+    ending: str  # such as "::attr(href)"; empty for the element's text
+    likeness: Likeness
+    cost: float  # how unlikely it is that a reader means this place
+
+
+class Sheet:
+    """A page, made ready to be searched for many values."""
+
+    def __init__(self, response: "Response") -> None:
+        root = element_of(response.selector)
+        assert root is not None
+        self.response, self.root = response, root
+        self._found: dict[str, list[Place]] = {}
+
+    def scope(self, element: LexborNode) -> Selector:
+        """For queries within an element."""
+        return selector_of(element, self.response.selector)
+
+    def places(self, value: str, within: LexborNode | None = None) -> list[Place]:
+        """The likeliest first."""
+        if value not in self._found:
+            found = [*self._in_texts(value), *self._in_attributes(value)] if folded(value) else []
+            self._found[value] = sorted(found, key=lambda place: place.cost)
+        places = self._found[value]
+        if within is not None and within.mem_id != self.root.mem_id:
+            places = [place for place in places if is_within(place.element, within)]
+        return places[:_MOST_PLACES]
+
+    def likeness(self, value: str, shown: str) -> Likeness | None:
+        """As for texts, but two ways to write one address are alike too."""
+        found = likeness(value, shown)
+        if found != Likeness.SAME and _is_address(value) and shown:
+            if (address := self._absolute(value)) and address == self._absolute(shown):
+                return Likeness.RESPELT
+            return None if _is_address(shown) else found
+        return found
+
+    def texts(self) -> list[str]:
+        """The short texts of the page, for suggesting what was meant."""
+        return [" ".join(each.text().split()) for each, text in self._texts if len(text) < 200]
+
+    @cached_property
+    def _texts(self) -> list[tuple[LexborNode, str]]:
+        elements = (each for each in self.root.traverse() if each.tag not in _NO_TEXT)
+        return [(each, text) for each in elements if (text := folded(each.text()))]
+
+    @cached_property
+    def _attributes(self) -> list[tuple[LexborNode, str, str, str]]:
+        return [
+            (element, name, text, folded(text))
+            for element in self.root.traverse()
+            if element.is_element_node
+            for name, text in attributes_of(element).items()
+            if text and name not in _NO_VALUES and re.fullmatch(r"[\w-]+", name)
+        ]
+
+    def _in_texts(self, value: str) -> Iterator[Place]:
+        """Reading an element as a reader sees it is slow, so its raw text is looked at first."""
+        wanted, clue = folded(value), _clue(value)
+        longest, start = 3 * len(wanted) + 300, wanted[:8]
+        for element, raw in self._texts:
+            if clue not in raw:
+                continue
+            found = None
+            if len(raw) <= longest or raw.startswith(start):
+                found = likeness(value, shown := text_of(element))
+                if found is not None:
+                    # Of several texts that start alike, the shortest is meant.
+                    spare = min(len(shown) / len(value) / 20, 2) if found > Likeness.NUMBER else 0
+                    yield _place(element, "", found, spare)
+            if (found is None or found > Likeness.RESPELT) and next(element.iter(), None):
+                own = (each.text_content or "" for each in element.iter(include_text=True))
+                alike = [likeness(value, text.strip()) for text in own if clue in folded(text)]
+                best = min((each for each in alike if each is not None), default=None)
+                if best is not None and (found is None or best < found):
+                    yield _place(element, "::text", best, 2)
+
+    def _in_attributes(self, value: str) -> Iterator[Place]:
+        wanted, is_address = folded(value), _is_address(value)
+        tail = wanted.rstrip("/").rpartition("/")[2]
+        for element, name, text, raw in self._attributes:
+            if is_address and name in _ADDRESSES:
+                if tail in raw and (found := self.likeness(value, text.strip())) is not None:
+                    yield _place(element, f"::attr({name})", found, 0)
+            elif raw == wanted:
+                found = Likeness.SAME if text.strip() == value else Likeness.RESPELT
+                yield _place(element, f"::attr({name})", found, 5)
+
+    def _absolute(self, reference: str) -> str | None:
+        try:
+            return self.response.urljoin(reference)
+        except InvalidRequest:
+            return None
+
+
+def is_within(element: LexborNode, outer: LexborNode) -> bool:
+    """An element is within itself."""
+    return any(each.mem_id == outer.mem_id for each in (element, *ancestors_of(element)))
+
+
+def common_ancestor(first: LexborNode, *others: LexborNode) -> LexborNode:
+    """The innermost element that they are all within."""
+    line = [first, *ancestors_of(first)]
+    for other in others:
+        around = {each.mem_id for each in (other, *ancestors_of(other))}
+        line = [each for each in line if each.mem_id in around]
+    return line[0]
+
+
+def _place(element: LexborNode, ending: str, found: Likeness, cost: float) -> Place:
+    line = [each for each in (element, *ancestors_of(element)) if each.is_element_node]
+    if any(each.tag in _MARGIN_TAGS for each in line) or any(
+        _MARGIN.search(each.attrs.sget("class")) for each in line[:4] if each.tag != "body"
+    ):
+        cost += 3
+    if not any(each.tag == "h1" for each in line):
+        cost += 1
+    return Place(element, ending, found, cost + found)
+
+
+def _is_address(text: str) -> bool:
+    return bool(re.fullmatch(r"(?:https?://|\.{0,2}/)\S*|\S+/\S+\.\w{2,5}", text))
+
+
+def _clue(value: str) -> str:
+    """Something that is in the raw text of each element that shows the value."""
+    if bare_number(folded(value)) is not None:
+        return str(re.findall(r"\d+", value)[0][:1])
+    return folded(max(re.findall(r"[^\W\d]+", value) or value.split(), key=len))

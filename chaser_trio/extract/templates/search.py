@@ -1,0 +1,123 @@
+"""Given places and the values that they should give, the simplest selectors that give them.
+
+Learning and mending both come here. Each candidate has a cost for how it reads, and trying it on
+the page adds one for how it behaves. The cheapest are tried first, so the search can stop as soon
+as no untried one could win.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from selectolax.lexbor import LexborNode
+
+from chaser_trio.extract.query.selector import element_of
+from chaser_trio.extract.templates.candidates import candidates
+from chaser_trio.extract.templates.fields import values_of
+from chaser_trio.extract.templates.names import Name, Topic, words_of
+from chaser_trio.extract.templates.places import Place, Sheet
+
+_MOST_PLACES = 8
+_MOST_TRIES = 1500
+_FIRST_OF_SEVERAL = 4.5  # it is right only for as long as the order stays
+_STRAY = 40.0  # a match that is no entry of the list
+
+
+def cheapest(
+    names: Iterable[Name], trial: Callable[[str], float | None], count: int = 1
+) -> list[Name]:
+    """The best `count`. `trial` gives what a query adds to its cost, or None if it is wrong."""
+    costs = {css: cost for cost, css in sorted(names, reverse=True)}
+    ordered = sorted(Name(cost, css) for css, cost in costs.items())
+    best: list[Name] = []
+    for cost, css in ordered[:_MOST_TRIES] + ordered[_MOST_TRIES:][-_MOST_PLACES:]:
+        if len(best) == count and cost >= best[-1].cost:
+            break
+        if (added := trial(css)) is not None:
+            best = sorted([*best, Name(cost + added, css)])[:count]
+    return best
+
+
+def matches(sheet: Sheet, scope: LexborNode, css: str) -> list[LexborNode]:
+    """The elements that a query selects."""
+    found = map(element_of, sheet.scope(scope).css(css))
+    return [each for each in found if each is not None]
+
+
+def for_one(
+    sheet: Sheet,
+    scope: LexborNode,
+    name: str,
+    value: str,
+    places: Sequence[Place],
+    *,
+    peers: Sequence[LexborNode] = (),
+    count: int = 1,
+) -> list[Name]:
+    """Queries whose first match is one of the places. They should match in the `peers` too."""
+    topic, places = Topic(words_of(name), words_of(value)), places[:_MOST_PLACES]
+    names: list[Name] = []
+    meant: dict[str, dict[int, float]] = {}  # for each query, the cost of each place that has it
+    for place in places:
+        for cost, css in candidates(place.element, scope, topic):
+            names.append(Name(cost + place.cost, css + place.ending))
+            meant.setdefault(css + place.ending, {})[place.element.mem_id] = place.cost
+
+    def trial(query: str) -> float | None:
+        css, costs = query.rpartition("::")[0] or query, meant[query]
+        found = matches(sheet, scope, css)
+        if not found or found[0].mem_id not in costs:
+            return None
+        if css != query:
+            first = next(values_of(sheet.scope(scope), query), "")
+            if sheet.likeness(value, str(first)) is None:
+                return None
+        added = costs[found[0].mem_id] - min(costs.values())
+        if found[1:]:
+            are_alike = len({each.text().strip() for each in found[:10]}) == 1 and css == query
+            added += 0.5 if are_alike else _FIRST_OF_SEVERAL + min(len(found), 10) / 2
+        missed = sum(not matches(sheet, peer, css) for peer in peers)
+        return added + (12 * missed / len(peers) if peers else 0)
+
+    return cheapest(names, trial, count)
+
+
+def for_all(
+    sheet: Sheet, scope: LexborNode, name: str, values: Sequence[str], *, count: int = 1
+) -> list[Name]:
+    """Queries that give the values in order: just those if possible, or else more of their kind."""
+    topic = Topic(words_of(name), words_of(" ".join(values)))
+    places = [sheet.places(value, scope) for value in values]
+    costs = [{p.element.mem_id: p.cost for p in each if not p.ending} for each in places]
+    seeds = [*min(places, key=len)[:_MOST_PLACES], *places[0][:3], *places[-1][:3]]
+    names = [
+        Name(cost, css + place.ending)
+        for place in seeds
+        for cost, css in candidates(place.element, scope, topic, positions=False)
+    ]
+    # One who types a long list has probably typed all of it.
+    unasked = 3.0 * (len(values) - 1)
+
+    def trial(query: str) -> float | None:
+        if "::" in query:
+            shown = [str(each) for each in values_of(sheet.scope(scope), query)]
+            rest = iter(shown)
+            if all(any(sheet.likeness(v, each) is not None for each in rest) for v in values):
+                return min(p.cost for p in seeds if p.ending) + unasked * (len(shown) > len(values))
+            return None
+        found, hits, others = matches(sheet, scope, query), list[LexborNode](), []
+        for element in found:
+            is_next = len(hits) < len(values) and element.mem_id in costs[len(hits)]
+            (hits if is_next else others).append(element)
+        if len(hits) < len(values):
+            return None
+        looseness = sum(of[hit.mem_id] for of, hit in zip(costs, hits, strict=True)) / len(hits)
+        kinds = {_kind(each) for each in hits}
+        strays = sum(_kind(each) not in kinds for each in others[:50])
+        return looseness + (unasked if others else 0) + (_STRAY + strays if strays else 0)
+
+    return cheapest(names, trial, count)
+
+
+def _kind(element: LexborNode) -> tuple[str | None, ...]:
+    parent = element.parent or element
+    around = parent.parent or parent
+    return element.tag, parent.tag, parent.attrs.sget("class"), around.tag
