@@ -146,6 +146,7 @@ class PageDone(Struct, frozen=True, kw_only=True):
     outcome: Outcome
     found: Found = ()
     skipped: Mapping[str, int] = {}  # parts of it that were left out
+    misses: Mapping[str, str] = {}  # see `extract/query/misses.py`
     size: int = 0
     seconds: float = 0.0  # for which its callback ran, not counting its waits
 
@@ -361,6 +362,7 @@ class Ended(Struct, frozen=True):
     url: str
     outcome: Outcome
     callback_seconds: float = 0.0
+    misses: Mapping[str, str] = {}
 
 
 class Answered(Struct, frozen=True):

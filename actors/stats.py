@@ -13,6 +13,7 @@ from msgspec.structs import astuple
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Latest, Receiver, drain
 from chaser_trio.config import CrawlConfig
+from chaser_trio.extract.query import misses
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.outcome import CALLBACK_ERROR, PARSER_DIED, Outcome
 from chaser_trio.runtime.tasks import call, nursery
@@ -39,6 +40,7 @@ class Counters(Struct):
     channels: Mapping[str, float] = {}
     own_skips: frozenset[str] = frozenset()
     empty_fields: tuple[str, ...] = ()
+    misses: dict[str, str] = field(default_factory=dict)
     latency_sum: float = 0.0
     callback_seconds: float = 0.0
     counts: dict[str, int] = field(default_factory=_tally)  # by the name of a field of `Stats`
@@ -118,6 +120,7 @@ class Counters(Struct):
     def _url_ended(self, event: m.Ended) -> None:
         outcome = event.outcome
         self.callback_seconds += event.callback_seconds
+        misses.merge(self.misses, event.misses)
         if outcome.state == "done":
             self.counts["requests_ok"] += 1
             self.counts["empty_shells"] += outcome.is_shell
@@ -165,6 +168,7 @@ class Counters(Struct):
             recent_failures=tuple(self.failures),
             busiest_hosts=dict(Counter(self.hosts).most_common(BUSIEST_HOSTS)),
             empty_fields=self.empty_fields,
+            unmatched_queries={query: why for query, why in self.misses.items() if why},
             pending=gauges.pending,
             in_flight=gauges.in_flight,
             limited_by=gauges.limited_by,

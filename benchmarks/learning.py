@@ -46,7 +46,11 @@ def score(site: dict[str, Any]) -> tuple[dict[str, bool], float, object]:
 
 
 def _bare(value: str | list[str] | None) -> object:
-    return [_bare(each) for each in value] if isinstance(value, list) else "".join((value or "").split())
+    return (
+        [_bare(each) for each in value]
+        if isinstance(value, list)
+        else "".join((value or "").split())
+    )
 
 
 if __name__ == "__main__":

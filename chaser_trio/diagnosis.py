@@ -1,5 +1,7 @@
 """What a crawl's last stats say is missing from its result, for the command line and the log."""
 
+from collections.abc import Mapping
+
 from chaser_trio import reasons
 from chaser_trio.stats import Stats, by_reason, counted
 
@@ -7,6 +9,7 @@ LOG_EVENT = "incomplete result"
 
 _SECONDS_WORTH_SAVING = 3  # parser processes take about a second to start
 _BUSY_SHARE = 0.6
+_QUERIES_NAMED = 10
 
 
 def left_out(stats: Stats) -> str | None:
@@ -99,6 +102,14 @@ def empty_fields(stats: Stats) -> list[str]:
     ]
 
 
+def unmatched_queries(reasons_by_query: Mapping[str, str]) -> list[str]:
+    """A line for each of the first few queries that have a reason."""
+    lines = [f"{query!r} matched nothing, {why}" for query, why in reasons_by_query.items() if why]
+    if (more := len(lines) - _QUERIES_NAMED) > 1:
+        lines[_QUERIES_NAMED:] = [f"{more:,} more queries matched nothing"]
+    return lines
+
+
 def changes_due(stats: Stats) -> str | None:
     """A run ended before its pass did."""
     if stats.changes_due:
@@ -126,6 +137,7 @@ def problems(stats: Stats, *, has_state: bool, expects_items: bool) -> list[str]
         (None if has_state else nothing_fetched(stats)) or left_out(stats),
         no_items(stats) if expects_items else None,
         *empty_fields(stats),
+        *unmatched_queries(stats.unmatched_queries),
         changes_due(stats),
         *unrendered(stats),
     ]

@@ -16,7 +16,7 @@ from chaser_trio.extract import metadata as page_metadata
 from chaser_trio.extract.body import ParsedBody
 from chaser_trio.extract.links.link import Link, find_links
 from chaser_trio.extract.links.page_urls import PageUrls
-from chaser_trio.extract.query import json_query
+from chaser_trio.extract.query import json_query, misses
 from chaser_trio.extract.query.selector import Selector, SelectorList, element_of, reference_of
 from chaser_trio.headers import Headers
 from chaser_trio.items.storable import JsonValue
@@ -388,7 +388,10 @@ class Response:
         targets = self.css(css) if isinstance(css, str) else given[0]
         references = map(reference_of, [targets] if isinstance(targets, Selector) else targets)
         found = (self._parsed.resolver.web_url(r) for r in references if r is not None)
-        return [Request(url, callback, **self._inherited(options)) for url in found if url]
+        requests = [Request(url, callback, **self._inherited(options)) for url in found if url]
+        if query := css if isinstance(css, str) else xpath:
+            misses.merge(self._parsed.misses, {query: "" if requests else misses.NO_LINKS})
+        return requests
 
     def submit(
         self, form_css: str | Selector, data: FormData = (), **options: Unpack[RequestOptions]

@@ -95,6 +95,8 @@ class Stats:
     """The ten hosts with the most tries, and their numbers."""
     empty_fields: tuple[str, ...] = ()
     """Fields that were empty in every item so far."""
+    unmatched_queries: Mapping[str, str] = attrs.field(factory=dict)
+    """Queries of `follow_all` that gave no link so far, and any that lack a `tbody`; with why."""
     pass_number: int = 1
     """Which pass over the state this run belongs to."""
     changes: Mapping[str, int] = attrs.field(factory=dict)
@@ -184,6 +186,7 @@ def combined(earlier: Stats, later: Stats) -> Stats:
         latency_counts=tuple(map(add, earlier.latency_counts, later.latency_counts)),
         recent_failures=(earlier.recent_failures + later.recent_failures)[-RECENT_FAILURES:],
         empty_fields=_empty_in_both(earlier, later),
+        unmatched_queries={**earlier.unmatched_queries, **later.unmatched_queries},
     )
 
 

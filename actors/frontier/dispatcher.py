@@ -12,6 +12,7 @@ from chaser_trio.actors.frontier.robots_cache import RobotsCache
 from chaser_trio.actors.frontier.sessions import Sessions
 from chaser_trio.actors.frontier.waiters import Waiters
 from chaser_trio.config import CrawlConfig
+from chaser_trio.extract.query import misses
 from chaser_trio.frontier import lifecycle
 from chaser_trio.frontier.admission import Admission, Found
 from chaser_trio.frontier.budget import Budget
@@ -35,12 +36,14 @@ class Dispatcher:
         *,
         waiters: Waiters,
         sessions: Sessions,
+        sees_all_pages: bool,
     ) -> None:
         self._config, self._clock, self._store = config, config.clock, store
         self._hosts, self._fetchers, self._pages = hosts, fetchers, pages
         self.waiters, self.sessions = waiters, sessions
         self._admission, self.budget = Admission(config), Budget(config)
         self._robots, self._cookies = RobotsCache(config, store), CookieStore(config, store)
+        self._sees_all_pages = sees_all_pages
         self.events: m.Events = []
 
     async def open(self) -> None:
@@ -182,7 +185,8 @@ class Dispatcher:
         self.admit(done.found)
         self._store.finish(done.queued, done.outcome)
         self._store.settle_claims(done.owner)
-        self.events.append(m.Ended(done.queued.url, done.outcome, done.seconds))
+        missed = done.misses if self._sees_all_pages else misses.certain(done.misses)
+        self.events.append(m.Ended(done.queued.url, done.outcome, done.seconds, missed))
         if done.outcome.state == "failed":
             self.budget.count_failure()
         if done.skipped:

@@ -47,6 +47,7 @@ async def run_frontier(
                     pages,
                     waiters=Waiters(inbox, saved.worker),
                     sessions=Sessions(config, store, inbox),
+                    sees_all_pages=not (saved.resumed or saved.worker),
                 )
                 await _Frontier(
                     config, store, saved, dispatcher, fetchers, inbox, pages, stats

@@ -234,6 +234,7 @@ class _Parse:
                 size=page.size,
                 seconds=stopwatch.seconds,
                 skipped=self._skipped,
+                misses=page.response._parsed.misses if page.response else {},
             ),
         )
 

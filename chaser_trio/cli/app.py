@@ -35,6 +35,8 @@ _COMMANDS = {
     },
     "Write a trapper": {
         "new": (".commands.new:new", "Make a project with a trapper and a test."),
+        "learn": (".commands.learn:learn", "Type what a page shows, and get its selectors."),
+        "parse": (".commands.parse:parse", "Run one callback on one page."),
         "shell": (".commands.shell:shell", "Try selectors at a Python prompt."),
     },
     "Run a service": {

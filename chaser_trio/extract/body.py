@@ -38,6 +38,7 @@ class ParsedBody:
         self.mime_type = content.mime_type_of(headers.get_list("content-type"), data)
         self.is_binary = content.is_binary(data)
         self.left_out: dict[str, int] = {}
+        self.misses: dict[str, str] = {}  # see `query/misses.py`
 
     def release(self) -> None:
         """Free the text and the tree, which is many times the body's size. A use rebuilds them."""
@@ -90,7 +91,9 @@ class ParsedBody:
     @property
     def origin(self) -> Origin:
         encoding = "utf-8" if self.is_binary else self.decoded[0]
-        return Origin(self._url, encoding, self._headers, self._fetched_at, self.left_out)
+        return Origin(
+            self._url, encoding, self._headers, self._fetched_at, self.left_out, self.misses
+        )
 
     def _is_utf8_of(self, html: str) -> bool:
         """Then the parser can have the body as it is. Encoding costs a tenth of a parse."""

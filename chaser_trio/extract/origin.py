@@ -12,6 +12,7 @@ class Origin(NamedTuple):
     headers: Mapping[str, str]
     fetched_at: float
     left_out: dict[str, int]
+    misses: dict[str, str]  # see `query/misses.py`
 
     @property
     def written_at(self) -> float:

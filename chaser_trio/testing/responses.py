@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
+import attrs
+
 from chaser_trio import urls
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.frontier.queued import QueuedRequest
@@ -50,6 +52,35 @@ def plain_seed(url: str) -> QueuedRequest:
     return QueuedRequest(urls.canonical(url), url, host, 0, 0, None, 0, provenance)
 
 
+@attrs.frozen
+class Results:
+    """What one callback gives, outside a crawl."""
+
+    items: list[object] = attrs.Factory(list)
+    requests: list[Request] = attrs.Factory(list)
+
+    async def gather(self, trapper: Trapper, response: Response) -> None:
+        """Run the response's callback. If it raises, what it gave until then is kept."""
+        driver = driver_for(trapper)
+        scope, emit = driver.config(Settings()).scope, partial(feed, accept=self._accept)
+        context = PageContext(plain_seed(response.url), scope, None, emit, _unclaimed, Log())
+        await driver.handle(response, context)
+
+    async def _accept(self, result: object) -> None:
+        if isinstance(result, Follow):
+            rules, offered = result.rules, () if result.refusal else result.urls
+            followed = [url for url in offered if not (rules and rules.refusal(url))]
+            self.requests.extend(Request(url, **result.options) for url in followed)
+        elif isinstance(result, Request):
+            self.requests.append(result)
+        elif result is not None:
+            self.items.append(result)
+
+
+async def _unclaimed(claims: Sequence[object]) -> list[list[str]]:
+    return [[] for _ in claims]
+
+
 async def assert_items(
     trapper: Trapper,
     response: Response,
@@ -63,33 +94,14 @@ async def assert_items(
     So is what it downloads, which is saved in the trapper's `files_dir`.
     """
     __tracebackhide__ = True
-    items: list[object] = []
-    requests: list[Request] = []
-
-    async def accept(result: object) -> None:
-        if isinstance(result, Follow):
-            rules, offered = result.rules, () if result.refusal else result.urls
-            followed = [url for url in offered if not (rules and rules.refusal(url))]
-            requests.extend(Request(url, **result.options) for url in followed)
-        elif isinstance(result, Request):
-            requests.append(result)
-        elif result is not None:
-            items.append(result)
-
-    async def unclaimed(claims: Sequence[object]) -> list[list[str]]:
-        return [[] for _ in claims]
-
-    queued = plain_seed(response.url)
-    driver = driver_for(trapper)
-    scope = driver.config(Settings()).scope
-    context = PageContext(
-        queued, scope, None, lambda results: feed(results, accept), unclaimed, Log()
-    )
-    handle = partial(driver.handle, response, context)
+    results = Results()
+    handle = partial(results.gather, trapper, response)
     await (handle() if web is None else _within_a_crawl(handle, trapper, response, web))
-    if items != list(expected):
-        raise AssertionError(f"the callback gave\n  {items!r}\nand not\n  {list(expected)!r}")
-    return requests
+    if results.items != list(expected):
+        raise AssertionError(
+            f"the callback gave\n  {results.items!r}\nand not\n  {list(expected)!r}"
+        )
+    return results.requests
 
 
 async def _within_a_crawl(

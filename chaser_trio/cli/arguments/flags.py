@@ -31,6 +31,12 @@ _GROUPS = {
     "Downloads": ("files_dir", "max_file_", "max_bytes_"),
     "Requests": ("",),
 }
+_FOR_ONE_PAGE = (
+    *("download_delay", "obey_robots", "user_agent", "headers", "cookies", "proxy", "http_client"),
+    *("http2", "verify", "timeout", "max_retries", "follow_redirects", "max_redirects"),
+    *("max_body_bytes", "allow_private", "cache_dir", "cache_mode", "max_cache_bytes"),
+    *("browser", "render", "browser_path", "browser_sandbox"),
+)
 _SPELLINGS = {
     "frontier_db": ("--state", "--frontier-db"),
     "headers": ("--header", "--headers", "-H"),
@@ -97,9 +103,9 @@ def _shown(default: object) -> str | bool:
     return default not in (None, {}) and str(default)
 
 
-def _flags_class() -> type:
+def _flags_class(names: Iterable[str]) -> type:
     groups = {title: Group(title, sort_key=10 + place) for place, title in enumerate(_GROUPS)}
-    types = {name: _flag_type(name, groups) for name in settings.FIELDS}
+    types = {name: _flag_type(name, groups) for name in names}
     ca_file = Parameter(
         help="Trust the certificates in this file.", metavar="FILE", group=groups["Requests"]
     )
@@ -110,8 +116,10 @@ def _flags_class() -> type:
 
 if TYPE_CHECKING:
     SettingFlags = attrs.AttrsInstance
+    PageFlags = attrs.AttrsInstance
 else:
-    SettingFlags = Parameter(name="*")(_flags_class())
+    SettingFlags = Parameter(name="*")(_flags_class(settings.FIELDS))
+    PageFlags = Parameter(name="*")(_flags_class(_FOR_ONE_PAGE))
 
 
 def given_settings(flags: SettingFlags | None) -> settings.SettingValues:

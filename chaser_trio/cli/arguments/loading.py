@@ -7,9 +7,38 @@ from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
+from typing import Annotated
 
+from cyclopts import Group, Parameter
+
+from chaser_trio.cli.arguments.flags import pairs
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.trappers.trapper import Trapper
+
+TRAPPER = Group("Trapper", sort_key=0)
+
+TrapperName = Annotated[
+    str, Parameter(group=TRAPPER, help="module.Trapper, module:Trapper or file.py.")
+]
+Arguments = Annotated[
+    list[str] | None,
+    Parameter(
+        alias="-a",
+        group=TRAPPER,
+        metavar="NAME=VALUE",
+        help="Text for the trapper's constructor; repeatable.",
+    ),
+]
+
+
+def new_trapper(target: str, typed: list[str] | None) -> Trapper:
+    """An instance, made with the arguments of `-a`."""
+    kind, arguments = load_trapper(target), pairs(typed or [], "-a")
+    try:
+        inspect.signature(kind).bind(**arguments)
+    except TypeError as error:
+        raise SettingsError(f"{kind.__name__}: {error}; arguments are -a NAME=VALUE") from None
+    return kind(**arguments)
 
 
 def load_trapper(target: str) -> type[Trapper]:

@@ -125,6 +125,7 @@ class Outputs(Files):
         return Pipeline([*changes, *stores], dead_letter=letters or None)
 
 
+AsJson = Annotated[bool, Parameter(negative=(), show_default=False, help="Print JSON.")]
 Workers = Annotated[
     int | None,
     Parameter(group=PROCESS, metavar="N", help="Run so many processes; needs a redis:// state."),

@@ -3,117 +3,84 @@
 import code
 import sys
 from contextlib import suppress
-from queue import Empty, SimpleQueue
 from typing import Annotated
-from uuid import uuid4
 
-from anyio.from_thread import BlockingPortal, start_blocking_portal
 from cyclopts import Parameter
 
-from chaser_trio.cli.arguments.flags import SettingFlags, given_settings
+from chaser_trio import diagnosis
+from chaser_trio.cli.arguments.flags import PageFlags, given_settings
+from chaser_trio.cli.arguments.login import LoginFlags
 from chaser_trio.cli.arguments.options import Process
+from chaser_trio.cli.arguments.pages import SavedFrom, saved_page
 from chaser_trio.cli.arguments.seeds import seed_url
-from chaser_trio.cli.display.logs import logging_to_stderr
 from chaser_trio.cli.display.terminal import say
-from chaser_trio.crawl import Crawl
-from chaser_trio.engine import Engine
-from chaser_trio.errors import ChaserError
-from chaser_trio.policy.scope import ANYWHERE
+from chaser_trio.cli.running.single_pages import SinglePages, single_pages
+from chaser_trio.errors import ChaserError, FetchFailed
 from chaser_trio.request import Request
-from chaser_trio.response import Failure, Response
-from chaser_trio.settings.fields import SettingValues, resolve
-from chaser_trio.trappers.trapper import Trapper
+from chaser_trio.response import Response
 
 _BANNER = """\
 fetch(url or request)  get a page; cookies last until you leave
 response               the last page, as in response.css("h1::text").get()
 Request, engine        for a POST, and for engine.stats"""
-# A project's state and budgets are for its crawls.
-_UNBOUNDED = SettingValues(
-    frontier_db=None, max_pages=None, max_pages_per_host=None, max_seconds=None
-)
 
 
 def shell(
-    url: Annotated[str | None, Parameter(help="A page to fetch first.")] = None,
+    page: Annotated[str | None, Parameter(help="A URL or a saved file to open first.")] = None,
     /,
     *,
-    flags: SettingFlags | None = None,
+    url: SavedFrom = None,
+    login: LoginFlags | None = None,
+    flags: PageFlags | None = None,
     process: Process | None = None,
 ) -> None:
     """Try selectors at a Python prompt, which has `response` and `fetch(url)`."""
-    process, url = process or Process(), url and seed_url(url)
-    settings = _UNBOUNDED | given_settings(flags) | {"stay_open": True, "processes": 1}
-    engine, trapper = Engine(**settings), _ShellTrapper()
-    with (
-        logging_to_stderr(verbose=process.verbose),
-        start_blocking_portal(process.backend) as portal,
-        portal.wrap_async_context_manager(engine.open(trapper, stream=False)) as crawl,
-    ):
-        prompt = _Prompt(portal, crawl, trapper, use_browser=resolve(settings, {}).browser)
-        prompt.names |= {"engine": engine, "Request": Request}
-        if url:
-            prompt.fetch(url)
-        prompt.interact("" if process.quiet else _BANNER)
+    process, session = process or Process(), (login or LoginFlags()).session()
+    first = page and (saved_page(page, url) or seed_url(page))
+    with single_pages(given_settings(flags), process, session) as pages:
+        prompt = _Prompt(pages)
+        if isinstance(first, Response):
+            prompt.names["response"] = first
+        elif first:
+            prompt.fetch(first)
+        prompt.run("" if process.quiet else _BANNER)
 
 
-class _ShellTrapper(Trapper):
-    """Passes each response or failure, whatever its status, out of the crawl's thread."""
-
-    name = "shell"
-    allowed_domains = [ANYWHERE]
-    handle_statuses = range(400, 1000)
-
-    def __init__(self) -> None:
-        self.answers: SimpleQueue[Response | Failure] = SimpleQueue()
-
-    def parse(self, response: Response) -> None:
-        self.answers.put(response)
-
-    def on_error(self, failure: Failure) -> None:
-        self.answers.put(failure)
-
-
-class _Prompt:
-    def __init__(
-        self, portal: BlockingPortal, crawl: Crawl, trapper: _ShellTrapper, *, use_browser: bool
-    ) -> None:
-        self._portal, self._crawl, self._trapper = portal, crawl, trapper
-        self._use_browser = use_browser
+class _Prompt(code.InteractiveConsole):
+    def __init__(self, pages: SinglePages) -> None:
+        self._pages, self._said = pages, set[str]()
         self.names: dict[str, object] = {"fetch": self.fetch, "response": None}
+        self.names |= {"engine": pages.engine, "Request": Request}
+        super().__init__(self.names)
 
     def fetch(self, target: str | Request) -> Response | None:
         """Get a page, which is then `response`."""
         last, self.names["response"] = self.names["response"], None
         try:
-            if isinstance(target, str):
-                if isinstance(last, Response) and target.startswith(("/", ".", "?")):
-                    target = last.urljoin(target)
-                target = Request(seed_url(target), use_browser=self._use_browser)
-            answer = self._answer(target)
+            is_relative = isinstance(target, str) and target.startswith(("/", ".", "?"))
+            if is_relative and isinstance(last, Response):
+                target = last.urljoin(str(target))
+            answer = self._pages.get(target)
+        except FetchFailed as error:
+            say(f"error: {error.failure.url}: {error.failure.reason}")
+            return None
         except ChaserError as error:
             say(f"error: {error}")
-            return None
-        if isinstance(answer, Failure):
-            say(f"error: {answer.url}: {answer.reason}")
             return None
         say(f"{answer.status} {answer.url} ({len(answer.body):,} bytes)")
         self.names["response"] = answer
         return answer
 
-    def _answer(self, request: Request) -> Response | Failure:
-        """The mark tells it from the late answer to a fetch that was interrupted."""
-        mark = uuid4().hex
-        request = request.replace(dont_filter=True, meta={**request.meta, "shell": mark})
-        self._portal.call(self._crawl.add, request)
-        while not self._crawl.stats.finish_reason:
-            with suppress(Empty):
-                answer = self._trapper.answers.get(timeout=0.5)
-                if answer.request.meta.pop("shell", None) == mark:
-                    return answer
-        raise ChaserError("the engine has stopped; leave the shell to see why")
+    def runsource(self, source: str, filename: str = "<input>", symbol: str = "single") -> bool:
+        """After each statement, say what is known of a query that matched nothing."""
+        wants_more = super().runsource(source, filename, symbol)
+        if isinstance(response := self.names.get("response"), Response):
+            lines = diagnosis.unmatched_queries(response._parsed.misses)
+            say(*(f"warning: {line}" for line in lines if line not in self._said))
+            self._said.update(lines)
+        return wants_more
 
-    def interact(self, banner: str) -> None:
+    def run(self, banner: str) -> None:
         if sys.stdin.isatty():
             with suppress(ImportError):  # Windows has no readline
                 import readline
@@ -122,4 +89,4 @@ class _Prompt:
                 readline.set_completer(rlcompleter.Completer(self.names).complete)
                 readline.parse_and_bind("tab: complete")
         with suppress(SystemExit):
-            code.InteractiveConsole(self.names).interact(banner, exitmsg="")
+            self.interact(banner, exitmsg="")

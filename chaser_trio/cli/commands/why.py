@@ -5,10 +5,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from chaser_trio import urls
+from chaser_trio.cli.arguments.options import AsJson
 from chaser_trio.cli.arguments.seeds import seed_url
 from chaser_trio.cli.arguments.state import StateFlags
-from chaser_trio.cli.display.records import cause_of, name_of
-from chaser_trio.cli.display.terminal import show
+from chaser_trio.cli.display.records import as_data, cause_of, name_of
+from chaser_trio.cli.display.terminal import show, show_json
 from chaser_trio.passes.ledger import passes_of
 from chaser_trio.request import Request
 from chaser_trio.state.reader import (
@@ -23,6 +24,7 @@ def why(
     /,
     *,
     source: StateFlags | None = None,
+    json: AsJson = False,
 ) -> int:
     """Tell what became of a URL, and which links led to it.
 
@@ -35,7 +37,15 @@ def why(
         # A reader migrates nothing, so the key may be that of format 1, with a session id.
         entries = await reader.entries(key) or await reader.entries(urls.canonical_in_session(url))
         entries = [each for each in entries if urls.route_of(each.url) == route] or entries
-        if len(passes := await passes_of(reader)) > 1:
+        passes = await passes_of(reader)
+        if json:
+            requests = [
+                as_data(each) | {"reached_through": [p.url for p in await ancestors(reader, each)]}
+                for each in entries
+            ]
+            show_json({"url": url, "pass": len(passes) or 1, "requests": requests})
+            return 0 if entries else 1
+        if len(passes) > 1:
             show(f"in pass {passes[-1].number}, begun on {passes[-1].day}:")
         if not entries:
             show(key, "  not seen: it is no seed, and no page crawled so far links to it")

@@ -15,3 +15,9 @@ def cause_of(entry: UrlRecord) -> str:
     """Why it failed or was skipped."""
     about = reasons.about(entry.reason)
     return ": ".join(filter(None, [entry.reason, entry.detail or about.rule or about.remedy]))
+
+
+def as_data(entry: UrlRecord) -> dict[str, object]:
+    """For `--json`."""
+    names = ("url", "state", "reason", "status", "detail", "depth")
+    return {name: getattr(entry, name) for name in names}

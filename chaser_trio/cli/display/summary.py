@@ -48,6 +48,7 @@ def warnings(stats: Stats, *, quiet: bool = False) -> list[str]:
     problems = [
         None if quiet or is_for_people() else diagnosis.left_out(stats),
         *diagnosis.empty_fields(stats),
+        *diagnosis.unmatched_queries(stats.unmatched_queries),
         diagnosis.no_items(stats),
         diagnosis.changes_due(stats),
         *diagnosis.unrendered(stats),

@@ -56,9 +56,16 @@ def say_event(level: str, fields: Mapping[str, object]) -> None:
 
 
 def _masked(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _masked(each) for name, each in value.items()}
     if isinstance(value, list):
         return list(map(_masked, value))
     return without_password(value) if isinstance(value, str) else value
+
+
+def show_json(result: object) -> None:
+    """Print a command's result as one line of JSON, in ASCII."""
+    sys.stdout.write(json.dumps(_masked(result)).replace("\x7f", "\\u007f") + "\n")
 
 
 def show(*lines: str) -> None:

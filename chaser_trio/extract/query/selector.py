@@ -5,8 +5,9 @@ from __future__ import annotations
 import datetime
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import suppress
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar, overload
 
@@ -18,6 +19,7 @@ from chaser_trio.extract.links.elements import LinkElements
 from chaser_trio.extract.links.link import Link, UrlResolver
 from chaser_trio.extract.metadata import declared_language
 from chaser_trio.extract.origin import Origin
+from chaser_trio.extract.query import misses
 from chaser_trio.extract.query.css import Query, as_xpath, check_css, compile_css, select
 from chaser_trio.extract.text.nodes import Node
 
@@ -112,17 +114,43 @@ class Selector:
 
     def css(self, query: str) -> SelectorList:
         """What a CSS query selects in here. It may end in `::text` or `::attr(name)`."""
+        found = self._css(query)
+        if not found and "tr" in query:
+            self._try_tbody(query, misses.css_with_tbody(query), self._css)
+        return found
+
+    def _css(self, query: str) -> SelectorList:
         compiled, scope, document = compile_css(query), self._value, self._document
         if document and isinstance(scope, LexborNode):
             if compiled.native and document.stays_inside(compiled, scope):
                 return self._wrap(select(compiled, scope))
-            return self.xpath(as_xpath(compiled, html=True))
-        return self.xpath(as_xpath(compiled, html=False))
+            return self._xpath(as_xpath(compiled, html=True))
+        return self._xpath(as_xpath(compiled, html=False))
 
     def xpath(
         self, query: str, *, namespaces: Mapping[str, str] | None = None, **variables: Any
     ) -> SelectorList:
         """Each keyword argument is the value of a `$variable` in the query."""
+        found = self._xpath(query, namespaces, variables)
+        if not found and "tr" in query:
+            ask = partial(self._xpath, namespaces=namespaces, variables=variables)
+            self._try_tbody(query, misses.xpath_with_tbody(query), ask)
+        return found
+
+    def _try_tbody(self, query: str, mended: str, ask: Callable[[str], SelectorList]) -> None:
+        """Scrapy's tree has only the `tbody` that is written, so its queries often leave it out."""
+        origin = self._document and self._document.origin
+        if origin and mended != query and query not in origin.misses:
+            with suppress(SelectorError):
+                if ask(mended):
+                    origin.misses[query] = misses.needs_tbody(mended)
+
+    def _xpath(
+        self,
+        query: str,
+        namespaces: Mapping[str, str] | None = None,
+        variables: Mapping[str, Any] = {},
+    ) -> SelectorList:
         from chaser_trio.extract.query.xpath import evaluate
 
         if isinstance(self._value, str):

@@ -17,6 +17,7 @@ from chaser_trio.extract.templates.names import (
     quoted,
     words_of,
 )
+from chaser_trio.extract.text.nodes import HEADINGS
 
 _POSITION = 9.0
 _LEVELS = 12  # of ancestors that may lend a name
@@ -25,16 +26,14 @@ _LABEL = re.compile(r"[^\d:]{2,40}:?")
 
 
 def candidates(
-    element: LexborNode, scope: LexborNode, topic: Topic, *, positions: bool = True
+    element: LexborNode, scope: LexborNode, topic: Topic, *, is_single: bool = True
 ) -> list[Name]:
-    """Queries to put to `scope`. With `positions`, one is certain to single the element out."""
+    """Queries to put to `scope`. If the element `is_single`, one is certain to match no other."""
     line = _line(element, scope)
     names = [names_of(each, topic) for each in line[:_LEVELS]]
     own = names[0][:6] + _bare(names[0][6:]) + list(_exclusions(element, names[0], topic))
     found = [*own, *_below_ancestors(own, names), *_labelled(line, names, topic)]
-    if positions:
-        found += _by_position(line, names)
-    return found
+    return found + list(_by_position(line, names, 0 if is_single else 1))
 
 
 def label_of(element: LexborNode) -> str | None:
@@ -44,6 +43,12 @@ def label_of(element: LexborNode) -> str | None:
         return None
     is_plain = before.tag in _LABEL_TAGS or text.endswith(":")
     return text if is_plain or "label" in before.attrs.sget("class").lower() else None
+
+
+def label_in(element: LexborNode) -> str | None:
+    """The "UPC" of an element that says "UPC: 123"."""
+    found = re.match(r"\s*([^\d:\n]{2,30}):(?!//)", element.text())
+    return found[1].strip() if found and found[1].isprintable() else None
 
 
 def _line(element: LexborNode, scope: LexborNode) -> list[LexborNode]:
@@ -58,7 +63,9 @@ def _bare(names: list[Name]) -> list[Name]:
 
 
 def _join(outer: Name, combinator: str, inner: Name) -> Name:
-    return Name(outer.cost + inner.cost * 0.6 + 0.1 * len(combinator), outer.css + combinator + inner.css)
+    return Name(
+        outer.cost + inner.cost * 0.6 + 0.1 * len(combinator), outer.css + combinator + inner.css
+    )
 
 
 def _below_ancestors(own: list[Name], names: list[list[Name]]) -> Iterator[Name]:
@@ -91,13 +98,16 @@ def _labelled(line: list[LexborNode], names: list[list[Name]], topic: Topic) -> 
         steps = []
         before = next(_earlier(element), None)
         if before is not None and _LABEL.fullmatch(text := squeeze(before.text())):
-            is_sure = label_of(element) or words_of(text) & topic.name
-            if text in before.text():
+            is_named = words_of(text) & topic.name
+            cost = len(text) / 10 + (2.5 if label_of(element) else 6.0 if is_named else 10.0)
+            if text in before.text() and text.isprintable():
                 label = f"{before.tag}:contains({quoted(text.rstrip(': '))})"
-                steps.append(Name(3.0 if is_sure else 10.0, f"{label} + {element.tag}"))
-        if level < 2 and (inner := re.match(r"\s*([^\d:\n]{2,30}):", element.text())):
+                steps.append(Name(cost, f"{label} + {element.tag}"))
+                if before.tag in HEADINGS:  # which may have several lists below it
+                    steps.append(Name(cost - 0.5, f"{label} ~ {element.tag}"))
+        if level < 2 and (inner := label_in(element)):
             name = names[level][0]
-            steps.append(Name(name.cost + 2.5, f"{name.css}:contains({quoted(inner[1].strip())})"))
+            steps.append(Name(name.cost + 2.5, f"{name.css}:contains({quoted(inner)})"))
         for step in steps:
             whole = [_join(step, " ", name) for name in names[0][:2]] if level else [step]
             yield from whole
@@ -105,13 +115,14 @@ def _labelled(line: list[LexborNode], names: list[list[Name]], topic: Topic) -> 
                 yield from (_join(outer, " ", Name(it.cost * 1.5, it.css)) for it in whole)
 
 
-def _by_position(line: list[LexborNode], names: list[list[Name]]) -> Iterator[Name]:
+def _by_position(line: list[LexborNode], names: list[list[Name]], lowest: int) -> Iterator[Name]:
+    """Below the level `lowest`, elements are not counted, since their siblings are wanted too."""
     path: list[str] = []
     for level, element in enumerate(line):
         place = 1 + sum(each.tag == element.tag for each in _earlier(element))
         tag = element.tag if (element.tag or "").isalnum() else None
-        step = f"{tag}:nth-of-type({place})" if tag else "*"
-        if level < 3:
+        step = f"{tag}:nth-of-type({place})" if tag and level >= lowest else tag or "*"
+        if lowest <= level < 3:
             inner = f" {names[0][0].css}" if level else ""
             counted = Name(_POSITION + level, step + inner)
             yield counted

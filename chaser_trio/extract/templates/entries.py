@@ -7,7 +7,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.html.tree import ancestors_of
-from chaser_trio.extract.templates.candidates import candidates, label_of
+from chaser_trio.extract.templates.candidates import candidates, label_in, label_of
 from chaser_trio.extract.templates.names import Name, Topic, classes_of
 from chaser_trio.extract.templates.places import Sheet, common_ancestor, is_within
 from chaser_trio.extract.templates.search import cheapest, matches
@@ -56,11 +56,6 @@ def entries_around(sheet: Sheet, elements: Sequence[LexborNode]) -> Entries | No
     return Entries(each, own, rest) if rest else None
 
 
-def selector_around(sheet: Sheet, element: LexborNode) -> str | None:
-    """A selector for just this element, where a page has one entry."""
-    return next((name.css for name in _selectors(sheet, element, [element], 0)), None)
-
-
 def _selectors(
     sheet: Sheet, entry: LexborNode, twins: Sequence[LexborNode], height: int
 ) -> list[Name]:
@@ -74,12 +69,15 @@ def _selectors(
         wrong = len(wanted - found) + len(found - kin) + len(found & kin - wanted) / 2
         return 8 + 30 * wrong / len(wanted) if wrong else 0
 
-    names = candidates(entry, sheet.root, Topic(), positions=False)
-    # `article.book` says what an entry is, and will not match the `.book` of some other page.
-    return cheapest(
-        (Name(cost - 0.5 * bool(re.match(r"(article|li|tr)\.", css)), css) for cost, css in names),
-        trial,
-    )
+    return cheapest(entry_candidates(sheet, entry), trial)
+
+
+def entry_candidates(sheet: Sheet, entry: LexborNode) -> list[Name]:
+    """`article.book` says what an entry is, and will not match the `.book` of some other page."""
+    names = candidates(entry, sheet.root, Topic(), is_single=False)
+    return [
+        Name(cost - 0.5 * bool(re.match(r"(article|li|tr)\.", css)), css) for cost, css in names
+    ]
 
 
 def _is_a_property(elements: Sequence[LexborNode], line: Sequence[LexborNode]) -> bool:
@@ -87,10 +85,14 @@ def _is_a_property(elements: Sequence[LexborNode], line: Sequence[LexborNode]) -
     headlines = line[0].parser.css("h1")
     if len(headlines) == 1 and any(is_within(each, headlines[0]) for each in elements):
         return True
-    if len(elements) > 1 or not (labelled := next(filter(label_of, line[:-4:-1]), None)):
+    if len(elements) > 1 or not (labelled := next(filter(_label, line[:-4:-1]), None)):
         return False
-    twins = _follow(line[0], _path(line[0], labelled))
-    return sum(label_of(twin) == label_of(labelled) for twin in twins) == 1
+    labels = [_label(twin) for twin in _follow(line[0], _path(line[0], labelled))]
+    return labels.count(_label(labelled)) == 1 and 2 * labels.count(None) < len(labels)
+
+
+def _label(element: LexborNode) -> str | None:
+    return label_of(element) or label_in(element)
 
 
 def _path(outer: LexborNode, inner: LexborNode) -> list[LexborNode]:

@@ -4,10 +4,14 @@ import re
 import unicodedata
 from decimal import Decimal
 from enum import IntEnum
+from functools import lru_cache
+from itertools import islice
 
-_SHORTEST_START = 8  # characters; fewer are the start of too many texts
+from chaser_trio.extract.values.numbers import numerals_in
+
+SHORTEST_START = 8  # characters; fewer are the start of too many texts
 _LONGEST_LABEL = 40  # characters around a value, as in "Written by NAME"
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_LONGEST_UNIT = 6
 _KEYBOARD = str.maketrans(
     {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u2044": "/"}
     | dict.fromkeys("\u2010\u2013\u2014\u2212", "-")
@@ -42,13 +46,13 @@ def likeness(value: str, shown: str) -> Likeness | None:
     if wanted == found:
         return Likeness.RESPELT
     spare = len(found) - len(wanted)
-    if (number := bare_number(wanted)) is not None:
-        numbers = [_as_decimal(each) for each in _NUMBER.findall(shown)]
-        if numbers == [number] and spare <= _LONGEST_LABEL:
-            return Likeness.NUMBER if spare <= 6 else Likeness.PART
+    if amounts := amounts_of(value):
+        signs = {each for each in value if unicodedata.category(each) == "Sc"}
+        if spare <= _LONGEST_LABEL and amounts & _only_number_in(shown) and signs <= set(shown):
+            return Likeness.NUMBER if spare <= _LONGEST_UNIT else Likeness.PART
         return None
     start = wanted.removesuffix("...")
-    if len(start) >= _SHORTEST_START and found.startswith(start):
+    if len(start) >= SHORTEST_START and found.startswith(start):
         return Likeness.START
     if 0 < spare <= _LONGEST_LABEL and wanted in found:
         words = r"\s*".join(map(re.escape, value.split()))
@@ -56,14 +60,15 @@ def likeness(value: str, shown: str) -> Likeness | None:
     return None
 
 
-def bare_number(text: str) -> Decimal | None:
-    """The number that a text is, with at most a currency sign beside it."""
-    digits = "".join(each for each in text if unicodedata.category(each) != "Sc")
-    return _as_decimal(digits) if _NUMBER.fullmatch(digits) else None
+@lru_cache(maxsize=256)
+def amounts_of(text: str) -> set[Decimal]:
+    """What a text is worth, if it is one number and at most a currency sign. `1,299` has two."""
+    rest = "".join(each for each in text if unicodedata.category(each) != "Sc").strip(" -")
+    is_number = [(each.start, each.end) for each in numerals_in(rest)] == [(0, len(rest))]
+    return _only_number_in(text) if is_number else set()
 
 
-def _as_decimal(digits: str) -> Decimal:
-    """The last mark is the decimal one, unless three digits follow it."""
-    *groups, last = re.split("[.,]", digits)
-    is_whole = not groups or (len(last) == 3 and groups != ["0"])
-    return Decimal("".join(groups) + ("" if is_whole else ".") + last)
+def _only_number_in(text: str) -> set[Decimal]:
+    numerals = list(islice(numerals_in(text), 2))
+    values = (numerals[0].value(mark) for mark in ".,") if len(numerals) == 1 else ()
+    return {value for value in values if value is not None}

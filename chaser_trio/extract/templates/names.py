@@ -14,7 +14,7 @@ from selectolax.lexbor import LexborNode
 MEANINGFUL, STYLING, GENERATED = 2.0, 6.0, 14.0
 
 _TAG_COSTS = {"h1": 1.0, "div": 4.5, "span": 4.0, "body": 9.0, "html": 9.0}
-_TAG_COSTS |= dict.fromkeys(["h2", "h3", "h4", "time", "address", "title", "main"], 2.2)
+_TAG_COSTS |= dict.fromkeys(["h2", "h3", "h4", "time", "address", "title", "main"], 2.0)
 _NAMING_ATTRIBUTES = (
     *("itemprop", "property", "name", "rel", "role"),
     *("data-testid", "data-test", "data-test-id", "data-qa", "data-cy", "data-label"),
@@ -23,7 +23,7 @@ _IDENTIFIER = re.compile(r"-?[^\W\d][\w-]*")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
 _GENERATED = re.compile(
     r"^(?:css|sc|jsx|svelte|astro|emotion|jss)-|\d{3}|\d[a-zA-Z]+\d|[a-zA-Z]\d+[a-zA-Z]"
-    r"|^_|(?:[A-Z][a-z]?){3}[A-Z]|[a-z][A-Z]{2}[a-z][A-Z]|(?i:[b-df-hj-np-tv-xz]{6})"
+    r"|__(?![A-Z]?[a-z-]{4,5}$)[\w-]{5}$|^_|(?:[A-Z][a-z]?){3}[A-Z]|[a-z][A-Z]{2}[a-z][A-Z]|(?i:[b-df-hj-np-tv-xz]{6})"
 )
 _STYLING = re.compile(
     r"-?(?:[mp][trblxyse]?|[whdz]|col|row|grid|flex|gap|text|font|bg|border|items|justify|align"
@@ -82,7 +82,7 @@ def cost_of(name: str, topic: Topic) -> float:
         return GENERATED
     cost = STYLING if _STYLING.fullmatch(name) else MEANINGFUL
     if words & topic.name:
-        cost -= 1
+        cost *= 0.6
     elif words & topic.value:
         cost += 3  # "category-poetry" is on this page, and not on the next
     return cost + len(name) / 60

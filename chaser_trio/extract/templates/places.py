@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 from functools import cached_property
+from itertools import islice
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 from selectolax.lexbor import LexborNode
@@ -10,11 +13,23 @@ from selectolax.lexbor import LexborNode
 from chaser_trio.errors import InvalidRequest
 from chaser_trio.extract.html.tree import ancestors_of, attributes_of
 from chaser_trio.extract.query.selector import Selector, element_of, selector_of
-from chaser_trio.extract.templates.likeness import Likeness, bare_number, folded, likeness
+from chaser_trio.extract.templates.likeness import (
+    SHORTEST_START,
+    Likeness,
+    amounts_of,
+    folded,
+    likeness,
+)
+from chaser_trio.extract.templates.names import words_of
 from chaser_trio.extract.text.prose import text_of
 
 if TYPE_CHECKING:
     from chaser_trio.response import Response
+
+FORMER = words_of(
+    "old was former previous before regular original compare rrp msrp uvp strike strikethrough "
+    "struck crossed through"
+)
 
 _MOST_PLACES = 200  # of one value
 _NO_TEXT = frozenset({"html", "head", "script", "style", "noscript", "template", "-comment"})
@@ -41,6 +56,7 @@ class Sheet:
         assert root is not None
         self.response, self.root = response, root
         self._found: dict[str, list[Place]] = {}
+        self._shown: dict[int, str] = {}
 
     def scope(self, element: LexborNode) -> Selector:
         """For queries within an element."""
@@ -49,12 +65,22 @@ class Sheet:
     def places(self, value: str, within: LexborNode | None = None) -> list[Place]:
         """The likeliest first."""
         if value not in self._found:
-            found = [*self._in_texts(value), *self._in_attributes(value)] if folded(value) else []
+            texts = self._tightest([*self._in_texts(value)]) if folded(value) else []
+            found = [*texts, *self._in_attributes(value)] if folded(value) else []
             self._found[value] = sorted(found, key=lambda place: place.cost)
         places = self._found[value]
         if within is not None and within.mem_id != self.root.mem_id:
             places = [place for place in places if is_within(place.element, within)]
         return places[:_MOST_PLACES]
+
+    def places_of_date(self, day: date, within: LexborNode) -> list[Place]:
+        """Where it stands in any form that `Selector.date` reads."""
+        short = (each for each, raw in self._texts if len(raw) < 60 and str(day.day) in raw)
+        return [
+            _place(each, "", Likeness.SAME, 0)
+            for each in (*within.css("[datetime]"), *short)
+            if is_within(each, within) and self.scope(each).date() == day
+        ]
 
     def likeness(self, value: str, shown: str) -> Likeness | None:
         """As for texts, but two ways to write one address are alike too."""
@@ -87,13 +113,15 @@ class Sheet:
     def _in_texts(self, value: str) -> Iterator[Place]:
         """Reading an element as a reader sees it is slow, so its raw text is looked at first."""
         wanted, clue = folded(value), _clue(value)
-        longest, start = 3 * len(wanted) + 300, wanted[:8]
+        longest, start = 3 * len(wanted) + 200, wanted[:SHORTEST_START]
         for element, raw in self._texts:
             if clue not in raw:
                 continue
             found = None
-            if len(raw) <= longest or raw.startswith(start):
-                found = likeness(value, shown := text_of(element))
+            if len(raw) <= longest or (len(start) == SHORTEST_START and raw.startswith(start)):
+                if (shown := self._shown.get(element.mem_id)) is None:
+                    shown = self._shown[element.mem_id] = text_of(element)
+                found = likeness(value, shown)
                 if found is not None:
                     # Of several texts that start alike, the shortest is meant.
                     spare = min(len(shown) / len(value) / 20, 2) if found > Likeness.NUMBER else 0
@@ -104,6 +132,21 @@ class Sheet:
                 best = min((each for each in alike if each is not None), default=None)
                 if best is not None and (found is None or best < found):
                     yield _place(element, "::text", best, 2)
+
+    def _tightest(self, places: list[Place]) -> list[Place]:
+        """A card starts with its title and holds its price, and is the place of neither."""
+        shortest: dict[int, int] = {}  # of the texts within an element that show the value
+        for place in places:
+            if place.likeness != Likeness.START:
+                length = 0 if place.ending else len(self._shown[place.element.mem_id])
+                for each in (place.element, *ancestors_of(place.element)):
+                    shortest[each.mem_id] = min(length, shortest.get(each.mem_id, length))
+        return [
+            place
+            for place in places
+            if place.ending
+            or len(self._shown[identity := place.element.mem_id]) <= shortest.get(identity, inf)
+        ]
 
     def _in_attributes(self, value: str) -> Iterator[Place]:
         wanted, is_address = folded(value), _is_address(value)
@@ -128,6 +171,24 @@ def is_within(element: LexborNode, outer: LexborNode) -> bool:
     return any(each.mem_id == outer.mem_id for each in (element, *ancestors_of(element)))
 
 
+def is_former(element: LexborNode) -> bool:
+    """Whether it is marked as what a value used to be, as a price that is struck out."""
+    text = element.text().strip()
+    inside = (each for each in islice(element.traverse(), 10) if each.text().strip() == text)
+    for each in (*inside, *islice(ancestors_of(element), 2)):
+        if each.is_element_node and (
+            each.tag in ("del", "s", "strike")
+            or "line-through" in each.attrs.sget("style")
+            or FORMER & words_of(each.attrs.sget("class"))
+        ):
+            return True
+    before = element.prev.prev if element.prev and element.prev.is_empty_text_node else element.prev
+    labels = (each for each in (text, before.text() if before else "") if len(each) < 25)
+    return bool(re.fullmatch(r"\D{0,20}[\d., ]+\D{0,6}", text)) and any(
+        FORMER & words_of(label) for label in labels if label is text or not re.search(r"\d", label)
+    )
+
+
 def common_ancestor(first: LexborNode, *others: LexborNode) -> LexborNode:
     """The innermost element that they are all within."""
     line = [first, *ancestors_of(first)]
@@ -143,6 +204,8 @@ def _place(element: LexborNode, ending: str, found: Likeness, cost: float) -> Pl
         _MARGIN.search(each.attrs.sget("class")) for each in line[:4] if each.tag != "body"
     ):
         cost += 3
+    if is_former(element):
+        cost += 2
     if not any(each.tag == "h1" for each in line):
         cost += 1
     return Place(element, ending, found, cost + found)
@@ -154,6 +217,6 @@ def _is_address(text: str) -> bool:
 
 def _clue(value: str) -> str:
     """Something that is in the raw text of each element that shows the value."""
-    if bare_number(folded(value)) is not None:
-        return str(re.findall(r"\d+", value)[0][:1])
+    if amounts_of(value):
+        return next(filter(str.isdigit, value))
     return folded(max(re.findall(r"[^\W\d]+", value) or value.split(), key=len))

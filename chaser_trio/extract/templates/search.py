@@ -18,6 +18,8 @@ from chaser_trio.extract.templates.places import Place, Sheet
 _MOST_PLACES = 8
 _MOST_TRIES = 1500
 _FIRST_OF_SEVERAL = 4.5  # it is right only for as long as the order stays
+_ALONE_BY_CHANCE = 3.0  # the only `h4` of this page is one of several on the next
+_ONE_A_PAGE = frozenset({"h1", "title", "main"})
 _STRAY = 40.0  # a match that is no entry of the list
 
 
@@ -74,6 +76,8 @@ def for_one(
         if found[1:]:
             are_alike = len({each.text().strip() for each in found[:10]}) == 1 and css == query
             added += 0.5 if are_alike else _FIRST_OF_SEVERAL + min(len(found), 10) / 2
+        if css.isalnum() and css not in _ONE_A_PAGE and scope.mem_id == sheet.root.mem_id:
+            added += _ALONE_BY_CHANCE
         missed = sum(not matches(sheet, peer, css) for peer in peers)
         return added + (12 * missed / len(peers) if peers else 0)
 
@@ -91,7 +95,7 @@ def for_all(
     names = [
         Name(cost, css + place.ending)
         for place in seeds
-        for cost, css in candidates(place.element, scope, topic, positions=False)
+        for cost, css in candidates(place.element, scope, topic, is_single=False)
     ]
     # One who types a long list has probably typed all of it.
     unasked = 3.0 * (len(values) - 1)
@@ -103,7 +107,7 @@ def for_all(
             if all(any(sheet.likeness(v, each) is not None for each in rest) for v in values):
                 return min(p.cost for p in seeds if p.ending) + unasked * (len(shown) > len(values))
             return None
-        found, hits, others = matches(sheet, scope, query), list[LexborNode](), []
+        found, hits, others = matches(sheet, scope, query), list[LexborNode](), list[LexborNode]()
         for element in found:
             is_next = len(hits) < len(values) and element.mem_id in costs[len(hits)]
             (hits if is_next else others).append(element)
