@@ -53,7 +53,7 @@ def plain_seed(url: str) -> QueuedRequest:
 
 
 @attrs.frozen
-class Results:
+class Harvest:
     """What one callback gives, outside a crawl."""
 
     items: list[object] = attrs.Factory(list)
@@ -94,7 +94,7 @@ async def assert_items(
     So is what it downloads, which is saved in the trapper's `files_dir`.
     """
     __tracebackhide__ = True
-    results = Results()
+    results = Harvest()
     handle = partial(results.gather, trapper, response)
     await (handle() if web is None else _within_a_crawl(handle, trapper, response, web))
     if results.items != list(expected):

@@ -22,7 +22,7 @@ from chaser_trio.request import Request
 from chaser_trio.response import Response
 from chaser_trio.settings.fields import Settings
 from chaser_trio.stats import counted
-from chaser_trio.testing.responses import Results
+from chaser_trio.testing.responses import Harvest
 from chaser_trio.trappers.crawl import CrawlDriver
 from chaser_trio.trappers.driver import driver_for
 from chaser_trio.trappers.trapper import Trapper
@@ -84,7 +84,7 @@ class _Trial:
     settings: Settings
     request: Request
     response: Response | None
-    results: Results = attrs.Factory(Results)
+    results: Harvest = attrs.Factory(Harvest)
 
     async def run(self) -> None:
         driver = driver_for(self.trapper)

@@ -1,4 +1,4 @@
-"""Whether some places are in one entry of a list, and the selector for all its entries."""
+"""Whether some spots are in one entry of a list, and the selector for all its entries."""
 
 import re
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.html.tree import ancestors_of
 from chaser_trio.extract.templates.candidates import candidates, label_in, label_of
-from chaser_trio.extract.templates.names import Name, Topic, classes_of
-from chaser_trio.extract.templates.places import Sheet, common_ancestor, is_within
+from chaser_trio.extract.templates.names import Name, Topic, classes_of, names_of
 from chaser_trio.extract.templates.search import cheapest, matches
+from chaser_trio.extract.templates.spots import Sheet, common_ancestor, is_within
 
 _ENTRY_TAGS = frozenset({"li", "tr", "article"})
 
@@ -19,7 +19,7 @@ class Entries(NamedTuple):
     """A list on a page."""
 
     each: str
-    own: LexborNode  # the entry that has the places
+    own: LexborNode  # the entry that has the spots
     others: list[LexborNode]
 
 
@@ -75,6 +75,11 @@ def _selectors(
 def entry_candidates(sheet: Sheet, entry: LexborNode) -> list[Name]:
     """`article.book` says what an entry is, and will not match the `.book` of some other page."""
     names = candidates(entry, sheet.root, Topic(), is_single=False)
+    if first := next((each for each in entry.iter() if each.is_element_node), None):
+        inner = names_of(first, Topic())[0]  # `tr:has(td)` leaves out the row of headings
+        names += [
+            Name(cost + inner.cost, f"{css}:has({inner.css})") for cost, css in sorted(names)[:20]
+        ]
     return [
         Name(cost - 0.5 * bool(re.match(r"(article|li|tr)\.", css)), css) for cost, css in names
     ]

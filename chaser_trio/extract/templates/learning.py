@@ -12,7 +12,7 @@ from chaser_trio.extract.templates import search
 from chaser_trio.extract.templates.entries import entries_around
 from chaser_trio.extract.templates.fields import ALL
 from chaser_trio.extract.templates.likeness import Likeness
-from chaser_trio.extract.templates.places import Place, Sheet, common_ancestor, is_within
+from chaser_trio.extract.templates.spots import Sheet, Spot, common_ancestor, is_within
 
 if TYPE_CHECKING:
     from chaser_trio.response import Response
@@ -39,13 +39,13 @@ def learn(response: "Response", values: Mapping[str, object]) -> Lesson:
     sheet = Sheet(response)
     for name, texts in typed.items():
         for text in texts:
-            if not sheet.places(text):
+            if not sheet.spots(text):
                 hint = suggest(text, sheet.texts())
                 raise SelectorError(f"cannot find the {name} {text!r} on {response.url}{hint}")
-    places = together({name: sheet.places(texts[0]) for name, texts in typed.items()})
-    chosen = [each[0].element for each in places.values()]
+    spots = together({name: sheet.spots(texts[0]) for name, texts in typed.items()})
+    chosen = [each[0].element for each in spots.values()]
     entries = None if all(name.endswith(ALL) for name in typed) else entries_around(sheet, chosen)
-    if entries and not all(sheet.places(t, entries.own) for each in typed.values() for t in each):
+    if entries and not all(sheet.spots(t, entries.own) for each in typed.values() for t in each):
         entries = None
     scope, peers = (entries.own, entries.others[:_PEERS]) if entries else (sheet.root, [])
     fields, notes = {}, []
@@ -53,9 +53,9 @@ def learn(response: "Response", values: Mapping[str, object]) -> Lesson:
         if name.endswith(ALL):
             found = search.for_all(sheet, scope, name, texts)
         else:
-            inside = [place for place in places[name] if is_within(place.element, scope)]
+            inside = [spot for spot in spots[name] if is_within(spot.element, scope)]
             found = search.for_one(sheet, scope, name, texts[0], inside, peers=peers)
-            if (count := _count_apart(places[name])) > 1:
+            if (count := _count_apart(spots[name])) > 1:
                 how = "nearest to the other values" if len(typed) > 1 else "likeliest"
                 notes.append(f"the {name} {texts[0]!r} stands in {count} places; took the {how}")
         if not found:
@@ -64,29 +64,29 @@ def learn(response: "Response", values: Mapping[str, object]) -> Lesson:
     return Lesson(fields, entries.each if entries else None, notes)
 
 
-def together(places: Mapping[str, Sequence[Place]]) -> dict[str, list[Place]]:
-    """Each field's places, the best first, now that it counts to be near the other fields."""
+def together(spots: Mapping[str, Sequence[Spot]]) -> dict[str, list[Spot]]:
+    """Each field's spots, the best first, now that it counts to be near the other fields."""
     elements: dict[int, LexborNode] = {}
 
     @cache
     def size(identity: int) -> float:
         return math.log2(2 + len(elements[identity].css("*"))) / 2
 
-    def beside(anchor: Place, place: Place) -> Place:
-        around = common_ancestor(anchor.element, place.element)
+    def beside(anchor: Spot, spot: Spot) -> Spot:
+        around = common_ancestor(anchor.element, spot.element)
         elements[around.mem_id] = around
-        return place._replace(cost=place.cost + size(around.mem_id))
+        return spot._replace(cost=spot.cost + size(around.mem_id))
 
-    def around(anchor: Place) -> dict[str, list[Place]]:
+    def around(anchor: Spot) -> dict[str, list[Spot]]:
         ranked = {
-            name: sorted((beside(anchor, place) for place in each), key=lambda place: place.cost)
-            for name, each in places.items()
+            name: sorted((beside(anchor, spot) for spot in each), key=lambda spot: spot.cost)
+            for name, each in spots.items()
             if name != rarest
         }
-        return {name: ranked.get(name, [anchor]) for name in places}
+        return {name: ranked.get(name, [anchor]) for name in spots}
 
-    rarest = min(places, key=lambda name: len(places[name]))
-    anchors = places[rarest][:_ANCHORS]
+    rarest = min(spots, key=lambda name: len(spots[name]))
+    anchors = spots[rarest][:_ANCHORS]
     choices = [around(anchor) for anchor in anchors]
     totals = [sum(each[0].cost for each in choice.values()) for choice in choices]
     ranked = sorted(zip(totals, anchors, strict=True), key=lambda pair: pair[0])
@@ -104,8 +104,8 @@ def _texts(name: str, value: object) -> list[str]:
     return texts
 
 
-def _count_apart(places: Sequence[Place]) -> int:
-    """In how many places a reader sees the value. An element and its wrappers are one."""
-    seen = [p.element for p in places if p.likeness <= Likeness.NUMBER and "attr" not in p.ending]
+def _count_apart(spots: Sequence[Spot]) -> int:
+    """In how many spots a reader sees the value. An element and its wrappers are one."""
+    seen = [p.element for p in spots if p.likeness <= Likeness.NUMBER and "attr" not in p.ending]
     wrappers = {each.parent.mem_id for each in seen if each.parent}
     return sum(each.mem_id not in wrappers and each.tag != "title" for each in seen)

@@ -1,4 +1,4 @@
-"""Given places and the values that they should give, the simplest selectors that give them.
+"""Given spots and the values that they should give, the simplest selectors that give them.
 
 Learning and mending both come here. Each candidate has a cost for how it reads, and trying it on
 the page adds one for how it behaves. The cheapest are tried first, so the search can stop as soon
@@ -13,9 +13,9 @@ from chaser_trio.extract.query.selector import element_of
 from chaser_trio.extract.templates.candidates import candidates
 from chaser_trio.extract.templates.fields import values_of
 from chaser_trio.extract.templates.names import Name, Topic, words_of
-from chaser_trio.extract.templates.places import Place, Sheet
+from chaser_trio.extract.templates.spots import Sheet, Spot
 
-_MOST_PLACES = 8
+_MOST_SPOTS = 8
 _MOST_TRIES = 1500
 _FIRST_OF_SEVERAL = 4.5  # it is right only for as long as the order stays
 _ALONE_BY_CHANCE = 3.0  # the only `h4` of this page is one of several on the next
@@ -30,7 +30,7 @@ def cheapest(
     costs = {css: cost for cost, css in sorted(names, reverse=True)}
     ordered = sorted(Name(cost, css) for css, cost in costs.items())
     best: list[Name] = []
-    for cost, css in ordered[:_MOST_TRIES] + ordered[_MOST_TRIES:][-_MOST_PLACES:]:
+    for cost, css in ordered[:_MOST_TRIES] + ordered[_MOST_TRIES:][-_MOST_SPOTS:]:
         if len(best) == count and cost >= best[-1].cost:
             break
         if (added := trial(css)) is not None:
@@ -49,19 +49,19 @@ def for_one(
     scope: LexborNode,
     name: str,
     value: str,
-    places: Sequence[Place],
+    spots: Sequence[Spot],
     *,
     peers: Sequence[LexborNode] = (),
     count: int = 1,
 ) -> list[Name]:
-    """Queries whose first match is one of the places. They should match in the `peers` too."""
-    topic, places = Topic(words_of(name), words_of(value)), places[:_MOST_PLACES]
+    """Queries whose first match is one of the spots. They should match in the `peers` too."""
+    topic, spots = Topic(words_of(name), words_of(value)), spots[:_MOST_SPOTS]
     names: list[Name] = []
-    meant: dict[str, dict[int, float]] = {}  # for each query, the cost of each place that has it
-    for place in places:
-        for cost, css in candidates(place.element, scope, topic):
-            names.append(Name(cost + place.cost, css + place.ending))
-            meant.setdefault(css + place.ending, {})[place.element.mem_id] = place.cost
+    meant: dict[str, dict[int, float]] = {}  # for each query, the cost of each spot that has it
+    for spot in spots:
+        for cost, css in candidates(spot.element, scope, topic):
+            names.append(Name(cost + spot.cost, css + spot.ending))
+            meant.setdefault(css + spot.ending, {})[spot.element.mem_id] = spot.cost
 
     def trial(query: str) -> float | None:
         css, costs = query.rpartition("::")[0] or query, meant[query]
@@ -89,13 +89,13 @@ def for_all(
 ) -> list[Name]:
     """Queries that give the values in order: just those if possible, or else more of their kind."""
     topic = Topic(words_of(name), words_of(" ".join(values)))
-    places = [sheet.places(value, scope) for value in values]
-    costs = [{p.element.mem_id: p.cost for p in each if not p.ending} for each in places]
-    seeds = [*min(places, key=len)[:_MOST_PLACES], *places[0][:3], *places[-1][:3]]
+    spots = [sheet.spots(value, scope) for value in values]
+    costs = [{p.element.mem_id: p.cost for p in each if not p.ending} for each in spots]
+    seeds = [*min(spots, key=len)[:_MOST_SPOTS], *spots[0][:3], *spots[-1][:3]]
     names = [
-        Name(cost, css + place.ending)
-        for place in seeds
-        for cost, css in candidates(place.element, scope, topic, is_single=False)
+        Name(cost, css + spot.ending)
+        for spot in seeds
+        for cost, css in candidates(spot.element, scope, topic, is_single=False)
     ]
     # One who types a long list has probably typed all of it.
     unasked = 3.0 * (len(values) - 1)

@@ -31,7 +31,7 @@ FORMER = words_of(
     "struck crossed through"
 )
 
-_MOST_PLACES = 200  # of one value
+_MOST_SPOTS = 200  # of one value
 _NO_TEXT = frozenset({"html", "head", "script", "style", "noscript", "template", "-comment"})
 _ADDRESSES = ("href", "src", "data-src", "data-lazy-src", "data-original", "poster")
 _NO_VALUES = frozenset({"style", "id", "width", "height", "srcset", "d", "tabindex", "colspan"})
@@ -39,13 +39,13 @@ _MARGIN = re.compile(r"bread|crumb|related|sidebar|similar|recommend|sticky|moda
 _MARGIN_TAGS = frozenset({"nav", "aside", "footer", "head", "button", "select"})
 
 
-class Place(NamedTuple):
+class Spot(NamedTuple):
     """An element, and the end of the query that takes the value from it."""
 
     element: LexborNode
     ending: str  # such as "::attr(href)"; empty for the element's text
     likeness: Likeness
-    cost: float  # how unlikely it is that a reader means this place
+    cost: float  # how unlikely it is that a reader means this spot
 
 
 class Sheet:
@@ -55,29 +55,29 @@ class Sheet:
         root = element_of(response.selector)
         assert root is not None
         self.response, self.root = response, root
-        self._found: dict[str, list[Place]] = {}
+        self._found: dict[str, list[Spot]] = {}
         self._shown: dict[int, str] = {}
 
     def scope(self, element: LexborNode) -> Selector:
         """For queries within an element."""
         return selector_of(element, self.response.selector)
 
-    def places(self, value: str, within: LexborNode | None = None) -> list[Place]:
+    def spots(self, value: str, within: LexborNode | None = None) -> list[Spot]:
         """The likeliest first."""
         if value not in self._found:
             texts = self._tightest([*self._in_texts(value)]) if folded(value) else []
             found = [*texts, *self._in_attributes(value)] if folded(value) else []
-            self._found[value] = sorted(found, key=lambda place: place.cost)
-        places = self._found[value]
+            self._found[value] = sorted(found, key=lambda spot: spot.cost)
+        spots = self._found[value]
         if within is not None and within.mem_id != self.root.mem_id:
-            places = [place for place in places if is_within(place.element, within)]
-        return places[:_MOST_PLACES]
+            spots = [spot for spot in spots if is_within(spot.element, within)]
+        return spots[:_MOST_SPOTS]
 
-    def places_of_date(self, day: date, within: LexborNode) -> list[Place]:
+    def spots_of_date(self, day: date, within: LexborNode) -> list[Spot]:
         """Where it stands in any form that `Selector.date` reads."""
         short = (each for each, raw in self._texts if len(raw) < 60 and str(day.day) in raw)
         return [
-            _place(each, "", Likeness.SAME, 0)
+            _spot(each, "", Likeness.SAME, 0)
             for each in (*within.css("[datetime]"), *short)
             if is_within(each, within) and self.scope(each).date() == day
         ]
@@ -110,7 +110,7 @@ class Sheet:
             if text and name not in _NO_VALUES and re.fullmatch(r"[\w-]+", name)
         ]
 
-    def _in_texts(self, value: str) -> Iterator[Place]:
+    def _in_texts(self, value: str) -> Iterator[Spot]:
         """Reading an element as a reader sees it is slow, so its raw text is looked at first."""
         wanted, clue = folded(value), _clue(value)
         longest, start = 3 * len(wanted) + 200, wanted[:SHORTEST_START]
@@ -125,39 +125,39 @@ class Sheet:
                 if found is not None:
                     # Of several texts that start alike, the shortest is meant.
                     spare = min(len(shown) / len(value) / 20, 2) if found > Likeness.NUMBER else 0
-                    yield _place(element, "", found, spare)
+                    yield _spot(element, "", found, spare)
             if (found is None or found > Likeness.RESPELT) and next(element.iter(), None):
                 own = (each.text_content or "" for each in element.iter(include_text=True))
                 alike = [likeness(value, text.strip()) for text in own if clue in folded(text)]
                 best = min((each for each in alike if each is not None), default=None)
                 if best is not None and (found is None or best < found):
-                    yield _place(element, "::text", best, 2)
+                    yield _spot(element, "::text", best, 2)
 
-    def _tightest(self, places: list[Place]) -> list[Place]:
-        """A card starts with its title and holds its price, and is the place of neither."""
+    def _tightest(self, spots: list[Spot]) -> list[Spot]:
+        """A card starts with its title and holds its price, and is the spot of neither."""
         shortest: dict[int, int] = {}  # of the texts within an element that show the value
-        for place in places:
-            if place.likeness != Likeness.START:
-                length = 0 if place.ending else len(self._shown[place.element.mem_id])
-                for each in (place.element, *ancestors_of(place.element)):
+        for spot in spots:
+            if spot.likeness != Likeness.START:
+                length = 0 if spot.ending else len(self._shown[spot.element.mem_id])
+                for each in (spot.element, *ancestors_of(spot.element)):
                     shortest[each.mem_id] = min(length, shortest.get(each.mem_id, length))
         return [
-            place
-            for place in places
-            if place.ending
-            or len(self._shown[identity := place.element.mem_id]) <= shortest.get(identity, inf)
+            spot
+            for spot in spots
+            if spot.ending
+            or len(self._shown[identity := spot.element.mem_id]) <= shortest.get(identity, inf)
         ]
 
-    def _in_attributes(self, value: str) -> Iterator[Place]:
+    def _in_attributes(self, value: str) -> Iterator[Spot]:
         wanted, is_address = folded(value), _is_address(value)
         tail = wanted.rstrip("/").rpartition("/")[2]
         for element, name, text, raw in self._attributes:
             if is_address and name in _ADDRESSES:
                 if tail in raw and (found := self.likeness(value, text.strip())) is not None:
-                    yield _place(element, f"::attr({name})", found, 0)
+                    yield _spot(element, f"::attr({name})", found, 0)
             elif raw == wanted:
                 found = Likeness.SAME if text.strip() == value else Likeness.RESPELT
-                yield _place(element, f"::attr({name})", found, 5)
+                yield _spot(element, f"::attr({name})", found, 5)
 
     def _absolute(self, reference: str) -> str | None:
         try:
@@ -198,7 +198,7 @@ def common_ancestor(first: LexborNode, *others: LexborNode) -> LexborNode:
     return line[0]
 
 
-def _place(element: LexborNode, ending: str, found: Likeness, cost: float) -> Place:
+def _spot(element: LexborNode, ending: str, found: Likeness, cost: float) -> Spot:
     line = [each for each in (element, *ancestors_of(element)) if each.is_element_node]
     if any(each.tag in _MARGIN_TAGS for each in line) or any(
         _MARGIN.search(each.attrs.sget("class")) for each in line[:4] if each.tag != "body"
@@ -208,7 +208,7 @@ def _place(element: LexborNode, ending: str, found: Likeness, cost: float) -> Pl
         cost += 2
     if not any(each.tag == "h1" for each in line):
         cost += 1
-    return Place(element, ending, found, cost + found)
+    return Spot(element, ending, found, cost + found)
 
 
 def _is_address(text: str) -> bool:
