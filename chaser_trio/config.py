@@ -43,6 +43,7 @@ class Bounds(Struct, frozen=True, kw_only=True):
     recent_links: int = 100_000
     requests_in_memory: int = 20_000  # about; hosts share it
     changes_per_batch: int = 500
+    change_bytes_per_batch: int = 1 << 20  # the row that passes this is the last
     idle_hosts: int = 10_000
     origins_in_memory: int = 10_000  # their robots.txt, and their sites' cookies
 
@@ -79,6 +80,8 @@ class CrawlConfig(Struct, frozen=True, kw_only=True):
     log: Log
     bounds: Bounds = Bounds()
     compares: bool = False  # its pipeline has `Changes`
+    key_fields: tuple[Sequence[str], Sequence[str]] | None = None  # its `KeyFields`, if it has any
+    ends_pass: bool = False  # this run only compares what a pass has read so far
     deadline: float = math.inf  # when `max_seconds` is up
 
     @classmethod

@@ -9,7 +9,6 @@ from typing import Any, Literal, Protocol, TypeVar, Unpack
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
-from msgspec.structs import replace
 
 from chaser_trio import diagnosis
 from chaser_trio.actors.supervisor import Actors, Components
@@ -17,6 +16,7 @@ from chaser_trio.config import CrawlConfig, checked_hooks
 from chaser_trio.crawl import Crawl
 from chaser_trio.errors import SettingsError
 from chaser_trio.net.browser.pool import BrowserPool
+from chaser_trio.passes.store import comparing
 from chaser_trio.pipeline.pipeline import as_pipeline, joined
 from chaser_trio.policy.retry import RetryPolicy
 from chaser_trio.runtime.tasks import nursery
@@ -131,7 +131,7 @@ class Engine:
                 )
         stages = _agreed("pipeline", [each.pipeline for each in trappers])
         pipeline = joined(as_pipeline(stages), self._pipeline)
-        config = replace(config, compares=bool(pipeline.changes))
+        config = comparing(config, pipeline.changes)
         _check_passes(config)
         if is_shared(settings.frontier_db or ""):
             pipeline.check_shareable()

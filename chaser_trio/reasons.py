@@ -18,6 +18,7 @@ class Reason(NamedTuple):
     is_routine: bool = False  # it follows from what the user asked for, or loses no page
     is_unwanted: bool = False  # a link refused so leads to nothing that the user wants
     is_verdict: bool = False  # a page that answered and was skipped so has been read
+    is_avoided: bool = False  # by the crawler's own caution, which is no news of the page's items
 
 
 _ROWS: dict[str, Reason] = {}
@@ -35,6 +36,7 @@ def about(name: str) -> Reason:
 
 _ROUTINE = Reason(is_routine=True)
 _UNWANTED = Reason(is_routine=True, is_unwanted=True)
+_AVOIDED = _UNWANTED._replace(is_avoided=True)
 _VERDICT = Reason(is_routine=True, is_verdict=True)
 
 # Links that are not followed
@@ -48,16 +50,16 @@ EXTENSION = _row("extension", _UNWANTED)
 SHOULD_VISIT = _row("should_visit", _UNWANTED)
 ACTION = _row(
     "action",
-    _UNWANTED._replace(
+    _AVOIDED._replace(
         rule="with the crawl's credentials, its link looks as if it would change something"
     ),
 )
 LOGOUT = _row(
-    "logout", _UNWANTED._replace(rule="its link looks as if it would end the crawl's session")
+    "logout", _AVOIDED._replace(rule="its link looks as if it would end the crawl's session")
 )
 TOOL_PAGE = _row(
     "tool page",
-    _UNWANTED._replace(
+    _AVOIDED._replace(
         rule="it is an edit form, a history or the like; name it in --allow to get it"
     ),
 )
@@ -88,6 +90,7 @@ NO_ROBOTS = _row("no robots.txt", _VERDICT)
 NOT_A_SITEMAP = _row("not a sitemap", Reason(advice="The URL is not a sitemap."))
 
 # Failures
+SITEMAP_CUT_SHORT = "sitemap cut short"
 _ROWS |= {
     name: Reason(advice=advice)
     for name, advice in {

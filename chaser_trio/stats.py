@@ -100,7 +100,10 @@ class Stats:
     pass_number: int = 1
     """Which pass over the state this run belongs to."""
     changes: Mapping[str, int] = attrs.field(factory=dict)
-    """Once `Changes` has compared the pass: new, changed, gone, unchanged, kept and duplicates."""
+    """Once `Changes` has compared the pass: new, changed, gone, unchanged, kept and duplicates.
+
+    If there are any, also doubtful (among the kept), avoided, and grouped (they share a key).
+    """
     changes_due: bool = False
     """Whether `Changes` has yet to give this pass's rows."""
     pending: int = 0
@@ -228,5 +231,14 @@ def by_reason(counts: Mapping[str, int]) -> str:
 def changes_in_words(changes: Mapping[str, int]) -> str:
     """Like `1 new, 2 changed, 0 gone, 9 unchanged, 0 kept because of failures`."""
     counts = [f"{changes[kind]:,} {kind}" for kind in ("new", "changed", "gone", "unchanged")]
-    repeats = changes["duplicates"] and f"; {counted(changes['duplicates'], 'item')} repeated a key"
-    return f"{', '.join(counts)}, {changes['kept']:,} kept because of failures{repeats or ''}"
+    remarks = {
+        "doubtful": "{} of those on or behind pages that answered with something else",
+        "avoided": "{} no longer watched, on pages skipped as actions or tools",
+        "duplicates": "{} repeated a key",
+    }
+    said = [
+        text.format(counted(changes[kind], "item"))
+        for kind, text in remarks.items()
+        if changes.get(kind)
+    ]
+    return "; ".join([f"{', '.join(counts)}, {changes['kept']:,} kept because of failures", *said])

@@ -80,6 +80,8 @@ class _Frontier:
 
     async def run(self) -> None:
         await self._dispatcher.open()
+        if self._config.ends_pass:
+            self._finish("stopped")
         while not self._closed:
             batch = await self._dispatcher.dispatch()
             self._ask_for_seeds(batch)
@@ -162,7 +164,8 @@ class _Frontier:
                 return await self._commit(progress)
             case m.EndPass(ignore) if isinstance(store, PassStore):
                 may_end = self._seeded and not self._settings.stay_open
-                if may_end and (await self._dispatcher.dispatch()).exhausted:
+                is_over = may_end and (await self._dispatcher.dispatch()).exhausted
+                if is_over or self._config.ends_pass:
                     return await store.end_pass(ignore)
             case m.NextChanges(count, after) if isinstance(store, PassStore):
                 return await store.changes(count, after)

@@ -18,7 +18,7 @@ from chaser_trio.actors.pipeline.writer import Writer
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.admission import Found, Links
 from chaser_trio.passes.ledger import PassProgress
-from chaser_trio.passes.rules import PageReport, Source, page_id
+from chaser_trio.passes.rules import GROUPED, PageReport, Source, page_id
 from chaser_trio.passes.sightings import MissingKey, row_of, sighting_of
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.dead_letter import dead_letter
@@ -58,6 +58,7 @@ class CurrentPass:
         ended = await self._frontier.ask(m.EndPass(self._ignore))
         if not (ended and self.tracker):
             return
+        self.tracker.warn_of_groups(ended.changes)
         while batch := await self.tracker.next_changes(ended.number):
             await writer.write_rows(batch)
             self.tracker.mark_written(batch)
@@ -114,6 +115,15 @@ class ChangeTracker:
             dead_letters=[*batch.dead_letters, *letters],
             stage_errors=batch.stage_errors + len(letters),
         )
+
+    def warn_of_groups(self, counts: Mapping[str, int]) -> None:
+        """A key that does not tell items apart is seldom the one that the user meant."""
+        if grouped := counts.get(GROUPED):
+            self._log.warning(
+                "items that differ share a key, and are compared as groups; add a field to the key",
+                key=", ".join(self._stage._names) or "a function",
+                items=grouped,
+            )
 
     async def next_changes(self, pass_number: int) -> m.Batch | None:
         """The rows that are next to be written, or None when there are no more."""

@@ -62,7 +62,7 @@ class Catalog(Struct, frozen=True, kw_only=True):
         for host in (urls.parse(url).hostname for url in request.urls):
             if is_private(host) and not self.allow_private:
                 raise Refused("urls", f"{host} is private, and the server has no --allow-private")
-        if request.changes and request.changes not in (columns := _columns(request)):
+        if {*request.key_names} - {*(columns := _columns(request))}:
             raise Refused("changes", f"name one of the items' fields: {', '.join(columns)}")
         if request.each and request.sections:
             raise Refused("each", "an item is made of each match or of each section, not both")

@@ -5,9 +5,10 @@ jobs/ID/job.json      a `Record`; without it, the folder is left over from a rem
 jobs/ID/state.db      the crawl's state
 jobs/ID/items.jsonl   and items.index
 jobs/ID/items-N.jsonl and changes-N.jsonl, with their indexes, for each later pass
+jobs/ID/net-N.jsonl   what is left of those changes, if a retry has undone some
 
-A folder of format 1 is read as it is, so raising the number is its whole migration. That keeps
-1.0.0 out, which cannot read the jobs' states and would record the jobs as failed.
+A folder of an earlier format is read as it is, so raising the number is its whole migration. That
+keeps earlier releases out, which cannot read the jobs' states and would record the jobs as failed.
 """
 
 import shutil
@@ -25,7 +26,7 @@ from chaser_trio.runtime.disk import make_folder, replace_file
 from chaser_trio.runtime.logs import Log
 from chaser_trio.state.sqlite import statefile
 
-FORMAT = 2
+FORMAT = 3
 
 
 def now() -> datetime:
@@ -48,6 +49,7 @@ class Record(BaseModel):
     pass_of_state: int = 1  # lower, once the state has been started anew
     suspicion: str | None = None  # why the changes of this pass are withheld
     accept_changes: bool = False
+    net_changes: int | None = None  # rows that are left, if a retry has undone some
 
     @field_serializer("request")
     def _as_given(self, request: CrawlRequest) -> JsonObject:

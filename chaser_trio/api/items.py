@@ -4,9 +4,10 @@ Only the first `total` items are ever read. Those are committed, so no kill take
 job's stats are saved with each checkpoint, and so are committed together with the items.
 """
 
+import os
 import struct
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from pathlib import Path
 from typing import Literal
@@ -19,6 +20,7 @@ from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.buffered import IfExists
 from chaser_trio.pipeline.stores.jsonl_store import JsonlStore
 from chaser_trio.pipeline.stores.position import Position
+from chaser_trio.runtime.disk import replace_file
 from chaser_trio.state.sqlite.opening import last_checkpoint
 from chaser_trio.state.sqlite.outcomes import outcomes_in
 from chaser_trio.stats import Stats
@@ -28,7 +30,7 @@ MAX_PAGE_BYTES = 4 << 20
 
 _END = struct.Struct("<Q")
 
-Kind = Literal["items", "changes"]
+Kind = Literal["items", "changes", "net"]
 
 
 def _index_of(path: Path) -> Path:
@@ -106,6 +108,20 @@ class ItemLog(JsonlStore):
         with self.path.open("rb") as file:
             file.seek(start)
             return file.read(ends[fitting - 1] - start).splitlines()
+
+    def replace(self, lines: Iterable[bytes]) -> int:
+        """Make these the whole log, outside any crawl, and return their number. This blocks."""
+        ends = bytearray()
+        draft = self.path.with_suffix(".draft")
+        with draft.open("wb") as file:
+            for line in lines:
+                file.write(line + b"\n")
+                ends += _END.pack(file.tell())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self.path)
+        replace_file(_index_of(self.path), bytes(ends))
+        return len(ends) // _END.size
 
     def chunks(self, total: int) -> Iterator[list[bytes]]:
         """The first `total` lines."""

@@ -14,6 +14,7 @@ from chaser_trio.api.catalog import Catalog
 from chaser_trio.api.folder import DataFolder, Record, now
 from chaser_trio.api.items import ItemLog, last_commit
 from chaser_trio.api.models import JobView, Refused, Status
+from chaser_trio.api.net_changes import write_net
 from chaser_trio.api.problems import problems
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
@@ -31,6 +32,12 @@ from chaser_trio.trappers.trapper import Trapper
 
 ENDED = ("finished", "cancelled", "failed")
 _UNDER_WAY = ("pending", "running")
+
+_LIMITS = ("max_items", "max_pages", "max_seconds", "max_failures")
+
+
+def _rows(stats: Stats) -> int:
+    return sum(stats.changes.get(kind, 0) for kind in (NEW, CHANGED, GONE))
 
 
 class Job:
@@ -54,7 +61,8 @@ class Job:
     def _enter_pass(self, stats: Stats) -> None:
         folder, number = self._folder.of(self.id), self.record.pass_number
         self.items = ItemLog(folder, "items", number, self._stats)
-        self.changes = ItemLog(folder, "changes", number, self._stats)
+        self._all_changes = ItemLog(folder, "changes", number, self._stats)
+        self._net_changes = ItemLog(folder, "net", number, self._stats)
         self._set_totals(stats, finish_reason=stats.finish_reason)
 
     async def prepare_next_pass(self) -> dict[str, object]:
@@ -62,7 +70,16 @@ class Job:
         was_cut_short = self._stats().finish_reason != "finished"
         prepare = partial(passes.prepare_next, self.state, was_cut_short=was_cut_short)
         number = await off_loop(prepare)
-        return {"pass_number": self.record.pass_number + 1, "pass_of_state": number}
+        pass_number = self.record.pass_number + 1
+        return {"pass_number": pass_number, "pass_of_state": number, "net_changes": None}
+
+    @property
+    def changes(self) -> ItemLog:
+        """The changes that are on show."""
+        if self.record.net_changes is None:
+            return self._all_changes
+        self._net_changes.total = self.record.net_changes
+        return self._net_changes
 
     @property
     def status(self) -> Status:
@@ -101,8 +118,7 @@ class Job:
         idle = attrs.evolve(stats, channels={}, in_flight=0, limited_by=None, next_request_in=None)
         self._runs = (attrs.evolve(idle, finish_reason=finish_reason), None)
         self.items.total = stats.items_scraped
-        rows = sum(stats.changes.get(kind, 0) for kind in (NEW, CHANGED, GONE))
-        self.changes.total = rows if self.record.pass_of_state > 1 else 0
+        self._all_changes.total = _rows(stats) if self.record.pass_of_state > 1 else 0
 
     async def recover(self) -> None:
         """Go back to the last checkpoint."""
@@ -163,6 +179,8 @@ class Job:
         """Run the crawl, and record its end. What the user's code raises fails only this job."""
         try:
             reason = await self._run_crawl(catalog, metrics)
+            if not self._stopping:
+                await self._show_net_changes()
         except (Exception, SystemExit) as error:
             await self._fail(error)
         else:
@@ -176,17 +194,30 @@ class Job:
             run_over.set()
 
     async def _run_crawl(self, catalog: Catalog, metrics: ChaserMetrics) -> str | None:
-        trapper = await off_loop(catalog.trapper, self.record.request)
-        settings = catalog.settings(self.record.request)
+        """After a limit, a run that fetches nothing compares what has been read."""
+        request = self.record.request
+        trapper, settings = await off_loop(catalog.trapper, request), catalog.settings(request)
         left = await off_loop(self._remaining_limits, settings, trapper)
-        if spent := [name for name, amount in left.items() if amount <= 0]:
-            return spent[0]
+        reason = next((name for name, amount in left.items() if amount <= 0), None)
+        if not reason:
+            given = settings | check(left, "the job's limits")
+            given |= await off_loop(self._settings_of_run)
+            reason = await self._run_engine(trapper, given, metrics, ends_pass=False)
+            if not self._stats().changes_due or self.record.suspicion:
+                return reason
+            trapper = await off_loop(catalog.trapper, request)
+        if reason in _LIMITS and passes.comparison(request):
+            settings |= {"accept_changes": self.record.accept_changes}
+            await self._run_engine(trapper, settings, metrics, ends_pass=True)
+        return reason
+
+    async def _run_engine(
+        self, trapper: Trapper, settings: SettingValues, metrics: ChaserMetrics, *, ends_pass: bool
+    ) -> str | None:
         if type(trapper).log is Trapper.log:  # fills that cached property, even in a frozen class
             vars(trapper).setdefault("log", bound_logger(trapper=trapper.name, crawl=self.id))
-        settings |= check(left, "the job's limits")
-        settings |= {"frontier_db": self.state, "job_name": self.id}
-        settings |= await off_loop(self._settings_of_run)
-        engine = Engine(pipeline=self._pipeline(), metrics=metrics, **settings)
+        settings = settings | {"frontier_db": self.state, "job_name": self.id}
+        engine = Engine(pipeline=self._pipeline(ends_pass=ends_pass), metrics=metrics, **settings)
         if self._stopping:
             return None
         try:
@@ -215,11 +246,11 @@ class Job:
             asked["accept_changes"] = True
         return asked
 
-    def _pipeline(self) -> list[Stage]:
-        if not (comparison := passes.comparison(self.record.request)):
+    def _pipeline(self, *, ends_pass: bool) -> list[Stage]:
+        if not (comparison := passes.comparison(self.record.request, ends_pass=ends_pass)):
             return [self.items]
         is_first = self.record.pass_of_state == 1
-        return [self.items, comparison, passes.Discard() if is_first else self.changes]
+        return [self.items, comparison, passes.Discard() if is_first else self._all_changes]
 
     def _remaining_limits(self, given: SettingValues, trapper: Trapper) -> dict[str, float]:
         """What is left of each limit. The engine counts one run, and a job all of its runs."""
@@ -256,6 +287,16 @@ class Job:
             await (crawl.resume() if self.status == "running" else crawl.pause())
             await self._changed.wait()
         group.cancel_scope.cancel()
+
+    async def _show_net_changes(self) -> None:
+        stats, comparison = self._stats(), passes.comparison(self.record.request)
+        if not comparison or self.record.pass_of_state == 1 or self.record.suspicion:
+            return
+        self.record.net_changes, self._all_changes.total = None, _rows(stats)
+        logs = self._all_changes, self._net_changes
+        if counts := await off_loop(partial(write_net, *logs, comparison, stats.changes)):
+            stats = attrs.evolve(stats, changes=counts)
+            self._runs, self.record.net_changes = (stats, None), _rows(stats)
 
     async def _fail(self, error: BaseException) -> None:
         is_ours = isinstance(error, ChaserError | Refused)

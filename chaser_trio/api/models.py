@@ -96,9 +96,14 @@ class CrawlRequest(_CappedSettings):
     max_chars: int | None = Field(
         default=None, ge=100, description="Cut longer sections into pieces of this length."
     )
-    changes: Text | None = Field(
-        default=None, description="The field by which an item is known from one pass to the next."
+    changes: Text | Annotated[list[Text], Field(min_length=1, max_length=100)] | None = Field(
+        default=None, description="The field, or fields, by which an item is known in each pass."
     )
+
+    @property
+    def key_names(self) -> list[str]:
+        """The fields that `changes` names."""
+        return [self.changes] if isinstance(self.changes, str) else self.changes or []
 
     def settings(self) -> SettingValues:
         """The settings that the request gives."""

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from chaser_trio.api.models import CrawlRequest
-from chaser_trio.passes.ledger import list_passes
+from chaser_trio.passes.ledger import give_up_pass, list_passes
 from chaser_trio.passes.rules import Pass
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.stage import Store
@@ -22,17 +22,22 @@ class Discard(Store):
     """Takes the changes of a first pass, which would only repeat its items."""
 
 
-def comparison(request: CrawlRequest) -> Changes | None:
+class _PassEnd(Changes):
+    _ends_pass = True
+
+
+def comparison(request: CrawlRequest, *, ends_pass: bool = False) -> Changes | None:
     """The stage that compares a job's passes, if it has one.
 
     If the request names no key, the only item of a page is known by its URL, and any other item by
-    all its values.
+    all its values. With `ends_pass`, the run fetches nothing and compares what has been read.
     """
+    stage = _PassEnd if ends_pass else Changes
     if request.trapper:
-        return Changes(request.changes) if request.changes else None
+        return stage(request.changes) if request.changes else None
     has_one_item = not (request.each or request.sections or "url" in request.fields)
     ignore = [name for name in _WHERE_FOUND if name not in request.fields]
-    return Changes(request.changes or ("url" if has_one_item else None), ignore=ignore)
+    return stage(request.changes or ("url" if has_one_item else None), ignore=ignore)
 
 
 def has_begun(state: Path) -> bool:
@@ -51,11 +56,16 @@ def latest(state: Path) -> Pass:
 def prepare_next(state: Path, *, was_cut_short: bool) -> int:
     """The number of the state's next pass.
 
-    A pass that stopped at a limit cannot be compared with. So its state is deleted, and the numbers
-    start again at 1.
+    A pass that stopped at a limit and was not compared is given up. If no earlier one was compared
+    either, the state is deleted, and the numbers start again at 1.
     """
-    if not was_cut_short:
-        return latest(state).number + 1
+    last = latest(state)
+    if last.finished or not was_cut_short:
+        return last.number + 1
+    if last.number > 1:
+        with statefile.translated(state), statefile.for_crawling(state) as db:
+            if give_up_pass(db):
+                return last.number + 1
     with statefile.translated(state):
         for path in sorted(state.parent.glob(f"{state.name}*"), reverse=True):
             shutil.rmtree(path) if path.is_dir() else path.unlink()

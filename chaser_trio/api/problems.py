@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from chaser_trio import diagnosis, reasons
 from chaser_trio.api.folder import Record
+from chaser_trio.passes.rules import DOUBTFUL, GROUPED
 from chaser_trio.stats import Stats, counted
 from chaser_trio.urls import without_password
 
@@ -17,12 +18,21 @@ def _of_the_changes(record: Record, stats: Stats) -> Iterator[str]:
     if record.suspicion:
         yield _sentence(f"the changes are withheld, since they look wrong: {record.suspicion}")
     is_expected = record.request.changes or record.pass_number > 1
-    if is_expected and stats.changes_due and record.status == "finished":
-        yield "It stopped at a limit, and only a whole pass can be compared with another."
+    if is_expected and record.status == "finished" and stats.finish_reason != "finished":
+        if stats.changes_due:
+            yield "It stopped at a limit, and was not compared."
+        elif stats.changes:
+            yield "It stopped at a limit, so only what it read is compared, and no item is gone."
     elif record.pass_number > 1 and record.pass_of_state == 1:
         yield "The pass before stopped at a limit, so there is none to compare this one with."
-    if repeats := record.request.changes and stats.changes.get("duplicates"):
-        yield f"{counted(repeats, 'item')} had the {record.request.changes!r} of another."
+    if not record.suspicion and (doubtful := stats.changes.get(DOUBTFUL)):
+        yield (
+            f"Pages answered with something else than before, so {counted(doubtful, 'item')} "
+            "went unseen. If the next pass finds the same, they are gone."
+        )
+    if grouped := stats.changes.get(GROUPED):
+        key = " and ".join(map(repr, record.request.key_names or ["url"]))
+        yield f"{grouped:,} items that differ share their {key}, so they are compared as groups."
 
 
 def _of_the_crawl(each: str | None, stats: Stats) -> list[str]:

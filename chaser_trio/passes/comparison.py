@@ -6,196 +6,235 @@ as after `retry_failed`, finds only what has differed since.
 """
 
 import sqlite3
-import struct
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from functools import partial
-from itertools import groupby, islice
-from operator import itemgetter
 
-from chaser_trio import urls
-from chaser_trio.passes import rules
-from chaser_trio.passes.rules import EXAMPLES, KEY_BYTES, PageReport, page_id
+from chaser_trio.passes import evidence, matching, rules
+from chaser_trio.passes.evidence import UNREAD, Evidence, Verdict, pages_judged
+from chaser_trio.passes.rules import EXAMPLES, PageReport, Suspicion
 
-_LINK = struct.Struct("<q")
-_UNREAD = "(SELECT page FROM verdicts WHERE unread)"
-_UNSEEN = "known_items WHERE key NOT IN (SELECT key FROM seen_items)"
-_NEW = "seen_items WHERE key NOT IN (SELECT key FROM known_items)"
-_GONE = "known_items WHERE key IN gone"
-_CHANGED = (
-    "seen_items seen JOIN known_items known USING (key) "
-    "WHERE seen.digest != known.digest AND differ(known.fields, seen.fields)"
-)
-# Of several items with one key the least is kept, in whatever order they come.
+# Of the pages that give the very same item the least is kept, in whatever order they come.
 _SEE = (
-    "INSERT INTO seen_items VALUES (?, ?, ?, ?, ?, ?, 1, 0) ON CONFLICT DO UPDATE SET "
+    "INSERT INTO seen_items VALUES (?, ?, ?, ?, ?, ?, 1, ?) ON CONFLICT DO UPDATE SET "
     + ", ".join(
-        f"{column} = iif((excluded.digest, excluded.url, excluded.fields) "
-        f"< (digest, url, fields), excluded.{column}, {column})"
-        for column in ("digest", "url", "page", "callback", "fields")
+        f"{column} = iif((excluded.url, excluded.fields) < (url, fields), "
+        f"excluded.{column}, {column})"
+        for column in ("url", "page", "callback", "fields", "place")
     )
-    + ", copies = copies + 1, disputed = disputed OR digest != excluded.digest"
+    + ", copies = copies + 1"
 )
 _WORK_TABLES = {
-    "verdicts": "(page INTEGER PRIMARY KEY, unread INTEGER)",
+    **evidence.WORK_TABLES,
+    **matching.WORK_TABLES,
     "shielded": "(key BLOB PRIMARY KEY) WITHOUT ROWID",  # unread pages gave these
-    "gone": "(key BLOB PRIMARY KEY) WITHOUT ROWID",
+    "new": "(id INTEGER PRIMARY KEY)",
+    "changed": "(known INTEGER, seen INTEGER)",
+    "unseen": "(id INTEGER PRIMARY KEY, page INTEGER, fate TEXT)",
 }
+_REPLACED = "(SELECT id FROM missing WHERE id NOT IN (SELECT id FROM unseen WHERE fate = 'kept'))"
+_IN_DOUBT = f"page IN {pages_judged(Verdict.DOUBTFUL, Verdict.CONFIRMED)}"
 
 
 def record(db: sqlite3.Connection, number: int, reports: Iterable[PageReport]) -> None:
     """Keep what pages of the pass `number` gave."""
     for report in reports:
         url, page, callback = report.source.url, report.source.page, report.source.callback
-        rows = [(item.key, item.digest, url, page, callback, item.fields) for item in report.items]
+        rows = [
+            (item.key, item.digest, url, page, callback, item.fields, place)
+            for place, item in enumerate(report.items)
+        ]
         db.executemany(_SEE, rows)
-        keys = b"".join({item.key for item in report.items})
-        row = (number, page, callback, keys, _packed(report.links), report.lost_items)
+        keys = b"".join(sorted({item.key for item in report.items}))
+        row = (number, page, callback, keys, evidence.packed(report.links), report.lost_items)
         db.execute("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 class Comparison:
-    """Without `is_whole`, some pages' items were never seen, so none is taken for gone."""
+    """No item is taken for gone unless the pass `is_watched` throughout and not `is_cut_short`.
+
+    With `believes_all`, a page that answers with something else is not doubted.
+    """
 
     def __init__(
-        self, db: sqlite3.Connection, number: int, ignore: Collection[str], *, is_whole: bool
+        self,
+        db: sqlite3.Connection,
+        number: int,
+        ignore: Collection[str],
+        *,
+        is_watched: bool,
+        is_cut_short: bool,
+        believes_all: bool,
     ) -> None:
         self._db, self._number, self._ignore = db, number, ignore
-        db.create_function("page_id", 1, page_id, deterministic=True)
-        db.create_function("is_unread", 3, rules.is_unread, deterministic=True)
+        self._is_watched, self._is_whole = is_watched, is_watched and not is_cut_short
         db.create_function("differ", 2, partial(_differ, ignore), deterministic=True)
         for name, columns in _WORK_TABLES.items():
             db.execute(f"CREATE TEMP TABLE IF NOT EXISTS {name} {columns}")
             db.execute(f"DELETE FROM {name}")
-        self._judge_pages()
-        self._add_pages_behind_unread_ones()
-        self._set_aside_stand_ins()
-        if is_whole:
-            self._find_gone()
+        matching.find_differences(db)
+        self._evidence = Evidence(db, number, ignore)
+        self._evidence.judge(is_watched=is_watched, believes_all=believes_all)
+        db.execute("DELETE FROM fresh WHERE page IN stand_ins")
+        listings = self._shield()
+        matching.pair_up(db)
+        self._find_new_and_changed()
+        self._decide_on_the_unseen(listings)
 
     def counts(self) -> dict[str, int]:
         """How many items there are of each kind."""
-        new, changed, gone = self._count(_NEW), self._count(_CHANGED), self._count("gone")
-        seen = self._count("seen_items")
-        (sightings,) = self._db.execute("SELECT total(copies) FROM seen_items").fetchone()
+        new, changed = self._count("new"), self._count("changed")
+        seen = "seen_items WHERE page NOT IN stand_ins"
+        sightings, keys = self._db.execute(
+            f"SELECT total(copies), count(DISTINCT key) FROM {seen}"
+        ).fetchone()
+        seldom = {
+            rules.DOUBTFUL: self._count(f"unseen WHERE fate = 'kept' AND {_IN_DOUBT}"),
+            rules.AVOIDED: self._count("unseen WHERE fate = 'avoided'"),
+            rules.GROUPED: self._count(
+                f"{seen} AND key IN (SELECT key FROM {seen} AND key IN groups "
+                "GROUP BY key HAVING count(*) > 1)"
+            ),
+        }
         return {
             rules.NEW: new,
             rules.CHANGED: changed,
-            rules.GONE: gone,
-            rules.UNCHANGED: seen - new - changed,
-            rules.KEPT: self._count(_UNSEEN) - gone,
-            rules.DUPLICATES: int(sightings) - seen,
-        }
+            rules.GONE: self._count("unseen WHERE fate = 'gone'"),
+            rules.UNCHANGED: self._count(seen) - new - changed,
+            rules.KEPT: self._count("unseen WHERE fate = 'kept'"),
+            rules.DUPLICATES: int(sightings) - keys,
+        } | {kind: count for kind, count in seldom.items() if count}
 
-    def suspicion(self) -> str:
-        """Why the pass cannot be trusted, with example URLs, or nothing."""
-        known, seen, causes = self._count("known_items"), self._count("seen_items"), []
-        if cause := rules.too_many_gone(self._count("gone"), known):
-            gone = self._db.execute(f"SELECT url FROM {_GONE}")
-            causes.append(f"{cause}, as at {_examples(url for (url,) in gone)}")
-        if known:
-            before, now = self._filled("known_items"), self._filled("seen_items")
-            for name, cause in rules.emptied_fields(before, known, now, seen).items():
-                items = self._db.execute("SELECT url, fields FROM seen_items")
-                lacking = (url for url, fields in items if name not in rules.filled(fields))
-                causes.append(f"{cause}, as at {_examples(lacking)}")
-        return "; ".join(causes)
+    def suspicion(self) -> Suspicion | None:
+        """Why the pass cannot be trusted, if it cannot."""
+        lost = f"unseen WHERE fate = 'gone' OR {_IN_DOUBT}"
+        doubtful = self._count(f"unseen WHERE {_IN_DOUBT}")
+        causes = []
+        if cause := rules.too_many_lost(self._count(lost), doubtful, self._count("known_items")):
+            causes.append(cause + self._examples(f"SELECT id FROM {lost}"))
+        elif rekeyed := self._rekeyed():
+            causes.append(
+                f"the key has changed: known items now have another{self._examples(rekeyed)}"
+            )
+        fields = self._lost_fields()
+        return Suspicion([*causes, *fields.values()], tuple(fields)) if causes or fields else None
 
     def accept(self) -> None:
         """Queue the changes, and make this pass the base of the next comparison."""
-        run = self._db.execute
+        run, number = self._db.execute, self._number
         queue = "INSERT INTO changes (change, fields, previous) SELECT ?,"
-        run(f"{queue} fields, NULL FROM {_NEW} ORDER BY url, rowid", [rules.NEW])
         run(
-            f"{queue} seen.fields, known.fields FROM {_CHANGED} ORDER BY seen.url, seen.rowid",
+            f"{queue} fields, NULL FROM seen_items WHERE rowid IN new ORDER BY url, rowid",
+            [rules.NEW],
+        )
+        run(
+            f"{queue} now.fields, old.fields FROM changed JOIN seen_items now ON now.rowid = seen "
+            "JOIN known_items old ON old.rowid = known ORDER BY now.url, now.rowid",
             [rules.CHANGED],
         )
-        run(f"{queue} fields, NULL FROM {_GONE} ORDER BY url, rowid", [rules.GONE])
-        run(f"DELETE FROM {_GONE}")
         run(
-            "INSERT OR REPLACE INTO known_items SELECT * FROM seen_items seen WHERE NOT EXISTS ("
-            "SELECT 1 FROM known_items WHERE key = seen.key AND (digest, url, page, callback, "
-            "fields, disputed) = (seen.digest, seen.url, seen.page, seen.callback, seen.fields, "
-            "seen.disputed))"
+            f"{queue} fields, NULL FROM known_items "
+            "WHERE rowid IN (SELECT id FROM unseen WHERE fate = 'gone') ORDER BY url, rowid",
+            [rules.GONE],
         )
-        # An unread page keeps what it gave when it was last read, and not each try since.
+        self._note_what_the_base_lacks()
+        run(f"DELETE FROM known_items WHERE rowid IN {_REPLACED}")
         run(
-            f"DELETE FROM pages WHERE pass < ? AND (page NOT IN {_UNREAD} "
-            "OR pass > (SELECT min(pass) FROM pages first WHERE first.page = pages.page))",
-            [self._number],
+            "INSERT OR REPLACE INTO known_items SELECT * FROM seen_items seen "
+            "WHERE page NOT IN stand_ins AND NOT EXISTS (SELECT 1 FROM known_items WHERE "
+            "key = seen.key AND digest = seen.digest AND (url, page, callback, fields, copies, "
+            "place) = (seen.url, seen.page, seen.callback, seen.fields, seen.copies, seen.place))"
         )
-        self._db.executemany(
-            "INSERT INTO pages VALUES (?, ?, NULL, x'', ?, 0)",
-            ((self._number, page, _packed(links)) for page, links in self._other_links()),
-        )
+        run("DELETE FROM partial_groups WHERE pass < ? AND key NOT IN shielded", [number])
+        self._evidence.keep(is_whole=self._is_whole)
 
-    def _judge_pages(self) -> None:
-        """The first verdict on a page holds. A redirect is unread if its chain ends unread."""
-        add = "INSERT OR IGNORE INTO verdicts"
-        self._db.execute(
-            "WITH RECURSIVE unread (key, parent) AS (SELECT key, parent FROM urls "
-            "WHERE state IN ('failed', 'skipped') AND is_unread(state, reason, status) "
-            "UNION SELECT urls.key, urls.parent FROM unread CROSS JOIN urls "
-            "ON hash = key_hash(coalesce(unread.parent, '')) AND urls.key = unread.parent "
-            f"WHERE state = 'redirected') {add} SELECT page_id(key), 1 FROM unread"
-        )
-        self._db.execute(
-            f"{add} SELECT page, 1 FROM pages WHERE pass = ? AND lost_items", [self._number]
-        )
-        self._db.execute(f"{add} SELECT page_id(key), 0 FROM urls WHERE state != 'refused'")
-        self._db.execute(
-            f"{add} SELECT page_id(key), is_unread(state, reason, status) FROM urls "
-            "WHERE state = 'refused'"
-        )
-
-    def _add_pages_behind_unread_ones(self) -> None:
-        """Follow the links that unread pages used to have, to pages that this pass has not met."""
-        run = self._db.execute
-        waiting = [
-            page for (page,) in run(f"SELECT DISTINCT page FROM pages WHERE page IN {_UNREAD}")
-        ]
-        while waiting:
-            for (links,) in run("SELECT links FROM pages WHERE page = ?", [waiting.pop()]):
-                for (link,) in _LINK.iter_unpack(links):
-                    if run("INSERT OR IGNORE INTO verdicts VALUES (?, 1)", [link]).rowcount:
-                        waiting.append(link)
-
-    def _set_aside_stand_ins(self) -> None:
-        """Where items with one key differed, the loser is no change if the winner went unread."""
-        self._db.execute(
-            f"DELETE FROM seen_items WHERE key IN (SELECT key FROM {_CHANGED} "
-            f"AND known.disputed AND seen.page != known.page AND known.page IN {_UNREAD})"
-        )
-
-    def _find_gone(self) -> None:
-        listings = set()  # the callbacks of unread pages that gave several items
+    def _shield(self) -> set[str]:
+        """Note the keys that unread pages gave. Return the callbacks of those that gave several."""
+        listings = set()
         for callback, keys in self._db.execute(
-            f"SELECT callback, keys FROM pages WHERE page IN {_UNREAD}"
+            f"SELECT callback, keys FROM pages WHERE page IN {UNREAD}"
         ):
-            each = [(keys[at : at + KEY_BYTES],) for at in range(0, len(keys), KEY_BYTES)]
+            each = [(key,) for key in rules.split_keys(keys)]
             self._db.executemany("INSERT OR IGNORE INTO shielded VALUES (?)", each)
             if len(each) > 1:
                 listings.add(callback)
+        return listings
+
+    def _find_new_and_changed(self) -> None:
+        """Where the base is known to lack items, those that turn up join it without a row."""
+        partial = "(SELECT key FROM partial_groups WHERE key IN (SELECT key FROM known_items))"
         self._db.execute(
-            f"INSERT INTO gone SELECT key FROM {_UNSEEN} AND key NOT IN shielded "
-            f"AND page NOT IN {_UNREAD} AND callback NOT IN ({','.join('?' * len(listings))})",
-            [*listings],
+            "INSERT INTO new SELECT id FROM fresh WHERE id NOT IN (SELECT seen FROM pairs) "
+            f"AND key NOT IN {partial} AND page NOT IN unwatched_pages"
+        )
+        self._db.execute(
+            "INSERT INTO changed SELECT known, seen FROM pairs JOIN seen_items now "
+            "ON now.rowid = seen JOIN known_items old ON old.rowid = known "
+            f"WHERE now.key NOT IN {partial} AND differ(old.fields, now.fields)"
         )
 
-    def _other_links(self) -> Iterator[tuple[int, list[int]]]:
-        """What no page reports: redirects, and the links that were sent ahead of their page."""
-        for key, target in self._db.execute(
-            "SELECT key, detail FROM urls WHERE state = 'redirected'"
-        ):
-            yield page_id(key), [page_id(" ".join([urls.canonical(target), *key.split(" ")[1:]]))]
-        found = self._db.execute("SELECT parent, key FROM urls WHERE parent NOTNULL ORDER BY 1")
-        for parent, rows in groupby(found, itemgetter(0)):
-            yield page_id(parent), [page_id(key) for _, key in rows]
+    def _decide_on_the_unseen(self, listings: Collection[str]) -> None:
+        """An item may have moved to an unread listing of its callback, and so may its link."""
+        self._db.execute(
+            "INSERT INTO unseen SELECT id, item.page, CASE "
+            f"WHEN item.page IN {pages_judged(Verdict.AVOIDED)} THEN 'avoided' "
+            f"WHEN ? AND item.key NOT IN shielded AND item.page NOT IN {UNREAD} "
+            "AND (NOT ? OR item.page IN (SELECT page FROM verdicts)) "
+            f"AND callback NOT IN ({','.join('?' * len(listings))}) THEN 'gone' ELSE 'kept' END "
+            "FROM missing JOIN known_items item ON item.rowid = id "
+            "WHERE id NOT IN (SELECT known FROM pairs)",
+            [self._is_whole, self._evidence.lacks_a_list, *listings],
+        )
 
-    def _filled(self, table: str) -> Counter[str]:
-        items = self._db.execute(f"SELECT fields FROM {table}")
-        names = (name for (fields,) in items for name in rules.filled(fields))
-        return Counter(name for name in names if name not in self._ignore)
+    def _note_what_the_base_lacks(self) -> None:
+        """`Changes` may have been turned on in the middle of the first pass that it compares."""
+        run, read = self._db.execute, pages_judged(Verdict.READ, Verdict.CONFIRMED)
+        run(f"DELETE FROM unwatched_pages WHERE page IN {read}")
+        if not (self._is_watched or self._count("known_items")) and self._count("seen_items"):
+            run(
+                "INSERT OR IGNORE INTO unwatched_pages SELECT page FROM answered "
+                f"WHERE page IN {UNREAD}"
+            )
+
+    def _rekeyed(self) -> str | None:
+        """A query for the known items that were seen just so, but under another key."""
+        query = (
+            "SELECT rowid FROM known_items WHERE rowid IN (SELECT id FROM unseen) AND (digest, "
+            "fields) IN (SELECT digest, fields FROM seen_items WHERE rowid IN new)"
+        )
+        return query if self._count("unseen") and self._count(f"({query})") else None
+
+    def _lost_fields(self) -> dict[str, str]:
+        """What to tell the user of each. It is judged among the items that were seen again."""
+        run = self._db.execute
+        lost: Counter[str] = Counter()
+        example: dict[str, str] = {}
+        for url, old, new in run(
+            "SELECT old.url, old.fields, now.fields FROM (SELECT known, seen FROM pairs UNION "
+            "SELECT known.rowid, seen.rowid FROM seen_items seen JOIN known_items known USING (key)"
+            " WHERE seen.page IN stand_ins AND key NOT IN groups) JOIN seen_items now "
+            "ON now.rowid = seen JOIN known_items old ON old.rowid = known"
+        ):
+            for name in {*rules.filled(old)} - {*rules.filled(new), *self._ignore}:
+                lost[name] += 1
+                example[name] = min(url, example.get(name, url))
+        if max(lost.values(), default=0) < rules.FEWEST_FOR_SUSPICION:
+            return {}
+        again = "known_items WHERE key IN (SELECT key FROM seen_items)"
+        items = run(f"SELECT fields FROM {again}")
+        had = Counter(name for (fields,) in items for name in rules.filled(fields))
+        seen_again = self._count(again)
+        return {
+            name: f"{name} is empty in {lost[name]:,} of the {had[name]:,} items that had it, "
+            f"as at {example[name]}"
+            for name in sorted(lost)
+            if rules.is_lost_field(lost[name], had[name], seen_again)
+        }
+
+    def _examples(self, known_ids: str) -> str:
+        query = f"SELECT DISTINCT url FROM known_items WHERE rowid IN ({known_ids}) ORDER BY 1"
+        found = self._db.execute(f"{query} LIMIT {EXAMPLES}")
+        return f", as at {', '.join(url for (url,) in found)}"
 
     def _count(self, rows: str) -> int:
         return int(self._db.execute(f"SELECT count(*) FROM {rows}").fetchone()[0])
@@ -203,12 +242,3 @@ class Comparison:
 
 def _differ(ignore: Collection[str], old: str, new: str) -> bool:
     return bool(rules.previous_values(rules.decoded(old), rules.decoded(new), ignore))
-
-
-def _packed(links: Iterable[int]) -> bytes:
-    return b"".join(map(_LINK.pack, links))
-
-
-def _examples(found: Iterable[str]) -> str:
-    """A few distinct URLs. One page may have given many of the items."""
-    return ", ".join(sorted(set(islice(found, 1000)))[:EXAMPLES])

@@ -2,18 +2,21 @@
 
 A pass *ends* when no page is left, and its items are compared then. It is *finished* once its
 changes are written and its outputs are closed. Only then may the next begin, so the run after a
-kill always completes the pass that was killed. A pending request makes a pass unfinished again.
+kill always completes the pass that was killed. A pending request makes a pass unfinished again,
+unless the pass was *cut short*: ended on purpose, with what it had read when it reached a limit.
 """
 
 import json
 import sqlite3
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing
 from datetime import date
+from functools import partial
 
 from chaser_trio.config import CrawlConfig
 from chaser_trio.items.storable import JsonValue
-from chaser_trio.passes import comparison, rules
-from chaser_trio.passes.rules import Change, PageReport, Pass
+from chaser_trio.passes import comparison, keys, rules
+from chaser_trio.passes.rules import Change, KeyFields, KnownItem, PageReport, Pass
 from chaser_trio.state.reader import StateReader
 from chaser_trio.state.sqlite import schema
 from chaser_trio.state.sqlite.reader import SqliteReader
@@ -22,6 +25,7 @@ from chaser_trio.state.store import Progress
 _PENDING = "EXISTS (SELECT 1 FROM urls WHERE state = 'pending')"
 _HELD = "(SELECT count(*) FROM held)"
 _UNWRITTEN = "EXISTS (SELECT 1 FROM changes)"
+_UNSUSPECTED = "suspicion = '', lost_fields = '[]'"
 _TALLY = "SELECT total(state = 'done'), total(state = 'failed') FROM urls"
 
 
@@ -41,8 +45,10 @@ def list_passes(db: sqlite3.Connection) -> list[Pass]:
     """The oldest first. A file of format 1 records none."""
     if schema.format_of(db) < 2:
         return []
+    lost = "lost_fields" if schema.format_of(db) > 2 else "'[]'"
     rows = db.execute(
-        "SELECT number, day, finished, pages, failures, changes, suspicion FROM passes ORDER BY 1"
+        f"SELECT number, day, finished, pages, failures, changes, suspicion, {lost} "
+        "FROM passes ORDER BY 1"
     )
     return [
         Pass(
@@ -53,9 +59,28 @@ def list_passes(db: sqlite3.Connection) -> list[Pass]:
             failures=failures,
             changes=json.loads(changes),
             suspicion=suspicion,
+            lost_fields=tuple(json.loads(lost_fields)),
         )
-        for number, day, finished, pages, failures, changes, suspicion in rows
+        for number, day, finished, pages, failures, changes, suspicion, lost_fields in rows
     ]
+
+
+def known_items(db: sqlite3.Connection) -> Iterator[KnownItem]:
+    """The base of the comparison, page by page. A suspect pass leaves it as it was."""
+    if (found := schema.format_of(db)) > 1:
+        order = "place" if found > 2 else "rowid"
+        for url, fields in db.execute(f"SELECT url, fields FROM known_items ORDER BY url, {order}"):
+            yield KnownItem(url, rules.decoded(fields))
+
+
+def give_up_pass(db: sqlite3.Connection) -> bool:
+    """If there is a base to keep, commit that the next pass may begin without the latest."""
+    if not db.execute("SELECT 1 FROM known_items").fetchone():
+        return False
+    db.execute("UPDATE passes SET finished = 1")
+    db.execute("DELETE FROM held")
+    db.commit()
+    return True
 
 
 class Ledger:
@@ -77,6 +102,13 @@ class Ledger:
         is_released = latest.suspicion and settings.accept_changes and self._config.compares
         if settings.recrawl and latest.finished and not is_released:
             self._begin_next()
+        if self._config.compares:
+            key = self._config.key_fields
+            keys.use_key(self._db, KeyFields(*key) if key else None)
+        if not self._config.ends_pass:
+            self._update("cut_short = 0")
+        elif not self._is("ended"):
+            self._cut_short()
 
     def earlier_stages(self) -> dict[str, JsonValue]:
         """The last checkpoint of each stage that any pass before this one had."""
@@ -101,13 +133,18 @@ class Ledger:
             "WHERE id >= (SELECT min(id) FROM changes) + ? ORDER BY id LIMIT ?",
             (after, count),
         )
-        return [Change(*row) for row in rows]
+        batch, room = [], self._config.bounds.change_bytes_per_batch
+        with closing(rows):
+            while room > 0 and (row := rows.fetchone()):
+                batch.append(change := Change(*row))
+                room -= len(change.fields) + len(change.previous or "")
+        return batch
 
     def note(self, progress: Progress | None) -> None:
         """Take in the pipeline's progress, just before a commit."""
-        if self._is(_PENDING):
+        if self._is(f"{_PENDING} AND NOT cut_short"):
             unwatched = "unwatched" if self._config.compares else "1"
-            self._update(f"ended = 0, finished = 0, suspicion = '', unwatched = {unwatched}")
+            self._update(f"ended = 0, finished = 0, {_UNSUSPECTED}, unwatched = {unwatched}")
         if isinstance(progress, PassProgress):
             comparison.record(self._db, self._number, progress.reports)
             self._db.execute(
@@ -130,6 +167,16 @@ class Ledger:
             if not (was_killed or self._is(f"{_PENDING} OR {_HELD}")):
                 self._update(f"ended = 1, finished = 1, (pages, failures) = ({_TALLY})")
 
+    def _cut_short(self) -> None:
+        """Items beyond `max_items` are let go, so their pages count as unread."""
+        self._db.execute(
+            "INSERT INTO pages SELECT DISTINCT ?, json_extract(item, '$[3]'), '', x'', x'', 1 "
+            "FROM held WHERE json_extract(item, '$[3]') NOTNULL",
+            [self._number],
+        )
+        self._db.execute("DELETE FROM held")
+        self._update("cut_short = 1")
+
     def _begin_next(self) -> None:
         """Forget what was crawled, and the logins. Cookies, hosts' pace and files stay."""
         for table in ("requests", "parents", "packs", "claims", "seen_items"):
@@ -148,18 +195,30 @@ class Ledger:
         self._db.execute("INSERT INTO passes (number, day) VALUES (?, ?)", (self._number, day))
 
     def _compare(self, ignore: Collection[str], earlier: Mapping[str, int]) -> None:
-        is_whole = not self._is("unwatched")
-        compared = comparison.Comparison(self._db, self._number, ignore, is_whole=is_whole)
+        compare = partial(
+            comparison.Comparison,
+            self._db,
+            self._number,
+            ignore,
+            is_watched=not self._is("unwatched"),
+            is_cut_short=self._is("cut_short"),
+        )
+        compared = compare(believes_all=False)
+        suspicion = compared.suspicion()
+        if suspicion and self._config.settings.accept_changes:
+            compared, suspicion = compare(believes_all=True), None
         counts = compared.counts()
         for kind in (rules.NEW, rules.CHANGED, rules.GONE):
             counts[kind] += earlier.get(kind, 0)
         counts[rules.UNCHANGED] -= earlier.get(rules.NEW, 0) + earlier.get(rules.CHANGED, 0)
         counts[rules.UNCHANGED] = max(counts[rules.UNCHANGED], 0)
-        suspicion = "" if self._config.settings.accept_changes else compared.suspicion()
-        if not suspicion:
+        self._update("changes = ?", json.dumps(counts))
+        if suspicion:
+            causes, fields = "; ".join(suspicion.causes), json.dumps(suspicion.lost_fields)
+            self._update("suspicion = ?, lost_fields = ?", causes, fields)
+        else:
             compared.accept()
-            self._update("accepted = 1, finished = 0")
-        self._update("changes = ?, suspicion = ?", json.dumps(counts), suspicion)
+            self._update(f"accepted = 1, finished = 0, {_UNSUSPECTED}")
 
     def _is(self, condition: str) -> bool:
         query = f"SELECT {condition} FROM passes WHERE number = ?"

@@ -3,9 +3,10 @@
 An item that a pass has not seen is gone only if every page that could have shown it was read.
 """
 
+import hashlib
 import json
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
@@ -16,8 +17,12 @@ from chaser_trio.items.kinds import is_model
 
 NEW, CHANGED, GONE = "new", "changed", "gone"
 UNCHANGED, KEPT, DUPLICATES = "unchanged", "kept", "duplicates"
+DOUBTFUL, AVOIDED, GROUPED = "doubtful", "avoided", "grouped"  # counted only if there are any
 
-FEWEST_FOR_SUSPICION = 20
+FEWEST_FOR_SUSPICION = 3  # items that are doubtful, or have lost a field
+_FEWEST_GONE = 10  # on a short list, most items may well go in a day
+_FEWEST_IF_ALL_ARE_GONE = 5
+_FEWEST_LINKS_OF_A_LISTING = 3
 EXAMPLES = 3
 _FILE_FIELDS = {"url", "path", "size", "sha256"}
 KEY_BYTES = 16
@@ -33,6 +38,44 @@ class Pass(Struct, frozen=True, kw_only=True):
     failures: int = 0
     changes: Mapping[str, int] = {}  # empty until it has been compared
     suspicion: str = ""  # why its changes are withheld
+    lost_fields: Sequence[str] = ()  # the fields, if any, whose loss is a cause of that
+
+
+class Suspicion(NamedTuple):
+    """Why a pass cannot be trusted."""
+
+    causes: Sequence[str]
+    lost_fields: Sequence[str]
+
+
+class KnownItem(NamedTuple):
+    """An item of the last good pass."""
+
+    url: str  # of the page that gave it
+    fields: Mapping[str, object]
+
+
+class KeyFields(NamedTuple):
+    """A key that is made of an item's fields: those named or, with none, all but `ignore`."""
+
+    names: Sequence[str]
+    ignore: Sequence[str] = ()
+
+    def of(self, fields: Mapping[str, object]) -> bytes | None:
+        """None if the item has no value for it. Of several fields, one is enough."""
+        if not self.names:
+            return stored_key(compared(fields, self.ignore))
+        values = [None if fields.get(name) == "" else fields.get(name) for name in self.names]
+        if all(value is None for value in values):
+            return None
+        return stored_key(values if len(values) > 1 else values[0])
+
+
+class Content(NamedTuple):
+    """What a page gave in one pass."""
+
+    keys: set[bytes]
+    links: set[int]
 
 
 class Source(Struct, frozen=True):
@@ -78,11 +121,65 @@ def page_id(key: str) -> int:
 
 def is_unread(state: str, reason: str, status: int | None) -> bool:
     """Whether a request with this outcome leaves it unknown what its page holds."""
-    if state == "failed":
+    if reasons.about(reason or "").is_avoided:
+        return False
+    if state in ("failed", "pending"):
         return status not in reasons.GONE_STATUSES
     if state == "refused":
         return not reasons.about(reason).is_unwanted
     return state == "skipped" and not (status and reasons.about(reason).is_verdict)
+
+
+def has_lost_its_content(before: Content, now: Content, site_wide: set[int]) -> bool:
+    """Whether a page has none of its items left or, if it is a list of links, none of those."""
+    own_links = before.links - site_wide
+    has_lost_links = bool(own_links) and not own_links & now.links
+    if not now.keys:
+        return bool(before.keys) or has_lost_links
+    return has_lost_links and len(now.keys) == 1 and len(own_links) >= _FEWEST_LINKS_OF_A_LISTING
+
+
+def are_stand_ins(
+    known: Sequence[tuple[str, str]],
+    seen: Sequence[tuple[str, str]],
+    ignore: Collection[str],
+    *,
+    has_lost_links: bool,
+) -> bool:
+    """Whether a page's items, each a URL and stored fields, were made of some other page.
+
+    They were if they are few, have no text of the known ones, and came with less than those did.
+    """
+
+    def texts(items: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
+        return {
+            (name, value)
+            for url, fields in items
+            for name, value in compared(json.loads(fields), ignore).items()
+            if isinstance(value, str) and value not in ("", url)
+        }
+
+    def names(items: Sequence[tuple[str, str]]) -> set[str]:
+        return {name for _, fields in items for name in filled(fields) if name not in ignore}
+
+    if not 0 < len(seen) <= max(len(known) // 2, 1) or texts(known) & texts(seen):
+        return False
+    return has_lost_links or bool(names(known) - names(seen))
+
+
+def stored_key(value: object) -> bytes:
+    """A key as the state keeps it."""
+    return hashlib.blake2b(storable.canonical(value), digest_size=KEY_BYTES).digest()
+
+
+def split_keys(keys: bytes) -> list[bytes]:
+    """The keys that are stored with a page."""
+    return [keys[at : at + KEY_BYTES] for at in range(0, len(keys), KEY_BYTES)]
+
+
+def compared(fields: Mapping[str, object], ignore: Collection[str]) -> dict[str, object]:
+    """The fields that make an item what it is."""
+    return {k: v for k, v in fields.items() if k not in ignore and v is not None}
 
 
 def decoded(fields: str) -> dict[str, object]:
@@ -127,20 +224,18 @@ def filled(fields: str) -> list[str]:
     return [name for name, value in json.loads(fields).items() if value not in (None, "", [], {})]
 
 
-def too_many_gone(gone: int, known: int) -> str | None:
-    """A message if so many items are gone that the site has probably blocked the crawl."""
-    if known >= FEWEST_FOR_SUSPICION and gone * 2 > known:
-        return f"{gone:,} of {known:,} known items would be gone"
+def too_many_lost(lost: int, doubtful: int, known: int) -> str | None:
+    """A message if so many items are gone or `doubtful` that the site probably has a bad day."""
+    if doubtful >= FEWEST_FOR_SUSPICION and doubtful * 2 > known:
+        return (
+            f"{doubtful:,} of {known:,} known items would be gone, "
+            "since pages answered with something else than before"
+        )
+    if lost * 2 > known and lost >= (_FEWEST_IF_ALL_ARE_GONE if lost == known else _FEWEST_GONE):
+        return f"{lost:,} of {known:,} known items would be gone"
     return None
 
 
-def emptied_fields(
-    before: Counter[str], known: int, now: Counter[str], seen: int
-) -> dict[str, str]:
-    """What to tell the user of each field that nearly all items had, and that most now lack."""
-    return {
-        name: f"{name} was filled in {count * 100 // known}% of items, "
-        f"and is now in {now[name] * 100 // seen}%"
-        for name, count in before.items()
-        if known >= FEWEST_FOR_SUSPICION and count * 10 >= known * 9 and now[name] * 2 < seen
-    }
+def is_lost_field(lost: int, had: int, seen_again: int) -> bool:
+    """Whether most items had the field, and most of those have lost it. A sale may end on a few."""
+    return lost >= FEWEST_FOR_SUSPICION and had * 2 >= seen_again and lost * 2 > had

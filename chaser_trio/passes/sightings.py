@@ -1,15 +1,22 @@
 """From an item to what the state keeps of it, and from a stored change to its row."""
 
-import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from xxhash import xxh3_64_digest
 
 from chaser_trio.items import storable
 from chaser_trio.items.kinds import ItemLike, fields_of, is_model
 from chaser_trio.items.storable import JsonValue
-from chaser_trio.passes.rules import KEY_BYTES, Change, Sighting, decoded, previous_values
+from chaser_trio.passes.rules import (
+    Change,
+    KeyFields,
+    Sighting,
+    compared,
+    decoded,
+    previous_values,
+    stored_key,
+)
 from chaser_trio.pipeline.changes import CHANGE, PREVIOUS, Changes
 from chaser_trio.pipeline.stores.encoding import fields_from, item_json
 from chaser_trio.runtime.tasks import call
@@ -24,17 +31,19 @@ async def sighting_of(changes: Changes, item: ItemLike) -> Sighting:
     fields = _fields(item)
     if reserved := fields.keys() & {CHANGE, PREVIOUS}:
         raise ValueError(f"Changes adds the field {min(reserved)}, which the item has already")
-    compared = {k: v for k, v in fields.items() if k not in changes.ignore and v is not None}
     stored = json.dumps({k: _storable(v) for k, v in fields.items()}, separators=(",", ":"))
-    key = compared if changes.key is None else await _key_of(item, changes.key)
-    if key is None or key == "":
-        name = f" {changes.key!r}" if isinstance(changes.key, str) else ""
+    if not (key := await _key_of(item, fields, changes)):
+        name = "" if callable(changes.key) else f" {changes.key!r}"
         raise MissingKey(f"the item has no value for the key{name}, so it cannot be compared")
-    return Sighting(
-        hashlib.blake2b(storable.canonical(key), digest_size=KEY_BYTES).digest(),
-        xxh3_64_digest(storable.canonical(compared)),
-        stored,
-    )
+    digest = xxh3_64_digest(storable.canonical(compared(fields, changes.ignore)))
+    return Sighting(key, digest, stored)
+
+
+def key_fields(changes: Changes) -> KeyFields | None:
+    """None if the key is a function."""
+    if callable(changes.key):
+        return None
+    return KeyFields(changes._names, () if changes._names else changes.ignore)
 
 
 def row_of(changes: Changes, change: Change) -> dict[str, object]:
@@ -45,10 +54,15 @@ def row_of(changes: Changes, change: Change) -> dict[str, object]:
     return fields | {CHANGE: change.kind, PREVIOUS: previous}
 
 
-async def _key_of(item: ItemLike, key: Callable[..., object] | str) -> object:
-    if not isinstance(key, str):
-        return await call(key, item)
-    return item.get(key) if isinstance(item, Mapping) else getattr(item, key, None)
+async def _key_of(item: ItemLike, fields: Mapping[str, object], changes: Changes) -> bytes | None:
+    if not (key := key_fields(changes)):
+        assert callable(changes.key)
+        value = await call(changes.key, item)
+        return None if value is None or value == "" else stored_key(value)
+    if key.names:  # which may be those of properties
+        get = item.get if isinstance(item, Mapping) else lambda name: getattr(item, name, None)
+        fields = {name: get(name) for name in key.names}
+    return key.of(fields)
 
 
 def _fields(item: ItemLike) -> dict[str, object]:

@@ -11,9 +11,19 @@ from chaser_trio.errors import SuspectPass
 from chaser_trio.passes.ledger import Ledger
 from chaser_trio.passes.outputs import name_outputs
 from chaser_trio.passes.rules import Change, Pass
+from chaser_trio.passes.sightings import key_fields
+from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.state.sqlite.store import SqliteStore
 from chaser_trio.state.store import Progress, Saved
+
+
+def comparing(config: CrawlConfig, changes: Changes | None) -> CrawlConfig:
+    """With what the state and the frontier must know of the pipeline's `Changes`."""
+    if not changes:
+        return config
+    key, ends_pass = key_fields(changes), changes._ends_pass
+    return replace(config, compares=True, key_fields=key, ends_pass=ends_pass)
 
 
 def enter_pass(config: CrawlConfig, pipeline: Pipeline, saved: Saved) -> CrawlConfig:
@@ -35,7 +45,7 @@ class PassStore(SqliteStore):
         return await self._db.ask(self._ledger.end, ignore)
 
     async def changes(self, count: int, after: int) -> list[Change]:
-        """Up to `count` from the queue, after its first `after`."""
+        """Up to `count` from the queue, and fewer if they are large, after its first `after`."""
         return await self._db.ask(self._ledger.changes, count, after)
 
     async def commit(self, progress: Progress | None) -> None:

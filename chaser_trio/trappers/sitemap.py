@@ -9,7 +9,7 @@ import anyio.lowlevel
 from msgspec.structs import replace
 
 from chaser_trio import reasons, urls
-from chaser_trio.errors import SettingsError, Skip
+from chaser_trio.errors import FetchFailed, SettingsError, Skip
 from chaser_trio.extract.links.link import Link, UrlResolver
 from chaser_trio.extract.xml.dates import parse_date
 from chaser_trio.extract.xml.sitemaps import SitemapEntry, read_sitemap
@@ -42,7 +42,8 @@ class SitemapTrapper(CrawlTrapper):
 
     What cannot be read is skipped, and the entries before it are kept. The reasons are `sitemap too
     large` (50 MiB after decompression), `sitemaps nested too deep` (10 levels), `sitemap damaged`
-    (a broken gzip stream), `sitemap entry without a URL` and `not a sitemap`.
+    (a broken gzip stream), `sitemap entry without a URL` and `not a sitemap`. XML that ends in the
+    middle fails as `sitemap cut short`.
     """
 
     sitemap_urls: Iterable[str] = ()
@@ -114,6 +115,10 @@ class SitemapDriver(CrawlDriver):
                 await anyio.lowlevel.checkpoint()
         except Skip as skip:
             context.log.warning(skip.reason, url=response.url)
+            if skip.reason == reasons.SITEMAP_CUT_SHORT:  # another try may bring all of it
+                request, url = response.request, response.url
+                failure = Failure(request=request, url=url, reason=skip.reason, response=response)
+                raise FetchFailed(failure) from None
             if skip.reason == reasons.NOT_A_SITEMAP and not level:
                 robots = f"{urls.origin_of(response.url)}/robots.txt"
                 await context.emit(Follow([robots], options={"callback": _ROBOTS}, deeper=False))

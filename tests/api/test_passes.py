@@ -59,14 +59,62 @@ def test_an_item_with_no_key_is_kept_and_counted(service, shop):
     assert job["problems"][0].startswith("1 item had no key")
 
 
-def test_a_job_that_stopped_at_a_limit_starts_anew_and_only_once(service, shop):
+def test_a_job_that_stopped_at_a_limit_runs_again_only_once(service, shop):
     id = start(service, shop, max_pages=5, download_delay=0.1)
     with ThreadPoolExecutor() as pool:
         statuses = pool.map(lambda _: service.post(f"/crawls/{id}/rerun").status_code, range(2))
     assert sorted(statuses) == [200, 409]
     job = service.until(id, "finished")
-    assert (job["pass_number"], job["total"], job["changes"]) == (2, 5, None)
-    assert "only a whole pass" in job["problems"][0]
+    assert (job["pass_number"], job["total"], job["changes"]) == (2, 5, 0)
+
+
+@pytest.mark.parametrize("limit", ["max_pages", "max_items"])
+def test_what_was_read_before_a_limit_is_compared_and_nothing_is_gone(service, shop, limit):
+    (shop.root / "index.html").write_text("<h1>Shop</h1><a href=a.html></a><a href=b.html></a>")
+    for name in "abcd":
+        (shop.root / f"{name}.html").write_text(f"<h1>{name}</h1>")
+    id = start(service, shop, concurrency=1, **{limit: 3})
+    (shop.root / "a.html").write_text("<h1>A</h1>")
+    links = "".join(f"<a href={name}.html></a>" for name in "acd")
+    (shop.root / "index.html").write_text(f"<h1>Shop</h1>{links}")
+    job = again(service, id)
+    assert changes(service, id) == [("changed", "A", {"name": "a"}), ("new", "c", None)]
+    assert (job["total"], job["stats"]["finish_reason"]) == (3, limit)
+    assert "no item is gone" in job["problems"][0]
+    (shop.root / "index.html").write_text("<h1>Shop</h1><a href=a.html></a>")
+    again(service, id)
+    assert changes(service, id) == [("gone", "b", None), ("gone", "c", None)]
+
+
+def test_a_retry_that_brings_items_back_leaves_the_net_result(service, shop):
+    id = start(service, shop, changes=["url"])
+    first = (shop.root / "p1.html").read_text()
+    for number in (1, 2, 3):
+        (shop.root / f"p{number}.html").unlink()
+    assert again(service, id)["changes"] == 3
+    (shop.root / "p1.html").write_text(first)
+    (shop.root / "p2.html").write_text("<h1>Torch</h1>")
+    for _ in range(2):
+        job = again(service, id, "retry")
+        assert changes(service, id) == [
+            ("changed", "Torch", {"name": "Lamp 2"}),
+            ("gone", "Lamp 3", None),
+        ]
+        counts = [job["stats"]["changes"][kind] for kind in ("new", "changed", "gone", "unchanged")]
+        assert (job["changes"], counts) == (2, [0, 1, 1, 24])
+    assert again(service, id)["changes"] == 0
+
+
+def test_a_shared_key_is_named_and_a_key_may_have_several_fields(service, shop):
+    (shop.root / "p1.html").write_text("<h1>Lamp 2</h1>")
+    options = {"urls": [shop.url], "fields": {"name": "h1", "url": "a::attr(href)"}}
+    (shop.root / "p2.html").write_text("<h1>Lamp 2</h1><a href=p1.html></a>")
+    shared, apart = (
+        service.until(service.start(**options, exclude=["shelf"], changes=key), "finished")
+        for key in ("name", ["name", "url"])
+    )
+    assert "2 items that differ share their 'name'" in shared["problems"][-1]
+    assert not any("share" in problem for problem in apart["problems"])
 
 
 @pytest.mark.slow

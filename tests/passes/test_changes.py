@@ -51,10 +51,9 @@ async def test_rows_have_the_fields_and_the_old_values(days):
     [
         {"p1": None},
         {"p1": FakePage(status=410)},
-        {"p1": page()},
         {"": page("p2")},
-        {"p1": FakePage.redirect("/")},
-        {"p1": FakePage.redirect("/nowhere")},
+        {"p1": FakePage.redirect("/", status=301)},
+        {"p1": FakePage.redirect("/nowhere", status=301)},
         {"p1": None, "p2": BROKEN},
     ],
 )
@@ -108,7 +107,7 @@ async def test_a_page_lies_behind_every_page_that_links_to_it(days, trapper):
     site = {"": page("p1", "shelf"), "shelf": page("p1"), "p1": page(a=1)}
     await days.run(site, trapper=trapper)
     assert await days.changes({"": page("shelf"), "shelf": BROKEN}, trapper=trapper) == []
-    assert await days.changes({"shelf": page()}, trapper=trapper) == ["gone a"]
+    assert await days.changes({"shelf": None}, trapper=trapper) == ["gone a"]
 
 
 async def test_a_page_lies_behind_a_redirect(days):
@@ -157,7 +156,7 @@ async def test_retrying_failures_gives_only_what_they_add(days):
     ]
 
 
-async def test_of_items_with_one_key_the_same_is_chosen_in_any_order(days):
+async def test_items_with_one_key_are_the_same_in_any_order(days):
     site = {"": page("p1", "p2"), "p1": page(a=1), "p2": page(a=2)}
     await days.run(site, concurrency=1)
     assert await days.changes({"": page("p2", "p1")}, concurrency=1) == []
@@ -230,7 +229,7 @@ async def test_pages_crawled_without_changes_lose_no_item(days):
 
 async def test_a_suspect_pass_is_withheld_and_the_base_stays(days):
     await days.run(listing(20))
-    message = f"price was filled in 100% of items, and is now in 0%, as at {A}/"
+    message = f"price is empty in 20 of the 20 items that had it, as at {A}/"
     with pytest.raises(SuspectPass, match=message):
         await days.run(listing(20, price=""))
     with pytest.raises(SuspectPass, match="11 of 20 known items would be gone"):
@@ -248,8 +247,8 @@ async def test_accepting_releases_a_suspect_pass_without_a_new_one(days):
     assert await days.changes() == []
 
 
-@pytest.mark.parametrize(("before", "after"), [(20, 10), (19, 0)])
-async def test_half_or_a_small_site_is_not_suspect(days, before, after):
+@pytest.mark.parametrize(("before", "after"), [(20, 10), (12, 3), (4, 1)])
+async def test_half_or_a_few_items_gone_are_not_suspect(days, before, after):
     await days.run(listing(before))
     assert len(await days.changes(listing(after))) == before - after
 

@@ -85,9 +85,17 @@ def test_a_suspect_pass_exits_1_until_it_is_mended(shop):
     write("/", "".join(book(n, n or 1).replace("price", "cost") for n in range(1, 30)))
     suspect = chaser("crawl", url, *DAILY)
     assert (suspect.status, suspect.out) == (1, "")
-    assert f"price was filled in 100% of items, and is now in 0%, as at {url}/" in suspect.err
+    assert f"price is empty in 29 of the 29 items that had it, as at {url}/" in suspect.err
     mended = chaser("crawl", url, *DAILY, "--field", "price=.cost")
     assert "pass 3: 0 new, 28 changed, 1 gone, 1 unchanged" in mended.err
+
+
+def test_a_key_of_two_fields_tells_apart_what_one_does_not(shop):
+    url, write, _ = shop
+    write("/", book("Mug", 5) + book("Mug", 9))
+    assert re.search("share a key.*key=.?sku", chaser("crawl", url, *DAILY).err)
+    both = chaser("crawl", url, *DAILY, "--changes", "price")
+    assert (both.out, "share a key" in both.err) == ("", False)
 
 
 def test_a_misspelt_key_is_refused_at_once(shop):

@@ -1,4 +1,7 @@
-"""Random shops that change and fail over five passes, with kills, against a plain model."""
+"""Random shops that change and fail over five passes, with kills, against a plain model.
+
+No page here answers with something else than before. `test_ten_days.py` has those that do.
+"""
 
 import random
 from collections import Counter
@@ -40,7 +43,8 @@ class RandomShop:
         self.status = {path: rng.choice([404, 500, 500]) for path in failing}
 
     def items(self, path):
-        return {sku: self.prices[sku] for sku in SKUS if path in self.places[sku]}
+        items = {sku: self.prices[sku] for sku in SKUS if path in self.places[sku]}
+        return items | {f"own-{path}-{n}": 1 for n in range(2 * (path in LISTINGS) or 1)}
 
     def pages(self):
         answers = {404: None, 500: BROKEN}
@@ -63,7 +67,7 @@ def reached(starts, onward):
 
 class Model:
     def __init__(self):
-        self.known = {}  # each item's price, and whether a product page gave it
+        self.known = {}  # each item's price, and the page that gave it
         self.last = {}  # each page's links and items, when it was last read
 
     def changes(self, shop):
@@ -73,9 +77,10 @@ class Model:
         unread = reached(failed, lambda path: set(self.last.get(path, [()])[0]) - met)
         unread = {path: self.last[path] for path in unread & self.last.keys()}
         listings = {path in PRODUCTS for path, (_, items) in unread.items() if len(items) > 1}
+        lacks_a_list = any(len({*self.last.get(path, [()])[0]} - met) > 1 for path in failed)
         seen = {}
         for path in sorted(read, reverse=True):
-            seen |= {sku: (price, path in PRODUCTS) for sku, price in read[path][1].items()}
+            seen |= {sku: (price, path) for sku, price in read[path][1].items()}
         rows, kept = [], {}
         for sku, (price, _) in seen.items():
             if sku not in self.known:
@@ -83,8 +88,10 @@ class Model:
             elif self.known[sku][0] != price:
                 rows.append(("changed", sku, str(price), str(self.known[sku][0])))
         for sku in self.known.keys() - seen.keys():
-            price, is_product = self.known[sku]
-            if is_product in listings or any(sku in items for _, items in unread.values()):
+            price, path = self.known[sku]
+            may_have_moved = (path in PRODUCTS) in listings or (lacks_a_list and path not in met)
+            is_unread = path in failed or any(sku in items for _, items in unread.values())
+            if may_have_moved or is_unread:
                 kept[sku] = self.known[sku]
             else:
                 rows.append(("gone", sku, str(price), None))

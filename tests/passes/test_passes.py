@@ -73,7 +73,7 @@ async def test_a_new_pass_begins_with_a_new_login(days):
 
 async def test_limits_on_a_host_count_for_each_pass(days):
     await days.run({"": page("p1"), "p1": page(a=1), "p2": page(b=1)}, max_pages_per_host=2)
-    assert await days.changes({"": page("p2")}, max_pages_per_host=2) == ["gone a", "new b"]
+    assert await days.changes({"": page("p2")}, max_pages_per_host=2) == ["new b"]
 
 
 def count_rows(path):

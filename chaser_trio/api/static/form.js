@@ -48,6 +48,7 @@ function valueOf(control) {
   if (!text) return undefined;
   if (control.type === "number") return Number(text);
   if (control.name === "fields") return fieldsFrom(text);
+  if (control.name === "changes" && text.includes(",")) return text.split(",").map((name) => name.trim()).filter(Boolean);
   return control.type === "textarea" ? lines(text) : text;
 }
 

@@ -91,9 +91,12 @@ class Outputs(Files):
         str | None, Parameter(metavar="FILE", help="Keep items that are invalid or fail a stage.")
     ] = None
     changes: Annotated[
-        str | None,
-        Parameter(metavar="KEY", help="Write only what is new, changed or gone, by this field."),
-    ] = None
+        tuple[str, ...],
+        Parameter(
+            metavar="KEY",
+            help="Write only what is new, changed or gone, by this field; repeat it for several.",
+        ),
+    ] = ()
     ignore_field: Annotated[
         tuple[str, ...],
         Parameter(metavar="NAME", help="With --changes, do not compare this field; repeatable."),

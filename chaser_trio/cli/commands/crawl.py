@@ -198,7 +198,7 @@ def _check_compared_fields(outputs: Outputs, fields: set[str], *, sections: bool
     """A misspelt name would otherwise show only after the whole crawl."""
     known = {"url", "markdown", "headings", *(fields or ("status", "title", "depth", "text"))}
     known |= {"id"} if sections else set()
-    for name in filter(None, (outputs.changes, *outputs.ignore_field)):
+    for name in (*outputs.changes, *outputs.ignore_field):
         if name not in known:
             hint = suggest(name, known) or f"; add it with --field {name}=CSS"
             raise SettingsError(f"the rows have no field {name!r}{hint}")

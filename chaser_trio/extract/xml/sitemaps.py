@@ -51,7 +51,7 @@ def read_sitemap(body: bytes, max_bytes: int = MAX_SITEMAP_BYTES) -> Iterator[li
     chunks = stream.texts()
     head = next(chunks, "")
     if _ROOT.search(head):
-        yield from _from_xml(tokenize(chain([head], chunks)))
+        yield from _from_xml(_to_the_end(tokenize(chain([head], chunks)), stream))
     elif not head.lstrip().startswith("<") and any(e.reference for e in _from_lines(head)):
         yield from map(_from_lines, _whole_lines(chain([head], chunks)))
     else:
@@ -86,6 +86,17 @@ class _Stream(Struct):
                     yield chunk
         except (OSError, EOFError, zlib.error):
             self.fault = "sitemap damaged"
+
+
+def _to_the_end(tokens: Iterable[Token], stream: _Stream) -> Iterator[Token]:
+    """A file whose root is never closed was cut short, however whole its last entry is."""
+    is_closed = False
+    for token in tokens:
+        if not is_closed and isinstance(token, EndTag):
+            is_closed = split_name(token.name)[1] in (*_ROOTS, "channel")
+        yield token
+    if not is_closed:
+        stream.fault = stream.fault or reasons.SITEMAP_CUT_SHORT
 
 
 def _whole_lines(chunks: Iterable[str]) -> Iterator[str]:

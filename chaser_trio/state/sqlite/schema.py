@@ -105,11 +105,44 @@ CREATE INDEX pages_by_id ON pages (page, pass);
 CREATE TABLE changes (id INTEGER PRIMARY KEY, change TEXT, fields TEXT, previous TEXT);
 """
 
-# No table changes. A checkpoint may now describe old data that is yet to be overwritten, which a
+# A checkpoint may now describe old data that is yet to be overwritten, which a
 # reader of format 2 would cut off. Format 1 filed a domain cookie under its host-only twin's id.
+# Format 2 kept only one of the items that shared a key.
 _FORMAT_3 = """
 UPDATE OR REPLACE records SET field = '''.' || substr(field, 2)
     WHERE kind = 'cookie' AND substr(field, 2, 1) = '[' AND NOT json_extract(value, '$.host_only');
+
+ALTER TABLE passes ADD lost_fields TEXT DEFAULT '[]';
+ALTER TABLE passes ADD cut_short INTEGER DEFAULT 0;
+CREATE TABLE doubts (  -- pages that answered with something else
+    pass INTEGER, page INTEGER, PRIMARY KEY (pass, page)
+) WITHOUT ROWID;
+CREATE TABLE unwatched_pages (  -- their items have yet to join the base
+    page INTEGER PRIMARY KEY
+);
+CREATE TABLE partial_groups (  -- keys of which only one item was kept, up to this pass
+    key BLOB PRIMARY KEY, pass INTEGER
+) WITHOUT ROWID;
+INSERT INTO partial_groups SELECT key, 0 FROM known_items WHERE disputed;
+INSERT OR REPLACE INTO partial_groups
+    SELECT key, (SELECT max(number) FROM passes) FROM seen_items WHERE disputed;
+ALTER TABLE known_items RENAME TO former_known;
+ALTER TABLE seen_items RENAME TO former_seen;
+CREATE TABLE known_items (  -- the base of the comparison
+    key BLOB, digest BLOB, url TEXT, page INTEGER, callback TEXT, fields TEXT,
+    copies INTEGER, place INTEGER,  -- how often it came, and where among its page's items
+    PRIMARY KEY (key, digest)
+);
+CREATE TABLE seen_items (  -- in this pass
+    key BLOB, digest BLOB, url TEXT, page INTEGER, callback TEXT, fields TEXT,
+    copies INTEGER, place INTEGER, PRIMARY KEY (key, digest)
+);
+INSERT INTO known_items SELECT key, digest, url, page, callback, fields,
+    iif(disputed, 1, copies), 0 FROM former_known ORDER BY rowid;
+DROP TABLE former_known;
+INSERT INTO seen_items SELECT key, digest, url, page, callback, fields,
+    iif(disputed, 1, copies), 0 FROM former_seen ORDER BY rowid;
+DROP TABLE former_seen;
 """
 
 _STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)

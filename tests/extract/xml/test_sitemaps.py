@@ -11,7 +11,27 @@ XML = f"<urlset><url><loc>{URL.replace('&', '&amp;')}</loc></url></urlset>"
 
 
 def entries(body):
-    return [entry for batch in read_sitemap(body) for entry in batch]
+    found = []
+    try:
+        for batch in read_sitemap(body):
+            found += batch
+    except Skip as skip:
+        if skip.reason != "sitemap cut short":
+            raise
+    return found
+
+
+@pytest.mark.parametrize(
+    "text", [XML[:-9], XML[:-20], "<rss><channel><item><link>/a</link></item>"]
+)
+def test_xml_that_ends_in_the_middle_is_cut_short(text):
+    with pytest.raises(Skip, match="cut short"):
+        list(read_sitemap(text.encode()))
+
+
+@pytest.mark.parametrize("text", [XML, "<urlset/>", f"{XML}<!-- cached -->junk"])
+def test_xml_whose_root_is_closed_is_whole(text):
+    assert list(read_sitemap(text.encode()))
 
 
 def many(count):
@@ -25,7 +45,6 @@ def many(count):
         f"\ufeff\r\n\r\n<?xml version='1.0'?>{XML}",
         f"<b>Warning</b>: headers already sent<?xml version='1.0'?>{XML}<!-- cached -->junk",
         XML.replace("&amp;", "&"),
-        XML.removesuffix("</urlset>"),
         f"<urlset><url><loc> <![CDATA[{URL}]]> </loc><i:image><i:loc>/x</i:loc></i:image></url>",
         f"<s:urlset xmlns:s='x'><s:url><s:loc>{URL}</s:loc></s:url></s:urlset>",
         f"<rss><channel><image><url>/logo</url></image><item><link>{URL}</link></item></channel>",
