@@ -26,6 +26,7 @@ from .extract.loader import strip as strip
 from .extract.query.selector import Selector as Selector
 from .extract.query.selector import SelectorList as SelectorList
 from .extract.records.articles.article import Article as Article
+from .extract.records.products.product import Product as Product
 from .extract.templates.template import Template as Template
 from .extract.text.sections import Section as Section
 from .extract.xml.feeds import FeedEntry as FeedEntry

@@ -85,6 +85,9 @@ MIME_TYPE = _row("mime type", _ROUTINE._replace(advice="The URL is not an HTML p
 LANGUAGE = _row("language", _VERDICT)
 CANONICAL = _row("canonical", _VERDICT)
 NEAR_DUPLICATE = _row("near duplicate", _VERDICT)
+SAME_ITEM = _row(
+    "same item", _VERDICT._replace(rule="another URL has given its product or its article")
+)
 HEAD_REFUSED = _row("HEAD refused", _VERDICT)
 NO_ROBOTS = _row("no robots.txt", _VERDICT)
 NOT_A_SITEMAP = _row("not a sitemap", Reason(advice="The URL is not a sitemap."))

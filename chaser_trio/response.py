@@ -25,6 +25,7 @@ from chaser_trio.request import Callback, FollowOptions, FormData, Meta, Request
 if TYPE_CHECKING:
     from chaser_trio.extract.records.articles.article import Article
     from chaser_trio.extract.records.page import Page
+    from chaser_trio.extract.records.products.product import Product
     from chaser_trio.extract.structured.json_ld import JsonObject
     from chaser_trio.extract.text.sections import Section
     from chaser_trio.extract.xml.feeds import FeedEntry
@@ -236,6 +237,20 @@ class Response:
         return microdata(self._parsed.root, self._parsed.resolver)
 
     @cached_property
+    def embedded_json(self) -> list[Any]:
+        """The objects and lists that scripts carry, in order. No script is run.
+
+        Those are JSON blocks such as `__NEXT_DATA__`, but not JSON-LD, and what is assigned to a
+        variable as a literal or by `JSON.parse`. A literal with code in it is passed over.
+        """
+        from chaser_trio.extract.structured.embedded_json import embedded_json
+
+        values, unreadable = embedded_json(self._parsed.root)
+        if unreadable:
+            self.left_out["unreadable embedded JSON"] = unreadable
+        return values
+
+    @cached_property
     def feed(self) -> list["FeedEntry"]:
         """The entries of an RSS or Atom feed, whatever its media type. Other bodies have none."""
         from chaser_trio.extract.xml.feeds import feed_entries
@@ -243,6 +258,16 @@ class Response:
         return [] if self._parsed.is_binary else feed_entries(self.text, self.url)
 
     # Rows without selectors
+
+    @cached_property
+    def product(self) -> "Product | None":
+        """The one product that the page is about, or None, as for a category or an article."""
+        from chaser_trio.extract.records.products.reader import product_of
+
+        if not self.is_html:
+            return None
+        things = [*self.json_ld, *self.microdata]
+        return product_of(self._root, self.url, self._parsed.resolver, self.metadata, things)
 
     @cached_property
     def article(self) -> "Article | None":

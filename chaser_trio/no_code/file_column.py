@@ -5,7 +5,6 @@ from contextlib import suppress
 from itertools import chain
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.errors import FetchFailed, InvalidRequest
@@ -14,10 +13,6 @@ from chaser_trio.extract.text.images import source_of
 from chaser_trio.request import Request
 from chaser_trio.response import Response
 from chaser_trio.runtime.tasks import nursery
-from chaser_trio.trappers.callbacks import Follow, PageContext
-from chaser_trio.trappers.crawl import CrawlDriver, CrawlTrapper
-from chaser_trio.trappers.driver import driver_for
-from chaser_trio.trappers.sitemap import SitemapDriver, SitemapTrapper
 from chaser_trio.trappers.waiting import current_downloader
 
 FILES_AT_ONCE = 32  # of one page
@@ -64,42 +59,6 @@ class FileColumn(Struct, frozen=True):
             for _ in range(min(FILES_AT_ONCE, len(wanted))):
                 group.start_soon(work)
         return [[paths.get(url) for url in each] for each in found]
-
-
-class DownloadingTrapper(CrawlTrapper):
-    """Follows links as a `CrawlTrapper` does, except for those that `file_column` downloads."""
-
-    file_column: FileColumn
-
-
-class DownloadingSitemapTrapper(DownloadingTrapper, SitemapTrapper):
-    """The same, for the pages of a sitemap."""
-
-
-class _Driver(CrawlDriver):
-    trapper: DownloadingTrapper
-
-    async def _crawl(self, response: Response, context: PageContext) -> None:
-        await super()._crawl(response, context)
-        if count := sum(each.count(None) for each in self.trapper.file_column.urls(response)):
-            context.count_skipped(NO_ADDRESS, count)
-
-    async def _follow_links(self, response: Response, context: PageContext) -> None:
-        files = set(chain(*self.trapper.file_column.urls(response)))
-
-        async def emit_pages(follow: Follow) -> None:
-            pages = [url for url in follow.urls if url not in files]
-            await context.emit(replace(follow, urls=pages))
-
-        await super()._follow_links(response, replace(context, emit=emit_pages))
-
-
-class _SitemapDriver(_Driver, SitemapDriver):
-    trapper: DownloadingSitemapTrapper
-
-
-driver_for.register(DownloadingTrapper, _Driver)
-driver_for.register(DownloadingSitemapTrapper, _SitemapDriver)
 
 
 def _urls(response: Response, match: Selector) -> Iterator[str]:

@@ -3,14 +3,13 @@
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import cycle
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.extract.templates.fields import ALL
+from chaser_trio.extract.templates.fields import ALL, css_of
 from chaser_trio.extract.templates.template import Template
-from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.rendering import Wanted
 from chaser_trio.response import Response
 from chaser_trio.trappers.crawl import CrawlTrapper
@@ -18,6 +17,7 @@ from chaser_trio.trappers.driver import WANTED, driver_for
 from chaser_trio.trappers.trapper import Trapper
 
 if TYPE_CHECKING:
+    from chaser_trio.no_code.extraction import Extraction
     from chaser_trio.no_code.file_column import FileColumn
     from chaser_trio.no_code.markdown_rows import MarkdownRows
 
@@ -39,12 +39,13 @@ def no_code_trapper(
     drop_near_duplicates: bool = False,
     markdown: "MarkdownRows | None" = None,
     download: str | None = None,
+    extraction: "Extraction | None" = None,
 ) -> Trapper:
     """`fields` maps names to CSS queries; a name that ends in `[]` takes all matches.
 
     `urls` is read as the crawl needs it. All else is checked here, and raises a `ChaserError`.
     """
-    rows = _Rows(Template(fields, each=each), markdown)
+    rows = _Rows(Template(fields, each=each), markdown, extraction)
     options = {
         "name": "crawl",
         "parse_item": rows.of,
@@ -64,19 +65,20 @@ def no_code_trapper(
 
         kind = SitemapTrapper
     if download is not None:
-        from chaser_trio.no_code.file_column import (
-            DownloadingSitemapTrapper,
-            DownloadingTrapper,
-            FileColumn,
-        )
+        from chaser_trio.no_code.file_column import FileColumn
 
         if {"files", "files" + ALL} & fields.keys():
             raise SettingsError("--download makes the field 'files'; give yours another name")
         column = FileColumn(download, each)
         options |= {"file_column": column, "parse_item": partial(rows.with_files, column)}
-        kind = DownloadingSitemapTrapper if sitemap else DownloadingTrapper
+    if download is not None or extraction:
+        from chaser_trio.no_code.driver import RowsTrapper, SitemapRowsTrapper
+
+        options["extraction"] = extraction
+        kind = SitemapRowsTrapper if sitemap else RowsTrapper
     trapper = kind(start_urls=urls, **options)
-    setattr(trapper, WANTED, _wanted(fields, each, download, markdown))
+    wanted = _wanted(fields, each, download, markdown)
+    setattr(trapper, WANTED, (*wanted, extraction.wanted) if extraction else wanted)
     driver_for(trapper)  # checks the options
     return trapper
 
@@ -88,34 +90,45 @@ def _wanted(
     markdown: "MarkdownRows | None",
 ) -> tuple[Wanted, ...]:
     content = [Wanted(", ".join(markdown.content))] if markdown and markdown.content else []
-    queries = [Wanted(query, each) for query in (*fields.values(), download) if query]
+    queries = [Wanted(css_of(query), each) for query in (*fields.values(), download) if query]
     return (*(queries or ([Wanted(each)] if each else [])), *content)
 
 
 class _Rows(Struct, frozen=True):
     template: Template
     markdown: "MarkdownRows | None"
+    extraction: "Extraction | None"
 
     def __post_init__(self) -> None:
+        if self.extraction and self.template.each:
+            raise SettingsError("--extract finds the rows by itself, so it takes no --each")
+        if self.extraction and self.extraction.is_of_lists and self.markdown:
+            raise SettingsError("Markdown is of a page, and --extract records gives entries")
         if self.template.each and self.markdown and self.markdown.sections:
             raise SettingsError("a row is for --each match or for each of the --sections, not both")
 
-    def of(self, response: Response) -> Iterator[dict[str, JsonValue]]:
-        if not response.is_html:
-            return
-        contents = self.markdown.of(response) if self.markdown else [{}]
-        for columns in self._columns(response):
-            own_id = {"id": columns["id"]} if "id" in columns else {}  # and not the section's
-            yield from ({"url": response.url, **columns, **each, **own_id} for each in contents)
+    def of(self, response: Response) -> Iterator[dict[str, Any]]:
+        found = self._columns(response) if response.is_html else []
+        contents = self.markdown.of(response) if self.markdown and found else [{}]
+        for columns in found:
+            yield from ({"url": response.url, **columns, **content} for content in contents)
 
-    async def with_files(
-        self, column: "FileColumn", response: Response
-    ) -> list[dict[str, JsonValue]]:
+    async def with_files(self, column: "FileColumn", response: Response) -> list[dict[str, Any]]:
+        if not (rows := list(self.of(response))):
+            return []
         paths = await column.paths(response)  # for each match of `each`, or else for the page
+        if self.extraction and self.extraction.is_of_lists:
+            saved = dict(zip(column.urls(response)[0], paths[0], strict=True))
+            owned = ({row["url"]: None, row.get("image"): None} for row in rows)
+            paths = [[saved[url] for url in own if url and url in saved] for own in owned]
         files = iter(paths) if self.template.each else cycle(paths)
-        return [row | {"files": next(files)} for row in self.of(response)]
+        return [row | {"files": next(files)} for row in rows]
 
-    def _columns(self, response: Response) -> list[dict[str, JsonValue]]:
+    def _columns(self, response: Response) -> list[dict[str, Any]]:
+        if self.extraction:
+            rows = self.extraction.rows(response)
+            added = self.template.rows(response)[0] if rows and self.template.fields else {}
+            return [row | added for row in rows]
         if self.template.fields or self.template.each:
             return self.template.rows(response)
         title = response.metadata.title

@@ -1,7 +1,7 @@
 """The rule of `render="auto"`: what a page may need of the browser, and whether it got that."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -24,6 +24,7 @@ class Wanted(Struct, frozen=True):
 
     query: str
     within: str | None = None
+    is_in: Callable[[Response], object] | None = None  # looks in its place; `query` is then a name
 
 
 class Need(Struct, frozen=True):
@@ -95,6 +96,8 @@ def _missing(response: Response, queries: Sequence[Wanted]) -> tuple[Wanted, ...
 
 
 def _finds(response: Response, wanted: Wanted) -> bool:
+    if wanted.is_in:
+        return bool(wanted.is_in(response))
     with suppress(SelectorError):  # `wait_for` may be in Playwright's own dialect
         scope = response.css(wanted.within) if wanted.within else response
         for match in scope.css(wanted.query):

@@ -185,12 +185,15 @@ class CrawlDriver(Driver):
             await self._filters.record_unfiltered(context)
             raise
         if callback := self._route(response):
-            await self._filters.filter(response, context)
+            await self._filter(response, context)
             if getattr(callback, "__func__", None) is CrawlTrapper.parse:
                 callback = self.trapper.parse_item  # which may take `cb_kwargs`
             await context.emit(callback(response, **response.cb_kwargs))
         else:
             await self._filters.record_unfiltered(context)
+
+    async def _filter(self, response: Response, context: PageContext) -> None:
+        await self._filters.filter(response, context)
 
     def _route(self, response: Response) -> PageCallback:
         for rule, callback in self._options.routes:

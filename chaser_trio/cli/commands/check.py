@@ -111,9 +111,7 @@ def check(
     if files.append and resume.state_path and resume.state_path.expanduser().exists():
         raise SettingsError("a resumed check writes its whole report again, so use --overwrite")
     with LinkTable() as table:
-        runner = Runner(
-            checker, given, process or Process(), Pipeline([table]), has_users_fields=False
-        )
+        runner = Runner(checker, given, process or Process(), Pipeline([table]), users_fields=())
         anyio.run(write, files.stores(), resume, ())  # to refuse an output before the crawl
         status = runner.run()
         report = Report(table, verdict.strict, verdict.redirects, folder.name_of if folder else str)

@@ -23,6 +23,7 @@ from chaser_trio.stats import Stats, counted
 from chaser_trio.urls import parse
 
 if TYPE_CHECKING:
+    from chaser_trio.no_code.extraction import Extraction
     from chaser_trio.no_code.markdown_rows import MarkdownRows
 
 WHERE = Group("Where to go", sort_key=0)
@@ -64,6 +65,14 @@ class Where:
 class What:
     """The flags that choose what is kept of each page."""
 
+    extract: Annotated[
+        str | None,
+        Parameter(
+            metavar="KIND",
+            help="With no selectors, a row for each of the site's 'products' or 'articles', "
+            "or for each of the 'records' in the seeds' lists.",
+        ),
+    ] = None
     field: Annotated[
         tuple[str, ...],
         Parameter(
@@ -138,7 +147,7 @@ def crawl(
     if what.scroll or (what.wait_for and settings.render != "auto"):
         given["browser"] = True
     from_pipe = where.seeds and not os.path.isfile(where.seeds)
-    markdown = _markdown_rows(what)
+    markdown, extraction = _markdown_rows(what), _extraction(what)
     fields = pairs(what.field, "--field", "NAME=CSS")
     trapper = no_code_trapper(
         without_blocking(seeds) if from_pipe else seeds,
@@ -155,6 +164,7 @@ def crawl(
         languages=_listed(what.language),
         drop_near_duplicates=what.drop_near_duplicates,
         markdown=markdown,
+        extraction=extraction,
         download=",".join(what.download) if what.download else None,
     )
     trapper.session = (login or LoginFlags()).session()
@@ -162,10 +172,15 @@ def crawl(
         raise SettingsError("seeds from a pipe need --job-name on Redis, and no --workers")
     given["job_name"] = settings.job_name or _job_name(typed, where.seeds)
     outputs, names = outputs or Outputs(), {name.removesuffix("[]") for name in fields}
-    _check_compared_fields(outputs, names, sections=what.sections)
-    pipeline = outputs.pipeline(ignore=_WHERE_FOUND - names)
-    runner = Runner(trapper, given, process or Process(), pipeline)
+    if (columns := extraction.columns if extraction else ()) is not None:
+        _check_compared_fields(outputs, {*names, *columns}, sections=what.sections)
+    pipeline = outputs.pipeline(ignore=() if extraction else _WHERE_FOUND - names)
+    runner = Runner(
+        trapper, given, process or Process(), pipeline, users_fields=names if extraction else None
+    )
     status = runner.run() if workers is None else runner.run_in_workers(workers)
+    if extraction and not runner.stats().items_scraped:
+        say(*extraction.warnings())
     if markdown:
         say(*markdown.warnings())
     if where.allow and settings.max_depth != 0 and not worker.is_worker():
@@ -181,6 +196,14 @@ def _warn_if_all_left_out(stats: Stats, *, seeds: int) -> None:
             f"warning: only {counted(pages, 'page')} came, and the patterns left out "
             f"{counted(links, 'link')}; is --allow right?"
         )
+
+
+def _extraction(what: What) -> "Extraction | None":
+    if what.extract is None:
+        return None
+    from chaser_trio.no_code.extraction import Extraction
+
+    return Extraction(what.extract)
 
 
 def _markdown_rows(what: What) -> "MarkdownRows | None":

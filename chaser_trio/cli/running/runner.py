@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+from collections.abc import Collection
 from contextlib import ExitStack
 
 import anyio
@@ -35,7 +36,7 @@ from chaser_trio.trappers.trapper import Trapper
 
 
 class Runner:
-    """Runs one trapper. Without `has_users_fields`, empty fields get no warning."""
+    """Runs one trapper. If `users_fields` are given, no other is warned of for being empty."""
 
     def __init__(
         self,
@@ -44,13 +45,13 @@ class Runner:
         process: Process,
         pipeline: Pipeline,
         *,
-        has_users_fields: bool = True,
+        users_fields: Collection[str] | None = None,
     ) -> None:
         self._trapper, self._process = trapper, process
         self._engine = Engine(pipeline=pipeline, **flags)
         self._settings = settings_for(flags, [trapper])
         self._prints_items = any(isinstance(store, StdoutStore) for store in pipeline.stores)
-        self._has_users_fields = has_users_fields
+        self._users_fields = users_fields
         self._crawl: Crawl | None = None
 
     def run(self) -> int:
@@ -121,7 +122,10 @@ class Runner:
     def stats(self) -> Stats:
         """The stats of the crawl so far."""
         stats = self._engine.stats
-        return stats if self._has_users_fields else attrs.evolve(stats, empty_fields=())
+        if self._users_fields is None:
+            return stats
+        empty = tuple(name for name in stats.empty_fields if name in self._users_fields)
+        return attrs.evolve(stats, empty_fields=empty)
 
     def _summarise(self) -> None:
         if worker.is_worker():

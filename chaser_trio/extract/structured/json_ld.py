@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     r"""
       (?P<comment> //[^\n]*+ | /\*.*?(?:\*/|\Z) | <!--.*?(?:-->|\Z) )
     | (?P<string> "(?:[^"\\]++|\\.)*+"? | '(?:[^'\\\n]++|\\.)*+'(?=\s*+[:,\]}]) )
-    | (?P<key> [@A-Za-z_$][\w$@]*+(?=\s*+:) )
+    | (?P<key> [\w$@]++(?=\s*+:) )
     | [\w.+-]++ | \S
     """,
     re.DOTALL | re.VERBOSE,
@@ -34,7 +34,7 @@ def json_ld(root: LexborNode) -> tuple[list[JsonObject], int]:
         if (whole := _read(block)) is not None:
             objects += whole
         elif block.strip():
-            texts = _repaired(block if '"' in block else html.unescape(block))
+            texts = repaired(block if '"' in block else html.unescape(block))
             parts = [_read(text) for text in texts] or [None]
             objects += [each for part in parts for each in part or ()]
             unreadable += parts.count(None)
@@ -48,7 +48,7 @@ def _read(text: str) -> list[JsonObject] | None:
         return None
 
 
-def _repaired(block: str) -> Iterator[str]:
+def repaired(block: str) -> Iterator[str]:
     """Each outermost object by itself, so that one beyond repair costs no other."""
     tokens: list[str] = []
     depth = 0

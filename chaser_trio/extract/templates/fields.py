@@ -1,25 +1,41 @@
 """What a field's query gives."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from chaser_trio.extract.query.selector import Selector, check_css, element_of
-from chaser_trio.items.storable import JsonValue
 
 ALL = "[]"  # at the end of a field's name: every match, and not only the first
+
+_READERS: dict[str, Callable[[Selector], object]] = {
+    "::number": Selector.number,
+    "::date": Selector.date,
+    "::url": Selector.url,
+}
+
+
+def css_of(query: str) -> str:
+    """A field's query without the `::number`, `::date` or `::url` that may end it."""
+    return _parts(query)[0]
 
 
 def check_query(query: str) -> None:
     """Raise `SelectorError` if a field's query is malformed."""
-    check_css(query)
+    check_css(css_of(query))
 
 
-def values_of(scope: Selector, query: str) -> Iterator[JsonValue]:
+def values_of(scope: Selector, query: str) -> Iterator[object]:
     """The value of each match. White space between tags is no match."""
-    return (
-        text_of(match) for match in scope.css(query) if element_of(match) or match.get().strip()
-    )
+    css, read = _parts(query)
+    return (read(match) for match in scope.css(css) if element_of(match) or match.get().strip())
 
 
 def text_of(match: Selector) -> str:
     """What a reader sees of an element; a text or an attribute's value as it is, but trimmed."""
     return match.text("") if element_of(match) else match.get().strip()
+
+
+def _parts(query: str) -> tuple[str, Callable[[Selector], object]]:
+    css, mark, ending = query.rstrip().rpartition("::")
+    if read := _READERS.get(mark + ending):
+        return css.strip() or ":scope", read
+    return query, text_of

@@ -25,7 +25,10 @@ class Template:
     """
 
     fields: dict[str, str] = attrs.field(converter=_copy)
-    """A CSS query for each name. A name that ends in `[]` takes a list of all matches."""
+    """A CSS query for each name. A name that ends in `[]` takes a list of all matches.
+
+    A query that ends in `::number`, `::date` or `::url` gives what that method of `Selector` does.
+    """
     each: str | None = attrs.field(default=None, kw_only=True)
     """A row for each match of this query, within which the fields are looked for."""
 

@@ -24,7 +24,7 @@ _OF_SIGN = _table("""
     CHF Fr. SFr.; PLN zł Zł; CZK Kč; HUF Ft; RON lei Lei; BGN лв лв.; RSD дин. din. динар; HRK kn
     RUB ₽ руб руб. р. рублей; UAH ₴ грн грн.; KZT ₸ тг тңг; GEL ₾; AMD ֏; AZN ₼; TRY ₺ TL; ILS ₪
     INR ₹; BDT ৳ Tk; JPY 円; CNY CN¥ RMB; KRW ₩ 원; VND ₫ đ VNĐ; THB ฿ บาท; PHP ₱; IDR Rp Rp.
-    MYR RM
+    MYR RM; BYN б.р.
     NGN ₦; KES KSh Ksh; GHS GH₵; PEN S/ S/.; CRC ₡; PYG ₲; AED د.إ; SAR ر.س; KWD د.ك KD; EGP ج.م
 """)
 _CROWNS = _table("SEK se sv; NOK no nb nn; DKK dk da; ISK is")
@@ -61,3 +61,8 @@ def currency_of(sign: str, language: str | None = None, url: str = "") -> str | 
     # Catalan and Arabic have the codes of Canada and Argentina.
     clues = [country, *regions, "" if tongue in ("ca", "ar") else tongue]
     return next((users[clue] for clue in clues if clue in users), None)
+
+
+def is_shared(sign: str) -> bool:
+    """Whether several currencies are written so."""
+    return sign in _SHARED

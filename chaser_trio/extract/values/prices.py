@@ -44,7 +44,7 @@ def prices_in(text: str, language: str | None = None, url: str = "") -> Iterator
             if after and (_leads(after, following, text) or (before and not _names(before, after))):
                 after = None
             end = after.end() if after else numeral.end
-        if written := after or before:
+        if written := after or before or _sign_of_range(numeral, following, text):
             currency = currencies.currency_of(written[1], language, url)
             taken = end
             if (amount := amount_of(numeral, language, currency)) is not None:
@@ -90,6 +90,14 @@ def _leads(sign: re.Match[str], following: Numeral | None, text: str) -> bool:
         return False
     is_attached = sign.end() == following.start and sign[0][0].isspace()
     return is_attached or not _SIGN_AFTER.match(text, following.end)
+
+
+def _sign_of_range(low: Numeral, high: Numeral | None, text: str) -> re.Match[str] | None:
+    """The sign that both ends share, as in `10 - 12 €`."""
+    if high is None or text[low.end : high.start] not in ("-", "–", " - ", " – "):
+        return None
+    has_same_decimals = re.sub(r"\d", "0", low.digits[-3:]) == re.sub(r"\d", "0", high.digits[-3:])
+    return _SIGN_AFTER.match(text, high.end) if has_same_decimals else None
 
 
 def _names(before: re.Match[str], after: re.Match[str]) -> bool:

@@ -1,0 +1,77 @@
+"""What `--download` and `--extract` change in how a crawl follows links and filters pages."""
+
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+from xxhash import xxh3_128_hexdigest
+
+from chaser_trio import reasons
+from chaser_trio.errors import Skip
+from chaser_trio.extract.links.link import Link
+from chaser_trio.no_code.file_column import NO_ADDRESS, FileColumn
+from chaser_trio.response import Response
+from chaser_trio.trappers.callbacks import Follow, PageContext
+from chaser_trio.trappers.crawl import CrawlDriver, CrawlTrapper
+from chaser_trio.trappers.driver import driver_for
+from chaser_trio.trappers.sitemap import SitemapDriver, SitemapTrapper
+
+if TYPE_CHECKING:
+    from chaser_trio.no_code.extraction import Extraction
+
+
+class RowsTrapper(CrawlTrapper):
+    """Follows no link that `file_column` downloads, and for a list only that to its next page."""
+
+    file_column: FileColumn | None = None
+    extraction: "Extraction | None" = None
+
+
+class SitemapRowsTrapper(RowsTrapper, SitemapTrapper):
+    """The same, for the pages of a sitemap."""
+
+
+class _Driver(CrawlDriver):
+    trapper: RowsTrapper
+
+    async def _crawl(self, response: Response, context: PageContext) -> None:
+        await super()._crawl(response, context)
+        if count := self._files(response).count(None):
+            context.count_skipped(NO_ADDRESS, count)
+
+    async def _filter(self, response: Response, context: PageContext) -> None:
+        await super()._filter(response, context)
+        # A page with items written has passed before, and would now meet its own claim.
+        if (extraction := self.trapper.extraction) and not context.queued.state.written:
+            identities = extraction.identities(response)
+            names = [f"item {xxh3_128_hexdigest(each.encode())}" for each in identities]
+            if names and any(await context.claim([([name], "") for name in names])):
+                raise Skip(reasons.SAME_ITEM)
+
+    async def _follow_links(self, response: Response, context: PageContext) -> None:
+        if (extraction := self.trapper.extraction) and extraction.is_of_lists:
+            pages = [response.next_page] if response.next_page else []
+            if refusal := context.link_refusal(response):
+                await context.emit(self._options.follow(pages, refusal=refusal))
+            else:
+                await self._offer(map(Link, pages), context)
+            return
+        files = set(self._files(response))
+
+        async def emit_pages(follow: Follow) -> None:
+            pages = [url for url in follow.urls if url not in files]
+            await context.emit(replace(follow, urls=pages))
+
+        await super()._follow_links(response, replace(context, emit=emit_pages))
+
+    def _files(self, response: Response) -> list[str | None]:
+        column = self.trapper.file_column
+        return list(chain(*column.urls(response))) if column else []
+
+
+class _SitemapDriver(_Driver, SitemapDriver):
+    trapper: SitemapRowsTrapper
+
+
+driver_for.register(RowsTrapper, _Driver)
+driver_for.register(SitemapRowsTrapper, _SitemapDriver)

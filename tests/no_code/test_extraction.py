@@ -1,0 +1,110 @@
+import datetime
+
+import pytest
+
+from chaser_trio import ChaserError, Template
+from chaser_trio.no_code.extraction import Extraction
+from chaser_trio.no_code.trapper import no_code_trapper
+from chaser_trio.policy.rendering import has_gained, need_of
+from tests.extract.pages import page
+from tests.trappers.crawling import SITE, links, run
+
+HOME = f"{SITE}/"
+
+
+def product(name, price="£5.00", more=""):
+    return (
+        f"<html lang=en><meta charset=utf-8><title>{name}</title>{more}<h1>{name}</h1>"
+        f"<p class=price>{price}</p><p>In stock</p><button>Add to basket</button>"
+    )
+
+
+def listing(*names, more=""):
+    entry = "<li><a href=/{0}><img src=/{0}.jpg></a><h3><a href=/{0}>The {0} ware</a></h3><p>£5.00"
+    entries = "".join(map(entry.format, names))
+    return f"<meta charset=utf-8><h1>All</h1><ul>{entries}</ul>{more}"
+
+
+def extracting(kind, **options):
+    return no_code_trapper([HOME], extraction=Extraction(kind), **options)
+
+
+@pytest.mark.anyio
+async def test_only_products_give_rows_and_fields_add_columns():
+    pages = {"/": listing("a", "b", "c"), "/a": product("Cask"), "/b": "<h1>About</h1>"}
+    done = await run(extracting("products", fields={"stock": "p + p"}), pages)
+    assert [(i["url"], i["price"], i["stock"]) for i in done.items] == [
+        (f"{SITE}/a", 5, "In stock")
+    ]
+
+
+@pytest.mark.anyio
+async def test_a_product_under_several_urls_gives_one_row():
+    canonical = "<link rel=canonical href=/cask>"
+    pages = {
+        "/": links("/cask", "/sale/cask", "/bung", "/new/bung", "/hoop1", "/hoop2"),
+        "/cask": product("Cask", more=canonical),
+        "/sale/cask": product("Cask", more=canonical) + "<p>On sale</p>",
+        "/bung": product("Bung"),
+        "/new/bung": product("Bung"),
+        "/hoop1": product("Hoop") + "<p>It is of iron, and was made in the north.</p>",
+        "/hoop2": product("Hoop") + "<p>It is of brass, and was made in the south.</p>",
+    }
+    done = await run(extracting("products"), pages)
+    assert sorted(item["name"] for item in done.items) == ["Bung", "Cask", "Hoop", "Hoop"]
+    assert done.skipped == {"same item": 2}
+
+
+@pytest.mark.anyio
+async def test_records_follow_only_the_next_page_and_have_their_own_files(tmp_path):
+    pages = {
+        "/": listing("a", "b", "c", more="<a rel=next href=/?page=2>Next</a>"),
+        "/?page=2": listing("d", "e", "f"),
+        **{f"/{name}.jpg": name.encode() for name in "abcdef"},
+    }
+    done = await run(extracting("records", download="img"), pages, files_dir=tmp_path)
+    assert [(item["url"][-1], [path[-5:] for path in item["files"]]) for item in done.items] == [
+        (name, [f"{name}.jpg"]) for name in "abcdef"
+    ]
+    assert [path for path in done.fetched if "." not in path] == ["/", "/?page=2"]
+
+
+@pytest.mark.anyio
+async def test_a_crawl_that_finds_nothing_says_what_the_pages_were():
+    extraction = Extraction("articles")
+    pages = {"/": listing("a", "b", "c"), **{f"/{n}": product(n) for n in "abc"}}
+    await run(no_code_trapper([HOME], extraction=extraction), pages)
+    [warning] = extraction.warnings()
+    assert "no article was found on 4 pages. They seemed to be: 3 products, 1 list." in warning
+    assert "--extract products" in warning
+
+
+def test_a_page_whose_price_a_script_fills_in_needs_the_browser():
+    script = "<script src=/prices.js></script>"
+    plain, rendered = page(product("Cask", "", script)), page(product("Cask", "£5", script))
+    wanted = [Extraction("products").wanted]
+    assert has_gained(need_of(plain, wanted), plain, rendered)
+    assert need_of(rendered, wanted) is None
+
+
+@pytest.mark.parametrize(("kind", "options"), [("product", {}), ("products", {"each": "li"})])
+def test_mistakes_are_refused_at_once(kind, options):
+    with pytest.raises(ChaserError, match="--extract"):
+        extracting(kind, **options)
+
+
+def test_a_field_may_end_in_a_type():
+    fields = {"n": "b::number", "d": "i::date", "u[]": "a::url", "own": "::attr(data-n)::number"}
+    html = "<html lang=de><p data-n=7><b>1.299 €</b><i>4. März 2026</i><a href=/x>x</a>"
+    assert Template(fields, each="p").rows(page(html)) == [
+        {"n": 1299, "d": datetime.date(2026, 3, 4), "u": ["https://books.example/x"], "own": 7}
+    ]
+    assert Template({"u": "::url"}, each="a").rows(page(html)) == [{"u": "https://books.example/x"}]
+
+
+@pytest.mark.anyio
+async def test_a_crawl_counts_the_values_that_stay_ambiguous():
+    trapper = no_code_trapper([HOME], fields={"n": "b::number", "d": "i::date"})
+    done = await run(trapper, {"/": "<b>1,299</b><i>03/04/2026</i>"})
+    assert done.items == [{"url": HOME, "n": None, "d": None}]
+    assert done.skipped == {"ambiguous number": 1, "ambiguous or partial date": 1}
