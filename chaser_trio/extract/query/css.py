@@ -1,6 +1,7 @@
 """CSS queries, with parsel's `::text` and `::attr()`, on the HTML5 tree.
 
-Lexbor answers the common queries. One that it cannot answer as parsel would is left to XPath.
+Lexbor answers the common queries. One that it cannot answer as parsel would, or only slowly, is
+taken in steps. What remains is left to XPath.
 """
 
 import re
@@ -12,6 +13,7 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import SelectorError
 from chaser_trio.extract.query.css_syntax import is_native, outline_of, split_at_commas
+from chaser_trio.extract.query.steps import Step, is_slow, steps_of
 
 _PSEUDO_ELEMENT = re.compile(r"""::(?:(text)|attr\(\s*["']?([^\s"'()]+)["']?\s*\))$""", re.I)
 _ANY_DESCENDANT = re.compile(r"(?:^|(?<=[^\s>+~])\s+)\*?$")
@@ -35,6 +37,8 @@ class Query(NamedTuple):
     native: str | None  # the elements in Lexbor's terms, if it can answer
     outermost: str  # the first step of each branch that has several
     sideways: bool  # whether a step goes to a sibling
+    steps: tuple[tuple[Step, ...], ...] | None  # of each branch, if a `Stepper` can answer
+    counts: bool  # whether Lexbor would go through the siblings of each element
 
 
 def check_css(query: str) -> None:
@@ -48,7 +52,8 @@ def compile_css(source: str) -> Query:
     branches = tuple(_branch(part.strip(), source) for part in split_at_commas(source))
     outermost = ",".join(filter(None, map(_first_of_several_steps, branches)))
     sideways = any(re.search("[+~]", outline_of(branch.elements)) for branch in branches)
-    query = Query(source, branches, _for_lexbor(branches), outermost, sideways)
+    native, steps = _for_lexbor(branches), _as_steps(branches)
+    query = Query(source, branches, native, outermost, sideways, steps, is_slow(source))
     if query.native is None:
         as_xpath(query, html=True)
     return query
@@ -66,10 +71,8 @@ def as_xpath(query: Query, *, html: bool) -> str:
     return " | ".join(paths)
 
 
-def select(query: Query, scope: LexborNode) -> list[LexborNode] | list[str]:
-    """Answer a query that has a `native` form."""
-    assert query.native is not None
-    nodes = scope.css(query.native)
+def taken_from(nodes: list[LexborNode], query: Query) -> list[LexborNode] | list[str]:
+    """The answer to a query, given the elements that its `native` form or its `steps` match."""
     branch = query.branches[0]
     if branch.text and len(nodes) == 1 and not branch.deep:
         return [text for child in nodes[0].iter(include_text=True) if (text := child.text_content)]
@@ -121,14 +124,27 @@ def _first_of_several_steps(branch: Branch) -> str | None:
     return branch.elements if branch.deep and branch.attribute and branch.elements != "*" else None
 
 
+def _as_steps(branches: tuple[Branch, ...]) -> tuple[tuple[Step, ...], ...] | None:
+    if len({branch[1:] for branch in branches}) > 1:
+        return None
+    steps = [steps_of(selector) for selector in _selectors(branches)]
+    return tuple(filter(None, steps)) if all(steps) else None
+
+
+def _selectors(branches: tuple[Branch, ...]) -> list[str]:
+    """For all the elements from which something is taken. The branches have one ending."""
+    selectors = [branch.elements for branch in branches]
+    if branches[0].deep and branches[0].attribute and selectors != ["*"]:
+        selectors += [f"{selector} *" for selector in selectors]
+    return selectors
+
+
 def _for_lexbor(branches: tuple[Branch, ...]) -> str | None:
     if len({branch[1:] for branch in branches}) > 1:
         return None
-    selectors = [branch.elements for branch in branches]
-    if not is_native(",".join(selectors)):
+    if not is_native(",".join(branch.elements for branch in branches)):
         return None
-    if branches[0].deep and branches[0].attribute and selectors != ["*"]:
-        selectors += [f"{selector} *" for selector in selectors]
+    selectors = _selectors(branches)
     # A plain comma list gives an element once for each member that it matches.
     return selectors[0] if len(selectors) == 1 else f":is({','.join(selectors)})"
 

@@ -30,6 +30,16 @@ def split_at_commas(css: str) -> Iterator[str]:
         start += len(part) + 1
 
 
+def after_bracket(css: str, start: int) -> int:
+    """Where the round bracket that opens just before `start` has closed."""
+    depth = 1
+    for at in range(start, len(css)):
+        depth += (css[at] == "(") - (css[at] == ")")
+        if not depth:
+            return at + 1
+    return len(css)
+
+
 def is_native(css: str) -> bool:
     """Whether Lexbor can answer it. It would drop `:contains` from inside `:is()` in silence."""
     if re.search(":contains|:scope", without_literals(css), re.IGNORECASE):

@@ -10,7 +10,12 @@ from typing import TYPE_CHECKING
 import cssselect
 from cssselect import SelectorError as TranslationError
 
-from chaser_trio.extract.query.css_syntax import is_native, split_at_commas, without_literals
+from chaser_trio.extract.query.css_syntax import (
+    after_bracket,
+    is_native,
+    split_at_commas,
+    without_literals,
+)
 
 if TYPE_CHECKING:
     from cssselect.parser import Function
@@ -21,7 +26,15 @@ __all__ = ["TranslationError", "translate"]
 _TEST = re.compile(r":[\w-]++(\()?|\[[^\]]*+\]")
 
 
-class _HtmlTranslator(cssselect.HTMLTranslator):
+class _XmlTranslator(cssselect.GenericTranslator):
+    def xpath_direct_adjacent_combinator(
+        self, left: "XPathExpr", right: "XPathExpr"
+    ) -> "XPathExpr":
+        """libxml2 stops at the first sibling only if the predicate is a bare `[1]`."""
+        return left.join("/following-sibling::*[1]/self::", right)
+
+
+class _HtmlTranslator(_XmlTranslator, cssselect.HTMLTranslator):
     def xpath_native_function(self, xpath: "XPathExpr", function: "Function") -> "XPathExpr":
         css = bytes.fromhex(function.arguments[0].value or "").decode()
         return xpath.add_condition(f"matches-css({self.xpath_literal(css)})")
@@ -29,7 +42,7 @@ class _HtmlTranslator(cssselect.HTMLTranslator):
 
 def translate(css: str, *, html: bool) -> str:
     """Raises `TranslationError` if the selector is malformed."""
-    translator = _HtmlTranslator() if html else cssselect.GenericTranslator()
+    translator = _HtmlTranslator() if html else _XmlTranslator()
     return translator.css_to_xpath(_simplified(css, html))
 
 
@@ -37,7 +50,7 @@ def _simplified(css: str, html: bool) -> str:
     """Wrap Lexbor's tests as `:native("hex")`, and spell `:not(a, b)` as `:not(a):not(b)`."""
     blanked, parts, done = without_literals(css), [], 0
     while found := _TEST.search(blanked, done):
-        end = _after_bracket(blanked, found.end()) if found[1] else found.end()
+        end = after_bracket(blanked, found.end()) if found[1] else found.end()
         test = css[found.start() : end]
         if found[0].lower() == ":native(":
             raise TranslationError("The pseudo-class :native() is unknown")
@@ -50,12 +63,3 @@ def _simplified(css: str, html: bool) -> str:
         parts += [css[done : found.start()], test]
         done = end
     return "".join([*parts, css[done:]])
-
-
-def _after_bracket(css: str, start: int) -> int:
-    depth = 1
-    for at in range(start, len(css)):
-        depth += (css[at] == "(") - (css[at] == ")")
-        if not depth:
-            return at + 1
-    return len(css)

@@ -20,7 +20,8 @@ from chaser_trio.extract.links.link import Link, UrlResolver
 from chaser_trio.extract.metadata import declared_language
 from chaser_trio.extract.origin import Origin
 from chaser_trio.extract.query import misses
-from chaser_trio.extract.query.css import Query, as_xpath, check_css, compile_css, select
+from chaser_trio.extract.query.css import Query, as_xpath, check_css, compile_css, taken_from
+from chaser_trio.extract.query.steps import Stepper
 from chaser_trio.extract.text.nodes import Node
 
 if TYPE_CHECKING:
@@ -68,7 +69,20 @@ class _Document:
             return DateReader(self.language)
         return DateReader(self.language, self.origin.written_at, self.origin.left_out)
 
-    def stays_inside(self, query: Query, scope: LexborNode) -> bool:
+    @cached_property
+    def stepper(self) -> Stepper:
+        return Stepper(self.root)
+
+    def matches(self, query: Query, scope: LexborNode) -> list[LexborNode] | None:
+        """The elements that a query matches, or None if only XPath can tell."""
+        is_slow = query.counts and query.steps and self.stepper.is_wide
+        if query.native and not is_slow and self._stays_inside(query, scope):
+            return scope.css(query.native)
+        if query.steps and scope.is_element_node:
+            return self.stepper.select(query.steps, scope)
+        return None
+
+    def _stays_inside(self, query: Query, scope: LexborNode) -> bool:
         """Lexbor lets `div p` start at a div around the scope, where parsel starts at the scope."""
         if not query.outermost or scope is self.root:
             return True
@@ -82,9 +96,8 @@ class _Document:
 class Selector:
     """A document, or one thing found in it: an element, a text or an attribute's value.
 
-    XPath runs on a copy of the tree in lxml, which is made once for a page. So do `:contains`,
-    `:scope`, a comma list with different endings, and a nested query that steps to a sibling or
-    whose first step also matches an ancestor. A query means the same on the copy.
+    XPath runs on a copy of the tree in lxml, which is made once for a page. So do a few rare
+    CSS queries, such as a comma list with different endings. A query means the same on the copy.
 
     XML is parsed without external entities, and the prefixes that it declares work in queries.
     Faulty XML is repaired so that a fault stays in its element. A repaired document has no
@@ -122,8 +135,8 @@ class Selector:
     def _css(self, query: str) -> SelectorList:
         compiled, scope, document = compile_css(query), self._value, self._document
         if document and isinstance(scope, LexborNode):
-            if compiled.native and document.stays_inside(compiled, scope):
-                return self._wrap(select(compiled, scope))
+            if (nodes := document.matches(compiled, scope)) is not None:
+                return self._wrap(taken_from(nodes, compiled))
             return self._xpath(as_xpath(compiled, html=True))
         return self._xpath(as_xpath(compiled, html=False))
 
