@@ -166,8 +166,11 @@ class Response:
         return self._parsed.decoded[1]
 
     def json(self) -> Any:
-        """Parse the body as JSON. Raises `ValueError` if it is not."""
-        return json.loads(self.text)
+        """Parse the body as JSON. Raises `ValueError` if it is not, or if it nests too deep."""
+        try:
+            return json.loads(self.text)
+        except RecursionError:
+            raise json.JSONDecodeError("The JSON nests too deep", self.text, 0) from None
 
     # Queries
 
@@ -230,7 +233,8 @@ class Response:
         """The items marked with `itemscope`, shaped like those of `json_ld`.
 
         A repeated property is a list. Raises `Skip("microdata too large")` if items nest over 64
-        deep, or if references would have it read each element 20 times and 100,000 more.
+        deep, or if references or shared names would have it read each element 20 times and
+        100,000 more.
         """
         from chaser_trio.extract.structured.microdata import microdata
 
@@ -255,7 +259,7 @@ class Response:
         """The entries of an RSS or Atom feed, whatever its media type. Other bodies have none."""
         from chaser_trio.extract.xml.feeds import feed_entries
 
-        return [] if self._parsed.is_binary else feed_entries(self.text, self.url)
+        return [] if self._parsed.is_binary else feed_entries(self.text, self.url, self.left_out)
 
     # Rows without selectors
 

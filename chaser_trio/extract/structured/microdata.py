@@ -9,6 +9,7 @@ from selectolax.lexbor import LexborNode
 from chaser_trio.errors import Skip
 from chaser_trio.extract.links.link import UrlResolver
 from chaser_trio.extract.structured.json_ld import JsonObject
+from chaser_trio.extract.text.hidden import UNSEEN_TAGS
 from chaser_trio.extract.text.prose import text_of
 from chaser_trio.items.storable import JsonValue
 
@@ -16,6 +17,7 @@ MAX_NESTING = 64
 # With `itemref` and nested properties, a small page can have its elements read any number of times.
 READINGS_OF_EACH_ELEMENT = 20
 SPARE_READINGS = 100_000
+_CHARACTERS_OF_A_READING = 200
 
 _URL_ATTRIBUTES = {
     "a": "href", "area": "href", "link": "href", "audio": "src", "embed": "src", "iframe": "src",
@@ -61,10 +63,13 @@ class _Reader:
             values["@id"] = [self._resolver.join(identity) or identity]
         for node in self._properties(scope):
             if node.mem_id not in around:
-                is_item = "itemscope" in node.attrs
+                is_item, before = "itemscope" in node.attrs, self._readings
                 value = self.item(node, around, context) if is_item else self._value(node)
-                for name in dict.fromkeys(node.attrs.sget("itemprop").split()):
-                    self._spend(1 + is_item * len(around))
+                self._spend(len(value) // _CHARACTERS_OF_A_READING if isinstance(value, str) else 0)
+                cost = before - self._readings
+                for copy, name in enumerate(dict.fromkeys(node.attrs.sget("itemprop").split())):
+                    # The value is shared here, but is written out once for each name.
+                    self._spend(1 + is_item * len(around) + (cost if copy else 0))
                     values.setdefault(name, []).append(value)
         return {name: each[0] if len(each) == 1 else each for name, each in values.items()}
 
@@ -91,9 +96,8 @@ class _Reader:
         if (name := _VALUE_ATTRIBUTES.get(tag, "")) in attrs:
             return attrs.sget(name).strip()
         self._spend(_size(node))
-        text = text_of(node)
-        self._spend(len(text) // 1000)
-        return text
+        # A value that is all hidden from the eye is still the value.
+        return text_of(node) or " ".join(filter(None, map(text_of, _shown_children(node))))
 
     def _spend(self, readings: int) -> None:
         self._readings -= readings
@@ -103,6 +107,10 @@ class _Reader:
     @cached_property
     def _by_id(self) -> dict[str | None, LexborNode]:
         return {node.id: node for node in reversed(self._root.css("[id]"))}
+
+
+def _shown_children(node: LexborNode) -> Iterator[LexborNode]:
+    return (each for each in node.iter() if each.is_element_node and each.tag not in UNSEEN_TAGS)
 
 
 def _size(node: LexborNode) -> int:

@@ -13,8 +13,8 @@ from chaser_trio.extract.xml.tokens import EndTag, StartTag, Token
 FEED_ROOTS = ("rss", "feed", "rdf")
 TOKENS_PER_BATCH = 5_000
 MAX_FIELD_LENGTH = 10_000  # above that of any URL that is fetched
+MAX_ENTRY_TOKENS = 100_000  # tags and texts; the rest of an entry is left out
 
-_MAX_ENTRY_TOKENS = 100_000
 _PAGE_RELATIONS = ("alternate", "http://www.iana.org/assignments/relation/alternate")
 _LIKE_A_URL = ("http://", "https://", "/")
 
@@ -38,16 +38,18 @@ class Entry:
     def __init__(self, tag: StartTag, tokens: list[Token], base: str) -> None:
         prefix, name = split_name(tag.name)
         self.is_atom = name == "entry"
+        self.is_cut = len(tokens) >= MAX_ENTRY_TOKENS
         self.about = next((v for key, v in tag.attributes.items() if key.endswith("about")), "")
         self._base = _joined(base, tag.attributes.get("xml:base", ""))
         self._bare_text = tokens[0].strip() if tokens and isinstance(tokens[0], str) else ""
         self._fields: dict[str, list[Field]] = {}
-        for field in sorted(_fields(tokens, prefix), key=lambda each: not each.is_own):
+        for field in _fields(tokens, prefix):
             self._fields.setdefault(field.name, []).append(field)
 
     def named(self, *names: str) -> list[Field]:
-        """The fields in the order of these names. `media:title` comes after `title`."""
-        return [field for name in names for field in self._fields.get(name, ())]
+        """The entry's own fields in the order of these names, and then those of extensions."""
+        fields = (field for name in names for field in self._fields.get(name, ()))
+        return sorted(fields, key=lambda each: not each.is_own)
 
     def text(self, *names: str) -> str:
         """The first text that one of these fields has."""
@@ -88,7 +90,7 @@ def read_entries(tokens: Iterable[Token]) -> Iterator[list[Entry]]:
     for count, token in enumerate(tokens, 1):
         written = "" if isinstance(token, str) else token.name.lower()
         if start and written not in (ends, "item", "entry"):
-            if len(content) < _MAX_ENTRY_TOKENS:
+            if len(content) < MAX_ENTRY_TOKENS:
                 content.append(token)
         elif isinstance(token, StartTag) and split_name(written)[1] in ("item", "entry"):
             if start:
@@ -127,7 +129,8 @@ def _fields(tokens: list[Token], own_prefix: str) -> Iterator[Field]:
             end = ends.index(written, end)
         while end < len(tokens) and isinstance(tokens[end], str):
             end += 1
-        yield Field(name, prefix in ("", own_prefix), tag.attributes, tokens[at + 1 : end])
+        is_own = prefix in ("", own_prefix) or name == "encoded"  # RSS has no other for the text
+        yield Field(name, is_own, tag.attributes, tokens[at + 1 : end])
 
 
 def _if_like_a_url(text: str) -> str:

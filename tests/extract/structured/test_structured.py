@@ -73,8 +73,10 @@ def test_an_item_that_is_a_property_of_nothing_or_of_itself_is_read_once():
             for n in range(40)
             for side in "lr"
         ),
+        "<div itemscope>" + '<div itemscope itemprop="a b">' * 26,
+        f"<p itemscope><meta content={'x' * 200_000} itemprop='{' '.join(map(str, range(999)))}'>",
     ],
-    ids=["deep", "doubling"],
+    ids=["deep", "doubling", "two names", "many names"],
 )
 def test_microdata_that_would_swell_is_refused(html):
     with pytest.raises(Skip, match="microdata too large"):
@@ -141,6 +143,70 @@ def test_a_fault_in_a_feed_costs_no_other_entry(fault):
 def test_a_guid_stands_in_for_a_link_unless_it_says_otherwise():
     items = '<item><guid>/1</guid></item><item><guid isPermaLink="false">/2</guid></item>'
     assert [each.url for each in feed(f"<rss>{items}</rss>")] == ["https://books.example/1", None]
+
+
+@pytest.mark.parametrize(
+    "date",
+    [
+        "Wed, 01 May 2024 11:00:00 CET",
+        "Wed, 01 May 2024 11:00 BST",
+        "1 May 2024 19:00:00 jst",
+        "Wed, 01 May 24 13:00:00 MSK",
+        "Wed, 01 May 2024 06:00:00 EDT",
+        "Wed, 01 May 2024 13:00:00 GMT+3",
+        "Wed, 01 May 2024 15:30:00 +0530 (IST)",
+        "Wed, 01 May 2024 7:00 PM KST",
+        "Wed May  1 12:00:00 CEST 2024",
+        "2024-05-01 12:00:00 CEST",
+        "2024-05-01T06:30:00.000-03:30",
+        "20240501T100000Z",
+    ],
+)
+def test_a_date_is_read_in_its_zone(date):
+    assert feed(f"<rss><item><pubDate>{date}</pubDate></item>")[0].published == EMMA.published
+
+
+def test_what_cannot_be_read_of_a_feed_is_counted(monkeypatch):
+    monkeypatch.setattr("chaser_trio.extract.xml.entries.MAX_ENTRY_TOKENS", 9)
+    item = f"<item><guid>1</guid><pubDate>1 May 2024 12:00 IST</pubDate>{'<x/>' * 9}</item>"
+    response = Response(url=URL, body=f"<rss>{item}</rss>".encode())
+    assert [(each.id, each.published) for each in response.feed] == [("1", None)]
+    assert response.left_out == {"unreadable feed date": 1, "end of a long feed entry": 1}
+
+
+@pytest.mark.parametrize("name", ["description", "content:encoded", "content"])
+def test_an_entrys_own_fields_come_before_those_of_extensions(name):
+    (entry,) = feed(f"""<rss><item><g:id>no</g:id><media:description>no</media:description>
+        <itunes:summary>no</itunes:summary><{name}>Own</{name}><guid>7</guid></item></rss>""")
+    assert (entry.id, entry.summary) == ("7", "Own")
+
+
+@pytest.mark.parametrize(
+    ("text", "author"),
+    [
+        ("<rss><item><author>ann@books.example (Ann)</author></item>", "Ann"),
+        ("<rss><item><author>a@b.example</author><dc:creator>Ann</dc:creator></item>", "Ann"),
+        (
+            "<feed><entry><author><uri>/a</uri><name>Ann</name></author>"
+            "<author><name>Bo</name></author></entry>",
+            "Ann, Bo",
+        ),
+        ("<feed><author><name>Ann</name></author><entry><id>1</id></entry></feed>", "Ann"),
+        ("<rss><itunes:author>Ann</itunes:author><item><guid>1</guid></item>", None),
+    ],
+)
+def test_an_entry_has_its_author(text, author):
+    assert [each.author for each in feed(text)] == [author]
+
+
+def test_a_value_that_is_hidden_from_the_eye_is_microdata():
+    html = "<p itemscope><b itemprop=price><i class=sr-only>5</i><script>x</script></b>"
+    assert page(html).microdata == [{"price": "5"}]
+
+
+def test_json_that_nests_too_deep_is_a_value_error():
+    with pytest.raises(ValueError, match="nests too deep"):
+        Response(url=URL, body=b"[" * 500_000).json()
 
 
 def test_other_bodies_have_no_entries():
