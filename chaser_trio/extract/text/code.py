@@ -1,12 +1,13 @@
 """Code listings: their lines without line numbers, and their language."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice, pairwise
 
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.html.tree import ancestors_of, squeeze
+from chaser_trio.extract.text.code_layout import Listing, is_preformatted, numbered_lines
 from chaser_trio.extract.text.nodes import BLOCKS, Attributes
 
 Hides = Callable[[LexborNode, str, Attributes], bool]
@@ -34,8 +35,35 @@ _BARE_LANGUAGES = frozenset({
 _WRAPPERS = 4
 
 
-def listing_of(element: LexborNode, tag: str, attrs: Attributes) -> list[LexborNode]:
+def listing_of(element: LexborNode, tag: str, attrs: Attributes) -> Listing | None:
     """The elements that hold the code, if this one is a listing."""
+    if tag == "pre" or tag == "code":
+        for wrapper in islice(_sole_children(element), _WRAPPERS):
+            if listing := numbered_lines(wrapper, is_code=True):
+                return listing
+    elif tag in ("div", "ol", "ul"):
+        if listing := numbered_lines(element, is_code=False):
+            return listing
+        if is_preformatted(element, attrs):
+            return Listing([element])
+        if attrs.get("class") != "fragment":
+            return None
+    parts = _marked_as_code(element, tag, attrs)
+    return Listing(parts) if parts else None
+
+
+def _sole_children(element: LexborNode) -> Iterator[LexborNode]:
+    """The element, and then each within it that has all its text."""
+    while True:
+        yield element
+        filled = (each for each in element.iter(include_text=True) if not each.is_empty_text_node)
+        inside = list(islice((each for each in filled if each.tag != "button"), 2))
+        if len(inside) != 1 or not inside[0].is_element_node:
+            return
+        element = inside[0]
+
+
+def _marked_as_code(element: LexborNode, tag: str, attrs: Attributes) -> list[LexborNode]:
     if tag == "table":
         return _beside_line_numbers(element)
     if tag == "code":  # with no `pre` around it, a style sheet or `br` makes its lines
@@ -54,9 +82,13 @@ def title_of(listing: LexborNode) -> str:
     return squeeze(first.text()) if first and _is_title(first) else ""
 
 
-def code_of(parts: Iterable[LexborNode], hides: Hides) -> str:
+def code_of(listing: Listing, hides: Hides) -> str:
     """The text of the parts, each starting on a new line, with its indents."""
-    lines = (_lines(part, hides).removesuffix("\n") for part in parts)
+
+    def is_left_out(element: LexborNode, tag: str, attrs: Attributes) -> bool:
+        return element.mem_id in listing.numbers or hides(element, tag, attrs)
+
+    lines = (_lines(part, is_left_out).removesuffix("\n") for part in listing.parts)
     code = "\n".join(lines).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
     return re.sub(r"\A(?:[ \t]*\n)+", "", code.rstrip())
 

@@ -12,7 +12,7 @@ from chaser_trio.extract.text.nodes import Attributes
 
 UNSEEN_TAGS = frozenset({
     "-comment", "audio", "canvas", "datalist", "head", "iframe", "input", "link", "meta", "noembed",
-    "noframes", "script", "source", "style", "svg", "template", "title", "video",
+    "noframes", "rp", "rt", "rtc", "script", "source", "style", "svg", "template", "title", "video",
 })  # fmt: skip
 
 # A `noscript` with less only asks to turn scripts on. With more, it is the page for crawlers.
@@ -26,6 +26,10 @@ _FOR_SCREEN_READERS = re.compile(
     re.IGNORECASE,
 )
 _DECORATION = re.compile(r"\b(?:material-(?:icons|symbols)|mw-editsection|MathJax_Preview)\b")
+STAND_INS = (_FOR_SCREEN_READERS, re.compile(r"\bmaterial-(?:icons|symbols)\b"))
+"""The classes of what may speak for a cell that shows no text, the best first."""
+# Without one of these, a value would lose its name, or take that of its neighbour.
+_STRUCTURE = frozenset({"dd", "dt", "tbody", "td", "tfoot", "th", "thead", "tr"})
 _PERMALINK_SIGNS = "¶#§🔗⚓∞◆\u200b\ufe0f\uf0c1 \n\t\xa0"
 _PERMALINK_CLASS = re.compile(r"\b(?:headerlink|hash-link|header-anchor)\b")
 _PANEL_CLASS = re.compile(
@@ -44,8 +48,14 @@ _TARGETS = ("aria-controls", "data-bs-target", "data-target", "href")
 class Visibility:
     """Judges the elements of one part of a page. Closed tabs and accordions count as visible."""
 
-    def __init__(self, scope: LexborNode) -> None:
+    def __init__(self, scope: LexborNode, *, keep_tables: bool = False) -> None:
         self._scope = scope
+        self._structure = _STRUCTURE | {"table"} if keep_tables else _STRUCTURE
+        self._is_ragged: dict[int, bool] = {}  # by a table's `mem_id`
+        self.unseen = 0
+        """How many elements their classes have hidden so far."""
+        self.shown: re.Pattern[str] | None = None
+        """The one of `STAND_INS` that hides nothing for now."""
         self.labels: dict[int, LexborNode] = {}
         """The tab of each panel, by the panel's `mem_id`."""
         if tabs := scope.css(f":is({_TABS})"):
@@ -58,17 +68,40 @@ class Visibility:
             return _only_asks_for_scripts(element)
         if tag == "dialog" and "open" not in attrs:
             return True
-        if "hidden" in attrs or ("style" in attrs and _HIDING_STYLE.search(attrs["style"] or "")):
+        if _is_switched_off(attrs):
+            if tag == "thead" or (tag in ("td", "th") and self._holds_a_column(element, attrs)):
+                return False
             return not (self._opens(element, tag, attrs) or _is_hidden_formula(element))
+        if tag in self._structure:
+            return False
         if attrs.get("aria-hidden") == "true" and _has_accessible_copy(element):
             return True
         if tag == "a" and "#" in (attrs.get("href") or "") and is_permalink(element):
             return True
         if (classes := attrs.get("class")) and _may_hide(classes[:_MAX_CLASS_LENGTH]):
+            if self.shown and self.shown.search(classes):
+                return False
+            self.unseen += 1
             if _FOR_SCREEN_READERS.search(classes):
                 return tag != "h1" and not any(map(_is_aria_hidden, _neighbours(element)))
             return True
         return False
+
+    def _holds_a_column(self, cell: LexborNode, attrs: Attributes) -> bool:
+        """Whether the rows of a hidden cell's table are of one length only with such cells."""
+        table = next(islice(ancestors_of(cell), 2, None), None)
+        if table is None or "visibility" in (attrs.get("style") or ""):
+            return False
+        if table.mem_id not in self._is_ragged:
+            rows = [
+                [each.attributes for each in row.iter() if each.tag in ("td", "th")]
+                for group in table.iter()
+                for row in group.iter()
+            ]
+            rows = [row for row in rows if row and not any("colspan" in each for each in row)]
+            seen = {sum(not _is_switched_off(each) for each in row) for row in rows}
+            self._is_ragged[table.mem_id] = len(set(map(len, rows))) == 1 < len(seen - {0})
+        return self._is_ragged[table.mem_id]
 
     def _opens(self, element: LexborNode, tag: str, attrs: Attributes) -> bool:
         name = attrs.get("id") or ""
@@ -111,6 +144,12 @@ class Visibility:
             while waiting and panel.mem_id not in self.labels:
                 if (tab := waiting.pop()).mem_id in free:
                     self.labels[panel.mem_id] = free.pop(tab.mem_id)
+
+
+def _is_switched_off(attrs: Attributes) -> bool:
+    return "hidden" in attrs or bool(
+        "style" in attrs and _HIDING_STYLE.search(attrs["style"] or "")
+    )
 
 
 @lru_cache(maxsize=2048)

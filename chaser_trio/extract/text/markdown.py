@@ -6,7 +6,7 @@ into Markdown, and sees to escaping and indents.
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from functools import cache
 from html import escape
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,13 +14,15 @@ from typing import TYPE_CHECKING, NamedTuple
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.html.tree import squeeze
-from chaser_trio.extract.text import code, images, tables
+from chaser_trio.extract.text import code, images, numbering, tables
+from chaser_trio.extract.text.emphasis import emphasised
 from chaser_trio.extract.text.nodes import (
     HEADINGS,
     LISTS,
     MAX_HEADING_LENGTH,
     Child,
     Node,
+    is_struck,
     plain_text,
 )
 from chaser_trio.runtime.extras import needs_extra
@@ -32,7 +34,7 @@ MAX_NESTING = 8  # of lists and quotations; what lies deeper is written at that 
 
 _STYLES = {
     "b": "b", "strong": "b", "i": "i", "em": "i", "cite": "i", "dfn": "i", "var": "i",
-    "del": "del", "s": "del", "strike": "del", "q": "q",
+    "q": "q",
 }  # fmt: skip
 _CODE = frozenset({"code", "kbd", "samp", "tt", "pre"})
 _CONTROLS = frozenset({"select", "textarea"})
@@ -41,8 +43,8 @@ _NOT_A_LINK = re.compile(r"(?:javascript|vbscript|data):", re.IGNORECASE)
 # Within a word an underscore is no mark, and `snake_case` should stay a word for searches.
 _MARKING_UNDERSCORES = re.compile(r"(?<!\w)_++|(?<!_)_++(?!\w)")
 _ODD_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
-_MARKS = {"b": "**", "i": "*", "del": "~~"}
 _BREAKS = re.compile(r"(?:<br>\s*){2,}")
+_LEADING_BREAKS = re.compile(r"\A\s*(?:<br>\s*){0,2}")
 _MAX_CARD_ELEMENTS = 100  # a link around more lacks its end tag, and is not put on each line
 _SPARE_CELLS = 1_000
 _MAX_REPEATED_CELL = 500
@@ -90,6 +92,7 @@ class _Place(NamedTuple):
 
     nesting: int = 0
     link: str | None = None
+    is_struck: bool = False
 
 
 class _Writer:
@@ -110,6 +113,8 @@ class _Writer:
         tag = node.tag
         if not node.children:
             return "<hr>" if tag == "hr" else ""
+        if is_struck(node):
+            place = place._replace(is_struck=True)
         if tag in HEADINGS:
             return self._heading(node, place)
         if tag == "pre":
@@ -147,18 +152,16 @@ class _Writer:
             return quoted and f"<blockquote>{quoted}</blockquote>"
         if any(each.tag in HEADINGS for each in node.descendants()):
             return self.blocks(node.children, place)  # sections or cards, arranged as a list
-        items: list[str] = []
+        labels = numbering.labels_of(node) if node.tag == "ol" else {}
+        items: list[tuple[str, str]] = []
         for child in node.children:
             if item := self.blocks([child], inside):
-                if items and not isinstance(child, str) and child.tag in LISTS:
-                    items[-1] += item
+                is_list = not isinstance(child, str) and child.tag in LISTS
+                if items and (is_list or (labels and child not in labels)):
+                    items.append(("+", item))
                 else:
-                    items.append(_tick(child) + _tight(item))
-        html = "".join(f"<li>{item}</li>" for item in items)
-        if node.tag != "ol":
-            return html and f"<ul>{html}</ul>"
-        start = node.attrs.get("start") or ""
-        return html and f"<ol start={start if re.fullmatch('[0-9]{1,8}', start) else 1}>{html}</ol>"
+                    items.append((labels.get(child, ""), _tick(child) + _tight(item)))
+        return _list(items, is_ordered=node.tag == "ol")
 
     def _table(self, node: Node, place: _Place) -> str:
         """Empty if the table is better written as the blocks in its cells."""
@@ -166,7 +169,7 @@ class _Writer:
         if grid is None or not (grid.head or grid.body):
             return ""
         cells = {cell for row in grid.head + grid.body for cell in row}
-        lines = {cell: self._line(cell.children, place, "cell") if cell else "" for cell in cells}
+        lines = {cell: self._line([cell], place, "cell") if cell else "" for cell in cells}
         if not any(lines.values()):
             return ""
         written: set[Node | None] = set()
@@ -191,10 +194,12 @@ class _Writer:
     def _line(self, children: Iterable[Child], place: _Place, *within: str) -> str:
         if place.link:
             within = (*within, "a")
+        if place.is_struck:
+            within = (*within, "del")
         line = self._inline(children, within).strip()
         if "<br>" in line:
             line = _without_outer_breaks(_BREAKS.sub("<br><br>", line))
-        line = _emphasised(line.replace("</code><code>", ""))
+        line = emphasised(_marked("del", line) if place.is_struck else line)
         return f'<a href="{escape(place.link)}">{line}</a>' if line and place.link else line
 
     def _inline(self, children: Iterable[Child], within: tuple[str, ...]) -> str:
@@ -204,6 +209,8 @@ class _Writer:
 
     def _span(self, node: Node, within: tuple[str, ...]) -> str:
         tag = node.tag
+        if "del" not in within and is_struck(node):
+            return _marked("del", self._span(node, (*within, "del")))
         if tag == "br":
             return "<br>"
         if tag == "img":
@@ -267,7 +274,8 @@ def _marked(start_tag: str, inner: str) -> str:
         inner = _BREAKS.sub("<br><br>", inner)
     if not (core := _without_outer_breaks(inner.strip())):
         return inner
-    before, _, after = inner.partition(core)
+    start = len(inner) - len(_LEADING_BREAKS.sub("", inner))
+    before, after = inner[:start], inner[start + len(core) :]
     core = core.replace("<br><br>", "<br>")
     return f"{before}<{start_tag}>{core}</{start_tag.partition(' ')[0]}>{after}"
 
@@ -277,27 +285,6 @@ def _without_outer_breaks(html: str) -> str:
     for _ in range(2):
         html = html.removeprefix("<br>").removesuffix("<br>").strip()
     return html
-
-
-def _emphasised(line: str) -> str:
-    """Write the marks of emphasis here, since turbohtml often falls back on HTML tags for them."""
-    for tag, mark in _MARKS.items():
-        if f"<{tag}>" in line:
-            line = line.replace(f"</{tag}><{tag}>", "")
-            line = re.sub(f"(?s)<{tag}>(.+?)</{tag}>", partial(_between, _verbatim(mark)), line)
-    return line
-
-
-def _between(mark: str, match: re.Match[str]) -> str:
-    """The text between marks, unless CommonMark would not read those as emphasis.
-
-    It would not with a letter outside a mark and punctuation inside.
-    """
-    text, line = match[1], match.string
-    before, after = line[match.start() - 1 : match.start()], line[match.end() : match.end() + 1]
-    if (before.isalnum() and not text[0].isalnum()) or (after.isalnum() and not text[-1].isalnum()):
-        return text
-    return f"{mark}{text}{mark}"
 
 
 def _code(node: Node) -> str:
@@ -314,6 +301,24 @@ def _fence(node: Node) -> str:
     language = code.language_of(node.source) if node.source else ""
     label = f' class="language-{language}"' if language else ""
     return f"<pre><code{label}>{escape(text)}</code></pre>"
+
+
+def _list(items: list[tuple[str, str]], *, is_ordered: bool) -> str:
+    """Items with their labels, of which `+` goes on with the item before.
+
+    Markdown counts only in digits, so a label such as `iv` or `-1` follows a bullet.
+    """
+    is_ordered &= all(label.isdecimal() or label in ("", "+") for label, _ in items)
+    html = []
+    for label, item in items:
+        if label == "+":
+            html.append(item)
+        elif label:
+            html.append(f"<li value={label}>{item}" if is_ordered else f"<li>{label}. {item}")
+        else:
+            html.append(f"<li>{item}")
+    tag = "ol" if is_ordered else "ul"
+    return f"<{tag}>{''.join(html)}</{tag}>" if html else ""
 
 
 def _tick(item: Child) -> str:

@@ -5,6 +5,7 @@ It is never deeper than `MAX_DEPTH`, whatever the page, so code that reads it ma
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from selectolax.lexbor import LexborNode
@@ -22,6 +23,8 @@ BLOCKS = HEADINGS | LISTS | {
     "hgroup", "hr", "html", "legend", "li", "main", "nav", "option", "p", "pre", "search",
     "section", "summary", "table", "tbody", "td", "tfoot", "th", "thead", "tr",
 }  # fmt: skip
+
+_STRUCK_STYLE = re.compile(r"text-decoration(?:-line)?\s*:[^;]{0,80}line-through", re.IGNORECASE)
 
 Attributes = Mapping[str, str | None]
 
@@ -56,6 +59,16 @@ class Node:
 
 
 Child = Node | str
+
+
+def is_struck(node: Node) -> bool:
+    """Whether a line runs through it, by its tag, its style or the utility class for that."""
+    if node.tag in ("del", "s", "strike"):
+        return True
+    classes, style = node.attrs.get("class"), node.attrs.get("style")
+    if classes and "line-through" in classes:
+        return not {"line-through", "text-decoration-line-through"}.isdisjoint(classes.split())
+    return bool(style and _STRUCK_STYLE.search(style))
 
 
 def plain_text(children: Iterable[Child]) -> str:

@@ -141,9 +141,23 @@ def _heading_rows(grid: list[list[Node | None]], declared: bool) -> int:
     for number, row in enumerate(grid):
         cells = [cell for cell in row if cell and cell.children]
         is_title = number and len(set(row)) == 1
-        if is_title or not cells or any(cell.tag != "th" for cell in cells):
+        if (
+            is_title
+            or not cells
+            or any(c.tag != "th" for c in cells)
+            or _lacks_values(grid, number)
+        ):
             return number or declared
     return min(len(grid), 1)
+
+
+def _lacks_values(grid: list[list[Node | None]], number: int) -> bool:
+    """Whether a row whose only text is in `th` is one of data, with its own heading and no more."""
+    tags = [cell.tag if cell else "td" for cell in grid[number]]
+    if tags[0] != "th" or tags[-1] != "td":
+        return False
+    below = [[cell and cell.tag for cell in row] for row in grid[number + 1 : number + 2]]
+    return tags.count("th") == 1 or below == [tags]
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.html.tree import ancestors_of, squeeze
 from chaser_trio.extract.text import code, notation
-from chaser_trio.extract.text.hidden import UNSEEN_TAGS, Visibility
+from chaser_trio.extract.text.hidden import STAND_INS, UNSEEN_TAGS, Visibility
 from chaser_trio.extract.text.nodes import (
     BLOCKS,
     HEADINGS,
@@ -16,6 +16,7 @@ from chaser_trio.extract.text.nodes import (
     Attributes,
     Child,
     Node,
+    is_struck,
     plain_text,
 )
 
@@ -23,11 +24,15 @@ from chaser_trio.extract.text.nodes import (
 _MAX_WRAPPER_DEPTH = MAX_DEPTH - 24
 _DEPTHS = dict.fromkeys([*HEADINGS, "a", "code", "p", "sub", "sup"], MAX_DEPTH - 1)
 _DEPTHS |= {"br": MAX_DEPTH, "img": MAX_DEPTH}
-_KEPT_EMPTY = frozenset({"br", "hr", "img", "td", "th", "tr"})
-_LISTINGS = frozenset({"pre", "listing", "xmp", "table", "code"})
+_KEPT_EMPTY = frozenset({"br", "hr", "img", "li", "td", "th", "tr"})
+_LISTINGS = frozenset({"pre", "listing", "xmp", "table", "code", "div", "ol", "ul"})
 # These stand apart from their neighbours on the screen, with or without white space.
 _SPACED = frozenset({"button", "label", "select", "textarea"})
-_REVISIONS = frozenset({"del", "ins", "s", "strike", "small"})
+_REVISIONS = frozenset({"del", "ins", "s", "strike"})
+# What clings to an amount: a bracket or a currency's sign before it, and those or a stop after it.
+_OPENS = re.compile(r"(?:[(\[“]|(?<![\d\s])\s*[$€£¥]|^[$€£¥])\Z")
+_CLOSES = re.compile(r"[)\]”.,;:!?%](?!\d)|[$€£¥](?!\s?\d|\Z)")
+_IN_COLUMNS = re.compile(r"\b(?:flex|grid)\b")
 _RAISED_STYLE = re.compile(r"vertical-align\s*:\s*super", re.IGNORECASE)
 _RAISED_CLASS = re.compile(r"(?:\b|_)(?:cents?|fraction|decimals?|sup|superscript)\b", re.I)
 _TEX_CLASS = re.compile(r"\b(?:math|arithmatex)\b")
@@ -50,7 +55,7 @@ class _Builder:
         self._listings = _LISTINGS - {"table"} if keep_tables else _LISTINGS
         self._scope = scope
         self._dropped = dropped
-        self._visibility = Visibility(scope)
+        self._visibility = Visibility(scope, keep_tables=keep_tables)
         self._texts: list[str] = []  # those of the line so far, which has no leading space
 
     def build(self) -> Node:
@@ -90,13 +95,26 @@ class _Builder:
                     self._add(whole, node)
                 elif depth < _MAX_WRAPPER_DEPTH or depth < _DEPTHS.get(tag, 0):
                     child = Node(_role_of(element, tag, attrs), attrs, [], element)
+                    start, unseen = len(texts), visibility.unseen
                     self._read(element.iter(include_text=True), child, depth + 1)
-                    self._close(child, node)
+                    if tag in ("td", "th") and visibility.unseen > unseen:
+                        self._fill(child, element, depth + 1)
+                    self._close(child, node, start)
                 else:
                     waiting.append(_set_apart(element, node))
                     break
             else:
                 waiting.pop()
+
+    def _fill(self, cell: Node, element: LexborNode, depth: int) -> None:
+        """A cell with no other text has that for screen readers, or else the name of its icon."""
+        visibility = self._visibility
+        if visibility.shown is None:
+            for kind in STAND_INS:
+                if not plain_text(cell.children):
+                    visibility.shown, cell.children = kind, []
+                    self._read(element.iter(include_text=True), cell, depth)
+            visibility.shown = None
 
     def _add(self, node: Node, parent: Node) -> None:
         parent.children.append(node)
@@ -110,10 +128,9 @@ class _Builder:
         if tag == "math":
             return Node("math", {}, [notation.formula(element)])
         classes = attrs.get("class") or ""
-        if (tag in self._listings or classes == "fragment") and (
-            parts := code.listing_of(element, tag, attrs)
-        ):
-            listing = Node("pre", attrs, [code.code_of(parts, self._hides)], parts[0])
+        if tag in self._listings and (found := code.listing_of(element, tag, attrs)):
+            source = found.parts[0] if tag == "table" else element
+            listing = Node("pre", attrs, [code.code_of(found, self._hides)], source)
             title = code.title_of(element)
             return Node("div", {}, [Node("p", {}, [title]), listing]) if title else listing
         if "math" in classes and _TEX_CLASS.search(classes):
@@ -126,7 +143,8 @@ class _Builder:
     def _hides(self, element: LexborNode, tag: str, attrs: Attributes) -> bool:
         return element.mem_id in self._dropped or self._visibility.hides(element, tag, attrs)
 
-    def _close(self, node: Node, parent: Node) -> None:
+    def _close(self, node: Node, parent: Node, start: int) -> None:
+        """`start` is the number of the texts that the line had before the node."""
         tag, children = node.tag, node.children
         if node.is_block:
             self._texts.clear()
@@ -137,8 +155,12 @@ class _Builder:
                 self._add(node, parent)
         elif tag in ("sup", "sub") or (tag == "span" and _is_raised(node)):
             parent.children += self._script(node)
-        elif tag in _SPACED or (tag in _REVISIONS and self._meets_a_digit(node)):
+        elif tag == "ins" or is_struck(node):
+            parent.children += self._revision(node, start)
+        elif tag in _SPACED or (tag == "small" and self._meets_a_digit(node)):
             parent.children += (" ", node, " ")
+        elif not start and _is_row_number(node, parent):
+            parent.children += (node, " " * self._around(node, "")[1][:1].isalpha())
         else:
             parent.children.append(node)
 
@@ -151,6 +173,17 @@ class _Builder:
         if opening and isinstance(node.children[0], str):
             node.children[0] = node.children[0].lstrip()
         return [opening, node, closing]
+
+    def _revision(self, node: Node, start: int) -> list[Child]:
+        """What is struck or inserted stands apart, unless it is some letters of a word."""
+        text = plain_text(node.children)
+        before = "".join(self._texts[max(0, start - 3) : start])[-_CONTEXT:]
+        _, after = self._around(node, text)
+        assert node.source is not None
+        beside = [bool(n and n.tag in _REVISIONS) for n in (node.source.prev, node.source.next)]
+        if not any(map(str.isdigit, before[-1:] + text + after[:1])):
+            return [" " * beside[0], node, " " * beside[1]]
+        return [" " * (not _OPENS.search(before)), node, " " * (not _CLOSES.match(after))]
 
     def _meets_a_digit(self, node: Node) -> bool:
         text = plain_text(node.children)
@@ -195,6 +228,14 @@ def _role_of(element: LexborNode, tag: str, attrs: Attributes) -> str:
     if attrs.get("class") == "title" and (parent := element.parent):
         return "h1" if parent.attrs.sget("class") == "headertitle" else tag  # Doxygen
     return tag
+
+
+def _is_row_number(node: Node, row: Node) -> bool:
+    """Whether this is a number that has a column to itself, as that of a step."""
+    text = node.children[0]
+    if not (isinstance(text, str) and text.isdecimal()):
+        return False
+    return bool(_IN_COLUMNS.search(f"{row.attrs.get('class')} {row.attrs.get('style')}"))
 
 
 def _is_raised(span: Node) -> bool:

@@ -120,3 +120,55 @@ def test_the_model_fits_the_code_on_held_out_sites(group, measure, least):
 def test_the_python_manual_keeps_its_headings_and_words():
     manual = corpus.Manual("", "Sphinx", "**/*.html", "[role=main]")
     assert score.whole_share(scored(corpus.manual_pages(python_manual(), manual, 60))) >= 0.95
+
+
+REMARKS = "".join(f"<li class=comment>{prose('replies', 1)}</li>" for _ in range(19))
+
+
+@pytest.mark.parametrize("head", ["", ARTICLE])
+@pytest.mark.parametrize("text", ["<p>Oak and iron.</p>", prose("ropes")], ids=["short", "long"])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "<main><h1>Nets</h1><div class=entry-content>{}</div><div class=wp-block-comments>{}</div>",
+        "<article><h1>Nets</h1>{}</article><section id=comments>{}</section>",
+        "<article><h1>Nets</h1><div itemprop=articleBody>{}</div><div class=comments>{}</div>",
+    ],
+)
+def test_a_post_of_any_length_stays_and_its_comments_go(shape, text, head):
+    html = shape.format(text, f"<h2>19 comments</h2><ol>{REMARKS}</ol>")
+    assert page(head + html).markdown() == page(f"<h1>Nets</h1>{text}").markdown("body")
+
+
+def test_comments_go_from_under_a_text_that_nothing_marks():
+    html = f"<h1>Nets</h1>{prose('ropes')}<div id=comments><h2>Replies</h2><ol>{REMARKS}</ol></div>"
+    assert "replies" not in page(html).markdown()
+
+
+def test_a_section_about_comments_stays():
+    section = f"<section id=comments><h2>Comments</h2>{prose('hashes', 1)}</section>"
+    assert "hashes" in page(f"<article><h1>Syntax</h1>{prose('ropes')}{section}").markdown()
+
+
+@pytest.mark.parametrize("head", ["", ARTICLE])
+@pytest.mark.parametrize("mark", ["role=dialog", "role=alertdialog", "id=CookieNotice"])
+def test_a_short_page_is_not_its_cookie_dialog(mark, head):
+    html = f"<div {mark}><h1>Privacy</h1>{prose('cookies')}</div><main><p>Closed today.</main>"
+    assert page(head + html).markdown() == "Closed today."
+
+
+def test_a_drawer_in_the_main_part_is_left_to_the_model():
+    html = f"<main><h1>Nets</h1><div role=dialog>{prose('ropes')}</div></main>"
+    assert "ropes" in page(html).markdown()
+
+
+def test_a_page_that_is_a_dialog_stays():
+    assert page("<div role=dialog><h1>Nets</h1></div><p>Shop").markdown().startswith("# Nets")
+
+
+def test_what_is_only_for_paper_or_the_keyboard_goes():
+    html = """<div role=main><h1>Cask</h1><div id=siteSub>From Casks</div>
+        <a class=mw-jump-link href=#head>Zur Navigation</a><a href=#x>Skip to content</a>
+        <p>Oak.</p><div class=printfooter>Retrieved from "?oldid=13"</div></div>
+        <h2>Navigation menu</h2><nav>Home</nav>"""
+    assert page(html).markdown() == "# Cask\n\nOak."

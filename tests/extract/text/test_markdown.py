@@ -1,6 +1,10 @@
 """What a reader sees comes through, once, and means the same."""
 
+from html import escape
+
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from chaser_trio import Response, Selector, SelectorError
@@ -122,6 +126,16 @@ def test_each_closed_panel_stands_under_its_label(html):
         "<pre><div>if tide:</div><div>    sail()</div><button>Copy</button></pre>",
         "<pre><span class=line>if tide:</span>\n<span class=line>    sail()</span></pre>",
         "<div class=fragment><div class=line>if tide:</div>\n<div class=line>    sail()</div>",
+        """<div class=font-mono><div class=flex>
+        <span class=w-8>1</span> <span>if tide:</span></div>
+        <div class=flex><span class=w-8>2</span><span>    sail()</span></div></div>""",
+        """<pre><code><span class=flex><i>1</i><b>if</b> tide:</span>
+        <span class=flex><i>2</i>    <b>sail</b>()</span></code></pre>""",
+        """<div style="display:grid"><i>9</i><code>if tide:</code>
+        <i>10</i><code>    sail()</code></div>""",
+        "<div><div><div>1</div><div>2</div></div><pre>if tide:\n    sail()</pre></div>",
+        '<div class="font-mono whitespace-pre">if tide:\n    sail()</div>',
+        """<div style="font-family: Menlo; white-space: pre"><div>if tide:</div><div>    sail()""",
     ],
 )
 def test_code_is_a_fence_with_its_lines_and_indents(html):
@@ -281,3 +295,76 @@ def test_no_depth_loses_a_word(opening):
 )
 def test_a_task_list_keeps_its_ticks(items, expected):
     assert markdown(f"<ul>{items}</ul>") == expected
+
+
+def rows(*lines):
+    row = "<div class=flex><span>{}</span><span>{}</span></div>"
+    return f"<div>{''.join(row.format(*each) for each in enumerate(lines, 1))}</div>"
+
+
+def test_numbered_rows_with_no_style_are_code_only_if_they_read_as_code():
+    assert markdown(rows("casks = 12", "", "fill(casks)")) == "```\ncasks = 12\n\nfill(casks)\n```"
+    assert markdown(rows("Boil water", "Add tea")) == "1 Boil water\n\n2 Add tea"
+
+
+def test_numbers_that_are_code_stay():
+    lines = "<span class=line><span class=mi>1</span> a</span>\n<span class=line><span>2</span> b"
+    assert markdown(f"<pre>{lines}</span></pre>") == "```\n1 a\n2 b\n```"
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ("<del>12&nbsp;€</del><ins>9 €</ins>", "~~12 €~~ 9 €"),
+        ("<s>$12</s>$9", "~~$12~~ $9"),
+        ("9 €<s>12 €</s>", "9 € ~~12 €~~"),
+        ("<span class=line-through>$12</span><span>$9</span>", "~~$12~~ $9"),
+        ('<span style="text-decoration: line-through">12</span>9', "~~12~~ 9"),
+        ("<del>red</del><ins>blue</ins>", "~~red~~ blue"),
+        ("(<del>12</del>), colo<del>u</del>r", "(~~12~~), colo~~u~~r"),
+        ("<del><p>Sold out</p></del>", "~~Sold out~~"),
+        ("<ruby>漢<rp>(</rp><rt>かん</rt><rp>)</rp>字<rt>じ</rt></ruby>です", "漢字です"),
+    ],
+)
+def test_what_is_struck_or_set_above_does_not_run_into_the_text(html, expected):
+    assert markdown(f"<div>{html}</div>") == expected
+    assert page(f"<div>{html}</div>").css("div").text() == expected.replace("~", "")
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ("<ol><li>a<li value=7>b<li>c</ol>", "1. a\n7. b\n8. c"),
+        ("<ol reversed><li>a<li>b<li>c</ol>", "3. a\n2. b\n1. c"),
+        ("<ol reversed start=' 10'><li>a<li>b</ol>", "10. a\n9. b"),
+        ("<ol><li>a<li></li><li hidden>x<li>c</ol>", "1. a\n3. c"),
+        ("<ol type=i start=4><li>a<li type=A>b</ol>", "- iv. a\n- E. b"),
+    ],
+)
+def test_a_list_has_the_numbers_on_the_page(html, expected):
+    assert markdown(html) == page(html).markdown() == expected
+
+
+def test_neighbours_keep_their_emphasis():
+    rendered = MarkdownIt().render(markdown("<b>Note:</b><i>see</i> <b><i>this</i></b>"))
+    assert rendered == "<p><strong>Note:</strong><em>see</em> <strong><em>this</em></strong></p>\n"
+
+
+INLINE = st.recursive(
+    st.text("ab é.:(*_~`\\[]!<&€\u0301", min_size=1, max_size=3).map(escape) | st.just("<br>"),
+    lambda inner: st.builds(
+        lambda tag, parts: f"<{tag}>{''.join(parts)}</{tag.split()[0]}>",
+        st.sampled_from(["b", "i", "em", "del", "code", "span", "a href=x"]),
+        st.lists(inner, max_size=3),
+    ),
+    max_leaves=8,
+)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@example("a<b><br>b</b>")
+@given(st.lists(INLINE, max_size=4).map("".join))
+def test_a_commonmark_parser_gives_the_text_back(html):
+    rendered = MarkdownIt().enable("strikethrough").render(markdown(f"<p>{html}</p>"))
+    given_back, written = ("".join(page(f"<p>{e}").visible_text.split()) for e in (rendered, html))
+    assert given_back == written

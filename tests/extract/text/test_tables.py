@@ -33,6 +33,34 @@ TABLES = {
         "<tr><th>a<th>b<tr><td style='visibility:hidden'>1<td>2",
         [{"a": "", "b": "2"}],
     ),
+    "cells for screen readers, and of icons": (
+        "<tr><th class=sr-only>a<th>b<th>c<tr><td class=material-icons>edit<td>Pen<td>5",
+        [{"a": "edit", "b": "Pen", "c": "5"}],
+    ),
+    "unseen text speaks for an empty cell only": (
+        "<thead class=sr-only><tr><th><b class=sr-only>a</b><th>b<i class=material-icons>sort</i>"
+        "<tbody><tr><td><i class=material-icons>check</i><b class=sr-only>Yes</b>"
+        "<td><i class=material-icons>close</i>",
+        [{"a": "Yes", "b": "close"}],
+    ),
+    "a hidden head": ("<thead hidden><tr><th>a<th>b<tbody><tr><td>1<td>2", [{"a": "1", "b": "2"}]),
+    "a column that is hidden in some rows": (
+        "<tr><th hidden>a<th>b<tr><td>1<td>2",
+        [{"a": "1", "b": "2"}],
+    ),
+    "a column that is hidden in all": ("<tr><th hidden>a<th>b<tr><td hidden>1<td>2", [{"b": "2"}]),
+    "a first row with no value": (
+        "<tr><th>UPC<td> <tr><th>Tax<td>0",
+        [{"1": "UPC", "2": ""}, {"1": "Tax", "2": "0"}],
+    ),
+    "a row with no value under the headings": (
+        "<tr><th>a<th>b<th>c<tr><th>UPC<td><td><tr><th>Tax<td>0<td>1",
+        [{"a": "UPC", "b": "", "c": ""}, {"a": "Tax", "b": "0", "c": "1"}],
+    ),
+    "a last column with no heading": (
+        "<tr><th>a<th>b<td><tr><td>1<td>2<td>3",
+        [{"a": "1", "b": "2", "3": "3"}],
+    ),
     "numbered code": (
         "<tr><td>1<td><pre>a</pre><tr><td>2<td><pre>b</pre>",
         [{"1": "1", "2": "a"}, {"1": "2", "2": "b"}],

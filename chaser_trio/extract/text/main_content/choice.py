@@ -6,17 +6,17 @@ that a page marks as main, or from a plain document: the markup must speak again
 """
 
 from collections.abc import Iterator, Sequence, Set
-from itertools import chain, takewhile
+from itertools import chain
 
 from selectolax.lexbor import LexborNode
 
-from chaser_trio.extract.html.tree import ancestors_of
 from chaser_trio.extract.text.main_content.features import Features
+from chaser_trio.extract.text.main_content.furniture import furniture_of, post_of
 from chaser_trio.extract.text.main_content.hints import Hints, hints_of
-from chaser_trio.extract.text.main_content.markup import CHROME, Look, looks_of, marked_main
+from chaser_trio.extract.text.main_content.markup import Look, looks_of, marked_main
 from chaser_trio.extract.text.main_content.model import shipped_model
 from chaser_trio.extract.text.main_content.outline import Block, Outline
-from chaser_trio.extract.text.nodes import Node
+from chaser_trio.extract.text.nodes import HEADINGS, Node
 from chaser_trio.extract.text.visible import visible_tree
 
 # The score above which a block is content. In an article the model is seldom in doubt about the
@@ -29,22 +29,23 @@ _NEARLY_NOTHING = 0.1  # of the characters
 
 def main_content(root: LexborNode, dropped: Set[int]) -> Node:
     """The visible tree of a page's main content, less the elements with these `mem_id`s."""
-    tree = without_chrome(root, dropped)
-    outline, hints = Outline(tree), hints_of(root)
+    hints = hints_of(root)
+    tree = without_chrome(root, dropped, hints)
+    outline = Outline(tree)
     if not outline.blocks:
         return visible_tree(root, dropped)
-    Choice(outline, hints, shipped_model().scores(Features(outline, hints))).apply()
+    choice = Choice(outline, hints, shipped_model().scores(Features(outline, hints)))
+    if post := post_of(root):
+        choice.keep_some_of(post)
+    choice.apply()
     return tree
 
 
-def without_chrome(root: LexborNode, dropped: Set[int] = frozenset()) -> Node:
-    """The visible tree less the site's navigation and footer, which are often half of it."""
-    holders: set[int] = set()  # a menu that lacks its end tag has the content within it
-    for node in root.css(":is(h1,main,article,[role=main])"):
-        path = (each.mem_id for each in chain([node], ancestors_of(node)))
-        holders.update(list(takewhile(lambda identity: identity not in holders, path)))
-    chrome = {node.mem_id for node in root.css(CHROME)} - holders
-    return visible_tree(root, chrome.union(dropped))
+def without_chrome(
+    root: LexborNode, dropped: Set[int] = frozenset(), hints: Hints | None = None
+) -> Node:
+    """The visible tree less the site's furniture, which is often half of it."""
+    return visible_tree(root, furniture_of(root, hints or hints_of(root)).union(dropped))
 
 
 class Choice:
@@ -69,6 +70,19 @@ class Choice:
             self.kept[at] = True
         for at in reversed(range(len(self._blocks) - 1)):
             self.kept[at] = self.kept[at] or self._heads_content(at)
+        for at in reversed(range(self._scope.end, len(self._blocks))):
+            if self.kept[at] and self._blocks[at].region.node.tag not in HEADINGS - {"h1"}:
+                break
+            self.kept[at] = False  # a last heading after the main part, whose menu has gone
+
+    def keep_some_of(self, post: LexborNode) -> None:
+        """Keep a post that is too short for the model to believe in."""
+        for region in self._outline.regions:
+            if region.node.source and region.node.source.mem_id == post.mem_id:
+                places = range(region.start, region.end)
+                if not any(self.kept[at] for at in places):
+                    for at in places:
+                        self.kept[at] = self._looks[at] < Look.BOILERPLATE
 
     def apply(self) -> None:
         """Remove the other blocks from the tree, and the pictures that stand among them."""

@@ -18,6 +18,7 @@ _SCHEMA_TYPE = re.compile(r'"@type"\s*:\s*\[?\s*"(\w+)"')
 _ARTICLES = {"article", "newsarticle", "blogposting"}
 _PRODUCTS = {"product", "product.group", "offer"}
 _THREADS = {"discussionforumposting", "qapage"}
+_THREAD_MARKUP = "[itemtype$=QAPage],[itemtype$=DiscussionForumPosting],#bbpress-forums"
 _FEW_SCRIPTS = 15
 
 
@@ -28,6 +29,8 @@ class Hints(NamedTuple):
     description: str
     is_article: bool
     is_product: bool
+    is_thread: bool
+    is_blog: bool
     is_manual: bool
     is_plain: bool
     """A manual's page, or one with few scripts and no Open Graph: a document, that is, and not a
@@ -47,6 +50,8 @@ def hints_of(root: LexborNode) -> Hints:
         description=tags.get("og:description") or tags.get("description", ""),
         is_article=bool(types & _ARTICLES) and not types & _THREADS,
         is_product=bool(types & _PRODUCTS),
+        is_thread=bool(types & _THREADS or root.css_first(_THREAD_MARKUP)),
+        is_blog=bool(root.css_first("body.single-post")),
         is_manual=is_manual,
         is_plain=is_manual or is_bare,
     )

@@ -3,16 +3,12 @@
 import re
 from enum import IntEnum
 from functools import lru_cache
+from itertools import islice
 
 from chaser_trio.extract.text.main_content.hints import Hints
 from chaser_trio.extract.text.main_content.model import shipped_model
 from chaser_trio.extract.text.main_content.outline import Outline, Region, names_of
 from chaser_trio.extract.text.nodes import HEADINGS, Node
-
-CHROME = (
-    ":is(nav,footer,select,[role=navigation],[role=contentinfo])"
-    ":not(:is(main,[role=main],article,blockquote,figure) *)"
-)
 
 _NEARLY_ALL = 0.8  # of the characters
 _SUSPECT = -2  # the weight in the lexicon from which a name speaks against an element
@@ -66,19 +62,26 @@ def looks_of(outline: Outline, scope: Region, hints: Hints) -> list[Look]:
     looks, is_inner = [Look.NEUTRAL] * len(regions), [False] * len(regions)
     headline = next((at for at, b in enumerate(outline.blocks) if b.region.node.tag == "h1"), 0)
     has_comments = hints.is_article and not hints.is_manual
+    may_have_comments = not (hints.is_manual or hints.is_thread)
     for region in regions[1:]:
         number, above = region.number, (region.parent or region).number
         is_inner[number] = is_inner[above] or region.landmark in _HAVE_OWN_HEADERS
         looks[number] = looks[above]
         if region.is_around(scope):
             continue
-        if has_comments and region.start > headline + 1 and not _COMMENTS.isdisjoint(region.names):
+        is_named = region.start > headline + 1 and not _COMMENTS.isdisjoint(region.names)
+        if is_named and (has_comments or (may_have_comments and _holds_comments(region))):
             looks[number] = Look.COMMENTS
         elif looks[above] < Look.BOILERPLATE and outline.length_of(region) <= nearly_all:
             is_banner = region.landmark == "header" and not is_inner[above]
             look = Look.BOILERPLATE if is_banner else _look_of(region)
             looks[number] = max(looks[above], look)
     return looks
+
+
+def _holds_comments(region: Region) -> bool:
+    """A manual's section on comments has their name too, but nothing within it has."""
+    return any("comment" in names_of(node) for node in islice(region.node.descendants(), 50))
 
 
 def _look_of(region: Region) -> Look:
