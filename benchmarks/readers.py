@@ -1,8 +1,9 @@
 """What each reader of a page costs at ten times the size, on several shapes of page.
 
-    python -m benchmarks.readers [--size 500]
+    python -m benchmarks.readers [--size 600]
 
 A reader whose time grows with the page has a ratio near 10, and a quadratic one near 100.
+Up to 500 siblings, CSS is answered in another way, so a smaller size compares two ways.
 """
 
 import gc
@@ -15,6 +16,7 @@ from chaser_trio import Response
 
 Reader = Callable[[Response], object]
 
+SHORTEST = 0.001  # seconds; less is noise
 # What comes once, and what is repeated.
 SHAPES = {
     "table": ("<table><tr><th>a<th>b", "<tr><td>{0}<td><a href=/{0}>x</a>"),
@@ -34,6 +36,7 @@ SHAPES = {
 QUERIES = [
     "tr:nth-child(n+2) td", "dd:nth-of-type(odd)", ":not(:nth-last-child(1))", "h1 ~ p", "dt + dd",
     'dt:contains("a") + dd', "p ::text", "li:last-child", "a::attr(href), b::text",
+    "dt:has(~ p)", "dd:last-of-type", "tr:is(:nth-child(2n), .a) ::attr(href)",
 ]  # fmt: skip
 READERS: dict[str, Reader] = {
     "markdown()": lambda page: page.markdown(),
@@ -57,19 +60,23 @@ def seconds(reader: Reader, shape: tuple[str, str], size: int) -> float:
     page = Response(
         url="https://a.example/", headers={"Content-Type": "text/html"}, body=body.encode()
     )
+    page.css("html")  # the tree is built here, and the collector's pauses are no reader's fault
     gc.collect()
+    gc.disable()
     started = time.process_time()
     reader(page)
-    return time.process_time() - started
+    spent = time.process_time() - started
+    gc.enable()
+    return spent
 
 
-def main(*, size: int = 500) -> None:
+def main(*, size: int = 600) -> None:
     """Print each reader's worst shape, at `size` repeats and at ten times as many."""
     print("| Reader | Worst shape | Ratio | CPU at the larger size, ms |\n" + "| --- " * 4 + "|")
     for name, reader in READERS.items():
         seconds(reader, SHAPES["table"], 1)  # imports are not timed
         times = {s: [seconds(reader, SHAPES[s], n) for n in (size, 10 * size)] for s in SHAPES}
-        ratio, shape = max((large / small, shape) for shape, (small, large) in times.items())
+        ratio, shape = max((b / max(a, SHORTEST), shape) for shape, (a, b) in times.items())
         print(f"| `{name}` | {shape} | {ratio:.0f} | {1000 * times[shape][1]:.0f} |", flush=True)
 
 

@@ -16,8 +16,12 @@ from chaser_trio.extract.text.nodes import BLOCKS, Attributes
 _MONOSPACE = re.compile(r"mono(?:space)?\b|consolas|courier|menlo", re.IGNORECASE)
 _PREFORMATTED = re.compile(r"white-?space(?:-|\s*:\s*)pre(?!-line)", re.IGNORECASE)
 _COLUMNS = re.compile(r"flex|grid|table-|inline-block|select-none|user-select|text-right")
+_UNSELECTABLE = re.compile(r"select-none|user-select\s*:\s*none")
 _TOKEN = re.compile(r"\btoken\b|hljs-number")
-_LIKE_CODE = re.compile(r"\w ?[-+:]?= ?\S|[\w\])]\(.*\)|[{}]\s*$|\);|^\s*(?:import|def|return) ")
+_LIKE_CODE = re.compile(
+    r"\w ?[-+:]?= ?\S|[\w\])]\(.*\)|[{}]\s*$|\);|^\s*(?:import|def|return|\$) "
+    r"|^\s*(?:for|if|while|class|else|try)\b.*:$|^\s*</?\w+.*>$"
+)
 _NOT_IN_CODE = "h1,h2,h3,h4,h5,h6,img,table,ul,a[href]:not([href^='#'])"
 _NEAR = 4
 
@@ -40,7 +44,7 @@ def numbered_lines(element: LexborNode, *, is_code: bool) -> Listing | None:
     listing = _rows(children) or _grid(element, children) or _columns(children, is_code)
     if listing is None or element.css_first(_NOT_IN_CODE):
         return None
-    return listing if is_code or _is_code(listing.parts) else None
+    return listing if is_code or _is_code(first, listing.parts) else None
 
 
 def is_preformatted(element: LexborNode, attrs: Attributes) -> bool:
@@ -94,7 +98,7 @@ def _counts(numbers: list[str]) -> bool:
     return is_counting and (len(numbers) > 1 or numbers == ["1"])
 
 
-def _is_code(parts: list[LexborNode]) -> bool:
+def _is_code(first: LexborNode, parts: list[LexborNode]) -> bool:
     lines = [line for part in parts[:50] for line in part.text().splitlines() if line.strip()]
     cell = parts[0]
     if not lines or (len(lines) == 1 and not _LIKE_CODE.search(lines[0])):
@@ -106,7 +110,10 @@ def _is_code(parts: list[LexborNode]) -> bool:
     styles = " ".join(_style(each) for each in around if each.tag not in ("body", "html", "main"))
     if _MONOSPACE.search(styles) or _PREFORMATTED.search(styles.replace("pre-wrap", "")):
         return True
-    return 2 * sum(bool(_LIKE_CODE.search(line[:200])) for line in lines) > len(lines)
+    like_code = sum(bool(_LIKE_CODE.search(line[:200])) for line in lines)
+    # Numbers that a reader cannot select are kept out of what is copied, which is done for code.
+    is_for_copying = any(_UNSELECTABLE.search(_style(n)) for n in islice(first.traverse(), _NEAR))
+    return like_code > 0 if is_for_copying else 2 * like_code > len(lines)
 
 
 def _starts_with_a_number(element: LexborNode) -> bool:

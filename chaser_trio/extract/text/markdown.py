@@ -223,6 +223,8 @@ class _Writer:
             link = node.children[0] if len(node.children) == 1 else ""
             if not isinstance(link, str) and link.tag == "a":  # Markdown has no link within code
                 return self._span(Node("a", link.attrs, [Node(tag, {}, link.children)]), within)
+            if "a" in within and "]:" in plain_text(node.children):  # or it would define a link
+                return self._inline(node.children, within)
             return f" {_code(node)} " if node.is_block else _code(node)
         if tag == "a" and "a" not in within:
             to_itself = "heading" in within and (node.attrs.get("href") or "").startswith("#")

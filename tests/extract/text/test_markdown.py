@@ -304,6 +304,10 @@ def rows(*lines):
 
 def test_numbered_rows_with_no_style_are_code_only_if_they_read_as_code():
     assert markdown(rows("casks = 12", "", "fill(casks)")) == "```\ncasks = 12\n\nfill(casks)\n```"
+    unselectable = rows("n = 1", "go", "stop").replace(
+        "flex><span>", "flex><span class=select-none>"
+    )
+    assert markdown(unselectable) == "```\nn = 1\ngo\nstop\n```"
     assert markdown(rows("Boil water", "Add tea")) == "1 Boil water\n\n2 Add tea"
 
 
@@ -362,6 +366,7 @@ INLINE = st.recursive(
 
 
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@example("<a href=x><code>a]: b</code></a>")
 @example("a<b><br>b</b>")
 @given(st.lists(INLINE, max_size=4).map("".join))
 def test_a_commonmark_parser_gives_the_text_back(html):
