@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 from selectolax.lexbor import LexborNode
 
@@ -14,7 +14,7 @@ _TAGS = (
     "author", "article:author", "parsely-author", "sailthru.author", "dc.creator",
     "dcterms.creator", "citation_author", "byl",
 )  # fmt: skip
-_BY = r"(?:(?:written|posted|published|words) )?(?:by|von|par|por|door)\b|aut(?:h?or|eur)s?\b"
+_BY = r"(?:(?:written|posted|published|words|articles?) )?(?:by|von|par|por|door)\b|aut(?:h?or|eur)s?\b"
 _LEAD = re.compile(rf"^\W*(?:{_BY})\W*", re.IGNORECASE)
 _BYLINE = re.compile(rf"(?:^|[|·•–—/-]\s|\d,?\s)(?:{_BY}):?\s+(.+)", re.IGNORECASE)
 _TAIL = re.compile(
@@ -25,7 +25,7 @@ _TAIL = re.compile(
 )
 _AND = re.compile(r"\s(?:and|und|et|&)\s|[,;]\s")
 _NO_NAME = re.compile(
-    r"https?:|www\.|@|^\W*$|^\d|^(?:about|view|more|all|read|follow|share|the author)\b"
+    r"https?:|www\.|@|^\W*$|^\d|^(?:about|get|via|view|more|all|read|follow|share|the author)\b"
     r"|^(?:jr|sr|ph\.?d|m\.?d|inc|llc|ltd)\.?$",
     re.IGNORECASE,
 )
@@ -34,6 +34,7 @@ _NAMED = (
     "[class*=author i][class*=name i],[itemprop~=author],a[href*='/author/'],a[href*='/authors/']"
 )
 _AROUND = "[class*=author i],[class*=byline i]"
+_FULL_NAME = re.compile(r"[A-ZÀ-Ý][a-zß-ž]+(?: [A-Z]\.)? [A-ZÀ-Ý][^\W\d]+")
 _MAX_WORDS = 6
 
 
@@ -53,11 +54,18 @@ def _candidates(sources: Sources) -> Iterator[list[str]]:
         yield list(_marked_names(value, sources))
     yield from ([sources.tags[name]] for name in _TAGS if name in sources.tags)
     yield from _seen(sources, _LINKED)
-    for line in sources.byline:
-        if (match := _BYLINE.search(line)) and not match[1][0].islower():
-            yield [match[1]]
+    for line, following in pairwise([*sources.byline, ""]):
+        if _LEAD.fullmatch(line):
+            yield [following]
+        elif match := _BYLINE.search(line):
+            if not match[1][0].islower() or " " not in match[1]:
+                yield [match[1]]
     yield from _seen(sources, _NAMED)
     yield from _seen(sources, _AROUND)
+    for line in sources.byline[:4]:  # as in `4 March 2026 · Ann Smith`
+        if sources.page.dates.absolute(line):
+            parts = map(str.strip, re.split(r"[|·•–—]", line))
+            yield [part for part in parts if _FULL_NAME.fullmatch(part)][:1]
 
 
 def _marked_names(value: object, sources: Sources) -> Iterator[str]:

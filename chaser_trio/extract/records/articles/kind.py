@@ -20,13 +20,15 @@ _POST_PATH = re.compile(
     r"/(?:blogs?|news|articles?|posts?|stor(?:y|ies)|insights|\d{4}/\d\d?)/.*[^\W\d]{2}", re.I
 )
 _ARCHIVE_PATH = re.compile(
-    r"/(?:category|categories|tags?|topics|authors?|archives?)(?:/[^/\d]+)?/?$|/page/\d+/?$"
-    r"|/(?:19|20)\d\d(?:/\d\d){0,2}/?$|/(?:blogs?|news|articles|posts)/?$",
+    r"/(?:category|categories|tags?|topics?|authors?|archives?)(?:/[^/-]+(?:-[^/-]+)?)?/?$"
+    r"|/page/\d+/?$|/(?:19|20)\d\d(?:/\d\d){0,2}/?$|/(?:blogs?|news|articles|posts)/?$",
     re.IGNORECASE,
 )
 _HOME = re.compile(r"/(?:index\.\w+)?(?:\?(?:(?:paged?|s|cat|tag|m|author)=.*)?)?")
 _THREAD_URL = re.compile(
-    r"//(?:forums?|discuss)\.|/(?:forums?|threads?|t|questions)/|viewtopic|showthread"
+    r"//(?:forums?|discuss)\.|/(?:forums?|threads?|t|questions|comments)[/-]"
+    r"|(?:view|show)(?:topic|thread)",
+    re.IGNORECASE,
 )
 _MANUAL_URL = re.compile(r"//docs\.|/(?:docs|documentation|manual|reference)/")
 _LIST_TYPES = {"collectionpage", "searchresultspage", "profilepage"}
@@ -37,8 +39,8 @@ _PROSE, _LONG_PROSE = 800, 4000  # characters in long paragraphs
 
 def is_article(sources: Sources, *, has_author: bool, has_date: bool) -> bool:
     """Whether its signs add up to enough."""
-    signs = (*_marked(sources), *_named(sources), *_seen(sources))
-    return has_author + 2 * has_date + sum(points for points, holds in signs if holds) >= _ENOUGH
+    signs = (*_marked(sources), *_named(sources), *_seen(sources, has_date))
+    return has_author + has_date + sum(points for points, holds in signs if holds) >= _ENOUGH
 
 
 def _marked(sources: Sources) -> Iterator[tuple[int, object]]:
@@ -69,7 +71,7 @@ def _named(sources: Sources) -> Iterator[tuple[int, object]]:
     yield -2, _MANUAL_URL.search(sources.page.url)
 
 
-def _seen(sources: Sources) -> Iterator[tuple[int, object]]:
+def _seen(sources: Sources, has_date: bool) -> Iterator[tuple[int, object]]:
     root = sources.page.root
     articles = root.css("article")
     others = [each for each in articles[:50] if sources.is_about_another(each)]
@@ -77,10 +79,12 @@ def _seen(sources: Sources) -> Iterator[tuple[int, object]]:
     teasers = len(root.css(_TEASERS))
     days = {str(day)[:10] for day in map(sources.page.dates.absolute, sources.byline) if day}
     yield 1, prose > _PROSE
+    yield 1, prose > _PROSE and has_date and sources.tags.get("og:type") == "article"
     yield 1, prose > _LONG_PROSE
     yield 1, len(articles) - len(others) == 1
-    yield 1, len(days) in (1, 2)
+    yield 2, len(days) in (1, 2)
     yield -3, teasers >= 2 and prose < 200 * teasers
+    yield -2, len(days) > 2
     yield -2, len(others) > 1 and len(others) == len(articles) and prose < _PROSE
 
 

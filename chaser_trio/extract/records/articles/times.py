@@ -8,11 +8,10 @@ from chaser_trio.extract.html.tree import squeeze
 from chaser_trio.extract.records.articles.sources import Sources
 
 _PUBLISHED_TAGS = (
-    "article:published_time", "og:article:published_time", "og:published_time", "datepublished",
-    "article:published", "citation_publication_date", "citation_date", "dcterms.issued",
-    "dc.date.issued", "parsely-pub-date", "pubdate", "publishdate", "publish-date", "publish_date",
-    "published_time", "publication_date", "sailthru.date", "dcterms.created", "dc.date", "date",
+    "article:published_time", "citation_date", "dcterms.issued", "dc.date.issued", "sailthru.date",
+    "dcterms.created", "dc.date", "date",
 )  # fmt: skip
+_PUBLISHING = re.compile(r"publish|publication|pub.?date")
 _MODIFIED_TAGS = ("article:modified_time", "og:updated_time", "dcterms.modified", "datemodified")
 _CHANGED = re.compile(
     r"updated?|modified|edited|revised|reviewed|aktualisiert|mis à jour|actualizado", re.IGNORECASE
@@ -39,6 +38,7 @@ def modified_of(sources: Sources) -> date | None:
 def _marked(sources: Sources) -> Iterator[object]:
     yield from sources.stated("datePublished")
     yield from map(sources.tags.get, _PUBLISHED_TAGS)
+    yield from (value for name, value in sources.tags.items() if _PUBLISHING.search(name))
     yield from _stamps(sources, "[itemprop~=datePublished],time[pubdate],time.published")
 
 
@@ -46,8 +46,11 @@ def _unmarked(sources: Sources) -> Iterator[object]:
     yield from (_CHANGED.split(line)[0] for line in _with_stamps(sources))
     yield from ("-".join(parts) for parts in _IN_URL.findall(sources.page.url))
     yield from sources.stated("dateCreated")
-    yield from sources.byline
-    yield from _stamps(sources, _DATED)
+    changed = _first(sources, _said_changed(sources))
+    for text in _stamps(sources, _DATED):
+        day = sources.page.dates.absolute(_CHANGED.split(text)[0])
+        if day and not (changed and day.toordinal() == changed.toordinal()):
+            yield text
 
 
 def _with_stamps(sources: Sources, lines: int | None = None) -> Iterator[str]:
@@ -65,6 +68,10 @@ def _modified(sources: Sources) -> Iterator[object]:
     yield from sources.stated("dateModified")
     yield from map(sources.tags.get, _MODIFIED_TAGS)
     yield from _stamps(sources, "[itemprop~=dateModified],time.updated")
+    yield from _said_changed(sources)
+
+
+def _said_changed(sources: Sources) -> Iterator[str]:
     yield from (part for line in _with_stamps(sources) for part in _CHANGED.split(line)[1:])
 
 
@@ -82,4 +89,5 @@ def _first(sources: Sources, texts: Iterable[object]) -> date | None:
 
 def _relative(sources: Sources) -> date | None:
     element = next(sources.own("time,.date,.post-date,.entry-date,.published"), None)
-    return sources.page.dates.read(element.text(separator=" ")) if element else None
+    text = element.text(separator=" ")[:1000] if element else ""
+    return sources.page.dates.read(_CHANGED.split(text)[0])

@@ -10,6 +10,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from heapq import nlargest
+from itertools import chain, islice
+from statistics import fmean
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
@@ -27,8 +29,11 @@ _FULL_ENTRY = 250  # characters; more do not make it more of an entry
 _FULL_TITLE = 30
 _ENTRY_CLASS = re.compile(r"(?:item|card|product|post|result|entry|teaser)$", re.IGNORECASE)
 _SIDE_LINK = re.compile(
-    r"/(?:tags?|author|users?|members?|category)/|[?&](?:add[-_]to|action=)|/(?:cart|share)", re.I
+    r"/(?:tags?|author|users?|members?|category)/|[?&](?:add[-_]to|action=|filter)"
+    r"|/(?:cart|share|login|search)\b|#\w*(?:comment|review|respond)",
+    re.IGNORECASE,
 )
+_DOCUMENT = re.compile(r"\.(?:pdf|docx?|xlsx?)\b", re.IGNORECASE)
 _MONEY = re.compile(r"[$€£¥₹]\s?\d|\d\s?[€₽]")
 
 
@@ -67,7 +72,8 @@ class _Chooser:
         likely = nlargest(_GROUPS_WEIGHED, by_path.values(), key=_promise)
         scored = [(self._score(group), group) for group in map(_with_entries, likely)]
         score, best = max(scored, key=lambda pair: pair[0], default=(0, {}))
-        rows_score, rows = max(self._unlinked(), key=lambda pair: pair[0], default=(0, []))
+        unlinked = chain(self._tables(), self._twins() if score < _MIN_SCORE else ())
+        rows_score, rows = max(unlinked, key=lambda pair: pair[0], default=(0, []))
         if rows_score > max(score, _MIN_SCORE):
             return self._with_first_links(rows)
         if score < _MIN_SCORE:
@@ -121,17 +127,31 @@ class _Chooser:
                     whole.setdefault(at, link)
         return whole
 
-    def _unlinked(self) -> Iterator[tuple[float, list[Place]]]:
+    def _tables(self) -> Iterator[tuple[float, list[Place]]]:
         """Tables with headings, whose rows need no links."""
         for body in self._page.root.css("tbody"):
             table = body.parent
             if table is None or body.css_first("table") or not table.css_first("th + th"):
                 continue
-            rows = [row for row in body.iter() if row.tag == "tr" and row.css_first("td")]
-            if rows:
+            if rows := [row for row in body.iter() if row.tag == "tr" and row.css_first("td")]:
                 places = [self._places.of(row) for row in rows]
-                size = sum(map(self._size, places[:20])) / len(places[:20])
-                yield (0.7 + 0.4 * max(size, 1) * len(rows) ** 0.8) * places[0].weight, places
+                yield 0.7 * places[0].weight + self._unlinked_score(places), places
+
+    def _twins(self) -> Iterator[tuple[float, list[Place]]]:
+        """Siblings with the same class and the same parts, such as quotations or reviews."""
+        families = defaultdict(list)
+        for node in self._page.root.css(":is(div,li,article,blockquote)[class]"):
+            if node.parent:
+                families[node.parent.mem_id, node.attrs.sget("class")].append(node)
+        for nodes in nlargest(_GROUPS_WEIGHED, families.values(), key=len):
+            starts = {tuple(part.tag for part in islice(node.iter(), 2)) for node in nodes}
+            if len(nodes) > 1 and len(starts) == 1 and len(starts.pop()) == 2:
+                places = [self._places.of(node) for node in nodes]
+                yield self._unlinked_score(places), places
+
+    def _unlinked_score(self, places: list[Place]) -> float:
+        size = fmean(map(self._size, places[:20]))
+        return 0.4 * max(size, 1) * math.pow(len(places), 0.8) * places[0].weight
 
     def _with_first_links(self, rows: list[Place]) -> list[Entry]:
         links = {link.place.node.mem_id: link.url for link in self._links}
@@ -157,7 +177,7 @@ def _with_entries(links: list[_Link]) -> _Group:
     done: _Group = {}
     climbing = {link.place: link for link in links}
     blocked: set[Place] = set()
-    while len(climbing) > len(done) / 2:
+    while True:
         children = defaultdict(list)
         for place in climbing:
             children[place.parent].append(place)
@@ -170,8 +190,9 @@ def _with_entries(links: list[_Link]) -> _Group:
                 blocked.add(parent)
             else:
                 above[parent] = climbing[places[0]]
+        if len(above) <= len(done) / 2:  # the only entry in a grid's last row is not that row
+            return done | climbing
         climbing = above
-    return done | climbing
 
 
 def _as_title(link: _Link, entry: Place) -> float:
@@ -181,11 +202,17 @@ def _as_title(link: _Link, entry: Place) -> float:
     worth = 0.6 + 0.4 * min(length, _FULL_TITLE) / _FULL_TITLE
     if _is_headline(link.place):
         worth += 0.5
-    if _SIDE_LINK.search(link.url):
-        worth *= 0.5
+    if _DOCUMENT.search(link.url):
+        worth += 0.4
+    elif _SIDE_LINK.search(link.url):
+        worth *= 0.4
     before = node.prev
     if before and before.is_text_node and len((before.text_content or "").strip()) > 25:
         worth *= 0.3  # within a sentence
+    elif entry is link.place and before and (before.text_content or "").strip() in (",", "|"):
+        worth *= 0.3  # one of several names or tags
+    if entry.parent and entry.parent.is_narrow:
+        worth *= 0.4
     return worth * link.place.weight
 
 

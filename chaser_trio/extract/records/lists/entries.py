@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from datetime import date
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from selectolax.lexbor import LexborNode
@@ -11,7 +13,7 @@ from chaser_trio.extract.html.tree import squeeze
 from chaser_trio.extract.records.lists.choice import Entry, main_list
 from chaser_trio.extract.records.page import Page
 from chaser_trio.extract.text import images, tables
-from chaser_trio.extract.text.nodes import HEADINGS, Child, Node, plain_text
+from chaser_trio.extract.text.nodes import HEADINGS, Node, plain_text
 from chaser_trio.extract.text.visible import visible_tree
 from chaser_trio.extract.values.prices import Price, prices_in
 
@@ -19,7 +21,8 @@ Record = dict[str, Any]
 
 _OPTIONAL = ("price", "currency", "date", "image")
 _TITLE_CLASS = re.compile(r"title|name|headline", re.IGNORECASE)
-_DATE_CLASS = re.compile(r"date|time|posted|publish|\bage\b", re.IGNORECASE)
+_DATE_CLASSES = {"date", "posted", "published", "timestamp", "timeago"}
+_DIGIT, _WORDS = re.compile(r"\d"), re.compile(r"[^\W\d]{3}")
 _NO_TITLE = re.compile(
     r"\W*(?:(?:read|learn|view|see|find out) (?:more|details)|more(?: info\w*)?|details|view|pdf"
     r"|download(?: \w+)?|continue reading.*|(?:click )?here)?\W*",
@@ -32,7 +35,7 @@ _NOT_PAID_NOW = re.compile(
 )
 _SAID_BEFORE = re.compile(
     r"\b(?:was|rrp|msrp|uvp|statt|list|save|saving|shipping|delivery|over|\d+ ?x|payments of)"
-    r"(?: price)?\W{0,3}$|[+-]\s?$",
+    r"(?: price)?\W{0,3}$|\+\s?$|^-$",
     re.IGNORECASE,
 )
 _SAID_AFTER = re.compile(
@@ -62,72 +65,75 @@ def records(page: Page) -> list[Record]:
 
 def _fields(entry: Entry, page: Page) -> Record:
     tree = visible_tree(entry.node)
-    nodes, text = list(tree.descendants()), plain_text(tree.children)
-    title = _title(entry, nodes)
-    price = _price(tree, page, title)
+    nodes, lines = list(tree.descendants()), _lines(tree)
+    title = _title(entry, nodes, lines)
+    details = _details(lines, title)
+    has_price = any(True for line in details for _ in prices_in(line, page.language, page.url))
+    price = _price(_details(_lines(tree, paid_now=True), title), page) if has_price else None
     return {
         "url": entry.url,
         "title": title or None,
-        "text": text,
+        "text": " ".join(lines),
         "price": price.amount if price else None,
         "currency": price.currency if price else None,
-        "date": _date(tree, nodes, page, title),
+        "date": _date(nodes, details, page),
         "image": _image(entry.node, page),
     }
 
 
-def _title(entry: Entry, nodes: list[Node]) -> str:
+def _title(entry: Entry, nodes: list[Node], lines: list[str]) -> str:
     href = entry.link.attrs.sget("href") if entry.link else None
     links = [node for node in nodes if node.tag == "a" and node.attrs.get("href") == href]
-    headings = [node for node in nodes if node.tag in HEADINGS]
-    linked = [h for h in headings if any(link in links for link in h.elements())]
-    named = [node for node in nodes if _TITLE_CLASS.search(node.attrs.get("class") or "")]
-    plain_links = [link for link in links if not link.is_block]
-    texts = (
-        plain_text(node.children)
-        for node in (
-            *linked,
-            *headings,
-            *plain_links,
-            *[n for n in named if not n.is_block],
-            *named,
-        )
-    )
+    texts = chain((plain_text(node.children) for node in _title_nodes(nodes, links)), lines)
     title = next((text for text in texts if not _NO_TITLE.fullmatch(text[:200])), "")
+    if title and not title.endswith(("...", "…")):
+        return title
+    # It is cut to fit or is a picture, and may be whole in an attribute.
     labels = [link.attrs.get("title") or "" for link in links]
     labels += [node.attrs.get("alt") or "" for node in nodes if node.tag == "img"]
-    if title.endswith(("...", "…")):  # cut to fit, and whole in an attribute
-        start = title.rstrip(".… ")
-        return next((each for each in map(squeeze, labels) if each.startswith(start)), title)
-    lines = (line for line in _lines(nodes[:1]) if not _NO_TITLE.fullmatch(line[:200]))
-    return title or next(lines, "") or squeeze(next(filter(None, labels), ""))
+    start = title.rstrip(".… ")
+    return next((each for each in map(squeeze, labels) if each and each.startswith(start)), title)
 
 
-def _price(tree: Node, page: Page, title: str) -> Price | None:
-    """The lowest that is neither struck out nor a fee: a reduced price is below the former one."""
-    found = []
-    for line in _lines(tree.children, without=_NOT_PAID_NOW):
-        line = line.replace(title, "") if len(title) > 15 else line
-        if len(line) > _SHORT or not any(map(str.isdigit, line)):
-            continue
-        for price in prices_in(line, page.language, page.url):
-            is_other = _SAID_BEFORE.search(line[: price.start].rstrip("$€£"))
-            if not (is_other or _SAID_AFTER.match(line, price.end)):
-                found.append(price)
+def _title_nodes(nodes: list[Node], links: list[Node]) -> Iterator[Node]:
+    """The likeliest first."""
+    headings, own = [node for node in nodes if node.tag in HEADINGS], set(links)
+    yield from (heading for heading in headings if not own.isdisjoint(heading.elements()))
+    yield from headings
+    named = [node for node in nodes if _TITLE_CLASS.search(node.attrs.get("class") or "")]
+    yield from (link for link in links if not link.is_block)
+    yield from (node for node in named if not any(each.is_block for each in node.elements()))
+
+
+def _details(lines: list[str], title: str) -> list[str]:
+    """The short lines with a number. One in a title, as in "Gifts under $50", is no detail."""
+    rests = (line.replace(title, "") if _WORDS.search(title) else line for line in lines)
+    return [line for line in rests if len(line) <= _SHORT and _DIGIT.search(line)]
+
+
+def _price(lines: list[str], page: Page) -> Price | None:
+    """The lowest that is no fee or saving: a reduced price is below the former one."""
+    found = [
+        price
+        for line in lines
+        for price in prices_in(line, page.language, page.url)
+        if not (_SAID_BEFORE.search(line[: price.start]) or _SAID_AFTER.match(line, price.end))
+    ]
     return min(found, key=lambda price: (not price.amount, price.amount), default=None)
 
 
-def _date(tree: Node, nodes: list[Node], page: Page, title: str) -> date | None:
-    for node in nodes:
-        if node.tag == "time" and (day := page.dates.absolute(node.attrs.get("datetime") or "")):
-            return day
-    for line in _lines(tree.children):
-        if len(line) <= _SHORT and line != title and (day := page.dates.absolute(line)):
-            return day
+def _date(nodes: list[Node], lines: list[str], page: Page) -> date | None:
+    stamps = [node.attrs.get("datetime") or "" for node in nodes if node.tag == "time"]
+    if day := next(filter(None, map(page.dates.absolute, (*stamps, *lines))), None):
+        return day
     for node in reversed(nodes):
-        if node.tag == "time" or _DATE_CLASS.search(node.attrs.get("class") or ""):
+        if node.tag == "time" or not _DATE_CLASSES.isdisjoint(_class_words(node)):
             return page.dates.read(plain_text(node.children))
     return None
+
+
+def _class_words(node: Node) -> list[str]:
+    return (node.attrs.get("class") or "").replace("-", " ").replace("_", " ").split()
 
 
 def _image(entry: LexborNode, page: Page) -> str | None:
@@ -150,26 +156,36 @@ def _columns(entries: list[Entry]) -> dict[int, dict[str, str]]:
     return columns
 
 
-def _lines(children: list[Child] | list[Node], without: re.Pattern[str] | None = None) -> list[str]:
-    """The text, cut at each block. `without` leaves out what is struck out or has such a class."""
-    return [line for line in map(squeeze, "".join(_texts(children, without)).split("\0")) if line]
+def _lines(tree: Node, *, paid_now: bool = False) -> list[str]:
+    """The text, cut at each block. `paid_now` leaves out former prices and fees."""
+    parts: list[str] = []
+
+    def gather(node: Node) -> None:
+        for child in node.children:
+            if isinstance(child, str):
+                parts.append(child)
+            elif paid_now and _is_set_aside(child):
+                parts.append("\0")
+            else:
+                gap = "\0" if child.is_block or child.tag == "br" else ""
+                parts.append(gap)
+                gather(child)
+                parts.append(gap)
+
+    gather(tree)
+    return list(filter(None, map(str.strip, squeeze("".join(parts)).split("\0"))))
 
 
-def _texts(children: list[Child] | list[Node], without: re.Pattern[str] | None) -> Iterator[str]:
-    for child in children:
-        if isinstance(child, str):
-            yield child
-        elif without and _is_set_aside(child, without):
-            yield "\0"
-        elif child.is_block or child.tag == "br":
-            yield from ("\0", *_texts(child.children, without), "\0")
-        else:
-            yield from _texts(child.children, without)
-
-
-def _is_set_aside(node: Node, classes: re.Pattern[str]) -> bool:
-    if node.tag in ("del", "s", "strike"):
+def _is_set_aside(node: Node) -> bool:
+    if node.tag in ("del", "s", "strike") or "line-through" in (node.attrs.get("style") or ""):
         return True
-    written = f"{node.attrs.get('class') or ''} {node.attrs.get('style') or ''}"[:300]
     # The class of a whole card, such as `free-shipping`, says nothing of its price.
-    return bool(classes.search(written)) and not any(c.is_block for c in node.elements())
+    classes = node.attrs.get("class")
+    return bool(classes and _is_not_paid(classes[:300])) and not any(
+        child.is_block for child in node.elements()
+    )
+
+
+@lru_cache(maxsize=2048)
+def _is_not_paid(classes: str) -> bool:
+    return bool(_NOT_PAID_NOW.search(classes))

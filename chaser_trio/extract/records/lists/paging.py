@@ -6,7 +6,7 @@ the URL must also look like this page's own with another page number or query.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import islice
 from urllib.parse import unquote, urlsplit
 
@@ -25,7 +25,7 @@ _NEXT = (
 _NEXT_WORDS = re.compile(
     rf"\W*(?:\w+\W+){{0,3}}?(?:{_NEXT})(?:\W+\w+){{0,2}}\W*"
     r"|\W*(?:次|下一?[页頁]|后一?页|다음).{0,8}"
-    r"|\W*(?:(?:load|show|view|see) more(?: \w+)?|more (?:results|posts|stories)|more)\W*"
+    r"|\W*(?:(?:load|show|view|see) more(?: \w+)?|more (?:results|posts|stories))\W*"
     r"|\W*(?:previous (?:posts|entries|articles)|entradas (?:antiguas|anteriores))\W*",
     re.IGNORECASE,
 )
@@ -37,6 +37,9 @@ _NEXT_CLASS = re.compile(r"next|older|forward", re.IGNORECASE)
 _BACKWARD = re.compile(r"\b(?:last|first|newer|prev(?:ious)?(?! (?:posts|entr|artic)))\b", re.I)
 _PAGER = re.compile(r"pagin|pager|paging|page-?(?:nav|numbers|links)", re.IGNORECASE)
 _OTHER_STEPS = re.compile(r"post-navigation|carousel|slider|calendar|comments?-(?:nav|pagin)", re.I)
+_NEXT_THING = re.compile(
+    r"(?:next|older) (?:post|article|story|product|chapter|image|photo|month|thread|topic)\b", re.I
+)
 _CURRENT = re.compile(r"(?<![a-z])(?:current|active|selected)", re.IGNORECASE)
 _PAGE_NUMBER = re.compile(
     r"(?:(?<![a-z])(?:paged?|pagina|seite|pg|p)|page_?(?:no|num|number|index))"
@@ -48,6 +51,7 @@ _PAGING = re.compile(
     r"|/(?:index|default)\.\w+$|\.(?:html?|php|aspx?)$",
     re.IGNORECASE,
 )
+_OFFSET = re.compile(r"[?&](?:start|offset|skip|from|after|before|cursor)\w*=", re.IGNORECASE)
 _LAST_NUMBER = re.compile(r"(?<!\d)\d{1,4}(?=\D*$)")
 _ENOUGH = 3
 
@@ -55,7 +59,8 @@ _ENOUGH = 3
 def next_page(page: Page) -> str | None:
     """The URL with the most votes, if it has enough."""
     here = urls.without_fragment(page.url)
-    votes: dict[str, Counter[str]] = {}
+    votes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    steps = set()  # to the next post, slide or month
     for link in page.root.css("a[href],link[rel~=next i][href]"):
         if not (signs := _signs(link, page)):
             continue
@@ -63,18 +68,27 @@ def next_page(page: Page) -> str | None:
         if url == here or _site(url) != _site(here) or _goes_back(here, url):
             continue
         around = " ".join(map(_names, (link, *islice(ancestors_of(link), 4))))
-        if _OTHER_STEPS.search(around):
-            continue
-        in_pager = bool(_PAGER.search(around))
-        if _continues(here, url):
-            signs["url"] = 2
-        elif in_pager and _PAGE_NUMBER.search(url) and "list" not in signs:
-            signs = Counter(pager=2, **{k: v for k, v in signs.items() if k != "number"})
-        elif "list" not in signs:
-            continue
-        votes[url] = votes.get(url, Counter()) | signs
-    best = max(votes, key=lambda url: votes[url].total(), default=None)
-    return best if best and votes[best].total() >= _ENOUGH else None
+        if _OTHER_STEPS.search(around) or _NEXT_THING.search(link.text()[:100]):
+            steps.add(url)
+        signs["pager"] = bool(_PAGER.search(around))
+        votes[url] |= signs
+    totals = {
+        url: _total(signs, here, url)
+        for url, signs in votes.items()
+        if url not in steps or (signs["list"] or signs["number"] and signs["pager"])
+    }
+    best = max(totals, key=totals.__getitem__, default=None)
+    return best if best and totals[best] >= _ENOUGH else None
+
+
+def _total(signs: Counter[str], here: str, url: str) -> int:
+    is_numbered = bool(_PAGE_NUMBER.search(url) or _OFFSET.search(url))
+    if _continues(here, url):
+        return signs.total() + 1 + is_numbered
+    # Each thread in a forum's list has its own page numbers, but no "next".
+    says_next = signs.keys() - {"number", "pager"}
+    is_of_pages = signs["number"] or signs["list"] or (signs["pager"] and is_numbered)
+    return signs.total() if says_next and is_of_pages else 0
 
 
 def _signs(link: LexborNode, page: Page) -> Counter[str] | None:

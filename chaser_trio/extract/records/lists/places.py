@@ -18,6 +18,7 @@ _FURNITURE = re.compile(
 # Such classes tell the state or the topic of an element, and not what it is.
 _PASSING = re.compile(r"(?:has|no|with|is|category|tag|product_cat|product_tag)[-_]|.*[:\[]")
 _STATE = re.compile(r"odd|even|first|last|active|current|selected|sticky|featured|alt|clearfix")
+_NARROW = re.compile(r"\bcol-(?:sm|md|lg)-[1-4]\b")
 _DIGITS = re.compile(r"\d+")
 _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _MAIN = "main,[role=main]"
@@ -29,14 +30,14 @@ class Place:
     `weight` is 1 in a page's content, and near 0 in its menus and its footer.
     """
 
-    __slots__ = ("depth", "in_entry", "kind", "node", "parent", "path", "tag", "tags", "weight")
+    __slots__ = ("in_entry", "is_narrow", "kind", "node", "parent", "path", "tag", "tags", "weight")
 
     def __init__(self, node: LexborNode, parent: "Place | None") -> None:
         self.node, self.parent = node, parent
         self.tag = node.tag or ""
         self.kind = ""
         self.path = self.tags = 0  # `tags` is the path without its classes
-        self.depth: int = parent.depth + 1 if parent else 0
+        self.is_narrow: bool = bool(parent and parent.is_narrow)  # in a side column
         self.weight: float = parent.weight if parent else 1.0
         self.in_entry: bool = self.tag in ("article", "li") or bool(parent and parent.in_entry)
 
@@ -48,6 +49,7 @@ class Places:
         top = Place(root, None)
         self._known = {root.mem_id: top}
         self._paths: dict[tuple[int, str], int] = {}
+        self._columns: dict[int, int] = {}
         main = root.css_first(_MAIN)
         self._main = main.mem_id if main and main.css_first("a[href]") else None
         if self._main:
@@ -71,7 +73,10 @@ class Places:
     def _below(self, parent: Place, node: LexborNode) -> Place:
         place, attrs, paths = Place(node, parent), node.attributes, self._paths
         tag = place.tag
-        place.kind, is_furniture = _read_classes((attrs.get("class") or "")[:300])
+        place.kind, is_furniture, is_narrow = _read_classes((attrs.get("class") or "")[:300])
+        place.is_narrow |= is_narrow
+        if tag == "td":  # a table's columns are different things
+            tag = f"td{self._column_of(node)}"
         place.path = paths.setdefault((parent.path, f"{tag}.{place.kind}"), len(paths) + 1)
         place.tags = paths.setdefault((parent.tags, tag), len(paths) + 1)
         if node.mem_id == self._main:
@@ -88,10 +93,19 @@ class Places:
             place.weight *= 0.3
         return place
 
+    def _column_of(self, cell: LexborNode) -> int:
+        """0 in a row of linked pictures, whose cells are the entries of a grid."""
+        if cell.mem_id not in self._columns and (row := cell.parent):
+            cells = list(row.iter())
+            is_grid = all(each.css_first("a img") for each in cells)
+            self._columns |= {each.mem_id: 0 if is_grid else n for n, each in enumerate(cells)}
+        return self._columns[cell.mem_id]
+
 
 @lru_cache(maxsize=4096)
-def _read_classes(classes: str) -> tuple[str, bool]:
-    """The first class that names a kind of element, and whether any names furniture."""
+def _read_classes(classes: str) -> tuple[str, bool, bool]:
+    """The first class that names a kind of element, and whether any is of furniture or narrow."""
     names = [name for name in classes.split() if not _PASSING.match(name)]
     kind = next((name for name in names if not _STATE.fullmatch(name.lower())), "")
-    return _DIGITS.sub("", kind), bool(_FURNITURE.search(" ".join(names)))
+    is_furniture = _FURNITURE.search(" ".join(names))
+    return _DIGITS.sub("", kind), bool(is_furniture), bool(_NARROW.search(classes))

@@ -1,0 +1,118 @@
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from chaser_trio.testing import FakeResponse
+
+SITE = "https://shop.example"
+MENU = "".join(f"<li><a href=/c/{n}>A long name of category {n}</a></li>" for n in range(30))
+
+
+def page(content, path="/books/"):
+    html = f"""<html lang=en-GB><nav><ul>{MENU}</ul></nav>
+        <div class=with-sidebar><div class=sidebar><ul>{MENU}</ul></div>
+        <div><h1>Books</h1>{content}</div></div><footer><ul>{MENU}</ul></footer>"""
+    return FakeResponse(SITE + path, html=html)
+
+
+def card(n, price="£5.00", classes="card"):
+    return f"""<article class="{classes}"><a href=/b/{n}><img data-src=/i/{n}.jpg></a>
+        <h3><a href=/b/{n} title="The Quiet Harbour {n}">The Quiet ...</a></h3>
+        <p>by <a href=/author/{n}>Writer {n}</a></p><p>{price}</p>
+        <a href="/cart?add={n}">Add to basket</a></article>"""
+
+
+def urls_of(response):
+    return [record["url"].removeprefix(SITE) for record in response.records()]
+
+
+def test_an_entry_has_its_whole_title_its_price_and_its_image():
+    assert page(card(1) + card(2)).records()[0] == {
+        "url": f"{SITE}/b/1",
+        "title": "The Quiet Harbour 1",
+        "text": "The Quiet ... by Writer 1 £5.00 Add to basket",
+        "price": Decimal("5.00"),
+        "currency": "GBP",
+        "image": f"{SITE}/i/1.jpg",
+    }
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 9])
+def test_the_list_is_found_beside_longer_menus_however_short_it_is(count):
+    assert urls_of(page("".join(map(card, range(count))))) == [f"/b/{n}" for n in range(count)]
+
+
+def test_the_rows_of_a_grid_and_a_pinned_entry_are_one_list():
+    rows = f"<div>{card(0, classes='pinned card')}{card(1)}</div><div>{card(2)}{card(3)}</div>"
+    assert urls_of(page(rows)) == ["/b/0", "/b/1", "/b/2", "/b/3"]
+
+
+@pytest.mark.parametrize(
+    "price",
+    [
+        "<del>£9.00</del> £5.00",
+        "<span class=old-price>£4.00</span> £5.00",
+        "£5.00 + £2.00 delivery",
+        "£5.00 (£1.00 / kg)",
+        "£5.00, save £4.00",
+        "£5.00 - £8.00",
+        "£5.00 or 4 x £1.25",
+    ],
+)
+def test_the_price_is_what_one_pays_now(price):
+    assert page(card(1, price) + card(2)).records()[0]["price"] == 5
+
+
+def test_all_entries_have_a_field_that_one_has():
+    posts = """<div class=post><h2><a href=/1>Gifts under £50</a></h2><p>03/04/2026</p></div>
+        <div class=post><h2><a href=/2>What we did on 9 May 2020</a></h2><p>Oak and iron.</div>"""
+    first, second = page(posts).records()
+    assert list(first) == list(second) == ["url", "title", "text", "date"]
+    assert (first["date"], second["date"]) == (date(2026, 4, 3), None)
+
+
+def test_a_row_of_a_table_has_its_columns_and_needs_no_link():
+    rows = """<tr><td><a href=/a.pdf>Act on casks</a><td rowspan=2>2020<td>£5
+        <tr><td>Act on hoops<td>£6"""
+    first, second = page(f"<table><tr><th>Act<th>Year<th>Price{rows}</table>").records()
+    assert (first["url"], first["Act"], first["Year"]) == (f"{SITE}/a.pdf", "Act on casks", "2020")
+    assert (second["url"], second["Year"], second["Price"]) == (None, "2020", "£6")
+    assert "price" not in second  # SQL would take it for `Price`
+
+
+def test_entries_that_share_a_link_or_have_none_are_all_there():
+    def quotes(link):
+        words = "The world as we have made it is a process of our thinking, number"
+        block = "<div class=quote><span>{} {}</span><small>by Ann {}</small></div>"
+        return page("".join(block.format(words, n, link.format(n // 2)) for n in range(6)))
+
+    assert len(quotes("<a href=/about/{}>(about)</a>").records()) == 6
+    assert [record["url"] for record in quotes("").records()] == [None] * 6
+
+
+def test_what_is_not_html_has_no_list():
+    response = FakeResponse(body=b"{}", headers={"Content-Type": "application/json"})
+    assert (response.records(), response.next_page, response.article) == ([], None, None)
+
+
+@pytest.mark.parametrize(
+    ("path", "pager", "expected"),
+    [
+        ("/books/", "<link rel=next href=?after=x7>", "/books/?after=x7"),
+        ("/books/", "<a href=page-2.html>next</a>", "/books/page-2.html"),
+        ("/", "<li class=next><a href=/all/page-2.html>next</a>", "/all/page-2.html"),
+        ("/b?p=2", "<a href=?p=1>1</a> <b>2</b> <a href=?p=3>3</a> <a href=?p=4>4</a>", "/b?p=3"),
+        ("/b", "<a href=?seite=2>Nächste Seite</a>", "/b?seite=2"),
+        ("/b", "<a href=?page=2>›</a> <a href=?page=9>»</a>", "/b?page=2"),
+        ("/page/2/", "<a href=/page/3/>« Older</a><a class=next href=/>Newer</a>", "/page/3/"),
+        ("/b?p=3", "<a href=?p=1>1</a> <a href=?p=2>2</a> <b>3</b> <a href=#>Next</a>", None),
+        ("/b?p=3", "<a href=?p=3>Next</a>", None),
+        ("/b", "<a href=//other.example/b?page=2>Next</a>", None),
+        ("/oak/", "<a rel=next href=/iron/>Iron</a>", None),
+        ("/post-1/", "<a rel=next href=/post-2/>Next post</a>", None),
+        ("/forum/", "<p class=pager><a href=/t/9?page=2>2</a> <a href=/t/9?page=3>3</a>", None),
+    ],
+)
+def test_the_next_page(path, pager, expected):
+    assert page(pager, path).next_page == (expected and SITE + expected)
