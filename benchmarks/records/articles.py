@@ -25,7 +25,9 @@ def score(pages: Iterable[Case], bylines: Mapping[str, Case], *, misses: bool = 
         }
         if label.get("date"):  # many labels are the day of the last change, which the page shows
             days = (article.published, article.modified) if article else ()
-            shares["date, published or modified"].append(label["date"] in {str(d)[:10] for d in days})
+            shares["date, published or modified"].append(
+                label["date"] in {str(d)[:10] for d in days}
+            )
         for name, value in found.items():
             if wanted := label.get(name):
                 is_right = value == wanted[:10] if name == "date" else _alike(value, wanted)

@@ -53,7 +53,7 @@ class Timer:
         self._seconds: list[float] = []
 
     def read(self, case: Case, reader: Callable[[Response], T]) -> T:
-        response = FakeResponse(case["url"] or "https://unknown.example/", html=case["html"])
+        response = FakeResponse(case["url"] or "https://unknown.example/page", html=case["html"])
         if not self._seconds:
             reader(response.replace())
         response.css("html")

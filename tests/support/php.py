@@ -90,7 +90,11 @@ class App:
 
     def contents(self):
         """What its owner would not want a crawl to change, as lines."""
-        return _php(self.folder, "-r", self._contents).splitlines()
+        return self.run(self._contents).splitlines()
+
+    def run(self, code):
+        """What PHP prints for this code, in the application's folder."""
+        return _php(self.folder, "-r", code)
 
 
 @contextmanager

@@ -86,9 +86,13 @@ def test_the_url_is_the_canonical_one_unless_that_is_a_mistake(canonical, url):
 
 
 @pytest.mark.parametrize("text", ["<p>A cooper bends the staves.</p>", PROSE])
-@pytest.mark.parametrize(("path", "count"), [("/", 1), ("/tag/oak/", 1), ("/all/", 2), ("/all/", 5)])
+@pytest.mark.parametrize(
+    ("path", "count"), [("/", 1), ("/tag/oak/", 1), ("/all/", 2), ("/all/", 5)]
+)
 def test_an_archive_is_no_article(path, count, text):
-    entry = "<article><h2><a href=/{0}>Cask {0}</a></h2><p>By Ann Smith, {0} May 2026</p>{1}</article>"
+    entry = (
+        "<article><h2><a href=/{0}>Cask {0}</a></h2><p>By Ann Smith, {0} May 2026</p>{1}</article>"
+    )
     entries = "".join(entry.format(n + 1, text) for n in range(count))
     head = "<meta property=og:type content=article>"
     assert page(f"<h1>Posts</h1>{entries}", head, f"https://casks.example{path}").article is None

@@ -21,7 +21,8 @@ _POST_PATH = re.compile(
 )
 _ARCHIVE_PATH = re.compile(
     r"/(?:category|categories|tags?|topics?|authors?|archives?)(?:/[^/-]+(?:-[^/-]+)?)?/?$"
-    r"|/page/\d+/?$|/(?:19|20)\d\d(?:/\d\d){0,2}/?$|/(?:blogs?|news|articles|posts)/?$",
+    r"|/page/\d+/?$|^(?:/\w+)?/(?:19|20)\d\d(?:/\d\d){0,2}/?$"
+    r"|/(?:blogs?|news|articles|posts)/?$",
     re.IGNORECASE,
 )
 _HOME = re.compile(r"/(?:index\.\w+)?(?:\?(?:(?:paged?|s|cat|tag|m|author)=.*)?)?")
@@ -89,5 +90,5 @@ def _seen(sources: Sources, has_date: bool) -> Iterator[tuple[int, object]]:
 
 
 def _prose(element: LexborNode) -> int:
-    lengths = (len(paragraph.text(deep=False).strip()) for paragraph in element.css("p"))
+    lengths = (len(paragraph.text().strip()) for paragraph in element.css("p"))
     return sum(length for length in lengths if length > 100)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from datetime import date
+from itertools import chain
 
 from chaser_trio.extract.html.tree import squeeze
 from chaser_trio.extract.records.articles.sources import Sources
@@ -12,6 +13,7 @@ _PUBLISHED_TAGS = (
     "dcterms.created", "dc.date", "date",
 )  # fmt: skip
 _PUBLISHING = re.compile(r"publish|publication|pub.?date")
+_PUBLISHED_ELEMENTS = "[itemprop~=datePublished],time[pubdate],time.published"
 _MODIFIED_TAGS = ("article:modified_time", "og:updated_time", "dcterms.modified", "datemodified")
 _CHANGED = re.compile(
     r"updated?|modified|edited|revised|reviewed|aktualisiert|mis à jour|actualizado", re.IGNORECASE
@@ -24,7 +26,8 @@ _IN_URL = re.compile(r"/(\d{4})[/-](\d\d)[/-](\d\d)(?!\d)")
 def published_of(sources: Sources) -> date | None:
     """By the markup, unless the byline shows an earlier day: some sites stamp each rebuild."""
     marked = _first(sources, _marked(sources))
-    seen = _first(sources, (_CHANGED.split(line)[0] for line in _with_stamps(sources, _NEAR)))
+    lines = (_CHANGED.split(line)[0] for line in _with_stamps(sources, _NEAR))
+    seen = _first(sources, chain(lines, _stamps(sources, _PUBLISHED_ELEMENTS)))
     if marked and seen and seen.toordinal() < marked.toordinal():
         return seen
     return marked or _first(sources, _unmarked(sources)) or _relative(sources)
@@ -39,7 +42,7 @@ def _marked(sources: Sources) -> Iterator[object]:
     yield from sources.stated("datePublished")
     yield from map(sources.tags.get, _PUBLISHED_TAGS)
     yield from (value for name, value in sources.tags.items() if _PUBLISHING.search(name))
-    yield from _stamps(sources, "[itemprop~=datePublished],time[pubdate],time.published")
+    yield from _stamps(sources, _PUBLISHED_ELEMENTS)
 
 
 def _unmarked(sources: Sources) -> Iterator[object]:

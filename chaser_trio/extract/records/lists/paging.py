@@ -75,7 +75,7 @@ def next_page(page: Page) -> str | None:
     totals = {
         url: _total(signs, here, url)
         for url, signs in votes.items()
-        if url not in steps or (signs["list"] or signs["number"] and signs["pager"])
+        if url not in steps or (signs["list"] or (signs["number"] and signs["pager"]))
     }
     best = max(totals, key=totals.__getitem__, default=None)
     return best if best and totals[best] >= _ENOUGH else None
