@@ -48,6 +48,11 @@ def export(frontier, tmp_path):
         ([NOON.date()], "date32[day]", None),
         ([NOON], "timestamp[us]", None),
         ([IN_PARIS, NOON.replace(tzinfo=UTC)], "timestamp[us, tz=UTC]", None),
+        (
+            [IN_PARIS, date(2024, 3, 1)],
+            "timestamp[us, tz=UTC]",
+            [IN_PARIS, datetime(2024, 3, 1, tzinfo=UTC)],
+        ),
         ([time(1, 2, 3, 4)], "time64[us]", None),
         ([[1, 2], [], None], "list<element: int64>", None),
         ([[{"on": NOON.date()}]], "list<element: struct<on: date32[day]>>", None),

@@ -108,6 +108,11 @@ class DateReader:
         return days.get(date_words.order_of(self._language))
 
 
+def with_zone(day: date | None) -> date | None:
+    """A time with no zone is taken as UTC, as in a feed, so that a column of them has one type."""
+    return day.replace(tzinfo=UTC) if isinstance(day, datetime) and not day.tzinfo else day
+
+
 def _day(year: int, month: int, day: int) -> date | None:
     try:
         return date(year, month, day)

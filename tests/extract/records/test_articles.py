@@ -3,8 +3,8 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from chaser_trio import Article
-from chaser_trio.testing import FakeResponse
+from chaser_trio import Article, Engine, Trapper
+from chaser_trio.testing import FakeResponse, FakeWeb
 
 URL = "https://casks.example/oak-and-iron/"
 PROSE = f"<p>{'A cooper bends the staves over a fire, and drives the hoops down. ' * 5}</p>" * 4
@@ -96,6 +96,14 @@ def test_an_archive_is_no_article(path, count, text):
     entries = "".join(entry.format(n + 1, text) for n in range(count))
     head = "<meta property=og:type content=article>"
     assert page(f"<h1>Posts</h1>{entries}", head, f"https://casks.example{path}").article is None
+
+
+@pytest.mark.anyio
+async def test_an_article_is_an_item():
+    response = post("<p>4 March 2026, 10:30</p>")
+    trapper = Trapper(start_urls=[URL], parse=lambda response: response.article)
+    [item] = await Engine(transport=FakeWeb({URL: response.text})).run(trapper)
+    assert item.published == datetime(2026, 3, 4, 10, 30, tzinfo=UTC)
 
 
 def test_a_plain_page_is_no_article():

@@ -91,6 +91,13 @@ def test_entries_that_share_a_link_or_have_none_are_all_there():
     assert [record["url"] for record in quotes("").records()] == [None] * 6
 
 
+def test_an_entry_that_lacks_its_link_keeps_its_place():
+    titles = [f"<a href=/{n}>Act on casks {n}</a>" if n % 4 else f"Lost act {n}" for n in range(12)]
+    rows = "".join(f"<li><h3>{title}</h3><p>Of oak and iron.</p>" for title in titles)
+    records = page(f"<ul>{rows}<li>Advertisement</ul>").records()
+    assert [record["title"].split()[-1] for record in records] == list(map(str, range(12)))
+
+
 def test_what_is_not_html_has_no_list():
     response = FakeResponse(body=b"{}", headers={"Content-Type": "application/json"})
     assert (response.records(), response.next_page, response.article) == ([], None, None)

@@ -14,6 +14,7 @@ from chaser_trio.extract.records.articles.kind import is_article
 from chaser_trio.extract.records.articles.sources import Sources
 from chaser_trio.extract.records.articles.times import modified_of, published_of
 from chaser_trio.extract.records.page import Page
+from chaser_trio.extract.values.dates import with_zone
 
 _SEPARATOR = re.compile(r"\s(?:[|–—·•»/-]|::)\s")
 
@@ -29,7 +30,10 @@ class Article:
     authors: list[str] = attrs.Factory(list)
     """The names in its byline."""
     published: datetime | date | None = None
-    """When it first appeared: a `datetime` if the page gives a time, and else a `date`."""
+    """When it first appeared: a `datetime` if the page gives a time, and else a `date`.
+
+    A time with no zone is taken as UTC.
+    """
     modified: datetime | date | None = None
     """When it last changed, if the page says so."""
 
@@ -44,8 +48,8 @@ def article_of(page: Page) -> Article | None:
         url=_address(sources),
         title=_title(sources),
         authors=authors,
-        published=published,
-        modified=modified_of(sources),
+        published=with_zone(published),
+        modified=with_zone(modified_of(sources)),
     )
 
 

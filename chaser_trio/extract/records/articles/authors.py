@@ -14,7 +14,10 @@ _TAGS = (
     "author", "article:author", "parsely-author", "sailthru.author", "dc.creator",
     "dcterms.creator", "citation_author", "byl",
 )  # fmt: skip
-_BY = r"(?:(?:written|posted|published|words|articles?) )?(?:by|von|par|por|door)\b|aut(?:h?or|eur)s?\b"
+_BY = (
+    r"(?:(?:written|posted|published|words|articles?) )?(?:by|von|par|por|door)\b"
+    r"|aut(?:h?or|eur)s?\b"
+)
 _LEAD = re.compile(rf"^\W*(?:{_BY})\W*", re.IGNORECASE)
 _BYLINE = re.compile(rf"(?:^|[|·•–—/-]\s|\d,?\s)(?:{_BY}):?\s+(.+)", re.IGNORECASE)
 _TAIL = re.compile(
@@ -57,9 +60,8 @@ def _candidates(sources: Sources) -> Iterator[list[str]]:
     for line, following in pairwise([*sources.byline, ""]):
         if _LEAD.fullmatch(line):
             yield [following]
-        elif match := _BYLINE.search(line):
-            if not match[1][0].islower() or " " not in match[1]:
-                yield [match[1]]
+        elif (match := _BYLINE.search(line)) and not (match[1][0].islower() and " " in match[1]):
+            yield [match[1]]
     yield from _seen(sources, _NAMED)
     yield from _seen(sources, _AROUND)
     for line in sources.byline[:4]:  # as in `4 March 2026 · Ann Smith`

@@ -48,7 +48,7 @@ class Sources:
     def stated(self, name: str) -> list[Any]:
         """The values of a property in JSON-LD: the article's, and then those of the page."""
         pages = (each for each in self.objects if {"webpage", "recipe"} & types_of(each))
-        return [each[name] for each in (*self.marked, *pages) if each.get(name)]
+        return [each[name] for each in (*self.marked, *pages) if each.get(name)][:5]
 
     @cached_property
     def site_name(self) -> str:

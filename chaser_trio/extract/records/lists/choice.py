@@ -78,7 +78,7 @@ class _Chooser:
             return self._with_first_links(rows)
         if score < _MIN_SCORE:
             return []
-        return [Entry(at.node, link.place.node, link.url) for at, link in self._whole(best).items()]
+        return list(self._with_unlinked(self._whole(best)))
 
     def _outgoing(self) -> Iterator[_Link]:
         here = urls.without_fragment(self._page.url)
@@ -127,6 +127,26 @@ class _Chooser:
                     whole.setdefault(at, link)
         return whole
 
+    def _with_unlinked(self, group: _Group) -> Iterator[Entry]:
+        """With the siblings that lack only the link, as a ware that is sold out may."""
+        seen = {at.node.mem_id for at in group}
+        for at, link in group.items():
+            yield from reversed(list(self._unlinked_beside(at, "prev", seen)))
+            yield Entry(at.node, link.place.node, link.url)
+            yield from self._unlinked_beside(at, "next", seen)
+
+    def _unlinked_beside(self, entry: Place, side: str, seen: set[int]) -> Iterator[Entry]:
+        if entry.tag == "a" or not (entry.kind or entry.tag in ("article", "li", "tr")):
+            return
+        node = entry.node
+        while (node := getattr(node, side)) is not None and node.mem_id not in seen:
+            seen.add(node.mem_id)
+            if node.tag == entry.tag and node.css_first("a[href]") is None:
+                place = self._places.of(node)
+                is_alike = place.path == entry.path and _parts(node) == _parts(entry.node)
+                if is_alike and place.weight >= entry.weight and node.text(strip=True):
+                    yield Entry(node)
+
     def _tables(self) -> Iterator[tuple[float, list[Place]]]:
         """Tables with headings, whose rows need no links."""
         for body in self._page.root.css("tbody"):
@@ -160,6 +180,10 @@ class _Chooser:
             link = next((a for a in row.node.css("a[href]") if a.mem_id in links), None)
             entries.append(Entry(row.node, link, links[link.mem_id] if link else None))
         return entries
+
+
+def _parts(element: LexborNode) -> list[str | None]:
+    return [part.tag for part in islice(element.iter(), 20) if part.tag != "a"]
 
 
 def _promise(links: list[_Link]) -> float:

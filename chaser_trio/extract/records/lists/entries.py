@@ -15,6 +15,7 @@ from chaser_trio.extract.records.page import Page
 from chaser_trio.extract.text import images, tables
 from chaser_trio.extract.text.nodes import HEADINGS, Node, plain_text
 from chaser_trio.extract.text.visible import visible_tree
+from chaser_trio.extract.values.dates import with_zone
 from chaser_trio.extract.values.prices import Price, prices_in
 
 Record = dict[str, Any]
@@ -76,7 +77,7 @@ def _fields(entry: Entry, page: Page) -> Record:
         "text": " ".join(lines),
         "price": price.amount if price else None,
         "currency": price.currency if price else None,
-        "date": _date(nodes, details, page),
+        "date": with_zone(_date(nodes, details, page)),
         "image": _image(entry.node, page),
     }
 

@@ -5,7 +5,7 @@ that holds every one of its values exactly. Text holds anything.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
@@ -106,6 +106,8 @@ class _TypeSurvey:
             return self._number()
         if kinds == {date, datetime}:
             return _Column(pa.timestamp("us"), _as_datetime)
+        if kinds == {date, _Instant}:
+            return _Column(_PLAIN_TYPES[_Instant], _as_instant)
         if kinds == {list} and self._elements:
             return _list_of(self._elements.column())
         if kinds == {dict} and 0 < len(self._fields) <= MAX_NESTED_FIELDS:
@@ -125,6 +127,10 @@ class _TypeSurvey:
 
 def _as_datetime(value: Value) -> Value:
     return datetime.combine(value, time()) if type(value) is date else value
+
+
+def _as_instant(value: Value) -> Value:
+    return datetime.combine(value, time(), UTC) if type(value) is date else value
 
 
 def _list_of(element: _Column) -> _Column:
