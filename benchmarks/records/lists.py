@@ -39,6 +39,15 @@ def score_next_page(pages: Iterable[Case], *, misses: bool = False) -> str:
     return f"next page: F1 {f1(right, given, wanted):.3f} ({right} of {wanted}) on {timer}"
 
 
+def time_both(pages: Iterable[Case]) -> str:
+    """On pages of every kind, since the labelled lists are longer than most."""
+    entries, paging = Timer(), Timer()
+    for case in pages:
+        entries.read(case, lambda response: response.records())
+        paging.read(case, lambda response: response.next_page)
+    return f"mixed set: entries on {entries}; next page on {paging}"
+
+
 def _plain(url: str) -> str:
     return urls.without_fragment(urls.parse(url).href) if url.startswith("http") else url
 
@@ -47,3 +56,4 @@ if __name__ == "__main__":
     args = arguments(__doc__)
     for name, score in (("lists", score_entries), ("next-page", score_next_page)):
         print(score(cases(args.data, f"records/{name}", blind=args.blind), misses=args.misses))
+    print(time_both(cases(args.data, "main-content/mixed", blind=args.blind)))

@@ -1,6 +1,7 @@
 """`--extract`: rows from the readers that need no selectors."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import attrs
@@ -22,11 +23,11 @@ PAGES_DESCRIBED = 50  # in each process: that takes every reader, and is only fo
 
 
 def _products(response: Response) -> list[Row]:
-    return [attrs.asdict(response.product)] if response.product else []
+    return [asdict(response.product)] if response.product else []
 
 
 def _articles(response: Response) -> list[Row]:
-    return [attrs.asdict(response.article)] if response.article else []
+    return [asdict(response.article)] if response.article else []
 
 
 def _records(response: Response) -> list[Row]:
@@ -45,8 +46,8 @@ class _Kind(NamedTuple):
 
 
 KINDS = {
-    "products": _Kind("product", _products, _has_price, tuple(attrs.fields_dict(Product))),
-    "articles": _Kind("article", _articles, _articles, tuple(attrs.fields_dict(Article))),
+    "products": _Kind("product", _products, _has_price, tuple(Product.__annotations__)),
+    "articles": _Kind("article", _articles, _articles, tuple(Article.__annotations__)),
     "records": _Kind("list", _records, _records, None),
 }
 _SHELL, _OTHER = "empty shell", "other page"

@@ -11,7 +11,7 @@ from tests.support.php import POSTS, wordpress
 
 pytestmark = pytest.mark.slow
 
-AUTHOR = "Zoë O'Neil"
+AUTHOR = "Zoë Cooper"
 # With the post that WordPress comes with, the list's last page has one entry.
 TITLES = sorted(["Hello world!", *(f"How to delete cask {n}" for n in range(POSTS))])
 DATES = {title: datetime(2024, 3, day, 10, 30, tzinfo=UTC) for day, title in enumerate(TITLES, 4)}

@@ -43,6 +43,15 @@ def test_the_list_is_found_beside_longer_menus_however_short_it_is(count):
     assert urls_of(page("".join(map(card, range(count))))) == [f"/b/{n}" for n in range(count)]
 
 
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize(
+    "entry", ["<li><a href=/b/{}>Act</a>", "<li class=col-md-3>" + card("{0}")]
+)
+def test_a_last_page_of_bare_links_or_narrow_cells_is_not_lost(entry, count):
+    entries = "".join(map(entry.format, range(count)))
+    assert urls_of(page(f"<ol>{entries}</ol>")) == [f"/b/{n}" for n in range(count)]
+
+
 def test_the_rows_of_a_grid_and_a_pinned_entry_are_one_list():
     rows = f"<div>{card(0, classes='pinned card')}{card(1)}</div><div>{card(2)}{card(3)}</div>"
     assert urls_of(page(rows)) == ["/b/0", "/b/1", "/b/2", "/b/3"]

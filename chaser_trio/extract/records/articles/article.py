@@ -2,10 +2,9 @@
 
 import html
 import re
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from urllib.parse import urlsplit
-
-import attrs
 
 from chaser_trio import urls
 from chaser_trio.extract.html.tree import squeeze
@@ -19,7 +18,7 @@ from chaser_trio.extract.values.dates import with_zone
 _SEPARATOR = re.compile(r"\s(?:[|–—·•»/-]|::)\s")
 
 
-@attrs.frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Article:
     """A page that is one article or post. It is an item. What is unknown is None."""
 
@@ -27,7 +26,7 @@ class Article:
     """The page's canonical URL, or else its own."""
     title: str | None = None
     """The headline, without the site's name."""
-    authors: list[str] = attrs.Factory(list)
+    authors: list[str] = field(default_factory=list)
     """The names in its byline."""
     published: datetime | date | None = None
     """When it first appeared: a `datetime` if the page gives a time, and else a `date`.

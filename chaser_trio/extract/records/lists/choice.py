@@ -71,14 +71,13 @@ class _Chooser:
             by_path[link.place.path].append(link)
         likely = nlargest(_GROUPS_WEIGHED, by_path.values(), key=_promise)
         scored = [(self._score(group), group) for group in map(_with_entries, likely)]
-        score, best = max(scored, key=lambda pair: pair[0], default=(0, {}))
+        fit = (pair for pair in scored if pair[0] >= _MIN_SCORE or _is_plainly_a_list(pair[1]))
+        score, best = max(fit, key=lambda pair: pair[0], default=(0, {}))
         unlinked = chain(self._tables(), self._twins() if score < _MIN_SCORE else ())
         rows_score, rows = max(unlinked, key=lambda pair: pair[0], default=(0, []))
         if rows_score > max(score, _MIN_SCORE):
             return self._with_first_links(rows)
-        if score < _MIN_SCORE:
-            return []
-        return list(self._with_unlinked(self._whole(best)))
+        return list(self._with_unlinked(self._whole(best))) if best else []
 
     def _outgoing(self) -> Iterator[_Link]:
         here = urls.without_fragment(self._page.url)
@@ -93,8 +92,7 @@ class _Chooser:
         worth = {link.url: self._size(at) * _as_title(link, at) for at, link in group.items()}
         if len(worth) == 1:  # as on a list's last page
             [(at, link), *_] = group.items()
-            is_entry = at is not link.place and _is_headline(link.place)
-            return sum(worth.values()) if is_entry else 0
+            return worth[link.url] * (1 if _is_item(at) and _is_headline(link.place) else 0.2)
         return sum(worth.values()) / math.pow(len(worth), 0.2)
 
     def _size(self, place: Place) -> float:
@@ -182,6 +180,17 @@ class _Chooser:
         return entries
 
 
+def _is_item(place: Place) -> bool:
+    return place.tag in ("article", "li") or bool(_ENTRY_CLASS.search(place.kind))
+
+
+def _is_plainly_a_list(group: _Group) -> bool:
+    """Items in the content are a list, however few and short they are."""
+    at, link = next(iter(group.items()))
+    is_in_item = any(map(_is_item, islice(_upwards(link.place), 8)))
+    return link.place.weight == 1 and (is_in_item or at.tag == "tr" or _is_headline(link.place))
+
+
 def _parts(element: LexborNode) -> list[str | None]:
     return [part.tag for part in islice(element.iter(), 20) if part.tag != "a"]
 
@@ -196,8 +205,10 @@ def _with_entries(links: list[_Link]) -> _Group:
     """All the links are equally deep, so they climb in step until they meet."""
     if len({link.url for link in links}) == 1:
         around = list(_upwards(links[0].place))[1:8]
-        named = (p for p in around if p.tag in ("article", "li") or _ENTRY_CLASS.search(p.kind))
-        return {next(named, links[0].place): links[0]}
+        entry = next(filter(_is_item, around), links[0].place)
+        while (cell := entry.parent) and cell.is_narrow and len(_parts(cell.node)) == 1:
+            entry = cell  # a grid's cell is narrow, but no side column
+        return {entry: links[0]}
     done: _Group = {}
     climbing = {link.place: link for link in links}
     blocked: set[Place] = set()

@@ -1,11 +1,10 @@
 """What is known of a product."""
 
+from dataclasses import dataclass
 from decimal import Decimal
 
-import attrs
 
-
-@attrs.frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Product:
     """The one product that a page is about. What the page does not tell is None. It is an item."""
 
