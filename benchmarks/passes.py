@@ -37,7 +37,8 @@ INSERT INTO known_items SELECT randomblob(16), randomblob(8), 'https://shop.exam
     'url', 'https://shop.example/book/' || n, 'price', 10), 1, 0 FROM place;
 INSERT INTO seen_items SELECT iif(rowid % 100 = 1, randomblob(16), key),
     iif(rowid % 20, digest, randomblob(8)), url, page, callback,
-    iif(rowid % 20, fields, json_set(fields, '$.price', 11)), 1, 0 FROM known_items
+    CASE WHEN rowid % 100 = 1 THEN json_set(fields, '$.sku', 'new-' || rowid)
+    WHEN rowid % 20 THEN fields ELSE json_set(fields, '$.price', 11) END, 1, 0 FROM known_items
     WHERE fields LIKE '%old-%';
 """
 

@@ -127,7 +127,8 @@ class Catalog(Struct, frozen=True, kw_only=True):
 def _columns(request: CrawlRequest) -> list[str]:
     """The fields of a job with no code that can tell its items apart."""
     named = [name.removesuffix("[]") for name in request.fields]
-    return ["url", *(named or ["text" if request.each else "title"])]
+    of_sections = ["id"] if request.sections else []
+    return ["url", *of_sections, *(named or ["text" if request.each else "title"])]
 
 
 def _file_of(module: str) -> Path | None:

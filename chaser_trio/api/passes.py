@@ -14,7 +14,7 @@ from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.stage import Store
 from chaser_trio.state.sqlite import statefile
 
-_WHERE_FOUND = ("url", "depth")
+_WHERE_FOUND = ("url", "depth", "id")
 _EMPTY_STATE_BYTES = 4096  # SQLite's first page
 
 

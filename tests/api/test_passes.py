@@ -105,6 +105,16 @@ def test_a_retry_that_brings_items_back_leaves_the_net_result(service, shop):
     assert again(service, id)["changes"] == 0
 
 
+def test_sections_are_known_by_their_id(service, shop):
+    (shop.root / "p1.html").write_text("<h1>Lamp</h1><p>It must be lit.")
+    id = service.start(urls=[f"{shop.url.rstrip('/')}/p1.html"], sections=True, changes="id")
+    service.until(id, "finished")
+    (shop.root / "p1.html").write_text("<h1>Lamp</h1><p>It must NOT be lit.")
+    again(service, id)
+    [row] = service.get(f"/crawls/{id}/changes").json()["items"]
+    assert (row["_change"], [*row["_previous"]]) == ("changed", ["markdown"])
+
+
 def test_a_shared_key_is_named_and_a_key_may_have_several_fields(service, shop):
     (shop.root / "p1.html").write_text("<h1>Lamp 2</h1>")
     options = {"urls": [shop.url], "fields": {"name": "h1", "url": "a::attr(href)"}}

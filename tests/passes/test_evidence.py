@@ -206,3 +206,13 @@ async def test_large_changes_are_read_a_few_at_a_time(days, monkeypatch):
     site = {"": page(**{f"s{n}": "x" * 600 for n in range(5)})}
     assert len(await days.run(site, actors=bounded(change_bytes_per_batch=1000))) == 5
     assert sizes == [2, 2, 1, 0]
+
+
+async def test_a_pass_that_was_left_at_a_limit_is_given_up_and_the_base_stays(days):
+    from chaser_trio.api.passes import prepare_next
+
+    await days.run(LISTING)
+    await days.run(max_items=1)
+    assert prepare_next(days.state, was_cut_short=True) == 3
+    assert await days.changes({"3": MENU + page(g=2)}) == ["changed g"]
+    assert days.engine.stats.pass_number == 3

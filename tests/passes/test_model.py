@@ -74,8 +74,8 @@ class Model:
         met = reached([""], lambda path: [] if path in shop.status else shop.links[path])
         read = {path: (shop.links[path], shop.items(path)) for path in met - shop.status.keys()}
         failed = [path for path in met if shop.status.get(path) == 500]
-        unread = reached(failed, lambda path: set(self.last.get(path, [()])[0]) - met)
-        unread = {path: self.last[path] for path in unread & self.last.keys()}
+        hidden = reached(failed, lambda path: set(self.last.get(path, [()])[0]) - met)
+        unread = {path: self.last[path] for path in hidden & self.last.keys()}
         listings = {path in PRODUCTS for path, (_, items) in unread.items() if len(items) > 1}
         lacks_a_list = any(len({*self.last.get(path, [()])[0]} - met) > 1 for path in failed)
         seen = {}
@@ -90,7 +90,7 @@ class Model:
         for sku in self.known.keys() - seen.keys():
             price, path = self.known[sku]
             may_have_moved = (path in PRODUCTS) in listings or (lacks_a_list and path not in met)
-            is_unread = path in failed or any(sku in items for _, items in unread.values())
+            is_unread = path in hidden or any(sku in items for _, items in unread.values())
             if may_have_moved or is_unread:
                 kept[sku] = self.known[sku]
             else:

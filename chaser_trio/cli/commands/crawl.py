@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 WHERE = Group("Where to go", sort_key=0)
 WHAT = Group("What to keep", sort_key=1)
 
-_WHERE_FOUND = {"url", "depth"}  # fields that say nothing of the item itself
+_WHERE_FOUND = {"url", "depth", "id"}  # fields that say nothing of the item itself
 
 
 @Parameter(name="*", group=WHERE, negative=(), show_default=False)
