@@ -266,12 +266,14 @@ class Response:
     @cached_property
     def product(self) -> "Product | None":
         """The one product that the page is about, or None, as for a category or an article."""
+        from chaser_trio.extract.records.products.evidence import Evidence
         from chaser_trio.extract.records.products.reader import product_of
 
         if not self.is_html:
             return None
         things = [*self.json_ld, *self.microdata]
-        return product_of(self._root, self.url, self._parsed.resolver, self.metadata, things)
+        resolver = self._parsed.resolver
+        return product_of(Evidence(self._root, self.url, resolver, self.metadata, things))
 
     @cached_property
     def article(self) -> "Article | None":

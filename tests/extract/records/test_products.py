@@ -103,6 +103,8 @@ def test_a_price_in_pieces_or_in_a_range_is_read(offer):
         ("", [marked("7.00", "Bung"), marked(19.99)], "19.99"),
         ("<p>£3.00 gift wrap</p><p>£19.99</p>", [marked("19.99")], "19.99"),
         ("", [marked("0.00")], None),
+        ("", [marked("19.990")], "19.99"),
+        ("", [marked(19.990000000000002)], "19.99"),
         ("", [marked("1,299.00")], "1299.00"),
     ],
 )

@@ -31,6 +31,11 @@ def buy_buttons(around: Surroundings) -> Iterator[Text]:
             yield text
 
 
+def is_enabled(button: Text) -> bool:
+    """Whether it can be pressed. Its words may be in an element of their own."""
+    return not any(e and "disabled" in e.attrs for e in (button.element, button.element.parent))
+
+
 def stated_stock(around: Surroundings) -> bool | None:
     """By the nearest words that tell."""
     near = (each for each in _phrases(around) if each.distance in _STOCK_REACH)

@@ -4,13 +4,18 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
+from itertools import islice
 from typing import Any, NamedTuple
 
 from chaser_trio.extract.html.tree import squeeze
-from chaser_trio.extract.values.numbers import machine_number, numerals_in
+from chaser_trio.extract.values.currencies import WITHOUT_DECIMALS
+from chaser_trio.extract.values.numbers import decimal_mark_of, machine_number, numerals_in
 from chaser_trio.extract.values.prices import amount_of
 
 Thing = Mapping[str, Any]
+
+MAX_OFFERS = 2_500  # of one product; Shopify allows 2,048 variants
+_MAX_TEXT = 4_000
 
 _PRODUCTS = {"product", "productgroup", "productmodel", "individualproduct", "vehicle", "car"}
 _HOLDERS = ("mainEntity", "about", "object")
@@ -86,7 +91,7 @@ def plain(value: object, key: str = "name") -> str | None:
         first = next(iter(_listed(first.get(key) or first.get("@value"))), None)
     if not isinstance(first, str | int | float) or isinstance(first, bool):
         return None
-    text = str(first)
+    text = str(first)[:_MAX_TEXT]
     for _ in range(2):  # templates escape what was escaped already
         text = re.sub(r"&#?\w{1,30};", lambda entity: html.unescape(entity[0]), text)
     text = squeeze(_TAG.sub(" ", text))
@@ -95,11 +100,11 @@ def plain(value: object, key: str = "name") -> str | None:
 
 def _product(thing: Thing, language: str | None) -> MarkedUp:
     variants = _things(thing.get("hasVariant"))
-    offers = [offer for each in (thing, *variants) for offer in _offers(each, language)]
+    offers = (offer for each in (thing, *variants) for offer in _offers(each, language))
     image = thing.get("image") or next((each.get("image") for each in variants), None)
     return MarkedUp(
         name=plain(thing.get("name")),
-        offers=offers,
+        offers=list(islice(offers, MAX_OFFERS)),
         sku=plain(thing.get("sku")) or _product_id(thing),
         gtin=_gtin(thing),
         brand=plain(thing.get("brand")) or plain(thing.get("manufacturer")),
@@ -142,14 +147,18 @@ def _specifications(offer: Thing) -> tuple[Thing, Thing]:
 
 def _amount(value: object, language: str | None, currency: str | None) -> Decimal | None:
     """Zero is what templates write when they have no price."""
-    text = plain(value) or ""
-    numeral = next(numerals_in(text), None)
+    text = plain(round(value, 6) if isinstance(value, float) else value) or ""  # 19.990000000002
     amount = machine_number(text)
-    if numeral and (amount is None or (numeral.reads_two_ways and isinstance(value, str))):
+    # Markup should have a point for decimals, but templates also write their shop's `2.449`.
+    may_be_grouped = decimal_mark_of(language) == "," or currency in WITHOUT_DECIMALS
+    if (numeral := next(numerals_in(text), None)) and (
+        amount is None or (numeral.reads_two_ways and may_be_grouped and isinstance(value, str))
+    ):
         amount = amount_of(numeral, language, currency)
-    if isinstance(value, float) and amount:
-        amount = Decimal(str(round(value, 6)))  # 19.990000000000002
-    return amount if amount and amount > 0 else None
+    if not amount or amount < 0:
+        return None
+    cents = round(amount, 2) if amount < 10**15 else amount
+    return cents if cents == amount and "." in str(amount) else amount  # and not 19.9 or 19.9000
 
 
 def _in_stock(availability: str | None) -> bool | None:

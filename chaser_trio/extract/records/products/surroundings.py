@@ -40,6 +40,7 @@ class Surroundings:
 
     def __init__(self, heading: LexborNode, own_path: str) -> None:
         self.heading, self._own_path = heading, own_path
+        self._name = heading.text().strip()[:MAX_TEXT] or None
         self._around_heading = {each.mem_id for each in (heading, *ancestors_of(heading))}
         self._is_foreign: dict[int, bool] = {}
         self._is_card: dict[int, bool] = {}
@@ -85,6 +86,8 @@ class Surroundings:
             return False
         links = [each for each in inside if each.tag == "a" and self._leads_away(each)]
         if not links or len(box.text(strip=True)) > _CARD_CHARACTERS:
+            return False
+        if any(each.tag == "img" and each.attrs.sget("alt") == self._name for each in inside):
             return False
         pictured = {link.attrs.sget("href") for link in links if link.css_first("img,picture")}
         titled = {link.attrs.sget("href") for link in links[:6] if _is_title(link)}
