@@ -74,6 +74,11 @@ def labelled_products(blind: bool) -> None:
     print(f"{len(found)} product pages, {seconds / len(found) * 1000:.1f} ms each beyond the tree")
     for field in FIELDS:
         print(f"  {field:13}", f1((answer(product, field), page[field]) for product, page in found))
+    # Some labels read the `24.990` of a price in pesos as 24.99.
+    doubted = [
+        page["url"] for each, page in found if each and (each.price or 0) / 1000 in page["price"]
+    ]
+    print(f"  {len(doubted)} prices are just 1,000 times their label:", *doubted, sep="\n    ")
 
 
 def mixed_pages(blind: bool) -> None:

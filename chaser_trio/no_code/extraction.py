@@ -120,7 +120,7 @@ class Extraction:
         subject = "They" if described == pages else f"The first {described}"
         return [
             f"warning: no {KINDS[self.kind].noun} was found on {counted(pages, 'page')}. "
-            f"{subject} seemed to be: {seemed}. Try {', or '.join(self._remedies())}."
+            f"{subject} seemed to be: {seemed}. Try: {'; '.join(self._remedies())}."
         ]
 
     def _remedies(self) -> list[str]:
@@ -130,7 +130,7 @@ class Extraction:
             remedies.append("starting from the page that has the list")
         elif self._seemed["list"]:
             remedies.append("letting the crawl reach the pages that the lists link to")
-        return [*remedies, "selectors: --field NAME=CSS"]
+        return [*remedies, "selectors, with --field or chaser learn"]
 
 
 def _main_text(response: Response) -> str:

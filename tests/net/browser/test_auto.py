@@ -45,3 +45,14 @@ async def test_a_late_timer_is_waited_for_and_a_failing_api_teaches_nothing(site
     kept = await crawl(*requests, render="auto", concurrency=1)
     assert [kept.shown(path) for path in paths] == [[], [], [], ["late"]]
     assert all(len(site.asked(path)) == 1 for path in paths)
+
+
+def test_extract_renders_only_the_product_whose_price_a_script_brings(site):
+    program("chromium")
+    ware = "<title>{0}</title><h1>{0}</h1><p class=price>{1}</p><button>Add to basket</button>"
+    fill = "<script>document.querySelector('.price').textContent = '7 EUR'</script>"
+    site.pages["/cask"] = page(ware.format("Cask", "5 EUR") + PROSE + fill)
+    site.pages["/bung"] = page(ware.format("Bung", "") + PROSE + fill)
+    seeds = f"{site.url}/cask", f"{site.url}/bung"
+    result = chaser("crawl", *seeds, "--extract", "products", "--render", "auto")
+    assert {row["name"]: row["price"] for row in result.items} == {"Cask": "5", "Bung": "7"}

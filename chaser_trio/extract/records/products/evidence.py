@@ -59,7 +59,11 @@ class Evidence:
         """A page's only product, unless it lives elsewhere; or else those named as the page is."""
         if len(products) == 1 or len({each.name or each.url or id(each) for each in products}) == 1:
             address = products[0].url and self.resolver.web_url(products[0].url)
-            if not address or not products[0].name or address in (self.url, self.metadata.canonical):
+            if (
+                not address
+                or not products[0].name
+                or address in (self.url, self.metadata.canonical)
+            ):
                 return products
         scores = [self._likeness(each.name or "") for each in products]
         best = max([*scores, SAME_NAME])
