@@ -16,7 +16,7 @@ _STOCK_REACH = range(-30, 160)  # in texts from the heading
 _CODE = re.compile(r"(?=[^\s]*\d)[A-Za-z0-9][\w./-]{2,39}(?<![./])")
 _AFTER_LABEL = " .:#：\u200e\u200f"
 _SKU_FIELDS = ":is(input[name=sku i],input[name=asin i],[data-product-sku],[data-sku],.sku)"
-_NOT_A_PHOTO = re.compile(r"logo|icon|sprite|badge|flag|rating|stars|avatar|not.found|\.svg", re.I)
+_NOT_A_PHOTO = re.compile(r"logo|icon|sprite|badge|flag|rating|stars|avatar|not.found", re.I)
 
 
 def buy_buttons(around: Surroundings) -> Iterator[Text]:
@@ -98,7 +98,8 @@ def picture(around: Surroundings, name: str) -> str | None:
         for image in box.css("img")[:20]:
             source, alt = source_of(image), image.attrs.sget("alt").strip().lower()
             width = image.attrs.sget("width")
-            if not source or (width.isdecimal() and len(width) < 3):
+            # A drawing is an icon unless it says that it is large.
+            if not source or (len(width) < 3 and (width.isdecimal() or ".svg" in source)):
                 continue
             if _NOT_A_PHOTO.search(f"{source.rpartition('/')[2]} {names_of(image)}"):
                 continue
