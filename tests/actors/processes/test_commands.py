@@ -109,7 +109,8 @@ def test_run_shows_an_error_once_with_only_the_users_frames(site):
         for count in (1, 2)
     )
     assert (two.status, two.out) == (1, one.out)
-    assert two.err.splitlines()[1:-2] == one.err.splitlines()[1:-2]
+    without_column_marks = [line for line in one.err.splitlines() if line.strip(" ~^")]
+    assert two.err.splitlines()[1:-2] == without_column_marks[1:-2]
     assert two.err.count("1 / len(response.links)") == 1
     assert f"raised {PAGES - 2} more times" in two.err
 
