@@ -18,12 +18,11 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
 from chaser_trio.extract.html.tree import squeeze
-from chaser_trio.extract.records.lists.places import Place, Places
+from chaser_trio.extract.records.lists.places import MIN_WEIGHT, Place, Places
 from chaser_trio.extract.records.page import Page
 from chaser_trio.extract.text.nodes import HEADINGS
 
 _GROUPS_WEIGHED = 12
-_MIN_WEIGHT = 0.009
 _MIN_SCORE = 1.0
 _FULL_ENTRY = 250  # characters; more do not make it more of an entry
 _FULL_TITLE = 30
@@ -83,7 +82,7 @@ class _Chooser:
         here = urls.without_fragment(self._page.url)
         for node in self._page.root.css("a[href]"):
             href = node.attrs.sget("href")
-            if not href.startswith("#") and (place := self._places.of(node)).weight > _MIN_WEIGHT:
+            if not href.startswith("#") and (place := self._places.of(node)).weight > MIN_WEIGHT:
                 url = self._page.resolver.web_url(href)
                 if url and urls.without_fragment(url) != here:
                     yield _Link(place, url)

@@ -7,6 +7,8 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.html.tree import ancestors_of
 
+MIN_WEIGHT = 0.009  # no list is looked for below it
+
 _FURNITURE_TAGS = {"nav": 0.02, "footer": 0.02, "aside": 0.1, "header": 0.1, "noscript": 0.1}
 _FURNITURE_ROLES = {"navigation", "banner", "contentinfo", "complementary", "menu", "dialog"}
 _FURNITURE = re.compile(
@@ -60,14 +62,16 @@ class Places:
         self._wrappers = {n.mem_id for each in landmarks for n in (each, *ancestors_of(each))}
 
     def of(self, node: LexborNode) -> Place:
-        """The place of an element of this page."""
+        """The place of an element. All that lies deep in the furniture shares one place."""
         unknown = []
         while (place := self._known.get(node.mem_id)) is None:
             unknown.append(node)
             assert node.parent is not None
             node = node.parent
         for node in reversed(unknown):
-            place = self._known[node.mem_id] = self._below(place, node)
+            if place.weight > MIN_WEIGHT or node.mem_id in self._wrappers:
+                place = self._below(place, node)
+            self._known[node.mem_id] = place
         return place
 
     def _below(self, parent: Place, node: LexborNode) -> Place:
