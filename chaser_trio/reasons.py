@@ -47,6 +47,7 @@ PATTERN = _row(
     "pattern", _UNWANTED._replace(rule="an allow or deny pattern keeps it out", is_verdict=True)
 )
 EXTENSION = _row("extension", _UNWANTED)
+EMAIL = _row("email address", _UNWANTED._replace(rule="it stands for a mailto: link"))
 SHOULD_VISIT = _row("should_visit", _UNWANTED)
 ACTION = _row(
     "action",

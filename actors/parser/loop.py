@@ -200,7 +200,8 @@ class _Parse:
             with no_stray_cancellation():
                 await stopwatch.run(self._run_callback())
             if self._config.settings.render == "asked" and page.response:
-                outcome = with_shell_noted(outcome, page.response)
+                wanted = self._config.trappers[queued.trapper].wanted
+                outcome = with_shell_noted(outcome, page.response, wanted)
         except (Exception, SystemExit) as raised:
             if is_failing_exit(error := first_cause(raised)):
                 raise

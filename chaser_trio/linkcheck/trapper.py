@@ -21,12 +21,18 @@ from chaser_trio.linkcheck.site import Site
 from chaser_trio.linkcheck.table import CheckedUrl
 from chaser_trio.policy.harm.tool_pages import tool_of
 from chaser_trio.policy.scope import ANYWHERE
+from chaser_trio.policy.url_rules import is_hidden_email
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import Follow, PageContext
 from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.rules import compiled
-from chaser_trio.trappers.sitemap import ENTRY_WITHOUT_URL, nesting_refusal, sitemaps_named_in
+from chaser_trio.trappers.sitemap import (
+    ENTRY_WITHOUT_URL,
+    is_named_as_sitemap,
+    nesting_refusal,
+    sitemaps_named_in,
+)
 from chaser_trio.trappers.trapper import Trapper
 
 _CSS = "text/css"
@@ -195,7 +201,8 @@ class _Check:
             for entries in read_sitemap(response.body):
                 for entry in entries:
                     if url := entry.reference and resolver.web_url(entry.reference):
-                        (sitemaps if entry.is_sitemap else pages).append(urls.without_fragment(url))
+                        is_nested = entry.is_sitemap or (".xml" in url and is_named_as_sitemap(url))
+                        (sitemaps if is_nested else pages).append(urls.without_fragment(url))
                     else:
                         self._context.count_skipped(ENTRY_WITHOUT_URL)
         except Skip as skip:
@@ -242,6 +249,8 @@ class _Check:
             if each.fault:
                 if not self._checker.deny_list.covers(each.url):
                     yield each
+            elif is_hidden_email(each.url):
+                continue
             elif (on_site := each.url in self._site) or self._checker.external:
                 anchor = false_alarms.anchor_in(each.fragment, on_site=on_site)
                 yield Reference(self._site.spelling(each.url), anchor, each.text)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from chaser_trio.errors import SettingsError
 from chaser_trio.extract.templates.fields import ALL, css_of
 from chaser_trio.extract.templates.template import Template
-from chaser_trio.policy.rendering import Wanted
+from chaser_trio.policy.rendering import WHOLE_TEXT, Wanted
 from chaser_trio.response import Response
 from chaser_trio.trappers.crawl import CrawlTrapper
 from chaser_trio.trappers.driver import WANTED, driver_for
@@ -90,6 +90,7 @@ def _wanted(
     markdown: "MarkdownRows | None",
 ) -> tuple[Wanted, ...]:
     content = [Wanted(", ".join(markdown.content))] if markdown and markdown.content else []
+    content += [WHOLE_TEXT] if markdown else []
     queries = [Wanted(css_of(query), each) for query in (*fields.values(), download) if query]
     return (*(queries or ([Wanted(each)] if each else [])), *content)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.errors import SelectorError, Skip
-from chaser_trio.extract.query.selector import element_of
+from chaser_trio.extract.query.selector import Selector, element_of
 from chaser_trio.extract.text import shells
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.request import NETWORK_IDLE
@@ -25,6 +25,14 @@ class Wanted(Struct, frozen=True):
     query: str
     within: str | None = None
     is_in: Callable[[Response], object] | None = None  # looks in its place; `query` is then a name
+
+
+def _has_no_gap(response: Response) -> bool:
+    return not shells.count_gaps(response._root)
+
+
+WHOLE_TEXT = Wanted("some of its text", is_in=_has_no_gap)
+"""In place of a query: all that the page says, so any gap in it is missed."""
 
 
 class Need(Struct, frozen=True):
@@ -62,6 +70,8 @@ def need_of(response: Response, wanted: Sequence[Wanted]) -> Need | None:
 def is_ready(need: Need, plain: Response, rendered: Response) -> bool:
     """Whether what was needed has come, so that waiting for more is pointless."""
     with suppress(Skip):
+        if need.missing == (WHOLE_TEXT,) and need.is_shell:
+            return _has_new_text(plain, rendered)
         if need.missing:
             return _missing(rendered, need.missing) != need.missing
         if need.is_shell:
@@ -72,19 +82,36 @@ def is_ready(need: Need, plain: Response, rendered: Response) -> bool:
 def has_gained(need: Need, plain: Response, rendered: Response) -> bool:
     """Whether rendering brought any of what was missing, or anything at all to a shell."""
     with suppress(Skip):
+        if WHOLE_TEXT in need.missing and _has_fewer_gaps(plain, rendered):
+            return True
         if rendered.status == plain.status and _missing(rendered, need.missing) == need.missing:
             return need.is_shell and _content(rendered) != _content(plain)
     return True
 
 
-def with_shell_noted(outcome: Outcome, response: Response) -> Outcome:
+def with_shell_noted(outcome: Outcome, response: Response, wanted: Sequence[Wanted]) -> Outcome:
     """For a crawl that renders only when asked, so that it can say what it has missed."""
     with suppress(Skip):
         is_plain = outcome.state == "done" and not response.rendered
-        if is_plain and _may_change(response) and shells.is_shell(response._root):
+        if is_plain and _may_change(response) and _is_missed(response, wanted):
             note = "not rendered, though it is an empty shell; see --render auto"
             return replace(outcome, detail=note, is_shell=True)
     return outcome
+
+
+def _is_missed(response: Response, wanted: Sequence[Wanted]) -> bool:
+    """Whether it is a shell, and the user is the worse for that. A doubt is not worth a warning."""
+    if not shells.is_shell(response._root):
+        return False
+    missing = _missing(response, queries := [it for it in wanted if it != WHOLE_TEXT])
+    if queries and not missing and WHOLE_TEXT not in wanted:
+        return False
+    has_empty_place = any(_matches(response, it) for it in missing if not it.is_in)
+    return has_empty_place or shells.is_plainly_waiting(response._root)
+
+
+def _has_fewer_gaps(plain: Response, rendered: Response) -> bool:
+    return shells.count_gaps(rendered._root) < shells.count_gaps(plain._root)
 
 
 def _may_change(response: Response) -> bool:
@@ -98,14 +125,18 @@ def _missing(response: Response, queries: Sequence[Wanted]) -> tuple[Wanted, ...
 def _finds(response: Response, wanted: Wanted) -> bool:
     if wanted.is_in:
         return bool(wanted.is_in(response))
+    matches = _matches(response, wanted)
+    if wanted.query == response.request.wait_for:
+        return bool(matches)  # as in the browser, it need only be there
+    texts = (match.text("") if element_of(match) else match.get() for match in matches)
+    return not all(map(shells.is_filler, texts))
+
+
+def _matches(response: Response, wanted: Wanted) -> Sequence[Selector]:
     with suppress(SelectorError):  # `wait_for` may be in Playwright's own dialect
         scope = response.css(wanted.within) if wanted.within else response
-        for match in scope.css(wanted.query):
-            if wanted.query == response.request.wait_for:
-                return True  # as in the browser, it need only be there
-            if not shells.is_filler(match.text("") if element_of(match) else match.get()):
-                return True
-    return False
+        return scope.css(wanted.query)
+    return ()
 
 
 def _has_new_text(plain: Response, rendered: Response) -> bool:

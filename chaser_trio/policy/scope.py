@@ -61,7 +61,7 @@ class Scope:
 
     def refusal(self, url: str, host: str, depth: int, provenance: Provenance) -> str | None:
         """The rule that keeps a link or a redirect out, if any."""
-        if not self._covers(host, provenance):
+        if not self.covers(host, provenance):
             return reasons.SCOPE
         if self.is_too_deep(depth):
             return reasons.DEPTH
@@ -102,7 +102,8 @@ class Scope:
             return False
         return tool not in f"{self.named_tools} {provenance.seed}".lower()
 
-    def _covers(self, host: str, provenance: Provenance) -> bool:
+    def covers(self, host: str, provenance: Provenance) -> bool:
+        """Whether the host is among those that the request may go to."""
         if not self.domains:
             return host in provenance.hosts or not provenance.followed
         while host and host not in self.domains:

@@ -16,6 +16,11 @@ NOT_PAGES = frozenset(
 )
 
 
+def is_hidden_email(url: str) -> bool:
+    """Cloudflare puts this in place of a `mailto:` link, and its script puts that back."""
+    return url.partition("?")[0].endswith("/cdn-cgi/l/email-protection")
+
+
 @attrs.frozen(kw_only=True)
 class UrlRules:
     """Plain data, so that the frontier can apply it, and only to the links that are new to it."""
@@ -27,6 +32,8 @@ class UrlRules:
 
     def refusal(self, url: str) -> str | None:
         """The reason for which the URL is not followed, if any."""
+        if is_hidden_email(url):
+            return reasons.EMAIL
         if self.denies(url) or (self.allow and not any(p.search(url) for p in self.allow)):
             return reasons.PATTERN
         return reasons.EXTENSION if url.partition("?")[0].lower().endswith(self.endings) else None

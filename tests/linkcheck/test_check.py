@@ -6,7 +6,7 @@ from chaser_trio.linkcheck.table import LinkTable, grouped
 from chaser_trio.linkcheck.trapper import LinkChecker
 from chaser_trio.testing import FakePage
 from tests.support.nginx import nginx
-from tests.trappers.crawling import SITE, cut_short, links, short, web_of
+from tests.trappers.crawling import SITE, crawl, cut_short, links, short, web_of
 
 OTHER = "https://other.example"
 
@@ -233,3 +233,12 @@ async def test_a_later_pass_forgets_the_pages_that_are_no_longer_linked(tmp_path
     settings = {"frontier_db": tmp_path / "state", "recrawl": True}
     assert (await check(web_of({"/": links("/a"), "/a": links("/gone")}), **settings))[0]
     assert await check(web_of({"/": "<p>"}), **settings) == ({}, (1, 0, 0))
+
+
+@pytest.mark.anyio
+async def test_an_email_address_that_cloudflare_hides_is_no_link():
+    hidden = links("/cdn-cgi/l/email-protection", f"{OTHER}/cdn-cgi/l/email-protection#1a7b5a78")
+    found, counts = await check(web := web_of({"/": hidden}))
+    assert (found, counts.unchecked) == ({}, 0)
+    assert (await crawl({"/": hidden})).stats.failed == {}
+    assert not [url for url in web.urls if "cdn-cgi" in url]

@@ -53,6 +53,13 @@ def test_a_crawl_of_mediawiki(mediawiki, robots):
     assert not [title for title in titles if title.startswith(("Edit", "Delete", "Move", "Creat"))]
 
 
+@pytest.mark.parametrize("name", ["wordpress", "mediawiki"])
+def test_short_pages_are_not_taken_for_empty_shells(name, request):
+    app, _ = request.getfixturevalue(name)
+    done = chaser("crawl", app.url, "--markdown", timeout=280)
+    assert (len(done.items) > 4, "shell" in done.err) == (True, False)
+
+
 @ROBOTS
 @pytest.mark.parametrize("name", ["wordpress", "mediawiki"])
 def test_a_link_check(name, robots, request):

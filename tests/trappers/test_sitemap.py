@@ -133,3 +133,37 @@ async def test_entries_that_name_no_page_are_counted():
     entries = "".join(f"<url><loc>{loc}</loc></url>" for loc in ("", "http://[", "ftp://x/", "/a"))
     done = await walk("/1.xml", {"/1.xml": f"<urlset>{entries}</urlset>"})
     assert (done.paths, done.skipped) == (["/a"], {"sitemap entry without a URL": 3})
+
+
+@pytest.mark.parametrize("start", ["/help/", "/help"])
+async def test_the_page_that_was_given_is_kept_if_the_sitemap_lists_it(start):
+    pages = {"/help": FakePage.redirect("/help/"), "/help/": "<p>Help"}
+    done = await walk(start, pages | {"/sitemap.xml": urlset("/help/", "/a")})
+    assert done.paths == ["/a", "/help/"]
+
+
+@pytest.mark.parametrize("name", ["/posts.xml", "/2.xml.gz", "/sitemap.php?p=2", "/?sitemap=2"])
+async def test_a_sitemap_that_is_listed_as_a_page_is_read(name):
+    pages = {"/1.xml": urlset(name, "/a", "/1.xml"), name: urlset("/b", name)}
+    assert (await walk("/1.xml", pages, allow_patterns="/[ab]$")).paths == ["/a", "/b"]
+
+
+async def test_what_is_only_named_like_a_sitemap_is_a_page():
+    feed = f"<rss><channel><item><link>{SITE}/b</link></item></channel></rss>".encode()
+    pages = {"/sitemap.php": "<p>All pages", "/feed.xml": feed}
+    done = await walk("/1.xml", pages | {"/1.xml": urlset(*pages)})
+    assert (done.paths, done.skipped) == (["/sitemap.php"], {"mime type": 1})
+
+
+@pytest.mark.parametrize(
+    ("listing", "is_warned"),
+    [
+        (urlset("/a", site="https://live.example"), True),
+        (index("https://live.example/2.xml"), True),
+        (urlset("/a", site="https://www.site.example"), False),
+        (urlset(f"{SITE}/a", "https://live.example/a", site=""), False),
+    ],
+)
+async def test_a_sitemap_that_lists_only_another_host_is_named(caplog, listing, is_warned):
+    await walk("/1.xml", {"/1.xml": listing})
+    assert all(word in caplog.text for word in ("--domain", "live.example")) == is_warned

@@ -23,6 +23,9 @@ _MOUNT_POINTS = (
     "app-root,[ng-view],[ui-view],[data-reactroot]"
 )
 _TEMPLATES = "[v-for],[v-cloak],[ng-repeat],[x-for],router-view"
+_MAY_BE_GAPS = "table,tbody,ul[id],ol[id],dl[id],:is(main,article,[role=main]) :is(div,section)[id]"
+_HEADINGS = "h1,h2,h3,h4,h5,h6"
+_LOADING = re.compile(r"\W*(?:loading|please wait)\b(?:.{0,30}(?:\.\.\.|…))?\W*", re.IGNORECASE)
 _SERVERS_FORM = "main form[method=post]"  # has little text, and empty places for its errors
 _CONTAINERS = frozenset({"article", "div", "ol", "p", "section", "span", "table", "tbody", "ul"})
 # The lookaheads change no answer. They spare most texts the backtracking.
@@ -60,13 +63,68 @@ def is_shell(root: LexborNode) -> bool:
         return False
     if not (scripts := active_scripts(root)):
         return False
-    if not length or body.css_first(_TEMPLATES) or any(map(_is_empty, body.css(_MOUNT_POINTS))):
+    if not length or _has_empty_app(body):
         return True
     if length >= FEW_CHARACTERS or body.css_first(_SERVERS_FORM):
         return False
     writes = any(_WRITES.search(each.text()) for each in scripts)
-    content = body.css_first("main,[role=main]") or body  # around it lie dialogs and overlays
-    return writes or any(map(_is_placeholder, content.css("[id],[class],ul,ol,tbody")))
+    return writes or any(_placeholders(body))
+
+
+def is_plainly_waiting(root: LexborNode) -> bool:
+    """Whether a shell shows more than an empty box, which any short page of a CMS has too."""
+    if (body := root.parser.body) is None:
+        return False
+    in_headings = sum(
+        _content_length(it.first_child, it) for it in _content_of(body).css(_HEADINGS)
+    )
+    if _content_length(body.first_child, body) <= in_headings or _has_empty_app(body):
+        return True
+    code = " ".join(script.text() for script in active_scripts(root))
+    if "document.write(" in code:
+        return True
+    return any(_loading_notices(body)) or any(
+        it.tag in ("ul", "ol", "tbody") or _is_named_in(code, it) for it in _placeholders(body)
+    )
+
+
+def count_gaps(root: LexborNode) -> int:
+    """The places amid a page's text that a script may be about to fill, such as a bare table."""
+    if (body := root.parser.body) is None:
+        return 0
+    empty = (it for it in body.css(_MAY_BE_GAPS) if _is_gap(it) and not _is_in_menu(it))
+    return sum(1 for _ in empty) + sum(1 for _ in _loading_notices(body))
+
+
+def _has_empty_app(body: LexborNode) -> bool:
+    return bool(body.css_first(_TEMPLATES)) or any(map(_is_empty, body.css(_MOUNT_POINTS)))
+
+
+def _content_of(body: LexborNode) -> LexborNode:
+    return body.css_first("main,[role=main]") or body  # around it lie dialogs and overlays
+
+
+def _placeholders(body: LexborNode) -> Iterator[LexborNode]:
+    return filter(_is_placeholder, _content_of(body).css("[id],[class],ul,ol,tbody"))
+
+
+def _loading_notices(body: LexborNode) -> Iterator[str]:
+    content = _content_of(body)
+    return filter(_LOADING.fullmatch, map(squeeze, _texts(content.first_child, content)))
+
+
+def _is_named_in(code: str, element: LexborNode) -> bool:
+    return bool(element.id and re.search(rf"[\"'`#]{re.escape(element.id)}[\"'`]", code))
+
+
+def _is_gap(element: LexborNode) -> bool:
+    if element.tag == "table":  # it has only headings
+        return element.css_first("tbody td") is None
+    return _is_empty(element)
+
+
+def _is_in_menu(element: LexborNode) -> bool:
+    return any(it.tag in _MENUS and not _is_content(it) for it in ancestors_of(element))
 
 
 def _is_active(script: LexborNode) -> bool:

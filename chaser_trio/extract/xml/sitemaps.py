@@ -60,6 +60,12 @@ def read_sitemap(body: bytes, max_bytes: int = MAX_SITEMAP_BYTES) -> Iterator[li
         raise Skip(stream.fault)
 
 
+def has_sitemap_root(body: bytes) -> bool:
+    """Whether it is a sitemap or an index in XML, and no feed or other document."""
+    root = _ROOT.search(next(_Stream(body, MAX_SITEMAP_BYTES).texts(), ""))
+    return bool(root and root[0][:-1].lower().endswith(("urlset", "sitemapindex")))
+
+
 class _Stream(Struct):
     """The text of a body. It ends early at a `fault`, so that what came before is still read."""
 

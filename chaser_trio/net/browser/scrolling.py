@@ -4,9 +4,10 @@ import asyncio
 import re
 from itertools import count
 
-from playwright.async_api import Page
+from playwright.async_api import JSHandle, Page
 
 from chaser_trio.net.browser.activity import Activity
+from chaser_trio.net.browser.recycling import row_memory
 from chaser_trio.net.browser.rules import PageRules
 from chaser_trio.net.browser.snapshot import html_of
 
@@ -14,6 +15,8 @@ QUIET_SECONDS = 1.5  # for which a page may hesitate before it asks for more, or
 POLL_MILLISECONDS = 50
 INNER_BOXES = 3  # the tallest of the elements that scroll by themselves
 FOOTER_SCREENS = 5
+STEP_SCREENS = 0.8  # so that each view shares some rows with the last
+STEPS_AT_ONCE = 40  # then the page is read, in case the time runs out
 FEWEST_LOST_TEXTS = 10  # fewer are a counter or a clock
 
 _TEXT = re.compile(r">([^<>]+)<")
@@ -27,35 +30,46 @@ _ELEMENTS = """
         [document.scrollingElement ?? document.body, ...elements.filter(scrolls)]
     )]
 """
-_SIZE = f"""() => {{ {_ELEMENTS}
-    return [elements.length, boxes.reduce((sum, box) => sum + box.scrollHeight, 0)]
+_SIZE = f"""memory => {{ {_ELEMENTS}
+    const height = boxes.reduce((sum, box) => sum + box.scrollHeight, 0)
+    return [elements.length, height, memory.count()]
 }}"""
 # A page loads what comes into view, and its list may end above a tall footer. So each box is moved
-# a screen at a time, from well above its end, until it grows. The window goes last.
-_SCROLL = f"""async () => {{ {_ELEMENTS}
-    if (matchMedia('(scripting: none)').matches) return
+# by steps, from well above its end, until it grows. The window goes last. The result is whether
+# the steps ran out first.
+_SCROLL = f"""async memory => {{ {_ELEMENTS}
+    if (matchMedia('(scripting: none)').matches) return false
+    let steps = 0
     const [outer, ...inner] = boxes
+    const start = outer.scrollTop  // which showing an inner box will change
     inner.sort((a, b) => b.scrollHeight - a.scrollHeight)
     for (const box of [...inner.slice(0, {INNER_BOXES}), outer]) {{
         if (box !== outer) box.scrollIntoView({{block: 'end', behavior: 'instant'}})
         const height = box.scrollHeight, end = height - box.clientHeight
         const screen = Math.max(box.clientHeight, 100)
         if (end <= 0) document.dispatchEvent(new Event('scroll', {{bubbles: true}}))
-        let top = Math.min(box.scrollTop, Math.max(end - {FOOTER_SCREENS} * screen, 0))
-        for (; top < end + screen && box.scrollHeight <= height; top += screen) {{
+        const from = box === outer ? start : box.scrollTop
+        let top = Math.min(from, Math.max(end - {FOOTER_SCREENS} * screen, 0))
+        const step = {STEP_SCREENS} * screen
+        for (; top < end + step && box.scrollHeight <= height; top += step) {{
+            if (++steps > {STEPS_AT_ONCE} && memory.count()) return true
             box.scrollTo({{top, behavior: 'instant'}})
             await new Promise(done => requestAnimationFrame(() => setTimeout(done)))
+            await memory.catchUp(box)
         }}
     }}
+    return false
 }}"""
 
 
 class Scrolling:
     """Scrolls one page. After `run`, `html` is the page, and `cut` says why it lacks anything."""
 
+    _memory: JSHandle
+
     def __init__(self, page: Page, activity: Activity, rules: PageRules) -> None:
         self._page, self._activity, self._rules = page, activity, rules
-        self._largest = [0, 0]  # the most elements, and the greatest height
+        self._largest = [0, 0, 0]  # the most elements, the greatest height, the most recycled rows
         self.html = self.cut = ""
 
     async def run(self, until: float) -> None:
@@ -68,27 +82,38 @@ class Scrolling:
             self.cut = f"timeout ({self._rules.settings.timeout:g} s) was reached"
 
     async def _scroll(self) -> None:
-        times, limit = self._rules.options.scroll, self._rules.request.max_body_bytes
+        times = self._rules.options.scroll
+        self._memory = await row_memory(self._page)
         await self._has_grown()
         for _ in count() if times is True else range(times):
             errors = self._rules.errors
             has_grown = await self._scroll_once()
-            html = await html_of(self._page)
-            if len(html.encode("utf-8", "replace")) > limit:
-                self.cut = f"max_body_bytes ({limit:,}) was reached"
+            if not await self._read():
                 return
-            if _has_lost_rows(self.html, html):
-                self.cut = "the page removes the rows that were scrolled past"
-            self.html = html
             if self._rules.errors > errors and not has_grown:
                 self.cut = "a request for more failed"
             if not has_grown:
-                return
+                break
+        if not self.cut and await self._memory.evaluate("memory => memory.hasGaps()"):
+            self.cut = "some rows of a list never showed"
+
+    async def _read(self) -> bool:
+        """False if the page has become too large."""
+        html, limit = await html_of(self._page, self._memory), self._rules.request.max_body_bytes
+        if len(html.encode("utf-8", "replace")) > limit:
+            self.cut = f"max_body_bytes ({limit:,}) was reached"
+            return False
+        if _has_lost_rows(self.html, html):
+            self.cut = "the page removes the rows that were scrolled past"
+        self.html = html
+        return True
 
     async def _scroll_once(self) -> bool:
         activity, clock = self._activity, asyncio.get_running_loop().time
         earlier = activity.in_flight()  # which may never end
-        await self._page.evaluate(_SCROLL)
+        while await self._page.evaluate(_SCROLL, self._memory):
+            if not await self._read():
+                return False
         until = clock() + QUIET_SECONDS
         while not (has_grown := await self._has_grown()) and clock() < until:
             await activity.pause(POLL_MILLISECONDS)
@@ -100,7 +125,7 @@ class Scrolling:
 
     async def _has_grown(self) -> bool:
         before = self._largest
-        self._largest = list(map(max, before, await self._page.evaluate(_SIZE)))
+        self._largest = list(map(max, before, await self._page.evaluate(_SIZE, self._memory)))
         return self._largest != before
 
 

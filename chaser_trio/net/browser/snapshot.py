@@ -3,9 +3,10 @@
 A host's children that no slot takes are not shown. They are kept, in a hidden element at its end.
 """
 
-from playwright.async_api import Page
+from playwright.async_api import JSHandle, Page
 
-_FLAT_HTML = """() => {
+# It is given a map from elements to the HTML that stands for their contents.
+WRITER = """replaced => {
     const composed = new Set()  // the elements whose own markup is not what is shown
     const mark = node => {
         for (; node && !composed.has(node); node = node.parentElement) composed.add(node)
@@ -17,7 +18,7 @@ _FLAT_HTML = """() => {
         }
     }
     search(document)
-    if (!composed.size) return null
+    for (const element of replaced.keys()) mark(element)
 
     const inert = document.implementation.createHTMLDocument()  // where a copy runs no code
     const all = nodes => Array.from(nodes, write).join('')
@@ -35,15 +36,17 @@ _FLAT_HTML = """() => {
         return tags.slice(0, end) + contents(node) + tags.slice(end)
     }
     const contents = element => {
+        if (replaced.has(element)) return replaced.get(element)
         if (!element.shadowRoot) return all(element.childNodes)
         const unshown = all([...element.childNodes].filter(child => !child.assignedSlot)).trim()
         return all(element.shadowRoot.childNodes) + (unshown && `<slot hidden>${unshown}</slot>`)
     }
-    return all(document.childNodes)
+    return {write, page: () => composed.size ? all(document.childNodes) : null}
 }"""
+_FLAT_HTML = f"memory => ({WRITER})(memory?.contents() ?? new Map()).page()"
 
 
-async def html_of(page: Page) -> str:
-    """The whole document."""
-    flat: str | None = await page.evaluate(_FLAT_HTML)
+async def html_of(page: Page, memory: JSHandle | None = None) -> str:
+    """The whole document, with the rows that a `row_memory` has kept."""
+    flat: str | None = await page.evaluate(_FLAT_HTML, memory)
     return flat or await page.content()

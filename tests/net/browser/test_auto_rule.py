@@ -10,6 +10,7 @@ from chaser_trio import BrowserPool, CrawlTrapper, Engine, InvalidRequest, Reque
 from chaser_trio.extract.html.tree import parse_html
 from chaser_trio.extract.text.shells import is_shell
 from chaser_trio.net.browser.transport import Browser
+from chaser_trio.no_code.markdown_rows import MarkdownRows
 from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.testing import FakePage, FakeWeb
@@ -171,6 +172,48 @@ async def test_a_crawl_without_it_counts_the_shells(caplog):
     _, stats, _ = await crawl({"/a": shell(), "/b": shell(), "/c": PROSE}, render="asked")
     assert stats.empty_shells == 2
     assert re.search("2 pages came as an empty shell.*--render auto", caplog.text)
+
+
+SHORT = "<h1>Dune</h1><p class=price>9</p><div id=notice></div><b class=stock></b>" + SCRIPT
+
+
+@pytest.mark.parametrize(
+    ("html", "query", "is_missed"),
+    [
+        (SHORT, None, False),
+        (SHORT, ".price", False),
+        (SHORT, ".on-other-pages", False),
+        (SHORT, ".stock", True),
+        (SHORT + "<script>document.getElementById('notice').append(1)</script>", None, True),
+        (SHORT + "<ul></ul>", "li", True),
+        (SHORT + "<p>Loading…", None, True),
+        (f"<h1>Books</h1><div class=list></div>{SCRIPT}", None, True),
+        (f"<title>Dune</title>{shell()}", "title", False),
+        (f"<title>Dune</title>{shell()}", ".price", True),
+    ],
+)
+async def test_a_shell_is_warned_of_only_if_something_is_missed(html, query, is_missed):
+    trapper = no_code_trapper([f"{SITE}/a"], fields={"value": query} if query else {})
+    _, stats, _ = await crawl({"/a": html}, trapper, render="asked")
+    assert stats.empty_shells == is_missed
+
+
+@pytest.mark.parametrize(
+    "gap",
+    [
+        "<table><thead><tr><th>Item<tbody><!--<tr><td>Mug--></table>",
+        "<table><tr><th>Item</tr><!--<tr><td>Mug--></table>",
+        "<table><tr><td>Pen</tr><tbody><!--<tr><td>Mug--></table>",
+        "<ul id=items><!--<li>Mug--></ul><div id=never></div>",
+        "<div id=items><!--<p>Mug--></div>",
+    ],
+)
+async def test_markdown_gets_what_a_script_puts_amid_prose(rendered, autojump_clock, gap):
+    pages = {f"/{n}": f"<main>{PROSE}{gap}{PROSE}</main>{SCRIPT}" for n in range(5)}
+    pages["/full"] = f"<nav><ul id=menu></ul></nav>{PROSE}<table><tr><td>Mug</table>{SCRIPT}"
+    trapper = no_code_trapper([SITE + path for path in pages], markdown=MarkdownRows())
+    rows, _, _ = await crawl(pages, trapper)
+    assert (["Mug" in row["markdown"] for row in rows], len(rendered)) == ([True] * 6, 5)
 
 
 async def test_a_crawl_that_needs_no_rendering_starts_no_browser():

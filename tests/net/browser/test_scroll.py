@@ -50,15 +50,59 @@ async def test_a_list_is_read_to_its_end_or_said_to_be_cut(site):
     site.pages |= {path: page(LIST % path[1:]) for path in paths} | {"/rows": rows}
     kept = Keeper(*(site.request(path, scroll=1 if path == "/once" else True) for path in paths))
     await (running := engine(max_body_bytes=10_000, concurrency=3)).run(kept)
-    assert kept.shown("/slow") == kept.shown("/box") == numbers(60)
+    assert kept.shown("/slow") == kept.shown("/box") == kept.shown("/recycled") == numbers(60)
     assert kept.shown("/once") == kept.shown("/broken") == numbers(40)
     assert len(kept.shown("/large")) == 40
     assert {path: it.scroll_cut for path, it in kept.got.items() if it.scroll_cut} == {
         "/broken": "a request for more failed",
-        "/recycled": "the page removes the rows that were scrolled past",
         "/large": "max_body_bytes (10,000) was reached",
     }
-    assert running.stats.scrolls_cut == 3
+    assert running.stats.scrolls_cut == 2
+
+
+# Of 50 rows, each way of showing only those in view. Rows 20 to 34 have the same text.
+VIRTUAL = """<!doctype html><style>li { height: 50px } ul { margin: 0 }</style>
+<h1>Rows</h1><div id=box style="height: 300px; overflow: auto">
+<div id=room style="height: 2500px; position: relative"><ul></ul></div></div><p>End</p><script>
+const label = n => n >= 20 && n < 35 ? 'same' : n, list = () => room.firstChild
+const html = rows => rows.map(n => `<li><b>${label(n)}</b>`).join('')
+const moved = rows => {
+    list().innerHTML = html(rows); list().style.transform = `translateY(${rows[0] * 50}px)`
+}
+const ways = {
+    moved,
+    late: rows => setTimeout(moved, 150, rows),
+    remade: rows => room.innerHTML = `<ul style="padding-top: ${rows[0] * 50}px">${html(rows)}`,
+    pooled: rows => rows.forEach(n => {
+        const row = list().children[n % 8] ?? list().appendChild(document.createElement('li'))
+        row.textContent = label(n); row.style = `position: absolute; top: ${n * 50}px`
+    }),
+}
+const show = () => {
+    const top = way == 'window' ? Math.max(-room.getBoundingClientRect().top, 0) : box.scrollTop
+    const count = way == 'window' ? 20 : 8, first = Math.min(Math.floor(top / 50), 50 - count)
+    ;(ways[way] ?? moved)(Array.from({length: count}, (_, n) => first + n))
+}
+const way = location.pathname.slice(1)
+if (way == 'window') box.style = ''
+box.onscroll = onscroll = show; show()
+</script>"""
+TICKER = """<!doctype html><ul></ul><div style="height: 3000px"></div><script>let n = 0
+setInterval(() => document.querySelector('ul').innerHTML = `<li>${n++}<li>${n++}<li>${n++}`, 20)
+</script>"""
+
+
+@pytest.mark.slow
+@pytest.mark.trio
+async def test_a_list_that_recycles_its_rows_gives_them_all(site):
+    paths = ["/moved", "/late", "/remade", "/pooled", "/window"]
+    site.pages |= dict.fromkeys(paths, page(VIRTUAL)) | {"/ticker": page(TICKER)}
+    kept = Keeper(*(site.request(path, scroll=True) for path in [*paths, "/ticker"]))
+    await (running := engine(concurrency=3)).run(kept)
+    expected = ["same" if 20 <= n < 35 else str(n) for n in range(50)]
+    shown = {path: [row.text() for row in kept.got[path].css("li")] for path in paths}
+    assert shown == dict.fromkeys(paths, expected)
+    assert (len(kept.shown("/ticker")), running.stats.scrolls_cut) == (3, 0)
 
 
 @pytest.mark.slow
