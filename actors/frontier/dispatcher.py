@@ -59,6 +59,12 @@ class Dispatcher:
             else:
                 self._store.admit(queued)
 
+    def warn_of_unused_patterns(self) -> None:
+        """Once the crawl is over, if this run has seen all of its links."""
+        if self._sees_all_pages and self.budget.finish_reason == "finished":
+            for warning in self._admission.pattern_warnings():
+                self._config.log.warning(warning)
+
     async def dispatch(self) -> LeaseBatch:
         """Give requests their turns until there is no room, or none is due."""
         while True:

@@ -91,6 +91,7 @@ class _Frontier:
             changed = await self._handle_inbox(self._time_to_wait(batch))
             await self._commit_when_quiet(changed=changed)
         self._report(await self._dispatcher.dispatch())
+        self._dispatcher.warn_of_unused_patterns()
         if events := self._dispatcher.events:
             await self._stats.send(events)  # the crawl is over, so this wait is harmless
 

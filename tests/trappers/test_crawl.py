@@ -289,3 +289,20 @@ async def test_xhtml_is_a_page_under_any_xml_label_and_other_xml_is_not():
     pages = {"/": FakePage(xhtml.format(links("/a", "/data")), headers=label), "/a": ""}
     done = await crawl(pages | {"/data": FakePage("<data/>", headers=label)})
     assert (done.paths, done.skipped) == (["/", "/a"], {"mime type": 1})
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("allow", "settings", "named"),
+    [
+        (["/typo"], {}, "'/typo'"),
+        (["/a", "/typo"], {}, "'/typo'"),
+        (["/elsewhere"], {}, "'/elsewhere'"),
+        (["/a", "example/$"], {}, None),
+        (["/typo"], {"max_depth": 0}, None),
+    ],
+)
+async def test_an_allow_pattern_that_lets_in_no_link_is_named(caplog, allow, settings, named):
+    pages = {"/": links("/", "/a", "/b", "https://other.example/elsewhere"), "/a": ""}
+    await crawl(pages, settings, allow_patterns=allow)
+    assert (f"by {named}," in caplog.text, "--allow" in caplog.text) == (bool(named),) * 2

@@ -183,13 +183,13 @@ def crawl(
         say(*extraction.warnings())
     if markdown:
         say(*markdown.warnings())
-    if where.allow and settings.max_depth != 0 and not worker.is_worker():
+    if where.allow and workers and settings.max_depth != 0 and not worker.is_worker():
         _warn_if_all_left_out(runner.stats(), seeds=len(typed))
     return status
 
 
 def _warn_if_all_left_out(stats: Stats, *, seeds: int) -> None:
-    """A mistyped `--allow` gives a crawl of only the seeds, with nothing else amiss."""
+    """A mistyped `--allow` gives only the seeds. No one worker sees enough links to tell."""
     links, pages = stats.skipped.get("pattern"), stats.requests_ok
     if links and stats.finish_reason == "finished" and pages + stats.requests_failed <= seeds:
         say(
