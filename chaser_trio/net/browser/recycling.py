@@ -59,12 +59,19 @@ _MEMORY = (
         }).sort((a, b) => Math.round(a.top - b.top) || a.left - b.left)
     }
 
-    // Rows move when something above them grows or goes. Those seen both times tell how far.
-    const shiftOf = (list, rows) => {
-        const before = Map.groupBy(list.shown, it => it.text)
-        const moves = rows.flatMap(({text, top}) => before.get(text)?.map(it => it.top - top) ?? [])
-        if (!moves.length || moves.some(it => Math.abs(it - list.shift) < 2)) return list.shift
-        return moves.sort((a, b) => a - b)[moves.length >> 1]
+    // Rows move when something above them grows or goes. One that is seen both times tells how far,
+    // if its text is its own, and if the rows around it agree.
+    const shiftOf = (list, known, rows) => {
+        const [before, now] = [known, rows].map(all => Map.groupBy(all, it => it.text))
+        const anchor = list.shown.find(
+            ({text}) => before.get(text).length === 1 && now.get(text)?.length === 1
+        )
+        if (!anchor) return list.shift
+        const shift = anchor.top - now.get(anchor.text)[0].top
+        if (Math.abs(shift - list.shift) < 2) return list.shift
+        const from = list.shown[0].top - 2, to = list.shown.at(-1).top + 2
+        const met = rows.filter(it => it.top + shift > from && it.top + shift < to)
+        return 2 * met.filter(it => before.has(it.text)).length > met.length ? shift : list.shift
     }
     const listOf = element => {
         if (lists.has(element)) return lists.get(element)
@@ -86,7 +93,7 @@ _MEMORY = (
             const rows = element.childElementCount < fewest ? [] : rowsOf(element, write)
             if (rows.length < fewest) continue
             const list = listOf(element), known = [...list.above, ...list.shown, ...list.below]
-            list.shift = shiftOf(list, rows)
+            list.shift = shiftOf(list, known, rows)
             rows.forEach(row => row.top += list.shift)
             const [first, last] = [rows[0], rows.at(-1)]
             list.above = known.filter(row => middle(row) < first.top)
@@ -97,24 +104,24 @@ _MEMORY = (
     }
 
     // Whether room is kept for more rows, and is on the screen.
-    const lags = (list, box) => {
+    const lags = (list, box, {top, screen}) => {
         const last = list.shown.at(-1).node
-        if (!list.isAwaited || !box.contains(last)) return false
         const {bottom, height} = last.getBoundingClientRect()
-        const top = box === document.scrollingElement ? 0 : box.getBoundingClientRect().top
-        if (bottom >= top + box.clientHeight - 2) return false
+        if (bottom >= top + screen - 2 || bottom < top - screen || !box.contains(last)) return false
         let end = bottom
         for (let it = list.element; it && it !== document.body; it = parentOf(it)) {
             const around = it.getBoundingClientRect()
             end = it === box ? around.top - it.scrollTop + it.scrollHeight : around.bottom
             if (it === box || it.parentNode.textContent.trim() !== it.textContent.trim()) break
         }
-        return end > top && end - bottom > Math.max(2 * height, box.clientHeight / 2)
+        return end > top && end - bottom > Math.max(2 * height, screen / 2)
     }
     const catchUp = async box => {
+        const top = box === document.scrollingElement ? 0 : box.getBoundingClientRect().top
+        const view = {top, screen: box.clientHeight}
         for (const until = performance.now() + LAG; ; await new Promise(it => setTimeout(it, 25))) {
             look()
-            const late = [...lists.values()].filter(it => it.element.isConnected && lags(it, box))
+            const late = [...lists.values()].filter(it => it.isAwaited && lags(it, box, view))
             if (!late.length) return
             if (performance.now() > until) return late.forEach(it => it.isAwaited = false)
         }

@@ -15,7 +15,7 @@ QUIET_SECONDS = 1.5  # for which a page may hesitate before it asks for more, or
 POLL_MILLISECONDS = 50
 INNER_BOXES = 3  # the tallest of the elements that scroll by themselves
 FOOTER_SCREENS = 5
-STEP_SCREENS = 0.8  # so that each view shares some rows with the last
+STEP_SCREENS = 0.9  # so that each view shares some rows with the last
 STEPS_AT_ONCE = 40  # then the page is read, in case the time runs out
 FEWEST_LOST_TEXTS = 10  # fewer are a counter or a clock
 
