@@ -20,7 +20,12 @@ _MEMORY = (
     const lists = new Map(), byPath = new Map(), changed = new Set()
     const parentOf = node => node.parentElement ?? node.getRootNode().host
     const lineOf = node => node ? [node, ...lineOf(parentOf(node))] : []
-    const indexOf = it => [...it.parentNode.children].indexOf(it)
+    const scrolledBy = element => lineOf(element).reduce((sum, it) => sum + it.scrollTop, 0)
+    const indexes = new Map()  // among siblings, during one look
+    const indexOf = it => {
+        if (!indexes.has(it)) [...it.parentNode.children].forEach((each, n) => indexes.set(each, n))
+        return indexes.get(it)
+    }
     const pathOf = element => lineOf(element).map(it => it.tagName + indexOf(it)).join()
 
     const watch = root => {
@@ -48,7 +53,7 @@ _MEMORY = (
         const nodes = [...element.children].filter(isRow)
         const boxes = nodes.map(it => it.getBoundingClientRect())
         if (boxes.some(box => box.height > 2 * innerHeight)) return []  // parts of the page
-        const scrolled = lineOf(element).reduce((sum, it) => sum + it.scrollTop, 0)
+        const scrolled = scrolledBy(element)
         return nodes.map((node, n) => {
             if (changed.has(node) || !written.has(node)) {
                 const html = write(node)
@@ -101,11 +106,13 @@ _MEMORY = (
             list.shown = rows
         }
         changed.clear()
+        indexes.clear()
     }
 
     // Whether room is kept for more rows, and is on the screen.
-    const lags = (list, box, {top, screen}) => {
-        const last = list.shown.at(-1).node
+    const lags = (list, box, {top, screen, scrolled}) => {
+        const {node: last, top: place} = list.shown.at(-1)
+        if (Math.abs(place - list.shift - scrolled - top) > 3 * screen) return false  // at no cost
         const {bottom, height} = last.getBoundingClientRect()
         if (bottom >= top + screen - 2 || bottom < top - screen || !box.contains(last)) return false
         let end = bottom
@@ -118,7 +125,7 @@ _MEMORY = (
     }
     const catchUp = async box => {
         const top = box === document.scrollingElement ? 0 : box.getBoundingClientRect().top
-        const view = {top, screen: box.clientHeight}
+        const view = {top, screen: box.clientHeight, scrolled: scrolledBy(box)}
         for (const until = performance.now() + LAG; ; await new Promise(it => setTimeout(it, 25))) {
             look()
             const late = [...lists.values()].filter(it => it.isAwaited && lags(it, box, view))
