@@ -197,6 +197,8 @@ class Writer:
     def _empty_fields(self, items: Sequence[ItemLike]) -> tuple[str, ...]:
         is_empty = self._is_empty
         for item in items:
+            if type(item) is not dict and getattr(type(item), "_has_no_selectors", False):
+                continue  # a `Product` has no `gtin` where its shop has none, and nothing is stale
             for name, value in (item if type(item) is dict else fields_of(item)).items():
                 if is_empty.get(name, len(is_empty) < _MAX_WATCHED_FIELDS):
                     is_empty[name] = value is None or (isinstance(value, str | list) and not value)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
+from datetime import UTC, date, datetime, time
 from typing import Any, NamedTuple
 
 import attrs
@@ -27,7 +28,15 @@ def _products(response: Response) -> list[Row]:
 
 
 def _articles(response: Response) -> list[Row]:
-    return [asdict(response.article)] if response.article else []
+    if not (article := response.article):
+        return []
+    times = {"published": _moment(article.published), "modified": _moment(article.modified)}
+    return [asdict(article) | times]
+
+
+def _moment(day: date | None) -> datetime | None:
+    """A column with both dates and times would be text in Parquet and SQL."""
+    return day if day is None or isinstance(day, datetime) else datetime.combine(day, time(), UTC)
 
 
 def _records(response: Response) -> list[Row]:

@@ -2,7 +2,7 @@ import datetime
 
 import pytest
 
-from chaser_trio import ChaserError, Template
+from chaser_trio import ChaserError, CrawlTrapper, Template
 from chaser_trio.no_code.extraction import Extraction
 from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.policy.rendering import has_gained, need_of
@@ -108,3 +108,23 @@ async def test_a_crawl_counts_the_values_that_stay_ambiguous():
     done = await run(trapper, {"/": "<b>1,299</b><i>03/04/2026</i>"})
     assert done.items == [{"url": HOME, "n": None, "d": None}]
     assert done.skipped == {"ambiguous number": 1, "ambiguous or partial date": 1}
+
+
+@pytest.mark.anyio
+async def test_articles_with_and_without_a_time_share_one_type():
+    post = """<script type=application/ld+json>{{"@type": "BlogPosting", "headline": "Oak {0}",
+        "author": "Ann Smith", "datePublished": "{0}"}}</script><article><h1>Oak {0}</h1><p>{1}"""
+    days = {"/a": "2026-03-04", "/b": "2026-03-05T06:00Z"}
+    pages = {path: post.format(day, "Oak and iron. " * 80) for path, day in days.items()}
+    done = await run(extracting("articles"), {"/": links(*days), **pages})
+    assert sorted(item["published"].isoformat() for item in done.items) == [
+        "2026-03-04T00:00:00+00:00",
+        "2026-03-05T06:00:00+00:00",
+    ]
+
+
+@pytest.mark.anyio
+async def test_what_a_shop_does_not_tell_is_no_stale_selector():
+    trapper = CrawlTrapper(start_urls=[HOME], parse_item=lambda response: response.product)
+    done = await run(trapper, {"/": product("Cask")})
+    assert (done.items[0].gtin, done.stats.empty_fields) == (None, ())

@@ -22,6 +22,8 @@ _SEPARATOR = re.compile(r"\s(?:[|–—·•»/-]|::)\s")
 class Article:
     """A page that is one article or post. It is an item. What is unknown is None."""
 
+    _has_no_selectors = True
+
     url: str
     """The page's canonical URL, or else its own."""
     title: str | None = None

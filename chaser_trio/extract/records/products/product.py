@@ -8,6 +8,8 @@ from decimal import Decimal
 class Product:
     """The one product that a page is about. What the page does not tell is None. It is an item."""
 
+    _has_no_selectors = True
+
     url: str
     """The address that the site gives as the product's own, or else the page's."""
     name: str | None = None
