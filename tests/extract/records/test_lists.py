@@ -66,6 +66,7 @@ def test_the_rows_of_a_grid_and_a_pinned_entry_are_one_list():
         "£5.00 (£1.00 / kg)",
         "£5.00, save £4.00",
         "£5.00 - £8.00",
+        "<span class=price><del>9.00</del> 5.00</span>",
         "£5.00 or 4 x £1.25",
     ],
 )

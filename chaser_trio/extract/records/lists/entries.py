@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import date
+from decimal import Decimal
 from functools import lru_cache
 from itertools import chain
 from typing import Any
@@ -16,7 +17,7 @@ from chaser_trio.extract.text import images, tables
 from chaser_trio.extract.text.nodes import HEADINGS, Node, plain_text
 from chaser_trio.extract.text.visible import visible_tree
 from chaser_trio.extract.values.dates import with_zone
-from chaser_trio.extract.values.prices import Price, prices_in
+from chaser_trio.extract.values.prices import Price, number_in, prices_in
 
 Record = dict[str, Any]
 
@@ -42,6 +43,7 @@ _SAID_BEFORE = re.compile(
 _SAID_AFTER = re.compile(
     r"\s?(?:off\b|shipping|delivery|versand|(?:/|per )\s?\d*\s?(?:k?g|m?l|oz|lb|mo|month)\b)", re.I
 )
+_BARE_NUMBER = re.compile(r"\d[\d.,]*")
 _SHORT = 120  # characters of a line that is about a price or a date, and not prose
 
 
@@ -71,11 +73,12 @@ def _fields(entry: Entry, page: Page) -> Record:
     details = _details(lines, title)
     has_price = any(True for line in details for _ in prices_in(line, page.language, page.url))
     price = _price(_details(_lines(tree, paid_now=True), title), page) if has_price else None
+    bare = _bare_price(nodes, page) if details and not has_price else None
     return {
         "url": entry.url,
         "title": title or None,
         "text": " ".join(lines),
-        "price": price.amount if price else None,
+        "price": price.amount if price else bare,
         "currency": price.currency if price else None,
         "date": with_zone(_date(nodes, details, page)),
         "image": _image(entry.node, page),
@@ -121,6 +124,15 @@ def _price(lines: list[str], page: Page) -> Price | None:
         if not (_SAID_BEFORE.search(line[: price.start]) or _SAID_AFTER.match(line, price.end))
     ]
     return min(found, key=lambda price: (not price.amount, price.amount), default=None)
+
+
+def _bare_price(nodes: list[Node], page: Page) -> Decimal | None:
+    """A number with no currency, in an element whose class says that it is the price."""
+    for node in nodes:
+        if "price" in _class_words(node) and not _is_set_aside(node):
+            text = " ".join(_lines(node, paid_now=True))
+            return number_in(text, page.language) if _BARE_NUMBER.fullmatch(text) else None
+    return None
 
 
 def _date(nodes: list[Node], lines: list[str], page: Page) -> date | None:
