@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.extract.templates.template import Template
 from chaser_trio.headers import is_credential
 from chaser_trio.policy.hooks import CookieJarHook, RateLimitHook, RobotsHook
 from chaser_trio.policy.proxies import ProxyPool
@@ -60,6 +61,7 @@ class TrapperConfig(Struct, frozen=True, kw_only=True):
     ]  # the trapper's method of this name, or None
     session: SessionConfig | None = None
     wanted: Sequence[Wanted] = ()  # of the pages that it crawls, for `render="auto"`
+    template: Template | None = None  # that makes its items, if no code of the user's does
     uncounted: Collection[str] = ()  # callbacks whose requests no limit takes for pages
 
 

@@ -40,7 +40,10 @@ class ProxiesExhausted(ChaserError):
 
 
 class SuspectPass(ChaserError):
-    """A pass differs so much from the last good one that its changes are withheld."""
+    """A pass differs so much from the last good one that its changes are withheld.
+
+    Below its first line, its text has a line for each selector that is proposed as a mend.
+    """
 
 
 class CrawlIsOver(ChaserError):

@@ -19,6 +19,7 @@ from chaser_trio.frontier.budget import Budget
 from chaser_trio.frontier.hosts import Hosts
 from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.frontier.robots import robots_request
+from chaser_trio.passes.store import PassStore
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.state.store import FrontierStore, LeaseBatch
 
@@ -182,6 +183,8 @@ class Dispatcher:
         page = m.Page.of(delivery)
         self.budget.delivered += 1
         self.budget.delivered_bytes += page.size
+        if page.response and isinstance(self._store, PassStore):
+            self._store.note_page(page.queued.url, page.response)
         self._pages.send_nowait(page)
 
     def on_page_done(self, done: m.PageDone) -> None:

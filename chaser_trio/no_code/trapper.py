@@ -13,7 +13,7 @@ from chaser_trio.extract.templates.template import Template
 from chaser_trio.policy.rendering import WHOLE_TEXT, Wanted
 from chaser_trio.response import Response
 from chaser_trio.trappers.crawl import CrawlTrapper
-from chaser_trio.trappers.driver import WANTED, driver_for
+from chaser_trio.trappers.driver import TEMPLATE, WANTED, driver_for
 from chaser_trio.trappers.trapper import Trapper
 
 if TYPE_CHECKING:
@@ -77,6 +77,7 @@ def no_code_trapper(
         options["extraction"] = extraction
         kind = SitemapRowsTrapper if sitemap else RowsTrapper
     trapper = kind(start_urls=urls, **options)
+    setattr(trapper, TEMPLATE, rows.template)
     wanted = _wanted(fields, each, download, markdown)
     setattr(trapper, WANTED, (*wanted, extraction.wanted) if extraction else wanted)
     driver_for(trapper)  # checks the options

@@ -8,15 +8,20 @@ unless the pass was *cut short*: ended on purpose, with what it had read when it
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from datetime import date
 from functools import partial
+from pathlib import Path
+
+import msgspec
 
 from chaser_trio.config import CrawlConfig
+from chaser_trio.extract.templates.mend import Mend
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.passes import comparison, keys, rules
-from chaser_trio.passes.rules import Change, KeyFields, KnownItem, PageReport, Pass
+from chaser_trio.passes.rules import Change, KeyFields, PageReport, Pass
+from chaser_trio.response import Response
 from chaser_trio.state.reader import StateReader
 from chaser_trio.state.sqlite import schema
 from chaser_trio.state.sqlite.reader import SqliteReader
@@ -25,7 +30,7 @@ from chaser_trio.state.store import Progress
 _PENDING = "EXISTS (SELECT 1 FROM urls WHERE state = 'pending')"
 _HELD = "(SELECT count(*) FROM held)"
 _UNWRITTEN = "EXISTS (SELECT 1 FROM changes)"
-_UNSUSPECTED = "suspicion = '', lost_fields = '[]'"
+_UNSUSPECTED = "suspicion = '', lost_fields = '[]', mends = '[]'"
 _TALLY = "SELECT total(state = 'done'), total(state = 'failed') FROM urls"
 
 
@@ -45,7 +50,7 @@ def list_passes(db: sqlite3.Connection) -> list[Pass]:
     """The oldest first. A file of format 1 records none."""
     if schema.format_of(db) < 2:
         return []
-    lost = "lost_fields" if schema.format_of(db) > 2 else "'[]'"
+    lost = "lost_fields, mends" if schema.format_of(db) > 2 else "'[]', '[]'"
     rows = db.execute(
         f"SELECT number, day, finished, pages, failures, changes, suspicion, {lost} "
         "FROM passes ORDER BY 1"
@@ -60,17 +65,10 @@ def list_passes(db: sqlite3.Connection) -> list[Pass]:
             changes=json.loads(changes),
             suspicion=suspicion,
             lost_fields=tuple(json.loads(lost_fields)),
+            mends=msgspec.json.decode(mends, type=tuple[Mend, ...]),
         )
-        for number, day, finished, pages, failures, changes, suspicion, lost_fields in rows
+        for number, day, finished, pages, failures, changes, suspicion, lost_fields, mends in rows
     ]
-
-
-def known_items(db: sqlite3.Connection) -> Iterator[KnownItem]:
-    """The base of the comparison, page by page. A suspect pass leaves it as it was."""
-    if (found := schema.format_of(db)) > 1:
-        order = "place" if found > 2 else "rowid"
-        for url, fields in db.execute(f"SELECT url, fields FROM known_items ORDER BY url, {order}"):
-            yield KnownItem(url, rules.decoded(fields))
 
 
 def give_up_pass(db: sqlite3.Connection) -> bool:
@@ -125,6 +123,15 @@ class Ledger:
         if self._config.compares:
             self._compare(ignore, earlier=latest.changes if self._is("accepted") else {})
         return self.latest()
+
+    def propose_mends(self, cache_dir: Path, uncached: Mapping[str, Response]) -> list[Mend] | None:
+        """Find and commit them, after the last checkpoint of a suspect pass. See `propose`."""
+        from chaser_trio.passes.mends import propose
+
+        mends = propose(self._db, self._config, cache_dir, uncached)
+        self._update("mends = ?", msgspec.json.encode(mends or []).decode())
+        self._db.commit()
+        return mends
 
     def changes(self, count: int, after: int) -> list[Change]:
         """The next to be written. The first `after` are written, though not yet committed."""

@@ -12,6 +12,7 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from chaser_trio import reasons
+from chaser_trio.extract.templates.mend import Mend
 from chaser_trio.items import storable
 from chaser_trio.items.kinds import is_model
 
@@ -39,6 +40,7 @@ class Pass(Struct, frozen=True, kw_only=True):
     changes: Mapping[str, int] = {}  # empty until it has been compared
     suspicion: str = ""  # why its changes are withheld
     lost_fields: Sequence[str] = ()  # the fields, if any, whose loss is a cause of that
+    mends: Sequence[Mend] = ()  # selectors that would give the known items again
 
 
 class Suspicion(NamedTuple):
@@ -46,13 +48,6 @@ class Suspicion(NamedTuple):
 
     causes: Sequence[str]
     lost_fields: Sequence[str]
-
-
-class KnownItem(NamedTuple):
-    """An item of the last good pass."""
-
-    url: str  # of the page that gave it
-    fields: Mapping[str, object]
 
 
 class KeyFields(NamedTuple):

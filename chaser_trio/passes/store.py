@@ -12,8 +12,10 @@ from chaser_trio.passes.ledger import Ledger
 from chaser_trio.passes.outputs import name_outputs
 from chaser_trio.passes.rules import Change, Pass
 from chaser_trio.passes.sightings import key_fields
+from chaser_trio.passes.uncached import UncachedPages
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.response import Response
 from chaser_trio.state.sqlite.store import SqliteStore
 from chaser_trio.state.store import Progress, Saved
 
@@ -30,15 +32,27 @@ def enter_pass(config: CrawlConfig, pipeline: Pipeline, saved: Saved) -> CrawlCo
     """A later pass revalidates and names its outputs, also in a run without `recrawl`."""
     settings = config.settings
     if settings.recrawl or saved.pass_number > 1:
-        folder = settings.cache_dir or Path(f"{saved.path}-cache")
-        settings = settings.replace(recrawl=True, cache_dir=folder)
+        settings = settings.replace(recrawl=True, cache_dir=_cache_dir(config, saved.path))
     if settings.recrawl or config.compares:
         name_outputs(pipeline, saved.pass_number, saved.pass_day)
     return replace(config, settings=settings)
 
 
+def _cache_dir(config: CrawlConfig, state: Path | None) -> Path:
+    return config.settings.cache_dir or Path(f"{state}-cache")
+
+
 class PassStore(SqliteStore):
     """Opening it carries on with the latest pass, or begins the next."""
+
+    def __init__(self, config: CrawlConfig, path: Path | None) -> None:
+        super().__init__(config, path)
+        self._uncached = UncachedPages()
+
+    def note_page(self, url: str, response: Response) -> None:
+        """A page is on its way to its callback."""
+        if self._config.compares:
+            self._uncached.offer(url, response)
 
     async def end_pass(self, ignore: Collection[str]) -> Pass:
         """No page is left. Queue the pass's changes, unless it is suspect or has ended before."""
@@ -54,12 +68,20 @@ class PassStore(SqliteStore):
             latest = await self._db.ask(self._ledger.latest)
             if latest.suspicion:
                 await super().commit(replace(progress, release=0))
+                advice = await self._db.ask(self._propose_mends)
                 raise SuspectPass(
                     f"pass {latest.number} is suspect, so its changes are withheld: "
                     f"{latest.suspicion}. Mend the crawl and run it again; or, if the site has "
                     "really changed so, add --accept-changes (accept_changes=True)"
+                    + "".join(f"\n{line}" for line in advice)
                 )
         await super().commit(progress)
+
+    def _propose_mends(self) -> list[str]:
+        from chaser_trio.passes.mends import NO_PAGES
+
+        mends = self._ledger.propose_mends(_cache_dir(self._config, self._path), self._uncached)
+        return [NO_PAGES] if mends is None else list(map(str, mends))
 
     def _begin_run(self, db: sqlite3.Connection) -> Saved:
         config = self._config

@@ -24,6 +24,7 @@ from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.trapper import Trapper
 
 UNTRUSTED = "<untrusted>"  # set on a trapper whose seeds may not be private addresses
+TEMPLATE = "<template>"  # set on a trapper whose items are the rows of one
 WANTED = "<wanted>"  # set on a trapper to the queries that it will put to its pages
 
 
@@ -57,6 +58,7 @@ class Driver:
             mime_types=self.mime_types(),
             method=self._method,
             wanted=getattr(self.trapper, WANTED, ()),
+            template=getattr(self.trapper, TEMPLATE, None),
             uncounted=self.uncounted_callbacks,
         )
 

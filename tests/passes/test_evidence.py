@@ -4,7 +4,6 @@ import pytest
 
 from chaser_trio import Changes, CrawlTrapper, SettingsError, SitemapTrapper, SuspectPass
 from chaser_trio.no_code.trapper import no_code_trapper
-from chaser_trio.passes.ledger import known_items
 from chaser_trio.state.sqlite import statefile
 from chaser_trio.testing import FakePage
 from tests.passes.shop import BROKEN, page
@@ -77,7 +76,8 @@ async def test_a_lost_field_is_suspect_and_is_recorded(days, products):
         await days.run(shop(products, "cost"), **rows_of_pages("url"))
     assert (await days.passes())[-1].lost_fields == ("price",)
     with statefile.for_reading(days.state) as db:
-        assert dict(known_items(db))[f"{A}/p7"]["price"] == "7"
+        [(fields,)] = db.execute("SELECT fields FROM known_items WHERE url = ?", [f"{A}/p7"])
+    assert '"price":"7"' in fields
 
 
 async def test_a_field_that_few_items_had_may_go(days):

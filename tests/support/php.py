@@ -92,9 +92,9 @@ class App:
         """What its owner would not want a crawl to change, as lines."""
         return self.run(self._contents).splitlines()
 
-    def run(self, code):
-        """What PHP prints for this code, in the application's folder."""
-        return _php(self.folder, "-r", code)
+    def run(self, code, input=""):
+        """What some PHP prints, in the app's folder."""
+        return _php(self.folder, "-r", code, input=input)
 
 
 @contextmanager
@@ -112,7 +112,7 @@ def wordpress(folder):
 
 
 @contextmanager
-def mediawiki(folder):
+def mediawiki(folder, articles=None):
     site, port = _copy_of("mediawiki", folder), free_port()
     url = f"http://127.0.0.1:{port}"
     (site / "includes/PlatformSettings.php").unlink()  # Debian's, which writes under /var
@@ -120,7 +120,9 @@ def mediawiki(folder):
     _php(site, "maintenance/install.php", *install, f"--pass={PASSWORD}", "Casks", USER)
     with open(site / "LocalSettings.php", "a") as settings:
         settings.write(_MEDIAWIKI_SETTINGS)
-    articles = {f"Cask {n}": f"== Oak ==\nSee [[Cask {n + 1}]]." for n in range(ARTICLES)}
+    articles = articles or {
+        f"Cask {n}": f"== Oak ==\nSee [[Cask {n + 1}]]." for n in range(ARTICLES)
+    }
     pages = {"Main Page": "Start at [[Cask 0]].", **articles}
     for title, text in reversed(pages.items()):  # a link stays red if its target is made later
         _php(site, "maintenance/edit.php", title, input=text)

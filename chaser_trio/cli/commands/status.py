@@ -49,7 +49,7 @@ def status(
             show(*_rest(failed - len(failures)))
         if len(passes) > 1 or any(each.changes for each in passes):
             show("", "passes, the latest first", *map(_pass, passes[::-1][:limit]))
-            show(*_rest(len(passes) - limit))
+            show(*_rest(len(passes) - limit), *map(str, passes[-1].mends))
         return 0
 
     return (source or StateFlags()).read(report)

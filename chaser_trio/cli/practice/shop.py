@@ -16,6 +16,7 @@ import attrs
 from chaser_trio.cli.practice.accounts import DISCOUNTS, ShopSessions
 from chaser_trio.cli.practice.catalog import Book, books_on
 from chaser_trio.cli.practice.messages import Reply, ShopRequest, as_json, redirect
+from chaser_trio.cli.practice.redesign import redesigned
 
 _PER_PAGE = 4
 _HELP = {"": "Help", "ordering": "Ordering", "delivery": "Delivery"}
@@ -37,6 +38,7 @@ class Shop:
 
     def __init__(self, origin: str) -> None:
         self._origin, self._day, self._sessions = origin, 0, ShopSessions()
+        self._is_redesigned = False
         self._routes: dict[str, Callable[..., Reply]] = {
             r"GET /": self._shelf,
             r"GET /shelf/(\d)": self._shelf,
@@ -62,6 +64,7 @@ class Shop:
             r"POST /api/token": self._api_token,
             r"GET /api/orders": self._api_orders,
             r"POST /next-day": self._next_day,
+            r"POST /redesign": self._redesign,
         }
 
     def answer(self, visit: ShopRequest) -> Reply:
@@ -70,7 +73,7 @@ class Shop:
         try:
             for pattern, handler in self._routes.items():
                 if found := re.fullmatch(pattern, asked, re.ASCII):
-                    return handler(visit, *found.groups())
+                    return self._in_its_design(handler(visit, *found.groups()))
             raise _NotFound
         except _NotFound:
             return _page("Not found", "<h1>Not found</h1>").but(404, {})
@@ -96,6 +99,15 @@ class Shop:
     def _next_day(self, visit: ShopRequest) -> Reply:
         self._day += 1
         return redirect("/")
+
+    def _redesign(self, visit: ShopRequest) -> Reply:
+        self._is_redesigned = not self._is_redesigned
+        return redirect("/")
+
+    def _in_its_design(self, reply: Reply) -> Reply:
+        if self._is_redesigned and reply.content_type.startswith("text/html"):
+            return attrs.evolve(reply, body=redesigned(reply.body))
+        return reply
 
     # Pages for everyone
 

@@ -25,7 +25,7 @@ from chaser_trio.cli.running.interrupts import (
 )
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
-from chaser_trio.errors import ChaserError, SettingsError
+from chaser_trio.errors import ChaserError, SettingsError, SuspectPass
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stores.stdout_store import ClosedPipe, StdoutStore
 from chaser_trio.runtime.tasks import nursery
@@ -75,7 +75,8 @@ class Runner:
             if self._crawl is None or isinstance(error, ValueError | ImportError):
                 raise
             self._summarise()
-            say(f"error: {error}")
+            text = f"error: {error}"
+            say(*text.split("\n") if isinstance(error, SuspectPass) else [text])
             return 1
         self._summarise()
         return INTERRUPTED if interrupts.count else self._exit_status()

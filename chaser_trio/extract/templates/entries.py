@@ -12,7 +12,7 @@ from chaser_trio.extract.templates.names import Name, Topic, classes_of, names_o
 from chaser_trio.extract.templates.search import cheapest, matches
 from chaser_trio.extract.templates.spots import Sheet, common_ancestor, is_within
 
-_ENTRY_TAGS = frozenset({"li", "tr", "article"})
+_ENTRY_TAGS = frozenset({"li", "tr", "article", "a"})
 
 
 class Entries(NamedTuple):
@@ -120,7 +120,12 @@ def _are_alike(one: LexborNode, other: LexborNode, *, is_strict: bool) -> bool:
     """Unless `is_strict`, one may lack classes, as the rows that are not `.odd` do."""
     if one.tag != other.tag:
         return False
-    ours, theirs = (set(classes_of(each)) - {"odd", "even"} for each in (one, other))
+    ours, theirs = _kinds(one), _kinds(other)
     if ours and theirs:
         return not ours.isdisjoint(theirs)
     return ours == theirs or not is_strict
+
+
+def _kinds(element: LexborNode) -> set[str]:
+    """Its classes, less what tells one row from the next."""
+    return {re.sub(r"\d+", "", name) for name in classes_of(element)} - {"odd", "even"}

@@ -85,11 +85,21 @@ class Sheet:
     def likeness(self, value: str, shown: str) -> Likeness | None:
         """As for texts, but two ways to write one address are alike too."""
         found = likeness(value, shown)
-        if found != Likeness.SAME and _is_address(value) and shown:
-            if (address := self._absolute(value)) and address == self._absolute(shown):
+        if found != Likeness.SAME and shown and (address := self.address(value)):
+            if address == self._absolute(shown):
                 return Likeness.RESPELT
             return None if _is_address(shown) else found
         return found
+
+    def address(self, text: str) -> str | None:
+        """The absolute address, if the text looks like one."""
+        return self._absolute(text) if _is_address(text) else None
+
+    def _absolute(self, reference: str) -> str | None:
+        try:
+            return self.response.urljoin(reference)
+        except InvalidRequest:
+            return None
 
     def texts(self) -> list[str]:
         """The short texts of the page, for suggesting what was meant."""
@@ -154,16 +164,12 @@ class Sheet:
         for element, name, text, raw in self._attributes:
             if is_address and name in _ADDRESSES:
                 if tail in raw and (found := self.likeness(value, text.strip())) is not None:
-                    yield _spot(element, f"::attr({name})", found, 0)
+                    yield _spot(element, f"::attr({name})", found, 2)
+                    if self.scope(element).url() == self.address(value):
+                        yield _spot(element, "::url", Likeness.SAME, 0)
             elif raw == wanted:
                 found = Likeness.SAME if text.strip() == value else Likeness.RESPELT
                 yield _spot(element, f"::attr({name})", found, 5)
-
-    def _absolute(self, reference: str) -> str | None:
-        try:
-            return self.response.urljoin(reference)
-        except InvalidRequest:
-            return None
 
 
 def is_within(element: LexborNode, outer: LexborNode) -> bool:
@@ -174,19 +180,24 @@ def is_within(element: LexborNode, outer: LexborNode) -> bool:
 def is_former(element: LexborNode) -> bool:
     """Whether it is marked as what a value used to be, as a price that is struck out."""
     text = element.text().strip()
+    is_amount = bool(re.fullmatch(r"\D{0,20}[\d., ]+\D{0,6}", text))
     inside = (each for each in islice(element.traverse(), 10) if each.text().strip() == text)
     for each in (*inside, *islice(ancestors_of(element), 2)):
         if each.is_element_node and (
             each.tag in ("del", "s", "strike")
             or "line-through" in each.attrs.sget("style")
-            or FORMER & words_of(each.attrs.sget("class"))
+            or (is_amount and any(map(_names_a_former_price, each.attrs.sget("class").split())))
         ):
             return True
     before = element.prev.prev if element.prev and element.prev.is_empty_text_node else element.prev
     labels = (each for each in (text, before.text() if before else "") if len(each) < 25)
-    return bool(re.fullmatch(r"\D{0,20}[\d., ]+\D{0,6}", text)) and any(
+    return is_amount and any(
         FORMER & words_of(label) for label in labels if label is text or not re.search(r"\d", label)
     )
+
+
+def _names_a_former_price(name: str) -> bool:
+    return bool(FORMER & words_of(name)) or {"list", "price"} == words_of(name)
 
 
 def common_ancestor(first: LexborNode, *others: LexborNode) -> LexborNode:

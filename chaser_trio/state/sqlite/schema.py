@@ -113,6 +113,7 @@ UPDATE OR REPLACE records SET field = '''.' || substr(field, 2)
     WHERE kind = 'cookie' AND substr(field, 2, 1) = '[' AND NOT json_extract(value, '$.host_only');
 
 ALTER TABLE passes ADD lost_fields TEXT DEFAULT '[]';
+ALTER TABLE passes ADD mends TEXT DEFAULT '[]';
 ALTER TABLE passes ADD cut_short INTEGER DEFAULT 0;
 CREATE TABLE doubts (  -- pages that answered with something else
     pass INTEGER, page INTEGER, PRIMARY KEY (pass, page)

@@ -42,7 +42,7 @@ def test_a_loosely_typed_value_gets_a_steady_selector(value, query):
 def test_an_address_finds_its_link_or_image(address):
     response = page(PRODUCT)
     [row] = Template.learn(response, {"it": address}).rows(response)
-    assert response.urljoin(row["it"]) == response.urljoin(address)
+    assert row["it"] == response.urljoin(address)
 
 
 @pytest.mark.parametrize(
@@ -56,6 +56,7 @@ def test_an_address_finds_its_link_or_image(address):
             "{}",
         ),
         ("<div class=css-1x7fz><p class=css-9a8b7>{title}<p class=css-3k2j1>£{price}</div>", "{}"),
+        ("<tr class=row-{n}><td>{title}<td>£{price}", "<table>{}"),
         ("<div class=b><h1>{title}</h1><dl><dt>Price<dd>£{price}</dl></div>", "{}"),
     ],
 )
