@@ -21,7 +21,7 @@ GENERATED = 300
 
 
 def generated() -> Iterator[str]:
-    for seed in range(1000, 1000 + GENERATED):  # seeds below were looked at while it was written
+    for seed in range(1000, 1000 + GENERATED):  # lower seeds are for tuning
         outcomes = redesigns.outcome_of(redesigns.Redesign(random.Random(seed)))
         if "--list" in sys.argv and {"wrong", "missed"} & {*outcomes.values()}:
             print(seed, outcomes)

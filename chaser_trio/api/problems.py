@@ -40,6 +40,7 @@ def _of_the_crawl(each: str | None, stats: Stats) -> list[str]:
         advice = (reasons.about(name).advice for name in [*stats.failed, *stats.skipped])
         return [_sentence(nothing), *filter(None, advice)]
     found = [diagnosis.left_out(stats), *diagnosis.empty_fields(stats)]
+    found += diagnosis.unmatched_queries(stats.unmatched_queries)
     if stats.empty_shells:
         shells = counted(stats.empty_shells, "page")
         found.append(f"{shells} came empty, for scripts to fill. Automatic rendering runs those")
