@@ -21,6 +21,7 @@ from chaser_trio.extract.templates.mend import Mend
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.passes import comparison, keys, rules
 from chaser_trio.passes.rules import Change, KeyFields, PageReport, Pass
+from chaser_trio.policy.outcome import CALLBACK_ERROR
 from chaser_trio.response import Response
 from chaser_trio.state.reader import StateReader
 from chaser_trio.state.sqlite import schema
@@ -124,8 +125,16 @@ class Ledger:
             self._compare(ignore, earlier=latest.changes if self._is("accepted") else {})
         return self.latest()
 
+    def has_broken_callbacks(self) -> bool:
+        """Whether several pages that gave items now raise, as when a model refuses a None."""
+        raised = f"SELECT coalesce(url, key) FROM urls WHERE reason = '{CALLBACK_ERROR}'"
+        count = f"(SELECT count(*) FROM known_items WHERE url IN ({raised}))"
+        return self._is(
+            f"finished AND EXISTS ({raised}) AND {count} >= {rules.FEWEST_FOR_SUSPICION}"
+        )
+
     def propose_mends(self, cache_dir: Path, uncached: Mapping[str, Response]) -> list[Mend] | None:
-        """Find and commit them, after the last checkpoint of a suspect pass. See `propose`."""
+        """Find and commit them, after the last checkpoint of a pass. See `propose`."""
         from chaser_trio.passes.mends import propose
 
         mends = propose(self._db, self._config, cache_dir, uncached)

@@ -76,6 +76,10 @@ class PassStore(SqliteStore):
                     + "".join(f"\n{line}" for line in advice)
                 )
         await super().commit(progress)
+        is_end = progress and progress.closed and self._config.compares
+        if is_end and await self._db.ask(self._ledger.has_broken_callbacks):
+            for line in await self._db.ask(self._propose_mends):
+                self._config.log.warning("a selector may be stale", advice=line)
 
     def _propose_mends(self) -> list[str]:
         from chaser_trio.passes.mends import NO_PAGES

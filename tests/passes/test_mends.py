@@ -58,6 +58,24 @@ async def test_a_callback_is_told_the_selector_for_its_lost_field(tmp_path):
     ]
 
 
+async def test_a_callback_that_now_raises_is_told_too(tmp_path, caplog):
+    class Strict(Books):
+        def book(self, response):
+            if "/book/" in response.url:
+                yield {
+                    "title": response.css("h1").text(),
+                    "price": float(response.css(".price").text()),
+                }
+            else:
+                yield from self.parse(response)
+
+    with practice_site() as shop:
+        await run(Strict(start_urls=[shop]), tmp_path / "s")
+        httpx.post(f"{shop}redesign", trust_env=False)
+        await run(Strict(start_urls=[shop]), tmp_path / "s")
+    assert caplog.text.count("'.cost', which gives the known price for 12 of 12 items") == 1
+
+
 async def test_a_mended_each_matches_on_no_other_kind_of_page(tmp_path):
     with practice_site() as shop:
 

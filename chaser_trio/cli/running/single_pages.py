@@ -38,7 +38,7 @@ NOT_A_CRAWL = SettingValues(
 class _Relay(Trapper):
     """Passes each response or failure, whatever its status, out of the crawl's thread."""
 
-    name = "shell"
+    name = "chaser"
     allowed_domains = [ANYWHERE]
     handle_statuses = range(400, 1000)
 
