@@ -24,7 +24,7 @@ from chaser_trio.request import Callback, FollowOptions, FormData, Meta, Request
 
 if TYPE_CHECKING:
     from chaser_trio.extract.records.articles.article import Article
-    from chaser_trio.extract.records.page import Page
+    from chaser_trio.extract.records.page import ReadPage
     from chaser_trio.extract.records.products.product import Product
     from chaser_trio.extract.structured.json_ld import JsonObject
     from chaser_trio.extract.text.sections import Section
@@ -266,14 +266,14 @@ class Response:
     @cached_property
     def product(self) -> "Product | None":
         """The one product that the page is about, or None, as for a category or an article."""
-        from chaser_trio.extract.records.products.evidence import Evidence
+        from chaser_trio.extract.records.products.evidence import ProductEvidence
         from chaser_trio.extract.records.products.reader import product_of
 
         if not self.is_html:
             return None
         things = [*self.json_ld, *self.microdata]
         resolver = self._parsed.resolver
-        return product_of(Evidence(self._root, self.url, resolver, self.metadata, things))
+        return product_of(ProductEvidence(self._root, self.url, resolver, self.metadata, things))
 
     @cached_property
     def article(self) -> "Article | None":
@@ -300,14 +300,16 @@ class Response:
         return next_page(self._page)
 
     @property
-    def _page(self) -> "Page":
-        from chaser_trio.extract.records.page import Page
+    def _page(self) -> "ReadPage":
+        from chaser_trio.extract.records.page import ReadPage
         from chaser_trio.extract.values.dates import DateReader
 
         root = self._parsed.root
         language = page_metadata.declared_language(root, self.headers)
         dates = DateReader(language, self._parsed.origin.written_at, self.left_out)
-        return Page(root, self.url, self._parsed.resolver, language, dates, lambda: self.json_ld)
+        return ReadPage(
+            root, self.url, self._parsed.resolver, language, dates, lambda: self.json_ld
+        )
 
     # Text
 

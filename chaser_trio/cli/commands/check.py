@@ -50,7 +50,7 @@ class Reach:
 
 @Parameter(name="*", group=VERDICT, negative=(), show_default=False)
 @attrs.frozen(kw_only=True)
-class Verdict:
+class CheckResult:
     """The flags that say what counts as a finding."""
 
     accept: Annotated[
@@ -78,7 +78,7 @@ def check(
     /,
     *,
     reach: Reach | None = None,
-    verdict: Verdict | None = None,
+    verdict: CheckResult | None = None,
     login: LoginFlags | None = None,
     files: Files | None = None,
     flags: SettingFlags | None = None,
@@ -89,7 +89,7 @@ def check(
     Prints each with every page that holds it, and exits with 1 if there is any.
     Outputs get rows of url, status, reason, source and text.
     """
-    reach, verdict, files = reach or Reach(), verdict or Verdict(), files or Files()
+    reach, verdict, files = reach or Reach(), verdict or CheckResult(), files or Files()
     given = given_settings(flags)
     settings = resolve(given, {})
     if "://" in reach.base_path:

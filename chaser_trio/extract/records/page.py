@@ -9,7 +9,7 @@ from chaser_trio.extract.links.link import UrlResolver
 from chaser_trio.extract.values.dates import DateReader
 
 
-class Page(NamedTuple):
+class ReadPage(NamedTuple):
     """A parsed HTML page. `json_ld` is a call, since not every reader needs it."""
 
     root: LexborNode

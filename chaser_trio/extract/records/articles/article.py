@@ -12,7 +12,7 @@ from chaser_trio.extract.records.articles.authors import authors_of
 from chaser_trio.extract.records.articles.kind import is_article
 from chaser_trio.extract.records.articles.sources import Sources
 from chaser_trio.extract.records.articles.times import modified_of, published_of
-from chaser_trio.extract.records.page import Page
+from chaser_trio.extract.records.page import ReadPage
 from chaser_trio.extract.values.dates import with_zone
 
 _SEPARATOR = re.compile(r"\s(?:[|–—·•»/-]|::)\s")
@@ -39,7 +39,7 @@ class Article:
     """When it last changed, if the page says so."""
 
 
-def article_of(page: Page) -> Article | None:
+def article_of(page: ReadPage) -> Article | None:
     """None for an archive, a product, a forum's thread and any other page."""
     sources = Sources(page)
     authors, published = authors_of(sources), published_of(sources)

@@ -12,7 +12,7 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.html.tree import ancestors_of, squeeze
 from chaser_trio.extract.metadata import meta_tags
-from chaser_trio.extract.records.page import Page
+from chaser_trio.extract.records.page import ReadPage
 from chaser_trio.extract.text.hidden import UNSEEN_TAGS
 from chaser_trio.extract.text.nodes import BLOCKS
 from chaser_trio.extract.text.prose import text_of
@@ -30,7 +30,7 @@ _WORD = re.compile(r"\w+")
 class Sources:
     """Each is worked out on first use."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: ReadPage) -> None:
         self.page = page
         self.tags = meta_tags(page.root)
         self.objects = page.json_ld()

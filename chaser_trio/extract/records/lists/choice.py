@@ -18,8 +18,8 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
 from chaser_trio.extract.html.tree import squeeze
-from chaser_trio.extract.records.lists.places import MIN_WEIGHT, Place, Places
-from chaser_trio.extract.records.page import Page
+from chaser_trio.extract.records.lists.places import MIN_WEIGHT, Slot, Slots
+from chaser_trio.extract.records.page import ReadPage
 from chaser_trio.extract.text.nodes import HEADINGS
 
 _GROUPS_WEIGHED = 12
@@ -36,7 +36,7 @@ _DOCUMENT = re.compile(r"\.(?:pdf|docx?|xlsx?)\b", re.IGNORECASE)
 _MONEY = re.compile(r"[$€£¥₹]\s?\d|\d\s?[€₽]")
 
 
-class Entry(NamedTuple):
+class ListEntry(NamedTuple):
     """An element of the list, and its own link if it has one."""
 
     node: LexborNode
@@ -45,26 +45,26 @@ class Entry(NamedTuple):
 
 
 class _Link(NamedTuple):
-    place: Place
+    place: Slot
     url: str
 
 
-_Group = dict[Place, _Link]  # by the place of the entry
+_Group = dict[Slot, _Link]  # by the place of the entry
 
 
-def main_list(page: Page) -> list[Entry]:
+def main_list(page: ReadPage) -> list[ListEntry]:
     """The entries, in the order of the page."""
     return _Chooser(page).entries()
 
 
 class _Chooser:
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: ReadPage) -> None:
         self._page = page
-        self._places = Places(page.root)
+        self._places = Slots(page.root)
         self._links = list(self._outgoing())
-        self._sizes: dict[Place, float] = {}
+        self._sizes: dict[Slot, float] = {}
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ListEntry]:
         by_path = defaultdict(list)
         for link in self._links:
             by_path[link.place.path].append(link)
@@ -94,7 +94,7 @@ class _Chooser:
             return worth[link.url] * (1 if _is_item(at) and _is_headline(link.place) else 0.2)
         return sum(worth.values()) / math.pow(len(worth), 0.2)
 
-    def _size(self, place: Place) -> float:
+    def _size(self, place: Slot) -> float:
         """From 0 for an empty element to 4 for one with a paragraph, a picture and a price."""
         if place not in self._sizes:
             text = squeeze(place.node.text(separator=" ")[:4000])
@@ -111,7 +111,7 @@ class _Chooser:
         lists = {at.parent for at in best}
         known = {link.url for link in best.values()}
         owners = {link: at for at, link in best.items()}
-        inside: dict[Place, bool] = dict.fromkeys(best, True)
+        inside: dict[Slot, bool] = dict.fromkeys(best, True)
         whole: _Group = {}
         for link in self._links:
             if link in owners:
@@ -124,15 +124,15 @@ class _Chooser:
                     whole.setdefault(at, link)
         return whole
 
-    def _with_unlinked(self, group: _Group) -> Iterator[Entry]:
+    def _with_unlinked(self, group: _Group) -> Iterator[ListEntry]:
         """With the siblings that lack only the link, as a ware that is sold out may."""
         seen = {at.node.mem_id for at in group}
         for at, link in group.items():
             yield from reversed(list(self._unlinked_beside(at, "prev", seen)))
-            yield Entry(at.node, link.place.node, link.url)
+            yield ListEntry(at.node, link.place.node, link.url)
             yield from self._unlinked_beside(at, "next", seen)
 
-    def _unlinked_beside(self, entry: Place, side: str, seen: set[int]) -> Iterator[Entry]:
+    def _unlinked_beside(self, entry: Slot, side: str, seen: set[int]) -> Iterator[ListEntry]:
         if entry.tag == "a" or not (entry.kind or entry.tag in ("article", "li", "tr")):
             return
         node = entry.node
@@ -142,9 +142,9 @@ class _Chooser:
                 place = self._places.of(node)
                 is_alike = place.path == entry.path and _parts(node) == _parts(entry.node)
                 if is_alike and place.weight >= entry.weight and node.text(strip=True):
-                    yield Entry(node)
+                    yield ListEntry(node)
 
-    def _tables(self) -> Iterator[tuple[float, list[Place]]]:
+    def _tables(self) -> Iterator[tuple[float, list[Slot]]]:
         """Tables with headings, whose rows need no links."""
         for body in self._page.root.css("tbody"):
             table = body.parent
@@ -154,7 +154,7 @@ class _Chooser:
                 places = [self._places.of(row) for row in rows]
                 yield 0.7 * places[0].weight + self._unlinked_score(places), places
 
-    def _twins(self) -> Iterator[tuple[float, list[Place]]]:
+    def _twins(self) -> Iterator[tuple[float, list[Slot]]]:
         """Siblings with the same class and the same parts, such as quotations or reviews."""
         families = defaultdict(list)
         for node in self._page.root.css(":is(div,li,article,blockquote)[class]"):
@@ -166,20 +166,20 @@ class _Chooser:
                 places = [self._places.of(node) for node in nodes]
                 yield self._unlinked_score(places), places
 
-    def _unlinked_score(self, places: list[Place]) -> float:
+    def _unlinked_score(self, places: list[Slot]) -> float:
         size = fmean(map(self._size, places[:20]))
         return 0.4 * max(size, 1) * math.pow(len(places), 0.8) * places[0].weight
 
-    def _with_first_links(self, rows: list[Place]) -> list[Entry]:
+    def _with_first_links(self, rows: list[Slot]) -> list[ListEntry]:
         links = {link.place.node.mem_id: link.url for link in self._links}
         entries = []
         for row in rows:
             link = next((a for a in row.node.css("a[href]") if a.mem_id in links), None)
-            entries.append(Entry(row.node, link, links[link.mem_id] if link else None))
+            entries.append(ListEntry(row.node, link, links[link.mem_id] if link else None))
         return entries
 
 
-def _is_item(place: Place) -> bool:
+def _is_item(place: Slot) -> bool:
     return place.tag in ("article", "li") or bool(_ENTRY_CLASS.search(place.kind))
 
 
@@ -210,7 +210,7 @@ def _with_entries(links: list[_Link]) -> _Group:
         return {entry: links[0]}
     done: _Group = {}
     climbing = {link.place: link for link in links}
-    blocked: set[Place] = set()
+    blocked: set[Slot] = set()
     while True:
         children = defaultdict(list)
         for place in climbing:
@@ -229,7 +229,7 @@ def _with_entries(links: list[_Link]) -> _Group:
         climbing = above
 
 
-def _as_title(link: _Link, entry: Place) -> float:
+def _as_title(link: _Link, entry: Slot) -> float:
     """How much a link looks like the one that its entry is about."""
     node = link.place.node
     length = len(squeeze(node.text()[:400]))
@@ -250,14 +250,14 @@ def _as_title(link: _Link, entry: Place) -> float:
     return worth * link.place.weight
 
 
-def _is_headline(link: Place) -> bool:
+def _is_headline(link: Slot) -> bool:
     parent = link.parent
     if parent and (parent.tag in HEADINGS or "title" in f"{parent.kind} {link.kind}".lower()):
         return True
     return link.node.css_first("h2,h3,h4") is not None
 
 
-def _upwards(place: Place | None) -> Iterable[Place]:
+def _upwards(place: Slot | None) -> Iterable[Slot]:
     while place:
         yield place
         place = place.parent

@@ -11,8 +11,8 @@ from typing import Any
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.html.tree import squeeze
-from chaser_trio.extract.records.lists.choice import Entry, main_list
-from chaser_trio.extract.records.page import Page
+from chaser_trio.extract.records.lists.choice import ListEntry, main_list
+from chaser_trio.extract.records.page import ReadPage
 from chaser_trio.extract.text import images, tables
 from chaser_trio.extract.text.nodes import HEADINGS, Node, plain_text
 from chaser_trio.extract.text.visible import visible_tree
@@ -47,7 +47,7 @@ _BARE_NUMBER = re.compile(r"\d[\d.,]*")
 _SHORT = 120  # characters of a line that is about a price or a date, and not prose
 
 
-def records(page: Page) -> list[Record]:
+def records(page: ReadPage) -> list[Record]:
     """A dict for each entry. All have the same keys."""
     entries = main_list(page)
     rows = [_fields(entry, page) for entry in entries]
@@ -66,7 +66,7 @@ def records(page: Page) -> list[Record]:
     return list(whole.values())
 
 
-def _fields(entry: Entry, page: Page) -> Record:
+def _fields(entry: ListEntry, page: ReadPage) -> Record:
     tree = visible_tree(entry.node)
     nodes, lines = list(tree.descendants()), _lines(tree)
     title = _title(entry, nodes, lines)
@@ -85,7 +85,7 @@ def _fields(entry: Entry, page: Page) -> Record:
     }
 
 
-def _title(entry: Entry, nodes: list[Node], lines: list[str]) -> str:
+def _title(entry: ListEntry, nodes: list[Node], lines: list[str]) -> str:
     href = entry.link.attrs.sget("href") if entry.link else None
     links = [node for node in nodes if node.tag == "a" and node.attrs.get("href") == href]
     texts = chain((plain_text(node.children) for node in _title_nodes(nodes, links)), lines)
@@ -115,7 +115,7 @@ def _details(lines: list[str], title: str) -> list[str]:
     return [line for line in rests if len(line) <= _SHORT and _DIGIT.search(line)]
 
 
-def _price(lines: list[str], page: Page) -> Price | None:
+def _price(lines: list[str], page: ReadPage) -> Price | None:
     """The lowest that is no fee or saving: a reduced price is below the former one."""
     found = [
         price
@@ -126,7 +126,7 @@ def _price(lines: list[str], page: Page) -> Price | None:
     return min(found, key=lambda price: (not price.amount, price.amount), default=None)
 
 
-def _bare_price(nodes: list[Node], page: Page) -> Decimal | None:
+def _bare_price(nodes: list[Node], page: ReadPage) -> Decimal | None:
     """A number with no currency, in an element whose class says that it is the price."""
     for node in nodes:
         if "price" in _class_words(node) and not _is_set_aside(node):
@@ -135,7 +135,7 @@ def _bare_price(nodes: list[Node], page: Page) -> Decimal | None:
     return None
 
 
-def _date(nodes: list[Node], lines: list[str], page: Page) -> date | None:
+def _date(nodes: list[Node], lines: list[str], page: ReadPage) -> date | None:
     stamps = [node.attrs.get("datetime") or "" for node in nodes if node.tag == "time"]
     if day := next(filter(None, map(page.dates.absolute, (*stamps, *lines))), None):
         return day
@@ -149,7 +149,7 @@ def _class_words(node: Node) -> list[str]:
     return (node.attrs.get("class") or "").replace("-", " ").replace("_", " ").split()
 
 
-def _image(entry: LexborNode, page: Page) -> str | None:
+def _image(entry: LexborNode, page: ReadPage) -> str | None:
     for image in entry.css("img"):
         width = image.attrs.sget("width")
         is_icon = len(width) < 3 and width.isdecimal() and 1 < int(width) < 33
@@ -158,7 +158,7 @@ def _image(entry: LexborNode, page: Page) -> str | None:
     return None
 
 
-def _columns(entries: list[Entry]) -> dict[int, dict[str, str]]:
+def _columns(entries: list[ListEntry]) -> dict[int, dict[str, str]]:
     """The cells of each row of a table with headings, by the row's `mem_id`."""
     bodies = (entry.node.parent for entry in entries if entry.node.tag == "tr")
     found = {body.parent.mem_id: body.parent for body in bodies if body and body.parent}

@@ -14,7 +14,7 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
 from chaser_trio.extract.html.tree import ancestors_of, squeeze
-from chaser_trio.extract.records.page import Page
+from chaser_trio.extract.records.page import ReadPage
 
 _NEXT = (
     r"next|older|earlier|weiter|vor(?:wärts)?|nächste\w*|ältere|suivante?s?|siguientes?|"
@@ -56,7 +56,7 @@ _LAST_NUMBER = re.compile(r"(?<!\d)\d{1,4}(?=\D*$)")
 _ENOUGH = 3
 
 
-def next_page(page: Page) -> str | None:
+def next_page(page: ReadPage) -> str | None:
     """The URL with the most votes, if it has enough."""
     here = urls.without_fragment(page.url)
     votes: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -91,7 +91,7 @@ def _total(signs: Counter[str], here: str, url: str) -> int:
     return signs.total() if says_next and is_of_pages else 0
 
 
-def _signs(link: LexborNode, page: Page) -> Counter[str] | None:
+def _signs(link: LexborNode, page: ReadPage) -> Counter[str] | None:
     attrs, text = link.attributes, squeeze(link.text()[:400])
     signs: dict[str, int] = {}
     if "next" in (attrs.get("rel") or "").lower().split():
@@ -115,7 +115,7 @@ def _signs(link: LexborNode, page: Page) -> Counter[str] | None:
     return Counter(signs) if signs and not is_backward else None
 
 
-def _follows_current(link: LexborNode, number: int, page: Page) -> bool:
+def _follows_current(link: LexborNode, number: int, page: ReadPage) -> bool:
     """Whether the number before this one is the page's own: marked so, or no link."""
     if _CURRENT.search(_names(link)):
         return False
@@ -130,7 +130,7 @@ def _follows_current(link: LexborNode, number: int, page: Page) -> bool:
     return number == 2 and _number_of(page.url) in (None, 1)
 
 
-def _is_current(node: LexborNode, page: Page) -> bool:
+def _is_current(node: LexborNode, page: ReadPage) -> bool:
     link = node.css_first("a[href]") if node.is_element_node else None
     if link is None or "aria-current" in link.attrs:
         return True

@@ -26,7 +26,7 @@ _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _MAIN = "main,[role=main]"
 
 
-class Place:
+class Slot:
     """An element. Those that one template wrote have the same `path`.
 
     `weight` is 1 in a page's content, and near 0 in its menus and its footer.
@@ -34,7 +34,7 @@ class Place:
 
     __slots__ = ("in_entry", "is_narrow", "kind", "node", "parent", "path", "tag", "tags", "weight")
 
-    def __init__(self, node: LexborNode, parent: "Place | None") -> None:
+    def __init__(self, node: LexborNode, parent: "Slot | None") -> None:
         self.node, self.parent = node, parent
         self.tag = node.tag or ""
         self.kind = ""
@@ -44,11 +44,11 @@ class Place:
         self.in_entry: bool = self.tag in ("article", "li") or bool(parent and parent.in_entry)
 
 
-class Places:
+class Slots:
     """Makes each element's place once, however many links lie below it."""
 
     def __init__(self, root: LexborNode) -> None:
-        top = Place(root, None)
+        top = Slot(root, None)
         self._known = {root.mem_id: top}
         self._paths: dict[tuple[int, str], int] = {}
         self._columns: dict[int, int] = {}
@@ -61,7 +61,7 @@ class Places:
         landmarks = [main] if main else [h for h in headings[-1:] if not h.css_first("a,img")]
         self._wrappers = {n.mem_id for each in landmarks for n in (each, *ancestors_of(each))}
 
-    def of(self, node: LexborNode) -> Place:
+    def of(self, node: LexborNode) -> Slot:
         """The place of an element. All that lies deep in the furniture shares one place."""
         unknown = []
         while (place := self._known.get(node.mem_id)) is None:
@@ -74,8 +74,8 @@ class Places:
             self._known[node.mem_id] = place
         return place
 
-    def _below(self, parent: Place, node: LexborNode) -> Place:
-        place, attrs, paths = Place(node, parent), node.attributes, self._paths
+    def _below(self, parent: Slot, node: LexborNode) -> Slot:
+        place, attrs, paths = Slot(node, parent), node.attributes, self._paths
         tag = place.tag
         place.kind, is_furniture, is_narrow = _read_classes((attrs.get("class") or "")[:300])
         place.is_narrow |= is_narrow

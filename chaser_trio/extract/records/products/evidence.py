@@ -29,7 +29,7 @@ _AGREEMENT = 3  # what it gains by being marked up too
 _BY_THE_BUTTON = 0.7  # and by standing shortly before the button that buys it
 
 
-class Evidence:
+class ProductEvidence:
     """`things` are the objects of the page's JSON-LD and microdata."""
 
     def __init__(

@@ -2,7 +2,7 @@
 
 import re
 
-from chaser_trio.extract.records.products.evidence import LISTED, PLAUSIBLE, Evidence
+from chaser_trio.extract.records.products.evidence import LISTED, PLAUSIBLE, ProductEvidence
 from chaser_trio.extract.records.products.naming import SAME_NAME, share
 from chaser_trio.extract.records.products.shown import Role
 from chaser_trio.extract.records.products.surroundings import TEXTS_AFTER
@@ -12,7 +12,7 @@ _LISTS = {"collectionpage", "searchresultspage", "offercatalog"}
 _PRODUCT_PATH = re.compile(r"/(?:products?|produkt|produit|producto|p|dp|ip|item|itm)/[^/]")
 
 
-def is_product(page: Evidence) -> bool:
+def is_product(page: ProductEvidence) -> bool:
     """Markup needs one more sign to be believed, and a page with none needs several."""
     best = page.best
     is_marked = any(each.price for each in page.offers)
@@ -26,7 +26,7 @@ def is_product(page: Evidence) -> bool:
     return not page.types & _ARTICLES and (is_marked or page.is_convincing or _is_itemised(page))
 
 
-def _has_enough_signs(page: Evidence, is_marked: bool) -> bool:
+def _has_enough_signs(page: ProductEvidence, is_marked: bool) -> bool:
     kind = page.metadata.open_graph.get("type", "").lower()
     is_called_so = bool(re.search("product(?!.group)", kind) or _PRODUCT_PATH.search(page.path))
     if not page.heading:
@@ -43,7 +43,7 @@ def _has_enough_signs(page: Evidence, is_marked: bool) -> bool:
     return is_called_so and bool(page.scripted)
 
 
-def _is_list(page: Evidence) -> bool:
+def _is_list(page: ProductEvidence) -> bool:
     """Whether other products follow the heading before a price of its own, or many are for sale."""
     if not page.shown:
         return False
@@ -56,7 +56,7 @@ def _is_list(page: Evidence) -> bool:
     return has_many and not (_is_itemised(page) or page.labelled_sku)
 
 
-def _is_itemised(page: Evidence) -> bool:
+def _is_itemised(page: ProductEvidence) -> bool:
     """Whether the markup tells of one thing for sale, by the page's name."""
     return any(
         share(each.name or "", page.names) >= SAME_NAME
@@ -65,7 +65,7 @@ def _is_itemised(page: Evidence) -> bool:
     )
 
 
-def _can_be_bought(page: Evidence) -> bool:
+def _can_be_bought(page: ProductEvidence) -> bool:
     """A page may repeat its button, but one with many sells many things."""
     near = [each for each in page.buttons if each.distance < 60] or page.buttons
     return 0 < len(near) <= 4

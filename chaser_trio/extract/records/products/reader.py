@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from chaser_trio import urls
 from chaser_trio.extract.records.products import details, words
-from chaser_trio.extract.records.products.evidence import Evidence
+from chaser_trio.extract.records.products.evidence import ProductEvidence
 from chaser_trio.extract.records.products.kind import is_product
 from chaser_trio.extract.records.products.marked_up import Offer
 from chaser_trio.extract.records.products.naming import share
@@ -23,7 +23,7 @@ _NUMBER_IN_PATH = re.compile(r"(?<![^\W_])p?(\d{6,})(?:\.\w+)?\Z")
 _SCRIPT = re.compile(r"\.(?:php|aspx?|jsp|cgi)\Z")
 
 
-def product_of(page: Evidence) -> Product | None:
+def product_of(page: ProductEvidence) -> Product | None:
     """None unless the page is about one product."""
     if not is_product(page):
         return None
@@ -47,7 +47,7 @@ def product_of(page: Evidence) -> Product | None:
     )
 
 
-def _price(page: Evidence) -> tuple[Decimal | None, Offer]:
+def _price(page: ProductEvidence) -> tuple[Decimal | None, Offer]:
     """And the offer that it belongs to, which is empty if none is marked up."""
     best = page.best
     sound = [each for each in page.offers if each.price and not page.is_refuted(each.price)]
@@ -66,12 +66,12 @@ def _price(page: Evidence) -> tuple[Decimal | None, Offer]:
     return None, Offer()
 
 
-def _is_asked_for(page: Evidence, variant: Offer) -> bool:
+def _is_asked_for(page: ProductEvidence, variant: Offer) -> bool:
     return "?" in page.url and page.resolver.web_url(variant.url or "/") == page.url
 
 
 def _regular_price(
-    page: Evidence, price: Decimal, shown: Shown | None, offer: Offer
+    page: ProductEvidence, price: Decimal, shown: Shown | None, offer: Offer
 ) -> Decimal | None:
     beside = [
         each.amount
@@ -83,7 +83,7 @@ def _regular_price(
     return _first(each for each in (*beside, offer.regular_price) if each and each > price)
 
 
-def _currency(page: Evidence, shown: Shown | None, offer: Offer) -> str | None:
+def _currency(page: ProductEvidence, shown: Shown | None, offer: Offer) -> str | None:
     """Markup tells whose dollar it is, but a page may show another currency altogether."""
     if shown and shown.currency and not offer.price and not is_shared(shown.sign):
         return shown.currency
@@ -92,7 +92,7 @@ def _currency(page: Evidence, shown: Shown | None, offer: Offer) -> str | None:
     return marked or (shown.currency if shown else None)
 
 
-def _in_stock(page: Evidence, offer: Offer) -> bool | None:
+def _in_stock(page: ProductEvidence, offer: Offer) -> bool | None:
     if page.stated_stock is False and not page.buttons:
         return False
     if marked := [each.in_stock for each in (offer, *page.offers) if each.in_stock is not None]:
@@ -102,7 +102,7 @@ def _in_stock(page: Evidence, offer: Offer) -> bool | None:
     return True if any(map(details.is_enabled, page.buttons)) else None
 
 
-def _sku(page: Evidence, offer: Offer) -> str | None:
+def _sku(page: ProductEvidence, offer: Offer) -> str | None:
     """A variant's own, the one that a buyer is shown, or any other that the page has."""
     is_variant = offer.sku and len({each.sku for each in page.offers if each.sku}) > 1
     if not is_variant and re.search(r"\d{3}", page.labelled_sku or ""):
@@ -114,7 +114,7 @@ def _sku(page: Evidence, offer: Offer) -> str | None:
     return in_path[1] if in_path else details.labelled_code(page.around, words.GTIN)
 
 
-def _address(page: Evidence) -> str:
+def _address(page: ProductEvidence) -> str:
     """The canonical one, unless it has nothing of this page: some sites give one for all."""
     given = _first([page.metadata.canonical, *(each.url for each in (*page.own, page.tags))])
     address = page.resolver.web_url(given or page.url) or page.url
