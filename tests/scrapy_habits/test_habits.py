@@ -173,6 +173,6 @@ async def test_a_stage_is_told_that_close_spider_is_not_called(caplog):
 
         def close_spider(self, spider): ...
 
-    await crawl(star(0), pipeline=[Saver()])
+    await crawl(star(1), pipeline=[Saver()])
     [warning] = caplog.messages
     assert "Saver.close_spider" in warning
