@@ -55,7 +55,7 @@ def nothing_fetched(stats: Stats) -> str | None:
     if stats.recent_failures:
         cause = ": ".join(stats.recent_failures[0])
     elif stats.skipped:
-        cause = f"all was skipped: {by_reason(stats.skipped)}"
+        cause = ". ".join([f"all was skipped: {by_reason(stats.skipped)}", *hints(stats)])
     elif stats.fetches_ok or stats.files_ok:
         return None  # start_requests did all the work
     else:

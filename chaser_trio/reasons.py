@@ -93,6 +93,23 @@ HEAD_REFUSED = _row("HEAD refused", _VERDICT)
 NO_ROBOTS = _row("no robots.txt", _VERDICT)
 NOT_A_SITEMAP = _row("not a sitemap", Reason(advice="The URL is not a sitemap."))
 
+# Documents. One that cannot be read is no news of its sections, so a pass keeps those.
+DOCUMENT = _row(
+    "document",
+    Reason(
+        remedy="--documents (documents=True) reads PDF, Office and other documents",
+        advice="The URL is a document, and not an HTML page.",
+        is_unwanted=True,
+    ),
+)
+SCANNED_DOCUMENT = _row("scanned document", Reason(rule="its pages are pictures, with no text"))
+ENCRYPTED_DOCUMENT = _row("encrypted document", Reason(rule="it opens only with a password"))
+DAMAGED_DOCUMENT = _row("damaged document", Reason(rule="it is broken, or not what it claims"))
+LARGE_DOCUMENT = _row("document too large", Reason(rule="it unpacks or converts to too much"))
+SLOW_DOCUMENT = _row("document too slow", Reason(rule="its conversion ran out of time"))
+SCANNED_PAGE = "scanned page"
+DAMAGED_PAGE = "damaged page"
+
 # Failures
 SITEMAP_CUT_SHORT = "sitemap cut short"
 _ROWS |= {

@@ -12,6 +12,7 @@ from tests.support.nginx import nginx
 LIBRARIES = """asyncio brotli cattrs certifi cloudpickle coredis h2 hishel httpx jmespath lxml
 playwright publicsuffixlist pyarrow rich sqlalchemy structlog turbohtml warcio"""
 OURS = """actors.downloads.folder actors.parser.login actors.parser.processes cli.running.workers
+trappers.documents extract.documents
 downloads extract.forms extract.text.main_content extract.text.markdown extract.text.prose
 extract.text.simhash extract.xml.feeds extract.xml.sitemaps net.browser.transport net.builtin.tunnel
 net.cache net.proxy_check pipeline.stores.csv_store pipeline.stores.db pipeline.stores.export

@@ -32,7 +32,7 @@ class FileRequester(Requester):
         places: Places | None = None,
     ) -> None:
         super().__init__(context, page, watch)
-        self._places, self._downloads = places, 0
+        self._places, self._waits = places, 0
 
     async def download(
         self, request: Request, *, name: str | None = None, is_link: bool = False
@@ -52,7 +52,7 @@ class FileRequester(Requester):
                 )
             queued = replace(queued, provenance=replace(queued.provenance, guarded=True))
         question = m.Download(queued, key, name)
-        with self._waiting(), self._lending_place():
+        with self.standing_aside():
             answer = await self._context.downloads.ask(question) or await self._stop()
         if isinstance(answer, m.Page):
             raise FetchFailed(answer.failure())
@@ -67,13 +67,15 @@ class FileRequester(Requester):
         )
 
     @contextmanager
-    def _lending_place(self) -> Iterator[None]:
-        if self._places and not self._downloads:
+    def standing_aside(self) -> Iterator[None]:
+        """Around a long wait, which is not the callback's slowness."""
+        if self._places and not self._waits:
             self._places.give_back()
-        self._downloads += 1
+        self._waits += 1
         try:
-            yield
+            with self._waiting():
+                yield
         finally:
-            self._downloads -= 1
-            if self._places and not self._downloads:
+            self._waits -= 1
+            if self._places and not self._waits:
                 self._places.take_now()

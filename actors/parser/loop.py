@@ -17,7 +17,7 @@ from pydantic_core import ValidationError
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Places, Receiver, Sender, drain, send, serve
 from chaser_trio.actors.parser.file_requester import FileRequester
-from chaser_trio.actors.parser.requester import ParserContext, Requester, SharedAnswers
+from chaser_trio.actors.parser.requester import ParserContext, SharedAnswers
 from chaser_trio.actors.parser.results import Results, TooManyResults, not_yet_written
 from chaser_trio.actors.parser.stopwatch import Stopwatch
 from chaser_trio.actors.watchdog import Watchdog
@@ -187,7 +187,7 @@ def queued_seed(
 
 
 class _Parse:
-    def __init__(self, context: ParserContext, page: m.Page, requester: Requester) -> None:
+    def __init__(self, context: ParserContext, page: m.Page, requester: FileRequester) -> None:
         self._config, self._driver, self._requester = context.config, context.driver, requester
         self._frontier, self._page, self._queued = context.frontier, page, page.queued
         self._results = Results(context, page, requester)
@@ -282,6 +282,7 @@ class _Parse:
             config.log,
             self._skipped,
             guard=lambda: self._requester.guard,
+            waiting=self._requester.standing_aside,
         )
 
     async def _emit(self, results: object) -> None:

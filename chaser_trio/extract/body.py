@@ -26,14 +26,17 @@ from chaser_trio.extract.text.nodes import Node
 from chaser_trio.headers import Headers
 
 if TYPE_CHECKING:
+    from chaser_trio.extract.documents.converted import Converted
     from chaser_trio.extract.text.markdown import WrittenMarkdown
 
 
 class ParsedBody:
     """What the readers of one response share."""
 
+    converted: "Converted | None" = None  # the HTML that stands for a body of another kind
+
     def __init__(self, url: str, headers: Headers, data: bytes, fetched_at: float = 0) -> None:
-        self._url, self._headers, self._data = url, headers, data
+        self.url, self.headers, self.data = url, headers, data
         self._fetched_at = fetched_at
         self.mime_type = content.mime_type_of(headers.get_list("content-type"), data)
         self.is_binary = content.is_binary(data)
@@ -54,11 +57,11 @@ class ParsedBody:
     @cached_property
     def decoded(self) -> tuple[str, str]:
         """The name of the encoding, and the text."""
-        content_type = self._headers.get("content-type", "")
+        content_type = self.headers.get("content-type", "")
         if self.mime_type.endswith("json"):
             content_type += "; charset=utf-8"  # RFC 8259, 8.1: not a meta tag inside a string
         try:
-            return html_to_unicode(content_type, self._data, url=self._url)
+            return html_to_unicode(content_type, self.data, url=self.url)
         except BaseException as error:
             # w3lib's Rust half panics on a body that ends in "<meta". A panic is no `Exception`,
             # so it would end the whole crawl, and its class cannot be imported.
@@ -69,8 +72,14 @@ class ParsedBody:
     # The tree
 
     @property
+    def has_tree(self) -> bool:
+        return self.is_html or self.converted is not None
+
+    @property
     def html(self) -> str:
         """What the HTML tree is built from."""
+        if self.converted:
+            return self.converted.html
         if self.is_binary:
             return ""
         _, text = self.decoded
@@ -82,35 +91,36 @@ class ParsedBody:
 
     @cached_property
     def selector(self) -> Selector:
-        if self.mime_type.endswith(("/xml", "+xml")) and not self.is_html:
+        if self.mime_type.endswith(("/xml", "+xml")) and not self.has_tree:
             return Selector(self.decoded[1], type="xml")
         html = self.html
-        root = parse_html(self._data if self._is_utf8_of(html) else html.removeprefix("\ufeff"))
+        root = parse_html(self.data if self._is_utf8_of(html) else html.removeprefix("\ufeff"))
         return page_selector(root, self.origin)
 
     @property
     def origin(self) -> Origin:
         encoding = "utf-8" if self.is_binary else self.decoded[0]
         return Origin(
-            self._url, encoding, self._headers, self._fetched_at, self.left_out, self.misses
+            self.url, encoding, self.headers, self._fetched_at, self.left_out, self.misses
         )
 
     def _is_utf8_of(self, html: str) -> bool:
         """Then the parser can have the body as it is. Encoding costs a tenth of a parse."""
         is_decoded = not self.is_binary and self.decoded == ("utf-8", html)
-        return is_decoded and "\ufffd" not in html and not self._data.startswith(BOM_UTF8)
+        return is_decoded and "\ufffd" not in html and not self.data.startswith(BOM_UTF8)
 
     @property
     def root(self) -> LexborNode:
         """The HTML tree, which is empty for any other kind of body."""
-        return (element_of(self.selector) if self.is_html else None) or parse_html("")
+        return (element_of(self.selector) if self.has_tree else None) or parse_html("")
 
     @cached_property
     def main_tree(self) -> Node:
         """The main content, which the page filters and Markdown both read."""
         from chaser_trio.extract.text.prose import main_tree
+        from chaser_trio.extract.text.visible import visible_tree
 
-        return main_tree(self.root)
+        return visible_tree(self.root) if self.converted else main_tree(self.root)
 
     def as_markdown(
         self, css: str | None, drop: str | None, *, links: bool, images: bool
@@ -123,6 +133,12 @@ class ParsedBody:
         dropped = {element.mem_id for element in unwanted if element}
         if css is not None:
             trees = list(trees_of(self.selector.css(css), dropped))
+        elif self.converted:
+            from chaser_trio.extract.documents.converted import write
+
+            if links and images and not dropped:
+                return self.converted.written
+            return write(self.root, self.resolver.join, dropped, links=links, images=images)
         else:
             trees = [main_tree(self.root, dropped) if dropped else self.main_tree]
         return to_markdown(trees, self.resolver.join, links=links, images=images)
@@ -136,12 +152,12 @@ class ParsedBody:
     @cached_property
     def resolver(self) -> UrlResolver:
         if not self.is_html:
-            return UrlResolver(self._url)
-        return UrlResolver(self._url, self.decoded[0], self.link_elements.base)
+            return UrlResolver(self.url)
+        return UrlResolver(self.url, self.decoded[0], self.link_elements.base)
 
     def link_urls(self, known: PageUrls, *, src: bool, nofollow: bool = True) -> list[str]:
         """The distinct URLs without fragments. `known` may have met some on other pages."""
-        if not self.is_html:
+        if not self.has_tree:
             return []
         references = self.link_elements.written(src=src, nofollow=nofollow)
         return known.resolve(references, self.resolver.web_url, self.resolver.encoding)
@@ -150,7 +166,7 @@ class ParsedBody:
 
     def forbids_following(self, agent: str) -> bool:
         """Whether the headers or the page say `nofollow`. `agent` is in lower case."""
-        for value in self._headers.get_list("x-robots-tag"):
+        for value in self.headers.get_list("x-robots-tag"):
             if directives.header_forbids_following(value, agent):
                 return True
         return self.is_html and directives.meta_forbids_following(self.link_elements.metas, agent)
@@ -159,18 +175,18 @@ class ParsedBody:
         """The first target of an immediate refresh that is another page."""
         for target, resolver in self._refreshes():
             url = resolver.web_url(target)
-            if url and urls.without_fragment(url) != urls.without_fragment(self._url):
+            if url and urls.without_fragment(url) != urls.without_fragment(self.url):
                 return url
         return None
 
     def _refreshes(self) -> Iterator[tuple[str, UrlResolver]]:
-        for value in self._headers.get_list("refresh"):
+        for value in self.headers.get_list("refresh"):
             text = value.encode("latin-1", "replace").decode(errors="replace")
             if target := directives.immediate_target(text):
-                yield target, UrlResolver(self._url)
-        if directives.may_refresh(self._data):
+                yield target, UrlResolver(self.url)
+        if directives.may_refresh(self.data):
             # The frontier asks, so it must not build the tree of a page that goes on to a parser.
-            start = ParsedBody(self._url, self._headers, self._data[: 2 * directives.REFRESH_BYTES])
+            start = ParsedBody(self.url, self.headers, self.data[: 2 * directives.REFRESH_BYTES])
             if directives.immediate_targets(start.root):
                 for target in directives.immediate_targets(self.root):
                     yield target, self.resolver

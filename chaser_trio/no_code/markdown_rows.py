@@ -22,7 +22,7 @@ class MarkdownRows:
     drop: Sequence[str] = ()
     sections: bool = False
     max_chars: int | None = None
-    _pages: Tally = attrs.field(factory=Tally, init=False)  # "all" and "empty"
+    _pages: Tally = attrs.field(factory=Tally, init=False)  # "all", "empty" and "empty documents"
     _matched: Tally = attrs.field(factory=Tally, init=False)  # pages, by query
 
     def __attrs_post_init__(self) -> None:
@@ -37,6 +37,8 @@ class MarkdownRows:
     def of(self, response: Response) -> list[dict[str, JsonValue]]:
         """The columns of the page's one row, or of a row for each section."""
         css, drop = ",".join(self.content) or None, ",".join(self.drop) or None
+        if is_document := not response.is_html:
+            css = drop = None  # they were written for the site's pages
         rows: list[dict[str, JsonValue]]
         if self.sections:
             sections = response.sections(css, drop=drop, max_chars=self.max_chars)
@@ -46,6 +48,9 @@ class MarkdownRows:
             ]
         else:
             rows = [{"markdown": response.markdown(css, drop=drop)}]
+        if is_document:
+            self._pages["empty documents"] += not any(row["markdown"] for row in rows)
+            return rows
         matched = [query for query in {*self.content, *self.drop} if response.css(query)]
         self._pages["all"] += 1
         self._matched.update(matched)
@@ -66,4 +71,6 @@ class MarkdownRows:
         ]
         if empty:
             lines.append(f"warning: there was no text to keep on {empty:,} of {pages}")
+        if blank := self._pages["empty documents"]:
+            lines.append(f"warning: there was no text in {counted(blank, 'document')}")
         return lines

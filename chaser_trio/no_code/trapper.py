@@ -37,6 +37,7 @@ def no_code_trapper(
     follow_canonical: bool = False,
     languages: Sequence[str] = (),
     drop_near_duplicates: bool = False,
+    documents: bool = False,
     markdown: "MarkdownRows | None" = None,
     download: str | None = None,
     extraction: "Extraction | None" = None,
@@ -58,6 +59,7 @@ def no_code_trapper(
         "follow_canonical": follow_canonical,
         "languages": languages,
         "drop_near_duplicates": drop_near_duplicates,
+        "documents": documents,
     }
     kind: type[Trapper] = CrawlTrapper
     if sitemap:
@@ -110,7 +112,7 @@ class _Rows(Struct, frozen=True):
             raise SettingsError("a row is for --each match or for each of the --sections, not both")
 
     def of(self, response: Response) -> Iterator[dict[str, Any]]:
-        found = self._columns(response) if response.is_html else []
+        found = self._columns(response) if response._parsed.has_tree else []
         contents = self.markdown.of(response) if self.markdown and found else [{}]
         for columns in found:
             yield from ({"url": response.url, **columns, **content} for content in contents)

@@ -29,6 +29,7 @@ class UrlRules:
     deny: Sequence[re.Pattern[str]]
     endings: tuple[str, ...]
     extra_query: Mapping[str, object]
+    missed: tuple[tuple[str, ...], str] = ((), "")  # endings that a user may miss, and their reason
 
     def refusal(self, url: str) -> str | None:
         """The reason for which the URL is not followed, if any."""
@@ -36,7 +37,11 @@ class UrlRules:
             return reasons.EMAIL
         if self.denies(url) or (self.allow and not any(p.search(url) for p in self.allow)):
             return reasons.PATTERN
-        return reasons.EXTENSION if url.partition("?")[0].lower().endswith(self.endings) else None
+        path = url.partition("?")[0].lower()
+        if not path.endswith(self.endings):
+            return None
+        endings, reason = self.missed
+        return reason if path.endswith(endings) else reasons.EXTENSION
 
     def denies(self, url: str) -> bool:
         """Whether one of the patterns in `deny` is found in it."""

@@ -3,7 +3,7 @@
 import inspect
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import aclosing, suppress
+from contextlib import AbstractContextManager, aclosing, nullcontext, suppress
 from typing import Any
 
 from msgspec import Struct, field
@@ -31,6 +31,7 @@ class PageContext(Struct, frozen=True):
     log: Log
     skipped: Counter[str] = field(default_factory=Counter)
     guard: Callable[[], LinkGuard | None] = lambda: None  # of its links, if it had credentials
+    waiting: Callable[[], AbstractContextManager[None]] = nullcontext  # lets other pages go ahead
 
     @property
     def asked_for(self) -> str:

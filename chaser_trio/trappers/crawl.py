@@ -9,6 +9,7 @@ from chaser_trio.errors import Skip
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.links.link import Link
 from chaser_trio.extract.links.page_urls import PageUrls
+from chaser_trio.policy.rendering import WHOLE_TEXT
 from chaser_trio.policy.url_rules import NOT_PAGES
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Failure, Response
@@ -16,7 +17,7 @@ from chaser_trio.runtime.tasks import call
 from chaser_trio.settings.fields import Settings
 from chaser_trio.trappers import heads
 from chaser_trio.trappers.callbacks import PageContext
-from chaser_trio.trappers.driver import Driver, driver_for
+from chaser_trio.trappers.driver import WANTED, Driver, driver_for
 from chaser_trio.trappers.options import Options, PageCallback
 from chaser_trio.trappers.page_filters import PageFilters
 from chaser_trio.trappers.rules import Pattern, Rule
@@ -52,6 +53,12 @@ class CrawlTrapper(Trapper):
     """The first rule that matches a page's URL names its callback."""
     mime_types: Sequence[str] = HTML_TYPES
     """The types of body that are read, such as `image/*`. Others are skipped."""
+    documents: bool = False
+    """Also visit PDF, Word, PowerPoint, Excel, OpenDocument, EPUB, Markdown and plain text.
+
+    Each is converted before its callback, so `markdown()`, `sections()` and queries read it as they
+    do a page. One that cannot be read is skipped under a reason. Needs the extra `documents`.
+    """
     extra_query: Mapping[str, object] = {}
     """Query fields for each followed link that lacks them."""
     follow_links: bool = True
@@ -123,7 +130,12 @@ class CrawlDriver(Driver):
 
     def __init__(self, trapper: CrawlTrapper) -> None:
         super().__init__(trapper)
-        self._options = Options.of(trapper)
+        self._options = Options.of(trapper, wants_text=WHOLE_TEXT in getattr(trapper, WANTED, ()))
+        self._documents = None
+        if trapper.documents:
+            from chaser_trio.trappers.documents import Documents
+
+            self._documents = Documents()
         self._filters = PageFilters(self._options, self._would_visit)
         self._page_urls = PageUrls()
         self._wants_links = any(  # without a hook to look at them, no `Link` is built
@@ -178,7 +190,11 @@ class CrawlDriver(Driver):
 
     async def _crawl(self, response: Response, context: PageContext) -> None:
         try:
-            self._options.check_response(response, followed=context.queued.provenance.followed)
+            followed = context.queued.provenance.followed
+            self._options.check_url(response, followed=followed)
+            if self._documents:
+                await self._documents.convert(response, context)
+            self._options.check_type(response, followed=followed)
             if self.trapper.follow_links:
                 await self._follow_links(response, context)
         except Exception:

@@ -69,6 +69,7 @@ $wgCacheDirectory = "$IP/cache";
 $wgDBerrorLog = false;
 $wgDebugLogGroups = [];
 $wgJobRunRate = 0;
+$wgFileExtensions = ['pdf', 'docx', 'xlsx'];
 """
 _MEDIAWIKI_CONTENTS = """
 $db = new SQLite3('data/my_wiki.sqlite');
@@ -95,6 +96,14 @@ class App:
     def run(self, code, input=""):
         """What some PHP prints, in the app's folder."""
         return _php(self.folder, "-r", code, input=input)
+
+    def edit(self, title, text):
+        """Write a page of a MediaWiki."""
+        _php(self.folder, "maintenance/edit.php", title, input=text)
+
+    def upload(self, folder):
+        """Attach the folder's files to a MediaWiki, in place of those of the same names."""
+        _php(self.folder, "maintenance/importImages.php", "--overwrite", folder)
 
 
 @contextmanager

@@ -48,6 +48,9 @@ class Where:
     sitemap: Annotated[bool, Parameter(help="Visit the pages that the sites' sitemaps list.")] = (
         False
     )
+    documents: Annotated[
+        bool, Parameter(help="Also visit PDF, Office, OpenDocument, EPUB, Markdown and text files.")
+    ] = False
     allow: Annotated[
         tuple[str, ...], Parameter(metavar="REGEX", help="Follow only links that match one.")
     ] = ()
@@ -157,6 +160,7 @@ def crawl(
         deny=where.deny,
         allowed_domains=_listed(where.domain),
         sitemap=where.sitemap,
+        documents=where.documents,
         use_browser=settings.browser,
         wait_for=what.wait_for,
         scroll=what.scroll,

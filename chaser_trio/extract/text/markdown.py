@@ -5,7 +5,7 @@ into Markdown, and sees to escaping and indents.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from html import escape
 from itertools import groupby, islice
@@ -57,11 +57,19 @@ class Heading(NamedTuple):
     source: LexborNode | None
 
 
+class Landmark(NamedTuple):
+    """From this line of the Markdown on, a section's URL has this anchor, whatever its heading."""
+
+    line: int
+    anchor: str
+
+
 class WrittenMarkdown(NamedTuple):
     """Markdown, with its headings in order."""
 
     markdown: str
     headings: list[Heading]
+    landmarks: Sequence[Landmark] = ()
 
 
 def to_markdown(

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import blake2b
@@ -41,7 +42,7 @@ class Section:
     headings: list[str] = attrs.field(hash=False)
     """The headings that lead to it, from the top of the page."""
     url: str
-    """The page's URL, with the heading's anchor."""
+    """The page's URL, with the heading's anchor, or for a PDF with the page on which it starts."""
     markdown: str
     """The section as Markdown."""
 
@@ -65,17 +66,18 @@ def sections_of(document: WrittenMarkdown, url: str, max_chars: int | None) -> l
         seen[path] += 1
     for group in _without_bare_headings(groups):
         anchor = group.source and quote(_anchor(group.source), _SAFE_IN_FRAGMENT)
-        sections += [
-            Section(
-                id=blake2b(json.dumps([group.name, number]).encode(), digest_size=10).hexdigest(),
+        pieces = _pieces(group.blocks, max_chars or len(document.markdown))
+        for number, (line, piece) in enumerate(pieces):
+            if passed := bisect_right(document.landmarks, line, key=lambda mark: mark.line):
+                anchor = document.landmarks[passed - 1].anchor
+            name = json.dumps([group.name, number]).encode()
+            section = Section(
+                id=blake2b(name, digest_size=10).hexdigest(),
                 headings=list(group.trail.values()),
                 url=f"{url}#{anchor}" if anchor else url,
                 markdown=piece,
             )
-            for number, piece in enumerate(
-                _pieces(group.blocks, max_chars or len(document.markdown))
-            )
-        ]
+            sections.append(section)
     return sections
 
 
@@ -158,6 +160,7 @@ class _Block(NamedTuple):
     gap: str
     lines: list[str]
     is_fence: bool
+    line: int  # where it starts in the whole
 
 
 class _Part(NamedTuple):
@@ -171,7 +174,7 @@ class _Part(NamedTuple):
 def _blocks(markdown: str) -> Iterator[_Block]:
     block: _Block | None = None
     closing, gap = "", "\n"
-    for line in markdown.split("\n"):
+    for number, line in enumerate(markdown.split("\n")):
         if block and closing:
             block.lines.append(line)
             closing = "" if line.lstrip(" >") == closing else closing
@@ -182,39 +185,42 @@ def _blocks(markdown: str) -> Iterator[_Block]:
             if block is None or block.is_fence or fence or gap != "\n" or _HEADING.match(line):
                 if block:
                     yield block
-                block = _Block(gap, [], bool(fence))
+                block = _Block(gap, [], bool(fence), number)
             block.lines.append(line)
             closing, gap = fence[2] if fence else "", "\n"
     if block:
         yield block
 
 
-def _pieces(blocks: list[_Block], limit: int) -> Iterator[str]:
+def _pieces(blocks: list[_Block], limit: int) -> Iterator[tuple[int, str]]:
+    """Each with the line of the block in which it starts."""
     texts: list[str] = []
-    length, frame = 0, None
-    for part in _all_parts(blocks, limit):
+    length, frame, first_line = 0, None, 0
+    for line, part in _all_parts(blocks, limit):
         opening, closing = part.frame or ("", "")
         goes_on = frame is not None and part.frame is frame
         start = part.gap if goes_on else (frame[1] if frame else "") + part.gap + opening
         if texts and length + len(start) + len(part.text) + len(closing) > limit:
-            yield _dedented("".join(texts) + (frame[1] if frame else ""))
+            yield first_line, _dedented("".join(texts) + (frame[1] if frame else ""))
             texts, length = [], 0
+        first_line = first_line if texts else line
         texts.append((start if texts else opening) + part.text)
         length, frame = length + len(texts[-1]), part.frame
     if texts:
-        yield _dedented("".join(texts) + (frame[1] if frame else ""))
+        yield first_line, _dedented("".join(texts) + (frame[1] if frame else ""))
 
 
-def _all_parts(blocks: list[_Block], limit: int) -> Iterator[_Part]:
+def _all_parts(blocks: list[_Block], limit: int) -> Iterator[tuple[int, _Part]]:
     """The block under the headings is cut to fit beside them, unless they take half a piece."""
     taken = 0
     for block in _with_labels(blocks, limit):
         if _is_heading(block):
-            yield from _parts(block, limit)
+            parts = _parts(block, limit)
             taken += len(block.lines[0]) + len("\n\n")
         else:
-            yield from _parts(block, limit - taken if 2 * taken <= limit else limit)
+            parts = _parts(block, limit - taken if 2 * taken <= limit else limit)
             taken = 0
+        yield from ((block.line, part) for part in parts)
 
 
 def _with_labels(blocks: list[_Block], limit: int) -> list[_Block]:
@@ -225,7 +231,7 @@ def _with_labels(blocks: list[_Block], limit: int) -> list[_Block]:
         if last and len(last.lines) == 1 and _LABEL.fullmatch(last.lines[0]):
             text = last.lines[0] + block.gap + "\n".join(block.lines)
             if len(text) <= limit:
-                joined[-1] = _Block(last.gap, text.split("\n"), is_fence=False)
+                joined[-1] = last._replace(lines=text.split("\n"), is_fence=False)
                 continue
         joined.append(block)
     return joined

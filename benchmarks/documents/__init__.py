@@ -1,0 +1,1 @@
+"""How well documents are read, beside each library alone."""

@@ -1,0 +1,146 @@
+"""A page's tables, as pdf-inspector sees them.
+
+Each run is looked up in pdf-inspector's Markdown, and a table takes the place of the runs that are
+found in it. All other runs stay, so no text outside a table depends on that library.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby, zip_longest
+
+import pdf_inspector
+from msgspec import Struct
+
+from chaser_trio.extract.documents.pdf.runs import HYPHEN, Run, key_of
+
+_TAG = re.compile(r"</?(?:u|s|sup|sub)>|\]\(\w+:[^) ]*\)")
+_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3})(?=[^\s*])(.+?)(?<=[^\s*])\1(?![\w*])")
+_RULE = re.compile(r"\|(?:-+\|)+")
+_CELL_END = re.compile(r"(?<!\\)\|")
+_DISTINCT = 12  # letters; a shorter run may be found in the wrong place
+
+
+class PdfTable(Struct):
+    """The first row is the header."""
+
+    rows: list[list[str]]
+    runs: list[Run]
+
+
+class _Span(Struct):
+    """Where a table lies among the letters of pdf-inspector's Markdown."""
+
+    rows: list[list[str]]
+    start: int
+    letters: str
+
+
+def inspected(body: bytes) -> dict[int, str]:
+    """Markdown by the index of its page. A file that pdf-inspector cannot read has none."""
+    try:
+        pages = pdf_inspector.extract_pages_markdown_bytes(body).pages
+    except BaseException as error:
+        # A panic in Rust is no `Exception`, and its class cannot be imported.
+        if isinstance(error, ValueError) or type(error).__name__ == "PanicException":
+            return {}
+        raise
+    return {page.page: page.markdown for page in pages}
+
+
+def with_tables(runs: Sequence[Run], markdown: str) -> list[Run | PdfTable]:
+    """Each table stands where its first run stood."""
+    letters, spans = _read(markdown)
+    found = _located(runs, letters) if spans else {}
+    tables: dict[int, PdfTable] = {}  # by the `id` of each of its runs
+    for span in spans:
+        own = _runs_in(span, runs, found)
+        if _is_table(span, own):
+            table = PdfTable(_cleaned(span.rows, own), own)
+            _take_header(table, [run for run in runs if id(run) not in tables])
+            tables |= dict.fromkeys(map(id, table.runs), table)
+    parts = (tables.get(id(run), run) for run in runs)
+    return list({id(part): part for part in parts}.values())
+
+
+def _read(markdown: str) -> tuple[str, list[_Span]]:
+    letters, spans = "", []
+    lines = _TAG.sub("", markdown).split("\n")
+    for is_table, group in groupby(lines, lambda line: line.startswith("|") and line.endswith("|")):
+        block = list(group)
+        own = key_of(" ".join(block))
+        if is_table and (rows := [_cells(line) for line in block if not _RULE.fullmatch(line)]):
+            spans.append(_Span(rows, len(letters), own))
+        letters += own
+    return letters, spans
+
+
+def _cells(line: str) -> list[str]:
+    cells = _CELL_END.split(line)[1:-1]
+    return [_EMPHASIS.sub(r"\2", cell).replace("\\|", "|").strip() for cell in cells]
+
+
+def _located(runs: Sequence[Run], letters: str) -> dict[int, int]:
+    """For the index of each run that is found, where it lies in `letters`."""
+    keys = [key_of(run.text) for run in runs]
+    found: dict[int, int] = {}
+    for is_short in (False, True):  # the long ones first, as they leave the short ones few places
+        end = 0
+        for index, key in enumerate(keys):
+            if key and (len(key) < _DISTINCT) == is_short:
+                at = letters.find(key, end)
+                if (at := at if at >= 0 else letters.rfind(key)) >= 0:
+                    found[index] = at
+                    letters = letters[:at] + " " * len(key) + letters[at + len(key) :]
+            if index in found:
+                end = found[index] + len(key)
+    return found
+
+
+def _runs_in(span: _Span, runs: Sequence[Run], found: dict[int, int]) -> list[Run]:
+    """A run across cells of several lines is not found in one piece, but each of its words is."""
+    inside = {index for index, at in found.items() if 0 <= at - span.start < len(span.letters)}
+    heights = [runs[index].y for index in inside]
+    top, bottom = min(heights, default=0), max(heights, default=0)
+    cells = " ".join(cell for row in span.rows for cell in row)
+
+    def is_among_them(run: Run) -> bool:
+        words = run.text.split()
+        return top - run.size < run.y < bottom + run.size and all(
+            key in span.letters if (key := key_of(word)) else word in cells for word in words
+        )
+
+    return [
+        run
+        for index, run in enumerate(runs)
+        if index in inside or (index not in found and is_among_them(run))
+    ]
+
+
+def _is_table(span: _Span, runs: Sequence[Run]) -> bool:
+    """pdf-inspector also takes listings for tables."""
+    own = sum(len(key_of(run.text)) for run in runs)
+    fixed = sum(len(key_of(run.text)) for run in runs if run.is_fixed)
+    return own > len(span.letters) / 2 and fixed < 0.9 * own and len(span.rows) > 1
+
+
+def _cleaned(rows: list[list[str]], runs: Sequence[Run]) -> list[list[str]]:
+    """With the spaces that PDFium saw, and without empty columns."""
+    spellings = {"".join(run.text.split()): run.text.replace(HYPHEN, "-") for run in runs}
+
+    def spaced(cell: str) -> str:
+        words = " ".join(spellings.get(word, word) for word in cell.split())
+        return spellings.get("".join(cell.split()), words)
+
+    columns = [column for column in zip_longest(*rows, fillvalue="") if any(column)]
+    return [list(map(spaced, row)) for row in zip(*columns, strict=True)]
+
+
+def _take_header(table: PdfTable, runs: Sequence[Run]) -> None:
+    """One that a rule sets apart is often missed: the line above, with a run for each column."""
+    top = min(run.y for run in table.runs)
+    above = [run for run in runs if 0 < top - run.y < 3 * run.size]
+    nearest = max(above, key=lambda run: run.y, default=None)
+    header = [run for run in above if nearest and run.is_beside(nearest)]
+    if len(header) == len(table.rows[0]) > 2:
+        table.rows.insert(0, [run.text for run in sorted(header, key=lambda run: run.left)])
+        table.runs += header
