@@ -15,13 +15,13 @@ from chaser_trio.extract.templates.names import (
     cost_of,
     names_of,
     quoted,
-    words_of,
 )
 from chaser_trio.extract.text.nodes import HEADINGS
 
 _POSITION = 9.0
 _LEVELS = 12  # of ancestors that may lend a name
 _LABEL_TAGS = frozenset({"th", "dt", "label"})
+_LISTS = frozenset({"ul", "ol"})
 _LABEL = re.compile(r"[^\d:]{2,40}:?")
 
 
@@ -34,6 +34,48 @@ def candidates(
     own = names[0][:6] + _bare(names[0][6:]) + list(_exclusions(element, names[0], topic))
     found = [*own, *_below_ancestors(own, names), *_labelled(line, names, topic)]
     return found + list(_by_position(line, names, 0 if is_single else 1))
+
+
+def under_headings(element: LexborNode, scope: LexborNode, topic: Topic) -> Iterator[Name]:
+    """Queries for a list that only its heading tells from the other lists of an article.
+
+    `h2:contains("Tools") ~ ul li` takes every group below the heading. If other lists follow,
+    `ul:not(h2:contains("Tools") ~ h2 ~ *)` ends it at the next heading of that rank.
+    """
+    inner = names_of(element, topic)[:2]
+    for level, block in enumerate(_line(element, scope)[:4]):
+        for heading in _headings_over(block):
+            if not (label := _heading_label(heading, topic)):
+                continue
+            says, rank = f":contains({quoted(label.css)})", heading.tag
+            group = block.tag if block.tag in _LISTS else names_of(block, topic)[0].css
+            steps = [
+                Name(label.cost + 0.5, f"{rank}{says} ~ {group}"),
+                Name(label.cost + 1.5, f"{rank}{says} ~ {group}:not({rank}{says} ~ {rank} ~ *)"),
+            ]
+            if rank in ("h2", "h3"):  # an author takes now one, and now the other
+                steps.append(Name(label.cost, f":is(h2, h3){says} ~ {group}"))
+            for step in steps:
+                yield from [_join(step, " ", name) for name in inner] if level else [step]
+
+
+def _headings_over(block: LexborNode) -> Iterator[LexborNode]:
+    """Its subheading, and then the heading of that, among its siblings."""
+    rank = "h7"
+    for each in islice(_earlier(block), 100):
+        if each.tag in HEADINGS and "h1" < each.tag < rank:
+            rank = each.tag
+            yield each
+
+
+def _heading_label(heading: LexborNode, topic: Topic) -> Name | None:
+    """What other pages will say too: the "Tools" of "Tools for 2 shelves", and no ornament."""
+    text = heading.text()
+    if word := next(filter(topic.is_named_in, re.findall(r"[^\W\d_]+", text)), None):
+        return Name(3.0, word)
+    words = re.search(r"[^\W\d][^\d\n:(]*[^\W\d]", text)
+    is_label = words and len(text.strip()) <= 40 and words[0].isprintable()
+    return Name(6.0, words[0]) if words and is_label else None
 
 
 def label_of(element: LexborNode) -> str | None:
@@ -98,12 +140,12 @@ def _labelled(line: list[LexborNode], names: list[list[Name]], topic: Topic) -> 
         steps = []
         before = next(_earlier(element), None)
         if before is not None and _LABEL.fullmatch(text := squeeze(before.text())):
-            is_named = words_of(text) & topic.name
+            is_named = topic.is_named_in(text)
             cost = len(text) / 10 + (2.5 if label_of(element) else 6.0 if is_named else 10.0)
             if text in before.text() and text.isprintable():
                 label = f"{before.tag}:contains({quoted(text.rstrip(': '))})"
                 steps.append(Name(cost, f"{label} + {element.tag}"))
-                if before.tag in HEADINGS:  # which may have several lists below it
+                if before.tag in HEADINGS or element.tag in _LISTS:  # more groups may follow
                     steps.append(Name(cost - 0.5, f"{label} ~ {element.tag}"))
         if level < 2 and (inner := label_in(element)):
             name = names[level][0]

@@ -70,7 +70,7 @@ def together(spots: Mapping[str, Sequence[Spot]]) -> dict[str, list[Spot]]:
 
     @cache
     def size(identity: int) -> float:
-        return math.log2(2 + len(elements[identity].css("*"))) / 2
+        return math.log2(2 + len(elements[identity].css("*")))
 
     def beside(anchor: Spot, spot: Spot) -> Spot:
         around = common_ancestor(anchor.element, spot.element)

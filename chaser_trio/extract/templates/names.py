@@ -5,6 +5,7 @@ the element looks, and `.css-1x7fz` will be another after the site's next build.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator, Set
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from selectolax.lexbor import LexborNode
 
 MEANINGFUL, STYLING, GENERATED = 2.0, 6.0, 14.0
 
+_TELLING_LETTERS = 7  # of a word; with fewer, `product` would name a `producer`
 _TAG_COSTS = {"h1": 1.0, "div": 4.5, "span": 4.0, "body": 9.0, "html": 9.0}
 _TAG_COSTS |= dict.fromkeys(["h2", "h3", "h4", "time", "address", "title", "main"], 2.0)
 _NAMING_ATTRIBUTES = (
@@ -49,11 +51,26 @@ class Topic(NamedTuple):
     name: Set[str] = frozenset()
     value: Set[str] = frozenset()
 
+    def is_named_in(self, text: str) -> bool:
+        """Accents and the ends of long words do not count: `catégories` names a `category`."""
+        return any(_stem(ours) in _stems_of(text) for ours in self.name)
+
 
 @lru_cache(maxsize=4096)
 def words_of(text: str) -> frozenset[str]:
     """In lower case and without a plural's s, so that `tags` is near `productTag`."""
     return frozenset(word.lower().removesuffix("s") for word in _WORD.findall(text) if word[2:])
+
+
+@lru_cache(maxsize=4096)
+def _stems_of(text: str) -> frozenset[str]:
+    letters = unicodedata.normalize("NFD", text)
+    plain = "".join(each for each in letters if not unicodedata.combining(each))
+    return frozenset(map(_stem, words_of(text) | words_of(plain)))
+
+
+def _stem(word: str) -> str:
+    return word[:_TELLING_LETTERS]
 
 
 def names_of(element: LexborNode, topic: Topic) -> list[Name]:
@@ -77,13 +94,12 @@ def quoted(text: str) -> str:
 
 def cost_of(name: str, topic: Topic) -> float:
     """Of a class, an id or an attribute's value."""
-    words = words_of(name)
     if _GENERATED.search(name):
         return GENERATED
     cost = STYLING if _STYLING.fullmatch(name) else MEANINGFUL
-    if words & topic.name:
+    if topic.is_named_in(name):
         cost *= 0.6
-    elif words & topic.value:
+    elif words_of(name) & topic.value:
         cost += 3  # "category-poetry" is on this page, and not on the next
     return cost + len(name) / 60
 

@@ -5,12 +5,14 @@ the page adds one for how it behaves. The cheapest are tried first, so the searc
 as no untried one could win.
 """
 
+import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.query.selector import element_of
-from chaser_trio.extract.templates.candidates import candidates
+from chaser_trio.extract.templates.candidates import candidates, under_headings
 from chaser_trio.extract.templates.fields import values_of
 from chaser_trio.extract.templates.names import Name, Topic, words_of
 from chaser_trio.extract.templates.spots import Sheet, Spot
@@ -21,6 +23,9 @@ _FIRST_OF_SEVERAL = 4.5  # it is right only for as long as the order stays
 _ALONE_BY_CHANCE = 3.0  # the only `h4` of this page is one of several on the next
 _ONE_A_PAGE = frozenset({"h1", "title", "main"})
 _STRAY = 40.0  # a match that is no entry of the list
+_BARE_END = re.compile(r"(?:(?:^| > | )[a-z][a-z\d]*)+$")
+_CAPTIONS = 100  # characters of headings and buttons, which a list's own container has too
+_MOST_SLACK = 3.0
 
 
 def cheapest(
@@ -95,7 +100,10 @@ def for_all(
     names = [
         Name(cost, css + spot.ending)
         for spot in seeds
-        for cost, css in candidates(spot.element, scope, topic, is_single=False)
+        for cost, css in (
+            *candidates(spot.element, scope, topic, is_single=False),
+            *under_headings(spot.element, scope, topic),
+        )
     ]
     # One who types a long list has probably typed all of it.
     unasked = 3.0 * (len(values) - 1)
@@ -116,9 +124,26 @@ def for_all(
         looseness = sum(of[hit.mem_id] for of, hit in zip(costs, hits, strict=True)) / len(hits)
         kinds = {_kind(each) for each in hits}
         strays = sum(_kind(each) not in kinds for each in others[:50])
-        return looseness + (unasked if others else 0) + (_STRAY + strays if strays else 0)
+        extra = (unasked if others else 0) + (_STRAY + strays if strays else 0)
+        return looseness + extra + _slack(sheet, scope, topic, query, found)
 
     return cheapest(names, trial, count)
+
+
+def _slack(
+    sheet: Sheet, scope: LexborNode, topic: Topic, query: str, found: Sequence[LexborNode]
+) -> float:
+    """`.post li` is right only while the post has no other list.
+
+    So bare tags cost more, the more else there is in the container that they count on,
+    unless its name or a label says that it is the field's.
+    """
+    container = _BARE_END.sub("", query)
+    if container == query or ":contains" in container or topic.is_named_in(container):
+        return 0
+    holders = matches(sheet, scope, container) if container else [scope]
+    around, listed = (sum(len("".join(e.text().split())) for e in it) for it in (holders, found))
+    return min(max(math.log2((around + 1) / (listed + _CAPTIONS)), 0), _MOST_SLACK)
 
 
 def _kind(element: LexborNode) -> tuple[str | None, ...]:

@@ -217,9 +217,14 @@ def _spot(element: LexborNode, ending: str, found: Likeness, cost: float) -> Spo
         cost += 3
     if is_former(element):
         cost += 2
-    if not any(each.tag == "h1" for each in line):
+    if not any(map(_is_headline, line)):
         cost += 1
     return Spot(element, ending, found, cost + found)
+
+
+def _is_headline(element: LexborNode) -> bool:
+    marks = element.attrs.sget("role"), element.attrs.sget("aria-level")
+    return element.tag == "h1" or marks == ("heading", "1")
 
 
 def _is_address(text: str) -> bool:

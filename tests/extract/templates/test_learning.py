@@ -96,6 +96,64 @@ def test_some_of_a_list_gives_all_of_it(typed):
     assert rows == [{"needs": ["salt", "oil", "rice"]}]
 
 
+def ul(*entries):
+    return "<ul>" + "".join(f"<li>{each}" for each in entries) + "</ul>"
+
+
+TOOLS = ["saw", "glue", "nails", "clamp"]
+PROSE = "<p>" + "Much is said here. " * 100 + "</p>"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        pytest.param(
+            f"<h2>Why</h2>{ul('fun')}<h2>🛒 You need</h2>{ul(*TOOLS)}<h2>Tips</h2>{ul('go')}",
+            f"<h2>You need</h2>{ul('awl')}<h3>Also</h3>{ul('wax')}<h2>Why</h2>{ul('fun')}",
+            id="a section that moves and gets groups",
+        ),
+        pytest.param(
+            f"{ul('Home')}<h2>Tools for 2 shelves</h2>{ul(*TOOLS)}",
+            f"{ul('Home')}<h3>Tools for a belt</h3><p>Few.</p>{ul('awl', 'wax')}",
+            id="a heading with other words and another rank",
+        ),
+        pytest.param(
+            f"<div class=post>{PROSE}<div class=box-of-odds-and-ends>{ul(*TOOLS)}</div></div>"
+            + ul("Home"),
+            f"<div class=post>{ul('fun')}"
+            f"<div class=box-of-odds-and-ends>{ul('awl')}{ul('wax')}</div></div>",
+            id="a wide container that gets another list",
+        ),
+        pytest.param(
+            f"{ul('Home')}<p>Tools:</p>{ul(*TOOLS)}",
+            f"{ul('Home')}<p>Tools:</p>{ul('awl')}<p>Also:</p>{ul('wax')}",
+            id="a label that gets a second group",
+        ),
+    ],
+)
+def test_a_list_is_read_whole_on_another_page(first, second):
+    template = Template.learn(page(first), {"tools[]": TOOLS})
+    assert template.rows(page(second)) == [{"tools": ["awl", "wax"]}]
+
+
+def test_a_name_counts_with_another_ending():
+    response = page(f"{ul('Home')}<ul class='cols liste-catégories'><li>sea<li>sky</ul>")
+    template = Template.learn(response, {"category[]": ["sea", "sky"]})
+    assert template == Template({"category[]": ".liste-catégories li"})
+
+
+def test_the_title_in_a_lists_own_card_wins_over_the_posts():
+    card = f"<div class=card><h2 class=card-title>Shelf</h2>{ul(*TOOLS)}</div>"
+    response = page("<h1>Shelf</h1>" + "<p>Well.</p>" * 25 + card)
+    template = Template.learn(response, {"title": "Shelf", "tools[]": TOOLS})
+    assert template.fields["title"] == ".card-title"
+
+
+def test_a_headline_may_be_marked_by_its_role():
+    response = page("<p class=ad>Dune</p><p class=headline role=heading aria-level=1>Dune</p>")
+    assert Template.learn(response, {"it": "Dune"}) == Template({"it": ".headline"})
+
+
 @pytest.mark.parametrize(
     ("values", "message"),
     [
