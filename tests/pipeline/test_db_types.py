@@ -176,3 +176,14 @@ async def test_an_export_has_the_items_own_values(tmp_path, frontier):
     assert read_jsonl(tmp_path / "c.jsonl") == [
         {"price": "1249.50", "long": str(LONG), "at": "2024-03-01T12:00:00", "day": "2024-03-01"}
     ]
+
+
+@pytest.mark.parametrize("pages", [[[0, 1]], [[0], [1]], [[1], [0]]])
+async def test_a_date_among_zoned_times_is_its_midnight_in_utc(
+    database_url, frontier, tmp_path, monkeypatch, pages
+):
+    monkeypatch.setenv("PGTZ", "Asia/Tokyo")
+    values = [NOON.date(), NOON.replace(tzinfo=EAST)]
+    await frontier.run(DbStore(database_url), *([{"v": values[n]} for n in each] for each in pages))
+    day = values[0] if database_url.startswith("sqlite") else datetime(2024, 3, 1, tzinfo=UTC)
+    assert set(read_back(database_url, tmp_path)) == {day, values[1]}

@@ -28,9 +28,9 @@ _RESERVED = {*BOOKKEEPING, ROW_ID, "tableoid", "xmin", "xmax", "cmin", "cmax", "
 
 # Types are spelt as PostgreSQL reports them.
 TEXT, FLOAT, DECIMAL, DATE = "TEXT", "DOUBLE PRECISION", "NUMERIC", "DATE"
-_TIMESTAMP, _TIMESTAMP_TZ = "TIMESTAMP WITHOUT TIME ZONE", "TIMESTAMP WITH TIME ZONE"
+_TIMESTAMP, TIMESTAMP_TZ = "TIMESTAMP WITHOUT TIME ZONE", "TIMESTAMP WITH TIME ZONE"
 _TIME, _TIME_TZ = "TIME WITHOUT TIME ZONE", "TIME WITH TIME ZONE"
-MOMENTS = {DATE, _TIMESTAMP, _TIMESTAMP_TZ, _TIME, _TIME_TZ}
+MOMENTS = {DATE, _TIMESTAMP, TIMESTAMP_TZ, _TIME, _TIME_TZ}
 _HUGE = "huge"  # an integer of more than 64 bits
 _LONG = "long"  # an integer that fits BIGINT, and that a float might round
 TYPES: dict[object, str] = {
@@ -80,7 +80,7 @@ def value_type(value: Value) -> str | None:
     if isinstance(value, int) and abs(value) > MAX_EXACT:
         return _HUGE if is_huge(value) else _LONG
     if isinstance(value, datetime):
-        return _TIMESTAMP if value.utcoffset() is None else _TIMESTAMP_TZ
+        return _TIMESTAMP if value.utcoffset() is None else TIMESTAMP_TZ
     if isinstance(value, time):
         return _TIME if value.utcoffset() is None else _TIME_TZ
     return TYPES.get(type(value), TEXT)
@@ -136,6 +136,6 @@ def common_type(types: set[str]) -> str:
         return "BIGINT" if types <= {_LONG, "BIGINT"} else TEXT
     if len(types) == 1:
         return next(iter(types))
-    if types == {DATE, _TIMESTAMP}:
-        return _TIMESTAMP
+    if types in ({DATE, _TIMESTAMP}, {DATE, TIMESTAMP_TZ}):
+        return next(iter(types - {DATE}))
     return FLOAT if types == {"BIGINT", FLOAT} else TEXT

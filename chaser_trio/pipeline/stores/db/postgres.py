@@ -2,7 +2,15 @@
 
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stores.db import columns
-from chaser_trio.pipeline.stores.db.columns import DECIMAL, FLOAT, MAX_EXACT, MOMENTS, TEXT
+from chaser_trio.pipeline.stores.db.columns import (
+    DATE,
+    DECIMAL,
+    FLOAT,
+    MAX_EXACT,
+    MOMENTS,
+    TEXT,
+    TIMESTAMP_TZ,
+)
 from chaser_trio.pipeline.stores.db.schema import Schema
 from chaser_trio.pipeline.stores.db.values import Value, text_of
 
@@ -10,6 +18,7 @@ _FLOAT_FORMATS = {"REAL": "f", FLOAT: "d"}
 # Users give a column one of these types too, so that it parses their text. A comment tells the
 # store's choice from theirs.
 _MARKED_TYPES = {DECIMAL, *MOMENTS}
+_MIDNIGHT = "T00:00Z"  # of a date among zoned times, which would otherwise be in the server's zone
 _MARK = "chaser-trio chose this type, and widens it if a value does not fit"
 
 
@@ -41,6 +50,9 @@ class PostgresSchema(Schema):
 
     def cells(self, column: str, value: Value) -> dict[str, JsonValue]:
         """Text, to be parsed by the column's type. A number would be rounded on its way."""
+        is_zoned = column in self._marked and self.types[column] == TIMESTAMP_TZ
+        if is_zoned and columns.value_type(value) == DATE:
+            return {column: text_of(value) + _MIDNIGHT}
         return {column: None if value is None else text_of(value)}
 
     def _read_types(self) -> dict[str, str]:
@@ -70,6 +82,8 @@ class PostgresSchema(Schema):
         name = self.quote(column)
         # By way of text, since a cast from a float to a decimal keeps only 15 digits.
         text = f"to_jsonb({name}) #>> '{{}}'" if self.types[column] in MOMENTS else f"{name}::text"
+        if (self.types[column], sql_type) == (DATE, TIMESTAMP_TZ):
+            text = f"({text}) || '{_MIDNIGHT}'"
         if self._try_statements(
             f"ALTER TABLE {self.table} ALTER {name} TYPE {sql_type} USING ({text})::{sql_type}"
         ):
