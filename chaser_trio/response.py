@@ -51,6 +51,7 @@ class ResponseChanges(TypedDict, total=False):
     http_version: str
     from_cache: bool
     fetched_at: float
+    unchanged_since: float | None
     history: tuple[Hop, ...]
     body_dropped: bool
     rendered: bool
@@ -91,6 +92,8 @@ class Response:
     """Whether the cache answered."""
     fetched_at: float = attrs.Factory(time.time)
     """When the site sent it, or last confirmed it to the cache with a 304, in Unix seconds."""
+    unchanged_since: float | None = None
+    """If the site has confirmed it with a 304, when the cache first got it, in Unix seconds."""
     history: tuple[Hop, ...] = ()
     """The redirects that led here, each with its `url` and `status`."""
     body_dropped: bool = False
@@ -139,7 +142,9 @@ class Response:
 
     @cached_property
     def _parsed(self) -> ParsedBody:
-        return ParsedBody(self.url, self.headers, self.body, self.fetched_at)
+        return ParsedBody(
+            self.url, self.headers, self.body, self.unchanged_since or self.fetched_at
+        )
 
     @property
     def _root(self) -> LexborNode:

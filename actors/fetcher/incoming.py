@@ -58,6 +58,7 @@ def read(
         history=tuple(Hop(*each) for each in queued.state.history),
         body_dropped=received.body_dropped,
         fetched_at=received.fetched_at,
+        unchanged_since=received.unchanged_since,
         rendered=attempt.rendered,
         scroll_cut=received.scroll_cut,
         screenshot=received.screenshot,

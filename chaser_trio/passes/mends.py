@@ -92,6 +92,7 @@ def _cached(files: CacheFiles, account: str, url: str) -> Response | None:
         headers=stored.headers,
         body=stored.body,
         fetched_at=stored.fetched_at,
+        unchanged_since=stored.unchanged_since,
     )
 
 

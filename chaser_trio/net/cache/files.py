@@ -179,6 +179,7 @@ def _encode(entry: CachedResponse) -> bytes:
         "headers": response.headers.pairs,
         "cookies": [attrs.asdict(cookie) for cookie in response.cookies],
         "body": len(response.body),
+        "unchanged_since": response.unchanged_since,
     }
     head = {
         "reply": fields,  # its name in format 1

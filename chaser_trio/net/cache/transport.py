@@ -126,7 +126,8 @@ class Cache:
             await off_loop(self._files.forget, key_of(request))
             raise FetchError(Fault.STALE, "a 304 did not match the cached response")
         vary = vary_digest(request.headers, updated.headers)
-        updated = replace(updated, fetched_at=self._now())
+        since = entry.response.unchanged_since or entry.response.fetched_at
+        updated = replace(updated, fetched_at=self._now(), unchanged_since=since)
         entry = replace(entry, response=updated, vary=vary, user=request.user)
         await off_loop(self._files.write, key_of(request), entry)
         return _hit(request, updated)

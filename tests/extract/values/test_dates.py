@@ -84,3 +84,9 @@ def test_a_selector_with_no_response_has_no_yesterday():
     assert Selector("<p>yesterday").css("p").date() is None
     assert Selector("<html lang=de><p>04.03.2026").css("p::text").date() == DAY
     assert Selector("<a><b>2026-03-04</b></a>", type="xml").css("b").date() == DAY
+
+
+def test_yesterday_counts_from_the_first_copy_of_a_page_that_a_304_has_confirmed():
+    first = page("<p>yesterday")
+    later = first.replace(fetched_at=first.fetched_at + 86_400, unchanged_since=first.fetched_at)
+    assert later.css("p").date() == first.css("p").date() is not None

@@ -483,3 +483,13 @@ async def test_offline_an_entry_that_knows_only_the_names_of_own_cookies_is_foun
     assert (await crawl("offline", Site(), from_shop("south"))).body == b"south"
     other = request({"Cookie": "till=1"}, own_cookies="till=1")
     assert await fault_of(crawl("offline", Site(), other)) is Fault.NOT_CACHED
+
+
+@pytest.mark.anyio
+async def test_a_304_leaves_the_time_since_which_a_page_is_unchanged(crawl, wait):
+    started, tagged = time.time(), {"ETag": '"1"', "Cache-Control": "no-cache"}
+    assert (await crawl("http", Site(response(200, tagged)))).unchanged_since is None
+    for _ in range(2):
+        wait(86_400)
+        got = await crawl("http", Site(response(304, tagged)))
+        assert got.unchanged_since == pytest.approx(started, abs=60)
