@@ -111,7 +111,9 @@ class Comparison:
         doubtful = self._count(f"unseen WHERE {_IN_DOUBT}")
         causes = []
         if cause := rules.too_many_lost(self._count(lost), doubtful, self._count("known_items")):
-            causes.append(cause + self._examples(f"SELECT id FROM {lost}"))
+            pages = self._evidence.doubted_urls(EXAMPLES) if doubtful else []
+            examples = f", as at {', '.join(pages)}" if pages else None
+            causes.append(cause + (examples or self._examples(f"SELECT id FROM {lost}")))
         elif rekeyed := self._rekeyed():
             causes.append(
                 f"the key has changed: known items now have another{self._examples(rekeyed)}"

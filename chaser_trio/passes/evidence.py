@@ -103,6 +103,12 @@ class Evidence:
             [number],
         )
 
+    def doubted_urls(self, most: int) -> list[str]:
+        """Some that answered with something else. The pages behind them were never asked."""
+        doubted = pages_judged(Verdict.DOUBTFUL, Verdict.CONFIRMED)
+        query = f"SELECT key FROM urls WHERE page_id(key) IN {doubted} ORDER BY key LIMIT ?"
+        return [*{key.partition(" ")[0]: None for (key,) in self._db.execute(query, [most])}]
+
     def _judge_outcomes(self) -> None:
         """The first verdict on a page holds. A redirect has failed if its chain has."""
         run, add = self._db.execute, "INSERT OR IGNORE INTO verdicts"

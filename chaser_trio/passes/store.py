@@ -71,8 +71,9 @@ class PassStore(SqliteStore):
                 advice = await self._db.ask(self._propose_mends)
                 raise SuspectPass(
                     f"pass {latest.number} is suspect, so its changes are withheld: "
-                    f"{latest.suspicion}. Mend the crawl and run it again; or, if the site has "
-                    "really changed so, add --accept-changes (accept_changes=True)"
+                    f"{latest.suspicion}. If the site has a bad day, run again later. "
+                    "Otherwise mend the crawl; or, if the site has really changed so, "
+                    "add --accept-changes (accept_changes=True)"
                     + "".join(f"\n{line}" for line in advice)
                 )
         await super().commit(progress)

@@ -216,3 +216,9 @@ async def test_a_pass_that_was_left_at_a_limit_is_given_up_and_the_base_stays(da
     assert prepare_next(days.state, was_cut_short=True) == 3
     assert await days.changes({"3": MENU + page(g=2)}) == ["changed g"]
     assert days.engine.stats.pass_number == 3
+
+
+async def test_a_suspect_pass_names_the_page_that_answered_with_something_else(days):
+    await days.run(LISTING)
+    with pytest.raises(SuspectPass, match=f"than before, as at {A}/\\. If the site has a bad day"):
+        await days.run({"": "Back soon"})
