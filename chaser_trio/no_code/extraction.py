@@ -35,7 +35,7 @@ def _articles(response: Response) -> list[Row]:
 
 
 def _moment(day: date | None) -> datetime | None:
-    """A column with both dates and times would be text in Parquet and SQL."""
+    """So that the column has one type in every pass and in every format."""
     return day if day is None or isinstance(day, datetime) else datetime.combine(day, time(), UTC)
 
 
@@ -150,7 +150,8 @@ def _description(response: Response) -> str:
     left_out = dict(response.left_out)
     try:
         noun = next((kind.noun for kind in KINDS.values() if kind.read(response)), None)
-        return noun or (_SHELL if shells.is_shell(response._root) else _OTHER)
+        is_shell = shells.is_shell(response._root) and shells.is_plainly_waiting(response._root)
+        return noun or (_SHELL if is_shell else _OTHER)
     finally:  # what a reader that was not asked for cannot read is no loss
         response.left_out.clear()
         response.left_out.update(left_out)

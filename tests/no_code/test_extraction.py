@@ -128,3 +128,27 @@ async def test_what_a_shop_does_not_tell_is_no_stale_selector():
     trapper = CrawlTrapper(start_urls=[HOME], parse_item=lambda response: response.product)
     done = await run(trapper, {"/": product("Cask")})
     assert (done.items[0].gtin, done.stats.empty_fields) == (None, ())
+
+
+@pytest.mark.anyio
+async def test_an_article_under_several_urls_gives_one_row():
+    def post(word, head=""):
+        byline = "<h1>Oak</h1><p>By Ann Smith on 4 March 2026</p>"
+        return f"{head}<body class=single-post><article>{byline}<p>{f'Oak and {word}. ' * 80}"
+
+    canonical = "<link rel=canonical href=/oak>"
+    pages = {"/oak": post("iron", canonical), "/amp/oak": post("iron hoops", canonical)}
+    pages |= {"/salt": post("salt"), "/new/salt": post("salt")}
+    done = await run(extracting("articles"), {"/": links(*pages), **pages})
+    assert sorted(item["url"].rpartition("/")[2] for item in done.items) == ["oak", "salt"]
+    assert done.skipped == {"same item": 2}
+
+
+@pytest.mark.anyio
+async def test_a_spare_copy_of_jquery_makes_no_empty_shell():
+    spare = """<script>window.jQuery || document.write('<script src=/j.js><\\/script>')</script>"""
+    extraction = Extraction("products")
+    pages = {"/": f"<h1>Basket</h1><div id=messages></div><p>It is empty.</p>{spare}"}
+    done = await run(no_code_trapper([HOME], extraction=extraction), pages)
+    assert done.stats.empty_shells == 0
+    assert "1 other page" in extraction.warnings()[0]

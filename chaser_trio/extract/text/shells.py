@@ -41,7 +41,9 @@ _ACTS = re.compile(
     r"|[rR]ender|mount|Vue"
 )
 # A theme's switch only sets the body's attributes.
-_WRITES = re.compile(r"document\.write|\.body(?!\.(?:[gs]etAttribute|class|dataset|style))")
+_USES_BODY = re.compile(r"\.body(?!\.(?:[gs]etAttribute|class|dataset|style))")
+# Many a template writes a script's tag, in case the copy of jQuery on another host fails.
+_WRITES = re.compile(r"document\.write(?:ln)?\((?!\s*(?:unescape\()?.(?:<|\\x3C|%3C)scr)", re.I)
 
 
 def active_scripts(root: LexborNode) -> list[LexborNode]:
@@ -67,8 +69,8 @@ def is_shell(root: LexborNode) -> bool:
         return True
     if length >= FEW_CHARACTERS or body.css_first(_SERVERS_FORM):
         return False
-    writes = any(_WRITES.search(each.text()) for each in scripts)
-    return writes or any(_placeholders(body))
+    code = " ".join(script.text() for script in scripts)
+    return "document.write" in code or bool(_USES_BODY.search(code)) or any(_placeholders(body))
 
 
 def is_plainly_waiting(root: LexborNode) -> bool:
@@ -81,7 +83,7 @@ def is_plainly_waiting(root: LexborNode) -> bool:
     if _content_length(body.first_child, body) <= in_headings or _has_empty_app(body):
         return True
     code = " ".join(script.text() for script in active_scripts(root))
-    if "document.write(" in code:
+    if _WRITES.search(code):
         return True
     return any(_loading_notices(body)) or any(
         it.tag in ("ul", "ol", "tbody") or _is_named_in(code, it) for it in _placeholders(body)
