@@ -108,3 +108,10 @@ async def test_an_article_is_an_item():
 
 def test_a_plain_page_is_no_article():
     assert page(f"<h1>About us</h1>{PROSE}").article is None
+
+
+def test_a_post_that_was_never_changed_has_no_modified():
+    article = post(
+        'By Ann Smith <time class="published updated" datetime=2026-03-04></time>'
+    ).article
+    assert (article.published, article.modified) == (date(2026, 3, 4), None)

@@ -133,3 +133,13 @@ def test_what_is_not_html_has_no_list():
 )
 def test_the_next_page(path, pager, expected):
     assert page(pager, path).next_page == (expected and SITE + expected)
+
+
+@pytest.mark.parametrize(
+    "heading", ["<h2>Related posts</h2>", "<div><h2>You may also like…</h2></div>"]
+)
+def test_suggestions_are_not_the_pages_list(heading):
+    suggested = f"{heading}<div>{''.join(map(card, range(5)))}</div>"
+    found = page(f"<div>{card(8)}{card(9)}</div>{suggested}").records()
+    assert [row["url"] for row in found] == [f"{SITE}/b/8", f"{SITE}/b/9"]
+    assert FakeResponse(SITE, html=f"<h1>A book</h1><p>Its story.</p>{suggested}").records() == []

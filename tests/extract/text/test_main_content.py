@@ -172,3 +172,12 @@ def test_what_is_only_for_paper_or_the_keyboard_goes():
         <p>Oak.</p><div class=printfooter>Retrieved from "?oldid=13"</div></div>
         <h2>Navigation menu</h2><nav>Home</nav>"""
     assert page(html).markdown() == "# Cask\n\nOak."
+
+
+def test_a_block_themes_details_of_a_post_are_not_its_text():
+    html = """<body class=single><main><h1>Nets</h1>
+        <div class="entry-content wp-block-post-content"><p>Oak and iron.</p></div>
+        <div class=wp-block-template-part><p>Posted</p>
+        <div class=wp-block-post-date>May 4, 2026</div>
+        <p>by</p><div class=wp-block-post-author>Admin</div></div></main>"""
+    assert page(html).markdown() == "# Nets\n\nOak and iron."

@@ -70,7 +70,8 @@ def _with_stamps(sources: Sources, lines: int | None = None) -> Iterator[str]:
 def _modified(sources: Sources) -> Iterator[object]:
     yield from sources.stated("dateModified")
     yield from map(sources.tags.get, _MODIFIED_TAGS)
-    yield from _stamps(sources, "[itemprop~=dateModified],time.updated")
+    # WordPress gives both classes to the one time of a post that was never changed.
+    yield from _stamps(sources, "[itemprop~=dateModified],time.updated:not(.published)")
     yield from _said_changed(sources)
 
 

@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from heapq import nlargest
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from statistics import fmean
 from typing import NamedTuple
 
@@ -30,6 +30,12 @@ _ENTRY_CLASS = re.compile(r"(?:item|card|product|post|result|entry|teaser)$", re
 _SIDE_LINK = re.compile(
     r"/(?:tags?|author|users?|members?|category)/|[?&](?:add[-_]to|action=|filter)"
     r"|/(?:cart|share|login|search)\b|#\w*(?:comment|review|respond)",
+    re.IGNORECASE,
+)
+_SUGGESTIONS = re.compile(
+    r"(?:related|recommended|similar)(?: (?:posts?|articles?|products?|items?|stories))?"
+    r"|you (?:may|might) also (?:like|enjoy|be interested in)|customers (?:who .*)?also \w+"
+    r"|recently viewed(?: \w+)?|products you recently viewed",
     re.IGNORECASE,
 )
 _DOCUMENT = re.compile(r"\.(?:pdf|docx?|xlsx?)\b", re.IGNORECASE)
@@ -61,6 +67,7 @@ class _Chooser:
     def __init__(self, page: ReadPage) -> None:
         self._page = page
         self._places = Slots(page.root)
+        self._suggested = _suggestions(page.root)
         self._links = list(self._outgoing())
         self._sizes: dict[Slot, float] = {}
 
@@ -72,7 +79,8 @@ class _Chooser:
         scored = [(self._score(group), group) for group in map(_with_entries, likely)]
         fit = (pair for pair in scored if pair[0] >= _MIN_SCORE or _is_plainly_a_list(pair[1]))
         score, best = max(fit, key=lambda pair: pair[0], default=(0, {}))
-        unlinked = chain(self._tables(), self._twins() if score < _MIN_SCORE else ())
+        others = chain(self._tables(), self._twins() if score < _MIN_SCORE else ())
+        unlinked = (pair for pair in others if pair[1][0].node.mem_id not in self._suggested)
         rows_score, rows = max(unlinked, key=lambda pair: pair[0], default=(0, []))
         if rows_score > max(score, _MIN_SCORE):
             return self._with_first_links(rows)
@@ -82,6 +90,8 @@ class _Chooser:
         here = urls.without_fragment(self._page.url)
         for node in self._page.root.css("a[href]"):
             href = node.attrs.sget("href")
+            if node.mem_id in self._suggested:
+                continue
             if not href.startswith("#") and (place := self._places.of(node)).weight > MIN_WEIGHT:
                 url = self._page.resolver.web_url(href)
                 if url and urls.without_fragment(url) != here:
@@ -177,6 +187,32 @@ class _Chooser:
             link = next((a for a in row.node.css("a[href]") if a.mem_id in links), None)
             entries.append(ListEntry(row.node, link, links[link.mem_id] if link else None))
         return entries
+
+
+def _suggestions(root: LexborNode) -> set[int]:
+    """The elements under a heading such as "Related posts", which a page about one thing has."""
+    found: set[int] = set()
+    headings = root.css("h1,h2,h3,h4")
+    for heading in islice(dropwhile(lambda each: each.tag != "h1", headings), 1, None):
+        if heading.mem_id in found or not _SUGGESTIONS.fullmatch(
+            heading.text()[:80].strip(" \t\n:…")
+        ):
+            continue
+        start = heading
+        while (
+            (parent := start.parent)
+            and len([*islice(parent.iter(), 2)]) == 1
+            and parent.tag != "body"
+        ):
+            start = parent
+        node = start.next
+        while node is not None and not (node.tag in HEADINGS and node.tag <= (heading.tag or "")):
+            if node.is_element_node:
+                found.update(each.mem_id for each in node.traverse())
+                if len(node.css("a[href]")) > 1 and node.tag != "article":
+                    break  # it holds the whole list
+            node = node.next
+    return found
 
 
 def _is_item(place: Slot) -> bool:

@@ -27,7 +27,7 @@ _DATE_CLASSES = {"date", "posted", "published", "timestamp", "timeago"}
 _DIGIT, _WORDS = re.compile(r"\d"), re.compile(r"[^\W\d]{3}")
 _NO_TITLE = re.compile(
     r"\W*(?:(?:read|learn|view|see|find out) (?:more|details)|more(?: info\w*)?|details|view|pdf"
-    r"|download(?: \w+)?|continue reading.*|(?:click )?here)?\W*",
+    r"|download(?: \w+)?|continue reading.*|reply|(?:click )?here)?\W*",
     re.IGNORECASE,
 )
 _NOT_PAID_NOW = re.compile(

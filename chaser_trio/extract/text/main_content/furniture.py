@@ -37,6 +37,7 @@ _COMMENTS = (
     ".wp-block-comments,.wp-block-post-comments,.wp-block-comments-query-loop,.comment-respond,"
     "#disqus_thread)"
 )
+_POST_DETAILS = ".wp-block-post-date,.wp-block-post-author,.wp-block-post-terms"
 
 
 def furniture_of(root: LexborNode, hints: Hints) -> set[int]:
@@ -56,7 +57,7 @@ def furniture_of(root: LexborNode, hints: Hints) -> set[int]:
         covered = _within(overlays)
         has_page_below = any(each.mem_id not in covered for each in landmarks)
         found |= _ids(overlays) - (_around(mains) if has_page_below else holders)
-    return found | _comments(root, hints)
+    return found | _comments(root, hints) | (_ids(_post_details(root)) - holders)
 
 
 def post_of(root: LexborNode) -> LexborNode | None:
@@ -66,6 +67,12 @@ def post_of(root: LexborNode) -> LexborNode | None:
         return None
     elsewhere = _within(root.css(_COMMENTS)) | _within(posts[:1])
     return None if any(each.mem_id not in elsewhere for each in posts[1:]) else posts[0]
+
+
+def _post_details(root: LexborNode) -> list[LexborNode]:
+    """A block theme puts "Posted … by …" after the text, where a classic one has a `footer`."""
+    parts = root.css("body.single .wp-block-post-content ~ .wp-block-template-part")
+    return [part for part in parts if part.css_first(_POST_DETAILS)]
 
 
 def _comments(root: LexborNode, hints: Hints) -> set[int]:
