@@ -244,6 +244,7 @@ class Download(Question[Union["File", Page, None]], frozen=True):
     queued: QueuedRequest
     key: str  # downloads with one key share a file
     name: str | None
+    spot: str = ""  # where on which page a link with a token stands, which outlasts the token
 
 
 class FileEnded(Struct, frozen=True):

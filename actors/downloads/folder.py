@@ -27,9 +27,9 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.downloads import names, ranges, stand_ins
 from chaser_trio.downloads.folder import FilesFolder, sample_of
 from chaser_trio.downloads.part import JournalEntry, Part, writing_to
-from chaser_trio.downloads.signatures import unsigned
 from chaser_trio.items.models import File
 from chaser_trio.policy.faults import Fault
+from chaser_trio.policy.file_links import unsigned
 from chaser_trio.policy.outcome import CANCELLED, Outcome
 from chaser_trio.runtime.tasks import cleanup_scope, off_loop
 from chaser_trio.state.store import Saved
@@ -86,7 +86,20 @@ class DownloadFolder:
         """The file, or the page of its failure, or None if `wanted` is cancelled in time."""
         await self._recover_all()
         result = self._failures.get(download.key) or await self._obtain(download, wanted)
+        if download.spot and result:
+            result = await self._by_spot(download.spot, result)
         return self._file(download, result) if isinstance(result, JournalEntry) else result
+
+    async def _by_spot(self, spot: str, result: JournalEntry | m.Page) -> JournalEntry | m.Page:
+        """A link with a new token has no earlier copy, but the one that stood in its spot has."""
+        if isinstance(result, JournalEntry):
+            await self._frontier.send(m.PutRecords(RECORDS, {spot: result.key}, _owner(result)))
+        elif not _is_final(result.outcome):
+            key = await self._frontier.ask(m.GetRecord(RECORDS, spot))
+            known = await self._known(key) if isinstance(key, str) else None
+            if known and not self._is_current(known):  # or else that link is still in use
+                return known
+        return result
 
     def _file(self, download: m.Download, entry: JournalEntry) -> File:
         return File(
@@ -206,9 +219,7 @@ class DownloadFolder:
         if outcome.reason in _LASTING:
             self._failures[download.key] = replace(page, response=None, error=None)
         await self._count(download, outcome)
-        return (
-            known if known and not (outcome.reason in _LASTING or outcome.is_users_skip) else page
-        )
+        return known if known and not _is_final(outcome) else page
 
     async def _count(self, download: m.Download, outcome: Outcome) -> None:
         events: m.Events = [m.FileEnded(download.queued.url, outcome)]
@@ -300,6 +311,10 @@ class DownloadFolder:
     async def _on_disk(self, work: Callable[[*Args], T], *args: *Args) -> T:
         with writing_to(self._folder.path):
             return await off_loop(work, *args)
+
+
+def _is_final(failure: Outcome) -> bool:
+    return failure.reason in _LASTING or failure.is_users_skip
 
 
 def _wanted_name(download: m.Download, page: m.Page, entry: JournalEntry) -> PurePosixPath:

@@ -1,5 +1,6 @@
 """The parser's side of a download."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ from chaser_trio.errors import FetchFailed, InvalidRequest
 from chaser_trio.frontier import kinds
 from chaser_trio.frontier.admission import Links
 from chaser_trio.frontier.queued import QueuedRequest, identity
+from chaser_trio.policy.file_links import tokenless, unsigned
 from chaser_trio.request import Request
 from chaser_trio.response import Failure
 
@@ -33,6 +35,8 @@ class FileRequester(Requester):
     ) -> None:
         super().__init__(context, page, watch)
         self._places, self._waits = places, 0
+        self._page_url = page.request.url if page else ""
+        self._keys_by_link: defaultdict[str, dict[str, int]] = defaultdict(dict)
 
     async def download(
         self, request: Request, *, name: str | None = None, is_link: bool = False
@@ -51,12 +55,19 @@ class FileRequester(Requester):
                     Failure(request=request, url=request.url, reason=harm, skipped=True)
                 )
             queued = replace(queued, provenance=replace(queued.provenance, guarded=True))
-        question = m.Download(queued, key, name)
+        question = m.Download(queued, key, name, self._spot_of(key))
         with self.standing_aside():
             answer = await self._context.downloads.ask(question) or await self._stop()
         if isinstance(answer, m.Page):
             raise FetchFailed(answer.failure())
         return answer.model_copy(update={"url": request.url})
+
+    def _spot_of(self, key: str) -> str:
+        """Links of one page that differ only in their tokens are told apart by their order."""
+        if (link := tokenless(key)) == key or unsigned(key) != key:
+            return ""
+        keys = self._keys_by_link[link]
+        return f"link {keys.setdefault(key, len(keys))} to {link} on {self._page_url}"
 
     @staticmethod
     def _refused(queued: QueuedRequest, reason: str) -> Links:

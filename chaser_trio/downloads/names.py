@@ -19,6 +19,7 @@ from urllib.parse import unquote, urlsplit
 
 from chaser_trio.extract.content import declared_type
 from chaser_trio.frontier.queued import digest
+from chaser_trio.policy.file_links import EXTENSION, SCRIPT, names_a_file
 
 MAX_STEM_BYTES = 120  # file systems allow 255 for a name, and Windows 260 for a path
 MAX_FOLDERS = 5
@@ -27,8 +28,6 @@ UNNAMED = "file"
 _SEPARATOR = re.compile(r"[/\\]")
 _FORBIDDEN = re.compile(r'[<>:"|?*]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|clock\$|(com|lpt)[0-9¹²³]) *(\.|$)", re.I)
-_EXTENSION = re.compile(r"(\.tar)?\.[a-z0-9]{1,10}$", re.I | re.ASCII)
-_SCRIPT = re.compile(r"\.(php|aspx?|ashx|jsp|cgi|cfm|do)$", re.I)
 _MARK = re.compile(r"-[0-9a-f]{8}(-[0-9]+)?$")  # as `alternatives` makes it
 _TOKEN = re.compile(
     r"(?=[a-z]*[0-9])(?=[0-9]*[a-z])[a-z0-9]{16}|[0-9a-f]{8}(-[0-9a-f]{4}){3}", re.I
@@ -54,13 +53,8 @@ def name_for(
     for name in names:
         if names_a_file(name):
             return PurePosixPath(name)
-    stem = _SCRIPT.sub("", names[0]) if names else UNNAMED
+    stem = SCRIPT.sub("", names[0]) if names else UNNAMED
     return PurePosixPath(_safe(stem + _extension_of(content_type)))
-
-
-def names_a_file(path: str) -> bool:
-    """Whether it ends in an extension, other than a script's."""
-    return bool(_EXTENSION.search(path)) and not _SCRIPT.search(path)
 
 
 def token_family(name: PurePosixPath) -> str | None:
@@ -136,5 +130,5 @@ def _safe(text: str) -> str:
 
 
 def _split(name: str) -> tuple[str, str]:
-    found = _EXTENSION.search(name)
+    found = EXTENSION.search(name)
     return (name[: found.start()], found[0]) if found else (name, "")

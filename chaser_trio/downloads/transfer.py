@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from chaser_trio.downloads import packed, ranges
 from chaser_trio.downloads.part import Hash, JournalEntry, Part, PartWriter, writing_to
 from chaser_trio.downloads.ranges import FileVersion
-from chaser_trio.downloads.signatures import unsigned
 from chaser_trio.errors import OutputError
 from chaser_trio.extract.content import HTML_TYPES, declared_type
 from chaser_trio.frontier.queued import digest
@@ -23,6 +22,7 @@ from chaser_trio.net.decoding import Decoder
 from chaser_trio.net.timer import Timer
 from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Sender
 from chaser_trio.policy.faults import Fault, FetchError
+from chaser_trio.policy.file_links import unsigned
 from chaser_trio.runtime.tasks import nursery, off_loop
 from chaser_trio.settings.fields import Settings
 

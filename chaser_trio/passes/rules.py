@@ -15,6 +15,7 @@ from chaser_trio import reasons
 from chaser_trio.extract.templates.mend import Mend
 from chaser_trio.items import storable
 from chaser_trio.items.kinds import is_model
+from chaser_trio.policy.file_links import may_be_signed, unsigned
 
 NEW, CHANGED, GONE = "new", "changed", "gone"
 UNCHANGED, KEPT, DUPLICATES = "unchanged", "kept", "duplicates"
@@ -59,7 +60,10 @@ class KeyFields(NamedTuple):
     def of(self, fields: Mapping[str, object]) -> bytes | None:
         """None if the item has no value for it. Of several fields, one is enough."""
         if not self.names:
-            return stored_key(compared(fields, self.ignore))
+            whole = compared(fields, self.ignore)
+            # Other items keep the keys under which they are stored.
+            is_signed = may_be_signed(storable.canonical(whole).decode(errors="replace"))
+            return stored_key(_less_file_links(whole) if is_signed else whole)
         values = [None if fields.get(name) == "" else fields.get(name) for name in self.names]
         if all(value is None for value in values):
             return None
@@ -203,7 +207,9 @@ def _differ(old: object, new: object) -> bool:
 
 
 def _less_file_links(value: object) -> object:
-    """A `File` is its content, and its link may be signed anew each day."""
+    """A `File` is its content, and a link to a file may be signed anew each day."""
+    if isinstance(value, str):
+        return unsigned(value) if value.startswith(("https://", "http://")) else value
     if is_model(value):
         return _less_file_links(value.model_dump())
     if isinstance(value, list | tuple):

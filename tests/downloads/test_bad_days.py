@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from chaser_trio import Changes, Engine, Request, Trapper
-from chaser_trio.downloads.signatures import unsigned
 from chaser_trio.no_code.trapper import no_code_trapper
+from chaser_trio.policy.file_links import unsigned
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.downloads.site import Reply, contents, download, honest, noise, serving
 from tests.downloads.test_resuming import NO_RETRIES, OLD, edited
@@ -100,7 +100,8 @@ async def test_a_link_that_is_signed_daily_gives_one_file_and_no_change(files, f
 @pytest.mark.parametrize(
     "item", [lambda file: file, lambda file: {"path": "x", "files": [file]}], ids=["item", "field"]
 )
-async def test_a_file_in_an_item_has_changed_only_if_its_content_has(item):
+@pytest.mark.parametrize(("key", "rows_of_a_change"), [("path", 1), (None, 2)])
+async def test_a_file_in_an_item_has_changed_only_if_its_content_has(item, key, rows_of_a_change):
     async def parse(response):
         return item(await trapper.download(response.text))
 
@@ -108,9 +109,9 @@ async def test_a_file_in_an_item_has_changed_only_if_its_content_has(item):
     for day, body in enumerate([PDF, PDF, OTHER]):
         link = f"{A}/a.pdf?Signature={day}"
         web = FakeWeb({f"{A}/": link, link: body})
-        rows = await Engine(transport=web, pipeline=[Changes("path")], **PASSES).run(trapper)
+        rows = await Engine(transport=web, pipeline=[Changes(key)], **PASSES).run(trapper)
         changes.append(len(rows))
-    assert changes == [1, 0, 1]
+    assert changes == [1, 0, rows_of_a_change]
 
 
 async def test_a_signed_file_outlasts_an_outage_and_is_replaced(files):
@@ -118,6 +119,34 @@ async def test_a_signed_file_outlasts_an_outage_and_is_replaced(files):
         link = f"/a.pdf?Expires={day}&Signature={day}"
         assert len((await one_pass([link], {link: answer}))[0]) == (0 if day else 1)
     assert contents(files) == {"a.pdf": OTHER}
+
+
+@pytest.mark.parametrize(
+    "form", ["/{n}.pdf?md5={day}&expires={day}", "/a.pdf?token={n}{day}&e={day}"]
+)
+async def test_a_file_with_any_token_outlasts_an_outage_but_not_a_404(form):
+    down, gone, rows = FakePage(status=403), FakePage(status=404), []
+    for day, answers in enumerate([(PDF, OTHER), (down, down), (PDF, down), (gone, gone)]):
+        pages = {form.format(n=n, day=day): answer for n, answer in enumerate(answers)}
+        rows.append((await one_pass(pages, pages))[0])
+    assert rows[1:] == [[], [], [[None, None]]]
+
+
+async def test_a_new_link_that_fails_does_not_get_the_file_of_another():
+    pages = {"/a.pdf?token=1": PDF}
+    await one_pass(pages, pages)
+    pages["/a.pdf?token=2"] = FakePage(status=403)
+    assert (await one_pass(pages, pages))[0] == [["files/a.pdf", None]]
+
+
+async def test_an_address_that_is_signed_daily_is_no_change():
+    trapper = Trapper(start_urls=[f"{A}/"], parse=lambda page: {"n": 1, "image": page.text})
+    changes = []
+    for day, name in enumerate("aab"):
+        web = FakeWeb({f"{A}/": f"{A}/{name}.jpg?Expires={day}&Signature={day}"})
+        rows = await Engine(transport=web, pipeline=[Changes("n")], **PASSES).run(trapper)
+        changes.append(len(rows))
+    assert changes == [1, 0, 1]
 
 
 @pytest.mark.parametrize("url", ["/get?sig=1", "/get.php?sig=1", "/a.pdf?token=1&expires=2"])
