@@ -143,3 +143,8 @@ def test_suggestions_are_not_the_pages_list(heading):
     found = page(f"<div>{card(8)}{card(9)}</div>{suggested}").records()
     assert [row["url"] for row in found] == [f"{SITE}/b/8", f"{SITE}/b/9"]
     assert FakeResponse(SITE, html=f"<h1>A book</h1><p>Its story.</p>{suggested}").records() == []
+
+
+def test_a_page_about_one_thing_is_not_its_own_entry():
+    html = "<article><h1>Bung</h1><p>£3.00</p><p><a href=/reviews/add>Write a review</a></article>"
+    assert FakeResponse(SITE, html=html).records() == []

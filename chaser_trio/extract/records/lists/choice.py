@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from heapq import nlargest
-from itertools import chain, dropwhile, islice
+from itertools import chain, dropwhile, filterfalse, islice
 from statistics import fmean
 from typing import NamedTuple
 
@@ -76,7 +76,8 @@ class _Chooser:
         for link in self._links:
             by_path[link.place.path].append(link)
         likely = nlargest(_GROUPS_WEIGHED, by_path.values(), key=_promise)
-        scored = [(self._score(group), group) for group in map(_with_entries, likely)]
+        groups = filterfalse(_is_the_page, map(_with_entries, likely))
+        scored = [(self._score(group), group) for group in groups]
         fit = (pair for pair in scored if pair[0] >= _MIN_SCORE or _is_plainly_a_list(pair[1]))
         score, best = max(fit, key=lambda pair: pair[0], default=(0, {}))
         others = chain(self._tables(), self._twins() if score < _MIN_SCORE else ())
@@ -217,6 +218,13 @@ def _suggestions(root: LexborNode) -> set[int]:
 
 def _is_item(place: Slot) -> bool:
     return place.tag in ("article", "li") or bool(_ENTRY_CLASS.search(place.kind))
+
+
+def _is_the_page(group: _Group) -> bool:
+    """A lone entry that has the page's heading is what the page is about, with some link in it."""
+    at, link = next(iter(group.items()))
+    heading = at.node.css_first("h1") if len(group) == 1 else None
+    return heading is not None and not (heading.css_first("a[href]") or _is_headline(link.place))
 
 
 def _is_plainly_a_list(group: _Group) -> bool:
