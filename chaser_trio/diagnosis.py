@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import attrs
+
 from chaser_trio import reasons
 from chaser_trio.stats import Stats, by_reason, counted
 
@@ -12,7 +14,7 @@ _BUSY_SHARE = 0.6
 _QUERIES_NAMED = 10
 
 
-def left_out(stats: Stats) -> str | None:
+def left_out(stats: Stats, *, names_flags: bool = True) -> str | None:
     """All failures and skips by reason, if a URL failed or was skipped unexpectedly."""
     skips = stats.skipped.keys() - set(stats.own_skips)
     unexpected = [name for name in skips if not reasons.about(name).is_routine]
@@ -27,7 +29,8 @@ def left_out(stats: Stats) -> str | None:
         )
         if tally
     )
-    return ". ".join([counts, *hints(stats)])
+    said = (hint if names_flags else hint.partition("; ")[0] for hint in hints(stats))
+    return ". ".join([counts, *said])
 
 
 def hints(stats: Stats) -> list[str]:
@@ -63,6 +66,11 @@ def nothing_fetched(stats: Stats) -> str | None:
     return f"nothing could be fetched: {cause}"
 
 
+def as_finished(stats: Stats) -> Stats:
+    """For judging a run that was meant to stop at a limit."""
+    return attrs.evolve(stats, finish_reason="finished")
+
+
 def has_result(stats: Stats, *, compares: bool) -> bool:
     """Whether an output that got no row in this run is rightly empty.
 
@@ -83,6 +91,13 @@ def too_many_failures(stats: Stats) -> str | None:
     if stats.finish_reason != "max_failures":
         return None
     return f"stopped at max_failures, with {counted(stats.requests_failed, 'failed URL')}"
+
+
+def too_few_items(count: int, min_items: int | None) -> str | None:
+    """That a whole crawl has brought fewer than it must."""
+    if min_items and count < min_items:
+        return f"the crawl gave {counted(count, 'item')}, and min_items is {min_items:,}"
+    return None
 
 
 def no_items(stats: Stats) -> str | None:

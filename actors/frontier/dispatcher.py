@@ -43,6 +43,7 @@ class Dispatcher:
         self._hosts, self._fetchers, self._pages = hosts, fetchers, pages
         self.waiters, self.sessions = waiters, sessions
         self._admission, self.budget = Admission(config), Budget(config)
+        self.is_trying_again = False  # the latest request has to be sent once more
         self._robots, self._cookies = RobotsCache(config, store), CookieStore(config, store)
         self._sees_all_pages = sees_all_pages
         self.events: m.Events = []
@@ -142,6 +143,7 @@ class Dispatcher:
             blame = lifecycle.Blame(on_url=True)
         step = await self._choose(lifecycle.when_fetched(self._config, fetched.result, blame))
         self._carry_out(step, throttle, pause)
+        self.is_trying_again = isinstance(step, lifecycle.Requeue)
         if queued.kind.is_users:
             is_retry = isinstance(step, lifecycle.Requeue) and step.is_retry
             self.events.append(m.Tried(queued.host, attempt, is_retry))

@@ -244,8 +244,9 @@ class _Frontier:
         budget = self._budget
         limited_by = budget.held_back_by()
         if batch.pending and not limited_by:
-            limited_by = "host concurrency" if batch.wake_in is None else "host delay"
-        delayed = limited_by == "host delay"
+            wait = "retry" if self._dispatcher.is_trying_again else "host delay"
+            limited_by = "host concurrency" if batch.wake_in is None else wait
+        delayed = limited_by in ("host delay", "retry")
         left_undone = (
             budget.in_flight + budget.delivered - len(self._waiters) if self._closed else 0
         )

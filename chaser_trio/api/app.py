@@ -15,12 +15,13 @@ from pydantic_core import ErrorDetails
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp
 
-from chaser_trio.api import downloads
+from chaser_trio.api import downloads, schedule
 from chaser_trio.api.guard import STATIC, AccessGuard, session_cookie
 from chaser_trio.api.jobs import Jobs, NoSuchJob, WrongStatus
 from chaser_trio.api.models import Overview, Refused
-from chaser_trio.api.routes import download_routes, item_routes, job_routes
+from chaser_trio.api.routes import download_routes, item_routes, job_routes, preview_routes
 from chaser_trio.errors import MissingExtra, OutputError, StateError
+from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.version import VERSION
 
 MAX_BODY_BYTES = 1 << 20
@@ -34,6 +35,7 @@ def make_app(
     # FastAPI's own pages load their scripts from outside.
     app = FastAPI(title="chaser-trio", version=VERSION, docs_url=None, redoc_url=None)
     app.include_router(job_routes(jobs))
+    app.include_router(preview_routes(jobs))
     app.include_router(item_routes(jobs, stopping))
     formats = downloads.installed()
     for ending in downloads.FORMATS:
@@ -47,13 +49,26 @@ def make_app(
     @app.get("/overview")
     async def overview() -> Overview:
         by_status = Counter(job.status for job in jobs.newest_first())
-        return Overview(total=by_status.total(), by_status=by_status, formats=formats)
+        return Overview(
+            total=by_status.total(),
+            by_status=by_status,
+            formats=formats,
+            has_token=bool(token),
+            timezone=str(schedule.zone_of(None)),
+            destinations=await off_loop(jobs.courier.views),
+        )
 
     @app.post("/session", status_code=204)
     async def sign_in(request: Request, response: Response) -> None:
         """Give a browser that has sent the token a cookie, which then stands for it."""
         if token:
             response.set_cookie(*session_cookie(token, request.headers), httponly=True)
+
+    @app.delete("/session", status_code=204)
+    async def sign_out(request: Request, response: Response) -> None:
+        """Take that cookie back."""
+        if token:
+            response.delete_cookie(session_cookie(token, request.headers)[0], httponly=True)
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:

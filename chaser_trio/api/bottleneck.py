@@ -12,10 +12,12 @@ def bottleneck(stats: Stats) -> str:
     if stats.channels.get("parser", 0) >= _FULL:
         return "The parser is the bottleneck: pages wait for their callbacks."
     host = "this host" if len(stats.busiest_hosts) <= 1 else "each host"
+    wait = stats.next_request_in or 0
+    when = f": the next request goes in {wait:,.0f} s" if wait >= 1 else ""
     match stats.limited_by:
+        case "retry":
+            return f"Waiting to try again, since the site gave no answer or an error{when}."
         case "host delay":
-            wait = stats.next_request_in or 0
-            when = f": the next request goes in {wait:,.0f} s" if wait >= 1 else ""
             return f"Waiting on {host}'s delay{when}."
         case "host concurrency":
             return f"Waiting for answers: {host} has all the requests that host_concurrency allows."

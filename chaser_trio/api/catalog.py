@@ -1,9 +1,10 @@
 """Which trappers a request may run. A module's source is checked before it is imported."""
 
 import ast
+import inspect
 import re
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
@@ -14,6 +15,7 @@ from msgspec import Struct
 from chaser_trio import urls
 from chaser_trio.api.models import REQUEST_SETTINGS, CrawlRequest, Refused
 from chaser_trio.errors import ChaserError
+from chaser_trio.no_code.extraction import KINDS, Extraction
 from chaser_trio.no_code.markdown_rows import MarkdownRows
 from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.policy.addresses import is_private
@@ -23,6 +25,7 @@ from chaser_trio.trappers.driver import UNTRUSTED
 from chaser_trio.trappers.trapper import Trapper
 
 _REFERENCE = re.compile(r"((?:\w+\.)*\w+)[:.](\w+)")
+_OF_ANY_JOB = {"changes", "schedule", "timezone", "notify", *REQUEST_SETTINGS}
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
@@ -36,25 +39,37 @@ class Catalog(Struct, frozen=True, kw_only=True):
     def check(self, request: CrawlRequest) -> None:
         """Raise `Refused` unless the request may run."""
         if request.trapper:
-            for field in sorted(
-                request.model_fields_set - {"trapper", "changes", *REQUEST_SETTINGS}
-            ):
+            for field in sorted(request.model_fields_set - {"trapper", "arguments", *_OF_ANY_JOB}):
                 if getattr(request, field):
                     raise Refused(field, "cannot be given together with trapper")
-            self._trapper_class(request.trapper)
+            _check_arguments(self._trapper_class(request.trapper), request.arguments)
+        elif request.arguments:
+            raise Refused("arguments", "are for a trapper, and none is given")
         else:
             self._no_code(request)
 
     def trapper(self, request: CrawlRequest) -> Trapper:
         """A new instance of the request's trapper, for one run."""
-        return self._trapper_class(request.trapper)() if request.trapper else self._no_code(request)
+        if request.trapper:
+            trapper = self._trapper_class(request.trapper)(**request.arguments)
+        else:
+            trapper = self._no_code(request)
+        if not self._is_trusted(request):
+            setattr(trapper, UNTRUSTED, True)
+        return trapper
 
     def settings(self, request: CrawlRequest) -> SettingValues:
         """The request's settings. A project's `allow_private` holds only for its own trappers."""
         settings = request.settings()
-        if not (request.trapper or self.allow_private):
+        if not self._is_trusted(request):
             settings["allow_private"] = False
+        if request.scroll:
+            settings["browser"] = True
         return settings
+
+    def _is_trusted(self, request: CrawlRequest) -> bool:
+        """Whether its seeds may be private. A trapper may make seeds of its arguments."""
+        return self.allow_private or bool(request.trapper and not request.arguments)
 
     def _no_code(self, request: CrawlRequest) -> Trapper:
         if not request.urls:
@@ -62,8 +77,13 @@ class Catalog(Struct, frozen=True, kw_only=True):
         for host in (urls.parse(url).hostname for url in request.urls):
             if is_private(host) and not self.allow_private:
                 raise Refused("urls", f"{host} is private, and the server has no --allow-private")
-        if {*request.key_names} - {*(columns := _columns(request))}:
-            raise Refused("changes", f"name one of the items' fields: {', '.join(columns)}")
+        names = columns(request)
+        if request.extract != "records" and {*request.key_names} - {*names}:
+            raise Refused("changes", f"name one of the items' fields: {', '.join(names)}")
+        if request.extract and request.each:
+            raise Refused("each", "extract finds the items by itself, so leave this empty")
+        if request.extract == "records" and (request.markdown or request.sections):
+            raise Refused("extract", "Markdown is of a page, and records are entries of a list")
         if request.each and request.sections:
             raise Refused("each", "an item is made of each match or of each section, not both")
         if request.max_chars and not request.sections:
@@ -75,7 +95,7 @@ class Catalog(Struct, frozen=True, kw_only=True):
         except ChaserError as error:
             raise Refused("markdown", str(error)) from None
         try:
-            trapper = no_code_trapper(
+            return no_code_trapper(
                 request.urls,
                 fields=request.fields,
                 each=request.each,
@@ -83,12 +103,12 @@ class Catalog(Struct, frozen=True, kw_only=True):
                 deny=[re.escape(text) for text in request.exclude],
                 sitemap=request.sitemap,
                 markdown=markdown,
+                scroll=request.scroll,
+                documents=request.documents,
+                extraction=Extraction(request.extract) if request.extract else None,
             )
         except ChaserError as error:
             raise Refused("fields", str(error)) from None
-        if not self.allow_private:
-            setattr(trapper, UNTRUSTED, True)
-        return trapper
 
     def _trapper_class(self, reference: str) -> type[Trapper]:
         if not (match := _REFERENCE.fullmatch(reference)):
@@ -124,11 +144,32 @@ class Catalog(Struct, frozen=True, kw_only=True):
         )
 
 
-def _columns(request: CrawlRequest) -> list[str]:
-    """The fields of a job with no code that can tell its items apart."""
+def columns(request: CrawlRequest) -> list[str]:
+    """The fields of a job's items, as far as its request tells."""
+    if request.trapper:
+        return []
     named = [name.removesuffix("[]") for name in request.fields]
-    of_sections = ["id"] if request.sections else []
-    return ["url", *of_sections, *(named or ["text" if request.each else "title"])]
+    if request.extract:
+        named = [*(KINDS[request.extract].columns or ()), *named]
+    elif not named:
+        named = ["text"] if request.each else ["status", "title", "depth"]
+    of_sections = ["id", "headings"] if request.sections else []
+    of_markdown = ["markdown"] if request.markdown or request.sections else []
+    return list(dict.fromkeys(["url", *named, *of_sections, *of_markdown]))
+
+
+def _check_arguments(kind: type[Trapper], arguments: Mapping[str, str]) -> None:
+    """`Trapper` sets any attribute that it is given, but those that steer a crawl are its own."""
+    signature = inspect.signature(kind)
+    built_in = [base for base in kind.__mro__ if base.__module__.startswith("chaser_trio.")]
+    for name in sorted(arguments.keys() - signature.parameters.keys()):
+        if any(hasattr(base, name) for base in built_in):
+            raise Refused("arguments", f"{name} is for the trapper's own code to set")
+    try:
+        if arguments:
+            signature.bind(**arguments)
+    except TypeError as error:
+        raise Refused("arguments", f"{kind.__name__}: {error}") from None
 
 
 def _file_of(module: str) -> Path | None:

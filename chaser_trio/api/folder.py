@@ -1,14 +1,16 @@
 """The data folder.
 
 service.json          the format
+outbox/               alerts that are yet to be delivered
 jobs/ID/job.json      a `Record`; without it, the folder is left over from a removed job
 jobs/ID/state.db      the crawl's state
+jobs/ID/history.db    the passes that have ended, with their changes
 jobs/ID/items.jsonl   and items.index
-jobs/ID/items-N.jsonl and changes-N.jsonl, with their indexes, for each later pass
+jobs/ID/items-N.jsonl and changes-N.jsonl, with their indexes, for up to three later passes
 jobs/ID/net-N.jsonl   what is left of those changes, if a retry has undone some
 
-A folder of an earlier format is read as it is, so raising the number is its whole migration. That
-keeps earlier releases out, which cannot read the jobs' states and would record the jobs as failed.
+A folder of an earlier format is read as it is, and `Job.adopt` gives each job its history.
+Raising the number keeps earlier releases out, which would record the jobs as failed.
 """
 
 import shutil
@@ -20,7 +22,7 @@ from secrets import token_hex
 
 from pydantic import BaseModel, Field, ValidationError, field_serializer
 
-from chaser_trio.api.models import CrawlRequest, JsonObject, Status
+from chaser_trio.api.models import CrawlRequest, JsonObject, MendView, Status
 from chaser_trio.errors import StateError
 from chaser_trio.runtime.disk import make_folder, replace_file
 from chaser_trio.runtime.logs import Log
@@ -31,6 +33,17 @@ FORMAT = 3
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+class GoodPass(BaseModel):
+    """The last pass whose results can be trusted."""
+
+    number: int
+    ended: datetime
+    items: int
+    changes: int | None = None  # rows, if it was compared
+    is_net: bool = False  # a retry has undone some of them
+    columns: list[str]
 
 
 class Record(BaseModel):
@@ -50,10 +63,27 @@ class Record(BaseModel):
     suspicion: str | None = None  # why the changes of this pass are withheld
     accept_changes: bool = False
     net_changes: int | None = None  # rows that are left, if a retry has undone some
+    started: datetime | None = None  # of the latest pass; None in a record of format 1 or 2
+    before_edit: CrawlRequest | None = (
+        None  # what the latest pass goes by, if that is not `request`
+    )
+    good: GoodPass | None = None
+    due: datetime | None = None  # when the schedule wants the next pass
+    found_key: list[str] | None = None  # empty for all of an item's values
+    edited_columns: list[str] = []  # added or removed since the last good pass, so not compared
+    min_items: int | None = None  # from the request, the trapper or the server's settings
+    mends: list[MendView] = []
+    told: str | None = None  # a digest of the latest pass's alert, so that a retry repeats none
+    paused_seconds: float = 0.0
 
-    @field_serializer("request")
-    def _as_given(self, request: CrawlRequest) -> JsonObject:
-        return request.model_dump(exclude_defaults=True)
+    @property
+    def pass_request(self) -> CrawlRequest:
+        """The request as it was when the latest pass began."""
+        return self.before_edit or self.request
+
+    @field_serializer("request", "before_edit")
+    def _as_given(self, request: CrawlRequest | None) -> JsonObject | None:
+        return request.model_dump(exclude_defaults=True) if request else None
 
 
 class _Marker(BaseModel):
@@ -64,7 +94,7 @@ class DataFolder:
     """The data folder of one server. All methods block."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self.outbox = path, path / "outbox"
 
     def of(self, job: str) -> Path:
         """The folder of the job with this id."""

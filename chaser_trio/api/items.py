@@ -8,7 +8,7 @@ import os
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Literal
 
@@ -63,7 +63,28 @@ class _IndexedFile(AppendFile):
         self._index.close()
 
 
-class ItemLog(JsonlStore):
+class Rows:
+    """Lines of JSON that can be read from any place. Reading blocks."""
+
+    total: int
+
+    def read(self, offset: int, limit: int) -> list[bytes]:
+        """Up to `limit` lines: fewer if they pass `MAX_PAGE_BYTES`, but always the first."""
+        raise NotImplementedError
+
+    def chunks(self, total: int) -> Iterator[list[bytes]]:
+        """The first `total` lines."""
+        offset = 0
+        while lines := self.read(offset, min(MAX_PAGE_ITEMS, total - offset)):
+            offset += len(lines)
+            yield lines
+
+    def lines(self) -> Iterator[bytes]:
+        """All that there are now."""
+        return chain.from_iterable(self.chunks(self.total))
+
+
+class ItemLog(JsonlStore, Rows):
     """The store of one pass's items, or of its changes. The routes read it while it is written."""
 
     _spans_passes = False
@@ -96,7 +117,7 @@ class ItemLog(JsonlStore):
         self.total = self._total_at_checkpoint
 
     def read(self, offset: int, limit: int) -> list[bytes]:
-        """Up to `limit` lines: fewer if they pass `MAX_PAGE_BYTES`, but always the first."""
+        """Only committed lines."""
         count = min(limit, self.total - offset)
         if count <= 0:
             return []
@@ -123,12 +144,10 @@ class ItemLog(JsonlStore):
         replace_file(_index_of(self.path), bytes(ends))
         return len(ends) // _END.size
 
-    def chunks(self, total: int) -> Iterator[list[bytes]]:
-        """The first `total` lines."""
-        offset = 0
-        while lines := self.read(offset, min(MAX_PAGE_ITEMS, total - offset)):
-            offset += len(lines)
-            yield lines
+    def count_on_disk(self) -> int:
+        """The lines of a log that is closed. This blocks."""
+        index = _index_of(self.path)
+        return index.stat().st_size // _END.size if index.exists() else 0
 
 
 def last_commit(state: Path) -> Stats:

@@ -1,6 +1,10 @@
 """One job: a crawl that may take many runs, since the server can stop between them."""
 
+import time
+from contextlib import suppress
+from datetime import datetime
 from functools import partial
+from hashlib import sha256
 
 import anyio
 import attrs
@@ -8,19 +12,21 @@ import msgspec
 from anyio.abc import TaskGroup
 
 from chaser_trio import urls
-from chaser_trio.api import passes
-from chaser_trio.api.bottleneck import bottleneck
-from chaser_trio.api.catalog import Catalog
-from chaser_trio.api.folder import DataFolder, Record, now
+from chaser_trio.alerts.notice import Notice
+from chaser_trio.api import passes, schedule
+from chaser_trio.api.catalog import Catalog, columns
+from chaser_trio.api.courier import Courier
+from chaser_trio.api.folder import DataFolder, GoodPass, Record, now
 from chaser_trio.api.items import ItemLog, last_commit
-from chaser_trio.api.models import JobView, Refused, Status
+from chaser_trio.api.models import CrawlRequest, MendView, PassView, Refused, Status
 from chaser_trio.api.net_changes import write_net
-from chaser_trio.api.problems import problems
+from chaser_trio.api.outcome import counts_of, notice_of, outcome_of
+from chaser_trio.api.problems import sentence
+from chaser_trio.api.results import KINDS_OF_CHANGE, Results
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, StateError, SuspectPass
 from chaser_trio.metrics import ChaserMetrics
-from chaser_trio.passes.rules import CHANGED, GONE, NEW
 from chaser_trio.pipeline.stage import Stage
 from chaser_trio.policy.outcome import describe
 from chaser_trio.runtime.logs import Log, bound_logger
@@ -31,13 +37,18 @@ from chaser_trio.stats import Stats, combined
 from chaser_trio.trappers.trapper import Trapper
 
 ENDED = ("finished", "cancelled", "failed")
-_UNDER_WAY = ("pending", "running")
 
 _LIMITS = ("max_items", "max_pages", "max_seconds", "max_failures")
 
 
 def _rows(stats: Stats) -> int:
-    return sum(stats.changes.get(kind, 0) for kind in (NEW, CHANGED, GONE))
+    return sum(stats.changes.get(kind, 0) for kind in KINDS_OF_CHANGE)
+
+
+def _next_due(request: CrawlRequest, record: Record) -> datetime | None:
+    if not request.schedule:
+        return None
+    return schedule.next_due(request.schedule, request.timezone, now=now(), last=record.queued)
 
 
 class Job:
@@ -46,9 +57,10 @@ class Job:
     # The stats of earlier runs and the current run: one value, since another thread reads it.
     _runs: tuple[Stats, Crawl | None]
 
-    def __init__(self, record: Record, folder: DataFolder) -> None:
+    def __init__(self, record: Record, folder: DataFolder, courier: Courier) -> None:
         self.id, self.record, self._folder = record.id, record, folder
-        self._name, self._request = record.request.name, record.request.shown()
+        self.results, self._courier = Results(folder.of(self.id)), courier
+        self._paused_at: float | None = None
         self.state = folder.of(self.id) / "state.db"
         self._log = Log(job=self.id)
         self._saving, self.requeueing = anyio.Lock(), anyio.Lock()
@@ -60,22 +72,75 @@ class Job:
 
     def _enter_pass(self, stats: Stats) -> None:
         folder, number = self._folder.of(self.id), self.record.pass_number
-        self.items = ItemLog(folder, "items", number, self._stats)
-        self._all_changes = ItemLog(folder, "changes", number, self._stats)
-        self._net_changes = ItemLog(folder, "net", number, self._stats)
+        self.items = ItemLog(folder, "items", number, self.stats)
+        self._all_changes = ItemLog(folder, "changes", number, self.stats)
+        self._net_changes = ItemLog(folder, "net", number, self.stats)
         self._set_totals(stats, finish_reason=stats.finish_reason)
 
     async def prepare_next_pass(self) -> dict[str, object]:
         """Prepare the state for a new pass, and return the changes to make to the record."""
-        was_cut_short = self._stats().finish_reason != "finished"
+        was_cut_short = self.stats().finish_reason != "finished"
         prepare = partial(passes.prepare_next, self.state, was_cut_short=was_cut_short)
         number = await off_loop(prepare)
-        pass_number = self.record.pass_number + 1
-        return {"pass_number": pass_number, "pass_of_state": number, "net_changes": None}
+        record, good = self.record, self.record.good
+        await off_loop(self.results.keep_only, record.pass_number, good.number if good else 0)
+        old, new = record.pass_request, record.request
+        edited = sorted({*good.columns} ^ {*columns(new)}) if good else []
+        has_same_items = (old.extract, old.sections, bool(old.each)) == (
+            new.extract,
+            new.sections,
+            bool(new.each),
+        )
+        keeps_key = has_same_items and not {*edited} & {*(record.found_key or ())}
+        return {
+            "pass_number": record.pass_number + 1,
+            "pass_of_state": number,
+            "started": now(),
+            "edited_columns": edited,
+            "found_key": record.found_key if keeps_key else None,
+            "paused_seconds": 0.0,
+            **dict.fromkeys(("accept_changes", "retry_failed"), False),
+            **dict.fromkeys(("net_changes", "before_edit", "told")),
+        }
+
+    async def edit(self, request: CrawlRequest) -> None:
+        """Take this request from the next pass on, and its schedule at once."""
+        record, old = self.record, self.record.request
+        is_rescheduled = (request.schedule, request.timezone) != (old.schedule, old.timezone)
+        due = _next_due(request, record) if is_rescheduled and record.ended else record.due
+        await self.change(request=request, before_edit=record.pass_request, due=due)
+
+    def due(self, moment: datetime) -> datetime | None:
+        """When the next pass is due, now that the clock shows `moment`."""
+        record = self.record
+        if record.due and record.ended and record.ended > moment + schedule.CORRECTION:
+            record.due = min(record.due, _next_due(record.request, record) or record.due)
+        return record.due
+
+    async def miss_pass(self, error: StateError) -> None:
+        """The pass that was due could not begin. Say so, and wait for the next."""
+        self._log.error("a scheduled pass cannot begin", cause=str(error))
+        request = self.record.request
+        self.record.due = _next_due(request, self.record) if self.record.ended else None
+        if request.notify:
+            with suppress(StateError):
+                notice = Notice(kind="failed", subject=request.name, cause=str(error))
+                await self._courier.post(self.id, notice)
+
+    async def adopt(self) -> None:
+        """Give a job of format 1 or 2 its history. Its state keeps its key for one more pass."""
+        record = self.record
+        record.started = record.queued
+        record.found_key = [] if record.request.sections else None
+        try:
+            await off_loop(self.results.adopt_passes_before, record.pass_number)
+            await self.change(good=await self._archive(record) if record.ended else None)
+        except StateError as error:
+            self._log.error("cannot record the job's earlier passes", cause=str(error))
 
     @property
     def changes(self) -> ItemLog:
-        """The changes that are on show."""
+        """Those of the latest pass."""
         if self.record.net_changes is None:
             return self._all_changes
         self._net_changes.total = self.record.net_changes
@@ -86,30 +151,26 @@ class Job:
         """The status, which may not be on disk yet."""
         return self.record.status
 
-    def view(self) -> JobView:
-        """What clients are told of the job."""
-        record = self.record  # first, so that a job that has ended shows its last counts
-        stats = self._stats()
-        failures = [list(map(urls.without_password, pair)) for pair in stats.recent_failures]
-        is_compared = record.ended and record.pass_of_state > 1 and stats.changes
-        return JobView(
-            id=self.id,
-            name=self._name,
-            status=record.status,
-            error=record.error,
-            created=record.created,
-            ended=record.ended,
-            total=self.items.total,
-            bottleneck=bottleneck(stats) if record.status == "running" else None,
-            pass_number=record.pass_number,
-            changes=self.changes.total if is_compared else None,
-            suspect=bool(record.suspicion),
-            problems=[] if record.status in _UNDER_WAY else problems(record, stats),
-            request=self._request,
-            stats=stats.as_dict() | {"recent_failures": failures},
-        )
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it wants a slot."""
+        return self.status == "pending" and not self._stopping
 
-    def _stats(self) -> Stats:
+    @property
+    def paused_seconds(self) -> float:
+        """How much of the latest pass's time it has spent paused."""
+        since = self._paused_at
+        return self.record.paused_seconds + (time.monotonic() - since if since else 0)
+
+    def shown(self) -> tuple[ItemLog, ItemLog]:
+        """The items and the changes that are on show: those of the last good pass, if any."""
+        record = self.record
+        if record.good and record.good.number != record.pass_number:
+            return self.results.items(record.good), self.results.changes(record.good)
+        return self.items, self.changes
+
+    def stats(self) -> Stats:
+        """Those of the latest pass, over all its runs."""
         earlier, crawl = self._runs
         return combined(earlier, crawl.stats) if crawl else earlier
 
@@ -150,7 +211,7 @@ class Job:
         self._changed.set()
         if self._run_over:
             return False
-        self._set_totals(self._stats(), finish_reason=None)
+        self._set_totals(self.stats(), finish_reason=None)
         self._run_over = anyio.Event()
         return True
 
@@ -195,7 +256,7 @@ class Job:
 
     async def _run_crawl(self, catalog: Catalog, metrics: ChaserMetrics) -> str | None:
         """After a limit, a run that fetches nothing compares what has been read."""
-        request = self.record.request
+        request = self.record.pass_request
         trapper, settings = await off_loop(catalog.trapper, request), catalog.settings(request)
         left = await off_loop(self._remaining_limits, settings, trapper)
         reason = next((name for name, amount in left.items() if amount <= 0), None)
@@ -203,10 +264,10 @@ class Job:
             given = settings | check(left, "the job's limits")
             given |= await off_loop(self._settings_of_run)
             reason = await self._run_engine(trapper, given, metrics, ends_pass=False)
-            if not self._stats().changes_due or self.record.suspicion:
+            if not self.stats().changes_due or self.record.suspicion:
                 return reason
             trapper = await off_loop(catalog.trapper, request)
-        if reason in _LIMITS and passes.comparison(request):
+        if reason in _LIMITS and passes.comparison(self.record):
             settings |= {"accept_changes": self.record.accept_changes}
             await self._run_engine(trapper, settings, metrics, ends_pass=True)
         return reason
@@ -223,14 +284,18 @@ class Job:
         try:
             await self._supervise(engine, trapper)
         except SuspectPass:
-            self.record.suspicion = (await off_loop(passes.latest, self.state)).suspicion
+            latest = await off_loop(passes.latest, self.state)
+            self.record.suspicion = latest.suspicion
+            self.record.mends = [
+                MendView.model_validate(mend, from_attributes=True) for mend in latest.mends
+            ]
             return "finished"
         return engine.stats.finish_reason
 
     async def _supervise(self, engine: Engine, trapper: Trapper) -> None:
         with anyio.CancelScope() as self._starting:  # a trapper's `open` may never return
             async with engine.open(trapper, stream=False) as crawl, nursery() as group:
-                self._starting, self._runs = None, (self._stats(), crawl)
+                self._starting, self._runs = None, (self.stats(), crawl)
                 group.start_soon(self._apply_status, crawl, group)
                 if self.record.retry_failed:
                     await self._forget_failures()
@@ -247,14 +312,15 @@ class Job:
         return asked
 
     def _pipeline(self, *, ends_pass: bool) -> list[Stage]:
-        if not (comparison := passes.comparison(self.record.request, ends_pass=ends_pass)):
+        if not (comparison := passes.comparison(self.record, ends_pass=ends_pass)):
             return [self.items]
         is_first = self.record.pass_of_state == 1
         return [self.items, comparison, passes.Discard() if is_first else self._all_changes]
 
     def _remaining_limits(self, given: SettingValues, trapper: Trapper) -> dict[str, float]:
         """What is left of each limit. The engine counts one run, and a job all of its runs."""
-        settings, earlier = settings_for(given, [trapper]), self._stats()
+        settings, earlier = settings_for(given, [trapper]), self.stats()
+        self.record.min_items = settings.min_items
         used = {
             "max_items": earlier.items_scraped,
             "max_pages": self._pages_used(),
@@ -269,7 +335,7 @@ class Job:
             return 0
         with outcomes_in(self.state) as outcomes:
             failed = 0 if self.record.retry_failed else sum(outcomes.reasons("failed").values())
-            sitemaps = outcomes.count_sitemaps() if self.record.request.sitemap else 0
+            sitemaps = outcomes.count_sitemaps() if self.record.pass_request.sitemap else 0
             return outcomes.count_answered() + failed - sitemaps
 
     async def _forget_failures(self) -> None:
@@ -284,12 +350,16 @@ class Job:
     async def _apply_status(self, crawl: Crawl, group: TaskGroup) -> None:
         while not self._stopping:
             self._changed = anyio.Event()
-            await (crawl.resume() if self.status == "running" else crawl.pause())
-            await self._changed.wait()
+            self._paused_at = None if self.status == "running" else time.monotonic()
+            try:
+                await (crawl.resume() if self.status == "running" else crawl.pause())
+                await self._changed.wait()
+            finally:
+                self.record.paused_seconds, self._paused_at = self.paused_seconds, None
         group.cancel_scope.cancel()
 
     async def _show_net_changes(self) -> None:
-        stats, comparison = self._stats(), passes.comparison(self.record.request)
+        stats, comparison = self.stats(), passes.comparison(self.record)
         if not comparison or self.record.pass_of_state == 1 or self.record.suspicion:
             return
         self.record.net_changes, self._all_changes.total = None, _rows(stats)
@@ -305,13 +375,62 @@ class Job:
         await self._end("failed", "error", cause.encode(errors="replace").decode())
 
     async def _end(self, status: Status, reason: str | None, error: str | None = None) -> None:
-        if self._stats().finish_reason in ("error", "cancelled"):
+        if self.stats().finish_reason in ("error", "cancelled"):
             await self.recover()  # what came after the last checkpoint does not count
-        stats = attrs.evolve(self._stats(), items_scraped=self.items.total)
+        stats = attrs.evolve(self.stats(), items_scraped=self.items.total)
         self._set_totals(stats, finish_reason=reason)
+        stats = self.stats()
+        end: dict[str, object] = {"status": status, "error": error, "ended": now()}
+        ended = self.record.model_copy(update=end)
+        try:
+            # Before the record: a kill in between makes the pass end again, and so loses neither.
+            if good := await self._archive(ended):
+                found_key = await off_loop(passes.key_found_in, self.items, ended)
+                end |= {"good": good, "found_key": found_key}
+            end["told"] = await self._tell(ended)
+        except (StateError, OSError) as problem:
+            self._log.error("cannot record the pass, or its alert", cause=str(problem))
         self._stopping = self._cancelled = False
         try:
-            kept = attrs.asdict(self._stats())
-            await self.change(status=status, error=error, ended=now(), stats=kept)
+            due = _next_due(self.record.request, self.record)
+            await self.change(**end, stats=attrs.asdict(stats), due=due)
         except StateError as problem:
             self._log.error("cannot record the end of the job", cause=str(problem))
+
+    async def _archive(self, record: Record) -> GoodPass | None:
+        """Add the pass that has ended to the history, and describe it if it is good."""
+        stats = self.stats()
+        outcome, cause = outcome_of(record, stats)
+        counts = counts_of(record, stats)
+        assert record.ended
+        view = PassView(
+            number=record.pass_number,
+            started=record.started,
+            ended=record.ended,
+            outcome=outcome,
+            cause=cause and sentence(cause),
+            items=self.items.total,
+            pages=stats.requests_ok,
+            failures=stats.requests_failed,
+            changes=counts,
+        )
+        await off_loop(self.results.history.add, view, self.changes.lines() if counts else ())
+        if outcome != "good":
+            return None
+        return GoodPass(
+            number=view.number,
+            ended=view.ended,
+            items=view.items,
+            changes=self.changes.total if counts else None,
+            is_net=record.net_changes is not None,
+            columns=columns(record.pass_request),
+        )
+
+    async def _tell(self, record: Record) -> str | None:
+        """Post the alert of the pass that has ended, if it has one. Return the record's `told`."""
+        notice = await off_loop(notice_of, record, self.stats(), self.changes)
+        if not (notice and record.request.notify):
+            return record.told
+        if (digest := sha256(notice.body.encode()).hexdigest()[:16]) != record.told:
+            await self._courier.post(self.id, notice)
+        return digest

@@ -6,21 +6,29 @@ change goes through `call`, which also lets the change finish if its client has 
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from typing import TypeVar
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import TypeVar, TypeVarTuple
 
+import anyio
 from anyio.abc import TaskGroup
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from chaser_trio.api.catalog import Catalog
+from chaser_trio.api.courier import Courier
 from chaser_trio.api.folder import DataFolder, Record, now
 from chaser_trio.api.job import ENDED, Job
-from chaser_trio.api.models import CrawlRequest
+from chaser_trio.api.models import CrawlRequest, Examples, JsonObject, Preview
+from chaser_trio.api.preview import preview
+from chaser_trio.errors import StateError
 from chaser_trio.metrics import ChaserMetrics
 from chaser_trio.runtime.tasks import nursery, off_loop
 
 T = TypeVar("T")
-Argument = TypeVar("Argument")
+Arguments = TypeVarTuple("Arguments")
+
+PREVIEWS_AT_ONCE = 4
+# A sleep does not follow the wall clock when that is set, or when the machine is suspended.
+SECONDS_BETWEEN_LOOKS = 30
 
 
 class NoSuchJob(Exception):
@@ -36,11 +44,13 @@ class Jobs:
 
     _group: TaskGroup
     _portal: BlockingPortal
+    _rescheduled: anyio.Event
+    _previews: anyio.Semaphore
 
-    def __init__(self, folder: DataFolder, catalog: Catalog, slots: int) -> None:
+    def __init__(self, folder: DataFolder, catalog: Catalog, slots: int, courier: Courier) -> None:
         self._folder, self._catalog, self._slots = folder, catalog, slots
         self._jobs: dict[str, Job] = {}
-        self.metrics = ChaserMetrics()
+        self.metrics, self.courier = ChaserMetrics(), courier
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -51,21 +61,29 @@ class Jobs:
         ):
             yield
 
-    async def call(self, command: Callable[[Argument], Awaitable[T]], argument: Argument) -> T:
+    async def call(
+        self, command: Callable[[*Arguments], Awaitable[T]], *arguments: *Arguments
+    ) -> T:
         """Run one of the methods that change jobs, on the jobs' own loop."""
-        return await off_loop(lambda: self._portal.call(command, argument))
+        return await off_loop(lambda: self._portal.call(command, *arguments))
 
     @asynccontextmanager
     async def _nursery(self) -> AsyncIterator[None]:
         for record in await off_loop(self._folder.records):
-            job = self._jobs[record.id] = Job(record, self._folder)
+            job = self._jobs[record.id] = Job(record, self._folder, self.courier)
             if job.status == "running":
                 record.status = "pending"
             if job.status not in ENDED:
                 await job.recover()
-        async with nursery() as self._group:
+            if not record.started:
+                await job.adopt()
+        self._rescheduled, self._previews = anyio.Event(), anyio.Semaphore(PREVIEWS_AT_ONCE)
+        async with nursery() as self._group, nursery() as helpers:
             self._fill_slots()
+            self.courier.start(helpers)
+            helpers.start_soon(self._keep_schedules)
             yield
+            helpers.cancel_scope.cancel()
             self._slots = 0
             for job in self._jobs.values():
                 job.stop()
@@ -83,11 +101,24 @@ class Jobs:
     async def submit(self, request: CrawlRequest) -> Job:
         """Check the request, record it, and queue it as a job."""
         await off_loop(self._catalog.check, request)
-        job = Job(Record(request=request), self._folder)
+        job = Job(Record(request=request, started=now()), self._folder, self.courier)
         await job.change()
         self._jobs[job.id] = job
         self._fill_slots()
         return job
+
+    async def edit(self, job: Job, edits: JsonObject) -> None:
+        """Change the job's request. Raises as `CrawlRequest.edited` and `Catalog.check` do."""
+        async with self._requeueing(job):
+            request = job.record.request.edited(edits)
+            await off_loop(self._catalog.check, request)
+            await job.edit(request)
+        self._rescheduled.set()
+
+    async def preview(self, request: CrawlRequest, examples: Examples, pages: list[str]) -> Preview:
+        """Try a request out. It takes no job's slot."""
+        async with self._previews:
+            return await preview(self._catalog, request, examples, pages)
 
     async def pause(self, job: Job) -> None:
         """Pause the job, and give its slot to the next."""
@@ -111,21 +142,21 @@ class Jobs:
         async with self._requeueing(job):
             if job.status != "finished":
                 raise WrongStatus(f"status: the failures of a {job.status} job cannot be retried")
-            stats = job.view().stats
-            if not stats["requests_failed"]:
+            stats = job.stats()
+            if not stats.requests_failed:
                 raise WrongStatus("status: no URL of this job has failed")
-            if (limit := stats["finish_reason"]) in ("max_items", "max_seconds"):
+            if (limit := stats.finish_reason) in ("max_items", "max_seconds"):
                 raise WrongStatus(
                     f"status: the job has reached its {limit}, so it can fetch no more"
                 )
             await self._queue(job, retry_failed=True)
 
     async def rerun(self, job: Job) -> None:
-        """Queue a finished job again, for a new pass."""
+        """Queue a job that has ended again, for a new pass."""
         async with self._requeueing(job):
-            if job.status != "finished":
+            if job.status not in ENDED:
                 raise WrongStatus(f"status: a {job.status} job cannot be run again")
-            await self._queue(job, accept_changes=False, **await job.prepare_next_pass())
+            await self._queue(job, **await job.prepare_next_pass())
 
     async def accept(self, job: Job) -> None:
         """Queue a job whose pass is suspect again, to write the changes all the same."""
@@ -138,6 +169,7 @@ class Jobs:
         """End the job, and keep its items."""
         await job.cancel()
         self._fill_slots()
+        self._rescheduled.set()
 
     async def remove(self, job: Job) -> None:
         """End the job, and delete all of it."""
@@ -159,14 +191,14 @@ class Jobs:
 
     async def _queue(self, job: Job, **fields: object) -> None:
         try:
-            ending = dict.fromkeys(("ended", "error", "stats", "suspicion"))
-            await job.change(status="pending", queued=now(), **ending, **fields)
+            ending = dict.fromkeys(("ended", "error", "stats", "suspicion", "due"))
+            await job.change(status="pending", queued=now(), mends=[], **ending, **fields)
         finally:
             self._fill_slots()
 
     def _fill_slots(self) -> None:
         free = self._slots - sum(job.status == "running" for job in self._jobs.values())
-        waiting = [job for job in self._jobs.values() if job.status == "pending"]
+        waiting = [job for job in self._jobs.values() if job.is_waiting]
         for job in sorted(waiting, key=lambda job: job.record.queued)[: max(free, 0)]:
             if job.take_slot():
                 self._group.start_soon(self._run, job)
@@ -174,3 +206,26 @@ class Jobs:
     async def _run(self, job: Job) -> None:
         await job.run(self._catalog, self.metrics)
         self._fill_slots()
+        self._rescheduled.set()
+
+    async def _keep_schedules(self) -> None:
+        """Only a job that has ended is due, and once: passes never overlap or make up for many."""
+        while True:
+            self._rescheduled, wait = anyio.Event(), float(SECONDS_BETWEEN_LOOKS)
+            for job in list(self._jobs.values()):
+                if job.record.due and (due := job.due(moment := now())):
+                    if due <= moment:
+                        await self._begin_scheduled(job)
+                    wait = min(wait, (due - moment).total_seconds())
+            with anyio.move_on_after(wait):
+                await self._rescheduled.wait()
+
+    async def _begin_scheduled(self, job: Job) -> None:
+        with (
+            anyio.CancelScope(shield=True),
+            suppress(WrongStatus, NoSuchJob),
+        ):  # a request came first
+            try:
+                await self.rerun(job)
+            except StateError as error:
+                await job.miss_pass(error)

@@ -6,7 +6,7 @@ gone and then as new, though it is the same as before, or has changed.
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from chaser_trio.api.items import ItemLog
@@ -26,7 +26,7 @@ def write_net(
         return None
     kept = (
         item_json(row).rstrip() if (row := rows.get(place)) else line
-        for place, line in enumerate(_lines(log))
+        for place, line in enumerate(log.lines())
         if rows.get(place, True)
     )
     net.replace(kept)
@@ -42,7 +42,7 @@ def _undone(log: ItemLog, changes: Changes) -> dict[int, Row | None]:
     assert key  # a request cannot give a function
     gone: defaultdict[bytes | None, list[tuple[int, Row]]] = defaultdict(list)
     rows: dict[int, Row | None] = {}
-    for place, line in enumerate(_lines(log)):
+    for place, line in enumerate(log.lines()):
         row = json.loads(line)
         kind, _ = row.pop(CHANGE), row.pop(PREVIOUS)
         if kind == GONE:
@@ -53,7 +53,3 @@ def _undone(log: ItemLog, changes: Changes) -> dict[int, Row | None]:
             rows[group.pop(differences.index(previous))[0]] = None
             rows[place] = row | {CHANGE: CHANGED, PREVIOUS: previous} if previous else None
     return rows
-
-
-def _lines(log: ItemLog) -> Iterator[bytes]:
-    return (line for chunk in log.chunks(log.total) for line in chunk)

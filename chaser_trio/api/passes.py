@@ -4,9 +4,13 @@ A job's record names the pass of the state that it works on. The state begins th
 run, so a kill in between can neither lose a pass nor make two.
 """
 
+import json
 import shutil
 from pathlib import Path
 
+from chaser_trio.api.folder import Record
+from chaser_trio.api.identity import find_key
+from chaser_trio.api.items import Rows
 from chaser_trio.api.models import CrawlRequest
 from chaser_trio.passes.ledger import give_up_pass, list_passes
 from chaser_trio.passes.rules import Pass
@@ -26,18 +30,48 @@ class _PassEnd(Changes):
     _ends_pass = True
 
 
-def comparison(request: CrawlRequest, *, ends_pass: bool = False) -> Changes | None:
+def comparison(record: Record, *, ends_pass: bool = False) -> Changes | None:
     """The stage that compares a job's passes, if it has one.
 
-    If the request names no key, the only item of a page is known by its URL, and any other item by
-    all its values. With `ends_pass`, the run fetches nothing and compares what has been read.
+    With `ends_pass`, the run fetches nothing and compares what has been read.
     """
-    stage = _PassEnd if ends_pass else Changes
-    if request.trapper:
-        return stage(request.changes) if request.changes else None
-    has_one_item = not (request.each or request.sections or "url" in request.fields)
-    ignore = [name for name in _WHERE_FOUND if name not in request.fields]
-    return stage(request.changes or ("url" if has_one_item else None), ignore=ignore)
+    if (key := key_of(record)) is None:
+        return None
+    ignore = [*uncompared(record.pass_request), *record.edited_columns]
+    return (_PassEnd if ends_pass else Changes)(key or None, ignore=ignore)
+
+
+def key_of(record: Record) -> list[str] | None:
+    """The fields by which items are known. Empty for all their values, and None if not compared."""
+    request = record.pass_request
+    if request.changes or request.trapper:
+        return request.key_names or None
+    return plain_key(request) if record.found_key is None else record.found_key
+
+
+def plain_key(request: CrawlRequest) -> list[str]:
+    """The key that a request names or implies. That of a list's entries has to be found."""
+    if request.changes:
+        return request.key_names
+    if request.sections:
+        return ["id"]
+    is_list = request.each or request.extract == "records"
+    return [] if is_list or "url" in request.fields else ["url"]
+
+
+def uncompared(request: CrawlRequest) -> list[str]:
+    """The fields that say only where an item was found."""
+    if request.trapper or request.extract:
+        return ["url"] if request.extract == "records" else []
+    return [name for name in _WHERE_FOUND if name not in request.fields]
+
+
+def key_found_in(items: Rows, record: Record) -> list[str] | None:
+    """The record's `found_key` after a good pass. One that has been found stays."""
+    request = record.pass_request
+    if key_of(record) != []:
+        return record.found_key
+    return plain_key(request) or find_key(map(json.loads, items.lines()), uncompared(request))
 
 
 def has_begun(state: Path) -> bool:
@@ -56,7 +90,7 @@ def latest(state: Path) -> Pass:
 def prepare_next(state: Path, *, was_cut_short: bool) -> int:
     """The number of the state's next pass.
 
-    A pass that stopped at a limit and was not compared is given up. If no earlier one was compared
+    A pass that was stopped and not compared is given up. If no earlier one was compared
     either, the state is deleted, and the numbers start again at 1.
     """
     last = latest(state)

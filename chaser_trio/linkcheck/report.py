@@ -35,6 +35,12 @@ class Report(Struct, frozen=True):
         )
         return map(self._named, rows)
 
+    def failures(self) -> Iterator[tuple[str, str]]:
+        """Each URL that fails the check, and one line about it."""
+        rows = chain(self.table.rows(), self.table.unchecked() if self.strict else ())
+        for finding in grouped(map(self._named, rows)):
+            yield finding.url, " ".join(_briefly(finding))
+
     def lines(self) -> Iterator[str]:
         """Each of those URLs with its pages, then the `warnings`, and then the totals."""
         for finding in grouped(self.rows()):

@@ -18,7 +18,7 @@ from chaser_trio.version import VERSION
 
 _PREFIX = "CHASER_"
 # Read by `chaser serve` and `chaser watch`; no setting of a crawl.
-_OTHER_VARIABLES = {"CHASER_TOKEN"}
+_OTHER_VARIABLES = {"CHASER_NOTIFY", "CHASER_TOKEN"}
 _JSON = ("headers", "cookies")  # in the environment
 _JSON_OR_TEXT = ("user_agent", "proxy")
 
@@ -52,6 +52,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     ] = None
     max_pages: Annotated[t.CountOrNone, "Stop this run after so many pages."] = None
     max_items: Annotated[t.CountOrNone, "Stop this run after so many items."] = None
+    min_items: Annotated[t.CountOrNone, "Fail if the crawl finishes with fewer items."] = None
     max_seconds: Annotated[t.SecondsOrNone, "Stop this run after so long."] = None
     max_failures: Annotated[
         t.CountOrNone, "Stop this run, as a failure, after so many failed URLs."
@@ -144,6 +145,7 @@ class SettingsButBrowser(TypedDict, total=False):
     max_bytes_per_second: int | None
     max_pages: int | None
     max_items: int | None
+    min_items: int | None
     max_seconds: float | None
     max_failures: int | None
     max_pages_per_host: int | None

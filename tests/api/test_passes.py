@@ -45,7 +45,7 @@ def test_the_changes_of_a_suspect_pass_wait_to_be_accepted(service, shop):
     id = start(service, shop, changes="name")
     (shop.root / "index.html").write_text("<h1>Shop</h1>")
     job = again(service, id)
-    assert (job["suspect"], job["changes"], job["total"]) == (True, None, 1)
+    assert (job["suspect"], job["total"], job["latest_total"]) == (True, 26, 1)
     assert "25 of 26 known items would be gone" in job["problems"][0]
     job = again(service, id, "accept")
     assert (job["suspect"], job["changes"], len(changes(service, id))) == (False, 25, 25)

@@ -16,7 +16,7 @@ _GROUPS = {
     ),
     "Limits": (
         *("max_pages", "max_items", "max_seconds", "max_failures", "max_depth"),
-        *("trap_", "allow_private"),
+        *("min_items", "trap_", "allow_private"),
     ),
     "Pace": (
         "concurrency",

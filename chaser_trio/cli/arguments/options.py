@@ -128,6 +128,17 @@ class Outputs(Files):
         return Pipeline([*changes, *stores], dead_letter=letters or None)
 
 
+Notify = Annotated[
+    tuple[str, ...],
+    Parameter(
+        group=OUTPUT,
+        metavar="URL",
+        negative=(),
+        show_default=False,
+        env_var="CHASER_NOTIFY",
+        help="Send alerts to this Apprise address; repeatable.",
+    ),
+]
 AsJson = Annotated[bool, Parameter(negative=(), show_default=False, help="Print JSON.")]
 Workers = Annotated[
     int | None,

@@ -11,9 +11,10 @@ from cyclopts import Group, Parameter
 
 from chaser_trio.cli.arguments.flags import SettingFlags, given_settings
 from chaser_trio.cli.arguments.login import LoginFlags
-from chaser_trio.cli.arguments.options import Files, Process
+from chaser_trio.cli.arguments.options import Files, Notify, Process
 from chaser_trio.cli.arguments.seeds import seed_url
 from chaser_trio.cli.display.terminal import say, show
+from chaser_trio.cli.running.alerts import alerting
 from chaser_trio.cli.running.runner import Runner
 from chaser_trio.errors import InvalidRequest, SettingsError
 from chaser_trio.linkcheck.folder import PAGE_ENDINGS, StaticSite
@@ -24,6 +25,7 @@ from chaser_trio.net.network import Network
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.settings.fields import Settings, resolve
+from chaser_trio.urls import without_password
 
 SITE = Group("What to check", sort_key=0)
 VERDICT = Group("What to report", sort_key=1)
@@ -81,6 +83,7 @@ def check(
     verdict: CheckResult | None = None,
     login: LoginFlags | None = None,
     files: Files | None = None,
+    notify: Notify = (),
     flags: SettingFlags | None = None,
     process: Process | None = None,
 ) -> int:
@@ -110,8 +113,11 @@ def check(
     resume = Resume(state_path=Path(settings.frontier_db) if settings.frontier_db else None)
     if files.append and resume.state_path and resume.state_path.expanduser().exists():
         raise SettingsError("a resumed check writes its whole report again, so use --overwrite")
-    with LinkTable() as table:
-        runner = Runner(checker, given, process or Process(), Pipeline([table]), users_fields=())
+    link = "" if folder else without_password(start_urls[0])
+    with LinkTable() as table, alerting(notify, settings, subject=url, link=link) as alerts:
+        runner = Runner(
+            checker, given, process or Process(), Pipeline([table]), users_fields=(), alerts=alerts
+        )
         anyio.run(write, files.stores(), resume, ())  # to refuse an output before the crawl
         status = runner.run()
         report = Report(table, verdict.strict, verdict.redirects, folder.name_of if folder else str)
@@ -120,6 +126,9 @@ def check(
         tell, lines = (say, report.warnings()) if "-" in files.output else (show, report.lines())
         for line in lines:
             tell(line)
+        if alerts:
+            is_whole = not status and runner.stats().finish_reason == "finished"
+            alerts.broken_links(report.failures(), is_whole=is_whole)
         return status or int(report.fails)
 
 

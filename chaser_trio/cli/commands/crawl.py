@@ -10,17 +10,18 @@ from cyclopts import Group, Parameter
 
 from chaser_trio.cli.arguments.flags import SettingFlags, given_settings, pairs
 from chaser_trio.cli.arguments.login import LoginFlags
-from chaser_trio.cli.arguments.options import Outputs, Process, Workers
+from chaser_trio.cli.arguments.options import Notify, Outputs, Process, Workers
 from chaser_trio.cli.arguments.seeds import read_seeds, seed_url, without_blocking
 from chaser_trio.cli.display.terminal import say
 from chaser_trio.cli.running import worker
+from chaser_trio.cli.running.alerts import alerting
 from chaser_trio.cli.running.runner import Runner
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.settings import fields as configuration
 from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats, counted
-from chaser_trio.urls import parse
+from chaser_trio.urls import parse, without_password
 
 if TYPE_CHECKING:
     from chaser_trio.no_code.extraction import Extraction
@@ -127,6 +128,7 @@ def crawl(
     what: What | None = None,
     login: LoginFlags | None = None,
     outputs: Outputs | None = None,
+    notify: Notify = (),
     flags: SettingFlags | None = None,
     process: Process | None = None,
     workers: Workers = None,
@@ -179,10 +181,18 @@ def crawl(
     if (columns := extraction.columns if extraction else ()) is not None:
         _check_compared_fields(outputs, {*names, *columns}, sections=what.sections)
     pipeline = outputs.pipeline(ignore=() if extraction else _WHERE_FOUND - names)
-    runner = Runner(
-        trapper, given, process or Process(), pipeline, users_fields=names if extraction else None
-    )
-    status = runner.run() if workers is None else runner.run_in_workers(workers)
+    link = without_password(typed[0]) if typed else ""
+    subject = parse(link).host if link else str(where.seeds)
+    with alerting(notify, settings, subject=subject, link=link) as alerts:
+        runner = Runner(
+            trapper,
+            given,
+            process or Process(),
+            pipeline,
+            users_fields=names if extraction else None,
+            alerts=alerts,
+        )
+        status = runner.run() if workers is None else runner.run_in_workers(workers)
     if extraction and not runner.stats().items_scraped:
         say(*extraction.warnings())
     if markdown:

@@ -114,7 +114,7 @@ def _render(job: Message, latest: Iterable[JsonValue]) -> "RenderableType":
             f"{stats['requests_ok']:,} done, {stats['requests_failed']:,} failed, "
             f"{stats['pending']:,} pending, {stats['in_flight']:,} in flight"
         ],
-        "items": [f"{job['total']:,}"],
+        "items": [f"{job['latest_total']:,}"],
         "rate": [] if job["status"] == "paused" else [rate],
         "now": [job["bottleneck"]],
         "problems": job.get("problems", []),

@@ -5,6 +5,7 @@ import stat
 import sys
 from collections.abc import Collection
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 import anyio
 import attrs
@@ -23,16 +24,20 @@ from chaser_trio.cli.running.interrupts import (
     Interrupts,
     catching_interrupts,
 )
+from chaser_trio.cli.running.item_count import ItemCount
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, SettingsError, SuspectPass
-from chaser_trio.pipeline.pipeline import Pipeline
+from chaser_trio.pipeline.pipeline import Pipeline, as_pipeline
 from chaser_trio.pipeline.stores.stdout_store import ClosedPipe, StdoutStore
 from chaser_trio.runtime.tasks import nursery
 from chaser_trio.settings.fields import SettingValues
 from chaser_trio.state.store import is_shared
-from chaser_trio.stats import Stats
+from chaser_trio.stats import Stats, counted
 from chaser_trio.trappers.trapper import Trapper
+
+if TYPE_CHECKING:
+    from chaser_trio.cli.running.alerts import Alerts
 
 
 class Runner:
@@ -46,10 +51,17 @@ class Runner:
         pipeline: Pipeline,
         *,
         users_fields: Collection[str] | None = None,
+        alerts: "Alerts | None" = None,
     ) -> None:
         self._trapper, self._process = trapper, process
+        self._settings, self._alerts = settings_for(flags, [trapper]), alerts
+        self._changes = pipeline.changes or as_pipeline(trapper.pipeline).changes
+        self._is_shared, self._items = is_shared(self._settings.frontier_db or ""), ItemCount()
+        if alerts and self._changes:
+            pipeline.stages.append(alerts.witness(self._changes))
+        if self._settings.min_items and not (self._changes or self._is_shared):
+            pipeline.stages.append(self._items)
         self._engine = Engine(pipeline=pipeline, **flags)
-        self._settings = settings_for(flags, [trapper])
         self._prints_items = any(isinstance(store, StdoutStore) for store in pipeline.stores)
         self._users_fields = users_fields
         self._crawl: Crawl | None = None
@@ -69,15 +81,12 @@ class Runner:
             if exit.code:
                 raise
             self._summarise()
-            say("error: sys.exit() was called before the crawl had finished")
-            return 1
+            return self._fail("sys.exit() was called before the crawl had finished")
         except ChaserError as error:
             if self._crawl is None or isinstance(error, ValueError | ImportError):
                 raise
             self._summarise()
-            text = f"error: {error}"
-            say(*text.split("\n") if isinstance(error, SuspectPass) else [text])
-            return 1
+            return self._fail(error)
         self._summarise()
         return INTERRUPTED if interrupts.count else self._exit_status()
 
@@ -87,13 +96,18 @@ class Runner:
 
         if count < 1:
             raise SettingsError("--workers must be at least 1")
-        if not is_shared(self._settings.frontier_db or ""):
+        if not self._is_shared:
             raise SettingsError("--workers needs a state that they can share: --state redis://...")
         arguments = _without("--workers", sys.argv[1:])
         if rate := self._settings.max_bytes_per_second:
             share = f"--max-bytes-per-second={max(rate // count, 1)}"
             arguments = [arguments[0], share, *_without("--max-bytes-per-second", arguments[1:])]
-        return run_workers(count, arguments, quiet=self._process.quiet)
+        status, stats = run_workers(count, arguments, quiet=self._process.quiet)
+        if not status and (problem := self._too_few_items(stats)):
+            return self._fail(problem)
+        if self._alerts and status not in (0, INTERRUPTED):
+            self._alerts.failed(f"a worker failed\n{stats}")
+        return status
 
     async def _crawl_to_end(self, interrupts: Interrupts) -> None:
         with ExitStack() as display:
@@ -142,22 +156,48 @@ class Runner:
     def _exit_status(self) -> int:
         stats = self._engine.stats
         if problem := diagnosis.too_many_failures(stats):
-            say(f"error: {problem}")
-            return 1
+            return self._fail(problem)
         problem = diagnosis.nothing_fetched(stats)
-        if problem and not anyio.run(self._others_fetched_some):
-            say(f"error: {problem}")
-            return 1
-        return 1 if stats.callback_errors or stats.stage_errors else 0
+        if problem and not anyio.run(self._pages_done):
+            return self._fail(problem)
+        if not worker.is_worker() and (problem := self._too_few_items(stats)):
+            return self._fail(problem)
+        errors = stats.callback_errors + stats.stage_errors
+        if errors and self._alerts:
+            self._alerts.failed(f"{counted(errors, 'error')} in callbacks or stages\n{stats}")
+        return 1 if errors else 0
 
-    async def _others_fetched_some(self) -> bool:
-        """An earlier run, or another worker, may have left only failures for this one."""
+    def _fail(self, cause: str | ChaserError) -> int:
+        text = f"error: {cause}"
+        say(*text.split("\n") if isinstance(cause, SuspectPass) else [text])
+        if self._alerts:
+            self._alerts.failed(cause)
+        return 1
+
+    def _too_few_items(self, stats: Stats) -> str | None:
+        """A run that stops at a limit is judged too, unless it has a state to go on with."""
+        least, state = self._settings.min_items, self._settings.frontier_db
+        if not least or (state and stats.finish_reason != "finished"):
+            return None
+        count = self._items.count
+        if self._changes:
+            count = sum(stats.changes.get(kind, 0) for kind in ("new", "changed", "unchanged"))
+        elif self._is_shared and anyio.run(self._pages_done) <= stats.requests_ok:
+            count = stats.items_scraped
+        if count is None:
+            say("warning: min_items is not checked, since other runs' items were not counted")
+            return None
+        return diagnosis.too_few_items(count, least)
+
+    async def _pages_done(self) -> int:
+        """In all runs: an earlier one, or another worker, may have left this one only failures."""
         if not (where := self._settings.frontier_db):
-            return False
+            return 0
         from chaser_trio.state.reader import open_reader
 
         async with open_reader(where, self._settings.job_name or self._trapper.name) as reader:
-            return any(state == "done" for state, _ in (await reader.counts()).by_outcome)
+            outcomes = (await reader.counts()).by_outcome
+        return sum(count for (state, _), count in outcomes.items() if state == "done")
 
 
 def _stdout_is_pipe() -> bool:

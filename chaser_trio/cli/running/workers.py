@@ -33,8 +33,8 @@ REPLACEMENTS = 10  # for each of the N, so that a hopeless crawl ends
 REMEMBERED_LINES = 10_000
 
 
-def run_workers(count: int, argv: list[str], *, quiet: bool = False) -> int:
-    """Run `chaser ARGV` in `count` processes, and return the worst exit status."""
+def run_workers(count: int, argv: list[str], *, quiet: bool = False) -> tuple[int, Stats]:
+    """Run `chaser ARGV` in `count` processes. Return the worst exit status, and the stats."""
     pool = _WorkerPool(argv, is_watched=is_for_people() and not quiet)
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -45,7 +45,7 @@ def run_workers(count: int, argv: list[str], *, quiet: bool = False) -> int:
         running = [threads.submit(pool.keep_one_running) for _ in range(count)]
         statuses = [each.result() for each in running]
     summary.give(pool.stats(), quiet=quiet, resumable=True)
-    return INTERRUPTED if pool.interrupts else max(statuses)
+    return INTERRUPTED if pool.interrupts else max(statuses), pool.stats()
 
 
 class _WorkerPool:

@@ -156,7 +156,12 @@ def _last_step(branch: Branch, html: bool) -> str:
     return f"{depth}/text()" if branch.text else ""
 
 
+_TOKEN = re.compile(r"<[A-Z]+ (?:('.*') )?at \d+>")  # as cssselect's errors name one
+
+
 def _malformed(source: str, why: str) -> SelectorError:
     if source.lstrip("(. ").startswith("/"):
         why = "it looks like XPath"
+    elif token := _TOKEN.search(why):
+        why = f"{token[1]} cannot stand there" if token[1] else "it ends too early"
     return SelectorError(f"{source!r} is not a valid CSS selector: {why}")

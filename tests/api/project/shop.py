@@ -82,3 +82,10 @@ class FailsOnce(Numbers):
 
 class NotATrapper(Path):
     pass
+
+
+class Labelled(Numbers):
+    label = ""
+
+    def parse(self, response):
+        yield {"label": self.label}

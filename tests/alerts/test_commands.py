@@ -1,0 +1,69 @@
+"""`--notify` and `--min-items`, as from cron."""
+
+import pytest
+
+from tests.support.cli import chaser, started
+from tests.support.destinations import SECRET, closed_port, webhook
+from tests.support.lamps import lamp_shop
+from tests.support.machine import wait_until
+
+pytestmark = pytest.mark.slow
+
+ROWS = ["--each", ".lamp", "--field", "title=h3", "--field", "price=.price"]
+
+
+@pytest.fixture
+def shop():
+    with lamp_shop() as shop:
+        yield shop
+
+
+@pytest.fixture
+def hook():
+    with webhook() as hook:
+        yield hook
+
+
+def test_a_change_is_told_through_a_kill_and_a_redesign_with_its_mend(shop, hook, tmp_path):
+    command = ["crawl", shop.url, *ROWS, "--changes", "title", "--recrawl", "--min-items", 6]
+    command += ["--state", tmp_path / "state", "--notify", hook.address]
+    assert (chaser(*command).status, hook.tried) == (0, [])
+    shop.prices["Oil lamp"], hook.status = "9.99", 500
+    hook.answers.clear()
+    with started(*command):
+        wait_until(lambda: hook.tried, "a first try")
+    hook.answers.set()
+    assert "1 alert did not reach json (destination 1): it answered with HTTP 500" in (
+        chaser(*command).err
+    )
+    shop.price_class, hook.status = "cost", 200
+    assert chaser(*command).status == 1
+    change, suspect = hook.messages
+    assert change["message"].splitlines() == [
+        "1 changed:",
+        "- changed: Oil lamp (price: £15.50 → £9.99)",
+        shop.url,
+    ]
+    assert "suspect" in suspect["title"] and "price=.cost" in suspect["message"]
+
+
+def test_min_items_counts_over_a_resume_and_a_dead_destination_shows_no_secret(
+    shop, hook, tmp_path
+):
+    with closed_port() as port:
+        addresses = f"json://ann:{SECRET}@127.0.0.1:{port}/{SECRET} {hook.address}"
+        command = ["crawl", shop.url, *ROWS, "--state", tmp_path / "state", "--min-items", 7, "-vv"]
+        assert chaser(*command, "--max-items", 4).status == 0
+        result = chaser(*command, env={"CHASER_NOTIFY": addresses})
+    assert result.status == 1 and "gave 6 items, and min_items is 7" in result.err
+    assert "did not reach json (destination 1)" in result.err and SECRET not in result.err
+    assert ["min_items is 7" in each["message"] for each in hook.messages] == [True]
+
+
+def test_a_check_tells_only_of_links_that_are_newly_broken(shop, hook, tmp_path):
+    command = ["check", shop.url, "--state", tmp_path / "s", "--recrawl", "--notify", hook.address]
+    for links in (["old"], ["old"], ["old", "new"]):
+        shop.footer = "".join(f"<a href=/{each}>{each}</a>" for each in links)
+        assert chaser(*command).status == 1
+    first, second = (each["message"] for each in hook.messages)
+    assert "/old" in first and "1 new broken link:" in second and "/old" not in second
