@@ -38,9 +38,11 @@ def test_text_from_the_web_mentions_nobody_and_adds_no_line():
 
 def test_a_mail_shows_markup_as_text():
     with mailbox() as mail:
-        assert destinations([mail.address])[0].send(notice(changed("é", "<img src=x>"))) is None
-    [message] = mail.messages
-    html = message.get_body(["html"]).get_content()
+        for each in destinations([mail.address, f"{mail.address}&format=html"]):
+            assert each.send(notice(changed("é", "<img src=x>"))) is None
+    message, styled = mail.messages
+    assert message.get_content_type() == "text/plain"
+    html = styled.get_body(["html"]).get_content()
     assert message["Subject"] == "shop: 9 changed"
     assert "&lt;img" in html and "<img" not in html
     assert "é → <img src=x>" in message.get_body(["plain"]).get_content()

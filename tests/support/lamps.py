@@ -2,7 +2,6 @@
 
 import threading
 from contextlib import contextmanager, suppress
-from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -13,14 +12,11 @@ class _Pages(BaseHTTPRequestHandler):
         status, text = 200, shop.pages.get(self.path)
         if self.path == "/":
             shop.answers.wait()
-            status, text = (
-                shop.status,
-                "".join(
-                    f"<div class=lamp><b class={shop.price_class}>£{price}</b><h3>{escape(name)}</h3></div>"
-                    for name, price in shop.prices.items()
-                )
-                + shop.footer,
+            entries = (
+                f"<div class=lamp><b class={shop.price_class}>£{price}</b><h3>{name}</h3></div>"
+                for name, price in shop.prices.items()
             )
+            status, text = shop.status, "".join(entries) + shop.footer
         with suppress(ConnectionError):
             self.send_response(404 if text is None else status)
             self.send_header("Content-Type", "text/html; charset=utf-8")
