@@ -109,3 +109,8 @@ def suggest(wrong: str, known: Iterable[str]) -> str:
     """The end of a message about a misspelt name, or nothing if no name is near."""
     nearest = get_close_matches(wrong, list(known), n=1)
     return f"; did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def is_panic(error: BaseException) -> bool:
+    """Whether a library's Rust half panicked. That is no `Exception`, and cannot be imported."""
+    return type(error).__name__ == "PanicException"

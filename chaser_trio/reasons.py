@@ -108,6 +108,7 @@ DAMAGED_DOCUMENT = _row("damaged document", Reason(rule="it is broken, or not wh
 LARGE_DOCUMENT = _row("document too large", Reason(rule="it unpacks or converts to too much"))
 SLOW_DOCUMENT = _row("document too slow", Reason(rule="its conversion ran out of time"))
 SCANNED_PAGE = "scanned page"
+TABLES_AS_TEXT = "tables read as text"
 DAMAGED_PAGE = "damaged page"
 
 # Failures

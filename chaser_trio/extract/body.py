@@ -13,7 +13,7 @@ from selectolax.lexbor import LexborNode
 from w3lib.encoding import html_to_unicode
 
 from chaser_trio import urls
-from chaser_trio.errors import Skip
+from chaser_trio.errors import Skip, is_panic
 from chaser_trio.extract import content
 from chaser_trio.extract.html import directives
 from chaser_trio.extract.html.tree import parse_html
@@ -63,9 +63,8 @@ class ParsedBody:
         try:
             return html_to_unicode(content_type, self.data, url=self.url)
         except BaseException as error:
-            # w3lib's Rust half panics on a body that ends in "<meta". A panic is no `Exception`,
-            # so it would end the whole crawl, and its class cannot be imported.
-            if type(error).__name__ == "PanicException":
+            # w3lib's Rust half panics on a body that ends in "<meta", which would end the crawl.
+            if is_panic(error):
                 raise Skip("text cannot be decoded") from error
             raise
 

@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.support import php
 from tests.support.cli import chaser
-from tests.support.documents import Text, pdf
+from tests.support.documents import Text, docx, pdf, xlsx
 from tests.support.nginx import nginx
 
 pytestmark = pytest.mark.slow
@@ -31,3 +32,31 @@ def test_a_markdown_crawl_says_how_many_documents_it_passed_by(tmp_path):
     assert "--documents" in without.err
     assert read.err == ""
     assert "Drive them down." in read.items[1]["markdown"]
+
+
+def test_a_wiki_becomes_sections_and_the_next_run_reports_one_edited_paragraph(tmp_path):
+    (uploads := tmp_path / "uploads").mkdir()
+    (uploads / "Guide.pdf").write_bytes(guide("Drive them down."))
+    (uploads / "Rules.docx").write_bytes(docx("# Safety", "Wear gloves."))
+    (uploads / "Stock.xlsx").write_bytes(xlsx(Stock=[("Name", "Litres"), ("Firkin", 41)]))
+    with php.mediawiki(tmp_path) as wiki:
+        wiki.upload(uploads)
+        wiki.edit("Cask 3", "[[Media:Guide.pdf]], [[Media:Rules.docx]] and [[Media:Stock.xlsx]]")
+        command = ["crawl", f"{wiki.url}/index.php/Main_Page", "--documents", "--sections"]
+        command += ["--changes", "id", "--state", tmp_path / "state"]
+        command += ["--recrawl", "--cache-dir", tmp_path / "cache", "--download-delay", "0"]
+        first = chaser(*command)
+        (edited := tmp_path / "edited").mkdir()
+        (edited / "Guide.pdf").write_bytes(guide("Rivet them cold."))
+        wiki.upload(edited)
+        second = chaser(*command)
+    sections = {(row["url"].rpartition("/")[2], row["markdown"]) for row in first.items}
+    assert sections >= {
+        ("Guide.pdf#page=2", "# Hoops\n\nDrive them down."),
+        ("Rules.docx", "# Safety\n\nWear gloves."),
+        ("Stock.xlsx", "| Name | Litres |\n| --- | --- |\n| Firkin | 41 |"),
+        ("Cask_0#Oak", f"# Cask 0\n\n## Oak\n\nSee [Cask 1]({wiki.url}/index.php/Cask_1)."),
+    }
+    assert [(row["_change"], row["markdown"], row["_previous"]) for row in second.items] == [
+        ("changed", "# Hoops\n\nRivet them cold.", {"markdown": "# Hoops\n\nDrive them down."})
+    ]

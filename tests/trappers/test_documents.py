@@ -120,3 +120,15 @@ async def test_without_the_switch_a_seed_is_named_as_a_document_and_links_are_ro
     seeds = [f"{SITE}/", f"{SITE}/a.pdf"]
     crawled = await crawl(pages, {"download_delay": 0}, start_urls=seeds)
     assert crawled.skipped == {"document": 1, "extension": 1}
+
+
+@pytest.mark.slow
+@pytest.mark.trio
+async def test_a_pdf_whose_tables_kill_the_converter_still_gives_its_text(monkeypatch, tmp_path):
+    (tmp_path / "pdf_inspector.py").write_text(
+        "import os\ndef extract_pages_markdown_bytes(body): os.abort()"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    crawled = await read({"/a.pdf": served(GUIDE)})
+    assert crawled.items == [{"path": "/a.pdf", "text": TEXT}]
+    assert crawled.skipped == {"tables read as text": 1}

@@ -7,9 +7,10 @@ import sys
 from html import escape
 
 from msgspec import msgpack
+from selectolax.lexbor import LexborNode
 
 from chaser_trio import reasons
-from chaser_trio.errors import Skip
+from chaser_trio.errors import Skip, is_panic
 from chaser_trio.extract.documents import markup
 from chaser_trio.extract.documents.converted import MAX_HTML_CHARS, Converted, Order, Refusal, write
 from chaser_trio.extract.html.tree import parse_html, squeeze
@@ -23,7 +24,7 @@ def converted(order: Order) -> Converted:
         case "pdf":
             from chaser_trio.extract.documents.pdf.reader import read_pdf
 
-            title, body, left_out = read_pdf(order.body)
+            title, body, left_out = read_pdf(order.body, tables=order.tables)
         case "package":
             from chaser_trio.extract.documents.packages import read_package
 
@@ -37,9 +38,16 @@ def converted(order: Order) -> Converted:
     root = parse_html(f"<!doctype html><body>{body}")
     markdown, headings, landmarks = write(root, UrlResolver(order.url).join)
     texts = [heading.text for heading in headings]
-    title = squeeze(title) or (texts[0] if texts and markdown.startswith("#") else order.name)
+    title = squeeze(title) or _sole_top_heading(root, markdown) or order.name
     html = f"<!doctype html><title>{escape(title)}</title><body>{body}"
     return Converted(html, markdown, texts, list(landmarks), left_out)
+
+
+def _sole_top_heading(root: LexborNode, markdown: str) -> str:
+    """The heading that opens the document, unless it is the first of several chapters."""
+    level = len(markdown) - len(markdown.lstrip("#"))
+    peers = root.css(f"h{level}") if level else []
+    return squeeze(peers[0].text()) if len(peers) == 1 else ""
 
 
 def _limit(order: Order) -> None:
@@ -63,6 +71,10 @@ def main() -> None:
         reply = converted(order)
     except Skip as skip:
         reply = Refusal(skip.reason)
+    except BaseException as error:
+        if not is_panic(error):
+            raise
+        reply = Refusal(reasons.DAMAGED_DOCUMENT)
     with replies:
         replies.write(msgpack.encode(reply))
 

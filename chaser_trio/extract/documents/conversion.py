@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from chaser_trio import reasons
 from chaser_trio.errors import Skip
@@ -54,7 +55,18 @@ async def convert(body: "ParsedBody") -> None:
 
 
 async def _ask(order: Order) -> Converted | Refusal:
-    done = await anyio.run_process(
+    done = await _run(order)
+    if done.returncode < 0 and order.kind == "pdf" and order.tables:
+        # The search for tables is what stalls or swells on an odd file, and the text matters more.
+        return await _ask(replace(order, tables=False))
+    if done.returncode:
+        return Refusal(_cause_of_death(done))
+    reply: Converted | Refusal = msgpack.decode(done.stdout, type=Converted | Refusal)
+    return reply
+
+
+async def _run(order: Order) -> subprocess.CompletedProcess[bytes]:
+    return await anyio.run_process(
         _COMMAND,
         input=msgpack.encode(order),
         check=False,
@@ -62,10 +74,6 @@ async def _ask(order: Order) -> Converted | Refusal:
         env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "RAYON_NUM_THREADS": "1"},
         start_new_session=True,  # or Ctrl-C would end it, and a sound file would count as damaged
     )
-    if done.returncode:
-        return Refusal(_cause_of_death(done))
-    reply: Converted | Refusal = msgpack.decode(done.stdout, type=Converted | Refusal)
-    return reply
 
 
 def _cause_of_death(done: subprocess.CompletedProcess[bytes]) -> str:

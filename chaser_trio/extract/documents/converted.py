@@ -26,6 +26,7 @@ class Order(Struct, frozen=True):
     name: str
     seconds: int
     memory_bytes: int
+    tables: bool = True  # whether to look for them in a PDF
 
 
 class Refusal(Struct, frozen=True, tag=True):

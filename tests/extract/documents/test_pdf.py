@@ -3,10 +3,13 @@ import pytest
 from chaser_trio import Response, Skip
 from chaser_trio.extract.documents.child import converted
 from chaser_trio.extract.documents.converted import Order
+from chaser_trio.extract.documents.pdf.runs import Run
+from chaser_trio.extract.documents.pdf.tables import with_tables
 from tests.support.documents import PICTURE, Text, pdf
 
 URL = "http://a.example/guide.pdf"
 FILLER = "Oak staves are dried in the open air for two years before a cooper joins them."
+CELLS = [("Name", 72, 200), ("Litres", 300, 200), ("Pin", 72, 216), ("20", 300, 216)]
 
 
 def read(*pages, **options):
@@ -64,6 +67,14 @@ def test_a_table_keeps_its_cells():
     assert response.markdown().count("Firkin") == 1
 
 
+def test_a_paragraph_that_the_table_finder_took_for_a_row_stays_a_paragraph():
+    cells = [Run(text, x, x + 30, y, 10, False, False, 0) for text, x, y in CELLS]
+    prose = Run(FILLER, 72, 420, 180, 10, False, False, 0)
+    markdown = f"|{FILLER}||\n|---|---|\n|Name|Litres|\n|Pin|20|"
+    first, table = with_tables([prose, *cells], markdown)
+    assert (first, table.rows) == (prose, [["Name", "Litres"], ["Pin", "20"]])
+
+
 def test_running_headers_go_and_footnotes_and_titles_of_slides_stay():
     pages = [
         [
@@ -82,11 +93,11 @@ def test_running_headers_go_and_footnotes_and_titles_of_slides_stay():
 def test_bookmarks_name_the_headings():
     names = ("Oak", "Ash", "Elm")
     pages = [
-        [Text(f"1.{n} {name}", 200), Text(FILLER, 230), Text("Warning", 260, size=14)]
+        [Text("above.", 180), Text(f"1.{n} {name}", 200, font="bold"), Text(FILLER, 230), Text("Warning", 260, size=14)]
         for n, name in enumerate(names)
     ]
     sections = read(*pages, outline=[(name, n) for n, name in enumerate(names)]).sections()
-    assert [section.headings for section in sections] == [["1.0 Oak"], ["1.1 Ash"], ["1.2 Elm"]]
+    assert [section.headings for section in sections[1:]] == [["1.0 Oak"], ["1.1 Ash"], ["1.2 Elm"]]
 
 
 def test_a_section_and_each_piece_of_it_has_the_page_on_which_it_starts():

@@ -16,8 +16,9 @@ LARGER = 1.15  # than the body's text, for a heading
 
 _MARKER = re.compile(r"(?:[•◦▪▫■□●○‣⁃∙·\ue000-\uf8ff] ?|[-–*] |(\d{1,3})[.)] )(?=\S)")
 _BROKEN_WORD = re.compile(rf"(\w*){HYPHEN} ?(\w*)")
+_BROKEN_PATH = re.compile(r"(/[^\s/]*/)\n(?=[a-z\d][\w-]*[./]\w)")
 _LEADER = re.compile(r"(?: ?\.){5,}")
-_LABEL = re.compile(r"(?:[^\W\d]{0,10}\d{1,8}|[a-z]\d{0,6}|[ivx]+|appendix[a-z]|part[ivx]+)?")
+_LABEL = re.compile(r"(?:[^\W\d]{0,10}\d{1,8}|[a-z]\d{0,6}|[ivx]+|appendix[a-z]?|part[ivx]+)?")
 _UNSPACED = re.compile("(?<=[\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]) (?=[\u3000-\u9fff])")
 _MAX_HEADING_CHARS = 200
 _MAX_HEADING_LINE = 90
@@ -102,6 +103,8 @@ def _bookmarked(
             for at in range(start, start + 3):
                 if at not in keys or at in headings or not (wanted and keys[at]):
                     break
+                if (runs[at].size, runs[at].is_bold) != (runs[start].size, runs[start].is_bold):
+                    break
                 seen += keys[at]
                 longer, shorter = sorted((seen, wanted), key=len, reverse=True)
                 if longer.endswith(shorter) and _LABEL.fullmatch(longer[: -len(shorter)]):
@@ -176,7 +179,8 @@ def _text(block: _Block, style: Style) -> str:
         is_broken = end.islower() or (start + end).isupper()
         return start + end if is_broken and not is_compound else f"{start}-{end}"
 
-    text = _BROKEN_WORD.sub(mended, " ".join(line.text for line in block.lines))
+    lines = "\n".join(line.text for line in block.lines)
+    text = _BROKEN_WORD.sub(mended, _BROKEN_PATH.sub(r"\1", lines).replace("\n", " "))
     return _LEADER.sub(" …", _UNSPACED.sub("", text)).replace("‘‘", "“").replace("’’", "”")
 
 

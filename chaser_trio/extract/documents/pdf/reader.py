@@ -31,7 +31,7 @@ class Pdf(NamedTuple):
     left_out: dict[str, int]
 
 
-def read_pdf(body: bytes) -> Pdf:
+def read_pdf(body: bytes, *, tables: bool) -> Pdf:
     """Raises `Skip` if no page can be read. Single pages that cannot are counted."""
     try:
         document = pypdfium2.PdfDocument(body)
@@ -45,9 +45,11 @@ def read_pdf(body: bytes) -> Pdf:
     if left_out and not any(page.runs for page in pages):
         is_scan = reasons.SCANNED_PAGE in left_out
         raise Skip(reasons.SCANNED_DOCUMENT if is_scan else reasons.DAMAGED_DOCUMENT)
+    if not tables:
+        left_out[reasons.TABLES_AS_TEXT] = 1
     style = _style([run for page in pages for run in page.runs], outline, len(pages))
     drop_margins(pages, style.body_size)
-    markdown, html = inspected(body), []
+    markdown, html = inspected(body) if tables else {}, []
     for index, page in enumerate(pages):
         parts = in_reading_order(with_tables(page.runs, markdown.get(index, "")))
         content = page_html(parts, outline.get(index, ()), style)

@@ -5,12 +5,13 @@ found in it. All other runs stay, so no text outside a table depends on that lib
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby, zip_longest
 
 import pdf_inspector
 from msgspec import Struct
 
+from chaser_trio.errors import is_panic
 from chaser_trio.extract.documents.pdf.runs import HYPHEN, Run, key_of
 
 _TAG = re.compile(r"</?(?:u|s|sup|sub)>|\]\(\w+:[^) ]*\)")
@@ -34,14 +35,16 @@ class _Span(Struct):
     start: int
     letters: str
 
+    def holds(self, at: int) -> bool:
+        return 0 <= at - self.start < len(self.letters)
+
 
 def inspected(body: bytes) -> dict[int, str]:
     """Markdown by the index of its page. A file that pdf-inspector cannot read has none."""
     try:
         pages = pdf_inspector.extract_pages_markdown_bytes(body).pages
     except BaseException as error:
-        # A panic in Rust is no `Exception`, and its class cannot be imported.
-        if isinstance(error, ValueError) or type(error).__name__ == "PanicException":
+        if isinstance(error, ValueError) or is_panic(error):
             return {}
         raise
     return {page.page: page.markdown for page in pages}
@@ -52,7 +55,7 @@ def with_tables(runs: Sequence[Run], markdown: str) -> list[Run | PdfTable]:
     letters, spans = _read(markdown)
     found = _located(runs, letters) if spans else {}
     tables: dict[int, PdfTable] = {}  # by the `id` of each of its runs
-    for span in spans:
+    for span in (part for whole in spans for part in _cut_at_prose(whole, runs, found)):
         own = _runs_in(span, runs, found)
         if _is_table(span, own):
             table = PdfTable(_cleaned(span.rows, own), own)
@@ -96,9 +99,33 @@ def _located(runs: Sequence[Run], letters: str) -> dict[int, int]:
     return found
 
 
+def _cut_at_prose(span: _Span, runs: Sequence[Run], found: dict[int, int]) -> Iterator[_Span]:
+    """pdf-inspector may join a table to what is above it, with the paragraph that lies between."""
+    own = {at: runs[index] for index, at in found.items() if span.holds(at)}
+    left = min((run.left for run in own.values()), default=0)
+    width = max((run.right for run in own.values()), default=0) - left
+    prose = [
+        at
+        for at, run in own.items()
+        if run.left - left < 0.1 * width
+        and run.right - left > 0.6 * width
+        and not any(other is not run and other.is_beside(run) for other in own.values())
+    ]
+    part = _Span([], span.start, "")
+    for row in span.rows:
+        start, letters = part.start + len(part.letters), key_of(" ".join(row))
+        if any(start <= at < start + len(letters) for at in prose):
+            yield part
+            part = _Span([], start + len(letters), "")
+        else:
+            part.rows.append(row)
+            part.letters += letters
+    yield part
+
+
 def _runs_in(span: _Span, runs: Sequence[Run], found: dict[int, int]) -> list[Run]:
     """A run across cells of several lines is not found in one piece, but each of its words is."""
-    inside = {index for index, at in found.items() if 0 <= at - span.start < len(span.letters)}
+    inside = {index for index, at in found.items() if span.holds(at)}
     heights = [runs[index].y for index in inside]
     top, bottom = min(heights, default=0), max(heights, default=0)
     cells = " ".join(cell for row in span.rows for cell in row)
