@@ -27,7 +27,9 @@ def first_pages(path: str, count: int) -> bytes:
 
 def main() -> None:
     """Print the time, the converter's memory, and the longest wait between two pages."""
-    pages = {f"{SITE}/{n}": FakePage(f"<a href={n + 1}>Next</a>", latency=0.05) for n in range(9999)}
+    pages = {
+        f"{SITE}/{n}": FakePage(f"<a href={n + 1}>Next</a>", latency=0.05) for n in range(9999)
+    }
     pages[f"{SITE}/manual.pdf"] = FakePage(
         first_pages(sys.argv[1], 1000), headers={"Content-Type": "application/pdf"}
     )

@@ -60,3 +60,17 @@ def test_a_wiki_becomes_sections_and_the_next_run_reports_one_edited_paragraph(t
     assert [(row["_change"], row["markdown"], row["_previous"]) for row in second.items] == [
         ("changed", "# Hoops\n\nRivet them cold.", {"markdown": "# Hoops\n\nDrive them down."})
     ]
+
+
+def test_a_file_that_breaks_keeps_its_sections(tmp_path):
+    (root := tmp_path / "site").mkdir()
+    (root / "index.html").write_text("<main><a href=a.pdf>The guide</a></main>")
+    (root / "a.pdf").write_bytes(sound := guide("Drive them down."))
+    flags = ["--documents", "--sections", "--changes", "id", "--recrawl", "--state", tmp_path / "s"]
+    with nginx(root) as server:
+        first = chaser("crawl", server.url, *flags)
+        (root / "a.pdf").write_bytes(sound[:100])
+        second = chaser("crawl", server.url, *flags)
+    assert (len(first.items), second.items) == (4, [])
+    assert "damaged document (1)" in second.err
+    assert "3 kept" in second.err

@@ -93,7 +93,12 @@ def test_running_headers_go_and_footnotes_and_titles_of_slides_stay():
 def test_bookmarks_name_the_headings():
     names = ("Oak", "Ash", "Elm")
     pages = [
-        [Text("above.", 180), Text(f"1.{n} {name}", 200, font="bold"), Text(FILLER, 230), Text("Warning", 260, size=14)]
+        [
+            Text("above.", 180),
+            Text(f"1.{n} {name}", 200, font="bold"),
+            Text(FILLER, 230),
+            Text("Warning", 260, size=14),
+        ]
         for n, name in enumerate(names)
     ]
     sections = read(*pages, outline=[(name, n) for n, name in enumerate(names)]).sections()
