@@ -60,7 +60,7 @@ async def preview(
     if not pages and (request.sitemap or request.extract in ("products", "articles")):
         limits = {"max_pages": PAGES_SEARCHED, "max_items": ROWS_SOUGHT}
     items, first, stats = await _crawl(catalog, request, limits)
-    notes = of_the_crawl(request.each, stats)
+    notes = of_the_crawl(request, stats)
     if examples:
         lesson = await off_loop(_lesson, first, examples)
         request = request.model_copy(update={"fields": lesson.fields, "each": lesson.each})
@@ -125,7 +125,7 @@ async def _crawl(
         stats = diagnosis.as_finished(engine.stats)
         if not (stats.failed or stats.skipped):
             raise Refused("urls", f"No page came within {SECONDS} seconds.")
-        raise Refused("urls", " ".join(of_the_crawl(None, stats)))
+        raise Refused("urls", " ".join(of_the_crawl(request, stats)))
     return items, read[0], engine.stats
 
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+import attrs
+
 from chaser_trio import diagnosis, reasons
 from chaser_trio.api.folder import Record
+from chaser_trio.api.models import CrawlRequest
 from chaser_trio.api.outcome import shortfall
 from chaser_trio.passes.rules import DOUBTFUL, GROUPED
 from chaser_trio.stats import Stats, counted
@@ -12,7 +15,7 @@ from chaser_trio.urls import without_password
 
 def problems(record: Record, stats: Stats) -> list[str]:
     """The problems of a job that has stopped. While it runs, the next page may solve them."""
-    return [*of_the_crawl(record.pass_request.each, stats), *_of_the_changes(record, stats)]
+    return [*of_the_crawl(record.pass_request, stats), *_of_the_changes(record, stats)]
 
 
 def _of_the_changes(record: Record, stats: Stats) -> Iterator[str]:
@@ -39,11 +42,14 @@ def _of_the_changes(record: Record, stats: Stats) -> Iterator[str]:
         yield f"{grouped:,} items that differ share their {key}, so they are compared as groups."
 
 
-def of_the_crawl(each: str | None, stats: Stats) -> list[str]:
+def of_the_crawl(request: CrawlRequest, stats: Stats) -> list[str]:
     """What is wrong with the pages and items of a crawl, whatever it is compared with."""
     if nothing := diagnosis.nothing_fetched(stats):
         advice = (reasons.about(name).advice for name in [*stats.failed, *stats.skipped])
         return [sentence(nothing), *filter(None, advice)]
+    if request.extract:  # few sites give all that a product or an article can have
+        own = tuple(name for name in stats.empty_fields if {name, f"{name}[]"} & {*request.fields})
+        stats = attrs.evolve(stats, empty_fields=own)
     found = [diagnosis.left_out(stats, names_flags=False), *diagnosis.empty_fields(stats)]
     found += diagnosis.unmatched_queries(stats.unmatched_queries)
     if stats.empty_shells:
@@ -52,7 +58,9 @@ def of_the_crawl(each: str | None, stats: Stats) -> list[str]:
     if stats.scrolls_cut:
         found.append(f"scrolling was cut short on {counted(stats.scrolls_cut, 'page')}")
     if no_items := diagnosis.no_items(stats):
-        found.append(f"{no_items}: nothing matches {each!r}" if each else no_items)
+        if request.extract:
+            no_items += f": no {request.extract} were found there"
+        found.append(f"{no_items}: nothing matches {request.each!r}" if request.each else no_items)
     if stats.stage_errors:
         errors = counted(stats.stage_errors, "item")
         found.append(f"{errors} had no key to be compared by, or failed in a stage: see the log")

@@ -126,6 +126,15 @@ def test_a_preview_learns_selectors_and_obeys_robots_txt(service, lamps):
     assert (lamps.asked, service.get("/crawls").json()) == (["/robots.txt"], [])
 
 
+def test_a_preview_of_products_reads_on_and_asks_for_no_field(service, lamps):
+    product = {"@type": "Product", "name": "Oil lamp", "offers": {"price": "15.50"}}
+    markup = f"<script type=application/ld+json>{json.dumps(product)}</script>"
+    lamps.pages["/oil"] = f"{markup}<h1>Oil lamp</h1><p>£15.50"
+    lamps.footer = "<a href=/oil>more</a>"
+    found = service.post("/preview", json={"urls": [lamps.url], "extract": "products"}).json()
+    assert ([row["price"] for row in found["rows"]], found["notes"]) == (["15.50"], [])
+
+
 def test_a_closed_port_is_named_as_such(service):
     with closed_port() as port:
         request = {"urls": [f"http://127.0.0.1:{port}/"]}
@@ -202,6 +211,26 @@ def test_a_schedule_and_its_alerts_survive_a_kill(tmp_path, lamps, capfd):
     assert message["message"].endswith(f"/#{id}") and len(hook.messages) == 1
     logged = capfd.readouterr().err
     assert "alerts wait" in logged and SECRET not in logged
+
+
+@pytest.mark.slow
+def test_a_kill_between_a_pass_and_its_record_loses_no_alert(tmp_path, lamps):
+    with serving(tmp_path, "--allow-private") as service:
+        file = tmp_path / "jobs" / (id := watch(service, lamps)) / "job.json"
+        lamps.prices["Oil lamp"] = "9.99"
+        lamps.answers.clear()
+        service.post(f"/crawls/{id}/rerun").raise_for_status()
+        under_way = file.read_bytes()
+        lamps.answers.set()
+        service.until(id, "finished")
+    file.write_bytes(under_way)
+    with (
+        webhook() as hook,
+        serving(tmp_path, "--allow-private", "--notify", hook.address) as service,
+    ):
+        job = service.until(id, "finished")
+        assert (job["outcome"], job["shown_pass"], job["changes"]) == ("good", 2, 1)
+        assert "£9.99" in wait_until(lambda: hook.messages, "the alert")[0]["message"]
 
 
 @pytest.mark.slow
