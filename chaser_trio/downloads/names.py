@@ -44,12 +44,12 @@ def name_for(
 
     Only a name that was given may have folders.
     """
-    if parts := _safe_parts(given or ""):
+    if parts := safe_parts(given or ""):
         return PurePosixPath(*parts[-1 - MAX_FOLDERS :])
     for each in _NEXT_DISPOSITION.split(disposition):  # a server and its script may both send one
-        if parts := _safe_parts(_suggested(each)):
+        if parts := safe_parts(_suggested(each)):
             return PurePosixPath(parts[-1])
-    names = [part for url in urls for part in _safe_parts(unquote(urlsplit(url).path))[-1:]]
+    names = [part for url in urls for part in safe_parts(unquote(urlsplit(url).path))[-1:]]
     for name in names:
         if names_a_file(name):
             return PurePosixPath(name)
@@ -116,7 +116,8 @@ def _extension_of(content_type: str | None) -> str:
     return "" if is_unknown else mimetypes.guess_extension(mime_type) or ""
 
 
-def _safe_parts(path: str) -> list[str]:
+def safe_parts(path: str) -> list[str]:
+    """The names along a path, each made safe. Those of which nothing is left are dropped."""
     return [part for part in map(_safe, _SEPARATOR.split(path)) if part]
 
 

@@ -23,7 +23,10 @@ SavedFrom = Annotated[
 
 def saved_page(page: str, url: str | None) -> Response | None:
     """The response that a file holds, as if from `url`. None if `page` is to be fetched."""
-    if not (os.path.isfile(page) or re.fullmatch(r"[./~].*|[^/:]*\.(?:x?html?|xml|json)", page)):
+    if not (
+        os.path.isfile(page)
+        or re.fullmatch(r"[./~].*|[^/:]*\.(?:x?html?|xml|json|pdf|docx|pptx|xlsx|epub)", page)
+    ):
         return None
     path = Path(page).expanduser()
     try:

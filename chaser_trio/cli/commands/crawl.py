@@ -18,6 +18,7 @@ from chaser_trio.cli.running.alerts import alerting
 from chaser_trio.cli.running.runner import Runner
 from chaser_trio.errors import SettingsError, suggest
 from chaser_trio.no_code.trapper import no_code_trapper
+from chaser_trio.pipeline.pipeline import Pipeline, joined
 from chaser_trio.settings import fields as configuration
 from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats, counted
@@ -25,6 +26,7 @@ from chaser_trio.urls import parse, without_password
 
 if TYPE_CHECKING:
     from chaser_trio.no_code.extraction import Extraction
+    from chaser_trio.no_code.markdown_folder.store import MarkdownFolder
     from chaser_trio.no_code.markdown_rows import MarkdownRows
 
 WHERE = Group("Where to go", sort_key=0)
@@ -87,6 +89,10 @@ class What:
         str | None, Parameter(metavar="CSS", help="Make an item of each match, not of each page.")
     ] = None
     markdown: Annotated[bool, Parameter(help="Add each page's main content, as Markdown.")] = False
+    markdown_dir: Annotated[
+        str | None,
+        Parameter(metavar="FOLDER", help="Keep a .md file for each page, laid out as the site is."),
+    ] = None
     content: Annotated[
         tuple[str, ...],
         Parameter(metavar="CSS", help="Make the Markdown of these elements, not the main content."),
@@ -180,7 +186,10 @@ def crawl(
     outputs, names = outputs or Outputs(), {name.removesuffix("[]") for name in fields}
     if (columns := extraction.columns if extraction else ()) is not None:
         _check_compared_fields(outputs, {*names, *columns}, sections=what.sections)
-    pipeline = outputs.pipeline(ignore=() if extraction else _WHERE_FOUND - names)
+    folder = _markdown_folder(what, where, typed, settings.frontier_db)
+    mirror = Pipeline([folder] if folder else [])
+    ignored = () if extraction else _WHERE_FOUND - names
+    pipeline = joined(mirror, outputs.pipeline(after=mirror, ignore=ignored))
     link = without_password(typed[0]) if typed else ""
     subject = parse(link).host if link else str(where.seeds)
     with alerting(notify, settings, subject=subject, link=link) as alerts:
@@ -189,10 +198,15 @@ def crawl(
             given,
             process or Process(),
             pipeline,
+            hooks=[folder] if folder else [],
             users_fields=names if extraction else None,
             alerts=alerts,
         )
         status = runner.run() if workers is None else runner.run_in_workers(workers)
+    if folder:
+        is_done, lines = folder.finish(runner.stats(), accept_changes=settings.accept_changes)
+        say(*lines)
+        status = status or int(not is_done)
     if extraction and not runner.stats().items_scraped:
         say(*extraction.warnings())
     if markdown:
@@ -220,9 +234,23 @@ def _extraction(what: What) -> "Extraction | None":
     return Extraction(what.extract)
 
 
+def _markdown_folder(
+    what: What, where: Where, seeds: list[str], state: str | None
+) -> "MarkdownFolder | None":
+    if what.markdown_dir is None:
+        return None
+    if is_shared(state or ""):
+        raise SettingsError("--markdown-dir cannot use a Redis state: keep the state in a file")
+    from chaser_trio.no_code.markdown_folder.store import MarkdownFolder
+
+    one_site = len({parse(url).host for url in seeds}) == 1 and not (where.seeds or where.domain)
+    return MarkdownFolder(what.markdown_dir, one_site=one_site, by_sitemap=where.sitemap)
+
+
 def _markdown_rows(what: What) -> "MarkdownRows | None":
     """Each flag that shapes the Markdown implies `--markdown`."""
-    if what.markdown or what.content or what.drop or what.sections or what.max_chars is not None:
+    is_asked = what.markdown or what.markdown_dir is not None
+    if is_asked or what.content or what.drop or what.sections or what.max_chars is not None:
         from chaser_trio.no_code.markdown_rows import MarkdownRows
 
         return MarkdownRows(

@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -34,6 +34,7 @@ from chaser_trio.runtime.tasks import nursery
 from chaser_trio.settings.fields import SettingValues
 from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats, counted
+from chaser_trio.trappers.extensions import Hook
 from chaser_trio.trappers.trapper import Trapper
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ class Runner:
         process: Process,
         pipeline: Pipeline,
         *,
+        hooks: Iterable[Hook] = (),
         users_fields: Collection[str] | None = None,
         alerts: "Alerts | None" = None,
     ) -> None:
@@ -61,7 +63,7 @@ class Runner:
             pipeline.stages.append(alerts.witness(self._changes))
         if self._settings.min_items and not (self._changes or self._is_shared):
             pipeline.stages.append(self._items)
-        self._engine = Engine(pipeline=pipeline, **flags)
+        self._engine = Engine(pipeline=pipeline, hooks=hooks, **flags)
         self._prints_items = any(isinstance(store, StdoutStore) for store in pipeline.stores)
         self._users_fields = users_fields
         self._crawl: Crawl | None = None

@@ -1,0 +1,140 @@
+import pytest
+
+from chaser_trio import Engine
+from chaser_trio.no_code.markdown_folder.layout import file_text, path_for
+from chaser_trio.no_code.markdown_folder.store import MarkdownFolder
+from chaser_trio.no_code.markdown_rows import MarkdownRows
+from chaser_trio.no_code.trapper import no_code_trapper
+from tests.support.cli import chaser
+from tests.support.nginx import nginx
+
+PAGES = {
+    "index.html": "<title>Home: all</title><p>See <a href=guide/>it</a> and "
+    "<a href=old#top>iron</a>.",
+    "guide/index.html": "<p>Of <a href=oak.html>oak</a>, <a href=ash.html>ash</a>, "
+    "<a href=../>home</a>.",
+    "guide/oak.html": "<p>Oak, and <a href=deep/bark.html>its bark</a>.",
+    "guide/ash.html": "<p>Ash.",
+    "guide/deep/bark.html": "<p>Bark.",
+    "iron.html": "<h1>Iron</h1><p>Hoops.<h2>Rust</h2><p>Red.",
+}
+FILES = {name.replace(".html", ".md") for name in PAGES}
+RULES = "location = /old { return 301 /iron.html; } if (-f $request_filename.down) { return 500; }"
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "site/guide/deep").mkdir(parents=True)
+    for name, text in PAGES.items():
+        (tmp_path / "site" / name).write_text(text)
+    return tmp_path / "site"
+
+
+@pytest.fixture
+def url(root):
+    with nginx(root, config=RULES) as server:
+        yield f"{server.url}/"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def mirror(url, out, *, accept_changes=False, **settings):
+    folder = MarkdownFolder(out, one_site=True, by_sitemap=False)
+    engine = Engine(pipeline=[folder], hooks=[folder], max_retries=0, **settings)
+    engine.run_sync(no_code_trapper([url], markdown=MarkdownRows()))
+    return folder.finish(engine.stats, accept_changes=accept_changes)
+
+
+def files(out):
+    return {str(path.relative_to(out)): path.read_text() for path in out.rglob("*.md")}
+
+
+@pytest.mark.slow
+def test_the_command_mirrors_a_site_with_links_that_work(url, root, out, tmp_path):
+    command = ["crawl", url, "--markdown-dir", out, "--sections", "--recrawl", "--processes=2"]
+    result = chaser(*command, "--state", tmp_path / "state")
+    assert (result.status, result.out, result.err) == (0, "", "")
+    found = files(out)
+    assert found.keys() == FILES
+    assert found["index.md"] == (
+        f'---\nurl: "{url}"\ntitle: "Home: all"\n---\n\n'
+        "See [it](guide/index.md) and [iron](iron.md#top).\n"
+    )
+    assert "[home](../index.md)" in found["guide/index.md"]
+    assert found["iron.md"].endswith("# Iron\n\nHoops.\n\n## Rust\n\nRed.\n")
+    (root / "guide/ash.html").unlink()
+    assert chaser(*command, "--state", tmp_path / "state").status == 0
+    assert files(out).keys() == FILES - {"guide/ash.md"}
+
+
+def test_a_new_pass_changes_only_what_has_changed(url, root, out):
+    mirror(url, out)
+    before = (out / "index.md").stat().st_mtime_ns
+    (root / "guide/oak.html").write_text("<p>Oak, with no bark.")
+    (root / "guide/ash.html").unlink()
+    assert mirror(url, out) == (True, [])
+    found = files(out)
+    assert found.keys() == FILES - {"guide/ash.md", "guide/deep/bark.md"}
+    assert "no bark" in found["guide/oak.md"] and not (out / "guide/deep").exists()
+    assert f"[ash]({url}guide/ash.html)" in found["guide/index.md"]
+    assert (out / "index.md").stat().st_mtime_ns == before
+
+
+def test_a_bad_day_takes_nothing_away(url, root, out):
+    mirror(url, out)
+    before = files(out)
+    (root / "guide/oak.html.down").touch()
+    mirror(url, out)
+    mirror(url, out, max_pages=1)
+    mirror(url, out, max_depth=1)
+    (root / "index.html").write_text("<p>Down for maintenance.")
+    is_done, [message] = mirror(url, out)
+    assert not is_done and "--accept-changes" in message
+    assert files(out) == before
+    mirror(url, out, accept_changes=True)
+    assert files(out).keys() == {"index.md"}
+
+
+def test_no_file_of_the_users_is_touched(url, root, out, tmp_path):
+    (out / "guide").mkdir(parents=True)
+    (tmp_path / "elsewhere").mkdir()
+    (out / "guide/deep").symlink_to(tmp_path / "elsewhere")
+    (out / "iron.md").write_text("mine")
+    mirror(url, out)
+    for name in ("oak", "ash"):
+        (out / f"guide/{name}.md").write_text("edited")
+    (root / "guide/ash.html").unlink()
+    _, [warning] = mirror(url, out)
+    found = files(out)
+    assert [found[n] for n in ("iron.md", "guide/oak.md", "guide/ash.md")] == [
+        "mine",
+        *["edited"] * 2,
+    ]
+    assert "2 edited files" in warning and not any((tmp_path / "elsewhere").iterdir())
+    [iron] = out.glob("iron-*.md")
+    assert f"({iron.name}#top)" in found["index.md"]
+
+
+@pytest.mark.parametrize(
+    ("url", "path"),
+    [
+        ("http://a.example/a/b.pdf", "a/b.pdf.md"),
+        ("http://a.example/w.php?title=A/B", "w.php-title=A_B.md"),
+        ("http://a.example/..%2F..%2Fx.md/con.html", "x.md_/_con.md"),
+        ("http://a.example/caf%C3%A9/...", "café/index.md"),
+        ("http://b.example:81/", "b.example_81/index.md"),
+    ],
+)
+def test_any_url_has_a_safe_path(url, path):
+    assert str(path_for(url, "a.example")) == path
+
+
+def test_a_link_in_code_stays_as_it_is():
+    link = "[a](http://a.example/a_(b))"
+    text = file_text(
+        "", "", f"`{link}`\n\n```\n{link}\n```\n\n{link}", "x.md", lambda _: "a (b).md"
+    )
+    assert text.endswith(f"`{link}`\n\n```\n{link}\n```\n\n[a](a%20%28b%29.md)\n")
