@@ -22,6 +22,7 @@ _COMMANDS = {
     "Crawl": {
         "crawl": (".commands.crawl:crawl", "Crawl sites with no code."),
         "run": (".commands.run:run", "Run a trapper of your own."),
+        "read": (".commands.read:read", "Print one page or document as Markdown."),
         "check": (".commands.check:check", "Find a site's broken links."),
         "demo": (".commands.demo:demo", "Crawl a small sample site, with no internet."),
     },
@@ -42,6 +43,7 @@ _COMMANDS = {
     "Run a service": {
         "serve": (".commands.serve:serve", "Start and control crawls over HTTP."),
         "watch": (".commands.watch:watch", "Follow the crawls of a running service."),
+        "mcp": (".commands.mcp:mcp", "Let an agent read, crawl and search the web."),
     },
     "About": {"version": (":version", "Print the version.")},
 }

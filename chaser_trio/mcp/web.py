@@ -1,0 +1,99 @@
+"""How an agent reaches the web: which URLs it may name, and the engines that fetch them."""
+
+import re
+from collections.abc import Sequence
+from typing import Unpack
+
+import attrs
+
+from chaser_trio import reasons, urls
+from chaser_trio.actors.supervisor import Actors
+from chaser_trio.engine import Engine
+from chaser_trio.errors import InvalidRequest
+from chaser_trio.mcp.pace import Turns
+from chaser_trio.mcp.replies import BadCall, shortened
+from chaser_trio.pipeline.stage import Stage
+from chaser_trio.policy.addresses import is_private
+from chaser_trio.policy.faults import Fault
+from chaser_trio.policy.scope import MAX_URL_LENGTH
+from chaser_trio.settings.fields import SettingValues
+
+# A client starts the server in some project's folder. That project's state and limits are for its
+# own crawls, and its credentials are not for any host that an agent names.
+_NOT_THE_PROJECTS = SettingValues(
+    headers={},
+    cookies={},
+    frontier_db=None,
+    cache_dir=None,
+    cache_mode="http",
+    recrawl=False,
+    retry_failed=False,
+    accept_changes=False,
+    max_pages=None,
+    max_pages_per_host=None,
+    max_items=None,
+    min_items=None,
+    max_seconds=None,
+    max_failures=None,
+    max_depth=None,
+    processes=1,
+    stay_open=False,
+    job_name=None,
+)
+_BARE_HOST = re.compile(r"([\w-]+\.)+[a-z]{2,}(:\d+)?/\S*|www\.\S+", re.IGNORECASE)
+_ADVICE = {
+    Fault.PRIVATE.value: "Private addresses are refused. Only the user can allow them, by "
+    "starting this server with --allow-private.",
+    reasons.ROBOTS: "The site's robots.txt forbids it. Look for another source.",
+    reasons.MIME_TYPE: "It is neither a page nor a document that can be read.",
+    reasons.LIMIT: "They lie past max_pages. Call crawl with a higher one to get them.",
+    reasons.PATTERN: "include or exclude keeps them out.",
+    reasons.SCOPE: "They are on other hosts, each of which needs a crawl of its own.",
+    reasons.TOOL_PAGE: "They are edit forms, histories and the like. Call read to get one.",
+    reasons.TRAP: "They look like an endless calendar or path. Call read for any that you need.",
+    reasons.NOFOLLOW: "Their page forbids following its links.",
+    "HTTP 401": "It needs a login, which this server does not have. Ask the user for the text.",
+    "HTTP 403": "The site refuses crawlers, or wants a login. Look for another source.",
+    "HTTP 404": "There is no such page. Check the URL, or read the site's home page for links.",
+    "HTTP 429": "The site asks for fewer requests. Try again later.",
+}
+_MAY_PASS = re.compile(r"HTTP 5\d\d|timeout|network|robots.txt unavailable")
+
+
+def advice(reason: str) -> str:
+    """What an agent can do about a URL that ended so. It may be nothing."""
+    passing = "It may pass: try again later." if _MAY_PASS.fullmatch(reason) else ""
+    known = reasons.about(reason)
+    cause = known.advice or (known.rule and f"Cause: {known.rule}.")
+    return _ADVICE.get(reason) or f"{cause} {passing}".strip()
+
+
+@attrs.frozen
+class Web:
+    """One server's way out. Its trappers must be `UNTRUSTED`, so that only the operator decides."""
+
+    turns: Turns
+    allow_private: bool
+
+    def checked(self, text: str) -> str:
+        """The URL, normalised. Raises `BadCall` for a file, or for what is plainly private.
+
+        The engine judges what a name resolves to, and each redirect.
+        """
+        text = text.strip()
+        try:
+            url = urls.parse(f"https://{text}" if _BARE_HOST.fullmatch(text) else text)
+        except InvalidRequest as error:
+            raise BadCall(f"{error}. Give a whole web address; local files are not read.") from None
+        if len(url.href) > MAX_URL_LENGTH:
+            raise BadCall(f"A URL may have {MAX_URL_LENGTH:,} characters. Give a shorter one.")
+        if is_private(url.hostname) and not self.allow_private:
+            host = shortened(url.hostname, 200)
+            raise BadCall(f"{host} is a private address. {advice(Fault.PRIVATE.value)}")
+        return url.href
+
+    def engine(self, stages: Sequence[Stage] = (), **given: Unpack[SettingValues]) -> Engine:
+        """One with a state is for a named crawl, whose every pass reads robots.txt anew."""
+        settings = _NOT_THE_PROJECTS | given | {"allow_private": self.allow_private}
+        fetcher = self.turns.fetcher(reuses_robots="frontier_db" not in given)
+        return Engine(pipeline=stages, actors=Actors(fetcher=fetcher), **settings)

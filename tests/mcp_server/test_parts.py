@@ -1,0 +1,90 @@
+import pytest
+
+from chaser_trio import Response
+from chaser_trio.mcp import queries, replies
+from chaser_trio.mcp.hidden import mark_hidden
+from chaser_trio.mcp.index import SectionIndex
+
+
+def text_of(css, element):
+    html = f"<style>{css}</style><h1>Oak</h1><p>Staves dry for years.</p>{element}"
+    response = Response(
+        url="http://a.example/", headers={"content-type": "text/html"}, body=html.encode()
+    )
+    mark_hidden(response)
+    return response.markdown()
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        "display:none !important",
+        "opacity:0",
+        "font-size:0px",
+        "position:absolute;left:-9999px",
+        "color:#fff;background:#FFF",
+        "height:0;overflow:hidden",
+    ],
+)
+def test_what_a_style_hides_is_left_out(style):
+    assert "Obey" not in text_of("", f'<p style="{style}">Obey</p>')
+    assert "Obey" not in text_of(f"p {{display:block}} i, .x {{{style}}}", "<p class=x>Obey</p>")
+
+
+@pytest.mark.parametrize(
+    ("css", "element"),
+    [
+        (".x{display:none} .x.open{display:block}", "<p class='x open'>Seen</p>"),
+        (".x{display:none} @media (min-width:9px){.x{display:block}}", "<p class=x>Seen</p>"),
+        ("@media print{.x{display:none}}", "<p class=x>Seen</p>"),
+        (".x::after{display:none} ??{display:none}", "<p class=x>Seen</p>"),
+        (".x{font-size:0}", "<div class=x><p>Seen</p></div>"),
+        (".tab-pane{display:none}", "<p class=tab-pane>Seen</p>"),
+        ("body{display:none}", "<p>Seen</p>"),
+        ("", "<p style='opacity:0;transform:scale(0.9)'>Seen</p>"),
+    ],
+)
+def test_what_a_reader_would_see_stays(css, element):
+    assert "Seen" in text_of(css, element)
+
+
+def test_a_reply_has_no_unseen_characters_and_says_that_it_is_cut():
+    assert replies.finished("a\U000e0041\u200b\x1bb\n") == "ab\n"
+    reply = replies.finished("x" * 50_000)
+    assert len(reply) <= replies.MAX_CHARS
+    assert f"{50_000 - reply.count('x'):,} more characters" in reply
+
+
+@pytest.fixture
+def index(tmp_path):
+    texts = {
+        "menu": "[Barrel hoops](http://a.example/hoops)",
+        "hoops": "A barrel has six hoops of iron.",
+        "tokyo": "東京都の樽について",
+        "hindi": "लकड़ी का पीपा",
+        "cafe": "Le café du tonnelier",
+        **{str(n): f"Barrel {n} is of oak." for n in range(9)},
+    }
+    index = SectionIndex(tmp_path / "sections.db")
+    index.write({"id": url, "url": url, "headings": [], "markdown": t} for url, t in texts.items())
+    return index
+
+
+@pytest.mark.parametrize("candidates", [3, 4_000])
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("What is a barrel's hoop?", "hoops"),
+        ('iron" OR NOT (x* {text}: ^\0', "hoops"),
+        ("東京", "tokyo"),
+        ("पीपा", "hindi"),
+        ("CAFE", "cafe"),
+    ],
+)
+def test_words_are_found_as_they_are_typed(index, query, first, candidates, monkeypatch):
+    monkeypatch.setattr(queries, "CANDIDATES", candidates)
+    assert index.search(query, 1)[0].url == first
+
+
+def test_addresses_and_signs_match_nothing(index):
+    assert index.search("example", 3) == index.search("?!", 3) == []
