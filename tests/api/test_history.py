@@ -1,7 +1,10 @@
 from chaser_trio.api import history
 from chaser_trio.api.folder import now
 from chaser_trio.api.identity import find_key
+from chaser_trio.api.items import ItemLog
 from chaser_trio.api.models import PassView
+from chaser_trio.api.results import Results
+from chaser_trio.stats import Stats
 
 
 def test_the_oldest_rows_go_first_and_then_the_oldest_passes(tmp_path, monkeypatch):
@@ -21,3 +24,16 @@ def test_a_key_is_a_name_or_a_link_and_never_an_amount():
     assert find_key(rows + [row | {"url": "/sale"} for row in rows], ["url"]) == ["what"]
     assert find_key([row | {"sku": n} for n, row in enumerate(rows)], ["url"]) == ["sku"]
     assert find_key([*rows, {"url": "/", "cost": "1", "what": None}], ["url"]) == []
+
+
+def test_the_logs_that_format_2_left_become_the_history(tmp_path):
+    rows = {"items": [b"{}"] * 3, "changes": [b'{"n":1,"_change":"gone","_previous":null}']}
+    for kind, number in (("items", 1), ("items", 2), ("changes", 2), ("items", 3)):
+        ItemLog(tmp_path, kind, number, Stats).replace(rows[kind])
+    results = Results(tmp_path)
+    results.adopt_passes_before(3)
+    results.keep_only(3)
+    passes = [(p.number, p.items, p.changes) for p in results.history.passes(0, 9).passes]
+    assert passes == [(2, 3, {"new": 0, "changed": 0, "gone": 1}), (1, 3, None)]
+    assert [*results.history.changes(2).lines()] == rows["changes"]
+    assert [file.name for file in tmp_path.glob("*.jsonl")] == ["items-3.jsonl"]

@@ -234,7 +234,7 @@ def test_a_kill_between_a_pass_and_its_record_loses_no_alert(tmp_path, lamps):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["format-1", "format-2"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "monitor-2"])
 def test_an_old_folder_gets_its_history(tmp_path, site, name):
     with tarfile.open(ROOT / f"tests/promises/{name}.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
