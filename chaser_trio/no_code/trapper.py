@@ -115,7 +115,8 @@ class _Rows(Struct, frozen=True):
         found = self._columns(response) if response._parsed.has_tree else []
         contents = self.markdown.of(response) if self.markdown and found else [{}]
         for columns in found:
-            yield from ({"url": response.url, **columns, **content} for content in contents)
+            own_id = {"id": columns["id"]} if "id" in columns else {}  # and not the section's
+            yield from ({"url": response.url, **columns, **each, **own_id} for each in contents)
 
     async def with_files(self, column: "FileColumn", response: Response) -> list[dict[str, Any]]:
         if not (rows := list(self.of(response))):

@@ -102,4 +102,4 @@ def test_a_service_folder_with_a_running_job(killed):
         [job] = service.get("/crawls").json()
         service.until(job["id"], "finished")
         assert_carried_on(service.items(job["id"]))
-    assert json.loads((killed / "service/service.json").read_text()) == {"format": 2}
+    assert json.loads((killed / "service/service.json").read_text()) == {"format": 3}
