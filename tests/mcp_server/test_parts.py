@@ -1,9 +1,16 @@
+import socket
+from contextlib import closing
+
 import pytest
 
 from chaser_trio import Response
 from chaser_trio.mcp import queries, replies
 from chaser_trio.mcp.hidden import mark_hidden
 from chaser_trio.mcp.index import SectionIndex
+from chaser_trio.mcp.pace import SharedPace, Turns
+from chaser_trio.mcp.reading import Reader
+from chaser_trio.mcp.web import Web
+from tests.support.nginx import nginx
 
 
 def text_of(css, element):
@@ -88,3 +95,17 @@ def test_words_are_found_as_they_are_typed(index, query, first, candidates, monk
 
 def test_addresses_and_signs_match_nothing(index):
     assert index.search("example", 3) == index.search("?!", 3) == []
+
+
+@pytest.mark.anyio
+async def test_a_name_that_resolves_to_a_private_address_is_refused(tmp_path, monkeypatch):
+    lookup = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *a, **k: lookup("127.0.0.1", *a, **k))
+    monkeypatch.setenv("no_proxy", "*")
+    (tmp_path / "index.html").write_text("<p>Hoops.")
+    with nginx(tmp_path) as site, closing(SharedPace(tmp_path / "hosts.db")) as pace:
+        url = f"http://casks.example:{site.port}/"
+        with pytest.raises(replies.BadCall, match="--allow-private"):
+            await Reader(Web(Turns(pace), allow_private=False)).read(url, None, 1)
+        assert not site.requests()
+        assert "Hoops" in await Reader(Web(Turns(pace), allow_private=True)).read(url, None, 1)

@@ -41,10 +41,10 @@ def out(tmp_path):
     return tmp_path / "out"
 
 
-def mirror(url, out, *, accept_changes=False, **settings):
-    folder = MarkdownFolder(out, one_site=True, by_sitemap=False)
+def mirror(url, out, *, sitemap=False, accept_changes=False, **settings):
+    folder = MarkdownFolder(out, one_site=True, by_sitemap=sitemap)
     engine = Engine(pipeline=[folder], hooks=[folder], max_retries=0, **settings)
-    engine.run_sync(no_code_trapper([url], markdown=MarkdownRows()))
+    engine.run_sync(no_code_trapper([url], sitemap=sitemap, markdown=MarkdownRows()))
     return folder.finish(engine.stats, accept_changes=accept_changes)
 
 
@@ -138,3 +138,17 @@ def test_a_link_in_code_stays_as_it_is():
         "", "", f"`{link}`\n\n```\n{link}\n```\n\n{link}", "x.md", lambda _: "a (b).md"
     )
     assert text.endswith(f"`{link}`\n\n```\n{link}\n```\n\n[a](a%20%28b%29.md)\n")
+
+
+def test_a_page_goes_when_its_sitemap_drops_it_and_not_when_that_fails(url, root, out):
+    def listing(*names):
+        entries = "".join(f"<url><loc>{url}{name}.html</loc></url>" for name in names)
+        (root / "sitemap.xml").write_text(f"<urlset>{entries}</urlset>")
+        mirror(f"{url}sitemap.xml", out, sitemap=True)
+        return files(out).keys()
+
+    assert listing("iron", "guide/ash") == {"iron.md", "guide/ash.md"}
+    (root / "sitemap.xml.down").touch()
+    assert listing("iron") == {"iron.md", "guide/ash.md"}
+    (root / "sitemap.xml.down").unlink()
+    assert listing("iron") == {"iron.md"}

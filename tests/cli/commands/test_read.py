@@ -32,3 +32,9 @@ def test_a_document_is_known_by_its_content():
     Path("locked.pdf").write_bytes(pdf([Text("Staves come first.", 200)], locked=True))
     result = chaser("read", "locked.pdf")
     assert result.status == 1 and "encrypted document" in result.err
+
+
+def test_a_login_that_fails_is_named(site):
+    result = chaser("read", f"{site}/a.html", "--login", f"{site}/b.html", "--login-field", "a=b")
+    assert result.status and not result.out and "has no form" in result.err
+    assert "Traceback" not in result.err
