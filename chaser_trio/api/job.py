@@ -18,8 +18,10 @@ from chaser_trio.api.catalog import Catalog, columns
 from chaser_trio.api.courier import Courier
 from chaser_trio.api.folder import DataFolder, GoodPass, Record, now
 from chaser_trio.api.items import ItemLog, last_commit
+from chaser_trio.api.limits import LIMITS, pages_used, remaining
 from chaser_trio.api.models import CrawlRequest, MendView, PassView, Refused, Status
 from chaser_trio.api.net_changes import write_net
+from chaser_trio.api.next_pass import record_of_next_pass
 from chaser_trio.api.outcome import counts_of, notice_of, outcome_of
 from chaser_trio.api.problems import sentence
 from chaser_trio.api.results import KINDS_OF_CHANGE, Results
@@ -32,13 +34,10 @@ from chaser_trio.policy.outcome import describe
 from chaser_trio.runtime.logs import Log, bound_logger
 from chaser_trio.runtime.tasks import nursery, off_loop
 from chaser_trio.settings.fields import SettingValues, check
-from chaser_trio.state.sqlite.outcomes import outcomes_in
 from chaser_trio.stats import Stats, combined
 from chaser_trio.trappers.trapper import Trapper
 
 ENDED = ("finished", "cancelled", "failed")
-
-_LIMITS = ("max_items", "max_pages", "max_seconds", "max_failures")
 
 
 def _rows(stats: Stats) -> int:
@@ -84,24 +83,7 @@ class Job:
         number = await off_loop(prepare)
         record, good = self.record, self.record.good
         await off_loop(self.results.keep_only, record.pass_number, good.number if good else 0)
-        old, new = record.pass_request, record.request
-        edited = sorted({*good.columns} ^ {*columns(new)}) if good else []
-        has_same_items = (old.extract, old.sections, bool(old.each)) == (
-            new.extract,
-            new.sections,
-            bool(new.each),
-        )
-        keeps_key = has_same_items and not {*edited} & {*(record.found_key or ())}
-        return {
-            "pass_number": record.pass_number + 1,
-            "pass_of_state": number,
-            "started": now(),
-            "edited_columns": edited,
-            "found_key": record.found_key if keeps_key else None,
-            "paused_seconds": 0.0,
-            **dict.fromkeys(("accept_changes", "retry_failed"), False),
-            **dict.fromkeys(("net_changes", "before_edit", "told")),
-        }
+        return record_of_next_pass(record, pass_of_state=number)
 
     async def edit(self, request: CrawlRequest) -> None:
         """Take this request from the next pass on, and its schedule at once."""
@@ -267,7 +249,7 @@ class Job:
             if not self.stats().changes_due or self.record.suspicion:
                 return reason
             trapper = await off_loop(catalog.trapper, request)
-        if reason in _LIMITS and passes.comparison(self.record):
+        if reason in LIMITS and passes.comparison(self.record):
             settings |= {"accept_changes": self.record.accept_changes}
             await self._run_engine(trapper, settings, metrics, ends_pass=True)
         return reason
@@ -318,25 +300,10 @@ class Job:
         return [self.items, comparison, passes.Discard() if is_first else self._all_changes]
 
     def _remaining_limits(self, given: SettingValues, trapper: Trapper) -> dict[str, float]:
-        """What is left of each limit. The engine counts one run, and a job all of its runs."""
-        settings, earlier = settings_for(given, [trapper]), self.stats()
+        settings = settings_for(given, [trapper])
         self.record.min_items = settings.min_items
-        used = {
-            "max_items": earlier.items_scraped,
-            "max_pages": self._pages_used(),
-            "max_seconds": earlier.elapsed,
-            "max_failures": 0 if self.record.retry_failed else earlier.requests_failed,
-        }
-        return {name: limit - used[name] for name in used if (limit := getattr(settings, name))}
-
-    def _pages_used(self) -> int:
-        """The pages that count towards `max_pages`. Failures that will be retried do not."""
-        if not self._pass_has_begun():
-            return 0
-        with outcomes_in(self.state) as outcomes:
-            failed = 0 if self.record.retry_failed else sum(outcomes.reasons("failed").values())
-            sitemaps = outcomes.count_sitemaps() if self.record.pass_request.sitemap else 0
-            return outcomes.count_answered() + failed - sitemaps
+        pages = pages_used(self.record, self.state) if self._pass_has_begun() else 0
+        return remaining(settings, self.record, self.stats(), pages)
 
     async def _forget_failures(self) -> None:
         """Clear the counts of failures, once the state has queued those URLs again."""
