@@ -24,7 +24,7 @@ from chaser_trio.api.net_changes import write_net
 from chaser_trio.api.next_pass import record_of_next_pass
 from chaser_trio.api.outcome import counts_of, notice_of, outcome_of
 from chaser_trio.api.problems import sentence
-from chaser_trio.api.results import KINDS_OF_CHANGE, Results
+from chaser_trio.api.results import KINDS_OF_CHANGE, JobResults
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, StateError, SuspectPass
@@ -58,7 +58,7 @@ class Job:
 
     def __init__(self, record: Record, folder: DataFolder, courier: Courier) -> None:
         self.id, self.record, self._folder = record.id, record, folder
-        self.results, self._courier = Results(folder.of(self.id)), courier
+        self.results, self._courier = JobResults(folder.of(self.id)), courier
         self._paused_at: float | None = None
         self.state = folder.of(self.id) / "state.db"
         self._log = Log(job=self.id)

@@ -24,7 +24,7 @@ KINDS_OF_CHANGE = (NEW, CHANGED, GONE)
 _LOG_FILE = re.compile(r"(?:items|changes|net)(?:-(\d+))?\.\w+")
 
 
-class Results:
+class JobResults:
     """The files in a job's folder, apart from those of the pass that is being written."""
 
     def __init__(self, folder: Path) -> None:

@@ -3,7 +3,7 @@ from chaser_trio.api.folder import now
 from chaser_trio.api.identity import find_key
 from chaser_trio.api.items import ItemLog
 from chaser_trio.api.models import PassView
-from chaser_trio.api.results import Results
+from chaser_trio.api.results import JobResults
 from chaser_trio.stats import Stats
 
 
@@ -30,7 +30,7 @@ def test_the_logs_that_format_2_left_become_the_history(tmp_path):
     rows = {"items": [b"{}"] * 3, "changes": [b'{"n":1,"_change":"gone","_previous":null}']}
     for kind, number in (("items", 1), ("items", 2), ("changes", 2), ("items", 3)):
         ItemLog(tmp_path, kind, number, Stats).replace(rows[kind])
-    results = Results(tmp_path)
+    results = JobResults(tmp_path)
     results.adopt_passes_before(3)
     results.keep_only(3)
     passes = [(p.number, p.items, p.changes) for p in results.history.passes(0, 9).passes]
