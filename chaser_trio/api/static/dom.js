@@ -7,6 +7,20 @@ export const number = (value) => value.toLocaleString("en", { maximumFractionDig
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const sentence = (text) => text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
 
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const cut = (text, most) => (text.length > most ? `${text.slice(0, most)}… ` : text);
+export const asText = (value, indent) =>
+  typeof value === "string" ? value : (JSON.stringify(value ?? undefined, null, indent) ?? "");
+
+// "today, 09:30", "tomorrow, 06:00" or "Dec 24, 09:30", in the reader's zone.
+export function when(time) {
+  const [date, now] = [new Date(time), new Date()];
+  const days = Math.round((new Date(time).setHours(0, 0, 0, 0) - new Date().setHours(0, 0, 0, 0)) / 86_400_000);
+  const year = date.getFullYear() === now.getFullYear() ? undefined : "numeric";
+  const day = ["yesterday", "today", "tomorrow"][days + 1] ?? date.toLocaleDateString([], { year, month: "short", day: "numeric" });
+  return `${day}, ${date.toLocaleTimeString([], { timeStyle: "short" })}`;
+}
+
 export function duration(seconds) {
   const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
   if (hours) return `${hours} h ${minutes} min`;
@@ -40,7 +54,14 @@ export function fill(parent, children) {
   });
 }
 
+export function badge(element, status) {
+  write(element, status);
+  element.dataset.status = status;
+  return element;
+}
+
 export function say(element, text) {
+  delete element.dataset.outage;
   write(element, text);
   element.hidden = !text;
 }

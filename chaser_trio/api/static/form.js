@@ -1,56 +1,19 @@
-// The dialog for a new crawl. Each control is named after its field in the request.
+// The dialog that starts a job or edits one, with its preview and its errors.
 
-import { $, make, once, say, sentence } from "./dom.js";
-import { send } from "./server.js";
+import { $, fill, make, once, say, sentence, write } from "./dom.js";
+import { addExample, controls, edits, readRequest, writeRequest } from "./request.js";
+import { report, send } from "./server.js";
+import { preview } from "./table.js";
 
 const form = $("form");
-const controls = [...form.elements].filter((control) => control.name && control.name !== "kind");
+const { elements } = form;
+const SCHEDULING = ["often", "weekday", "time", "schedule", "timezone", "notify"]; // they have no bearing on the rows
+const SHOWN_URLS = 10; // of a job's, by the server
 
-const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
-const labelOf = (name) => form.elements[name]?.labels[0].textContent.trim() ?? name.replaceAll("_", " ");
-
-// A request in the form's words, as pairs of a label and a text.
-export function described(request) {
-  const text = (value) => {
-    if (Array.isArray(value)) return value.join(", ");
-    if (typeof value === "object") return Object.entries(value).map((pair) => pair.join(" = ")).join(", ");
-    return value === true ? "yes" : `${value}`;
-  };
-  const pairs = Object.entries({ ...Object.fromEntries(controls.map(({ name }) => [name])), ...request }); // in the form's order
-  return pairs.filter(([, value]) => value !== undefined).map(([name, value]) => [labelOf(name), text(value)]);
-}
-
-function fieldsFrom(text) {
-  const { markdown, sections } = form.elements;
-  const given = ["url", ...(markdown.checked || sections.checked ? ["markdown"] : []), ...(sections.checked ? ["headings"] : [])];
-  const names = new Set();
-  const field = (line) => {
-    const [, name, css] = line.match(/^([^=]*[^=\s])\s*=\s*(.+)$/) ?? [];
-    if (!name) throw new Error(`Write “${line}” as a name, = and a CSS selector.`);
-    const column = name.replace(/\[\]$/, "");
-    if (given.includes(column)) throw new Error(`Each item has its “${column}” already. Choose another name.`);
-    if (names.has(column)) throw new Error(`Two fields are named “${column}”.`);
-    names.add(column);
-    return [name, css];
-  };
-  return Object.fromEntries(lines(text).map(field));
-}
-
-// What the control adds to the request, if anything. Throws what is wrong with it.
-function valueOf(control) {
-  const text = control.value.trim();
-  if (control.type === "checkbox") return control.checked ? (control.getAttribute("value") ?? true) : undefined;
-  if (control.required && !text) throw new Error("This is needed.");
-  if (!control.validity.valid) {
-    const kind = control.step === "any" ? "a number" : "a whole number";
-    throw new Error(`Give ${kind} from ${control.min} to ${Number(control.max).toLocaleString("en")}.`);
-  }
-  if (!text) return undefined;
-  if (control.type === "number") return Number(text);
-  if (control.name === "fields") return fieldsFrom(text);
-  if (control.name === "changes" && text.includes(",")) return text.split(",").map((name) => name.trim()).filter(Boolean);
-  return control.type === "textarea" ? lines(text) : text;
-}
+let edited = null; // the job that is being edited, and what the form made of it at first
+let isDraft = false; // the form holds a new crawl that was closed before its start
+let tried = null; // the last preview, with the request that it was for
+let opening = 0; // counts them, so that a late answer does not reach the next
 
 function mark(control, message) {
   control.ariaInvalid = message ? "true" : null;
@@ -58,13 +21,14 @@ function mark(control, message) {
   if (message) control.closest("details")?.setAttribute("open", "");
 }
 
-function markRefusal({ fields = [], message }) {
-  const known = fields.filter(({ loc }) => controls.includes(form.elements[loc[1]]));
-  for (const { loc: [, name, part], msg } of known.reverse()) {
-    const text = sentence(msg.replace(/^(Input|String|List|Dictionary) should/, "this must").replace(" after validation", ""));
-    mark(form.elements[name], typeof part === "string" ? `${part}: ${text}` : text);
+function markRefusal(error) {
+  const controlOf = ({ loc }) => controls.find((each) => each.name === loc[1] && !each.matches(":disabled"));
+  const known = (error.fields ?? []).filter(controlOf);
+  for (const field of known.reverse()) {
+    const text = sentence(field.msg.replace(/^(Input|String|List|Dictionary) should/, "this must").replace(" after validation", ""));
+    mark(controlOf(field), typeof field.loc[2] === "string" ? `${field.loc[2]}: ${text}` : text);
   }
-  if (!known.length) say($("refusal"), sentence(message));
+  if (!known.length) report($("refusal"), error);
 }
 
 function clearErrors() {
@@ -72,50 +36,110 @@ function clearErrors() {
   say($("refusal"), "");
 }
 
-async function submit(onStart) {
-  clearErrors();
-  const request = {};
-  for (const control of controls.filter((each) => each.willValidate)) {
-    try {
-      request[control.name] = valueOf(control);
-    } catch (error) {
-      mark(control, error.message);
-    }
-  }
+// Gives `action` the request, or else leads to what is wrong with it.
+function withRequest(action) {
   const firstError = () => form.querySelector("[aria-invalid]");
-  const job = !firstError() && (await send("POST", "crawls", request).catch(markRefusal));
-  if (!job) return firstError()?.focus();
-  $("dialog").close();
-  onStart(job);
+  return once(form, async () => {
+    const mine = opening;
+    clearErrors();
+    const request = readRequest(mark);
+    if (!firstError()) await action(request, () => mine === opening).catch((error) => mine === opening && markRefusal(error));
+    (firstError()?.querySelector("input + input") ?? firstError())?.focus();
+  });
 }
 
-function showKind() {
-  for (const group of form.querySelectorAll("[data-kind]")) {
-    group.hidden = group.disabled = group.dataset.kind !== form.elements.kind.value;
+const asPreviewed = (request) => JSON.stringify(Object.entries(request).filter(([name]) => !SCHEDULING.includes(name)));
+
+async function tryOut(request) {
+  const asked = asPreviewed(request);
+  const isCurrent = () => asked === asPreviewed(readRequest(() => {}));
+  fill($("preview"), [make("p", {}, "Reading the site…")]);
+  const [path, body] = edited ? [`crawls/${edited.id}/preview`, edits(edited.before, request)] : ["preview", request];
+  const answer = await send("POST", path, body).finally(() => fill($("preview"), []));
+  tried = { asked, answer };
+  if (isCurrent()) fill($("preview"), preview(answer));
+  $("preview").scrollIntoView({ block: "nearest" });
+  return answer;
+}
+
+// A job keeps the selectors that were learnt from the examples, and not the examples.
+async function withSelectors(request) {
+  if (!request.examples) return request;
+  const { fields, each } = tried?.asked === asPreviewed(request) ? tried.answer : await tryOut(request);
+  return { ...request, examples: undefined, fields, each: each ?? undefined };
+}
+
+async function save(typed, isOpen, onSave) {
+  const request = await withSelectors(typed);
+  if (!isOpen() || !$("dialog").open) return;
+  const job = await (edited ? send("PATCH", `crawls/${edited.id}`, edits(edited.before, request)) : send("POST", "crawls", request));
+  if (isOpen()) {
+    isDraft = false;
+    $("dialog").close();
   }
+  onSave(job);
 }
 
-export function setUpForm(onStart) {
+function showChoices() {
+  for (const part of form.querySelectorAll("[data-when]")) {
+    const [name, ...values] = part.dataset.when.split(" ");
+    part.hidden = part.disabled = !values.includes(elements[name].value);
+  }
+  const isSet = (control) => (control.type === "checkbox" ? control.checked : control.value.trim());
+  const folded = controls.filter((control) => control.closest("details") && !control.matches(":disabled") && isSet(control));
+  say($("options-set"), folded.map((control) => control.labels[0].textContent).join(" · "));
+}
+
+// An error goes when its control is changed, or another that could mend it.
+function onInput({ target }) {
+  const { name } = target.closest("[name]");
+  if (name === "render") elements.scroll.checked = target.checked;
+  showChoices();
+  for (const control of controls) {
+    const menders = [control.name, ...(control.dataset.with?.split(" ") ?? [])];
+    if (menders.includes(name) || control.matches(":disabled") || (name === "kind" && control.name === "changes")) mark(control, "");
+  }
+  say($("refusal"), "");
+  if (!SCHEDULING.includes(name)) fill($("preview"), []);
+}
+
+// Opens the form for a new crawl or, with `job`, to edit that.
+export function openForm({ timezone, destinations }, job) {
+  if (job || !isDraft) {
+    opening += 1;
+    writeRequest(job?.request, timezone);
+    form.querySelector("details").open = false;
+    fill($("preview"), []);
+    tried = null;
+  }
+  isDraft = !job;
+  clearErrors();
+  showChoices();
+  edited = job && { id: job.id, before: readRequest(() => {}) };
+  const mayHaveMore = job?.request.urls?.length === SHOWN_URLS;
+  write($("urls-hint"), mayHaveMore ? `At most ${SHOWN_URLS} are shown. If you change them, they replace all.` : elements.urls.dataset.hint);
+  const names = destinations.map(({ name }) => name).join(", ");
+  write($("notify-hint"), names ? `They go to ${names}.` : "Whoever runs this server has named no destination yet, so changes show only on this page.");
+  write($("dialog-title"), job ? `Edit ${job.name}` : "New crawl");
+  write($("submit"), job ? "Save" : "Start");
+  $("dialog").showModal();
+  $("dialog").scrollTo(0, 0);
+}
+
+export function setUpForm(onSave) {
   for (const control of controls) {
     const [hint, error] = [`${control.name}-hint`, `${control.name}-error`];
     const message = make("p", { id: error, className: "error", role: "alert", hidden: true });
-    control.labels[0].after(make("div", {}, make("small", { id: hint }, control.dataset.hint ?? ""), message));
+    (control.labels?.[0] ?? control.firstElementChild).after(make("div", {}, make("small", { id: hint }, control.dataset.hint ?? ""), message));
     control.setAttribute("aria-describedby", `${error} ${hint}`);
   }
-  form.oninput = ({ target }) => {
-    if (target.type === "radio" || target.type === "checkbox") clearErrors(); // these bear on other fields
-    else mark(target, "");
-    say($("refusal"), "");
-    showKind();
-  };
+  $("zones").append(...Intl.supportedValuesOf("timeZone").map((zone) => new Option(zone)));
+  form.oninput = onInput;
   form.onsubmit = (event) => {
     event.preventDefault();
-    once(form, () => submit(onStart));
+    withRequest((request, isOpen) => save(request, isOpen, onSave));
   };
-  $("new").onclick = () => {
-    clearErrors();
-    $("dialog").showModal();
-  };
+  $("try").onclick = () => withRequest(tryOut);
+  $("add-example").onclick = () => addExample().focus();
   $("close").onclick = () => $("dialog").close();
-  showKind();
 }

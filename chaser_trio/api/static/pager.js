@@ -16,6 +16,10 @@ export class Pager {
       const at = this.offset(this.#total);
       this.#offset = { first: 0, previous: Math.max(at - size, 0), next: at + this.#shown, last: Infinity }[target.name];
       onMove();
+      // The new page is read from its first row.
+      const list = element.previousElementSibling;
+      list.scrollTo(0, 0);
+      if (list.getBoundingClientRect().top < 0) element.parentElement.scrollIntoView();
     };
   }
 

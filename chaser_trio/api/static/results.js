@@ -1,16 +1,15 @@
-// The cards that page through what a job has found: its items, their changes, and the URLs that gave none.
+// The cards that page through what a job has found: its items, and the URLs that gave none.
 
-import { $, definitions, fill, make, number, once, say, sentence, write } from "./dom.js";
+import { $, fill, make, number, once, say, sentence, when, write } from "./dom.js";
+import { showItem } from "./item.js";
 import { Pager } from "./pager.js";
-import { Refusal, download, get } from "./server.js";
+import { Refusal, download, get, report } from "./server.js";
+import { knownBy, tableRows } from "./table.js";
 
 const ROWS = 10;
-const CELL_CHARACTERS = 200;
 const FORMATS = { jsonl: "JSON Lines", csv: "CSV", xlsx: "Excel" };
 
-const asText = (value, indent) => (typeof value === "string" ? value : (JSON.stringify(value ?? undefined, null, indent) ?? ""));
-
-class Card {
+export class Card {
   constructor(id, onChange) {
     this.id = id;
     this.element = $(`${id}-card`);
@@ -18,17 +17,16 @@ class Card {
     this.links = this.element.querySelector(".downloads");
     [this.error, this.readError] = [0, 1].map(() => make("p", { className: "error", role: "alert", hidden: true }));
     this.element.querySelector("header").after(this.error, this.readError);
-    this.links.onclick = (event) => {
+    this.links?.addEventListener("click", (event) => {
       if (!event.target.href) return;
       event.preventDefault();
       say(this.error, "");
-      const report = (error) => say(this.error, `The download failed. ${sentence(error.message)}`);
-      once(this.links, () => download(event.target.href).catch(report));
-    };
+      once(this.links, () => download(event.target.href).catch((error) => report(this.error, error, "The download failed. ")));
+    });
   }
 
   reset() {
-    this.loaded = null;
+    this.loaded = this.wanted = null;
     this.pager.reset();
     say(this.error, "");
     fill($(this.id), []);
@@ -45,7 +43,7 @@ class Card {
     say(this.readError, page instanceof Refusal ? sentence(page.message) : "");
     if (page instanceof Refusal) return null;
     this.loaded = wanted;
-    this.pager.draw(offset, (page.items ?? page.failures).length, page.total);
+    this.pager.draw(offset, (page.items ?? page[this.id]).length, page.total);
     return { ...page, offset };
   }
 
@@ -61,51 +59,24 @@ export class Items extends Card {
     super(id, onChange);
     $(id).onclick = ({ target }) => {
       const button = target.closest("button");
-      if (button) showItem(button.ariaLabel, this.items[button.closest("tr").rowIndex - 1]);
+      if (button) showItem(this.job, this.items[button.closest("tr").rowIndex - 1]);
     };
   }
 
-  async refresh(job, formats, total = job.total) {
-    this.drawLinks(job, formats);
-    const page = await this.load(job, {}, total, `${total} ${job.ended}`);
-    if (!page) return;
-    this.items = page.items.map((item) => this.worded(item));
-    const names = [...new Set(this.items.flatMap(Object.keys))];
-    const head = make("tr", {}, ...["#", ...names].map((name) => make("th", { scope: "col" }, name)));
-    const rows = this.items.map((item, index) => {
-      const place = number(page.offset + index + 1);
-      const open = make("button", { ariaLabel: `Item ${place}` }, place);
-      const cells = [open, ...names.map((name) => asText(item[name]).slice(0, CELL_CHARACTERS))];
-      return make("tr", {}, ...cells.map((cell) => make("td", {}, cell)));
-    });
-    fill($(this.id), rows.length ? [head, ...rows] : []);
-  }
-
-  worded(item) {
-    return item;
-  }
-}
-
-export class Changes extends Items {
   async refresh(job, formats) {
-    this.element.hidden = job.changes === null;
-    if (this.element.hidden) return;
-    const counts = job.stats.changes;
-    const kinds = ["new", "changed", "gone", "unchanged"].map((kind) => `${number(counts[kind])} ${kind}`);
-    write($("changes-counts"), kinds.join(", ") + (counts.kept ? `, ${number(counts.kept)} kept because of failures` : ""));
-    await super.refresh(job, formats, job.changes);
+    this.job = job;
+    this.drawLinks(job, formats);
+    const age = job.shown_pass === job.pass_number ? "" : `From ${when(job.shown_ended)}. `;
+    write($("items-about"), job.total ? `${age}${knownBy(job.key)} Choose a number for the whole item and its past.` : "");
+    const page = await this.load(job, {}, job.total, `${job.total} ${job.shown_pass} ${job.shown_ended}`);
+    if (!page) return;
+    this.items = page.items;
+    const opener = (index) => {
+      const place = number(page.offset + index + 1);
+      return make("button", { ariaLabel: `Item ${place}` }, place);
+    };
+    fill($(this.id), tableRows(page.items, opener));
   }
-
-  worded({ _change: change, _previous: previous, ...fields }) {
-    for (const [name, old] of Object.entries(previous ?? {})) fields[name] = `${asText(old)} → ${asText(fields[name])}`;
-    return { _change: change, ...fields };
-  }
-}
-
-function showItem(title, item) {
-  $("item-title").textContent = title;
-  fill($("item-fields"), definitions(Object.entries(item).map(([name, value]) => [name, asText(value, 2)])));
-  $("item").showModal();
 }
 
 export class Failures extends Card {
