@@ -1,8 +1,10 @@
 from types import SimpleNamespace
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from tests.api import service as support
+from tests.support.machine import program
 from tests.support.nginx import nginx
 from tests.support.sites import links
 
@@ -26,6 +28,24 @@ def service(shared_service):
     yield shared_service
     for job in shared_service.get("/crawls").json():
         shared_service.delete(f"/crawls/{job['id']}?remove=true").raise_for_status()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    errors = []
+    with browser.new_context(locale="en-GB", timezone_id="Europe/Paris") as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+    assert not errors
 
 
 _RULES = """

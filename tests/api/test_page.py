@@ -1,51 +1,31 @@
 import resource
 import signal
+from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from chaser_trio.cli.practice.server import practice_site
+from tests.api.page import button, fits_both_widths, press, shows
 from tests.api.service import serving
-from tests.support.machine import program
 
 pytestmark = pytest.mark.slow
 
-expect.set_options(timeout=30_000)
 
-SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, select, summary")]
-    .map((each) => [each.textContent, each.getBoundingClientRect()])
-    .filter(([, box]) => box.width && Math.min(box.width, box.height) < 43.5)"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
-        yield browser
-        browser.close()
+@contextmanager
+def frozen(service):
+    service.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        service.process.send_signal(signal.SIGCONT)
 
 
-@pytest.fixture
-def page(browser):
-    errors = []
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("dialog", lambda dialog: dialog.accept())
-        yield page
-    assert not errors
-
-
-def shows(page, selector, text):
-    expect(page.locator(selector)).to_contain_text(text)
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def press(page, name):
-    expect(page.locator("[aria-busy]")).to_have_count(0)
-    button(page, name).click()
+def new_crawl(page, urls, kind="Pages, or CSS"):
+    press(page, "New crawl")
+    page.get_by_label("URLs").fill(urls)
+    page.get_by_label(kind).check()
+    page.get_by_text("More options").click()
 
 
 def test_a_job_is_started_watched_and_ended_from_the_page(page, tmp_path, site):
@@ -60,24 +40,25 @@ def test_a_job_is_started_watched_and_ended_from_the_page(page, tmp_path, site):
         page.get_by_label("Token").fill(" sesame ")
         press(page, "Sign in")
 
-        press(page, "New crawl")
-        page.get_by_label("URLs").fill(f" {site.url}/1000000/0\n\n")
+        new_crawl(page, f" {site.url}/1000000/0\n\n")
         page.get_by_label("Fields").fill("<b>text</b> = p")
-        page.get_by_label("Delay").fill("0.2")
+        page.get_by_label("Delay").fill("0,2")
         button(page, "Start").dblclick()
 
         shows(page, "#now", "Waiting on this host's delay")
         shows(page, "#summary", "1 job, 1 running")
         shows(page, "#request", "<b>text</b> = p")
+        shows(page, "#request", "Delay, s0.2")
         shows(page, "#hosts", "127.0.0.1")
         shows(page, "#items", "<img src=x onerror=alert(1)>")
         assert page.locator("main img, #items b, #request b").count() == 0
         page.wait_for_selector("#requests-line[d*=L]", state="attached")
-        page.set_viewport_size({"width": 360, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        assert page.evaluate(SMALL_TARGETS) == []
+        fits_both_widths(page, "running")
 
-        button(page, "Pause").dblclick(delay=100)
+        place = button(page, "Pause").bounding_box()
+        for _ in range(2):  # too slowly for the browser to call it a double click
+            page.mouse.click(place["x"] + 20, place["y"] + 10)
+            page.wait_for_timeout(550)
         shows(page, "#status", "paused")
         shows(page, "#figures", "Requests/s–")
         expect(button(page, "Resume")).to_be_focused()
@@ -85,13 +66,23 @@ def test_a_job_is_started_watched_and_ended_from_the_page(page, tmp_path, site):
             "crawls",
             "/pause",
         ]
-        for name, status in [("Resume", "running"), ("Cancel", "cancelled")]:
-            press(page, name)
-            shows(page, "#status", status)
+        press(page, "Resume")
+        shows(page, "#status", "running")
+        press(page, "Cancel")
+        press(page, "Cancel the pass")
+        shows(page, "#status", "cancelled")
         with page.expect_download() as download:
             page.locator("#items-card").get_by_role("link", name="CSV").click()
         assert download.value.path().read_text("utf-8-sig").startswith("url,<b>text</b>")
         press(page, "Remove")
+        press(page, "Remove for good")
+        page.get_by_text("No crawls yet").wait_for()
+        press(page, "Sign out")
+        page.get_by_label("Token").fill("sesame")
+        with frozen(service):
+            press(page, "Sign in")
+            shows(page, "#error", "The server does not answer")
+        press(page, "Sign in")
         page.get_by_text("No crawls yet").wait_for()
     shows(page, "#trouble", "The server does not answer")
     assert all(each.url.startswith(service.url) for each in asked)
@@ -99,17 +90,19 @@ def test_a_job_is_started_watched_and_ended_from_the_page(page, tmp_path, site):
 
 def test_the_dialog_puts_each_error_beside_its_field_until_it_is_mended(page, service, shop):
     page.goto(service.url)
-    press(page, "New crawl")
-    page.get_by_text("More options").click()
+    new_crawl(page, "")
     page.get_by_label("Markdown").check()
     page.get_by_label("Automatic rendering").check()
     for label, wrong, error, right in [
+        ("URLs", f"{shop.url}/my page", "has a space", ""),
         ("URLs", "shop", "is not a URL", f"{shop.url}/p1.html"),
         ("Fields", "a = h1\na[] = p", "Two fields are named “a”", ""),
         ("Fields", "url = h1", "has its “url” already", ""),
         ("Fields", "text = p[", "text: ", "name = h1"),
         ("Deny", "x" * 201, "This must have at most 200", "/logout"),
         ("Changes by", "sku", "one of the items' fields: url, name", "name"),
+        ("Delay", "soon", "a number from 0 to 3,600", ""),
+        ("Most pages", "1,5", "a whole number", "1,000"),
         ("Concurrency", "0", "from 1 to 256", "2"),
     ]:
         control = page.get_by_label(label)
@@ -122,7 +115,78 @@ def test_the_dialog_puts_each_error_beside_its_field_until_it_is_mended(page, se
     press(page, "Start")
     shows(page, "#items", "# Lamp 1")
     shows(page, "#request", "Deny/logout")
+    shows(page, "#request", "Most pages1000")
     shows(page, "#request", "Automatic renderingauto")
+
+    press(page, "New crawl")
+    page.get_by_text("More options").click()
+    expect(page.get_by_label("Deny")).to_be_empty()
+    page.get_by_label("Allow").fill("/p1")
+    press(page, "Close")
+    press(page, "New crawl")
+    shows(page, "summary", "More options Allow")
+
+
+def test_an_error_goes_only_with_a_change_that_could_mend_it(page, service, shop):
+    page.goto(service.url)
+    new_crawl(page, f"{shop.url}/p1.html, {shop.url}/p2.html {shop.url}/p3.html")
+    page.get_by_label("Changes by").fill("name")
+    press(page, "Start")
+    shows(page, "#changes-error", "one of the items' fields")
+    page.get_by_label("Markdown").check()
+    expect(page.locator("#changes-error")).to_be_visible()
+    page.get_by_label("Fields").fill("name = h1[")
+    expect(page.locator("#changes-error")).to_be_hidden()
+    press(page, "Start")
+    shows(page, "#fields-error", "name: ")
+    assert "DELIM" not in page.locator("#fields-error").inner_text()
+
+    page.get_by_label("Fields").fill("name = h1")
+    page.get_by_label("How often").select_option(label="By a cron line")
+    page.get_by_label("Cron line").fill("61 * * * *")
+    press(page, "Start")
+    expect(page.locator("#schedule-error")).to_be_visible()
+    page.get_by_label("How often").select_option(label="Once")
+    press(page, "Start")
+    shows(page, "#items", "Lamp 3")
+    shows(page, "#figures", "Items3Failed0")
+
+
+def test_the_practice_site_gives_products_and_all_of_its_endless_list(page, service):
+    page.goto(service.url)
+    with practice_site() as url:
+        new_crawl(page, url.removeprefix("http://"), "Products")
+        press(page, "Preview")
+        shows(page, "#preview", "The Quiet Harbour")
+        press(page, "Start")
+        shows(page, "#status", "finished")
+        shows(page, "#figures", "Items12")
+        fits_both_widths(page, "products")
+
+        new_crawl(page, f"{url}app/")
+        page.get_by_label("Each", exact=True).fill(".book")
+        page.get_by_label("Most pages").fill("1")
+        page.get_by_label("Automatic rendering").check()
+        press(page, "Start")
+        shows(page, "#name", "/app")
+        shows(page, "#figures", "Items12")
+
+
+def test_an_edit_keeps_what_the_form_cannot_show(page, service, shop):
+    url = shop.url.replace("//", "//ann:hunter2@") + "/members/"
+    id = service.start(urls=[url], max_depth=0, exclude=["/x"], schedule="15 7 * * 0")
+    before = service.until(id, "finished")["request"]
+    page.goto(service.url)
+    press(page, "Edit")
+    expect(page.get_by_label("At", exact=True)).to_have_value("07:15")
+    page.get_by_label("How often").select_option(label="Once")
+    page.get_by_label("Fields").fill("name = h1")
+    press(page, "Save")
+    expect(page.locator("#watch")).to_be_hidden()
+    del before["schedule"]
+    assert service.job(id)["request"] == before | {"fields": {"name": "h1"}}
+    press(page, "Run again")
+    shows(page, "#items", "Members")
 
 
 def test_a_site_behind_a_password_says_how_to_give_it(page, service, shop):
@@ -131,8 +195,7 @@ def test_a_site_behind_a_password_says_how_to_give_it(page, service, shop):
         ("", "#now", "wants a password"),
         ("ann:hunter2@", "#items", "200"),
     ]:
-        press(page, "New crawl")
-        page.get_by_label("URLs").fill(shop.url.replace("//", f"//{user}") + "/members/")
+        new_crawl(page, shop.url.replace("//", f"//{user}") + "/members/")
         press(page, "Start")
         shows(page, selector, text)
     assert "hunter2" not in page.locator("body").inner_text()
@@ -171,9 +234,16 @@ def test_every_job_can_be_reached_and_a_removed_one_is_not_replaced(page, servic
         service.delete(f"/crawls/{service.start(trapper='shop:Numbers')}")
     page.goto(service.url)
     shows(page, "#summary", "102 jobs")
-    page.get_by_role("navigation").get_by_label("Last").click()
+    page.get_by_role("navigation").get_by_role("link").last.scroll_into_view_if_needed()
+    page.get_by_role("navigation").get_by_label("Next").click()
+    shows(page, "#jobs-pager", "21–40 of 102")
+    expect(page.get_by_role("navigation").get_by_role("link").first).to_be_in_viewport()
+    page.get_by_label("Search jobs").fill("private")
+    expect(page.get_by_role("navigation").get_by_role("link")).to_have_count(1)
+    shows(page, "#jobs", "Today, ")
     page.get_by_role("link", name="/private").click()
     shows(page, "#now.bad", "robots.txt forbids")
+    assert "/private" in page.title()
     service.delete(f"/crawls/{oldest}?remove=true")
     expect(page.get_by_text("No such job")).to_be_visible()
     expect(button(page, "Remove")).to_be_hidden()
@@ -184,12 +254,19 @@ def test_a_server_in_trouble_says_so_in_the_page(page, tmp_path, site):
         service.until(service.crawl(site, 10**6, download_delay=0.05), total=1)
         page.goto(service.url)
         shows(page, "#status", "running")
-        service.process.send_signal(signal.SIGSTOP)
-        try:
+        with frozen(service):
+            new_crawl(page, f"{site.url}/1/0")
+            press(page, "Start")
+            shows(page, "#form-trouble", "The server does not answer")
             shows(page, "#trouble", "stale")
-        finally:
-            service.process.send_signal(signal.SIGCONT)
+        shows(page, "#summary", "2 jobs")
         expect(page.locator("#trouble")).to_be_hidden()
+        page.get_by_role("link", name="/1000000/0").click()
+
+        page.route("**/pause", lambda route: route.abort())
+        press(page, "Pause")
+        shows(page, "#action-error", "The server does not answer")
+        expect(page.locator("#action-error")).to_be_hidden()
 
         # As on a full disk, no file can grow.
         limits = resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE)
