@@ -191,6 +191,14 @@ def test_a_suspect_pass_is_accepted_only_after_asking(page, service, shelf):
     shows(page, "#question", "cannot be undone")
     page.keyboard.press("Escape")
     assert service.job(id)["suspect"]
+
+    press(page, "Edit the job")
+    page.get_by_label("Values that I see").check()
+    page.get_by_label("Value of title").fill("Oak Stool")
+    press(page, "Save")
+    shows(page, "#examples-error", "Type a value of “price” too")
+    press(page, "Close")
+
     press(page, "Accept as it is…")
     press(page, "Accept")
     shows(page, "#changes-card", "12 changed")

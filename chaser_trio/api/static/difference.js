@@ -2,11 +2,12 @@
 
 import { asText, cut, make } from "./dom.js";
 
-const CONTEXT_WORDS = 5;
+const CONTEXT_WORDS = 10; // with the spaces between them
 const SHORT = 24; // characters, up to which a value is shown whole on both sides
 const PART = 160; // characters of a changed part that a brief difference shows
 
-const words = (text) => text.match(/\s*\S+\s*|\s+/g) ?? [];
+const segmenter = new Intl.Segmenter(undefined, { granularity: "word" });
+const words = (text) => Array.from(segmenter.segment(text), ({ segment }) => segment);
 
 function sharedStart(one, other) {
   const index = one.findIndex((word, at) => word !== other[at]);
@@ -25,7 +26,7 @@ export function difference(before, after, { brief = false } = {}) {
   const end = removed.splice(removed.length - sharedStart(removed.toReversed(), added.toReversed()));
   added.splice(added.length - end.length);
   if (brief && start.length > CONTEXT_WORDS) start.splice(0, start.length - CONTEXT_WORDS, "… ");
-  if (brief && end.length > CONTEXT_WORDS) end.splice(CONTEXT_WORDS, Infinity, "…");
+  if (brief && end.length > CONTEXT_WORDS) end.splice(CONTEXT_WORDS, Infinity, " …");
   const marked = (tag, part) => (part.length ? [make(tag, {}, cut(part.join(""), brief ? PART : Infinity))] : []);
   return make("span", {}, start.join(""), ...marked("del", removed), ...marked("ins", added), end.join(""));
 }

@@ -15,7 +15,7 @@ export function drawMend(job) {
   write(
     $("mend-advice"),
     mend
-      ? "The values that this job knows were found in new places. Check the rows, and it goes on with its history."
+      ? "The values that this job knows were found in new places. If the rows below look right, mend it: its history is kept."
       : "If the site was only in trouble, run again later. If it has a new design, edit the job: its history is kept.",
   );
   fill($("mends"), mend ? job.mends.map((each) => mendRow(each, job.request)) : []);

@@ -9,6 +9,8 @@ const EXTRACTS = { products: "Products", articles: "Articles", records: "A list"
 const CHOICES = ["kind", "often", "weekday"];
 const SHOWN_ELSEWHERE = ["schedule", "timezone", "notify"];
 
+let collected = []; // the fields of the job that is being edited
+
 export const controls = [...elements].filter(({ name }) => name && !CHOICES.includes(name));
 
 const labelOf = (name) => elements[name]?.labels?.[0].textContent.trim() ?? capital(name.replaceAll("_", " "));
@@ -51,6 +53,9 @@ export function addExample(name = "") {
 function examples() {
   const rows = [...$("examples").children].map((row) => [...row.children].map((input) => input.value.trim()));
   const given = rows.filter(([, value]) => value);
+  for (const [name, value] of rows) {
+    if (!value && collected.includes(name)) throw new Error(`Type a value of “${name}” too, or clear its name to stop collecting it.`);
+  }
   if (!given.length) throw new Error("Type a value that the page shows.");
   for (const [name, value] of given) if (!name) throw new Error(`Give “${value}” a name.`);
   return columns(given);
@@ -102,7 +107,8 @@ function writeSchedule(cron) {
 export function writeRequest(request, serversZone) {
   form.reset();
   $("examples").replaceChildren();
-  for (const name of Object.keys(request?.fields ?? { title: "", price: "" })) addExample(name);
+  collected = Object.keys(request?.fields ?? {});
+  for (const name of collected.length ? collected : ["title", "price"]) addExample(name);
   elements.timezone.value = request?.schedule ? serversZone : Intl.DateTimeFormat().resolvedOptions().timeZone;
   if (!request) return;
   elements.kind.value = request.trapper ? "trapper" : (request.extract ?? "pages");
