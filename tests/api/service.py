@@ -84,8 +84,8 @@ class Service(httpx.Client):
 
 
 @contextmanager
-def serving(data, *flags, env=None, cwd=PROJECT):
-    port = free_port()
+def serving(data, *flags, env=None, cwd=PROJECT, port=None):
+    port = port or free_port()
     command = [*COMMAND, "serve", "--port", port, "--data", data, *flags]
     env = environment({"CHASER_CHECKPOINT_INTERVAL": "0.1"} | (env or {}))
     url = f"http://127.0.0.1:{port}"

@@ -1,16 +1,14 @@
 """Someone who knows no CSS watches a shop from the page, through good days and bad."""
 
-import json
 import re
-import threading
 from html import escape
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.api.page import PHONE, button, fits_both_widths, press, shows
 from tests.api.service import serving
+from tests.support import destinations
 from tests.support.machine import free_port, wait_until
 from tests.support.nginx import nginx
 
@@ -49,24 +47,10 @@ def shelf(tmp_path):
         yield shelf
 
 
-class _Hook(BaseHTTPRequestHandler):
-    def do_POST(self):
-        alert = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.alerts.append(f"{alert['title']}\n{alert['message']}")
-        self.send_response(200)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def webhook():
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Hook) as server:
-        server.alerts = []
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+    with destinations.webhook() as server:
         yield server
-        server.shutdown()
 
 
 def run_again(page, number, status, by="Run again"):
@@ -98,12 +82,12 @@ def start_watching(page, shelf):
 def test_a_shop_is_watched_through_a_price_change_an_outage_a_restart_and_a_redesign(
     page, tmp_path, shelf, webhook
 ):
-    flags = ["--allow-private", "--notify", f"json://127.0.0.1:{webhook.server_port}/"]
+    flags = ["--allow-private", "--notify", webhook.address]
     options = {"port": free_port(), "env": {"CHASER_MAX_RETRIES": "0"}}
     next_run = re.compile("Next run(Today|Tomorrow), 0?7:30")
 
     def alerted(text):
-        wait_until(lambda: any(text in alert for alert in webhook.alerts), f"an alert of {text}")
+        wait_until(lambda: text in str(webhook.messages), f"an alert of {text}")
 
     with serving(tmp_path / "data", *flags, **options) as service:
         page.goto(service.url)
@@ -127,6 +111,7 @@ def test_a_shop_is_watched_through_a_price_change_an_outage_a_restart_and_a_rede
             marked.scroll_into_view_if_needed()
             expect(marked).to_be_in_viewport(ratio=0.9)
         assert page.locator("main img").count() == 0
+        assert destinations.SECRET not in page.content()
 
         (shelf.root / "down").touch()
         run_again(page, 3, "failed")
@@ -152,7 +137,7 @@ def test_a_shop_is_watched_through_a_price_change_an_outage_a_restart_and_a_rede
         shows(page, "#mend-preview", "Harbour Lamp£17.95")
         shows(page, "#items", "Harbour Lamp£17.95")
         expect(page.locator("#now")).not_to_contain_text("limit")
-        alerted(".cost")
+        alerted("mend it")
         fits_both_widths(page, "4-redesign")
         press(page, "Accept as it is…")
         shows(page, "#question", "Harbour Lamp")
