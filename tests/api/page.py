@@ -25,9 +25,7 @@ def button(page, name):
 
 
 def press(page, name):
-    target = button(page, name)
-    expect(page.locator("[aria-busy]").get_by_role("button", name=name)).to_have_count(0)
-    target.click()
+    button(page, name).and_(page.locator(":not([aria-busy] *)")).click()
 
 
 def fits_both_widths(page, name):

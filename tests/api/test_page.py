@@ -143,7 +143,7 @@ def test_an_error_goes_only_with_a_change_that_could_mend_it(page, service, shop
 
     page.get_by_label("Fields").fill("name = h1")
     page.get_by_label("How often").select_option(label="By a cron line")
-    page.get_by_label("Cron line").fill("61 * * * *")
+    page.get_by_label("Cron line", exact=True).fill("61 * * * *")
     press(page, "Start")
     expect(page.locator("#schedule-error")).to_be_visible()
     page.get_by_label("How often").select_option(label="Once")
@@ -161,6 +161,7 @@ def test_the_practice_site_gives_products_and_all_of_its_endless_list(page, serv
         press(page, "Start")
         shows(page, "#status", "finished")
         shows(page, "#figures", "Items12")
+        expect(page.locator("#now")).not_to_contain_text("selector")
         fits_both_widths(page, "products")
 
         new_crawl(page, f"{url}app/")

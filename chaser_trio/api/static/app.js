@@ -61,6 +61,7 @@ async function show(job) {
   if (job?.id !== shown?.id || job?.status !== shown?.status) say($("action-error"), "");
   shown = job;
   document.title = titleOf(job);
+  $("new").hidden = false;
   $("sign-out").hidden = !overview.has_token;
   $("welcome").hidden = Boolean(total || chosenId());
   $("layout").hidden = !$("welcome").hidden;
