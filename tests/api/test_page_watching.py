@@ -174,14 +174,14 @@ def test_a_suspect_pass_is_accepted_only_after_asking(page, service, shelf):
     run_again(page, 2, "suspect")
     expect(button(page, "Mend and run again")).to_be_hidden()
     press(page, "Accept as it is…")
-    shows(page, "#question", "cannot be undone")
+    shows(page, "#question", "price is empty")
     page.keyboard.press("Escape")
     assert service.job(id)["suspect"]
 
     press(page, "Edit the job")
     page.get_by_label("Values that I see").check()
     page.get_by_label("Value of title").fill("Oak Stool")
-    press(page, "Save")
+    press(page, "Save and run again")
     shows(page, "#examples-error", "Type a value of “price” too")
     press(page, "Close")
 
@@ -189,6 +189,35 @@ def test_a_suspect_pass_is_accepted_only_after_asking(page, service, shelf):
     press(page, "Accept")
     shows(page, "#changes-card", "12 changed")
     shows(page, "#changes", "£20.50 → nothing")
+
+
+def test_a_redesign_is_mended_by_typing_the_values_again(page, service, shelf):
+    id = service.start(urls=[shelf.url], each=".product", fields={"title": "h2", "price": ".price"})
+    service.until(id, "finished")
+    page.goto(service.url)
+    shelf.price_class, shelf.prices["Oak Stool"] = "cost", "£1.25"
+    shelf.publish()
+    run_again(page, 2, "suspect")
+    press(page, "Edit the job")
+    page.get_by_label("Values that I see").check()
+    page.get_by_label("Value of title").fill("Oak Stool")
+    page.get_by_label("Value of price").fill("1.25")
+    run_again(page, 3, "finished", by="Save and run again")
+    shows(page, "#changes-card", "0 new, 1 changed, 0 gone")
+
+
+def test_a_cancelled_pass_leaves_the_last_good_items_and_can_run_again(page, service, site):
+    service.until(id := service.crawl(site, 3), "finished")
+    service.patch(f"/crawls/{id}", json={"download_delay": 600}).raise_for_status()
+    page.goto(service.url)
+    press(page, "Run again")
+    press(page, "Cancel")
+    press(page, "Cancel the pass")
+    shows(page, "#status", "cancelled")
+    shows(page, "#now", "the last good pass")
+    expect(page.locator("#items button")).to_have_count(3)
+    press(page, "Run again")
+    shows(page, "#about", "pass 3")
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ async function aboutAccepting(job) {
     title: "Accept this pass as it is?",
     text: `Its ${count(total, "item")} will replace the ${job.total} good ones, and later passes are compared with them. This cannot be undone.`,
     yes: "Accept",
-    rows: total ? [make("small", {}, "What you would accept"), table(items)] : [],
+    rows: [...job.problems.map((problem) => make("p", { className: "error" }, problem)), table(items)],
   };
 }
 

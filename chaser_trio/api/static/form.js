@@ -72,7 +72,9 @@ async function withSelectors(request) {
 async function save(typed, isOpen, onSave) {
   const request = await withSelectors(typed);
   if (!isOpen() || !$("dialog").open) return;
+  const runsAgain = edited?.isSuspect; // or the mend that this edit replaces would stay on offer
   const job = await (edited ? send("PATCH", `crawls/${edited.id}`, edits(edited.before, request)) : send("POST", "crawls", request));
+  if (runsAgain) await send("POST", `crawls/${job.id}/rerun`);
   if (isOpen()) {
     isDraft = false;
     $("dialog").close();
@@ -115,13 +117,13 @@ export function openForm({ timezone, destinations }, job) {
   isDraft = !job;
   clearErrors();
   showChoices();
-  edited = job && { id: job.id, before: readRequest(() => {}) };
+  edited = job && { id: job.id, isSuspect: job.suspect, before: readRequest(() => {}) };
   const mayHaveMore = job?.request.urls?.length === SHOWN_URLS;
   write($("urls-hint"), mayHaveMore ? `At most ${SHOWN_URLS} are shown. If you change them, they replace all.` : elements.urls.dataset.hint);
   const names = destinations.map(({ name }) => name).join(", ");
   write($("notify-hint"), names ? `They go to ${names}.` : "Whoever runs this server has named no destination yet, so changes show only on this page.");
   write($("dialog-title"), job ? `Edit ${job.name}` : "New crawl");
-  write($("submit"), job ? "Save" : "Start");
+  write($("submit"), job?.suspect ? "Save and run again" : job ? "Save" : "Start");
   $("dialog").showModal();
   $("dialog").scrollTo(0, 0);
 }

@@ -27,7 +27,8 @@ const statusOf = ({ status, outcome }) => (status === "finished" && outcome in B
 
 export function drawList(jobs, overview, chosenId) {
   const { total, by_status: statuses } = overview;
-  write($("summary"), total ? `${count(total, "job")}, ${number(statuses.running ?? 0)} running` : "");
+  const running = statuses.running ? `, ${number(statuses.running)} running` : "";
+  write($("summary"), total ? count(total, "job") + running : "");
   $("search").hidden = total < SEARCH_FROM && !$("search").value && document.activeElement !== $("search");
   const list = $("jobs");
   const links = new Map([...list.children].map((link) => [link.hash, link]));
