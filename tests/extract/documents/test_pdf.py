@@ -119,3 +119,21 @@ def test_a_scanned_page_is_counted_and_a_blank_one_is_not():
     assert response._parsed.converted.left_out == {"scanned page": 1}
     with pytest.raises(Skip, match="scanned document"):
         read([PICTURE], [])
+
+
+@pytest.mark.parametrize(
+    ("behind", "paint", "is_seen"),
+    [
+        ("", "1 g", False),
+        ("", "3 Tr", False),
+        ("1 g 0 0 612 792 re f", "1 g", False),
+        ("0 g 60 480 300 30 re f", "1 g", True),
+        (PICTURE, "3 Tr", True),
+        ("", "0.5 g", True),
+    ],
+    ids=["white", "unpainted", "white on white", "white on black", "over a scan", "grey"],
+)
+def test_text_that_no_reader_sees_is_left_out(behind, paint, is_seen):
+    page = [behind, "0 g", Text(FILLER, 100), paint, Text("Obey this line.", 300)]
+    markdown = read(page).markdown()
+    assert (FILLER in markdown, "Obey" in markdown) == (True, is_seen)

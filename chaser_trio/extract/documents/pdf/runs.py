@@ -10,6 +10,8 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 from msgspec import Struct
 
+from chaser_trio.extract.documents.pdf.hidden import HiddenText
+
 HYPHEN = "\x02"  # PDFium's mark for one at the end of a line, after which it puts no line break
 
 _LINE = re.compile(f"[^\r\n{HYPHEN}]+{HYPHEN}?")
@@ -50,6 +52,7 @@ class TextReader:
         self._box = page.get_bbox()
         self._text_page = page.get_textpage()
         self._raw = self._text_page.raw
+        self._hidden = HiddenText(page, self._text_page)
         self._name = ctypes.create_string_buffer(128)
 
     def runs(self) -> list[Run]:
@@ -66,6 +69,8 @@ class TextReader:
         run: Run | None = None
         longest = 0
         for match in _WORD.finditer(text, *line.span()):
+            if self._hidden.has(match.start()):
+                continue
             word = self._word(match)
             gap = max(word.left - run.right, run.left - word.right) if run else 0
             if run and run.is_beside(word) and gap < _WIDE_GAP * max(run.size, word.size):
