@@ -2,12 +2,15 @@
 
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
-import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 from tests.support.cli import started
@@ -30,17 +33,28 @@ def ask(url):
         return json.load(answer)
 
 
+def _peak_mib(process, *, deadline):
+    """Watch it to its end, or kill it. `ru_maxrss` would count the memory of the tests too."""
+    kib, status = 0, Path(f"/proc/{process.pid}/status")
+    while peak := re.search(r"VmHWM:\s+(\d+)", status.read_text()):  # a zombie has none
+        kib = int(peak[1])
+        if time.monotonic() > deadline:
+            os.kill(process.pid, signal.SIGKILL)
+        time.sleep(0.05)
+    return kib / 1024
+
+
 def faults(site, case, *flags):
     """Crawl a case that this server has not served before, and list the expectations missed."""
     began = time.monotonic()
-    with started("crawl", site + case["start"], "--timeout", 5, *flags) as process:
-        watchdog = threading.Timer(case["max_seconds"] + 1, process.kill)
-        watchdog.start()
+    with (
+        started("crawl", site + case["start"], "--timeout", 5, *flags) as process,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        peak = thread.submit(_peak_mib, process, deadline=began + case["max_seconds"] + 1)
         items, errors = [json.loads(line) for line in process.stdout], process.stderr.read()
-        watchdog.cancel()
-        _, status, usage = os.wait4(process.pid, 0)
+        mib, status = peak.result(), process.wait()
     seconds = time.monotonic() - began
-    mib = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
     titles = sorted(item["title"] for item in items if item["title"])
     hits = Counter(request["path"] for request in ask(f"{site}/_log"))
     checks = {
@@ -49,6 +63,6 @@ def faults(site, case, *flags):
         "requested a forbidden path": not any(hits[path] for path in case["never"]),
         "did not request a path once": all(hits[path] == 1 for path in case["once"]),
         f"took {seconds:.0f} s": seconds <= case["max_seconds"],
-        f"used {mib:.0f} MiB": mib <= case["max_rss_mib"],
+        f"used {mib:.0f} MiB": 0 < mib <= case["max_rss_mib"],
     }
     return [fault for fault, passed in checks.items() if not passed]
