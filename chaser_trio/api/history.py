@@ -120,7 +120,9 @@ class History:
                 yield db
 
     def _connect(self, mode: str) -> sqlite3.Connection:
-        return sqlite3.connect(f"{self._path.absolute().as_uri()}?mode={mode}", 60, uri=True)
+        return sqlite3.connect(
+            f"{self._path.absolute().as_uri()}?mode={mode}", timeout=60, uri=True
+        )
 
 
 class _Changes(Rows):

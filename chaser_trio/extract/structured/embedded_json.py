@@ -9,6 +9,8 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.structured.json_ld import repaired
 
+MAX_DEPTH = 500  # of a literal
+
 _JSON_TYPE = re.compile(r"(?:application|text)/(?!ld\+)(?:[\w.-]+\+)?json\b")
 _SCRIPT_TYPE = re.compile(r"(?:module|(?:application|text)/(?:x-)?(?:java|ecma)script\b.*)?")
 _STRING = r"""(?:"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')"""
@@ -59,9 +61,9 @@ def _assigned(script: str) -> Iterator[Any]:
 
 
 def _literal_at(script: str, position: int) -> tuple[str | None, int]:
-    """Its text, or None if it has code in it; and where to read on."""
+    """Its text, or None if it has code in it or nests too deep; and where to read on."""
     parts, depth = [], 0
-    while part := _PART.match(script, position):
+    while depth <= MAX_DEPTH and (part := _PART.match(script, position)):
         position = part.end()
         parts.append(_ALIASES[part["alias"]] if part["alias"] else part[0])
         depth += bool(part["open"]) - bool(part["close"])
