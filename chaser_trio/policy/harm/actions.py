@@ -186,7 +186,7 @@ def _path_acts(words: UrlWords) -> bool:
 def _commands_in_path(words: UrlWords) -> list[str]:
     """The segments that may be commands, and not the names of tags, articles or chapters."""
     segments, names = words.segments, [each.lower() for each in words.segments]
-    if not any(map(is_id, names[1:])):
+    if not _names_a_record(words):
         if _IS_MANUAL(words.host.partition(".")[0]):
             return []
         for position, name in enumerate(names):

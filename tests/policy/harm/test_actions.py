@@ -19,6 +19,7 @@ ACTIONS = """
     /posts/5/delete  /posts/delete/5  /delete_post.php?id=5  /deleteUser.do  /comments/9/approve/
     /newsletter/unsubscribe  /vote?id=4&how=up  /orders/77/cancel  /beitrag/5/loeschen
     /index.php?route=account/address/delete&address_id=3  /#/notes/5/delete  /blog/5/delete
+    /products/delete?id=5  /news/delete.php?id=5  /support/tickets/delete?ticket=5
 """
 LOGOUTS = """
     /logout  /accounts/logout/  /?action=logoff  /index.php?task=user.logout  /customer-logout/
