@@ -3,7 +3,7 @@
 import html
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from selectolax.lexbor import LexborNode
@@ -80,3 +80,10 @@ def _objects(value: JsonValue) -> Iterator[JsonObject]:
         if value.keys() - {"@context", "@graph"}:
             yield value
         yield from _objects(value.get("@graph"))
+
+
+def types_of(thing: Mapping[str, Any]) -> set[str]:
+    """The types of a JSON-LD object, in lower case and without their vocabulary."""
+    types = thing.get("@type")
+    listed = types if isinstance(types, list) else [types]
+    return {re.split("[/:#]", each[-60:])[-1].lower() for each in listed if isinstance(each, str)}

@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborNode
 
-from chaser_trio.extract.records.articles.sources import Sources, types_of
+from chaser_trio.extract.records.articles.sources import Sources
+from chaser_trio.extract.structured.json_ld import types_of
 
 _ENOUGH = 4
 

@@ -13,6 +13,7 @@ from selectolax.lexbor import LexborNode
 from chaser_trio.extract.html.tree import ancestors_of, squeeze
 from chaser_trio.extract.metadata import meta_tags
 from chaser_trio.extract.records.page import ReadPage
+from chaser_trio.extract.structured.json_ld import types_of
 from chaser_trio.extract.text.hidden import UNSEEN_TAGS
 from chaser_trio.extract.text.nodes import BLOCKS
 from chaser_trio.extract.text.prose import text_of
@@ -147,13 +148,6 @@ class Sources:
         link = heading.css_first("a[href]") or heading.parent
         href = link.attrs.sget("href") if link else ""
         return bool(href) and self.page.resolver.join(href) == self.page.resolver.join("/")
-
-
-def types_of(value: dict[str, Any]) -> set[str]:
-    """The types of a JSON-LD object, in lower case and without their vocabulary."""
-    types = value.get("@type")
-    listed = types if isinstance(types, list) else [types]
-    return {each[-60:].rpartition("/")[2].lower() for each in listed if isinstance(each, str)}
 
 
 def _lines_from(start: LexborNode, onward: str, inward: str) -> Iterator[str]:

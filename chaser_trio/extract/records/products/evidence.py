@@ -18,6 +18,7 @@ from chaser_trio.extract.records.products.scripted import scripted_offer
 from chaser_trio.extract.records.products.shown import Role, Shown, shown_amounts
 from chaser_trio.extract.records.products.surroundings import Surroundings, Text
 from chaser_trio.extract.structured.embedded_json import embedded_json
+from chaser_trio.extract.structured.json_ld import types_of
 
 MAX_MARKED_UP = 200  # products that are compared with the page's name
 LISTED = 3  # so many products make a list
@@ -42,7 +43,7 @@ class ProductEvidence:
     ) -> None:
         self.url, self.resolver, self.metadata = urls.without_fragment(url), resolver, metadata
         self.path = urls.parse(url).pathname.rstrip("/")
-        self.types = {kind for thing in things for kind in marked_up.types_of(thing)}
+        self.types = {kind for thing in things for kind in types_of(thing)}
         self.tags = marked_up.open_graph(meta_tags(root), metadata.language)
         titles = " ".join((each or "")[:MAX_NAME] for each in (metadata.title, self.tags.name))
         heading = heading_of(root, titles)

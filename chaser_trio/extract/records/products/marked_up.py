@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from chaser_trio.extract.html.tree import squeeze
+from chaser_trio.extract.structured.json_ld import types_of
 from chaser_trio.extract.values.currencies import WITHOUT_DECIMALS
 from chaser_trio.extract.values.numbers import decimal_mark_of, machine_number, numerals_in
 from chaser_trio.extract.values.prices import amount_of
@@ -77,11 +78,6 @@ def open_graph(tags: Mapping[str, str], language: str | None) -> MarkedUp:
     )
     sku, gtin = tag("retailer_item_id", "sku"), tag("ean", "upc", "gtin", "isbn")
     return MarkedUp(tag("title"), [offer], sku, gtin, tag("brand"), tag("image"), tag("url"))
-
-
-def types_of(thing: Thing) -> set[str]:
-    """In lower case, and without their vocabulary."""
-    return {re.split("[/:#]", str(each))[-1].lower() for each in _listed(thing.get("@type"))}
 
 
 def plain(value: object, key: str = "name") -> str | None:
