@@ -17,27 +17,19 @@ from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.scope import MAX_URL_LENGTH
 from chaser_trio.settings.fields import SettingValues
+from chaser_trio.settings.presets import NOT_A_CRAWL
 
 # A client starts the server in some project's folder. That project's state and limits are for its
 # own crawls, and its credentials are not for any host that an agent names.
-_NOT_THE_PROJECTS = SettingValues(
+_NOT_THE_PROJECTS = NOT_A_CRAWL | SettingValues(
     headers={},
     cookies={},
-    frontier_db=None,
     cache_dir=None,
     cache_mode="http",
-    recrawl=False,
-    retry_failed=False,
-    accept_changes=False,
-    max_pages=None,
-    max_pages_per_host=None,
     max_items=None,
     min_items=None,
-    max_seconds=None,
     max_failures=None,
     max_depth=None,
-    processes=1,
-    stay_open=False,
     job_name=None,
 )
 _BARE_HOST = re.compile(r"([\w-]+\.)+[a-z]{2,}(:\d+)?/\S*|www\.\S+", re.IGNORECASE)

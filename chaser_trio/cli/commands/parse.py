@@ -14,13 +14,13 @@ from chaser_trio.cli.arguments.pages import SavedFrom, saved_page
 from chaser_trio.cli.arguments.seeds import seed_url
 from chaser_trio.cli.display.logs import logging_to_stderr
 from chaser_trio.cli.display.terminal import say, show
-from chaser_trio.cli.running.single_pages import NOT_A_CRAWL
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import FetchFailed, SettingsError, Skip, Stop
 from chaser_trio.pipeline.stores.encoding import item_json
 from chaser_trio.request import Request
 from chaser_trio.response import Response
 from chaser_trio.settings.fields import Settings
+from chaser_trio.settings.presets import NOT_A_CRAWL
 from chaser_trio.stats import counted
 from chaser_trio.testing.responses import Harvest
 from chaser_trio.trappers.crawl import CrawlDriver

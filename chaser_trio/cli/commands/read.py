@@ -19,7 +19,6 @@ from chaser_trio.cli.arguments.pages import NOWHERE, SavedFrom, saved_page
 from chaser_trio.cli.arguments.seeds import seed_url
 from chaser_trio.cli.display.logs import logging_to_stderr
 from chaser_trio.cli.display.terminal import say
-from chaser_trio.cli.running.single_pages import NOT_A_CRAWL
 from chaser_trio.engine import Engine
 from chaser_trio.errors import FetchFailed, MissingExtra, Skip
 from chaser_trio.extract.documents import conversion, kinds
@@ -27,6 +26,7 @@ from chaser_trio.no_code.markdown_rows import MarkdownRows
 from chaser_trio.no_code.one_page import read_one_page
 from chaser_trio.response import Response
 from chaser_trio.settings.fields import resolve
+from chaser_trio.settings.presets import NOT_A_CRAWL
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a terminal would obey them
 

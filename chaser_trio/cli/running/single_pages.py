@@ -19,20 +19,8 @@ from chaser_trio.request import Request
 from chaser_trio.response import Failure, Response
 from chaser_trio.sessions.session import Session
 from chaser_trio.settings.fields import SettingValues, resolve
+from chaser_trio.settings.presets import NOT_A_CRAWL
 from chaser_trio.trappers.trapper import Trapper
-
-# A project's state and budgets are for its crawls.
-NOT_A_CRAWL = SettingValues(
-    frontier_db=None,
-    recrawl=False,
-    retry_failed=False,
-    accept_changes=False,
-    max_pages=None,
-    max_pages_per_host=None,
-    max_seconds=None,
-    processes=1,
-    stay_open=False,
-)
 
 
 class _Relay(Trapper):
