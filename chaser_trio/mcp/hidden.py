@@ -15,6 +15,7 @@ import tinycss2
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import SelectorError
+from chaser_trio.extract.html.tree import squeeze
 from chaser_trio.extract.query.selector import element_of
 from chaser_trio.extract.text.hidden import Visibility
 from chaser_trio.response import Response
@@ -48,7 +49,7 @@ def mark_hidden(response: Response) -> int:
         return 0
     most, count = _NEARLY_ALL * len(response.visible_text), 0
     for element in hidden.values():
-        length = len(" ".join(element.text().split()))
+        length = len(squeeze(element.text()))
         is_the_page = length >= most and any(each.is_element_node for each in element.iter())
         if length and not is_the_page and element.tag not in ("html", "body", "script", "style"):
             element.attrs["hidden"] = ""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import InvalidRequest
-from chaser_trio.extract.html.tree import ancestors_of, attributes_of
+from chaser_trio.extract.html.tree import ancestors_of, attributes_of, squeeze
 from chaser_trio.extract.query.selector import Selector, element_of, selector_of
 from chaser_trio.extract.templates.likeness import (
     SHORTEST_START,
@@ -103,7 +103,7 @@ class Sheet:
 
     def texts(self) -> list[str]:
         """The short texts of the page, for suggesting what was meant."""
-        return [" ".join(each.text().split()) for each, text in self._texts if len(text) < 200]
+        return [squeeze(each.text()) for each, text in self._texts if len(text) < 200]
 
     @cached_property
     def _texts(self) -> list[tuple[LexborNode, str]]:

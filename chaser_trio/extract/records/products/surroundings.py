@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from chaser_trio.extract.html.tree import ancestors_of
+from chaser_trio.extract.html.tree import ancestors_of, squeeze
 from chaser_trio.extract.records.products import words
 from chaser_trio.extract.text.hidden import UNSEEN_TAGS
 from chaser_trio.extract.values.prices import prices_in
@@ -144,7 +144,7 @@ def _has_twin(box: LexborNode) -> bool:
 
 
 def _has_price(box: LexborNode) -> bool:
-    text = " ".join(box.text().split())[:_CARD_CHARACTERS]
+    text = squeeze(box.text())[:_CARD_CHARACTERS]
     return bool(box.css_first("[class*=price]") or next(prices_in(text), None))
 
 
@@ -159,7 +159,7 @@ def _walk(start: LexborNode, *, backwards: bool) -> Iterator[tuple[str, LexborNo
     while node is not None:
         inner = None
         if (tag := node.tag) == "-text":
-            if text := " ".join((node.text_content or "").split())[:MAX_TEXT]:
+            if text := squeeze(node.text_content or "")[:MAX_TEXT]:
                 yield text, node.parent or node
         elif node is start:
             inner = None if backwards else node.first_child
