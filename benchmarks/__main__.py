@@ -10,9 +10,8 @@ import pytest
 from cyclopts import App, Parameter, validators
 
 from benchmarks import alone, cores, report, results
-from benchmarks.peers import CONTENDERS
 from benchmarks.process import BenchmarkError
-from benchmarks.race import Course, Figures, lengthen, race
+from benchmarks.race import Course, Figures, lengthen, race, warm_up
 from benchmarks.sites import WORK, bookshop
 
 README = Path(__file__).parents[1] / "README.md"
@@ -22,7 +21,8 @@ Workload = Literal[
     "site", "tls", "manual", "long", "broad", "start", "queue", "long-queue", "wide", "cores"
 ]
 USUAL = ("site", "tls", "manual", "cores", "broad", "start", "queue", "wide")
-Key = Literal["trio", "asyncio", "loop", "scrapling", "scrapy", "crawlee"]
+Key = Literal["command", "trio", "asyncio", "loop", "scrapling", "scrapy", "crawlee"]
+QUICK = ("command", "trio", "loop")
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
 app = App(
@@ -36,23 +36,25 @@ app = App(
 def run(
     *,
     workloads: tuple[Workload, ...] = USUAL,
-    contenders: tuple[Key, ...] = ("loop",),
+    contenders: tuple[Key, ...] = QUICK,
     rounds: Count = 3,
     slow_rounds: Count = 1,
     pages: Annotated[int, Parameter(validator=validators.Number(gte=100))] = 5_000,
+    cores_pages: Annotated[int, Parameter(validator=validators.Number(gte=100))] = 2_000,
     hosts: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10_000))] = 1_000,
     delay: Annotated[float, Parameter(validator=validators.Number(gt=0))] = 4.0,
     urls: Count = 1_000_000,
     publish: bool = False,
 ) -> int:
-    """Measure chaser-trio against a hand-written loop, its peers and its targets.
+    """Measure chaser-trio against a hand-written loop and other frameworks.
 
     Args:
         workloads: What to measure.
-        contenders: Who crawls site, tls and manual. Trio always does, for the ratios.
+        contenders: Who crawls site, tls and manual.
         rounds: Runs of chaser-trio and the loop.
         slow_rounds: Runs of the other frameworks, and of cores.
         pages: The size of the site; long has ten times as many.
+        cores_pages: The size of the site in cores.
         hosts: The hosts of broad and of the queues.
         delay: Seconds between requests to one host, in broad.
         urls: Pending URLs in queue; long-queue has ten times as many.
@@ -64,7 +66,7 @@ def run(
         "tls": lambda: race(Course.shop(pages, secure=True), *entry),
         "manual": lambda: race(Course.manual(), *entry),
         "long": lambda: lengthen(pages),
-        "cores": lambda: cores.compare(pages, slow_rounds),
+        "cores": lambda: cores.compare(cores_pages, slow_rounds),
         "broad": lambda: alone.broad_crawl(hosts, delay),
         "start": alone.start_up,
         "queue": lambda: alone.long_queue(urls, hosts),
@@ -77,11 +79,11 @@ def run(
 
 
 @app.command
-def prepare(*, contenders: tuple[Key, ...] = ("loop",), pages: Count = 5_000) -> None:
+def prepare(*, contenders: tuple[Key, ...] = QUICK, pages: Count = 5_000) -> None:
     """Generate the site and install the contenders, which a run would otherwise do first."""
     bookshop(pages)
     for key in contenders:
-        CONTENDERS[key].command()
+        warm_up(key)
 
 
 @app.command(name="report")

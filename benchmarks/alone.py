@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
 
 from benchmarks.hosts import Arrival, Hosts
-from benchmarks.process import SCRIPTS, BenchmarkError, measure, scratch
+from benchmarks.process import CHASER, SCRIPTS, BenchmarkError, measure, scratch
 from benchmarks.race import Figures, read_items
 
 LATENCY = 0.05
@@ -51,17 +50,17 @@ def pacing(arrivals: Iterable[Arrival], delay: float) -> Figures:
 
 
 def start_up() -> Figures:
-    chaser, hosts = Path(sys.executable).parent / "chaser", Hosts(1)
+    hosts = Hosts(1)
     version, first_request, imports = [], [], []
     with hosts.serving(_small_site):
         for _ in range(STARTS):
             hosts.arrivals.clear()
             with scratch() as folder:
-                version.append(measure([chaser, "version"], folder).wall)
+                version.append(measure([CHASER, "version"], folder).wall)
                 bare = measure([sys.executable, "-c", IMPORTS_ALONE], folder)
                 imports.append(float(bare.output) - bare.started)
                 seed = hosts.origin(hosts.names[0]) + "/0"
-                usage = measure([chaser, "crawl", seed, "--state", "state.db"], folder)
+                usage = measure([CHASER, "crawl", seed, "--state", "state.db"], folder)
             first_request.append(hosts.arrivals[0].time - usage.started)
     return {"version": version, "first_request": first_request, "imports": imports}
 

@@ -7,7 +7,7 @@ from benchmarks.peers import CONTENDERS
 from benchmarks.race import Figures
 from benchmarks.results import RACES, Results, speed
 
-_WIDTH, _LABELS, _LONGEST_BAR, _ROW, _MARGIN = 720, 190, 450, 24, 16
+_WIDTH, _LABELS, _LONGEST_BAR, _ROW, _MARGIN = 720, 200, 450, 24, 16
 _STYLE = """
 text { font: 14px system-ui, sans-serif; fill: #1f2328 }
 .heading { font-weight: 600 } .ground { fill: #fff } .ours { fill: #0969da } .peer { fill: #8c959f }
@@ -40,7 +40,7 @@ def _panel(heading: str, runs: dict[str, list[Figures]], top: int) -> Iterator[s
         contender, y = CONTENDERS[key], top + row * _ROW
         length, kind = (
             round(_LONGEST_BAR * value / speeds[0][0]),
-            "ours" if contender.backend else "peer",
+            "ours" if contender.is_ours else "peer",
         )
         yield f'<text x="{_MARGIN}" y="{y + 14}">{escape(contender.name)}</text>'
         yield f'<rect class="{kind}" x="{_LABELS}" y="{y}" width="{length}" height="18" rx="2"/>'

@@ -3,44 +3,73 @@
 import subprocess
 import sys
 import venv
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.process import SCRIPTS, BenchmarkError
+from benchmarks.process import CHASER, SCRIPTS, BenchmarkError
 from benchmarks.sites import WORK
 
 REQUIREMENTS = Path(__file__).parent / "requirements.txt"
 _LOOP_NEEDS = ("aiohttp", "selectolax", "uvloop")
 
 
+class Job(NamedTuple):
+    """What each contender is asked to do. The scripts take it as their arguments."""
+
+    start: str
+    detail: str  # the selector of the fourth field
+    output: Path
+    ca_file: Path | str
+
+
 @dataclass(frozen=True)
 class Contender:
     title: str
-    script: str
-    backend: str | None = None  # only chaser-trio has one
-    package: str | None = None  # whose version is part of its name
-    slow: bool = False
-    needs: tuple[str, ...] = ()  # if it can do without the rest of the peers' packages
+    command: Callable[[Job], list[object]]
+    is_ours: bool = False
+    package: str | None = None  # of another framework, whose version is part of its name
 
     @property
     def name(self) -> str:
         pins = dict(line.partition("==")[::2] for line in REQUIREMENTS.read_text().splitlines())
         return f"{self.title} {pins[self.package]}" if self.package else self.title
 
-    def command(self, *arguments: object) -> list[object]:
-        if self.backend:
-            return [sys.executable, SCRIPTS / self.script, *arguments, self.backend]
-        return [peers_python(self.needs), SCRIPTS / self.script, *arguments]
+    @property
+    def is_slow(self) -> bool:
+        return self.package is not None
 
 
-BASELINE = "trio"
+def _command(job: Job) -> list[object]:
+    """With the scripts' own selectors and concurrency."""
+    return [
+        *(CHASER, "crawl", job.start),
+        *("--field", "title=title::text"),
+        *("--field", "heading=h1::text"),
+        *("--field", f"detail={job.detail}::text"),
+        *("--state", "state.db", "-o", job.output, "--ca-file", job.ca_file),
+        *("--concurrency", 32, "--host-concurrency", 32),
+    ]
+
+
+def _trapper(backend: str, job: Job) -> list[object]:
+    return [sys.executable, SCRIPTS / "with_chaser.py", *job, backend]
+
+
+def _peer(script: str, job: Job, *, only: tuple[str, ...] = ()) -> list[object]:
+    return [peers_python(only), SCRIPTS / script, *job]
+
+
 CONTENDERS = {
-    "trio": Contender("chaser-trio on Trio", "with_chaser.py", backend="trio"),
-    "asyncio": Contender("chaser-trio on asyncio", "with_chaser.py", backend="asyncio"),
-    "loop": Contender("Hand-written loop", "by_hand.py", needs=_LOOP_NEEDS),
-    "scrapling": Contender("Scrapling", "with_scrapling.py", package="scrapling", slow=True),
-    "scrapy": Contender("Scrapy", "with_scrapy.py", package="Scrapy", slow=True),
-    "crawlee": Contender("Crawlee", "with_crawlee.py", package="crawlee", slow=True),
+    "command": Contender("chaser-trio, the command", _command, is_ours=True),
+    "trio": Contender("chaser-trio on Trio", partial(_trapper, "trio"), is_ours=True),
+    "asyncio": Contender("chaser-trio on asyncio", partial(_trapper, "asyncio"), is_ours=True),
+    "loop": Contender("Hand-written loop", partial(_peer, "by_hand.py", only=_LOOP_NEEDS)),
+    "scrapling": Contender("Scrapling", partial(_peer, "with_scrapling.py"), package="scrapling"),
+    "scrapy": Contender("Scrapy", partial(_peer, "with_scrapy.py"), package="Scrapy"),
+    "crawlee": Contender("Crawlee", partial(_peer, "with_crawlee.py"), package="crawlee"),
 }
 
 

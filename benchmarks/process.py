@@ -5,6 +5,7 @@ import re
 import resource
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -16,6 +17,7 @@ from pathlib import Path
 
 from benchmarks.sites import WORK
 
+CHASER = Path(sys.executable).parent / "chaser"
 SCRIPTS = Path(__file__).parent / "contenders"
 OPEN_FILES = 1024
 _SAMPLE_SECONDS = 0.02

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.peers import BASELINE, CONTENDERS
+from benchmarks.peers import CONTENDERS, Job
 from benchmarks.process import BenchmarkError, measure, scratch
 from benchmarks.sites import bookshop
 from tests.support.nginx import nginx, python_manual
@@ -36,35 +36,33 @@ class Course:
 
 
 def race(course: Course, keys: Sequence[str], rounds: int, slow_rounds: int) -> Figures:
-    """Each contender's runs, with the `lead` that chaser-trio on Trio had in the same round."""
-    runs: dict[str, list[Figures]] = {key: [] for key in [BASELINE, *keys]}
-    for key in (key for key in runs if CONTENDERS[key].backend):
-        _warm_up(key, secure=course.secure)
+    """Each contender's runs, in the order of the rounds. The slow ones sit out the last."""
+    runs: dict[str, list[Figures]] = {key: [] for key in keys}
+    for key in (key for key in runs if CONTENDERS[key].is_ours):
+        warm_up(key, secure=course.secure)
     expected = None
     for number in range(rounds):
-        order = [key for key in runs if number < slow_rounds or not CONTENDERS[key].slow]
+        order = [key for key in runs if number < slow_rounds or not CONTENDERS[key].is_slow]
         for key in reversed(order) if number % 2 else order:
             run, items = crawl(course, key)
             print(f"  {CONTENDERS[key].name}: {run['cpu']:.2f} s of CPU", file=sys.stderr)
             expected = expected or items
             check_same(items, expected, CONTENDERS[key].name)
             runs[key].append(run)
-        for key in order:
-            runs[key][-1]["lead"] = runs[key][-1]["cpu"] / runs[BASELINE][-1]["cpu"]
-    return {"pages": runs[BASELINE][0]["pages"], "runs": runs}
+    return {"pages": runs[keys[0]][0]["pages"], "runs": runs}
 
 
 def lengthen(pages: int) -> Figures:
     """CPU per page at two sizes, less that of a site of one page: start-up would hide growth."""
-    _warm_up(BASELINE, secure=False)
+    warm_up("trio")
     sizes = 1, pages, 10 * pages
-    one, *runs = (crawl(Course.shop(size), BASELINE)[0] for size in sizes)
+    one, *runs = (crawl(Course.shop(size), "trio")[0] for size in sizes)
     for run in runs:
         run["cpu_per_page"] = (run["cpu"] - one["cpu"]) / (run["pages"] - 1)
     return {"short": runs[0], "long": runs[1]}
 
 
-def _warm_up(key: str, *, secure: bool) -> None:
+def warm_up(key: str, *, secure: bool = False) -> None:
     """pip has compiled the peers' modules; a checkout's are compiled when first imported."""
     crawl(Course.shop(1, secure=secure), key)
 
@@ -73,8 +71,8 @@ def crawl(course: Course, key: str) -> tuple[Figures, Items]:
     contender, config = CONTENDERS[key], _NGINX + " gzip on;" * course.secure
     with nginx(course.root, http2=course.secure, config=config) as server, scratch() as folder:
         output = folder / "items.jsonl"
-        arguments = f"{server.url}/index.html", course.detail, output, server.ca_file
-        usage = measure(contender.command(*arguments), folder)
+        job = Job(f"{server.url}/index.html", course.detail, output, server.ca_file)
+        usage = measure(contender.command(job), folder)
         items = read_items(output, server.url)
         protocols = sorted({request.protocol for request in server.requests()})
     pages = items.total()
@@ -88,7 +86,13 @@ def read_items(path: Path, origin: str) -> Items:
     """In one spelling and without the origin, whose port differs from run to run."""
     with path.open(encoding="utf-8") as lines:
         items = (json.loads(line.replace(origin, "")) for line in lines)
-        return Counter(json.dumps(item, sort_keys=True, ensure_ascii=False) for item in items)
+        return Counter(map(_spelling, items))
+
+
+def _spelling(item: dict[str, str | None]) -> str:
+    """The command trims a text and writes null for none. The scripts do not, and write ""."""
+    trimmed = {name: (value or "").strip() for name, value in item.items()}
+    return json.dumps(trimmed, sort_keys=True, ensure_ascii=False)
 
 
 def check_same(items: Items, expected: Items, name: str) -> None:

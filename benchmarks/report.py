@@ -1,15 +1,15 @@
 """The results as Markdown."""
 
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
 from benchmarks import chart
-from benchmarks.peers import BASELINE, CONTENDERS
+from benchmarks.peers import CONTENDERS
 from benchmarks.process import BenchmarkError
 from benchmarks.race import Figures
 from benchmarks.results import RACES, Results, leads, speed
-from benchmarks.targets import targets
 
 CHART = "benchmarks.svg"
 _BEGIN, _END = "<!-- results: begin -->\n", "<!-- results: end -->\n"
@@ -57,6 +57,15 @@ def _blocks(results: Results) -> Iterator[str]:
     for workload in (workload for workload in RACES if workload in results):
         yield f"### {RACES[workload]}: {results[workload]['pages']:,} pages"
         yield _race(results[workload]["runs"])
+        yield from _leads(results[workload]["runs"])
+    if long := results.get("long"):
+        few, many = long["short"], long["long"]
+        yield "### A long crawl"
+        yield (
+            f"The shop with {many['pages']:,} pages took {many['peak_mib']:.0f} MiB, and "
+            f"{many['cpu_per_page'] / few['cpu_per_page']:.2f} times the CPU for a page that it "
+            f"took with {few['pages']:,}."
+        )
     if cores := results.get("cores"):
         yield "### Two cores"
         yield (
@@ -73,13 +82,17 @@ def _blocks(results: Results) -> Iterator[str]:
         yield (
             f"{broad['requests']:,} requests to {broad['hosts']:,} hosts with a delay of "
             f"{broad['delay']:g} s took {broad['busy']:.0%} of a core and "
-            f"{broad['peak_mib']:.0f} MiB."
+            f"{broad['peak_mib']:.0f} MiB. They reached {broad['share']:.1%} of the allowed rate, "
+            f"with a smallest gap of {broad['smallest_gap']:.4f} s and at most "
+            f"{broad['open_files']:,} open files."
         )
     if start := results.get("start"):
+        ratios = list(map(operator.truediv, start["first_request"], start["imports"]))
         yield "### Start-up"
         yield (
-            f"`chaser crawl` sent its first request after {median(start['first_request']):.2f} s. "
-            f"Importing Trio, pydantic and selectolax alone took {median(start['imports']):.2f} s."
+            f"`chaser crawl` sent its first request after {median(start['first_request']):.2f} s, "
+            f"which is {_spread(ratios)} the time to import Trio, pydantic and selectolax alone. "
+            f"`chaser version` took {median(start['version']):.2f} s."
         )
     if wide := results.get("wide"):
         yield "### A page of many links"
@@ -87,17 +100,14 @@ def _blocks(results: Results) -> Iterator[str]:
             f"A crawl that queued the {wide['links']:,} links of one page took "
             f"{wide['cpu']:.1f} s of CPU and {wide['peak_mib']:.0f} MiB."
         )
-    yield "### Targets"
-    yield _targets(results)
 
 
 def _race(runs: dict[str, list[Figures]]) -> str:
-    heads = "Contender", "Pages per CPU second", "Lead of Trio (range)", "Wall time", "Peak memory"
+    heads = "Contender", "Pages per CPU second", "Wall time", "Peak memory", "Protocol", "Rounds"
     rows = (
         [
             contender.name,
             f"{speed(runs[key]):,.0f}",
-            "" if key == BASELINE else _spread(leads(runs[key])),
             f"{median(run['wall'] for run in runs[key]):.1f} s",
             f"{max(run['peak_mib'] for run in runs[key]):.0f} MiB",
             runs[key][0]["protocol"],
@@ -106,7 +116,20 @@ def _race(runs: dict[str, list[Figures]]) -> str:
         for key, contender in CONTENDERS.items()
         if key in runs
     )
-    return _table([*heads, "Protocol", "Rounds"], rows)
+    return _table(heads, rows)
+
+
+def _leads(runs: dict[str, list[Figures]]) -> Iterator[str]:
+    """A column for each of ours and a row for each of the others, if both kinds ran."""
+    ran = {each: runs[key] for key, each in CONTENDERS.items() if key in runs}
+    ours = [each for each in ran if each.is_ours]
+    rows = [
+        [other.name, *(_spread(leads(ran[each], ran[other])) for each in ours)]
+        for other in ran
+        if not other.is_ours
+    ]
+    if ours and rows:
+        yield _table(["Our rate against", *(each.name for each in ours)], rows)
 
 
 def _spread(ratios: list[float]) -> str:
@@ -119,23 +142,12 @@ def _queues(queues: list[Figures]) -> str:
         "Pending URLs": "{pending:,}",
         "Admitted per second": "{rate:,.0f}",
         "Per CPU second": "{cpu_rate:,.0f}",
+        "Peak memory": "{peak_mib:,.0f} MiB",
         "State on disk": "{disk_mib:,.0f} MiB",
+        "First request on resume": "{first_request:.2f} s",
     }
     rows = ([cell.format_map(queue) for cell in columns.values()] for queue in queues)
     return _table(list(columns), rows)
-
-
-def _targets(results: Results) -> str:
-    rows = (
-        [
-            target.what,
-            target.spelling.format(target.value),
-            f"{target.test} {target.spelling.format(target.bound)}",
-            "met" if target.met else "**missed**",
-        ]
-        for target in targets(results)
-    )
-    return _table(["Figure", "Measured", "Target", "Verdict"], rows)
 
 
 def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

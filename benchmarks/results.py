@@ -32,8 +32,9 @@ def speed(runs: list[Figures]) -> float:
     return median(run["pages"] / run["cpu"] for run in runs)
 
 
-def leads(runs: list[Figures]) -> list[float]:
-    return [run["lead"] for run in runs]
+def leads(ours: list[Figures], theirs: list[Figures]) -> list[float]:
+    """Our pages per CPU second over theirs, in each round that both ran."""
+    return [other["cpu"] / run["cpu"] for run, other in zip(ours, theirs, strict=False)]
 
 
 def _setting() -> str:

@@ -1,9 +1,8 @@
 """How fast `chaser serve` answers `GET /crawls` while 20 jobs crawl as fast as they can.
 
-Run `python -m benchmarks.service`. The exit status is 1 if the target is missed.
+Run `python -m benchmarks.service`.
 """
 
-import sys
 import time
 from statistics import quantiles
 
@@ -16,7 +15,6 @@ from tests.support.machine import free_port, server_process, wait_until
 from tests.support.nginx import nginx
 
 JOBS, PAGES, SECONDS, PAUSE = 20, 5_000, 20, 0.05
-TARGET_P95 = 0.25
 
 
 def listing(client: httpx.Client) -> list[dict]:
@@ -38,7 +36,7 @@ def sample(client: httpx.Client) -> list[float]:
     return latencies
 
 
-def main() -> int:
+def main() -> None:
     port = free_port()
     command = [*COMMAND, "serve", "--port", port, "--max-jobs", JOBS, "--allow-private"]
     with (
@@ -57,8 +55,7 @@ def main() -> int:
     p50, p95 = (quantiles(latencies, n=100, method="inclusive")[n - 1] for n in (50, 95))
     print(f"{JOBS} jobs, {rate:,.0f} pages/s in all; GET /crawls, {len(latencies)} times:")
     print(f"median {p50 * 1e3:.0f} ms, p95 {p95 * 1e3:.0f} ms, worst {max(latencies) * 1e3:.0f} ms")
-    return int(p95 >= TARGET_P95)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

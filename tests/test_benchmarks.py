@@ -1,5 +1,6 @@
 """The benchmarks' own arithmetic and checks. Nothing here is timed."""
 
+import json
 import re
 import sys
 from collections import Counter
@@ -12,7 +13,7 @@ from benchmarks import report, sites
 from benchmarks.alone import pacing
 from benchmarks.hosts import Arrival
 from benchmarks.process import BenchmarkError, measure
-from benchmarks.race import check_same
+from benchmarks.race import check_same, read_items
 
 
 def test_every_page_has_71_links_and_can_be_reached():
@@ -42,16 +43,29 @@ def test_a_process_that_fails_gives_no_figures(tmp_path):
         measure([sys.executable, "-c", "raise SystemExit('broken')"], tmp_path)
 
 
-def test_publishing_rewrites_only_the_results_and_names_a_missed_target(tmp_path):
-    run = {"pages": 100, "cpu": 1, "wall": 1, "peak_mib": 50, "protocol": "HTTP/1.1", "lead": 1}
-    runs = {"trio": [run], "loop": [run | {"lead": 0.7}], "scrapy": [run | {"lead": 4.5}]}
+def test_items_may_differ_only_in_their_origin_their_trimming_and_their_word_for_none(tmp_path):
+    def read(origin, **fields):
+        (tmp_path / "items").write_text(json.dumps({"url": f"{origin}/1", **fields}))
+        return read_items(tmp_path / "items", origin)
+
+    script = read("http://a", title=" A b", detail="")
+    assert read("http://b", detail=None, title="A b") == script
+    assert read("http://b", detail=None, title="Ab") != script
+    assert read("http://b", title="A b") != script
+
+
+def test_publishing_rewrites_only_the_results_and_pairs_the_runs_of_a_round(tmp_path):
+    run = {"pages": 100, "wall": 1, "peak_mib": 50, "protocol": "HTTP/1.1"}
+    seconds = {"command": [2, 4, 10], "trio": [1, 2, 1], "loop": [1, 3, 2], "scrapy": [9]}
+    runs = {key: [run | {"cpu": cpu} for cpu in each] for key, each in seconds.items()}
     page = tmp_path / "page.md"
     page.write_text("top\n<!-- results: begin -->\nstale\n<!-- results: end -->\nbottom\n")
     report.write({"site": {"pages": 100, "runs": runs, "settings": ["a machine"]}}, page)
     text = page.read_text("utf-8")
     assert text.startswith("top\n") and text.endswith("bottom\n") and "stale" not in text
-    assert re.search(r"lead over Hand-written loop .* 0\.70 .* \*\*missed", text)
-    assert re.search(r"lead over Scrapy .* 4\.50 .* met", text)
+    assert re.search(r"against +\| chaser-trio, the command +\| chaser-trio on Trio", text)
+    assert "loop | 0.50 × (0.20 to 0.75) | 1.50 × (1.00 to 2.00) |" in re.sub(" +", " ", text)
+    assert re.search(r"Scrapy \S+ +\| 4\.50 × +\| 9\.00 ×", text)
     assert "Hand-written loop" in ElementTree.parse(tmp_path / report.CHART).getroot().itertext()
 
 
