@@ -58,6 +58,7 @@ class Lease(Struct, frozen=True, kw_only=True):
     throttle: ThrottleState = ThrottleState()
     paced: bool = False  # the host's next lease waits for `Sent`
     cookie_header: str = ""
+    may_be_logged_in: bool = False  # by those cookies
     site_cookies: tuple[Cookie, ...] = ()  # for the browser
     proxy: str | None = None
     session: SessionLease | None = None
@@ -94,7 +95,7 @@ class Page(Struct, frozen=True, kw_only=True):
     response: Response | None = None
     error: BaseException | None = None
     size: int = 0
-    with_cookies: bool = False
+    may_be_logged_in: bool = False
 
     @classmethod
     def of(cls, delivery: Deliver) -> Self:
@@ -109,7 +110,7 @@ class Page(Struct, frozen=True, kw_only=True):
             response=result.response,
             error=result.error,
             size=result.attempt.size,
-            with_cookies=result.attempt.with_cookies,
+            may_be_logged_in=result.attempt.may_be_logged_in,
         )
 
     def failure(self) -> Failure:

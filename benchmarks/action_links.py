@@ -22,7 +22,7 @@ def judged_links(path: str) -> Iterator[tuple[str, str]]:
             headers = {"content-type": "text/html; charset=utf-8"}
             url = case["url"] or "https://unknown.example/"
             page = Response(url=url, body=case["html"].encode(), headers=headers)
-            guard = LinkGuard(actions.marked_links(page.links))
+            guard = LinkGuard(actions.harm_of, actions.marked_links(page.links))
             for link in page.link_urls():
                 yield (
                     guard.refusal(link) or (reasons.TOOL_PAGE if tool_of(link) else "followed"),

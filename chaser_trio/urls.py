@@ -82,6 +82,11 @@ def host_of(url: str) -> str:
     return authority if authority[-1] == "]" else authority.rsplit(":", 1)[0]
 
 
+def without_www(host: str) -> str:
+    """The name that a host shares with its twin."""
+    return host.removeprefix("www.")
+
+
 def canonical(url: str) -> str:
     """The spelling that two URLs share when they name the same page, in any session."""
     return canonical_in_session(without_session(url))

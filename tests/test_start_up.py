@@ -16,7 +16,7 @@ trappers.documents extract.documents
 downloads extract.forms extract.text.main_content extract.text.markdown extract.text.prose
 extract.text.simhash extract.xml.feeds extract.xml.sitemaps net.browser.transport net.builtin.tunnel
 net.cache net.proxy_check pipeline.stores.csv_store pipeline.stores.db pipeline.stores.export
-state.redis"""
+policy.harm.actions state.redis"""
 UNUSED = {*LIBRARIES.split(), *(f"chaser_trio.{name}" for name in OURS.split())}
 
 COMMAND = """

@@ -39,7 +39,7 @@ def read(
         size=len(received.body),
         from_cache=received.from_cache,
         from_private=received.private,
-        with_cookies=bool(lease.cookie_header),
+        may_be_logged_in=lease.may_be_logged_in,
         interacted=received.interacted,
         rendered=received.rendering > 0,
         scroll_cut=received.scroll_cut,

@@ -107,7 +107,9 @@ class Requester:
         scope = self._context.config.trappers[self._context.index].scope
         provenance = page.queued.provenance
         given = bool(scope.has_credentials or provenance.guarded or provenance.authorization)
-        return guard_for(page.response, has_credentials=given, with_cookies=page.with_cookies)
+        return guard_for(
+            page.response, has_credentials=given, may_be_logged_in=page.may_be_logged_in
+        )
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -9,8 +9,7 @@ from chaser_trio import reasons, urls
 from chaser_trio.errors import InvalidRequest, SettingsError
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault
-from chaser_trio.policy.harm.actions import harm_of
-from chaser_trio.policy.harm.tool_pages import tool_of
+from chaser_trio.policy.harm.tool_pages import SITE_MAP, tool_of
 from chaser_trio.policy.traps import is_trap
 from chaser_trio.runtime.reprs import repr_without
 from chaser_trio.settings.fields import Settings
@@ -71,7 +70,7 @@ class Scope:
             return reason
         return (
             reasons.TOOL_PAGE
-            if provenance.followed and self._is_unwanted_tool(url, provenance)
+            if provenance.followed and self._is_unwanted_tool(url, depth, provenance)
             else None
         )
 
@@ -89,16 +88,21 @@ class Scope:
 
     def harm(self, url: str, provenance: Provenance) -> str | None:
         """Whether a request that no code asked for would log out, or change something."""
-        is_guarded = provenance.guarded or (provenance.followed and self.has_credentials)
-        return harm_of(url) if is_guarded else None
+        if not (provenance.guarded or (provenance.followed and self.has_credentials)):
+            return None
+        from chaser_trio.policy.harm.actions import harm_of
+
+        return harm_of(url)
 
     def allows_private(self, host: str, provenance: Provenance) -> bool:
         """Whether the host may be, or resolve to, a private address."""
         trusted = host == provenance.hosts[0] if provenance.private is None else provenance.private
         return trusted or self.settings.allow_private or host in self.domains
 
-    def _is_unwanted_tool(self, url: str, provenance: Provenance) -> bool:
+    def _is_unwanted_tool(self, url: str, depth: int, provenance: Provenance) -> bool:
         if self.named_tools is None or not (self.settings.trap_guards and (tool := tool_of(url))):
+            return False
+        if tool == SITE_MAP and depth <= 1:
             return False
         return tool not in f"{self.named_tools} {provenance.seed}".lower()
 

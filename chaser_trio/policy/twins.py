@@ -7,7 +7,8 @@ from chaser_trio import urls
 
 def twin_of(host: str) -> str:
     """The host with `www.` put on, or taken off."""
-    return host.removeprefix("www.") if host.startswith("www.") else f"www.{host}"
+    bare = urls.without_www(host)
+    return f"www.{host}" if bare == host else bare
 
 
 def links_only_to_twin(page: str, links: Iterable[str]) -> bool:

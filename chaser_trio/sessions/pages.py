@@ -89,7 +89,7 @@ def _place(url: str) -> tuple[str, ...]:
     segments = [each.lower() for each in UrlWords.of(urls.without_session(url)).segments]
     while len(segments) > 1 and _DRESS.fullmatch(segments[0]):
         del segments[0]
-    return urls.parse(url).host.removeprefix("www."), *segments
+    return urls.without_www(urls.parse(url).host), *segments
 
 
 def _words_of(form: Selector) -> str:

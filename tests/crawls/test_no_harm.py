@@ -3,6 +3,7 @@
 import pytest
 
 from chaser_trio import CookieJarHook, CrawlTrapper, Request, Session
+from chaser_trio.policy.harm import guard
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.support.sites import A, crawl, links
 
@@ -69,6 +70,48 @@ async def test_a_stranger_follows_every_link_though_it_has_cookies():
 async def test_a_login_by_the_users_own_request_is_known_by_the_offer_to_log_out():
     _, web, _ = await crawl(site(), Reader(start_urls=[Request(f"{A}/enter", method="POST")]))
     assert sorted(web.urls) == sorted([*HARMLESS, f"{A}/enter"])
+
+
+@pytest.mark.parametrize("seed", [Request(f"{A}/enter", method="POST"), f"{A}/enter?key=1"])
+async def test_the_offer_to_log_out_may_come_pages_after_the_login(seed):
+    welcome = FakePage(links("hall"), headers={"Set-Cookie": "id=1"})
+    pages = {"enter": welcome, "enter?key=1": welcome, "hall": links("desk"), "desk": HOME}
+    web = FakeWeb({f"{A}/{path}": page for path, page in pages.items()}, default=lambda _: "<p>Hi")
+    _, _, stats = await crawl(web, Reader(start_urls=[seed]))
+    assert stats.skipped == {"action": 3, "logout": 1}
+
+
+async def test_a_login_by_a_secret_path_is_known_by_the_page_that_it_leads_to():
+    _, web, _ = await crawl(site(), Reader(start_urls=[f"{A}/enter"]))
+    assert sorted(web.urls) == sorted([*HARMLESS, f"{A}/enter"])
+
+
+async def test_cookies_from_an_earlier_run_may_be_a_members(state):
+    welcome = FakePage(links("desk"), headers={"Set-Cookie": "id=1"})
+    web = FakeWeb({f"{A}/enter": welcome, f"{A}/desk": HOME}, default=lambda _: "<p>Hi")
+    seeds = [Request(f"{A}/enter", method="POST")]
+    await crawl(web, Reader(start_urls=seeds), max_pages=1, **state)
+    await crawl(web, Reader(start_urls=seeds), **state)
+    assert f"{A}/moved" in web.urls
+    assert f"{A}/bye" not in web.urls
+
+
+async def test_a_strangers_pages_are_not_searched_for_a_way_out(monkeypatch):
+    searched = []
+    monkeypatch.setattr(guard, "_is_for_a_member", searched.append)
+    home = FakePage(links("a", "b"), headers={"Set-Cookie": "seen=1"})
+    _, web, _ = await crawl(FakeWeb({f"{A}/": home}, default=lambda _: links("c")), Reader())
+    assert (len(web.urls), searched) == (4, [])
+
+
+async def test_a_wikis_site_map_is_read_once_and_not_for_each_page():
+    def page(name):
+        return links("doku.php?id=oak", f"doku.php?id={name}&do=index")
+
+    pages = {f"{A}/": page("start"), f"{A}/doku.php?id=oak": page("oak")}
+    _, web, stats = await crawl(FakeWeb(pages, default=lambda _: "<p>Map"), Reader())
+    assert [url for url in web.urls if "index" in url] == [f"{A}/doku.php?id=start&do=index"]
+    assert stats.skipped == {"tool page": 1}
 
 
 async def test_a_request_of_the_users_code_is_never_left():

@@ -56,6 +56,7 @@ _LEAVE = _any_of("""
     logga_ut logg_ut log_ud kirjaudu_ulos odhl[áa]sit выйти выход ログアウト 退出登录 登出 로그아웃
 """)
 _HAS_LOGOUT = re.compile(rf"{_LEAVE}\b").search
+_IS_LOGOUT = re.compile(_LEAVE).fullmatch
 _SAYS_LOGOUT = re.compile(rf"{_LEAVE}(?: \w+){{0,2}}|sair|salir|esci").fullmatch
 
 _TOKEN_FIELD = re.compile(
@@ -74,8 +75,10 @@ _MANUALS = _any_of("""
 _IS_LIST, _IS_MANUAL = re.compile(_LISTS).fullmatch, re.compile(_MANUALS).fullmatch
 _IS_CODE = re.compile(r"[a-z][A-Z]|\.(aspx?|cfm|cgi|do|action|jsp|php|pl)$").search
 
-# WordPress makes a draft, or locks a post against its other authors, as soon as an editor opens.
-# Two links with no token also change the user's preferences.
+# As soon as an editor opens, many sites lock the record against its other authors, or tell them
+# that it is being edited: DokuWiki and Wagtail do. WordPress may also make a draft, and two of its
+# links with no token change the user's preferences.
+_OPENS_EDITOR = re.compile(r"/\d+/edit/?(\?|$)|/edit/\d+/?(\?|$)|[?&]do=edit\b").search
 _WORDPRESS_ACTS = re.compile(
     r"/wp-admin/(post-new|site-editor|customize|press-this)\.php|/wp-admin/post\.php\?.*action=edit"
     r"|/wp-admin/(index\.php)?\?welcome=|/wp-admin/upload\.php\?mode="
@@ -93,7 +96,7 @@ def harm_of(url: str) -> str | None:
     if _logs_out(words):
         return reasons.LOGOUT
     is_action = _has_token(words) or _query_acts(words) or _path_acts(words)
-    return reasons.ACTION if is_action or _WORDPRESS_ACTS(url) else None
+    return reasons.ACTION if is_action or _OPENS_EDITOR(url) or _WORDPRESS_ACTS(url) else None
 
 
 def marked_links(links: Iterable[Link]) -> dict[str, str]:
@@ -139,7 +142,14 @@ def _names_a_record(words: UrlWords) -> bool:
 def _logs_out(words: UrlWords) -> bool:
     names = [*_commands_in_path(words), *words.commands.values(), *words.fields]
     short = (each for each in map(phrase, names) if each.count(" ") < 4 and " to " not in each)
-    return any(map(_HAS_LOGOUT, short))
+    return any(map(_HAS_LOGOUT, short)) or _ends_in_logout(words.segments)
+
+
+def _ends_in_logout(segments: list[str]) -> bool:
+    """A manual or a help desk has a way out too, so there the bare word counts."""
+    folder, last = ["", "", *segments][-2:]
+    is_text = _IS_LIST(folder.lower()) or last.endswith((".html", ".htm"))
+    return not is_text and bool(_IS_LOGOUT(phrase(last)))
 
 
 def _has_token(words: UrlWords) -> bool:

@@ -5,6 +5,9 @@ A wiki has a dozen such pages for each article, and none says anything that the 
 
 import re
 
+# Each of DokuWiki's pages links to a copy of the whole site map. The seed's copy is enough.
+SITE_MAP = "index"
+
 _TOOL = re.compile(
     r"""[?&](?P<wordpress>replytocom|like_comment)=
     | [?&]share=(?P<jetpack>email|facebook|linkedin|pinterest|reddit|tumblr|twitter|x)\b
@@ -17,6 +20,7 @@ _TOOL = re.compile(
     | /index\.php\?(?P<revision>oldid|diff|curid)=
     | [?&]do=(?P<dokuwiki>revisions|backlink|media|recent|diff|export_\w+)\b
     | /doku\.php\?.*\bdo=(?P<form>edit|admin|profile|login|register|resendpwd)\b
+    | /doku\.php\?.*\bdo=(?P<site_map>index)\b
     """,
     re.VERBOSE,
 )

@@ -20,11 +20,13 @@ ACTIONS = """
     /newsletter/unsubscribe  /vote?id=4&how=up  /orders/77/cancel  /beitrag/5/loeschen
     /index.php?route=account/address/delete&address_id=3  /#/notes/5/delete  /blog/5/delete
     /products/delete?id=5  /news/delete.php?id=5  /support/tickets/delete?ticket=5
+    /doku.php?id=oak&do=edit  /oak?do=edit  /admin/pages/5/edit/?next=/  /snippets/ad/edit/5/
 """
 LOGOUTS = """
     /logout  /accounts/logout/  /?action=logoff  /index.php?task=user.logout  /customer-logout/
     /wiki/Special:UserLogout  /index.php?title=Special:UserLogout&returnto=Oak  /?mylogout=
     /abmelden  /users/sign_out  /SignOut.aspx  /d%C3%A9connexion  /wp-login.php?action=logout
+    /support/logout
 """
 PAGES = """
     /  /blog/how-to-delete-a-branch  /?action=view  /search?q=delete  /?s=logout  /tags/delete
@@ -33,6 +35,7 @@ PAGES = """
     /products/trash-can-30l  /news/2026/vote-on-the-budget  /watch?v=5  /archive/2026/  /install
     /edit.php?post_status=trash  /deleted-scenes  /3/install  /catalogue  /?page=remove-a-stain
     /ann/0123456789abcdef0123/archive/main.zip  /blogoffice
+    /tags/logout  /2026/edit-a-film  /docs/edit
 """
 
 
@@ -51,6 +54,14 @@ def test_what_a_url_would_do(path, harm):
 def test_a_manual_on_its_own_host_may_name_any_verb():
     assert harm_of("https://docs.a.example/desktop/uninstall/") is None
     assert harm_of("https://docs.a.example/pages/7/delete") == "action"
+
+
+@pytest.mark.parametrize("host", ["docs", "help", "support"])
+def test_a_manual_on_its_own_host_has_a_way_out(host):
+    ways_out = ["logout", "accounts/logout/", "hc/en-us/signout?return_to=/"]
+    assert {harm_of(f"https://{host}.a.example/{path}") for path in ways_out} == {"logout"}
+    texts = ["auth/logout.html", "auth/configure-logout"]
+    assert {harm_of(f"https://{host}.a.example/{path}") for path in texts} == {None}
 
 
 @pytest.mark.parametrize(

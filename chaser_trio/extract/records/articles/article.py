@@ -59,7 +59,7 @@ def _address(sources: Sources) -> str:
     here = urls.without_fragment(sources.page.url)
     link = sources.page.root.css_first("link[rel~=canonical i][href]")
     url = link and sources.page.resolver.web_url(link.attrs.sget("href"))
-    if not url or urls.host_of(url).removeprefix("www.") != urls.host_of(here).removeprefix("www."):
+    if not url or urls.without_www(urls.host_of(url)) != urls.without_www(urls.host_of(here)):
         return here
     parts = urlsplit(url)
     return urls.without_fragment(url) if parts.path != "/" or parts.query else here

@@ -167,7 +167,7 @@ def _number_of(url: str) -> int | None:
 
 
 def _site(url: str) -> str:
-    return urls.host_of(url).removeprefix("www.")
+    return urls.without_www(urls.host_of(url))
 
 
 def _names(node: LexborNode) -> str:
