@@ -6,8 +6,16 @@ from pathlib import Path
 
 from chaser_trio.errors import StateError
 
-FORMAT = 1
+FORMAT = 1  # of the whole data folder. Each of its files records it, a plan too
 _PATIENCE_SECONDS = 30
+
+
+def check_format(path: Path, found: int) -> None:
+    """Raises `StateError` for what a later version wrote."""
+    if found > FORMAT:
+        raise StateError(
+            f"{path} has format {found} and this version reads {FORMAT}: upgrade chaser-trio"
+        )
 
 
 def connect(path: Path, schema: str) -> sqlite3.Connection:
@@ -15,8 +23,7 @@ def connect(path: Path, schema: str) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=_PATIENCE_SECONDS, check_same_thread=False)
     try:
         (found,) = db.execute("PRAGMA user_version").fetchone()
-        if found > FORMAT:
-            raise StateError(f"{path} was written by a later version; upgrade chaser-trio")
+        check_format(path, found)
         if not found:
             _use_log(db)
             db.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {FORMAT}; COMMIT")

@@ -15,6 +15,7 @@ from pathlib import Path
 import msgspec
 
 from chaser_trio.errors import StateError
+from chaser_trio.mcp.database import FORMAT, check_format
 from chaser_trio.mcp.index import SectionIndex
 from chaser_trio.mcp.replies import BadCall
 from chaser_trio.passes.ledger import list_passes
@@ -27,7 +28,13 @@ _NAME = re.compile(r"[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?")
 _EMPTY_STATE_BYTES = 4096  # a crawl makes the file a moment before its tables
 
 
-class Plan(msgspec.Struct, frozen=True, kw_only=True):
+class _Stored(msgspec.Struct, frozen=True, kw_only=True):
+    """All that a plan of any format is sure to have."""
+
+    format: int = FORMAT
+
+
+class Plan(_Stored, frozen=True, kw_only=True):
     """What the agent asked for last, and what came of it."""
 
     url: str
@@ -66,7 +73,9 @@ class CrawlFolder:
     def plan(self) -> Plan | None:
         """None if there is no such crawl."""
         try:
-            return msgspec.json.decode((self._path / "plan.json").read_bytes(), type=Plan)
+            stored = (self._path / "plan.json").read_bytes()
+            check_format(self._path, msgspec.json.decode(stored, type=_Stored).format)
+            return msgspec.json.decode(stored, type=Plan)
         except FileNotFoundError:
             return None
         except (OSError, msgspec.DecodeError) as error:

@@ -1,10 +1,14 @@
+import json
 import socket
+import sqlite3
 from contextlib import closing
 
 import pytest
 
 from chaser_trio import Response
+from chaser_trio.errors import StateError
 from chaser_trio.mcp import queries, replies
+from chaser_trio.mcp.folder import CrawlFolder, Plan
 from chaser_trio.mcp.hidden import mark_hidden
 from chaser_trio.mcp.index import SectionIndex
 from chaser_trio.mcp.pace import SharedPace, Turns
@@ -109,3 +113,18 @@ async def test_a_name_that_resolves_to_a_private_address_is_refused(tmp_path, mo
             await Reader(Web(Turns(pace), allow_private=False)).read(url, None, 1)
         assert not site.requests()
         assert "Hoops" in await Reader(Web(Turns(pace), allow_private=True)).read(url, None, 1)
+
+
+def test_what_a_later_version_wrote_is_refused(tmp_path):
+    folder = CrawlFolder(tmp_path, "a")
+    folder.lock().close()
+    folder.save(Plan(url="http://a.example/"))
+    plan = tmp_path / "crawl-a/plan.json"
+    assert json.loads(plan.read_text())["format"] == 1
+    plan.write_text('{"format": 2, "url": ["of another shape"]}')
+    for path in (folder.index.path, tmp_path / "hosts.db"):
+        with closing(sqlite3.connect(path)) as db:
+            db.execute("PRAGMA user_version = 2")
+    for opening in (folder.plan, folder.index.count, lambda: SharedPace(tmp_path / "hosts.db")):
+        with pytest.raises(StateError, match=r"has format 2 .*upgrade"):
+            opening()

@@ -1,6 +1,10 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from chaser_trio import Engine
+from chaser_trio.errors import OutputError
 from chaser_trio.no_code.markdown_folder.layout import file_text, path_for
 from chaser_trio.no_code.markdown_folder.store import MarkdownFolder
 from chaser_trio.no_code.markdown_rows import MarkdownRows
@@ -152,3 +156,12 @@ def test_a_page_goes_when_its_sitemap_drops_it_and_not_when_that_fails(url, root
     assert listing("iron") == {"iron.md", "guide/ash.md"}
     (root / "sitemap.xml.down").unlink()
     assert listing("iron") == {"iron.md"}
+
+
+def test_a_later_versions_folder_is_refused(url, out):
+    out.mkdir()
+    with closing(sqlite3.connect(out / ".chaser-markdown.db")) as db:
+        db.execute("PRAGMA user_version = 2")
+    with pytest.raises(OutputError, match=r"has format 2 .*upgrade"):
+        mirror(url, out)
+    assert not files(out)

@@ -64,7 +64,10 @@ class Manifest:
             self.db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
             (found,) = self.db.execute("PRAGMA user_version").fetchone()
             if found > FORMAT:
-                raise OutputError(f"{folder} was written by a later version; upgrade chaser-trio")
+                raise OutputError(
+                    f"{folder / NAME} has format {found} and this version reads {FORMAT}: "
+                    "upgrade chaser-trio"
+                )
             if not found:
                 self.db.executescript(_SCHEMA)
         except BaseException:
