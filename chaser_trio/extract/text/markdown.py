@@ -316,9 +316,10 @@ def _fence(node: Node) -> str:
 def _list(items: list[tuple[str, str]], *, is_ordered: bool) -> str:
     """Items with their labels, of which `+` goes on with the item before.
 
-    Markdown counts only in digits, so a label such as `iv` or `-1` follows a bullet.
+    Markdown counts up by one from its first number, so any other labels follow a bullet.
     """
-    is_ordered &= all(label.isdecimal() or label in ("", "+") for label, _ in items)
+    labels = [label for label, _ in items if label != "+"]
+    is_ordered &= not any(labels) or numbering.counts_up(labels)
     html = []
     for label, item in items:
         if label == "+":

@@ -1,6 +1,7 @@
 """The numbers that a browser shows before the items of an `ol` (HTML Standard, 4.4.5)."""
 
 import re
+from collections.abc import Sequence
 
 from chaser_trio.extract.text.nodes import Child, Node
 
@@ -22,6 +23,12 @@ def labels_of(ordered: Node) -> dict[Child, str]:
         labels[item] = _label(number, item.attrs.get("type") or ordered.attrs.get("type") or "1")
         number += step
     return labels
+
+
+def counts_up(labels: Sequence[str]) -> bool:
+    """Whether they are in digits, and each is one more than the last."""
+    is_digits = all(label.isdecimal() for label in labels)
+    return is_digits and all(int(each) == int(labels[0]) + n for n, each in enumerate(labels))
 
 
 def _integer(node: Node, name: str, default: int) -> int:

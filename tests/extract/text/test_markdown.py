@@ -338,10 +338,11 @@ def test_what_is_struck_or_set_above_does_not_run_into_the_text(html, expected):
 @pytest.mark.parametrize(
     ("html", "expected"),
     [
-        ("<ol><li>a<li value=7>b<li>c</ol>", "1. a\n7. b\n8. c"),
-        ("<ol reversed><li>a<li>b<li>c</ol>", "3. a\n2. b\n1. c"),
-        ("<ol reversed start=' 10'><li>a<li>b</ol>", "10. a\n9. b"),
-        ("<ol><li>a<li></li><li hidden>x<li>c</ol>", "1. a\n3. c"),
+        ("<ol><li>a<li value=7>b<li>c</ol>", "- 1\\. a\n- 7\\. b\n- 8\\. c"),
+        ("<ol reversed><li>a<li>b<li>c</ol>", "- 3\\. a\n- 2\\. b\n- 1\\. c"),
+        ("<ol reversed start=' 10'><li>a<li>b</ol>", "- 10\\. a\n- 9\\. b"),
+        ("<ol><li>a<li></li><li hidden>x<li>c</ol>", "- 1\\. a\n- 3\\. c"),
+        ("<ol><li value=7>a<li>b</ol>", "7. a\n8. b"),
         ("<ol type=i start=4><li>a<li type=A>b</ol>", "- iv. a\n- E. b"),
     ],
 )
