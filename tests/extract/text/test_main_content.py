@@ -181,3 +181,10 @@ def test_a_block_themes_details_of_a_post_are_not_its_text():
         <div class=wp-block-post-date>May 4, 2026</div>
         <p>by</p><div class=wp-block-post-author>Admin</div></div></main>"""
     assert page(html).markdown() == "# Nets\n\nOak and iron."
+
+
+def test_dokuwikis_notes_about_a_page_are_not_its_text():
+    html = """<main id=dokuwiki__content><div class=pageId>casks:oak</div>
+        <div id=dw__toc><h3>Table of Contents</h3><ul><li><a href=#oak>Oak</a></ul></div>
+        <h1 id=oak>Oak</h1><p>Staves.<div class=docInfo>oak.txt · Last modified: today</div>"""
+    assert page(html).markdown() == "# Oak\n\nStaves."

@@ -17,10 +17,11 @@ _CHROME = (
     ":is(nav,footer,select,[role=navigation],[role=contentinfo])"
     f":not(:is({_MAIN},article,blockquote,figure) *)"
 )
-# What is shown only on paper or to the keyboard, and MediaWiki's notes about a page.
+# What is shown only on paper or to the keyboard, and a wiki's notes about a page.
 _ASIDES = (
     ":is(.printfooter,.print-only,.printonly,.visible-print-block,#jump-to-nav,#siteSub,"
-    "#vector-toc-collapsed-button,a[href^='#']:is([class*=skip-],[class*=jump-link]))"
+    "#vector-toc-collapsed-button,#dw__toc,#dokuwiki__content .pageId,#dokuwiki__content .docInfo,"
+    "a[href^='#']:is([class*=skip-],[class*=jump-link]))"
 )
 _SKIP_LINK = re.compile(r"\s*(?:Skip|Jump) to (?:main )?(?:content|navigation|search)\s*", re.I)
 _DIALOGS = ":is(dialog,[role=dialog],[role=alertdialog],[aria-modal=true])"
