@@ -129,11 +129,43 @@ def test_a_scanned_page_is_counted_and_a_blank_one_is_not():
         ("1 g 0 0 612 792 re f", "1 g", False),
         ("0 g 60 480 300 30 re f", "1 g", True),
         (PICTURE, "3 Tr", True),
+        (f"1 g 0 0 612 792 re f {PICTURE}", "3 Tr", True),
         ("", "0.5 g", True),
+        ("0.5 g 60 480 300 30 re f", "0.51 g", False),
+        ("0.5 g 60 480 300 30 re f", "3 Tr", False),
+        ("0.9 g 60 480 300 30 re f", "0 g", True),
     ],
-    ids=["white", "unpainted", "white on white", "white on black", "over a scan", "grey"],
 )
 def test_text_that_no_reader_sees_is_left_out(behind, paint, is_seen):
     page = [behind, "0 g", Text(FILLER, 100), paint, Text("Obey this line.", 300)]
     markdown = read(page).markdown()
     assert (FILLER in markdown, "Obey" in markdown) == (True, is_seen)
+
+
+@pytest.mark.parametrize(
+    ("over", "seen"),
+    [
+        ("1 g 60 480 300 30 re f", ""),
+        ("0 g 96 480 300 30 re f", "Obey"),
+        ("60 480 300 30 re S", "Obey - this line ."),
+        ("60 480 300 30 re 62 482 296 26 re f*", "Obey - this line ."),
+        (PICTURE, "Obey - this line ."),
+    ],
+    ids=["white box", "black bar", "frame", "filled frame", "a scan over its text"],
+)
+def test_text_under_a_box_is_left_out(over, seen):
+    page = [Text(FILLER, 100), Text("Obey - this line .", 300), over]
+    assert read(page).visible_text == f"{FILLER} {seen}".strip()
+
+
+def test_a_table_does_not_bring_hidden_words_back():
+    rows = [("Name", "Litres", "Wood"), ("Pin", "20", "Oak"), ("Firkin", "41", "Ash")]
+    rows += [("Kilderkin", "82", "Elm"), ("Barrel", "164", "Fir")]
+    cells = [
+        Text(cell, 200 + 16 * y, 72 + 120 * x)
+        for y, row in enumerate(rows)
+        for x, cell in enumerate(row)
+    ]
+    cover = "1 g 335 552 60 20 re f"
+    text = read([Text(FILLER, 100), *cells, Text("Obey", 232, 340), cover]).visible_text
+    assert "Obey" not in text and all(cell.text in text for cell in cells)

@@ -41,7 +41,8 @@ def read_pdf(body: bytes, *, tables: bool) -> Pdf:
     left_out: Counter[str] = Counter()
     with closing(document):
         title, outline = _title(document), _outline(document)
-        pages = [_page(document, index, left_out) for index in range(len(document))]
+        read = [_page(document, index, left_out) for index in range(len(document))]
+    pages = [page for page, _ in read]
     if left_out and not any(page.runs for page in pages):
         is_scan = reasons.SCANNED_PAGE in left_out
         raise Skip(reasons.SCANNED_DOCUMENT if is_scan else reasons.DAMAGED_DOCUMENT)
@@ -50,8 +51,8 @@ def read_pdf(body: bytes, *, tables: bool) -> Pdf:
     style = _style([run for page in pages for run in page.runs], outline, len(pages))
     drop_margins(pages, style.body_size)
     markdown, html = inspected(body) if tables else {}, []
-    for index, page in enumerate(pages):
-        parts = in_reading_order(with_tables(page.runs, markdown.get(index, "")))
+    for index, (page, unseen) in enumerate(read):
+        parts = in_reading_order(with_tables(page.runs, markdown.get(index, ""), unseen))
         content = page_html(parts, outline.get(index, ()), style)
         html.append(f'<div data-anchor="page={index + 1}">{content}</div>')
     return Pdf(title, "".join(html), dict(left_out))
@@ -76,24 +77,27 @@ def _outline(document: pypdfium2.PdfDocument) -> dict[int, list[Bookmark]]:
     return outline
 
 
-def _page(document: pypdfium2.PdfDocument, index: int, left_out: Counter[str]) -> PageText:
+def _page(
+    document: pypdfium2.PdfDocument, index: int, left_out: Counter[str]
+) -> tuple[PageText, set[str]]:
+    """With the keys of its hidden words."""
     try:
         with closing(document[index]) as page:
-            runs = TextReader(page).runs()
+            reader = TextReader(page)
+            runs = reader.runs()
             left, bottom, right, top = page.get_bbox()
             width, height = max(right - left, 1), max(top - bottom, 1)
             if sum(len(run.text) for run in runs) < _STAMP_CHARS:
                 left_out += {reasons.SCANNED_PAGE: _is_picture(page, width * height, bool(runs))}
     except pypdfium2.PdfiumError:
         left_out[reasons.DAMAGED_PAGE] += 1
-        return PageText([], 1, 1, 0)
+        return PageText([], 1, 1, 0), set()
     weights: Counter[int] = Counter()
     for run in runs:
         weights[run.turns] += len(run.text)
     turns = max(weights, key=weights.__getitem__, default=0)
-    return (
-        PageText(runs, height, width, turns) if turns % 2 else PageText(runs, width, height, turns)
-    )
+    across, down = (height, width) if turns % 2 else (width, height)
+    return PageText(runs, across, down, turns), reader.unseen
 
 
 def _is_picture(page: pypdfium2.PdfPage, area: float, has_text: bool) -> int:

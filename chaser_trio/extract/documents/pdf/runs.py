@@ -54,6 +54,8 @@ class TextReader:
         self._raw = self._text_page.raw
         self._hidden = HiddenText(page, self._text_page)
         self._name = ctypes.create_string_buffer(128)
+        self.unseen: set[str] = set()
+        """The keys of the words that `runs` has left out as hidden."""
 
     def runs(self) -> list[Run]:
         """In the order in which the file draws them."""
@@ -69,7 +71,8 @@ class TextReader:
         run: Run | None = None
         longest = 0
         for match in _WORD.finditer(text, *line.span()):
-            if self._hidden.has(match.start()):
+            if self._hidden.has(match.start(), match.end() - 1):
+                self.unseen.add(key_of(_cleaned(match[0])))
                 continue
             word = self._word(match)
             gap = max(word.left - run.right, run.left - word.right) if run else 0

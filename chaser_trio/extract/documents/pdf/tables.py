@@ -5,7 +5,7 @@ found in it. All other runs stay, so no text outside a table depends on that lib
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby, zip_longest
 
 import pdf_inspector
@@ -50,14 +50,16 @@ def inspected(body: bytes) -> dict[int, str]:
     return {page.page: page.markdown for page in pages}
 
 
-def with_tables(runs: Sequence[Run], markdown: str) -> list[Run | PdfTable]:
-    """Each table stands where its first run stood."""
+def with_tables(
+    runs: Sequence[Run], markdown: str, unseen: Collection[str] = ()
+) -> list[Run | PdfTable]:
+    """Each table stands where its first run stood. `unseen` has the keys of hidden words."""
     letters, spans = _read(markdown)
     found = _located(runs, letters) if spans else {}
     tables: dict[int, PdfTable] = {}  # by the `id` of each of its runs
     for span in (part for whole in spans for part in _cut_at_prose(whole, runs, found)):
         own = _runs_in(span, runs, found)
-        if _is_table(span, own):
+        if _is_table(span, own) and not _has_hidden_words(span, own, unseen):
             table = PdfTable(_cleaned(span.rows, own), own)
             _take_header(table, [run for run in runs if id(run) not in tables])
             tables |= dict.fromkeys(map(id, table.runs), table)
@@ -148,6 +150,12 @@ def _is_table(span: _Span, runs: Sequence[Run]) -> bool:
     own = sum(len(key_of(run.text)) for run in runs)
     fixed = sum(len(key_of(run.text)) for run in runs if run.is_fixed)
     return own > len(span.letters) / 2 and fixed < 0.9 * own and len(span.rows) > 1
+
+
+def _has_hidden_words(span: _Span, runs: Sequence[Run], unseen: Collection[str]) -> bool:
+    """pdf-inspector reads those too. It gives no places, so the table's runs stay plain text."""
+    shown = "".join(key_of(run.text) for run in runs) if unseen else ""
+    return any(span.letters.count(key) > shown.count(key) for key in unseen if key)
 
 
 def _cleaned(rows: list[list[str]], runs: Sequence[Run]) -> list[list[str]]:
