@@ -1,7 +1,7 @@
 import anyio
 import pytest
 
-from chaser_trio.extract.documents import conversion, converted
+from chaser_trio.extract.documents import child, conversion, converted
 from chaser_trio.testing import FakePage
 from tests.support.documents import PICTURE, Text, archive, docx, odt, pdf, xlsx
 from tests.trappers.crawling import SITE, crawl, links, short
@@ -132,3 +132,23 @@ async def test_a_pdf_whose_tables_kill_the_converter_still_gives_its_text(monkey
     crawled = await read({"/a.pdf": served(GUIDE)})
     assert crawled.items == [{"path": "/a.pdf", "text": TEXT}]
     assert crawled.skipped == {"tables read as text": 1}
+
+
+@pytest.mark.trio
+async def test_a_cached_crawl_converts_only_what_has_changed(tmp_path, monkeypatch):
+    orders = []
+
+    async def ask(order):
+        orders.append(short(order.url))
+        return child.converted(order)
+
+    monkeypatch.setattr(conversion, "_ask", ask)
+    files = {"/a": served(GUIDE), "/b": served(GUIDE)}
+    files["/secret"] = served(GUIDE, **{"Cache-Control": "no-store"})
+    first = await read(files, {"cache_dir": tmp_path})
+    files["/b"] = served(pdf([Text("Hoops.", 100)]))
+    second = await read(files, {"cache_dir": tmp_path})
+    assert sorted(orders) == ["/a", "/b", "/b", "/secret", "/secret"]
+    assert {item["text"] for item in first.items} == {TEXT}
+    texts = {item["path"]: item["text"] for item in second.items}
+    assert texts == {"/a": TEXT, "/b": "Hoops.", "/secret": TEXT}

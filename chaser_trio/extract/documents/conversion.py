@@ -37,8 +37,8 @@ def check_installed() -> None:
                 raise ModuleNotFoundError(name)
 
 
-async def convert(body: "ParsedBody") -> None:
-    """Give the body its `converted` form, or raise `Skip`. A cancellation kills the process."""
+async def convert(body: "ParsedBody") -> Converted:
+    """Raises `Skip` with the reason why not. A cancellation kills the process."""
     name = kinds.name_of(body)
     reply: Converted | Refusal = Refusal(reasons.MIME_TYPE)
     if kind := kinds.kind_of(body.data, body.mime_type, name):
@@ -49,9 +49,7 @@ async def convert(body: "ParsedBody") -> None:
     if isinstance(reply, Refusal):
         is_broken = reply.reason == reasons.MIME_TYPE and kinds.is_announced(body.mime_type, name)
         raise Skip(reasons.DAMAGED_DOCUMENT if is_broken else reply.reason)
-    body.release()
-    body.converted = reply
-    body.left_out.update(reply.left_out)
+    return reply
 
 
 async def _ask(order: Order) -> Converted | Refusal:

@@ -19,7 +19,7 @@ from typing import TypeVar
 
 import attrs
 from msgspec import Struct
-from xxhash import xxh3_64_hexdigest
+from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
 from chaser_trio.errors import StateError
 from chaser_trio.headers import Headers
@@ -102,32 +102,51 @@ class CacheFiles:
 
     def write(self, key: Key, entry: CachedResponse) -> None:
         """Store a variant, in place of any earlier one."""
-        folder = self._folder_of(key)
-        # Another task may forget this key meanwhile, and the entry is then rightly lost.
-        with self._as_state_error(), suppress(FileNotFoundError):
-            folder.parent.mkdir(0o700, exist_ok=True)
-            with suppress(FileExistsError):
-                folder.mkdir(0o700)
-            path, stored = folder / key.variant, _compressed(_encode(entry))
-            replaced = path.stat().st_size if self._limit and path.exists() else 0
-            self._replace(path, stored)
-            mark_used(path)
-            if self._limit:
-                self._limit.add(len(stored) - replaced)
+        self._write(self._folder_of(key) / key.variant, _encode(entry))
+
+    def read_derived(self, url: str, source: bytes) -> bytes | None:
+        """What was made of a URL's body, if that had the digest `source`."""
+        content = self._read(self._derived_path(url))
+        return content[len(source) :] if content and content.startswith(source) else None
+
+    def write_derived(self, url: str, source: bytes, content: bytes) -> None:
+        """Store what took long to make. It is evicted as a response is."""
+        self._write(self._derived_path(url), source + content)
 
     def forget(self, key: Key) -> None:
         """Remove every variant."""
         with suppress(OSError):
             self._when_free(lambda: shutil.rmtree(self._folder_of(key)))
 
+    def _write(self, path: Path, content: bytes) -> None:
+        folder = path.parent
+        # Another task may forget this key meanwhile, and the entry is then rightly lost.
+        with self._as_state_error(), suppress(FileNotFoundError):
+            folder.parent.mkdir(0o700, exist_ok=True)
+            with suppress(FileExistsError):
+                folder.mkdir(0o700)
+            stored = _compressed(content)
+            replaced = path.stat().st_size if self._limit and path.exists() else 0
+            self._replace(path, stored)
+            mark_used(path)
+            if self._limit:
+                self._limit.add(len(stored) - replaced)
+
     def _folder_of(self, key: Key) -> Path:
         return self._entries / key.request[:2] / key.request
 
+    def _derived_path(self, url: str) -> Path:
+        name = xxh3_128_hexdigest(url.encode())
+        return self._entries / name[:2] / f"{name}-derived" / "content"
+
     def _load(self, path: Path) -> CachedResponse | None:
+        return _decode(content) if (content := self._read(path)) else None
+
+    def _read(self, path: Path) -> bytes | None:
         with _miss_if_unreadable():
             if content := _content_of(self._when_free(path.read_bytes)):
                 mark_used(path)
-                return _decode(content)
+                return content
         return None
 
     def _when_free(self, operation: Callable[[], T]) -> T:
