@@ -77,7 +77,7 @@ NOFOLLOW = _row(
 
 # Requests that are not sent
 ROBOTS = _row("robots.txt", Reason(advice="The site's robots.txt forbids crawlers to fetch this."))
-LIMIT = _row("limit", _ROUTINE)
+LIMIT = _row("limit", _ROUTINE._replace(rule="it lies past a limit on pages; raise that to get it"))
 DROPPED = _row("dropped", _ROUTINE)
 
 # Pages that answered, and do not reach their callback
@@ -88,6 +88,10 @@ CANONICAL = _row("canonical", _VERDICT)
 NEAR_DUPLICATE = _row("near duplicate", _VERDICT)
 SAME_ITEM = _row(
     "same item", _VERDICT._replace(rule="another URL has given its product or its article")
+)
+NO_CONTENT = _row(
+    "no content",
+    _VERDICT._replace(rule="its wiki marks it as a missing page, an index or a picture's details"),
 )
 HEAD_REFUSED = _row("HEAD refused", _VERDICT)
 NO_ROBOTS = _row("no robots.txt", _VERDICT)

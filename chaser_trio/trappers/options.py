@@ -45,6 +45,7 @@ class Options(Struct, frozen=True, kw_only=True):
     languages: frozenset[str]
     drop_near_duplicates: bool
     more_types: Sequence[str]  # of bodies that may turn out to be documents
+    wants_text: bool
     misses_documents: bool  # the crawl is after the site's text, and leaves its documents
 
     @classmethod
@@ -84,6 +85,7 @@ class Options(Struct, frozen=True, kw_only=True):
             languages=language.chosen(rules.texts(trapper.languages, "languages")),
             drop_near_duplicates=trapper.drop_near_duplicates,
             more_types=more_types,
+            wants_text=wants_text,
             misses_documents=bool(missed),
         )
 

@@ -1,4 +1,4 @@
-"""The opt-in filters between a page and its callback. Each raises `Skip` with its own reason."""
+"""The filters between a page and its callback. Each raises `Skip` with its own reason."""
 
 from collections.abc import Awaitable, Callable
 
@@ -7,6 +7,7 @@ from chaser_trio.errors import Skip
 from chaser_trio.extract.links.link import Link
 from chaser_trio.extract.text import language
 from chaser_trio.extract.text.nodes import plain_text
+from chaser_trio.extract.text.wiki_views import has_no_content
 from chaser_trio.response import Failure, Response
 from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.canonical import Canonicals
@@ -14,7 +15,7 @@ from chaser_trio.trappers.options import Options
 
 
 class PageFilters:
-    """Language, canonical and near-duplicate, in that order."""
+    """No content, language, canonical and near-duplicate, in that order. Each must be asked for."""
 
     def __init__(self, options: Options, would_visit: Callable[[Link], Awaitable[bool]]) -> None:
         self._options = options
@@ -24,6 +25,12 @@ class PageFilters:
         """Raise `Skip` if the page is not to reach its callback."""
         options = self._options
         try:
+            if (
+                options.wants_text
+                and context.queued.provenance.followed
+                and has_no_content(response)
+            ):
+                raise Skip(reasons.NO_CONTENT)
             reads = options.languages or options.drop_near_duplicates
             text = plain_text(response._parsed.main_tree.children) if reads else ""
             if options.languages and not self._is_in_a_chosen_language(response, text):

@@ -165,3 +165,23 @@ def test_a_later_versions_folder_is_refused(url, out):
     with pytest.raises(OutputError, match=r"has format 2 .*upgrade"):
         mirror(url, out)
     assert not files(out)
+
+
+def test_a_copy_shares_its_canonical_pages_file(url, root, out):
+    head, text = "<link rel=canonical href=/iron.html>", "<p>Hoops, and <a href=#rust>rust</a>."
+    (root / "iron.html").write_text(head + text)
+    (root / "guide/ash.html").write_text(head + text)
+    (root / "guide/deep/bark.html").write_text(f"{head}<p>Bark.")
+    mirror(url, out)
+    assert files(out).keys() == FILES - {"guide/ash.md"}
+    assert "[ash](../iron.md)" in files(out)["guide/index.md"]
+    (root / "guide/ash.html").write_text(f"{head}<p>Ash.")
+    mirror(url, out)
+    assert files(out).keys() == FILES
+
+
+def test_a_page_that_its_wiki_calls_missing_is_gone(url, root, out):
+    mirror(url, out)
+    (root / "guide/ash.html").write_text("<div class='dokuwiki mode_show notFound'>No such topic.")
+    mirror(url, out)
+    assert files(out).keys() == FILES - {"guide/ash.md"}

@@ -27,19 +27,22 @@ class MarkdownFiles:
     def __init__(self, folder: Path, manifest: Manifest, *, one_site: bool) -> None:
         self._folder, self._manifest, self._db = folder, manifest, manifest.db
         self._one_site = one_site
+        self._copies: dict[str, str] = {}
         self.edited: list[str] = []
         """The files that were left alone, since someone has changed them."""
 
     def write_all(self) -> None:
-        """Remove the files of pages that are gone, and bring the others up to date."""
-        query = "SELECT key, path, digest, next FROM files WHERE key NOT IN (SELECT key FROM pages)"
-        for key, path, *digests in self._db.execute(query).fetchall():
+        """Remove the files of copies and of pages that are gone, and update the others."""
+        self._copies = self._manifest.copies()
+        wanted = {key for (key,) in self._db.execute("SELECT key FROM pages")} - self._copies.keys()
+        files = self._db.execute("SELECT key, path, digest, next FROM files")
+        for key, path, *digests in [row for row in files if row[0] not in wanted]:
             if self._is_ours(path, digests):
                 self._remove(path)
             else:
                 self.edited.append(path)
             self._db.execute("DELETE FROM files WHERE key = ?", [key])
-        self.write([key for (key,) in self._db.execute("SELECT key FROM pages ORDER BY key")])
+        self.write(sorted(wanted))
 
     def write(self, keys: Sequence[str]) -> None:
         """Write the files of these pages, unless they are as they should be."""
@@ -88,7 +91,7 @@ class MarkdownFiles:
 
     def _path_of(self, key: str) -> str | None:
         for _ in range(_MAX_HOPS):
-            if path := self._own_path(key):
+            if path := self._own_path(self._copies.get(key, key)):
                 return path
             select = "SELECT target FROM redirects WHERE key = ?"
             if not (row := self._db.execute(select, [key]).fetchone()):

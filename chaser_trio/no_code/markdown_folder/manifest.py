@@ -18,16 +18,14 @@ NAME = ".chaser-markdown.db"
 FORMAT = 1
 
 _GONE = (*GONE_STATUSES, 301, 308)
+_PAGE = """key TEXT PRIMARY KEY, url TEXT, title TEXT, markdown TEXT, links TEXT, is_seed INTEGER,
+    canonical TEXT"""
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT);
-CREATE TABLE pages (
-    key TEXT PRIMARY KEY, url TEXT, title TEXT, markdown TEXT, links TEXT, is_seed INTEGER
-);
+CREATE TABLE pages ({_PAGE});
 -- What the latest pass has read, which takes the place of a known page once it is believed.
-CREATE TABLE seen (
-    key TEXT PRIMARY KEY, url TEXT, title TEXT, markdown TEXT, links TEXT, is_seed INTEGER
-);
+CREATE TABLE seen ({_PAGE});
 CREATE TABLE answers (key TEXT PRIMARY KEY, status INTEGER);  -- of that pass; 0 if none came
 CREATE TABLE redirects (key TEXT PRIMARY KEY, target TEXT);
 -- A file is ours while it has the digest that was last written, or the one that was about to be.
@@ -46,6 +44,7 @@ class MirroredPage(NamedTuple):
     markdown: str
     links: str  # their keys, as JSON
     is_seed: bool
+    canonical: str  # the key that it names so, or else its own
 
 
 class RequestEnd(NamedTuple):
@@ -102,9 +101,9 @@ class Manifest:
             for page in pages:
                 shorter = "SELECT 1 FROM seen WHERE key = ? AND length(url) < length(?)"
                 if not db.execute(shorter, page[:2]).fetchone():
-                    db.execute("REPLACE INTO seen VALUES (?, ?, ?, ?, ?, ?)", page)
+                    db.execute("REPLACE INTO seen VALUES (?, ?, ?, ?, ?, ?, ?)", page)
                 if db.execute(
-                    "INSERT OR IGNORE INTO pages VALUES (?, ?, ?, ?, ?, ?)", page
+                    "INSERT OR IGNORE INTO pages VALUES (?, ?, ?, ?, ?, ?, ?)", page
                 ).rowcount:
                     new.append(page.key)
         return new
@@ -144,6 +143,18 @@ class Manifest:
                 SELECT count(DISTINCT pages.markdown) AS copies FROM seen JOIN pages USING (key)
                 WHERE seen.markdown != pages.markdown GROUP BY seen.markdown)"""
         return int(self.db.execute(query).fetchone()[0])
+
+    def copies(self) -> dict[str, str]:
+        """The key of each page's canonical page, where that has the very same text.
+
+        The tag alone proves nothing: some sites name their home page on every page.
+        """
+        query = """
+            SELECT copy.key, original.key FROM pages copy
+            JOIN pages original ON original.key = copy.canonical AND original.key != copy.key
+            WHERE original.canonical = original.key AND replace(copy.markdown, copy.url || '#', '#')
+                = replace(original.markdown, original.url || '#', '#')"""
+        return dict(self.db.execute(query))
 
     def accept(self, gone: Iterable[str]) -> None:
         """Believe the pass."""

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from chaser_trio import reasons, urls
 from chaser_trio.errors import InvalidRequest, OutputError, cause_of
+from chaser_trio.extract.text.wiki_views import has_no_content
 from chaser_trio.no_code.markdown_folder.files import MarkdownFiles
 from chaser_trio.no_code.markdown_folder.layout import key_of
 from chaser_trio.no_code.markdown_folder.manifest import NAME, Manifest, MirroredPage, RequestEnd
@@ -47,10 +48,11 @@ class MarkdownFolder(Store):
     def after_response(self, response: Response) -> None:
         """Note its status, and where it redirects to."""
         target = response.refresh_url
+        status = 404 if response.ok and has_no_content(response) else response.status
         if 300 <= response.status < 400 and (location := response.headers.get("location")):
             with suppress(InvalidRequest):
                 target = urls.parse(response.urljoin(location)).href
-        self._answers[key_of(response.url)] = RequestEnd(response.status, target and key_of(target))
+        self._answers[key_of(response.url)] = RequestEnd(status, target and key_of(target))
 
     async def restore(self, resume: Resume) -> None:
         """Take the folder. A page that comes again replaces itself, so nothing is undone."""
@@ -70,7 +72,8 @@ class MarkdownFolder(Store):
             found = [each.url for each in response.links] if response.rendered else []
             links = json.dumps(sorted({key_of(url) for url in (*response.link_urls(), *found)}))
             url, title = urls.with_route_only(response.url), response.metadata.title or ""
-            page = MirroredPage(key_of(url), url, title, "", links, is_seed=response.depth == 0)
+            canonical = key_of(response.metadata.canonical or url)
+            page = MirroredPage(key_of(url), url, title, "", links, response.depth == 0, canonical)
             self._pages.append((page, self._texts))
 
     async def process(self, item: Mapping[str, Any]) -> object:

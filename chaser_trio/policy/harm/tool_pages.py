@@ -20,6 +20,7 @@ _TOOL = re.compile(
     | /index\.php\?(?P<revision>oldid|diff|curid)=
     | [?&]do=(?P<dokuwiki>revisions|backlink|media|recent|diff|export_\w+)\b
     | /doku\.php\?.*\bdo=(?P<form>edit|admin|profile|login|register|resendpwd)\b
+    | /doku\.php[?/].*\b(?P<index>do=index)\b
     | /doku\.php\?.*\bdo=(?P<site_map>index)\b
     """,
     re.VERBOSE,

@@ -92,6 +92,8 @@ def test_what_a_link_says_of_itself(html, harm):
         ("/index.php?title=Oak&oldid=13", "oldid"),
         ("/wiki/Special:MovePage/Oak", "movepage"),
         ("/doku.php?id=oak&do=revisions", "revisions"),
+        ("/doku.php?id=oak&do=index", "do=index"),
+        ("/shop?do=index", None),
         ("/wiki/Special:AllPages", None),
         ("/index.php?title=Oak", None),
         ("/offers/Special:price", None),
