@@ -2,7 +2,8 @@
 
 Markdown leaves out what `hidden` or an inline `display:none` hides. Here, whatever the page's own
 `<style>` elements or other inline styles hide gets `hidden` too, so the same rules spare closed
-tabs. Style sheets in other files are not fetched.
+tabs. Style sheets in other files are not fetched: they also close whatever a script opens, such as
+a FAQ's answers. Only the classes that mean `hidden` in the common frameworks stand in for them.
 """
 
 import re
@@ -29,6 +30,10 @@ _ZERO = re.compile(r"0*\.?0+[a-z%]*")
 _TINY = re.compile(r"0*\.?0+[a-z%]*|(1|0?\.\d+)p[xt]")
 _FAR_OFF = re.compile(r"-(\d{4,}|999)(\.\d+)?[a-z]+")
 _MAY_HIDE = re.compile(r"none|hidden|opacity|font-size|color|height|width|clip|-\d{3}", re.I)
+_HIDING_CLASSES = ":is(.hidden,.d-none,.is-hidden,.invisible)"
+_SHOWING_CLASS = re.compile(  # on some screen, or at some touch
+    r"(?:^|\s)d-(?:sm|md|lg|x+l)-(?!none)|(?<!print):!?(?:block|inline|flex|grid|table|contents|visible)"
+)
 _STATE = re.compile(r":(hover|focus(-within|-visible)?|active|target|checked)\b")
 _NO_ELEMENT = re.compile(r"::|:(before|after|first-l)")
 
@@ -82,7 +87,11 @@ def _hidden_by_rules(response: Response) -> dict[int, LexborNode]:
         if (media := each.attrs.sget("media").strip().lower()) != "print"
         for rule in _rules(each.text(), always=media in ("", "all", "screen"))
     ]
-    hidden: dict[int, tuple[LexborNode, tuple[int, ...]]] = {}
+    hidden: dict[int, tuple[LexborNode, tuple[int, ...]]] = {
+        each.mem_id: (each, ())
+        for each in response._root.css(_HIDING_CLASSES)
+        if not _SHOWING_CLASS.search(each.attrs.sget("class"))
+    }
     hiding = [(query, style) for query, style, always in rules if always and _hides(style, None)]
     for query, style in hiding[:MAX_RULES]:
         for element in _matches(response, query):

@@ -33,31 +33,15 @@ _NOT_THE_PROJECTS = NOT_A_CRAWL | SettingValues(
     job_name=None,
 )
 _BARE_HOST = re.compile(r"([\w-]+\.)+[a-z]{2,}(:\d+)?/\S*|www\.\S+", re.IGNORECASE)
-_ADVICE = {
-    Fault.PRIVATE.value: "Private addresses are refused. Only the user can allow them, by "
-    "starting this server with --allow-private.",
-    reasons.ROBOTS: "The site's robots.txt forbids it. Look for another source.",
-    reasons.MIME_TYPE: "It is neither a page nor a document that can be read.",
-    reasons.LIMIT: "They lie past max_pages. Call crawl with a higher one to get them.",
-    reasons.PATTERN: "include or exclude keeps them out.",
-    reasons.SCOPE: "They are on other hosts, each of which needs a crawl of its own.",
-    reasons.TOOL_PAGE: "They are edit forms, histories and the like. Call read to get one.",
-    reasons.TRAP: "They look like an endless calendar or path. Call read for any that you need.",
-    reasons.NOFOLLOW: "Their page forbids following its links.",
-    "HTTP 401": "It needs a login, which this server does not have. Ask the user for the text.",
-    "HTTP 403": "The site refuses crawlers, or wants a login. Look for another source.",
-    "HTTP 404": "There is no such page. Check the URL, or read the site's home page for links.",
-    "HTTP 429": "The site asks for fewer requests. Try again later.",
-}
-_MAY_PASS = re.compile(r"HTTP 5\d\d|timeout|network|robots.txt unavailable")
+_MAY_PASS = re.compile(r"HTTP (429|5\d\d)|timeout|network|robots.txt unavailable")
 
 
 def advice(reason: str) -> str:
-    """What an agent can do about a URL that ended so. It may be nothing."""
+    """What to tell an agent of a URL that ended so. It may be nothing."""
     passing = "It may pass: try again later." if _MAY_PASS.fullmatch(reason) else ""
     known = reasons.about(reason)
     cause = known.advice or (known.rule and f"Cause: {known.rule}.")
-    return _ADVICE.get(reason) or f"{cause} {passing}".strip()
+    return f"{cause} {passing}".strip()
 
 
 @attrs.frozen
@@ -81,7 +65,7 @@ class Web:
             raise BadCall(f"A URL may have {MAX_URL_LENGTH:,} characters. Give a shorter one.")
         if is_private(url.hostname) and not self.allow_private:
             host = shortened(url.hostname, 200)
-            raise BadCall(f"{host} is a private address. {advice(Fault.PRIVATE.value)}")
+            raise BadCall(f"{host} is refused. {advice(Fault.PRIVATE.value)}")
         return url.href
 
     def engine(self, stages: Sequence[Stage] = (), **given: Unpack[SettingValues]) -> Engine:

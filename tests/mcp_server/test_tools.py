@@ -84,7 +84,7 @@ async def test_a_page_is_read_a_piece_at_a_time(site, tmp_path):
         assert "CSS selectors" in await it.call("extract", url=oak, kind="product", fails=True)
         assert "secret" not in await it.call("read", url=f"{site.url}/echo")
         assert "robots.txt forbids" in await it.call("read", url=f"{site.url}/private", fails=True)
-        assert "no such page" in await it.call("read", url=f"{site.url}/lost", fails=True)
+        assert "HTTP 404" in await it.call("read", url=f"{site.url}/lost", fails=True)
         await it.call("read", url=f"{site.url}/file", fails=True)
         await it.call("read", url=f"{site.url}/busy", fails=True)
         assert re.search(r"again in \d+ seconds", await it.call("read", url=oak, fails=True))
@@ -126,7 +126,7 @@ async def test_a_redirect_to_a_private_address_is_refused(site, tmp_path):
 async def test_a_crawl_is_searched_and_refreshed(site, root, tmp_path):
     async with agent(tmp_path / "data") as it:
         assert "No text came" in await it.crawl("casks", url=f"{site.url}/mistyped")
-        assert "higher one" in await it.crawl("casks", url=site.url, max_pages=1)
+        assert "raise that" in await it.crawl("casks", url=site.url, max_pages=1)
         status = await it.crawl("casks", max_pages=50)
         assert "3 pages read" in status and f"{site.url}/lost (HTTP 404)" in status
         found = await it.call("search", name="casks", query='How long do "staves" dry? NEAR(')
