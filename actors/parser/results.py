@@ -64,7 +64,8 @@ class Results:
             # Not `copy.copy`, which would share the dict inside a wrapper such as `scrapy.Item`.
             self.items.append(result.copy() if hasattr(result, "copy") else dict(result))
         elif result is not None:
-            kind = type(result).__name__
+            # With its module, since Scrapy has a Request too.
+            kind = f"{type(result).__module__}.{type(result).__name__}".removeprefix("builtins.")
             raise TypeError(f"a callback gives items, such as dicts, and Requests, not a {kind}")
         self._results += 1
         if self._results % RESULTS_PER_TURN == 0:

@@ -147,6 +147,11 @@ async def test_a_response_is_no_item():
     assert (items, stats.callback_errors) == ([], 1)
 
 
+async def test_scrapys_request_is_told_from_ours(caplog):
+    await run(lambda response: type("Request", (), {"__module__": "scrapy.http.request"})())
+    assert "not a scrapy.http.request.Request" in caplog.text
+
+
 def test_a_loader_converts_and_checks(kind):
     loader = ItemLoader(kind, selector=Selector("<h1>A</h1><h1>B</h1><b>1.50</b>"))
     loader.add_css("title", "h1::text").add_css("price", "b::text").add_css("stock", "i::text")
