@@ -5,7 +5,7 @@ PYTEST := $(BIN)/python -m pytest
 # Tests start many short processes, which would otherwise compile the source again each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint format docs
+.PHONY: demo test test-slow lint format reference docs
 
 demo: .venv/.installed
 	$(BIN)/chaser demo
@@ -26,10 +26,12 @@ format: .venv/.installed-dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
-# The builder formats signatures with the ruff that it finds on the path. Its 404 page works only
-# at the root of a server.
+reference: .venv/.installed-dev
+	$(BIN)/python -m tools.api_reference
+
+# The builder's 404 page works only at the root of a server.
 docs: .venv/.installed-docs
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/zensical build --clean
+	$(BIN)/zensical build --clean
 	rm build/site/404.html
 	$(BIN)/chaser check build/site --no-external
 	@echo "Open build/site/index.html"

@@ -107,7 +107,10 @@ class Engine:
     async def spawn(
         self, *trappers: Trapper, task_status: TaskStatus[Crawl] = anyio.TASK_STATUS_IGNORED
     ) -> None:
-        """For `nursery.start`. Items wait to be taken, unless a `Store` has them and none asks."""
+        """Crawl in the background: `await nursery.start(engine.spawn, trapper)` gives the `Crawl`.
+
+        Items wait to be taken with `async for`, unless a `Store` has them and none asks.
+        """
         crawl = self._crawl(trappers, collect=False, stream=True)
         async with _running(crawl, expects_items=False):
             task_status.started(crawl)

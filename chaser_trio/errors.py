@@ -77,7 +77,7 @@ class MissingExtra(ChaserError, ImportError):
 
 
 class Skip(Exception):
-    """Raise in a hook or a callback to end this URL as skipped, for `reason`."""
+    """Raise in a hook or a callback to skip this URL for `reason`; in a stage, to drop an item."""
 
     def __init__(self, reason: str) -> None:
         super().__init__(reason)

@@ -183,7 +183,7 @@ class Request:
     use_browser: bool = attrs.field(default=False, kw_only=True)
     """Render the page in a real browser."""
     wait_for: str | None = attrs.field(default=None, kw_only=True)
-    """A CSS selector that the browser waits for."""
+    """A CSS selector that the browser waits for, or "networkidle" for a pause in requests."""
     screenshot: bool = attrs.field(default=False, kw_only=True)
     """Put a PNG of the page in `response.screenshot`."""
     capture_json: bool = attrs.field(default=False, kw_only=True)

@@ -13,6 +13,7 @@ from tests.promises.test_surface import PINNED, PUBLIC
 from tests.support.cli import chaser
 from tests.support.machine import ROOT, program
 from tests.support.nginx import nginx
+from tools import api_reference
 
 BROKEN = "\n[No such page](nowhere.md), [no such heading](api.md#nowhere)\n"
 
@@ -24,8 +25,33 @@ def test_every_page_is_in_the_navigation_once():
 
 
 def test_every_public_name_is_in_the_api_reference():
-    listed = re.findall(r"^::: (\S+)", (ROOT / "docs/api.md").read_text(), re.M)
-    assert sorted(listed) == sorted(name.replace(":", ".") for name in PUBLIC)
+    listed = " ".join(api_reference.GROUPS.values()).split()
+    assert sorted(f"chaser_trio.{name}" for name in listed) == sorted(
+        name.replace(":", ".") for name in PUBLIC
+    )
+
+
+@pytest.mark.slow
+def test_the_api_reference_is_current():
+    if api_reference.PAGE.read_text("utf-8") != api_reference.markdown():
+        pytest.fail("docs/api.md differs from the docstrings: run `make reference`", pytrace=False)
+
+
+@pytest.mark.slow
+def test_the_api_reference_shows_what_is_pinned_and_nothing_else():
+    shown = set()
+    for entry in api_reference.PAGE.read_text("utf-8").split("\n### ")[1:]:
+        name = "chaser_trio." + entry.partition("\n")[0].removeprefix("chaser_trio.")
+        members = re.findall(r"^- `(?:\w+ )*(\w+)(?:[:(=]|`:)", entry, re.M)
+        shown |= {name, *(f"{name}.{member}" for member in members)}
+    pinned = {re.search(r"[\w.]+:[\w.]+", line)[0].replace(":", ".") for line in PINNED["python"]}
+    assert shown ^ pinned == {
+        "chaser_trio.__version__",
+        "chaser_trio.Crawl.__aiter__",
+        "chaser_trio.CrawlTrapper.name",  # inherited
+        "chaser_trio.SitemapTrapper.name",
+        "chaser_trio.pipeline.filters.DuplicateFilter",  # a second path to it
+    }
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +60,6 @@ def built(tmp_path_factory):
     builder, folder = program("zensical", Path(sys.executable).parent), tmp_path_factory.mktemp("m")
     shutil.copytree(ROOT / "docs", folder / "docs")
     shutil.copy(ROOT / "zensical.toml", folder)
-    for name in ("chaser_trio", "tests", "tools"):
-        (folder / name).symlink_to(ROOT / name)
     with (folder / "docs/changelog.md").open("a") as page:
         page.write(BROKEN)
     subprocess.run([builder, "build"], cwd=folder, check=True)
@@ -47,19 +71,6 @@ def test_the_check_fails_on_a_broken_link_and_a_broken_anchor(built):
     result = chaser("check", built, "--no-external", "-o", "-")
     broken = sorted(Path(row["url"]).name for row in result.items)
     assert (result.status, broken) == (1, ["api.html#nowhere", "nowhere.html"])
-
-
-@pytest.mark.slow
-def test_the_api_reference_shows_what_is_pinned_and_nothing_else(built):
-    headings = re.findall(r'<h\d id="(chaser_trio[\w.]+)"', (built / "api.html").read_text())
-    pinned = {re.search(r"[\w.]+:[\w.]+", line)[0].replace(":", ".") for line in PINNED["python"]}
-    assert set(headings) ^ pinned == {
-        "chaser_trio.__version__",
-        "chaser_trio.Crawl.__aiter__",
-        "chaser_trio.CrawlTrapper.name",  # inherited
-        "chaser_trio.SitemapTrapper.name",
-        "chaser_trio.pipeline.filters.DuplicateFilter",  # a second path to it
-    }
 
 
 @pytest.mark.slow
@@ -75,7 +86,7 @@ def test_search_works_from_the_disk_and_from_a_server_and_asks_no_other_host(bui
             page.goto(f"{site}/index.html")
             page.get_by_role("button", name="Search").first.click()
             page.get_by_role("combobox").fill("max_backoff")
-            page.locator("a[href*='chaser_trio.RetryPolicy']").first.click()
-            expect(page).to_have_url(re.compile(r"api\.html.*#chaser_trio\.RetryPolicy"))
+            page.locator("a[href*='#retrypolicy']").first.click()
+            expect(page).to_have_url(re.compile(r"api\.html.*#retrypolicy"))
             assert foreign == []
         browser.close()

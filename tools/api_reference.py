@@ -1,126 +1,114 @@
-"""A Griffe extension that makes the API reference show what is promised, and nothing else.
+"""Writes docs/api.md from the source's signatures and docstrings: `make reference`."""
 
-A member or a constructor appears if `surface.txt` pins it. Readers cannot import private base
-classes and type aliases, so those are replaced by what they stand for.
-"""
-
-import dataclasses
-import pkgutil
 import re
-from pathlib import Path
+import textwrap
+from collections.abc import Iterator
 
-import attrs
 import griffe
 
-SURFACE = Path(__file__).parents[1] / "tests/promises/surface.txt"
-PINS = re.findall(r"^(?:async )?([\w.]+):([\w.]+)(\(?)", SURFACE.read_text(), re.M)
-NAMES = {name for _, name, _ in PINS}
-CALLABLE = {name for _, name, bracket in PINS if bracket}
+from tools import promised
 
-# Private types that would say less to a reader if they were spelt out.
-PLAINER = {
-    "Stages": "Pipeline | list[Stage]",
-    "StageList": "list[Stage]",
-    "SettingsWithPool": "SettingValues",
-    "FollowOptions": "RequestOptions",
-    "FormOptions": "RequestOptions",
-    "Metrics": "ChaserMetrics",
-    "Queryable": "Response | Selector",
+PAGE = promised.ROOT / "docs/api.md"
+INTRODUCTION = """\
+# API reference
+
+<!-- `make reference` writes this page from the docstrings. Edit those, and not this. -->
+
+Import each name from `chaser_trio`, unless its heading shows another module. All that this page
+shows [stays compatible](guarantees.md#what-stays-compatible). The [settings](settings.md) have a
+page of their own."""
+GROUPS = {
+    "Running a crawl": "Engine Crawl Stats",
+    "Trappers": "Trapper CrawlTrapper SitemapTrapper Rule Session",
+    "Requests and responses": "Request FormRequest JsonRequest Response Failure Headers File",
+    "Reading pages": "Selector SelectorList Template Product Article Link Section FeedEntry",
+    "Items": "Item ItemLoader compose first join strip",
+    "The pipeline": "Pipeline DuplicateFilter Changes Stage StatefulStage Store Resume",
+    "Stores": "JsonlStore CsvStore ExportStore DbStore PageStore WarcStore",
+    "Hooks and policies": """
+        CookieJarHook Cookie RateLimitHook RobotsHook ProxyPool RetryPolicy BrowserPool""",
+    "Exceptions that you raise": "Skip Retry Stop",
+    "Errors": """
+        ChaserError CrawlIsOver FetchFailed InvalidRequest LoginFailed MissingExtra OutputError
+        ProxiesExhausted SelectorError SettingsError StateError SuspectPass""",
+    "Types for annotations": "Hook RequestOptions SettingValues",
+    "Metrics": "metrics.ChaserMetrics",
+    "Testing": """
+        testing.FakeWeb testing.FakePage testing.Visit testing.FakeResponse testing.assert_items""",
 }
+_WIDTH = 110
+_STARS = {griffe.ParameterKind.var_positional: "*", griffe.ParameterKind.var_keyword: "**"}
 
 
-class PromisedOnly(griffe.Extension):
-    """`zensical.toml` loads it."""
-
-    def on_package(self, *, pkg: griffe.Module, **_: object) -> None:
-        """Rewrite each pinned class and function, once all of the source is read."""
-        pinned = [pkg.modules_collection[f"{at}.{name}"] for at, name, _ in PINS if "." not in name]
-        for each in dict.fromkeys(it.final_target if it.is_alias else it for it in pinned):
-            if isinstance(each, griffe.Class):
-                _trim(each)
-            _spell_out_types(each)
+def markdown() -> str:
+    package, blocks = promised.load(), [INTRODUCTION]
+    for title, names in GROUPS.items():
+        blocks.append(f"## {title}")
+        for name in names.split():
+            blocks.append(f"### {package.name}.{name}" if "." in name else f"### {name}")
+            blocks += filter(None, _entry(promised.resolved(package[name])))
+    return "\n\n".join(blocks) + "\n"
 
 
-def _trim(cls: griffe.Class) -> None:
-    if any("attrs." in str(decorator.value) for decorator in cls.decorators):
-        _read_attrs_fields(cls)
-    for name in ("__new__", "__init__"):  # it may lie in a base class that is left out below
-        if name in cls.all_members:
-            constructor = cls.all_members[name]
-            cls.members["__init__"] = (
-                constructor.final_target if constructor.is_alias else constructor
-            )
-    for name, member in list(cls.members.items()):
-        is_constructor = name == "__init__" and cls.name in CALLABLE
-        if not is_constructor and f"{cls.name}.{name}" not in NAMES:
-            del cls.members[name]
-        elif member.is_attribute:
-            member.labels.clear()  # such as "class-attribute", which is our own affair
-            member.value = member.value if _is_worth_showing(member.value) else None
-    ancestors = cls.mro()
-    if ancestors and ancestors[0].name not in NAMES:
-        public = [each for each in ancestors if each.name in NAMES][:1]
-        cls.bases = [griffe.ExprName(each.name, each.parent) for each in public]
+def _entry(thing: griffe.Object) -> Iterator[str]:
+    if not isinstance(thing, griffe.Class):
+        yield from (_wrapped(_declaration(thing)), _docstring(thing))
+        return
+    members = dict(thing.members)
+    if constructor := members.pop("__init__", None):
+        forms = constructor.overloads or [constructor]
+        yield _wrapped(" or ".join(f"`{thing.name}({_parameters(form)})`" for form in forms))
+    yield _docstring(thing)
+    if bases := [str(base) for base in thing.bases]:
+        yield f"A subclass of `{'`, `'.join(bases)}`."
+    yield "\n".join(map(_bullet, members.values()))
 
 
-def _is_worth_showing(value: str | griffe.Expr | None) -> bool:
-    """A literal is, but not the code that works out a value."""
-    return not isinstance(value, griffe.Expr) or not any(
-        isinstance(part, griffe.ExprName) for part in value
-    )
+def _bullet(member: griffe.Object) -> str:
+    text = _wrapped(f"{_declaration(member)}: {' '.join(_docstring(member).split())}")
+    return "- " + textwrap.indent(text, "  ").lstrip()
 
 
-def _read_attrs_fields(cls: griffe.Class) -> None:
-    """Griffe reads source, where it sees neither these defaults nor the constructor."""
-    parameters = griffe.Parameters(griffe.Parameter("self"))
-    fields = attrs.fields(pkgutil.resolve_name(cls.path))
-    for field in sorted(fields, key=lambda field: field.kw_only):
-        member, default = cls.members[field.name], _default_of(field)
-        member.value = None if default == "..." else default
-        kind = "keyword-only" if field.kw_only else "positional or keyword"
-        if field.init:
-            parameters.add(
-                griffe.Parameter(field.alias, kind=griffe.ParameterKind(kind), default=default)
-            )
-    if "__init__" not in cls.members:
-        cls.set_member("__init__", griffe.Function("__init__", parameters=parameters))
+def _wrapped(text: str) -> str:
+    """Never before a sign, such as `-` or `|`, that would mean something at the start of a line."""
+    glued = re.sub(r" (?![A-Za-z`])", "\0", text)
+    lines = textwrap.fill(glued, _WIDTH, break_long_words=False, break_on_hyphens=False)
+    return lines.replace("\0", " ")
 
 
-def _default_of(field: attrs.Attribute) -> str | None:
-    if field.default is attrs.NOTHING:
-        return None
-    if isinstance(field.default, frozenset):
-        return "{" + ", ".join(map(repr, sorted(field.default))) + "}"
-    is_plain = isinstance(field.default, str | bytes | int | float | tuple | None)
-    return repr(field.default) if is_plain else "..."
+def _declaration(thing: griffe.Object) -> str:
+    if isinstance(thing, griffe.Attribute):
+        return f"`{_typed(thing.name, thing.annotation, thing.value)}`"
+    if any(str(decorator.value) == "asynccontextmanager" for decorator in thing.decorators):
+        return f"`async with {thing.name}({_parameters(thing)}) as {thing.returns.slice}`"
+    kinds = sorted(thing.labels & {"async", "classmethod", "staticmethod"}, reverse=True)
+    name = " ".join([*kinds, thing.name])
+    forms = thing.overloads or [thing]
+    return " or ".join(f"`{name}({_parameters(form)}) -> {form.returns}`" for form in forms)
 
 
-def _spell_out_types(thing: griffe.Object) -> None:
-    modules = thing.modules_collection
-    if isinstance(thing, griffe.Function):
-        thing.returns = _spelt_out(thing.returns, modules)
-        for parameter in thing.parameters:
-            parameter.annotation = _spelt_out(parameter.annotation, modules)
-    elif isinstance(thing, griffe.Attribute):
-        thing.annotation = _spelt_out(thing.annotation, modules)
-    for member in thing.members.values():
-        _spell_out_types(member)
+def _parameters(function: griffe.Function) -> str:
+    parts: list[str] = []
+    for each in function.parameters:
+        is_after_star = any(part.startswith("*") for part in parts)
+        if each.kind is griffe.ParameterKind.keyword_only and not is_after_star:
+            parts.append("*")
+        if stars := _STARS.get(each.kind):
+            parts.append(_typed(stars + each.name, each.annotation, None))
+        elif each.name not in ("self", "cls"):
+            parts.append(_typed(each.name, each.annotation, each.default))
+    return ", ".join(parts)
 
 
-def _spelt_out(part: object, modules: griffe.ModulesCollection) -> object:
-    """An annotation, or a part of one, with each private alias replaced by its value."""
-    if isinstance(part, griffe.ExprName):
-        if part.name in NAMES or not part.canonical_path.startswith("chaser_trio."):
-            return part
-        if part.name in PLAINER:
-            return PLAINER[part.name]
-        alias = modules[part.canonical_path]
-        is_alias = alias.is_attribute and alias.parent.is_module
-        if is_alias and "TypeVar" not in str(alias.value):
-            return _spelt_out(alias.value, modules)
-    elif isinstance(part, griffe.Expr):
-        inner = {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
-        return type(part)(**{name: _spelt_out(each, modules) for name, each in inner.items()})
-    elif isinstance(part, list):
-        return [_spelt_out(each, modules) for each in part]
-    return part
+def _typed(name: str, annotation: object, value: object) -> str:
+    if annotation is None:
+        return name if value is None else f"{name}={value}"
+    return f"{name}: {annotation}" if value is None else f"{name}: {annotation} = {value}"
+
+
+def _docstring(thing: griffe.Object) -> str:
+    return thing.docstring.value if thing.docstring else ""
+
+
+if __name__ == "__main__":
+    PAGE.write_text(markdown(), "utf-8")

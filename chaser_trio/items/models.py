@@ -4,7 +4,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Item(BaseModel):
-    """A scraped record. A misspelt field is an error, and not a column silently lost."""
+    """A pydantic model for an item. A misspelt field is an error, not a column silently lost."""
 
     model_config = ConfigDict(extra="forbid")
 

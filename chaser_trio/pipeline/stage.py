@@ -32,7 +32,8 @@ class Stage:
     async def process(self, item: Any) -> object:
         """Return the item, a replacement, or None to drop it.
 
-        An `OutputError` stops the crawl. Any other error sends the item to the dead letter.
+        `Skip` drops it too, and an `OutputError` stops the crawl. Any other error sends the item
+        to the dead letter.
         """
         return item
 

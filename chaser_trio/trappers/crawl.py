@@ -52,9 +52,9 @@ class CrawlTrapper(Trapper):
     rules: Sequence[Rule] = ()
     """The first rule that matches a page's URL names its callback."""
     mime_types: Sequence[str] = HTML_TYPES
-    """The types of body that are read, such as `image/*`. Others are skipped."""
+    """The types of body that are read, such as `image/*`; by default HTML. Others are skipped."""
     documents: bool = False
-    """Also visit PDF, Word, PowerPoint, Excel, OpenDocument, EPUB, Markdown and plain text.
+    """Also visit PDF, Word, PowerPoint, Excel, OpenDocument, RTF, EPUB, Markdown and plain text.
 
     Each is converted before its callback, so `markdown()`, `sections()` and queries read it as they
     do a page. One that cannot be read is skipped under a reason. Needs the extra `documents`.
