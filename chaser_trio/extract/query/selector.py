@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from decimal import Decimal
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar, overload
 
@@ -15,18 +15,15 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import SelectorError
 from chaser_trio.extract.html.tree import ancestors_of, attributes_of, parse_html, squeeze
-from chaser_trio.extract.links.elements import LinkElements
-from chaser_trio.extract.links.link import Link, UrlResolver
-from chaser_trio.extract.metadata import declared_language
+from chaser_trio.extract.links.link import Link
 from chaser_trio.extract.origin import Origin
 from chaser_trio.extract.query import misses
-from chaser_trio.extract.query.css import Query, as_xpath, check_css, compile_css, taken_from
-from chaser_trio.extract.query.steps import Stepper
+from chaser_trio.extract.query.css import as_xpath, check_css, compile_css, taken_from
+from chaser_trio.extract.query.page import QueriedPage
 from chaser_trio.extract.text.nodes import Node
 
 if TYPE_CHECKING:
-    from chaser_trio.extract.query.xpath import Element, Mirror
-    from chaser_trio.extract.values.dates import DateReader
+    from chaser_trio.extract.query.xpath import Element
 
 __all__ = ["Selector", "SelectorList", "check_css"]
 
@@ -34,63 +31,6 @@ T = TypeVar("T")
 Pattern = str | re.Pattern[str]
 
 _POINTERS = ("href", "xlink:href", "src")
-
-
-class _Document:
-    """What the selectors of one HTML page share."""
-
-    def __init__(self, root: LexborNode, origin: Origin | None = None) -> None:
-        self.root = root
-        self.origin = origin
-        self._matches: dict[str, set[int]] = {}
-
-    @cached_property
-    def mirror(self) -> Mirror:
-        from chaser_trio.extract.query.xpath import Mirror
-
-        return Mirror(self.root)
-
-    @cached_property
-    def join(self) -> Callable[[str], str | None]:
-        """Makes a reference absolute. With no response, it stays as it is written."""
-        if self.origin is None:
-            return str.strip
-        return UrlResolver(self.origin.url, self.origin.encoding, LinkElements(self.root).base).join
-
-    @cached_property
-    def language(self) -> str | None:
-        return declared_language(self.root, self.origin.headers if self.origin else {})
-
-    @cached_property
-    def dates(self) -> DateReader:
-        from chaser_trio.extract.values.dates import DateReader
-
-        if self.origin is None:
-            return DateReader(self.language)
-        return DateReader(self.language, self.origin.written_at, self.origin.left_out)
-
-    @cached_property
-    def stepper(self) -> Stepper:
-        return Stepper(self.root)
-
-    def matches(self, query: Query, scope: LexborNode) -> list[LexborNode] | None:
-        """The elements that a query matches, or None if only XPath can tell."""
-        is_slow = query.counts and query.steps and self.stepper.is_wide
-        if query.native and not is_slow and self._stays_inside(query, scope):
-            return scope.css(query.native)
-        if query.steps and scope.is_element_node:
-            return self.stepper.select(query.steps, scope)
-        return None
-
-    def _stays_inside(self, query: Query, scope: LexborNode) -> bool:
-        """Lexbor lets `div p` start at a div around the scope, where parsel starts at the scope."""
-        if not query.outermost or scope is self.root:
-            return True
-        if query.sideways:
-            return False
-        if query.outermost not in self._matches:
-            self._matches[query.outermost] = {n.mem_id for n in self.root.css(query.outermost)}
-        return self._matches[query.outermost].isdisjoint(n.mem_id for n in ancestors_of(scope))
 
 
 class Selector:
@@ -107,7 +47,7 @@ class Selector:
     __slots__ = ("_document", "_value")
 
     _value: LexborNode | Element | str
-    _document: _Document | None
+    _document: QueriedPage | None
 
     def __init__(self, text: str, *, type: Literal["html", "xml"] = "html") -> None:
         if not isinstance(text, str):
@@ -117,7 +57,7 @@ class Selector:
         text = text.removeprefix("\ufeff")
         if type == "html":
             self._value = parse_html(text)
-            self._document = _Document(self._value)
+            self._document = QueriedPage(self._value)
         elif type == "xml":
             from chaser_trio.extract.xml.repair import parse_xml
 
@@ -415,6 +355,14 @@ def element_of(selector: Selector) -> LexborNode | None:
     return selector._value if isinstance(selector._value, LexborNode) else None
 
 
+def matches_in(scope: Selector, query: str) -> Iterator[Selector]:
+    """What `css` gives, one by one. The tree is walked past the first only if more is asked for."""
+    compiled, node, page = compile_css(query), scope._value, scope._document
+    first = page.first_match(compiled, node) if page and isinstance(node, LexborNode) else None
+    yield from (given := scope._wrap(taken_from([first], compiled) if first else ()))
+    yield from scope.css(query)[len(given) :]
+
+
 def selector_of(element: LexborNode, page: Selector) -> Selector:
     """The selector of an element on that page."""
     return page._wrap([element])[0]
@@ -439,7 +387,7 @@ def reference_of(target: str | Link | Selector | SelectorList) -> str | None:
 def page_selector(root: LexborNode, origin: Origin) -> Selector:
     """The selector of a response, whose Markdown has absolute links."""
     selector = object.__new__(Selector)
-    selector._value, selector._document = root, _Document(root, origin)
+    selector._value, selector._document = root, QueriedPage(root, origin)
     return selector
 
 

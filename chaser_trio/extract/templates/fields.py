@@ -1,8 +1,9 @@
 """What a field's query gives."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
-from chaser_trio.extract.query.selector import Selector, check_css, element_of
+from chaser_trio.extract.query.selector import Selector, check_css, element_of, matches_in
 
 ALL = "[]"  # at the end of a field's name: every match, and not only the first
 
@@ -26,7 +27,7 @@ def check_query(query: str) -> None:
 def values_of(scope: Selector, query: str) -> Iterator[object]:
     """The value of each match. White space between tags is no match."""
     css, read = _parts(query)
-    return (read(match) for match in scope.css(css) if element_of(match) or match.get().strip())
+    return (read(it) for it in matches_in(scope, css) if element_of(it) or it.get().strip())
 
 
 def text_of(match: Selector) -> str:
@@ -34,6 +35,7 @@ def text_of(match: Selector) -> str:
     return match.text("") if element_of(match) else match.get().strip()
 
 
+@lru_cache(maxsize=256)
 def _parts(query: str) -> tuple[str, Callable[[Selector], object]]:
     css, mark, ending = query.rstrip().rpartition("::")
     if read := _READERS.get(mark + ending):

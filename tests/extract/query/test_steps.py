@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from chaser_trio import Selector
 from chaser_trio.extract.html.tree import parse_html
+from chaser_trio.extract.query.selector import matches_in
 from chaser_trio.extract.query.steps import Stepper, steps_of
 
 ROOT = parse_html(
@@ -29,6 +30,15 @@ def test_steps_find_what_lexbor_finds(steps):
     css = "body" + "".join([" *", *steps])
     found = Stepper(ROOT).select((steps_of(css),), ROOT)
     assert [each.mem_id for each in found] == [each.mem_id for each in ROOT.css(css)]
+
+
+@pytest.mark.parametrize("ending", ["", "::text", " ::text", "::attr(id)", " ::attr(id)"])
+@pytest.mark.parametrize("css", ["ul", "li", "li li", "b", "b, li", "li + li", "> li", "table"])
+def test_matches_taken_one_by_one_are_those_of_the_whole_query(css, ending):
+    page = Selector("<ul><li><ul id=1><li id=2>in<b id=3>ner</b></ul>outer<li id=4>last</ul><b>x")
+    for scope in [page, *page.css("ul")]:
+        one_by_one = [each.get() for each in matches_in(scope, css + ending)]
+        assert one_by_one == scope.css(css + ending).getall()
 
 
 @pytest.mark.parametrize(
