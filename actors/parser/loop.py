@@ -201,7 +201,7 @@ class _Parse:
                 await stopwatch.run(self._run_callback())
             if self._config.settings.render == "asked" and page.response:
                 wanted = self._config.trappers[queued.trapper].wanted
-                outcome = with_shell_noted(outcome, page.response, wanted)
+                outcome = with_shell_noted(outcome, page.response, wanted, self._results.items)
         except (Exception, SystemExit) as raised:
             if is_failing_exit(error := first_cause(raised)):
                 raise

@@ -89,14 +89,27 @@ def has_gained(need: Need, plain: Response, rendered: Response) -> bool:
     return True
 
 
-def with_shell_noted(outcome: Outcome, response: Response, wanted: Sequence[Wanted]) -> Outcome:
+def with_shell_noted(
+    outcome: Outcome, response: Response, wanted: Sequence[Wanted], items: Sequence[object]
+) -> Outcome:
     """For a crawl that renders only when asked, so that it can say what it has missed."""
+    if wanted and WHOLE_TEXT not in wanted and items and _is_filled(items[0]):
+        return outcome  # the page gave all that was asked
     with suppress(Skip):
         is_plain = outcome.state == "done" and not response.rendered
         if is_plain and _may_change(response) and _is_missed(response, wanted):
             note = "not rendered, though it is an empty shell; see --render auto"
             return replace(outcome, detail=note, is_shell=True)
     return outcome
+
+
+def _is_filled(value: object) -> bool:
+    """Of a row, or of a value in one."""
+    if isinstance(value, str):
+        return not shells.is_filler(value)
+    if isinstance(value, dict):
+        return all(map(_is_filled, value.values()))
+    return any(map(_is_filled, value)) if isinstance(value, list) else value is not None
 
 
 def _is_missed(response: Response, wanted: Sequence[Wanted]) -> bool:

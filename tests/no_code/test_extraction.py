@@ -145,6 +145,17 @@ async def test_an_article_under_several_urls_gives_one_row():
 
 
 @pytest.mark.anyio
+@pytest.mark.parametrize("name", ["price", "price[]"])
+@pytest.mark.parametrize(("price", "shells"), [("£5", 0), ("Loading...", 1), ("", 1)])
+async def test_a_shell_is_missed_only_if_a_field_is_not_filled(name, price, shells):
+    pages = {
+        "/": f"<meta charset=utf-8><p>{price}</p><div id=app></div><script src=/a.js></script>"
+    }
+    done = await run(no_code_trapper([HOME], fields={name: "p"}), pages)
+    assert done.stats.empty_shells == shells
+
+
+@pytest.mark.anyio
 async def test_a_spare_copy_of_jquery_makes_no_empty_shell():
     spare = """<script>window.jQuery || document.write('<script src=/j.js><\\/script>')</script>"""
     extraction = Extraction("products")
