@@ -1,6 +1,5 @@
 """The list of commands, and how each way of ending becomes an exit status."""
 
-import gc
 import io
 import os
 import sys
@@ -13,6 +12,7 @@ from pkgutil import resolve_name
 
 from cyclopts import App, CycloptsError, Group, Parameter, UnknownOptionError, UnusedCliTokensError
 
+from chaser_trio.cli import memory
 from chaser_trio.cli.arguments import narrowing
 from chaser_trio.cli.display.terminal import is_json, say, say_event, set_log_format
 from chaser_trio.cli.display.tracebacks import user_traceback
@@ -108,13 +108,12 @@ def _suggest_longer_flag(error: UnknownOptionError) -> None:
 
 
 def _set_up_process(command: partial[int | None]) -> None:
-    """The last import is the event loop's. What is loaded by then need never be collected."""
+    """The last import is the event loop's."""
     if "process" in signature(command.func).parameters:
         process = command.keywords.get("process")
         set_log_format(getattr(process, "log_format", "text"))
         import_module(getattr(process, "backend", "trio"))
-    gc.freeze()
-    gc.enable()
+    memory.settle()
 
 
 def _check_command(arguments: list[str]) -> None:
