@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import TypeVar, overload
 
 T = TypeVar("T")
@@ -11,6 +12,7 @@ TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")  # RFC 9110, 5.6.2
 _CREDENTIAL = re.compile("auth|cookie|key|password|secret|session|token", re.IGNORECASE)
 
 
+@lru_cache(maxsize=256)
 def is_credential(name: str) -> bool:
     """Such a header is never shown, and never sent on to another origin."""
     return _CREDENTIAL.search(name) is not None
