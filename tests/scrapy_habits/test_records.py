@@ -147,6 +147,7 @@ async def test_a_response_is_no_item():
     assert (items, stats.callback_errors) == ([], 1)
 
 
+@pytest.mark.trio
 async def test_scrapys_request_is_told_from_ours(caplog):
     await run(lambda response: type("Request", (), {"__module__": "scrapy.http.request"})())
     assert "not a scrapy.http.request.Request" in caplog.text
