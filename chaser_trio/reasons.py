@@ -18,6 +18,7 @@ class Reason(NamedTuple):
     is_routine: bool = False  # it follows from what the user asked for, or loses no page
     is_unwanted: bool = False  # a link refused so leads to nothing that the user wants
     is_verdict: bool = False  # a page that answered and was skipped so has been read
+    is_gone: bool = False  # a page that was skipped so counts as one that answered 404
     is_avoided: bool = False  # by the crawler's own caution, which is no news of the page's items
 
 
@@ -71,7 +72,8 @@ NOFOLLOW = _row(
     "nofollow",
     Reason(
         remedy="the page's robots tag forbids following its links; "
-        "--no-obey-robots (obey_robots=False) follows them"
+        "--no-obey-robots (obey_robots=False) follows them",
+        advice="The page's robots tag forbids following its links.",
     ),
 )
 
@@ -91,7 +93,9 @@ SAME_ITEM = _row(
 )
 NO_CONTENT = _row(
     "no content",
-    _VERDICT._replace(rule="its wiki marks it as a missing page, an index or a picture's details"),
+    _VERDICT._replace(
+        rule="its wiki marks it as a missing page, an index or a picture's details", is_gone=True
+    ),
 )
 HEAD_REFUSED = _row("HEAD refused", _VERDICT)
 NO_ROBOTS = _row("no robots.txt", _VERDICT)

@@ -66,6 +66,7 @@ class Evidence:
         db.create_function("page_id", 1, page_id, deterministic=True)
         db.create_function("is_unread", 3, rules.is_unread, deterministic=True)
         db.create_function("is_avoided", 1, lambda why: reasons.about(why or "").is_avoided)
+        db.create_function("is_gone", 1, lambda why: reasons.about(why or "").is_gone)
         db.create_function("target_id", 2, _target_id, deterministic=True)
 
     def judge(self, *, is_watched: bool, believes_all: bool) -> None:
@@ -126,7 +127,8 @@ class Evidence:
         )
         run(
             "INSERT OR IGNORE INTO answered SELECT page_id(key) FROM urls "
-            f"WHERE state IN ('done', 'skipped') AND status NOT IN {reasons.GONE_STATUSES}"
+            f"WHERE state IN ('done', 'skipped') AND status NOT IN {reasons.GONE_STATUSES} "
+            "AND (state = 'done' OR NOT is_gone(reason))"
         )
         run(f"{add} SELECT page, {Verdict.READ} FROM answered")
         run(f"{add} SELECT page_id(key), {Verdict.AVOIDED} FROM urls WHERE {avoided}")

@@ -9,6 +9,7 @@ from chaser_trio.no_code.markdown_folder.layout import file_text, path_for
 from chaser_trio.no_code.markdown_folder.store import MarkdownFolder
 from chaser_trio.no_code.markdown_rows import MarkdownRows
 from chaser_trio.no_code.trapper import no_code_trapper
+from chaser_trio.pipeline.changes import CHANGE, Changes
 from tests.support.cli import chaser
 from tests.support.nginx import nginx
 
@@ -97,6 +98,7 @@ def test_a_bad_day_takes_nothing_away(url, root, out):
     (root / "index.html").write_text("<p>Down for maintenance.")
     is_done, [message] = mirror(url, out)
     assert not is_done and "--accept-changes" in message
+    assert mirror(url, out, max_items=1) == (False, [message])
     assert files(out) == before
     mirror(url, out, accept_changes=True)
     assert files(out).keys() == {"index.md"}
@@ -180,8 +182,15 @@ def test_a_copy_shares_its_canonical_pages_file(url, root, out):
     assert files(out).keys() == FILES
 
 
-def test_a_page_that_its_wiki_calls_missing_is_gone(url, root, out):
+def test_a_page_that_its_wiki_calls_missing_is_gone(url, root, out, tmp_path):
+    def changes():
+        engine = Engine(pipeline=[Changes("url")], frontier_db=tmp_path / "state", recrawl=True)
+        rows = engine.run_sync(no_code_trapper([url], markdown=MarkdownRows()))
+        return [(row[CHANGE], row["url"]) for row in rows]
+
     mirror(url, out)
+    changes()
     (root / "guide/ash.html").write_text("<div class='dokuwiki mode_show notFound'>No such topic.")
+    assert changes() == [("gone", f"{url}guide/ash.html")]
     mirror(url, out)
     assert files(out).keys() == FILES - {"guide/ash.md"}

@@ -109,7 +109,11 @@ class MarkdownFolder(Store):
             is_finished &= all(reasons.about(each).is_unwanted for each in stats.skipped)
         with self._translated(), closing(Manifest(self._folder)) as manifest:
             gone = manifest.gone(is_finished=is_finished, by_sitemap=self._by_sitemap)
-            lost, known = len(gone) + manifest.count_blanked(), manifest.count()
+            # A run that stops early removes less, but must not put a notice in a page's place.
+            at_risk = (
+                gone if self._by_sitemap else manifest.gone(is_finished=True, by_sitemap=False)
+            )
+            lost, known = len(at_risk) + manifest.count_blanked(), manifest.count()
             if lost >= _FEWEST_SUSPECT and 2 * lost > known and not accept_changes:
                 return False, [
                     f"error: {lost:,} of the {known:,} pages in {self._folder} would be lost, so "
