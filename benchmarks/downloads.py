@@ -1,6 +1,7 @@
 """One large file from nginx on loopback, beside `curl | sha256sum`; and the limit on bandwidth.
 
 python -m benchmarks.downloads
+python -m benchmarks.downloads --small    the CPU of a small file, in pages of its size
 """
 
 import argparse
@@ -8,14 +9,22 @@ import json
 import random
 import shutil
 import sys
+import time
 from pathlib import Path
+from statistics import median
 
+from benchmarks import sites
 from benchmarks.process import BenchmarkError, measure, scratch
+from chaser_trio import Engine, JsonlStore
+from chaser_trio.no_code.trapper import no_code_trapper
 from tests.support.nginx import Nginx, nginx
 
 PAGES = 200
 LIMITED_RATE = 2_000_000  # bytes a second
 LIMITED_SECONDS = 10
+SMALL_COUNT = 1500  # of pages, and of files
+FILES_ON_A_PAGE = 50
+FIELDS = {"title": "h1", "price": ".price", "summary": ".description p"}
 
 # The home page's callback waits for the file, and the other pages say when they were parsed.
 _CRAWL = """
@@ -95,8 +104,61 @@ def limit() -> None:
     print(f"max_bytes_per_second: {share:.1%} of the limit over {seconds:.1f} s")
 
 
+def write_galleries(root: Path, count: int, file_bytes: int) -> None:
+    """`/0.html` leads to lists of files, no two of which are the same."""
+    root.mkdir()
+    draw, starts = random.Random(0), range(0, count, FILES_ON_A_PAGE)
+    pager = "".join(f'<a href="{start}.html">more</a>' for start in starts)
+    for start in starts:
+        names = [f"{number}.jpg" for number in range(start, min(start + FILES_ON_A_PAGE, count))]
+        (root / f"{start}.html").write_text(pager + "".join(f'<img src="{x}">' for x in names))
+        for name in names:
+            (root / name).write_bytes(draw.randbytes(file_bytes))
+
+
+def cpu_for_each(url: str, count: int, counter: str, **options: object) -> float:
+    """Crawl as the command does with `--state` and `-o`. All threads count, and the kernel."""
+    with scratch() as folder:
+        pipeline = [JsonlStore(folder / "rows.jsonl")]
+        engine = Engine(frontier_db=folder / "state", files_dir=folder / "files", pipeline=pipeline)
+        started = time.process_time()
+        engine.run_sync(no_code_trapper([url], **options))
+        seconds = time.process_time() - started
+    if (done := getattr(engine.stats, counter)) != count:
+        raise BenchmarkError(f"{counter} is {done}, and not {count}")
+    return seconds / count
+
+
+def small(count: int, rounds: int) -> None:
+    """They take turns in this process, after a round that pays for the imports."""
+    page_bytes = len(sites.page(1, count).encode())
+    with scratch() as folder:
+        write_galleries(folder / "site", count, page_bytes)
+        with nginx(sites.bookshop(count)) as shop, nginx(folder / "site") as gallery:
+            pairs = [
+                (
+                    cpu_for_each(f"{shop.url}/index.html", count, "items_scraped", fields=FIELDS),
+                    cpu_for_each(f"{gallery.url}/0.html", count, "files_ok", download="img"),
+                )
+                for _ in range(1 + rounds)
+            ][1:]
+    page, file = (median(each) for each in zip(*pairs, strict=True))
+    ratios = sorted(file / page for page, file in pairs)
+    print(
+        f"{page_bytes / 1000:.0f} KB: a download takes {file * 1000:.2f} ms of CPU and a page "
+        f"{page * 1000:.2f} ms, so {median(ratios):.1f} pages ({ratios[0]:.1f} to {ratios[-1]:.1f})"
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=2000, help="the size of the file")
-    race(parser.parse_args().megabytes * 1_000_000)
-    limit()
+    parser.add_argument("--small", action="store_true", help="compare small files with pages")
+    parser.add_argument("--count", type=int, default=SMALL_COUNT, help="of small files")
+    parser.add_argument("--rounds", type=int, default=3, help="of small files")
+    arguments = parser.parse_args()
+    if arguments.small:
+        small(arguments.count, arguments.rounds)
+    else:
+        race(arguments.megabytes * 1_000_000)
+        limit()
