@@ -96,6 +96,7 @@ class Page(Struct, frozen=True, kw_only=True):
     error: BaseException | None = None
     size: int = 0
     may_be_logged_in: bool = False
+    unwritten: object = None  # as in `Result`
 
     @classmethod
     def of(cls, delivery: Deliver) -> Self:
@@ -111,6 +112,7 @@ class Page(Struct, frozen=True, kw_only=True):
             error=result.error,
             size=result.attempt.size,
             may_be_logged_in=result.attempt.may_be_logged_in,
+            unwritten=result.unwritten,
         )
 
     def failure(self) -> Failure:
@@ -288,6 +290,7 @@ class PutRecords(Struct, frozen=True):
     kind: str
     values: Mapping[str, JsonValue]
     owner: str
+    folders: Sequence[str] = ()  # they speak of names in these, which must be synced first
 
 
 class Until(Question[None], frozen=True):

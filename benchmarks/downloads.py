@@ -111,7 +111,8 @@ def write_galleries(root: Path, count: int, file_bytes: int) -> None:
     pager = "".join(f'<a href="{start}.html">more</a>' for start in starts)
     for start in starts:
         names = [f"{number}.jpg" for number in range(start, min(start + FILES_ON_A_PAGE, count))]
-        (root / f"{start}.html").write_text(pager + "".join(f'<img src="{x}">' for x in names))
+        images = "".join(f'<img src="{name}">' for name in names)
+        (root / f"{start}.html").write_text(f"<title>Gallery</title>{pager}{images}")
         for name in names:
             (root / name).write_bytes(draw.randbytes(file_bytes))
 

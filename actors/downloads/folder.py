@@ -1,15 +1,14 @@
 """How a download becomes a named and recorded file.
 
-Its request is sent like any other that is awaited. The state is reached only by messages to the
-frontier. Until its record is committed, a finished file's journal stands in for it, so a kill loses
-neither the file nor its name.
+Its request is sent like any other that is awaited. Until its record is committed, a finished
+file's journal stands in for it, so a kill loses neither the file nor its name.
 
 Links that give the same name and content share a file, so one that is signed anew each day makes no
 copies. A shared file is never replaced, since it may have changed for only one of them.
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import PurePosixPath
 from typing import BinaryIO, TypeVar, TypeVarTuple
@@ -23,25 +22,26 @@ from msgspec.structs import replace
 from chaser_trio import reasons
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Sender, send
+from chaser_trio.actors.downloads.records import Records
 from chaser_trio.config import CrawlConfig
 from chaser_trio.downloads import names, ranges, stand_ins
 from chaser_trio.downloads.folder import FilesFolder, sample_of
-from chaser_trio.downloads.part import JournalEntry, Part, writing_to
+from chaser_trio.downloads.part import JournalEntry, Part, Unwritten
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.items.models import File
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.file_links import unsigned
 from chaser_trio.policy.outcome import CANCELLED, Outcome
+from chaser_trio.runtime.disk import writing_to
 from chaser_trio.runtime.tasks import cleanup_scope, off_loop
 from chaser_trio.state.store import Saved
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
-RECORDS = "file"
 LOCK_POLL_SECONDS = 0.1
 REMEMBERED_FAILURES = 10_000
 
-_SHARED = "*"  # in place of the key that holds a name
 _LASTING = (*(f"HTTP {status}" for status in reasons.GONE_STATUSES), Fault.FILE_TOO_LARGE)
 
 
@@ -52,7 +52,7 @@ class _Share(Struct, weakref=True):
 
     @classmethod
     def of(cls, total: int) -> "_Share":
-        return cls(anyio.Semaphore(max(total // 2, 1)))
+        return cls(anyio.Semaphore(max(total // 2, 1), fast_acquire=True))
 
 
 def files_folder(config: CrawlConfig, saved: Saved) -> FilesFolder:
@@ -74,17 +74,20 @@ class DownloadFolder:
     ) -> None:
         self._folder, self._stats, self._start = files_folder(config, saved), stats, start
         self._settings, self._frontier, self._is_durable = config.settings, frontier, saved.durable
-        self._is_shared, self._is_later_pass = saved.worker is not None, saved.pass_number > 1
+        self._records = Records(self._folder.path, saved, frontier)
+        self._is_shared = saved.worker is not None
         self._pass = f"{saved.crawl_id} {saved.pass_number}"
         self._share = _Share.of(config.settings.concurrency)
         self._host_shares: WeakValueDictionary[str, _Share] = WeakValueDictionary()
-        self._placing: WeakValueDictionary[str, _Share] = WeakValueDictionary()  # by content
+        self._placing: dict[str, anyio.Event] = {}  # by the contents and the names concerned
+        self._recorded: list[Part] = []  # whose journals are yet to be dropped
         self._failures: LRUCache[str, m.Page] = LRUCache(REMEMBERED_FAILURES)
         self._recovering, self._has_recovered = anyio.Lock(), False
 
     async def get(self, download: m.Download, wanted: anyio.CancelScope) -> File | m.Page | None:
         """The file, or the page of its failure, or None if `wanted` is cancelled in time."""
-        await self._recover_all()
+        if not self._has_recovered:
+            await self._recover_all()
         result = self._failures.get(download.key) or await self._obtain(download, wanted)
         if download.spot and result:
             result = await self._by_spot(download.spot, result)
@@ -93,10 +96,10 @@ class DownloadFolder:
     async def _by_spot(self, spot: str, result: JournalEntry | m.Page) -> JournalEntry | m.Page:
         """A link with a new token has no earlier copy, but the one that stood in its spot has."""
         if isinstance(result, JournalEntry):
-            await self._frontier.send(m.PutRecords(RECORDS, {spot: result.key}, _owner(result)))
+            await self._records.put_spot(spot, result)
         elif not _is_final(result.outcome):
-            key = await self._frontier.ask(m.GetRecord(RECORDS, spot))
-            known = await self._known(key) if isinstance(key, str) else None
+            key = await self._records.key_at(spot)
+            known = await self._known(key) if key else None
             if known and not self._is_current(known):  # or else that link is still in use
                 return known
         return result
@@ -124,23 +127,24 @@ class DownloadFolder:
         part, host = self._folder.part_for(download.key), download.queued.host
         host_share = self._host_shares.setdefault(host, _Share.of(self._settings.host_concurrency))
         async with host_share.slots, self._share.slots:
-            with await self._lock(part):
+            with await self._lock(part) as journal:
                 if self._is_shared or is_signed:  # another worker or link may have got it meanwhile
                     await self._recover(part)
                     if (known := await self._known(download.key)) and self._is_current(known):
                         return known
                 if wanted.cancel_called:
                     return None
-                page = await self._fetch(download, part, known, wanted)
+                saved, was_begun = known.dumps() if known else "", journal.tell() > 0
+                queued = download.queued.after(part=part.path, saved=saved, was_begun=was_begun)
+                page = await self._fetch(queued, wanted)
                 result = await self._conclude(download, part, known, page)
         if isinstance(result, JournalEntry):
-            self._start(partial(self._drop_journal, part))
+            self._drop_journal(part)
         return result
 
     async def _known(self, key: str) -> JournalEntry | None:
         """The file's record, if this worker's folder still has that file."""
-        record = await self._frontier.ask(m.GetRecord(RECORDS, key))
-        entry = JournalEntry.loads(record) if isinstance(record, str) else None
+        entry = await self._records.of(key)
         return entry if entry and await self._holds(entry) else None
 
     def _is_current(self, entry: JournalEntry) -> bool:
@@ -151,14 +155,7 @@ class DownloadFolder:
             await anyio.sleep(LOCK_POLL_SECONDS)
         return lock
 
-    async def _fetch(
-        self,
-        download: m.Download,
-        part: Part,
-        known: JournalEntry | None,
-        wanted: anyio.CancelScope,
-    ) -> m.Page:
-        queued = download.queued.after(part=str(part.path), saved=known.dumps() if known else "")
+    async def _fetch(self, queued: QueuedRequest, wanted: anyio.CancelScope) -> m.Page:
         page = await self._frontier.ask(m.Fetch(queued), wanted)
         if page is None:  # the crawl is stopping; the lock stays, since a fetcher may be writing
             await anyio.sleep_forever()
@@ -168,23 +165,29 @@ class DownloadFolder:
     async def _conclude(
         self, download: m.Download, part: Part, known: JournalEntry | None, page: m.Page
     ) -> JournalEntry | m.Page | None:
-        outcome, entry = page.outcome, await self._on_disk(part.entry)
+        outcome, unwritten, page = page.outcome, page.unwritten, replace(page, unwritten=None)
         if outcome == CANCELLED:
             return None
         if outcome.state == "done" and outcome.status == ranges.NOT_MODIFIED and known:
             entry = replace(known, checked_in=self._pass)
             await self._on_disk(part.note, entry)
             await self._record(entry)
-        elif outcome.state == "done" and outcome.status in ranges.WITH_FILE and entry.is_whole:
+        elif outcome.state == "done" and outcome.status in ranges.WITH_FILE:
+            if isinstance(unwritten, Unwritten):
+                part, entry = replace(part, content=unwritten.content), unwritten.entry
+            elif not (entry := await self._on_disk(part.entry)).is_whole:
+                return await self._fail(download, known, page)
             known = known if known and await self._holds(known) else None
-            if what := await self._stand_in(download, part, known, page, entry):
+            wanted = _wanted_names(download, page, entry)
+            if what := await self._stand_in(part, known, entry, wanted):
                 await self._on_disk(part.clear)
                 detail = f"{what} came in its place"
                 outcome = Outcome("failed", Fault.NOT_THE_FILE.value, outcome.status, detail)
                 return await self._fail(download, known, replace(page, outcome=outcome))
-            async with self._alone_with(entry, known or entry):
-                entry = await self._place(download, part, known, page, entry)
-                await self._record(entry)
+            async with self._alone_with(
+                {entry.sha256, (known or entry).sha256, names.folded(wanted[0])}
+            ):
+                entry = await self._place(download, part, known, entry, wanted[0])
         else:
             return await self._fail(download, known, page)
         await self._count(download, outcome)
@@ -192,21 +195,20 @@ class DownloadFolder:
 
     async def _stand_in(
         self,
-        download: m.Download,
         part: Part,
         known: JournalEntry | None,
-        page: m.Page,
         entry: JournalEntry,
+        wanted: list[PurePosixPath],
     ) -> str | None:
         """What came, if that is not the file."""
-        answer = await self._on_disk(sample_of, entry, part.path)
+        if part.content is None:
+            answer = await self._on_disk(sample_of, entry, part.path)
+        else:
+            answer = stand_ins.Sample(entry.version, part.content[: stand_ins.SAMPLE_BYTES])
         if known:
             copy = await self._on_disk(sample_of, known, self._folder.path / known.name)
             return stand_ins.unlike_copy(answer, copy)
-        # A redirect to /login.html names the answer, but the link still says what was meant.
-        linked = names.name_for(None, [download.queued.url], entry.version.disposition, None)
-        wanted = _wanted_name(download, page, entry)
-        return stand_ins.unlike_names(answer, [wanted] if download.name else [wanted, linked])
+        return stand_ins.unlike_names(answer, wanted)
 
     async def _fail(
         self, download: m.Download, known: JournalEntry | None, page: m.Page
@@ -228,67 +230,65 @@ class DownloadFolder:
     # Its name and its record
 
     @asynccontextmanager
-    async def _alone_with(self, *entries: JournalEntry) -> AsyncIterator[None]:
-        """So that no file is saved twice, or replaced just as another link comes to share it."""
-        contents = sorted({entry.sha256 for entry in entries})
-        turns = [self._placing.setdefault(each, _Share.of(1)) for each in contents]
-        async with AsyncExitStack() as stack:
-            for turn in turns:
-                await stack.enter_async_context(turn.slots)
+    async def _alone_with(self, contents_and_name: set[str]) -> AsyncIterator[None]:
+        """No name may be given twice, nor a file be saved twice or replaced as it gets shared."""
+        while busy := contents_and_name & self._placing.keys():
+            await self._placing[busy.pop()].wait()
+        self._placing |= dict.fromkeys(contents_and_name, done := anyio.Event())
+        try:
             yield
+        finally:
+            for each in contents_and_name:
+                del self._placing[each]
+            done.set()
 
     async def _place(
         self,
         download: m.Download,
         part: Part,
         known: JournalEntry | None,
-        page: m.Page,
         entry: JournalEntry,
+        wanted: PurePosixPath,
     ) -> JournalEntry:
-        """Give the whole part the name that it had before, a copy's, or the first that is free."""
-        folder, key = self._folder, download.key
+        """Record the whole part under the name that it had, a copy's, or the first that is free."""
+        folder, records, key = self._folder, self._records, download.key
         entry = replace(entry, key=key, checked_in=self._pass)
-        if known and (known.sha256 == entry.sha256 or await self._holder(known) in (None, key)):
-            return await self._on_disk(folder.replace, part, replace(entry, name=known.name))
-        wanted = _wanted_name(download, page, entry)
+        if known and (known.sha256 == entry.sha256 or await records.holder(known) in (None, key)):
+            entry = await self._on_disk(folder.replace, part, replace(entry, name=known.name))
+            return await self._record(entry)
         if wanted.parent.parts:
             wanted = await self._on_disk(folder.with_folders_made, wanted)
-        copy = await self._on_disk(
-            partial(folder.copy_of, is_given=bool(download.name)), entry, wanted
-        )
-        if copy and (placed := await self._on_disk(folder.add, part, replace(entry, name=copy))):
-            await self._claim(placed)
-            return placed
+        add = partial(folder.add, is_given=bool(download.name))
         candidates = names.alternatives(wanted, key)
         while True:
             named = replace(entry, name=str(next(candidates)))
-            if not (await self._on_disk(folder.has_room_for, named) and await self._claim(named)):
+            if not await records.claim(named, holder := await records.holder(named)):
                 continue
-            if placed := await self._on_disk(folder.add, part, named):
+            if placed := await self._on_disk(add, part, named, wanted):
+                if placed.name != named.name or self._is_shared:
+                    holder = await records.holder(placed)
+                await records.put(placed, holder)
                 return placed
 
-    async def _claim(self, entry: JournalEntry) -> bool:
-        """Whether no other URL of the crawl has this name, however its letters are cased."""
-        bucket = _name_key(entry)
-        # Claims settle a race between workers, but only records last from one pass to the next.
-        if self._is_later_pass and await self._holder(entry) not in (None, entry.key, _SHARED):
-            return False
-        (others,) = await self._frontier.ask(m.Claims(_owner(entry), [([bucket], entry.key)]))
-        return not others
+    async def _record(self, entry: JournalEntry) -> JournalEntry:
+        await self._records.put(entry, await self._records.holder(entry))
+        return entry
 
-    async def _holder(self, entry: JournalEntry) -> object:
-        return await self._frontier.ask(m.GetRecord(RECORDS, _name_key(entry)))
+    def _drop_journal(self, part: Part) -> None:
+        """Once its record is committed, together with the others of that commit."""
+        self._recorded.append(part)
+        if len(self._recorded) == 1:
+            self._start(self._drop_journals)
 
-    async def _record(self, entry: JournalEntry) -> None:
-        holder = entry.key if await self._holder(entry) in (None, entry.key) else _SHARED
-        values = {_name_key(entry): holder, entry.key: entry.dumps()}
-        await self._frontier.send(m.PutRecords(RECORDS, values, _owner(entry)))
-
-    async def _drop_journal(self, part: Part) -> None:
-        if self._is_durable:
-            await self._frontier.ask(m.Until("committed"))
-        with cleanup_scope():  # that commit may have been the last
-            await self._on_disk(_remove_journal, part)
+    async def _drop_journals(self) -> None:
+        while count := len(self._recorded):
+            if self._is_durable:
+                await self._frontier.ask(m.Until("committed"))
+            else:
+                await anyio.sleep(self._settings.checkpoint_interval)
+            with cleanup_scope():  # that commit may have been the last
+                await self._on_disk(self._folder.drop_journals, self._recorded[:count])
+            del self._recorded[:count]
 
     async def _recover_all(self) -> None:
         """Before any name is given out, find the files that a kill left unrecorded."""
@@ -301,9 +301,8 @@ class DownloadFolder:
     async def _recover(self, part: Part) -> None:
         entry = await self._on_disk(part.entry)
         if await self._holds(entry):
-            await self._claim(entry)
             await self._record(entry)
-            self._start(partial(self._drop_journal, part))
+            self._drop_journal(part)
 
     async def _holds(self, entry: JournalEntry) -> bool:
         return await self._on_disk(self._folder.holds, entry)
@@ -317,19 +316,10 @@ def _is_final(failure: Outcome) -> bool:
     return failure.reason in _LASTING or failure.is_users_skip
 
 
-def _wanted_name(download: m.Download, page: m.Page, entry: JournalEntry) -> PurePosixPath:
+def _wanted_names(download: m.Download, page: m.Page, entry: JournalEntry) -> list[PurePosixPath]:
+    """The one to give, first. A redirect to /login.html gives that, but the link has a say too."""
     urls, version = (page.request.url, download.queued.url), entry.version
-    return names.name_for(download.name, urls, version.disposition, version.content_type)
-
-
-def _remove_journal(part: Part) -> None:
-    if part.entry().name:  # or else another download of the file has begun
-        part.remove_if_unused()
-
-
-def _name_key(entry: JournalEntry) -> str:
-    return f"file name {names.folded(PurePosixPath(entry.name))}"
-
-
-def _owner(entry: JournalEntry) -> str:
-    return f"file {entry.key}"
+    wanted = names.name_for(download.name, urls, version.disposition, version.content_type)
+    if download.name or urls[0] == urls[1]:
+        return [wanted]
+    return [wanted, names.name_for(None, urls[1:], version.disposition, None)]

@@ -37,11 +37,10 @@ async def run_fetcher(
     leases: Receiver[m.Lease | m.Recall],
 ) -> None:
     """End once `leases` is closed and all have their results. Always closes the transport."""
-    streams = Streams(config, transport, frontier)
-    fetch = partial(_Fetch, config, transport, rendering, frontier, streams=streams)
     try:
         async with nursery() as group:
-            with Workers(group) as workers:
+            with Workers(group) as workers, Streams(config, transport, frontier, group) as streams:
+                fetch = partial(_Fetch, config, transport, rendering, frontier, streams=streams)
                 async for first in leases:
                     for message in (first, *drain(leases)):
                         if isinstance(message, m.Lease):
@@ -73,6 +72,7 @@ class _Fetch:
         self._attempt = Attempt()
         self._received: HttpResponse | None = None
         self._response: Response | None = None
+        self._unwritten: object = None
 
     async def run(self) -> None:
         error: BaseException | None = None
@@ -91,6 +91,7 @@ class _Fetch:
             attempt=self._attempt,
             response=self._response,
             error=error,
+            unwritten=self._unwritten,
         )
         received = self._received
         set_cookies = received.headers.get_list("set-cookie") if received else ()
@@ -120,7 +121,8 @@ class _Fetch:
         if has_moved or config.clock() > lease.send_by:
             return None
         if self._queued.kind.is_streamed:
-            return await self._streams.run(self._queued, self._exchange)
+            incoming, self._unwritten = await self._streams.run(self._queued, self._exchange)
+            return incoming
         return await self._exchange()
 
     async def _exchange(

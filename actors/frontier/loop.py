@@ -6,6 +6,7 @@ the other actors have no room for stays in the store. Each request's way is in `
 
 import math
 from contextlib import suppress
+from pathlib import Path
 
 import anyio
 import anyio.lowlevel
@@ -21,7 +22,8 @@ from chaser_trio.frontier.hosts import Hosts
 from chaser_trio.passes.store import PassStore
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
-from chaser_trio.runtime.tasks import nursery
+from chaser_trio.runtime.disk import sync_folder, writing_to
+from chaser_trio.runtime.tasks import nursery, off_loop
 from chaser_trio.state.store import ITEMS, FrontierStore, LeaseBatch, Progress, Saved
 
 
@@ -76,6 +78,7 @@ class _Frontier:
         self._seeded = self._abandoned = self._closed = False
         self._pages_uncommitted = False
         self._commit_at = math.inf
+        self._unsynced: set[str] = set()  # folders whose new names the next commit relies on
         self._gauges = m.Gauges()  # as stats last heard them
 
     async def run(self) -> None:
@@ -90,6 +93,7 @@ class _Frontier:
             await anyio.lowlevel.checkpoint()  # lets the others fill the inbox: turns are batches
             changed = await self._handle_inbox(self._time_to_wait(batch))
             await self._commit_when_quiet(changed=changed)
+        await self._sync_folders()  # the supervisor commits once more
         self._report(await self._dispatcher.dispatch())
         self._dispatcher.warn_of_unused_patterns()
         if events := self._dispatcher.events:
@@ -131,7 +135,8 @@ class _Frontier:
                 self._dispatcher.events.append(message)
                 if self._waiters.has_left(queued) and not self._abandoned:
                     self._fetchers.recall(queued)
-            case m.PutRecords(kind, values, owner):
+            case m.PutRecords(kind, values, owner, folders):
+                self._unsynced.update(folders)
                 for name, value in values.items():
                     self._store.put_record(kind, name, value)
                 self._store.settle_claims(owner)
@@ -167,6 +172,7 @@ class _Frontier:
                 may_end = self._seeded and not self._settings.stay_open
                 is_over = may_end and (await self._dispatcher.dispatch()).exhausted
                 if is_over or self._config.ends_pass:
+                    await self._sync_folders()
                     return await store.end_pass(ignore)
             case m.NextChanges(count, after) if isinstance(store, PassStore):
                 return await store.changes(count, after)
@@ -213,11 +219,18 @@ class _Frontier:
     # Checkpoints
 
     async def _commit(self, progress: Progress | None) -> object:
+        await self._sync_folders()
         go_back_to = await self._store.commit(progress)
         self._waiters.announce("committed")
         self._pages_uncommitted, self._commit_at = False, math.inf
         self._closed = bool(progress and progress.last)
         return go_back_to
+
+    async def _sync_folders(self) -> None:
+        while self._unsynced:
+            folder = Path(self._unsynced.pop())
+            with writing_to(folder), suppress(FileNotFoundError):  # the user has moved it
+                await off_loop(sync_folder, folder)
 
     async def _commit_when_quiet(self, *, changed: bool) -> None:
         """While no page finishes, no checkpoint comes; but the last one still holds."""

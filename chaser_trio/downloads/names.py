@@ -47,14 +47,19 @@ def name_for(
     if parts := safe_parts(given or ""):
         return PurePosixPath(*parts[-1 - MAX_FOLDERS :])
     for each in _NEXT_DISPOSITION.split(disposition):  # a server and its script may both send one
-        if parts := safe_parts(_suggested(each)):
+        if each and (parts := safe_parts(_suggested(each))):
             return PurePosixPath(parts[-1])
-    names = [part for url in urls for part in safe_parts(unquote(urlsplit(url).path))[-1:]]
+    names = list(filter(None, map(_last_name, dict.fromkeys(urls))))
     for name in names:
         if names_a_file(name):
             return PurePosixPath(name)
     stem = SCRIPT.sub("", names[0]) if names else UNNAMED
     return PurePosixPath(_safe(stem + _extension_of(content_type)))
+
+
+def _last_name(url: str) -> str | None:
+    names = map(_safe, reversed(_SEPARATOR.split(unquote(urlsplit(url).path))))
+    return next(filter(None, names), None)
 
 
 def token_family(name: PurePosixPath) -> str | None:

@@ -1,23 +1,22 @@
 """An unfinished download on disk: its bytes in a `.part` file, and a journal beside them.
 
 The journal gives the size and the hash of what has been written. Bytes are used again only if they
-have that hash, so neither a kill nor a power cut can leave a gap in a file. All of this blocks.
+have that hash, so neither a kill nor a power cut can leave a gap in a file. A body that is whole
+before any of it had to be written stays in memory until it is named. All of this blocks.
 """
 
 import hashlib
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from chaser_trio.downloads.ranges import FileVersion
-from chaser_trio.errors import OutputError, cause_of
 from chaser_trio.runtime.disk import sync_file
 
 if sys.platform != "win32":
@@ -57,79 +56,111 @@ class JournalEntry(Struct, frozen=True, kw_only=True):
             return JournalEntry()
 
 
-@contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    """Turn an error of the disk into an `OutputError`, which stops the crawl resumably."""
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(f"cannot save files in {folder}: {cause_of(error)}") from None
+class Unwritten(Struct, frozen=True):
+    """A whole body that is still in memory, and what its journal would say."""
+
+    entry: JournalEntry
+    content: bytes
+
+    @classmethod
+    def of(cls, version: FileVersion, content: bytes) -> "Unwritten":
+        """With its size and hash."""
+        size, sha256 = len(content), hashlib.sha256(content).hexdigest()
+        return cls(JournalEntry(version=version, size=size, sha256=sha256, is_whole=True), content)
 
 
 class Part(Struct, frozen=True):
     """The data file and the journal of one download. They are changed only under `lock`."""
 
-    path: Path
+    path: str
+    content: bytes | None = None  # all of it, if it is not in the data file
 
     @property
-    def journal(self) -> Path:
+    def journal(self) -> str:
         """The path of the journal."""
-        return self.path.with_suffix(".json")
+        return f"{self.path.removesuffix('.part')}.json"
 
     def lock(self) -> BinaryIO | None:
-        """Take the lock, and return a file that holds it until closed. None if another has it."""
-        with ExitStack() as undo:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with suppress(BlockingIOError, FileNotFoundError):  # the other has just tidied up
-                file = undo.enter_context(self.journal.open("ab"))
-                if sys.platform != "win32":
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.path.samestat(os.fstat(file.fileno()), self.journal.stat()):
-                    undo.pop_all()
-                    return file
+        """The journal, at its end, which holds the lock until closed. None if another has it."""
+        if not os.path.isdir(folder := os.path.dirname(self.path)):
+            os.makedirs(folder, exist_ok=True)
+        # A file is missing if the other has just tidied up.
+        with ExitStack() as undo, suppress(BlockingIOError, FileNotFoundError):
+            file = undo.enter_context(open(self.journal, "ab", buffering=0))
+            if sys.platform != "win32":
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.path.samestat(os.fstat(file.fileno()), os.stat(self.journal)):
+                file.seek(0, os.SEEK_END)
+                undo.pop_all()
+                return file
         return None
 
     def entry(self) -> JournalEntry:
         """What the journal says."""
-        with suppress(FileNotFoundError), self.journal.open("rb") as file:
+        with suppress(FileNotFoundError), open(self.journal, "rb") as file:
             return JournalEntry.loads(file.readline())
         return JournalEntry()
 
     def note(self, entry: JournalEntry) -> None:
         """Write over the journal's first line in one call, which a kill cannot divide."""
-        with self.journal.open("r+b") as file:
+        with open(self.journal, "r+b") as file:
             file.write(f"{entry.dumps()}\n".encode())
+
+    def write_out(self) -> None:
+        """See to it that the whole content is in the data file, and synced."""
+        if self.content is not None:
+            self.remove_data()  # after a kill, it may be a second name of a finished file
+            with open(self.path, "wb") as file:
+                file.write(self.content)
+                file.flush()
+                sync_file(file.fileno())
 
     def clear(self) -> None:
         """Forget its bytes."""
         self.note(JournalEntry())
-        self.path.unlink(missing_ok=True)
+        self.remove_data()
 
-    def remove_if_unused(self) -> None:
+    def remove_data(self) -> None:
+        """Delete the data file, if there is one."""
+        with suppress(FileNotFoundError):
+            os.unlink(self.path)
+
+    def remove_if_unused(self, *, only_if_named: bool = False) -> None:
         """Delete both files, unless they are locked."""
         if lock := self.lock():
             with lock:
-                self.path.unlink(missing_ok=True)
+                if only_if_named and not self.entry().name:
+                    return
+                self.remove_data()
                 if sys.platform == "win32":  # which deletes no open file
                     lock.close()
-                self.journal.unlink(missing_ok=True)
+                with suppress(FileNotFoundError):
+                    os.unlink(self.journal)
 
 
 class PartWriter:
-    """Appends to a part, and keeps its hash and its journal in step."""
+    """Appends to a part, and keeps its hash and its journal in step.
+
+    It leaves the disk alone until `open` or `start_over`.
+    """
+
+    _file: BinaryIO
 
     def __init__(self, part: Part) -> None:
-        self._part = part
-        self.entry = part.entry()
+        self._part, self._is_open = part, False
+        self.entry = JournalEntry()
         self.hash = hashlib.sha256()
-        with suppress(FileNotFoundError):
-            if part.path.stat().st_nlink > 1:  # a kill came just as it was given its name
-                part.path.unlink()
-        self._file = open(part.path, "a+b")  # noqa: SIM115
         self._verified = 0
-        on_disk = os.fstat(self._file.fileno()).st_size
-        if not self.entry.version.validator or on_disk < self.entry.size:
-            self.entry = JournalEntry()
+
+    def open(self) -> None:
+        """Take up the bytes that the journal speaks of, if they can be resumed."""
+        with suppress(FileNotFoundError):
+            if os.stat(self._part.path).st_nlink > 1:  # a kill came just as it was given its name
+                self._part.remove_data()
+        self._file, self._is_open = open(self._part.path, "a+b"), True  # noqa: SIM115
+        entry = self._part.entry()
+        if entry.version.validator and os.fstat(self._file.fileno()).st_size >= entry.size:
+            self.entry = entry
         self._file.truncate(self.entry.size)
 
     def trust(self, known: Hash) -> None:
@@ -156,6 +187,8 @@ class PartWriter:
 
     def start_over(self, version: FileVersion) -> None:
         """Empty the part, to receive this version from its start."""
+        if not self._is_open:
+            self.open()
         self.hash = hashlib.sha256()
         self._set_entry(JournalEntry(version=version, sha256=self.hash.hexdigest()))
         self._file.truncate(0)
@@ -176,8 +209,9 @@ class PartWriter:
 
     def close(self) -> None:
         """Close the file. An error here repeats one that `append` has raised, and is ignored."""
-        with suppress(OSError):
-            self._file.close()
+        if self._is_open:
+            with suppress(OSError):
+                self._file.close()
 
     def _set_entry(self, entry: JournalEntry) -> None:
         self._part.note(entry)

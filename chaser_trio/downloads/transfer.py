@@ -1,4 +1,4 @@
-"""One try at a download: the body goes to its part as it comes, and never gathers in memory.
+"""One try at a download: the body goes to its part as it comes, once it has outgrown a buffer.
 
 A part only ever holds the start of one version of the file. Bytes are added to it only from a 206
 that has the same validators and length, and that begins with the bytes that the part ends with.
@@ -9,30 +9,31 @@ from functools import partial
 from typing import TypeVar, TypeVarTuple
 
 import anyio
+from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from chaser_trio.downloads import packed, ranges
-from chaser_trio.downloads.part import Hash, JournalEntry, Part, PartWriter, writing_to
+from chaser_trio.downloads.part import Hash, JournalEntry, Part, PartWriter, Unwritten
 from chaser_trio.downloads.ranges import FileVersion
 from chaser_trio.errors import OutputError
 from chaser_trio.extract.content import HTML_TYPES, declared_type
-from chaser_trio.frontier.queued import digest
+from chaser_trio.frontier.queued import AttemptState, digest
 from chaser_trio.headers import Headers
 from chaser_trio.net.decoding import Decoder
 from chaser_trio.net.timer import Timer
 from chaser_trio.net.transport import Expired, HttpRequest, HttpResponse, Sender
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.file_links import unsigned
+from chaser_trio.runtime.disk import writing_to
 from chaser_trio.runtime.tasks import nursery, off_loop
 from chaser_trio.settings.fields import Settings
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
+HELD_BYTES = 256 << 10  # of a body, before the first are written
 QUEUED_BYTES = 2 << 20  # that wait for the disk, before the socket is made to wait
 PAGE_BYTES = 1 << 20  # a body up to this size may be a login page
-REPORT_SECONDS = 0.25
-SILENT_REPORT_SECONDS = 4  # while nothing comes
 _PAGE_TYPES = (*HTML_TYPES, "application/json", "text/plain", "")
 _VERIFIED_AT_ONCE = 32 << 20  # between two chances to be cancelled
 
@@ -41,24 +42,23 @@ class Transfer:
     """Streams one response into a part. It is the `Sink` of its own request.
 
     `hashes` has the running hash of each part that this process wrote, by its digest, so that a
-    retry need not read the part again. `report` is given the count of new bytes now and then.
-    `saved` is the record of the earlier copy, or empty.
+    retry need not read the part again.
     """
 
-    _writer: PartWriter
+    _group: TaskGroup
 
     def __init__(
         self,
         settings: Settings,
-        part: Part,
-        saved: str,
+        state: AttemptState,
         timer: Timer,
         hashes: MutableMapping[str, Hash],
-        report: Callable[[int], Awaitable[None]],
     ) -> None:
-        self._settings, self._part, self._timer = settings, part, timer
-        self._hashes, self._report = hashes, report
-        self._saved = JournalEntry.loads(saved).version
+        self._settings, self._timer, self._hashes = settings, timer, hashes
+        self._writer = PartWriter(Part(state.part))
+        self._may_have_bytes = state.was_begun or state.most_kept > 0
+        self._saved = JournalEntry.loads(state.saved).version if state.saved else FileVersion()
+        self.unwritten: Unwritten | None = None
         self._urls: tuple[str, ...] = ()  # of the request, and of those that led to it
         self._own_coding = ""
         self._outer_decoder: Decoder | None = None
@@ -72,18 +72,18 @@ class Transfer:
         self._first_bytes = bytearray()
         self._queue: list[bytes] = []
         self._queued_bytes = self.unreported = 0
-        self._has_work, self._has_room = anyio.Event(), anyio.Event()
+        self._is_writing = False
+        self._has_room: anyio.Event | None = None
 
     async def send(self, sender: Sender, request: HttpRequest) -> HttpResponse:
-        """As `sender.send`. If the response has the file, its part is then whole and synced.
+        """As `sender.send`. Raises `OutputError` if the disk fails.
 
-        Raises `OutputError` if the disk fails.
+        If the response has the file, that is then `unwritten`, or whole and synced in its part.
         """
-        with self._timer.paused():
-            self._writer = await self._on_disk(PartWriter, self._part)
         try:
-            with self._timer.paused():
-                await self._verify_part()
+            if self._may_have_bytes:
+                with self._timer.paused():
+                    await self._verify_part()
             return await self._exchange(sender, self._with_range(request))
         finally:
             self._writer.close()
@@ -96,6 +96,7 @@ class Transfer:
 
     async def _verify_part(self) -> None:
         writer = self._writer
+        await self._on_disk(writer.open)
         if known := self._hashes.pop(writer.entry.sha256, None):
             writer.trust(known)
         while writer.entry.size and not await self._on_disk(writer.verify, _VERIFIED_AT_ONCE):
@@ -142,6 +143,9 @@ class Transfer:
             response = await self._receive(sender, request)
             if self._version:
                 self._check_whole(self._version)
+                if self._defers_writing:
+                    self.unwritten = Unwritten.of(self._version, b"".join(self._queue))
+                    await self._discard(part_too=False)
             elif response.status in ranges.REFUSED and "range" in request.headers:
                 raise ranges.bad_range(f"the rest of the file was refused: HTTP {response.status}")
         except FetchError as error:
@@ -159,7 +163,8 @@ class Transfer:
                 await self._write_queue()
         if not self._version:
             return response
-        await self._on_disk(self._writer.finish)
+        if not self.unwritten:
+            await self._on_disk(self._writer.finish)
         return replace(response, body=b"", body_dropped=True)
 
     async def _discard(self, *, part_too: bool) -> None:
@@ -168,15 +173,12 @@ class Transfer:
             await self._on_disk(self._writer.start_over, FileVersion())
 
     async def _receive(self, sender: Sender, request: HttpRequest) -> HttpResponse:
-        async with nursery() as group:
-            group.start_soon(self._keep_writing)
-            group.start_soon(self._keep_reporting)
+        async with nursery() as self._group:
             response = await sender.send(request)
             # A sender that does not stream, such as a fake web, gives the body all at once.
             is_unseen = not (self._version or response.body_dropped)
             if is_unseen and self.accepts(response.status, response.headers):
                 await self.write(response.body)
-            group.cancel_scope.cancel()
             self._timer.stop()
         return response
 
@@ -233,7 +235,9 @@ class Transfer:
         self._queued_bytes += len(piece)
         if self._defers_writing:
             return
-        self._has_work.set()
+        if not self._is_writing:
+            self._is_writing = True
+            self._group.start_soon(self._keep_writing)
         if self._queued_bytes >= QUEUED_BYTES:
             self._has_room = anyio.Event()
             with self._timer.paused():
@@ -259,16 +263,17 @@ class Transfer:
 
     @property
     def _defers_writing(self) -> bool:
-        """Whether the body may still be a login page, which must not replace the part's bytes."""
-        return bool(self._must_truncate and self._size_at_start and self._position <= PAGE_BYTES)
+        """Whether the body may still be small, or a login page that must not replace the part."""
+        most = PAGE_BYTES if self._size_at_start else HELD_BYTES
+        return self._must_truncate and self._position <= most
 
     async def _keep_writing(self) -> None:
         """A thread hashes and writes one batch while the next is received."""
-        while True:
-            await self._has_work.wait()
-            self._has_work = anyio.Event()
-            self._has_room.set()
+        while self._queue:
+            if self._has_room:
+                self._has_room.set()
             await self._write_queue()
+        self._is_writing = False
 
     async def _write_queue(self) -> None:
         pieces, self._queue, self._queued_bytes = self._queue, [], 0
@@ -280,14 +285,6 @@ class Transfer:
         if new_version:
             self._writer.start_over(new_version)
         self._writer.append(pieces)
-
-    async def _keep_reporting(self) -> None:
-        wait = REPORT_SECONDS
-        while True:
-            await anyio.sleep(wait)
-            await self._report(count := self.unreported)
-            self.unreported -= count
-            wait = REPORT_SECONDS if count else min(2 * wait, SILENT_REPORT_SECONDS)
 
     async def _on_disk(self, work: Callable[[*Args], T], *args: *Args) -> T:
         with writing_to(self._settings.files_dir):

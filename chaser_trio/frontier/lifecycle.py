@@ -71,6 +71,7 @@ class Result(Struct, frozen=True, kw_only=True):
     attempt: Attempt = Attempt()
     response: Response | None = None
     error: BaseException | None = None
+    unwritten: object = None  # a streamed body that was whole before any of it had to be written
 
 
 class Blame(Struct, frozen=True, kw_only=True):

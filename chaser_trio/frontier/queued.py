@@ -48,6 +48,7 @@ class AttemptState(Struct, frozen=True, kw_only=True, cache_hash=True):
     kind: str = kinds.PAGE.name
     part: str = ""  # if its kind is streamed: the file that takes its body
     saved: str = ""  # the record of that file's earlier copy
+    was_begun: bool = False  # an earlier request may have left bytes in that file
     most_kept: int = 0  # and the most bytes that a try has left there
     robots_for: str | None = None  # it fetches this origin's robots.txt
     first_key: str = ""  # if it was queued under another key than it has now
@@ -66,6 +67,7 @@ class _StateChanges(TypedDict, total=False):
     written: tuple[str, ...]
     part: str
     saved: str
+    was_begun: bool
     is_old_hop: bool
     most_kept: int
     login: int | None

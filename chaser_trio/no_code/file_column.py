@@ -65,7 +65,8 @@ def _urls(response: Response, match: Selector) -> Iterator[str]:
     for address in _addresses(match):
         if address and address.strip() and not address.startswith("#"):
             with suppress(InvalidRequest):  # such as `mailto:` and `data:`
-                yield urls.without_fragment(Request(response.urljoin(address.strip())).url)
+                urls.take_authorization(url := urls.parse(response.urljoin(address.strip())))
+                yield urls.without_fragment(url.href)
 
 
 def _addresses(match: Selector) -> Iterator[str | None]:

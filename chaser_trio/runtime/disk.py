@@ -4,10 +4,23 @@ import errno
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from chaser_trio.errors import OutputError, cause_of
 
 if sys.platform != "win32":
     import fcntl
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Turn an error of the disk into an `OutputError`, which stops the crawl resumably."""
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"cannot save files in {folder}: {cause_of(error)}") from None
 
 
 def sync_file(descriptor: int) -> None:

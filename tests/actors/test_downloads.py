@@ -59,7 +59,7 @@ class Around:
 
     @property
     def part(self):
-        return Part(Path(self.fetches[-1].question.queued.state.part))
+        return Part(self.fetches[-1].question.queued.state.part)
 
     async def end_fetch(self, outcome):
         queued = self.fetches[-1].question.queued
@@ -95,15 +95,15 @@ async def test_callbacks_share_a_file_whose_journal_stays_until_a_commit(tmp_pat
     async with running(tmp_path) as around:
         around.download(), around.download()
         await around.settle()
-        around.part.path.write_bytes(b"pdf")
+        Path(around.part.path).write_bytes(b"pdf")
         around.part.note(JournalEntry(size=3, is_whole=True))
         await around.end_fetch(done := Outcome("done", status=200))
         assert [Path(file.path).read_bytes() for file in around.answers] == [b"pdf"] * 2
         assert (len(around.fetches), around.events()) == (1, [m.FileEnded(f"{A}/a.pdf", done)])
         assert [type(each) for each in around.heard[-2:]] == [m.PutRecords, Asked]
-        assert around.part.journal.exists()
+        assert Path(around.part.journal).exists()
         await around.announce("committed")
-        assert not around.part.journal.exists()
+        assert not Path(around.part.journal).exists()
 
 
 async def test_the_last_to_leave_withdraws_the_request_and_a_latecomer_asks_anew(

@@ -242,10 +242,20 @@ async def test_a_cut_download_asks_its_link_again_when_the_redirect_has_expired(
     assert [asked["X-Key"] for asked in site.asked if asked["X-Path"] == "/a.pdf"] == ["1", "1"]
 
 
+async def test_a_page_in_place_of_the_rest_costs_none_of_the_bytes(files):
+    with serving(signing(LAPSES["page"], lambda _: 110_000)) as site:
+        await download(f"{site.url}/a.pdf")
+    assert (contents(files), site.sent < 1.01 * len(OLD)) == ({"a.pdf": OLD}, True)
+
+
 async def test_asking_again_ends_if_it_gets_no_further(files):
-    with serving(signing(LAPSES["page"], lambda _: 100_000)) as site:
+    def answer(number, asked):
+        del asked["If-Range"]
+        return signing(LAPSES["page"], lambda _: 100_000)(number, asked)
+
+    with serving(answer) as site:
         results, _ = await download(f"{site.url}/a.pdf")
-    assert (results, contents(files), len(site.asked) < 20) == (["not the file"], {}, True)
+    assert (results, contents(files), len(site.asked) < 20) == (["network"], {}, True)
 
 
 @pytest.mark.parametrize("http_client", ["builtin", "httpx"])
