@@ -59,7 +59,7 @@ class Rendering:
         self._activity = Activity(tab.page)
         self._scrolling = Scrolling(tab.page, self._activity, rules)
         self._deadline = asyncio.timeout(rules.settings.timeout)
-        self._step = "loading"
+        self._step, self._url = "loading", ""
 
     async def render(self) -> HttpResponse:
         """The page as its scripts left it, or what it navigated to. Raises `FetchError`."""
@@ -168,9 +168,12 @@ class Rendering:
             if options.interact:
                 await self._interact(options.interact)
             if options.scroll:
-                await self._scroll()
+                await self._scroll(self._scrolling.run)
             if options.is_ready:
                 await self._wait_until(options.is_ready)
+                if not (options.scroll or options.interact or options.screenshot):
+                    self._url = self._page.url  # a list may change it as it scrolls
+                    await self._scroll(self._scrolling.run_unasked)
         response = await self._read()
         if not self._ended.done():
             self._ended.set_result(response)
@@ -209,12 +212,12 @@ class Rendering:
             await self._raise_user_error(error)
         await self._settle()
 
-    async def _scroll(self) -> None:
+    async def _scroll(self, run: Callable[[float], Awaitable[None]]) -> None:
         """Scroll for as long as `timeout` allows, and extend the deadline for reading the page."""
         self._step = "scrolling"
         until = self._deadline.when() or 0
         self._deadline.reschedule(until + CLEANUP_SECONDS)
-        await self._scrolling.run(until)
+        await run(until)
 
     async def _wait_until(self, is_ready: Callable[[HttpResponse], bool]) -> None:
         """Poll for a short while, for content that a timer adds after the page has settled."""
@@ -257,7 +260,7 @@ class Rendering:
             raise FetchError(Fault.TOO_LARGE, f"the page is over max_body_bytes ({limit:,})")
         wanted = self._rules.options.screenshot
         screenshot = await page.screenshot(full_page=True) if wanted else None
-        return replace(response, url=page.url, screenshot=screenshot)
+        return replace(response, url=self._url or page.url, screenshot=screenshot)
 
     def _follow_refresh(self, refresh: str) -> None:
         """Follow an immediate refresh. Chromium would do so only after the page has been read."""

@@ -2,9 +2,10 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from itertools import count
 
-from playwright.async_api import JSHandle, Page
+from playwright.async_api import Error, JSHandle, Page
 
 from chaser_trio.net.browser.activity import Activity
 from chaser_trio.net.browser.recycling import row_memory
@@ -18,8 +19,13 @@ FOOTER_SCREENS = 5
 STEP_SCREENS = 0.9  # so that each view shares some rows with the last
 STEPS_AT_ONCE = 40  # then the page is read, in case the time runs out
 FEWEST_LOST_TEXTS = 10  # fewer are a counter or a clock
+UNASKED_TIMES = 20
+UNASKED_SECONDS = 10
+UNASKED_QUIET_SECONDS = 0.2  # until the page has shown that it grows
 
+_MAY_HAVE_MORE = "the page may have more; --scroll (scroll=True) goes to its end"
 _TEXT = re.compile(r">([^<>]+)<")
+_HEADLINES = "document.querySelectorAll('h1').length"
 _ELEMENTS = """
     const within = root => [...root.querySelectorAll('*')]
         .flatMap(it => it.shadowRoot ? [it, ...within(it.shadowRoot)] : it)
@@ -33,6 +39,9 @@ _ELEMENTS = """
 _SIZE = f"""memory => {{ {_ELEMENTS}
     const height = boxes.reduce((sum, box) => sum + box.scrollHeight, 0)
     return [elements.length, height, memory.count()]
+}}"""
+_CAN_SCROLL = f"""() => {{ {_ELEMENTS}
+    return boxes.some(box => box.scrollHeight > box.clientHeight)
 }}"""
 # A page loads what comes into view, and its list may end above a tall footer. So each box is moved
 # by steps, from well above its end, until it grows. The window goes last. The result is whether
@@ -81,19 +90,58 @@ class Scrolling:
         except TimeoutError:
             self.cut = f"timeout ({self._rules.settings.timeout:g} s) was reached"
 
+    async def run_unasked(self, until: float) -> None:
+        """As `run`, but briefly, and with little patience. `html` may stay empty."""
+        seconds = min(until - asyncio.get_running_loop().time(), UNASKED_SECONDS)
+        try:
+            with suppress(Error):  # the page may have been reloaded
+                if await self._page.evaluate(_CAN_SCROLL):
+                    await asyncio.wait_for(self._scroll_briefly(), seconds)
+        except TimeoutError:
+            self.cut = self.cut or _MAY_HAVE_MORE
+
     async def _scroll(self) -> None:
         times = self._rules.options.scroll
-        self._memory = await row_memory(self._page)
-        await self._has_grown()
+        await self._begin()
         for _ in count() if times is True else range(times):
             errors = self._rules.errors
-            has_grown = await self._scroll_once()
+            has_grown = await self._scroll_once(QUIET_SECONDS)
             if not await self._read():
                 return
-            if self._rules.errors > errors and not has_grown:
-                self.cut = "a request for more failed"
             if not has_grown:
+                self._note_failure(errors)
                 break
+        await self._note_gaps()
+
+    async def _scroll_briefly(self) -> None:
+        """A site may append its next article to this one, and that is another page."""
+        is_article = await self._page.evaluate(_HEADLINES) == 1
+        before = await html_of(self._page) if is_article else ""
+        await self._begin()
+        for done in range(UNASKED_TIMES):
+            errors = self._rules.errors
+            has_grown = await self._scroll_once(QUIET_SECONDS if done else UNASKED_QUIET_SECONDS)
+            self.cut = self.cut.removeprefix(_MAY_HAVE_MORE)
+            if not has_grown:
+                self._note_failure(errors)
+                await self._note_gaps()
+                return
+            if is_article and await self._page.evaluate(_HEADLINES) > 1:
+                self.html = self.html or before
+                return
+            if not await self._read():
+                return
+            self.cut = self.cut or _MAY_HAVE_MORE
+
+    async def _begin(self) -> None:
+        self._memory = await row_memory(self._page)
+        await self._has_grown()
+
+    def _note_failure(self, earlier_errors: int) -> None:
+        if self._rules.errors > earlier_errors:
+            self.cut = "a request for more failed"
+
+    async def _note_gaps(self) -> None:
         if not self.cut and await self._memory.evaluate("memory => memory.hasGaps()"):
             self.cut = "some rows of a list never showed"
 
@@ -108,13 +156,13 @@ class Scrolling:
         self.html = html
         return True
 
-    async def _scroll_once(self) -> bool:
+    async def _scroll_once(self, quiet_seconds: float) -> bool:
         activity, clock = self._activity, asyncio.get_running_loop().time
         earlier = activity.in_flight()  # which may never end
         while await self._page.evaluate(_SCROLL, self._memory):
             if not await self._read():
                 return False
-        until = clock() + QUIET_SECONDS
+        until = clock() + quiet_seconds
         while not (has_grown := await self._has_grown()) and clock() < until:
             await activity.pause(POLL_MILLISECONDS)
         asked = activity.in_flight() - earlier

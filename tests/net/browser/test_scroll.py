@@ -4,6 +4,7 @@ import time
 import pytest
 
 from chaser_trio import InvalidRequest, Request
+from chaser_trio.net.browser import scrolling
 from tests.net.browser.site import Keeper, engine, page
 from tests.support.cli import chaser
 from tests.support.machine import program
@@ -58,6 +59,27 @@ async def test_a_list_is_read_to_its_end_or_said_to_be_cut(site):
         "/large": "max_body_bytes (10,000) was reached",
     }
     assert running.stats.scrolls_cut == 2
+
+
+ARTICLES = """<!doctype html><div id=app></div><script>
+const add = text => app.innerHTML += `<h1>${text}</h1><p style="height: 2000px">${text}`
+add('first'); onscroll = () => { onscroll = null; add('next'); history.pushState({}, '', '/next') }
+</script>"""
+
+
+@pytest.mark.slow
+@pytest.mark.trio
+async def test_auto_scrolls_a_little_and_says_if_there_may_be_more(site, monkeypatch):
+    monkeypatch.setattr(scrolling, "UNASKED_TIMES", 4)
+    monkeypatch.setattr(scrolling, "UNASKED_SECONDS", 30)  # on a busy machine
+    site.pages |= dict.fromkeys(["/list", "/endless"], page(LIST % ""))
+    site.pages |= {"/rows": rows, "/article": page(ARTICLES)}
+    paths = ["/list", "/endless", "/article"]
+    kept = Keeper(*(site.request(path, use_browser=False) for path in paths))
+    await (running := engine(render="auto")).run(kept)
+    assert (kept.shown("/list"), kept.shown("/endless")) == (numbers(60), numbers(100))
+    assert ("--scroll" in kept.got["/endless"].scroll_cut, running.stats.scrolls_cut) == (True, 1)
+    assert (kept.shown("/article"), kept.got["/article"].url) == (["first"], f"{site.url}/article")
 
 
 # Of 50 rows, each way of showing only those in view. Rows 20 to 34 have the same text.
