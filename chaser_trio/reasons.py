@@ -99,6 +99,13 @@ NO_CONTENT = _row(
 )
 HEAD_REFUSED = _row("HEAD refused", _VERDICT)
 NO_ROBOTS = _row("no robots.txt", _VERDICT)
+LOGIN_PAGE = _row(
+    "login page",
+    Reason(
+        remedy="the site asked for a password in place of the page; --login submits its form",
+        advice="The site asks for a password in place of this page.",
+    ),
+)
 NOT_A_SITEMAP = _row("not a sitemap", Reason(advice="The URL is not a sitemap."))
 
 # Documents. One that cannot be read is no news of its sections, so a pass keeps those.

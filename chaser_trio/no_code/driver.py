@@ -12,7 +12,7 @@ from chaser_trio.extract.links.link import Link
 from chaser_trio.no_code.file_column import NO_ADDRESS, FileColumn
 from chaser_trio.response import Response
 from chaser_trio.trappers.callbacks import Follow, PageContext
-from chaser_trio.trappers.crawl import CrawlDriver, CrawlTrapper
+from chaser_trio.no_code.seeds import NoCodeDriver, NoCodeTrapper
 from chaser_trio.trappers.driver import driver_for
 from chaser_trio.trappers.sitemap import SitemapDriver, SitemapTrapper
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from chaser_trio.no_code.extraction import Extraction
 
 
-class RowsTrapper(CrawlTrapper):
+class RowsTrapper(NoCodeTrapper):
     """Follows no link that `file_column` downloads, and for a list only that to its next page."""
 
     file_column: FileColumn | None = None
@@ -31,7 +31,7 @@ class SitemapRowsTrapper(RowsTrapper, SitemapTrapper):
     """The same, for the pages of a sitemap."""
 
 
-class _Driver(CrawlDriver):
+class _Driver(NoCodeDriver):
     trapper: RowsTrapper
 
     async def _crawl(self, response: Response, context: PageContext) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import attrs
 
-from chaser_trio.errors import LoginFailed
+from chaser_trio.errors import FetchFailed, LoginFailed
 from chaser_trio.extract.query.selector import Selector
 from chaser_trio.policy.url_words import UrlWords
 from chaser_trio.request import Request
@@ -17,6 +17,7 @@ from chaser_trio.trappers.waiting import current_requester
 
 MAX_SELF_POSTS = 5  # in a row; single sign-on takes one or two
 
+_REFUSALS = (400, 401, 403, 422)
 _SECRET_FIELD = re.compile("pass|pw|secret|pin|token|code|key|otp|wort|senha|clave|mdp", re.I)
 
 
@@ -46,7 +47,13 @@ class FormLogin:
         asked = pages.typed_names(form)
         fields = {key: value for key, value in self.fields.items() if key in unsent.keys() | asked}
         submission = page.submit(form, fields)
-        answer = await _visit(submission)
+        try:
+            answer = await _visit(submission)
+        except FetchFailed as failed:
+            if (status := failed.failure.status) not in _REFUSALS:
+                raise
+            said = f"{page_of(page.url)} answered its form with HTTP {status}"
+            raise LoginFailed(f"{said}; is the password right?") from None
         is_back = any(_is_same_page(answer.url, url) for url in (page.url, submission.url))
         if is_back and shows_form(answer, asked):
             raise LoginFailed(f"{page_of(page.url)} gave its form again; is the password right?")

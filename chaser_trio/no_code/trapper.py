@@ -12,7 +12,7 @@ from chaser_trio.extract.templates.fields import ALL, css_of
 from chaser_trio.extract.templates.template import Template
 from chaser_trio.policy.rendering import WHOLE_TEXT, Wanted
 from chaser_trio.response import Response
-from chaser_trio.trappers.crawl import CrawlTrapper
+from chaser_trio.no_code.seeds import NoCodeTrapper
 from chaser_trio.trappers.driver import TEMPLATE, WANTED, driver_for
 from chaser_trio.trappers.trapper import Trapper
 
@@ -61,7 +61,7 @@ def no_code_trapper(
         "drop_near_duplicates": drop_near_duplicates,
         "documents": documents,
     }
-    kind: type[Trapper] = CrawlTrapper
+    kind: type[Trapper] = NoCodeTrapper
     if sitemap:
         from chaser_trio.trappers.sitemap import SitemapTrapper
 

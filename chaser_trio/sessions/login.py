@@ -96,6 +96,15 @@ def is_turned_away(
         return False
 
 
+def is_login_instead(page: Response) -> bool:
+    """Whether a login page came for another URL. A page that only has such a form is none."""
+    asked_for = page.history[0].url if page.history else page.url
+    if b"password" not in page.body or pages.looks_like_login(asked_for):
+        return False
+    is_named_so = pages.looks_like_login(page.url) or pages.is_headed_login(page)
+    return is_named_so and bool(pages.login_form(page)) and not offers_logout(page)
+
+
 def shows_form(page: Response, names: Iterable[str]) -> bool:
     """Whether a page asks for these fields of a login. Some sites hide that form in every page."""
     if not (names and page.is_html and b"password" in page.body.lower()):

@@ -36,7 +36,13 @@ def looks_like_login(url: str) -> bool:
     words = UrlWords.of(url)
     flags = [name for name, value in words.fields.items() if not value]
     names = map(phrase, [*words.segments[-1:], *words.commands.values(), *flags])
-    return any(_LOG_IN.search(name) and name.count(" ") < 3 for name in names)
+    return any(map(_says_log_in, names))
+
+
+def is_headed_login(page: Response) -> bool:
+    """Whether one of its main headings says so, as "Please sign in" does."""
+    headings = page.css("h1:not(aside *, footer *, nav *)") if page.is_html else []
+    return any(_says_log_in(phrase(each.text(""))) for each in headings)
 
 
 def login_form(page: Response, names: Collection[str] = ()) -> Selector | None:
@@ -57,7 +63,7 @@ def name_form(page: Response, names: Collection[str]) -> Selector | None:
     for form in page.css("form"):
         said = _words_of(form)
         is_step = (
-            _LOG_IN.search(said) or _GO_ON.search(said) or form.css("[autocomplete~=username]")
+            _LOG_IN.search(said) or _GO_ON.search(said) or form.css(_USERNAME)
         )
         if is_step and not _signs_up(form) and not typed_names(form).isdisjoint(names):
             return form
@@ -83,6 +89,10 @@ def names_in(form: Selector) -> set[str]:
 def typed_names(form: Selector) -> set[str]:
     """The names of the fields that a person types in."""
     return set(form.css(f"{_TYPED}::attr(name)").getall())
+
+
+def _says_log_in(words: str) -> bool:
+    return bool(_LOG_IN.search(words)) and words.count(" ") < 3
 
 
 def _place(url: str) -> tuple[str, ...]:

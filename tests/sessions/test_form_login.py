@@ -5,8 +5,9 @@ from urllib.parse import parse_qsl
 import anyio
 import pytest
 
-from chaser_trio import CrawlTrapper, Engine, LoginFailed, Session
+from chaser_trio import CrawlTrapper, Engine, JsonlStore, LoginFailed, Session
 from chaser_trio.no_code.form_login import FormLogin
+from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.support.sites import A, links
 
@@ -161,3 +162,29 @@ async def test_robots_txt_sets_the_pace_of_a_login_and_does_not_forbid_it(autoju
     web = Shop(form(), {f"{A}/robots.txt": robots}, lasts=99)
     assert await seen_by(web) == ALL
     assert min(web.gaps("a.example")[1:]) >= 5
+
+
+async def test_a_form_that_is_refused_points_to_the_password():
+    def login(visit):
+        return FakePage(form(), status=403 if visit.method == "POST" else 200)
+
+    with pytest.raises(LoginFailed, match="HTTP 403; is the password right"):
+        await seen_by(Shop(form(), {f"{A}/login": login}))
+
+
+@pytest.mark.parametrize(
+    ("path", "page", "is_read"),
+    [
+        ("/orders", FakePage.redirect("/login?next=/orders"), False),
+        ("/orders", "<h1>Permission denied</h1><h1>Login</h1>" + form(), False),
+        ("/orders", f"<h1>Orders</h1><aside><h1>Login</h1>{form()}</aside>", True),
+        ("/signin", "<h1>Login</h1>" + form(), True),
+    ],
+)
+async def test_a_forgotten_login_is_named_and_costs_no_output(path, page, is_read, tmp_path):
+    (output := tmp_path / "rows.jsonl").write_text(old := '{"order":1}\n')
+    web = FakeWeb({A + path: page, f"{A}/login?next=/orders": form() + links("reset")}, default=lambda _: "<p>Reset")
+    engine = Engine(transport=web, pipeline=[JsonlStore(output, if_exists="overwrite")])
+    await engine.run(no_code_trapper([A + path]))
+    assert engine.stats.skipped == ({} if is_read else {"login page": 1})
+    assert (output.read_text() != old) == is_read
