@@ -10,9 +10,9 @@ from chaser_trio import reasons
 from chaser_trio.errors import Skip
 from chaser_trio.extract.links.link import Link
 from chaser_trio.no_code.file_column import NO_ADDRESS, FileColumn
+from chaser_trio.no_code.seeds import NoCodeDriver, NoCodeTrapper
 from chaser_trio.response import Response
 from chaser_trio.trappers.callbacks import Follow, PageContext
-from chaser_trio.no_code.seeds import NoCodeDriver, NoCodeTrapper
 from chaser_trio.trappers.driver import driver_for
 from chaser_trio.trappers.sitemap import SitemapDriver, SitemapTrapper
 

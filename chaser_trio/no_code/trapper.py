@@ -10,9 +10,9 @@ from msgspec import Struct
 from chaser_trio.errors import SettingsError
 from chaser_trio.extract.templates.fields import ALL, css_of
 from chaser_trio.extract.templates.template import Template
+from chaser_trio.no_code.seeds import NoCodeTrapper
 from chaser_trio.policy.rendering import WHOLE_TEXT, Wanted
 from chaser_trio.response import Response
-from chaser_trio.no_code.seeds import NoCodeTrapper
 from chaser_trio.trappers.driver import TEMPLATE, WANTED, driver_for
 from chaser_trio.trappers.trapper import Trapper
 

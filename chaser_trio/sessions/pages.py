@@ -62,9 +62,7 @@ def name_form(page: Response, names: Collection[str]) -> Selector | None:
     """
     for form in page.css("form"):
         said = _words_of(form)
-        is_step = (
-            _LOG_IN.search(said) or _GO_ON.search(said) or form.css(_USERNAME)
-        )
+        is_step = _LOG_IN.search(said) or _GO_ON.search(said) or form.css(_USERNAME)
         if is_step and not _signs_up(form) and not typed_names(form).isdisjoint(names):
             return form
     return None

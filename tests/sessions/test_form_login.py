@@ -183,7 +183,10 @@ async def test_a_form_that_is_refused_points_to_the_password():
 )
 async def test_a_forgotten_login_is_named_and_costs_no_output(path, page, is_read, tmp_path):
     (output := tmp_path / "rows.jsonl").write_text(old := '{"order":1}\n')
-    web = FakeWeb({A + path: page, f"{A}/login?next=/orders": form() + links("reset")}, default=lambda _: "<p>Reset")
+    web = FakeWeb(
+        {A + path: page, f"{A}/login?next=/orders": form() + links("reset")},
+        default=lambda _: "<p>Reset",
+    )
     engine = Engine(transport=web, pipeline=[JsonlStore(output, if_exists="overwrite")])
     await engine.run(no_code_trapper([A + path]))
     assert engine.stats.skipped == ({} if is_read else {"login page": 1})
