@@ -6,7 +6,7 @@ A wiki has a dozen such pages for each article, and none says anything that the 
 import re
 
 # Each of DokuWiki's pages links to a copy of the whole site map. The seed's copy is enough.
-SITE_MAP = "index"
+SITE_MAP = "do=index"
 
 _TOOL = re.compile(
     r"""[?&](?P<wordpress>replytocom|like_comment)=
@@ -21,7 +21,6 @@ _TOOL = re.compile(
     | [?&]do=(?P<dokuwiki>revisions|backlink|media|recent|diff|export_\w+)\b
     | /doku\.php\?.*\bdo=(?P<form>edit|admin|profile|login|register|resendpwd)\b
     | /doku\.php[?/].*\b(?P<index>do=index)\b
-    | /doku\.php\?.*\bdo=(?P<site_map>index)\b
     """,
     re.VERBOSE,
 )
