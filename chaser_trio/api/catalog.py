@@ -1,7 +1,6 @@
 """Which trappers a request may run. A module's source is checked before it is imported."""
 
 import ast
-import inspect
 import re
 import sysconfig
 from collections.abc import Mapping, Sequence
@@ -20,6 +19,7 @@ from chaser_trio.no_code.markdown_rows import MarkdownRows
 from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.outcome import describe
+from chaser_trio.runtime.annotations import signature_of
 from chaser_trio.settings.fields import SettingValues
 from chaser_trio.trappers.driver import UNTRUSTED
 from chaser_trio.trappers.trapper import Trapper
@@ -160,7 +160,7 @@ def columns(request: CrawlRequest) -> list[str]:
 
 def _check_arguments(kind: type[Trapper], arguments: Mapping[str, str]) -> None:
     """`Trapper` sets any attribute that it is given, but those that steer a crawl are its own."""
-    signature = inspect.signature(kind)
+    signature = signature_of(kind)
     built_in = [base for base in kind.__mro__ if base.__module__.startswith("chaser_trio.")]
     for name in sorted(arguments.keys() - signature.parameters.keys()):
         if any(hasattr(base, name) for base in built_in):

@@ -20,10 +20,11 @@ from typing import (
     Union,
     get_args,
     get_origin,
-    get_type_hints,
 )
 
 import attrs
+
+from chaser_trio.runtime.annotations import resolved
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -91,14 +92,10 @@ class DeclaredField(NamedTuple):
 
 @lru_cache(maxsize=256)
 def declared_fields(kind: type) -> dict[str, DeclaredField]:
-    """The fields of a record class. An annotation that cannot be resolved counts as `object`."""
-    try:
-        hints = get_type_hints(kind, include_extras=True)
-    except (NameError, TypeError):
-        hints = {}
+    """The fields of a record class. A type that cannot be resolved counts as `object`."""
 
     def annotation(name: str, written: object) -> object:
-        return hints.get(name, object if written is None or isinstance(written, str) else written)
+        return object if written is None else resolved(kind, name, written)
 
     if dataclasses.is_dataclass(kind):
         return {

@@ -1,6 +1,5 @@
 """The base of every trapper: where to start, and what to do with each response."""
 
-import inspect
 import logging
 import os
 from collections.abc import Collection, Iterable, Sequence
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 from chaser_trio.errors import InvalidRequest, SettingsError, suggest
 from chaser_trio.request import Request, RequestOptions
 from chaser_trio.response import Failure, Response
+from chaser_trio.runtime.annotations import written_annotations
 from chaser_trio.runtime.logs import bound_logger
 from chaser_trio.runtime.tasks import plain_or_async
 from chaser_trio.sessions.session import Session
@@ -61,7 +61,7 @@ class Trapper:
     def __init__(self, **attributes: object) -> None:
         super().__init__()
         known = {name for name in dir(type(self)) if not name.startswith("_")}
-        known.update(*(inspect.get_annotations(base) for base in type(self).__mro__))
+        known.update(*map(written_annotations, type(self).__mro__))
         for name, value in attributes.items():
             if name not in known:
                 raise SettingsError(f"{self.name} has no attribute {name!r}{suggest(name, known)}")

@@ -13,12 +13,14 @@ from contextlib import suppress
 from contextvars import ContextVar
 from traceback import walk_tb
 from types import FunctionType, TracebackType
-from typing import Self
+from typing import ForwardRef, Self
 
 import cloudpickle
 import tblib
 from msgspec import Struct
 
+from chaser_trio.items.kinds import declared_fields, is_record_class
+from chaser_trio.runtime.annotations import written_annotations
 from chaser_trio.trappers.tally import Tally
 
 _Reduced = tuple[object, ...]
@@ -96,7 +98,34 @@ class _Call(Struct, frozen=True):
         return self.function, self.arguments
 
 
-class _FirstPickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Sends code by value with its annotations, which Python 3.14 evaluates only on demand."""
+
+    def reducer_override(self, value: object) -> object:
+        if isinstance(value, ForwardRef):  # it may hold all of its module's variables
+            by_name = functools.partial(ForwardRef, module=value.__forward_module__)
+            return by_name, (value.__forward_arg__,)
+        if isinstance(value, type):
+            with suppress(Exception):  # cloudpickle sends them only once they are evaluated
+                _ = value.__annotations__
+        try:
+            return super().reducer_override(value)
+        except (NameError, AttributeError):
+            if not isinstance(value, FunctionType):
+                raise
+            return super().reducer_override(_with_forward_references(value))
+
+
+def _with_forward_references(function: FunctionType) -> FunctionType:
+    """A copy whose annotations can be read, though some of their names are not defined."""
+    copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    for name in ("module", "name", "qualname", "doc", "defaults", "kwdefaults", "dict"):
+        setattr(copy, f"__{name}__", getattr(function, f"__{name}__"))
+    copy.__annotations__ = written_annotations(function)
+    return copy
+
+
+class _FirstPickler(_CodePickler):
     def __init__(self, file: io.BytesIO, replaced: Mapping[int, object]) -> None:
         super().__init__(file)
         self._replaced = dict(replaced)
@@ -122,7 +151,17 @@ class _FirstPickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.modules[value.__module__] = None
         elif is_code or isinstance(value, Tally):
             self.known.append(value)
+            if isinstance(value, type) and is_record_class(value):
+                self._resolve_annotations(value)
         return reduced
+
+    def _resolve_annotations(self, kind: type) -> None:
+        """The other process lacks the script's imports, which annotations in quotes refer to."""
+        with suppress(NameError, AttributeError):
+            written, fields = kind.__annotations__, declared_fields(kind)
+            self._replaced[id(written)] = written | {
+                name: fields[name].annotation for name in written.keys() & fields.keys()
+            }
 
 
 class _FirstUnpickler(pickle.Unpickler):
@@ -134,7 +173,7 @@ def _cached(function: Callable[..., object], maxsize: int | None, typed: bool) -
     return functools.lru_cache(maxsize, typed)(function)
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(_CodePickler):
     def __init__(self, file: io.BytesIO, codec: Codec, bare: BaseException | None) -> None:
         super().__init__(file)
         self._codec, self._bare = codec, bare

@@ -13,6 +13,7 @@ from cyclopts import Group, Parameter
 
 from chaser_trio.cli.arguments.flags import pairs
 from chaser_trio.errors import SettingsError, suggest
+from chaser_trio.runtime.annotations import signature_of
 from chaser_trio.trappers.trapper import Trapper
 
 TRAPPER = Group("Trapper", sort_key=0)
@@ -35,7 +36,7 @@ def new_trapper(target: str, typed: list[str] | None) -> Trapper:
     """An instance, made with the arguments of `-a`."""
     kind, arguments = load_trapper(target), pairs(typed or [], "-a")
     try:
-        inspect.signature(kind).bind(**arguments)
+        signature_of(kind).bind(**arguments)
     except TypeError as error:
         raise SettingsError(f"{kind.__name__}: {error}; arguments are -a NAME=VALUE") from None
     return kind(**arguments)
