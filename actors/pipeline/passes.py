@@ -42,7 +42,7 @@ class CurrentPass:
         self._saved, self._frontier, self._stats = saved, frontier, stats
         stage = pipeline.changes
         self._ignore = stage.ignore if stage else ()
-        self.tracker = ChangeTracker(stage, config, frontier) if stage else None
+        self.tracker = ChangeTracker(stage, pipeline, config, frontier) if stage else None
 
     async def begin(self) -> None:
         """Tell stats which pass this is."""
@@ -76,9 +76,14 @@ class ChangeTracker:
     """The writer's `Gatherer`. It holds what the next checkpoint is to tell the state."""
 
     def __init__(
-        self, stage: Changes, config: CrawlConfig, frontier: Address[m.ToFrontier]
+        self,
+        stage: Changes,
+        pipeline: Pipeline,
+        config: CrawlConfig,
+        frontier: Address[m.ToFrontier],
     ) -> None:
         self._stage, self._frontier, self._log = stage, frontier, config.log
+        self._stores = pipeline.stores
         self._batch_size = config.bounds.changes_per_batch
         self._reports: list[PageReport] = []
         self._written = 0
@@ -94,6 +99,8 @@ class ChangeTracker:
         source = Source(*label) if label else _NO_SOURCE
         taken, sightings, letters, lost_items = [], [], [], bool(batch.stage_errors)
         for item in batch.items:
+            for store in self._stores:  # a row of changes is a dict, which declares no types
+                store._expect(type(item))
             try:
                 sightings.append(await sighting_of(self._stage, item))
                 taken.append(item)

@@ -15,6 +15,7 @@ from chaser_trio.errors import MissingExtra, OutputError, cause_of
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stores.csv_format import csv_lines
 from chaser_trio.pipeline.stores.export.formats import format_of
+from chaser_trio.pipeline.stores.shape import Shape
 
 Chunks = Callable[[], Iterator[list[bytes]]]
 
@@ -37,10 +38,12 @@ def excel(chunks: Chunks, name: str, columns: Sequence[str]) -> Response:
     """A workbook. This blocks until all of it is written to a temporary file."""
     workbook = format_of(name)
     assert workbook
+    shape = Shape()
+    shape.seen.add_fields(dict.fromkeys(columns))
     try:
         with TemporaryDirectory() as folder:
             path = Path(folder, name)
-            workbook.write(lambda: (from_json(line) for lines in chunks() for line in lines), path)
+            workbook.write(lambda: map(from_json, chain.from_iterable(chunks())), path, shape)
             file = path.open("rb")
     except (OSError, ValueError) as error:
         raise OutputError(f"cannot write the workbook: {cause_of(error)}") from error

@@ -16,15 +16,17 @@ from typing import (
     NamedTuple,
     Protocol,
     TypeAlias,
+    TypedDict,
     TypeGuard,
     Union,
     get_args,
     get_origin,
+    is_typeddict,
 )
 
 import attrs
 
-from chaser_trio.runtime.annotations import resolved
+from chaser_trio.runtime.annotations import resolved, written_annotations
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -117,6 +119,21 @@ def declared_fields(kind: type) -> dict[str, DeclaredField]:
         )
         for each in attrs.fields(kind)
     }
+
+
+def annotations_of(kind: type) -> dict[str, object]:
+    """The type of each field of a record class, a model or a `TypedDict`. Others have none."""
+    if is_typeddict(kind):
+        return {
+            name: resolved(kind, name, each) for name, each in written_annotations(kind).items()
+        }
+    fields = declared_fields(kind) if is_record_class(kind) else getattr(kind, "model_fields", {})
+    return {name: field.annotation for name, field in fields.items()}
+
+
+def class_with(annotations: dict[str, object]) -> type:
+    """A class that only declares these fields, whose names may be any text."""
+    return TypedDict("Row", annotations)  # type: ignore[operator, no-any-return]
 
 
 def _dataclass_default(field: "dataclasses.Field[object]") -> Callable[[], object] | None:

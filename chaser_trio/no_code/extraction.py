@@ -13,6 +13,7 @@ from chaser_trio.extract.records.articles.article import Article
 from chaser_trio.extract.records.products.product import Product
 from chaser_trio.extract.text import shells
 from chaser_trio.extract.text.nodes import plain_text
+from chaser_trio.items.kinds import annotations_of
 from chaser_trio.policy.rendering import Wanted
 from chaser_trio.response import Response
 from chaser_trio.stats import counted
@@ -51,13 +52,17 @@ class _Kind(NamedTuple):
     noun: str  # for what a page is
     read: Callable[[Response], list[Row]]
     is_complete: Callable[[Response], object]  # or else rendering may bring more
-    columns: tuple[str, ...] | None  # None if they depend on the page
+    types: dict[str, object]  # of the columns, unless those depend on the page
+
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        return tuple(self.types) or None
 
 
 KINDS = {
-    "products": _Kind("product", _products, _has_price, tuple(Product.__annotations__)),
-    "articles": _Kind("article", _articles, _articles, tuple(Article.__annotations__)),
-    "records": _Kind("list", _records, _records, None),
+    "products": _Kind("product", _products, _has_price, annotations_of(Product)),
+    "articles": _Kind("article", _articles, _articles, annotations_of(Article)),
+    "records": _Kind("list", _records, _records, {}),
 }
 _SHELL, _OTHER = "empty shell", "other page"
 
@@ -85,6 +90,11 @@ class Extraction:
     def columns(self) -> tuple[str, ...] | None:
         """The names in each row, or None if they depend on the page."""
         return KINDS[self.kind].columns
+
+    @property
+    def types(self) -> dict[str, object]:
+        """The annotations of the `columns`."""
+        return KINDS[self.kind].types
 
     @property
     def wanted(self) -> Wanted:

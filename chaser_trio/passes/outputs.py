@@ -3,7 +3,10 @@
 A store outlives its crawls, so it keeps the name that it was given, and a pass writes to a copy.
 """
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
 
 import attrs
 
@@ -12,20 +15,33 @@ from chaser_trio.pipeline.moved import former_names
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Resume, StatefulStage, Store
 from chaser_trio.pipeline.stores.buffered import BufferedStore
+from chaser_trio.state.store import Saved
 
 
-def name_outputs(pipeline: Pipeline, number: int, day: str) -> None:
+def name_outputs(pipeline: Pipeline, saved: Saved) -> None:
     """Fill in `{pass}` and `{date}` in the names of the built-in stores."""
 
     def filled(name: str) -> str:
-        return name.replace("{pass}", str(number)).replace("{date}", day)
+        return name.replace("{pass}", str(saved.pass_number)).replace("{date}", saved.pass_day)
 
     def named(store: Store) -> Store:
-        has_placeholder = isinstance(store, BufferedStore) and filled(store.name) != store.name
-        return store._renamed(filled) if has_placeholder else store
+        if not isinstance(store, BufferedStore) or filled(store.name) == store.name:
+            return store
+        copy = store._renamed(filled)
+        others = (state for name, state in saved.earlier_stages.items() if name != copy.name)
+        copy._join_series(_series_of(store, saved), others)
+        return copy
 
     pipeline.stages = [named(each) if isinstance(each, Store) else each for each in pipeline.stages]
     pipeline.dead_letter = pipeline.dead_letter and named(pipeline.dead_letter)
+
+
+def _series_of(store: BufferedStore[Any], saved: Saved) -> str:
+    """Its name with the placeholders, in a form that stays when it is moved with the state."""
+    if store._own_file and saved.path:
+        with suppress(ValueError):  # on Windows, another drive
+            return os.path.relpath(store._own_file, saved.path.resolve().parent)
+    return store.name
 
 
 def carried_over(

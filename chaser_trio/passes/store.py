@@ -34,7 +34,7 @@ def enter_pass(config: CrawlConfig, pipeline: Pipeline, saved: Saved) -> CrawlCo
     if settings.recrawl or saved.pass_number > 1:
         settings = settings.replace(recrawl=True, cache_dir=_cache_dir(config, saved.path))
     if settings.recrawl or config.compares:
-        name_outputs(pipeline, saved.pass_number, saved.pass_day)
+        name_outputs(pipeline, saved)
     return replace(config, settings=settings)
 
 

@@ -4,13 +4,14 @@ Stages before the first `StatefulStage` run on several pages at once. That one a
 in the writer, which sees one page's items together and takes checkpoints between pages.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 
 from chaser_trio.items.kinds import ItemLike
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.policy.claims import MakeClaims
 from chaser_trio.runtime.tasks import plain_or_async
 
@@ -124,6 +125,12 @@ class Store(StatefulStage):
 
         `response` is given if `wants_responses` is true and the page reached its callback.
         """
+
+    def _expect(self, item_class: type) -> None:
+        """Rows will come that have the fields of this class, though they may be dicts."""
+
+    def _join_series(self, series: str, earlier: Iterable[JsonValue]) -> None:
+        """It writes one file of several. `earlier` has other stages' checkpoints, of any pass."""
 
     async def _end_run(self, *, succeeded: bool) -> None:
         """Called between the last checkpoint and `close`, but not after an error."""

@@ -20,6 +20,7 @@ from pydantic import field_serializer
 from chaser_trio import ExportStore, Item, JsonlStore
 from chaser_trio.pipeline.stores.export import excel, parquet
 from chaser_trio.pipeline.stores.export.rows import value_text
+from chaser_trio.pipeline.stores.shape import Shape
 from tests.pipeline.driver import Frontier, read_jsonl
 from tests.pipeline.exported import read_export
 
@@ -171,7 +172,7 @@ NO_SHRINKING = [Phase.explicit, Phase.generate]  # which would write thousands o
 @given(st.lists(CELLS, min_size=20, max_size=20))
 @example(["_x0041_x0042_", "_x0041\r"])
 def check_cells_come_back(path, values):
-    excel.write(lambda: [{str(n): value for n, value in enumerate(values)}], path)
+    excel.write(lambda: [{str(n): value for n, value in enumerate(values)}], path, Shape())
     [row] = excel.read(path)
     for value, read in zip(values, row.values(), strict=True):
         is_number = isinstance(value, Decimal) and not isinstance(read, str)
@@ -186,7 +187,7 @@ async def test_a_cell_holds_its_value_or_the_text_of_it(tmp_path):
 async def test_a_disk_that_fills_as_a_workbook_is_packed_gives_one_error(tmp_path):
     (tmp_path / "a.xlsx").symlink_to("/dev/full")
     with pytest.raises(OSError, match=rf"Errno {errno.ENOSPC}"):
-        excel.write(lambda: ({"n": n / 7} for n in range(3000)), tmp_path / "a.xlsx")
+        excel.write(lambda: ({"n": n / 7} for n in range(3000)), tmp_path / "a.xlsx", Shape())
     gc.collect()  # pytest fails a test for what a finalizer raises
 
 
@@ -198,7 +199,7 @@ from chaser_trio.pipeline.stores.export import excel
 for room in range(0, 30_000, 300):
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
     try:
-        excel.write(lambda: ({"n": n / 7} for n in range(300)), pathlib.Path("a.xlsx"))
+        excel.write(lambda: ({"n": n / 7} for n in range(300)), pathlib.Path("a.xlsx"), Shape())
         print("written")
     except OSError:
         print("full")
@@ -231,7 +232,7 @@ async def test_text_too_long_for_a_cell_goes_on_in_the_next(export, caplog):
 
 async def test_rows_past_the_end_of_a_sheet_go_on_in_another(tmp_path):
     rows = [{"n": n} for n in range(6)]
-    excel.write(lambda: rows, tmp_path / "a.xlsx", sheet_rows=4)
+    excel.write(lambda: rows, tmp_path / "a.xlsx", Shape(), sheet_rows=4)
     assert openpyxl.load_workbook(tmp_path / "a.xlsx").sheetnames == ["Items", "Items 2"]
     assert read_export(tmp_path / "a.xlsx") == rows
 
@@ -244,9 +245,9 @@ async def test_the_next_workbook_removes_what_a_killed_one_has_left(tmp_path):
         shutil.copytree(folder, after_a_kill, dirs_exist_ok=True)
 
     folder.mkdir()
-    excel.write(rows, folder / "a.xlsx")
+    excel.write(rows, folder / "a.xlsx", Shape())
     assert len(list(after_a_kill.rglob("*"))) > 2
-    excel.write(lambda: [{"n": 1}], after_a_kill / "a.xlsx")
+    excel.write(lambda: [{"n": 1}], after_a_kill / "a.xlsx", Shape())
     assert [path.name for path in after_a_kill.iterdir()] == ["a.xlsx"]
 
 

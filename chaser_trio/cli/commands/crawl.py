@@ -17,6 +17,7 @@ from chaser_trio.cli.running import worker
 from chaser_trio.cli.running.alerts import alerting
 from chaser_trio.cli.running.runner import Runner
 from chaser_trio.errors import SettingsError, suggest
+from chaser_trio.no_code.row_class import row_class
 from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.pipeline.pipeline import Pipeline, joined
 from chaser_trio.settings import fields as configuration
@@ -190,6 +191,8 @@ def crawl(
     mirror = Pipeline([folder] if folder else [])
     ignored = () if extraction else _WHERE_FOUND - names
     pipeline = joined(mirror, outputs.pipeline(after=mirror, ignore=ignored))
+    for store in pipeline.stores:
+        store._expect(row_class(fields, extraction))
     link = without_password(typed[0]) if typed else ""
     subject = parse(link).host if link else str(where.seeds)
     with alerting(notify, settings, subject=subject, link=link) as alerts:

@@ -1,7 +1,10 @@
 """What a field's query gives."""
 
 from collections.abc import Callable, Iterator
+from datetime import date
+from decimal import Decimal
 from functools import lru_cache
+from types import GenericAlias
 
 from chaser_trio.extract.query.selector import Selector, check_css, element_of, matches_in
 
@@ -12,11 +15,18 @@ _READERS: dict[str, Callable[[Selector], object]] = {
     "::date": Selector.date,
     "::url": Selector.url,
 }
+_TYPES: dict[object, type] = {Selector.number: Decimal, Selector.date: date}
 
 
 def css_of(query: str) -> str:
     """A field's query without the `::number`, `::date` or `::url` that may end it."""
     return _parts(query)[0]
+
+
+def type_of(name: str, query: str) -> object:
+    """The annotation that a field would have."""
+    kind = _TYPES.get(_parts(query)[1], str)
+    return GenericAlias(list, kind) if name.endswith(ALL) else kind
 
 
 def check_query(query: str) -> None:

@@ -161,7 +161,7 @@ class BufferedStore(Store, Generic[Record]):
     async def _end_run(self, *, succeeded: bool) -> None:
         await self._in_thread(self._write)  # a caller that is no crawl has taken no checkpoint
         if succeeded:
-            await self._in_thread(self._output.succeeded)
+            await self._in_thread(self._succeeded)
         elif await off_loop(lambda: self._output.keeps_old_data):
             warn_of_old_data(self.name)
 
@@ -198,8 +198,14 @@ class BufferedStore(Store, Generic[Record]):
 
     def _checkpoint(self) -> None:
         self._write()
-        self._state = self._output.checkpoint()
+        self._state = self._position()
         self._awaiting_commit = True
+
+    def _position(self) -> JsonValue:
+        return self._output.checkpoint()
+
+    def _succeeded(self) -> None:
+        self._output.succeeded()
 
     def _release(self) -> None:
         self._in_use = False

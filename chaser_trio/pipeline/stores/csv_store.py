@@ -22,6 +22,7 @@ from chaser_trio.pipeline.stores.encoding import fields_from, item_json
 from chaser_trio.pipeline.stores.file_store import FileStore
 from chaser_trio.pipeline.stores.parts import part_path
 from chaser_trio.pipeline.stores.position import SAMPLE_BYTES, Position, matching_size
+from chaser_trio.pipeline.stores.table_store import TableStore
 from chaser_trio.runtime.logs import Log
 
 Row = dict[str, JsonValue]
@@ -29,7 +30,7 @@ Row = dict[str, JsonValue]
 _ROWS_PER_WRITE = 256
 
 
-class CsvStore(FileStore[Row]):
+class CsvStore(FileStore[Row], TableStore[Row]):
     """Writes each item as a row, exactly once. Lists and nested values are written as JSON.
 
     The file is UTF-8, with commas, CRLF and one header. None is an empty cell, and booleans are
@@ -54,11 +55,14 @@ class CsvStore(FileStore[Row]):
 
     def _new_output(self, resume: Resume) -> "_CsvOutput":
         path = part_path(self.path, resume.worker)
-        return _CsvOutput(path, durable=resume.durable, bom=self._bom)
+        self._restore_shape(resume)
+        return _CsvOutput(path, self._shape.names, durable=resume.durable, bom=self._bom)
 
     def _add(self, item: object) -> None:
         encoded = item_json(item)
-        self._hold(fields_from(encoded), len(encoded))
+        self._hold(row := fields_from(encoded), len(encoded))
+        if self._series:
+            self._shape.seen.add_fields(dict.fromkeys(row))
 
     def holds(self, resume: Resume) -> int:
         """As for any file, and also for one that a wider copy was about to replace."""
@@ -67,8 +71,9 @@ class CsvStore(FileStore[Row]):
 
 
 class _CsvOutput(Output[Row]):
-    def __init__(self, path: Path, *, durable: bool, bom: bool) -> None:
+    def __init__(self, path: Path, columns: list[str], *, durable: bool, bom: bool) -> None:
         self._path = path
+        self._first_columns = columns  # of a new file
         self._bom = bom
         self._durable = durable
         self._target = AppendFile(path, durable=durable)
@@ -103,6 +108,7 @@ class _CsvOutput(Output[Row]):
 
     def write(self, records: list[Row]) -> None:
         layout = self._layout
+        layout.columns = layout.columns or list(self._first_columns)
         places = self._place_columns(records)
         lines = [codecs.BOM_UTF8] if self._bom and not self._file.size else []
         if not self._header_width:
@@ -136,6 +142,9 @@ class _CsvOutput(Output[Row]):
         return self._target.keeps_old_data
 
     def succeeded(self) -> None:
+        if self._first_columns and not self._layout.columns:
+            self.write([])  # the header
+            self._file.checkpoint()
         self._target.succeeded()
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from functools import cache
 from types import NoneType
 from typing import NamedTuple
 
-from chaser_trio.items.kinds import classes_in, declared_fields, is_record_class
+from chaser_trio.items.kinds import annotations_of, classes_in
 from chaser_trio.pipeline.stores.db.values import EXACT_PREFIX, EXACT_TYPE, Value
 
 MAX_COLUMNS = 1000
@@ -120,11 +120,7 @@ def page_label(key: str) -> str:
 
 def declared_type(model: type, field: str) -> str:
     """The type for a field that has been None so far, by its annotation if it has one."""
-    is_record = is_record_class(model)
-    fields = declared_fields(model) if is_record else getattr(model, "model_fields", {})
-    if not (declared := fields.get(field)):
-        return TEXT
-    classes = classes_in(declared.annotation)
+    classes = classes_in(annotations_of(model).get(field, str))
     return common_type({TYPES.get(each, TEXT) for each in classes if each is not NoneType})
 
 

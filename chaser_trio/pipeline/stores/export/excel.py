@@ -26,6 +26,7 @@ from xlsxwriter.worksheet import Worksheet
 from xlsxwriter.xmlwriter import XMLwriter
 
 from chaser_trio.pipeline.stores.export.rows import Row, Rows, Value, value_text
+from chaser_trio.pipeline.stores.shape import Shape
 from chaser_trio.runtime.logs import Log
 
 SHEET_ROWS = 1_048_576
@@ -64,9 +65,9 @@ class _Sheet(Worksheet):  # type: ignore[misc]
         return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", str(data))
 
 
-def write(rows: Rows, path: Path, *, sheet_rows: int = SHEET_ROWS) -> None:
+def write(rows: Rows, path: Path, shape: Shape, *, sheet_rows: int = SHEET_ROWS) -> None:
     """Read the rows twice: for the columns, and to write them."""
-    columns = _columns(rows)
+    columns = _columns(rows, shape.names)
     with _scratch_folder(path) as scratch, path.open("wb") as file:
         book = Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         style = cache(lambda pattern: book.add_format({"num_format": pattern}))
@@ -116,8 +117,8 @@ def _scratch_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _columns(rows: Rows) -> dict[str, _Column]:
-    columns: dict[str, _Column] = {}
+def _columns(rows: Rows, first: list[str]) -> dict[str, _Column]:
+    columns = {name: _Column(len(name)) for name in first}
     for row in rows():
         for name, value in row.items():
             column = columns.get(name) or columns.setdefault(name, _Column(len(name)))

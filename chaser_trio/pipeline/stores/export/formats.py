@@ -1,6 +1,6 @@
 """The format that the end of a name stands for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from chaser_trio.errors import OutputError, cause_of
 from chaser_trio.pipeline.stores.export import text
 from chaser_trio.pipeline.stores.export.rows import Row, Rows
 from chaser_trio.pipeline.stores.output_names import JSON_LINES
+from chaser_trio.pipeline.stores.shape import Shape
 from chaser_trio.runtime.extras import needs_extra
 
 CHOICES = ".parquet, .xlsx, .json, or .jsonl, .csv or .tsv with or without .gz or .zst"
@@ -21,9 +22,11 @@ _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 class Format(NamedTuple):
     """How to write a whole file, and to read one back. Both block."""
 
-    write: Callable[[Rows, Path], None]
+    write: Callable[[Rows, Path, Shape], None]
     read: Callable[[Path], Iterator[Row]]
     typed: bool = False  # it has types that JSON lacks
+    has_columns: bool = True
+    types: Callable[[Shape], Mapping[str, object]] | None = None  # if each column has one
 
 
 def format_of(name: str, *, bom: bool = False) -> Format | None:
@@ -35,17 +38,18 @@ def format_of(name: str, *, bom: bool = False) -> Format | None:
     if path.suffix == ".parquet":
         with needs_extra("parquet", "Parquet"):
             from chaser_trio.pipeline.stores.export import parquet
-        return Format(parquet.write, parquet.read, typed=True)
+        return Format(parquet.write, parquet.read, typed=True, types=parquet.types)
     if path.suffix == ".xlsx":
         with needs_extra("excel", "Excel"):
             from chaser_trio.pipeline.stores.export import excel
         return Format(excel.write, excel.read, typed=True)
     if path.suffix == ".json":
-        return Format(text.write_json, text.read_json)
+        return Format(text.write_json, text.read_json, has_columns=False)
     compression = _COMPRESSIONS.get(path.suffix, text.uncompressed)
     suffix = _inner_suffix(path)
     if suffix in JSON_LINES:
-        return Format(partial(text.write_jsonl, compression), partial(text.read_jsonl, compression))
+        read = partial(text.read_jsonl, compression)
+        return Format(partial(text.write_jsonl, compression), read, has_columns=False)
     if delimiter := _DELIMITERS.get(suffix):
         write = partial(text.write_csv, compression, delimiter, bom=bom)
         return Format(write, partial(text.read_csv, compression, delimiter))

@@ -1,10 +1,11 @@
-"""Parquet, with a schema that comes from all of the rows.
+"""Parquet, with a schema that comes from all of the rows, and from what their class declares.
 
 pyarrow rounds what does not fit a column, so each column's type is chosen here, as the narrowest
 that holds every one of its values exactly. Text holds anything.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
@@ -16,10 +17,10 @@ from pydantic_core import to_json
 
 from chaser_trio.pipeline.changes import PREVIOUS
 from chaser_trio.pipeline.stores.export.rows import Row, Rows, Value, value_text
+from chaser_trio.pipeline.stores.shape import MAX_NESTED_FIELDS, Shape, Survey
 
 MAX_DIGITS = 38  # of a decimal, for most readers
-MAX_DEPTH = 16  # what is nested deeper is JSON text
-MAX_NESTED_FIELDS = 1000  # an object with more is keyed by data, and is JSON text too
+SHARED_SCALE = 9  # a reader rounds later files' decimals to the places that the first one has
 
 _BATCH_BYTES = 1 << 20  # of JSON, held as Python objects
 _BATCH_CELLS = 500_000
@@ -29,19 +30,16 @@ _READ_ROWS = 1000
 _MAX_EXACT = 2**53  # a float holds every integer up to this one
 
 
-class _Instant:
-    """Stands for the type of a datetime that has a time zone."""
-
-
-_PLAIN_TYPES: dict[type, pa.DataType] = {
-    str: pa.string(),
-    bool: pa.bool_(),
-    float: pa.float64(),
-    date: pa.date32(),
-    time: pa.time64("us"),
-    datetime: pa.timestamp("us"),
-    _Instant: pa.timestamp("us", "UTC"),
+_PLAIN_TYPES: dict[str, pa.DataType] = {
+    "str": pa.string(),
+    "bool": pa.bool_(),
+    "float": pa.float64(),
+    "date": pa.date32(),
+    "time": pa.time64("us"),
+    "datetime": pa.timestamp("us"),
+    "instant": pa.timestamp("us", "UTC"),
 }
+_NUMBERS = {"int", "float", "Decimal"}
 
 
 class _Column(NamedTuple):
@@ -55,74 +53,46 @@ class _Column(NamedTuple):
 _TEXT = _Column(pa.string(), value_text)
 
 
-class _TypeSurvey:
-    """The types and ranges of the values in one column, or in one nested field of it."""
+def _columns(seen: Survey, declared: Survey, scale: int) -> dict[str, _Column]:
+    return {
+        name: _column(values, declared.fields.get(name) or Survey(), scale)
+        for name, values in seen.fields.items()
+    }
 
-    def __init__(self, depth: int = 0) -> None:
-        self._depth = depth
-        self._kinds: set[type] = set()
-        self._lowest = self._highest = 0  # of integers
-        self._whole_digits = self._scale = 0  # of decimals
-        self._fields: dict[str, _TypeSurvey] = {}
-        self._elements: _TypeSurvey | None = None
 
-    def add(self, value: Value) -> None:
-        kind: type = type(value)
-        if value is None:
-            return
-        if type(value) is int:
-            self._lowest, self._highest = min(self._lowest, value), max(self._highest, value)
-        elif isinstance(value, str | float):
-            pass
-        elif isinstance(value, Decimal):
-            self._whole_digits = max(self._whole_digits, value.adjusted() + 1)
-            self._scale = max(self._scale, -int(value.as_tuple().exponent))
-        elif isinstance(value, datetime | time) and value.tzinfo:
-            kind = _Instant if kind is datetime else object
-        elif self._depth > MAX_DEPTH or len(self._fields) > MAX_NESTED_FIELDS:
-            kind = object
-        elif isinstance(value, dict):
-            self.add_fields(value)
-        elif isinstance(value, list):
-            self._elements = self._elements or _TypeSurvey(self._depth + 1)
-            for element in value:
-                self._elements.add(element)
-        self._kinds.add(kind)
+def _column(seen: Survey, declared: Survey, scale: int) -> _Column:
+    """What is declared counts where no value was seen, or where it holds those that were."""
+    seen = seen if seen.kinds else declared
+    wider = _typed(seen.kinds | declared.kinds, seen, declared, scale)
+    return wider or _typed(seen.kinds, seen, declared, scale) or _TEXT
 
-    def add_fields(self, row: Row) -> None:
-        for name, value in row.items():
-            if name not in self._fields:
-                self._fields[name] = _TypeSurvey(self._depth + 1)
-            self._fields[name].add(value)
 
-    def columns(self) -> dict[str, _Column]:
-        return {name: values.column() for name, values in self._fields.items()}
+def _typed(kinds: set[str], seen: Survey, declared: Survey, scale: int) -> _Column | None:
+    if len(kinds) == 1 and (plain := _PLAIN_TYPES.get(next(iter(kinds)))):
+        return _Column(plain)
+    if kinds and kinds <= _NUMBERS:
+        return _number(kinds, seen, scale)
+    if kinds == {"date", "datetime"}:
+        return _Column(_PLAIN_TYPES["datetime"], _as_datetime)
+    if kinds == {"date", "instant"}:
+        return _Column(_PLAIN_TYPES["instant"], _as_instant)
+    if kinds == {"list"} and seen.elements:
+        return _list_of(_column(seen.elements, declared.elements or Survey(), scale))
+    if kinds == {"dict"} and 0 < len(seen.fields) <= MAX_NESTED_FIELDS:
+        return _struct_of(_columns(seen, declared, scale))
+    return None
 
-    def column(self) -> _Column:
-        kinds = self._kinds
-        if len(kinds) == 1 and (plain := _PLAIN_TYPES.get(next(iter(kinds)))):
-            return _Column(plain)
-        if kinds and kinds <= {int, float, Decimal}:
-            return self._number()
-        if kinds == {date, datetime}:
-            return _Column(pa.timestamp("us"), _as_datetime)
-        if kinds == {date, _Instant}:
-            return _Column(_PLAIN_TYPES[_Instant], _as_instant)
-        if kinds == {list} and self._elements:
-            return _list_of(self._elements.column())
-        if kinds == {dict} and 0 < len(self._fields) <= MAX_NESTED_FIELDS:
-            return _struct_of(self.columns())
-        return _TEXT
 
-    def _number(self) -> _Column:
-        largest = max(-self._lowest, self._highest)
-        if float in self._kinds:
-            is_exact = Decimal not in self._kinds and largest <= _MAX_EXACT
-            return _Column(pa.float64()) if is_exact else _TEXT
-        if self._kinds == {int} and self._lowest >= -(2**63) and self._highest < 2**63:
-            return _Column(pa.int64())
-        digits = max(self._whole_digits, Decimal(largest).adjusted() + 1) + self._scale
-        return _Column(pa.decimal128(MAX_DIGITS, self._scale)) if digits <= MAX_DIGITS else _TEXT
+def _number(kinds: set[str], seen: Survey, scale: int) -> _Column | None:
+    largest = max(-seen.lowest, seen.highest)
+    if "float" in kinds:
+        return _Column(pa.float64()) if "Decimal" not in kinds and largest <= _MAX_EXACT else None
+    if kinds == {"int"} and seen.lowest >= -(2**63) and seen.highest < 2**63:
+        return _Column(pa.int64())
+    room = MAX_DIGITS - max(seen.whole_digits, Decimal(largest).adjusted() + 1)
+    if seen.scale > room:
+        return None
+    return _Column(pa.decimal128(MAX_DIGITS, max(seen.scale, min(scale, room))))
 
 
 def _as_datetime(value: Value) -> Value:
@@ -150,14 +120,24 @@ def _struct_of(fields: dict[str, _Column]) -> _Column:
     return _Column(struct, convert if any(field.convert for field in fields.values()) else None)
 
 
-def write(rows: Rows, path: Path) -> None:
-    """Read the rows twice: for the schema, and to write them."""
-    seen = _TypeSurvey()
-    for row in rows():
-        seen.add_fields(row)
-    columns = seen.columns() or {"_empty": _TEXT}  # DuckDB refuses a file with no column
+def _columns_of(shape: Shape) -> dict[str, _Column]:
+    columns = _columns(shape.seen, shape.declared, SHARED_SCALE if shape.is_one_of_many else 0)
     if PREVIOUS in columns:  # a struct would differ by pass, and show an unchanged field as null
         columns[PREVIOUS] = _TEXT
+    return columns or {"_empty": _TEXT}  # DuckDB refuses a file with no column
+
+
+def types(shape: Shape) -> dict[str, pa.DataType]:
+    """The type of each column, in a file whose rows the shape has seen."""
+    return {name: column.type for name, column in _columns_of(shape).items()}
+
+
+def write(rows: Rows, path: Path, shape: Shape) -> None:
+    """Read the rows twice: for the schema, and to write them."""
+    shape = deepcopy(shape)
+    for row in rows():
+        shape.seen.add_fields(row)
+    columns = _columns_of(shape)
     schema = pa.schema([(name, column.type) for name, column in columns.items()])
     with path.open("wb") as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
         group, size = [], 0

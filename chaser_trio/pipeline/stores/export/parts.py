@@ -12,14 +12,15 @@ from chaser_trio.pipeline.stores.export.places import LocalFile, Place
 from chaser_trio.pipeline.stores.export.spool import WorkerSpool
 from chaser_trio.pipeline.stores.export.target import Target
 from chaser_trio.pipeline.stores.parts import is_locked, names_in, part_path, workers_among
+from chaser_trio.pipeline.stores.shape import Shape
 from chaser_trio.runtime.logs import Log
 
 
 class ExportParts:
     """`Parts`, which documents the methods, for a place that is written whole."""
 
-    def __init__(self, whole: Place, format: Format, crawl_id: str) -> None:
-        self._whole, self._format = whole, format
+    def __init__(self, whole: Place, format: Format, shape: Shape, crawl_id: str) -> None:
+        self._whole, self._format, self._shape = whole, format, shape
         same_after_a_move = whole.name if isinstance(whole, LocalFile) else whole
         self._ending = f".{short_hash(f'{crawl_id} {same_after_a_move}')}.spool"
 
@@ -68,7 +69,7 @@ class ExportParts:
         return part_path(Path(self._whole.name), worker).name
 
     def _target(self, name: str) -> Target:
-        return Target(self._whole.beside(name), self._format)
+        return Target(self._whole.beside(name), self._format, self._shape)
 
     def _spool_path(self, name: str) -> Path:
         return self._whole.folder / f".{name}{self._ending}"

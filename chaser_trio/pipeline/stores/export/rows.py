@@ -51,11 +51,16 @@ def read_spool(path: Path, *, typed: bool = True, size: float = math.inf) -> Ite
             if size < 0 or not line.endswith(b"\n"):
                 return
             if not line.startswith(b"#"):
-                encoded, _, types = line.partition(b"\t")
-                row = from_json(encoded)
-                if types and typed:
-                    _restore_fields(row, from_json(types))
-                yield row
+                yield row_of(line, typed=typed)
+
+
+def row_of(line: bytes, *, typed: bool) -> Row:
+    """The row of one line. Unless `typed`, it has only what JSON has."""
+    encoded, _, types = line.partition(b"\t")
+    row: Row = from_json(encoded)
+    if types and typed:
+        _restore_fields(row, from_json(types))
+    return row
 
 
 def value_text(value: Value) -> str:

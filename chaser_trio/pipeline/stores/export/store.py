@@ -1,7 +1,7 @@
 """Items as a file that has to be written whole, or as an object in a bucket."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from pathlib import Path
 from typing import Self
@@ -9,17 +9,20 @@ from typing import Self
 import anyio
 
 from chaser_trio.errors import SettingsError
+from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stage import Resume
-from chaser_trio.pipeline.stores.buffered import IfExists, PartedStore
+from chaser_trio.pipeline.stores.buffered import IfExists
 from chaser_trio.pipeline.stores.export.formats import CHOICES, format_of
 from chaser_trio.pipeline.stores.export.parts import ExportParts
 from chaser_trio.pipeline.stores.export.places import LocalFile, place_of
-from chaser_trio.pipeline.stores.export.rows import as_line
+from chaser_trio.pipeline.stores.export.rows import as_line, row_of
 from chaser_trio.pipeline.stores.export.spool import Spool, StateSpool, belongs_to
 from chaser_trio.pipeline.stores.export.target import Target
+from chaser_trio.pipeline.stores.shape import Shape
+from chaser_trio.pipeline.stores.table_store import TableStore
 
 
-class ExportStore(PartedStore[bytes]):
+class ExportStore(TableStore[bytes]):
     """Writes each item exactly once, in the format that the end of `target` names.
 
     `target` is a path, or a URL at `s3://`, `gs://` or `az://`. Rows wait in a spool, and the
@@ -60,12 +63,13 @@ class ExportStore(PartedStore[bytes]):
         return resume.state["size"] + 1 if belongs_to(self._place, resume) else 0
 
     def _target(self) -> Target:
-        return Target(self._place, self._format)
+        return Target(self._place, self._format, self._shape)
 
     def _parts(self, crawl_id: str) -> ExportParts:
-        return ExportParts(self._place, self._format, crawl_id)
+        return ExportParts(self._place, self._format, self._shape, crawl_id)
 
     def _new_output(self, resume: Resume) -> Spool:
+        self._restore_shape(resume)
         if resume.worker is not None:
             return self._parts(resume.crawl_id).spool(resume.worker)
         target = self._target()
@@ -76,6 +80,16 @@ class ExportStore(PartedStore[bytes]):
     def _add(self, item: object) -> None:
         line = as_line(item)
         self._hold(line, len(line))
+        self._expect(type(item))
+        if self._series:
+            self._shape.seen.add_fields(row_of(line, typed=self._format.typed))
+
+    def _join_series(self, series: str, earlier: Iterable[JsonValue]) -> None:
+        if self._format.has_columns:
+            super()._join_series(series, earlier)
+
+    def _columns_of(self, shape: Shape) -> Mapping[str, object]:
+        return self._format.types(shape) if self._format.types else super()._columns_of(shape)
 
     async def _finish(self) -> None:
         with anyio.CancelScope(shield=True):  # it may need longer than clean-up is given

@@ -12,6 +12,7 @@ from chaser_trio.pipeline.stores.db.columns import short_hash
 from chaser_trio.pipeline.stores.export.formats import Format, reading
 from chaser_trio.pipeline.stores.export.places import Place
 from chaser_trio.pipeline.stores.export.rows import Row, Rows
+from chaser_trio.pipeline.stores.shape import Shape
 
 _MAX_EMPTY_BYTES = 16 << 10  # no format needs more to hold no rows
 
@@ -19,8 +20,8 @@ _MAX_EMPTY_BYTES = 16 << 10  # no format needs more to hold no rows
 class Target:
     """A place and its format. From `open` to `close`, a lock keeps other crawls out."""
 
-    def __init__(self, place: Place, format: Format) -> None:
-        self.place, self.format = place, format
+    def __init__(self, place: Place, format: Format, shape: Shape) -> None:
+        self.place, self.format, self._shape = place, format, shape
         self.label = f"{place.name[:40]}.{short_hash(str(place))}"  # in the names of working files
         self._lock = AppendFile(self.working_file("lock"), durable=False)
         self._draft = self.working_file("draft")
@@ -56,14 +57,14 @@ class Target:
     def has(self, rows: Rows) -> bool:
         """Whether writing these rows would change no value."""
         with reading(self.place):
-            self.format.write(rows, self._draft)
+            self.format.write(rows, self._draft, self._shape)
             pairs = zip_longest(self.rows(), self.format.read(self._draft))
             return all(repr(there) == repr(new) for there, new in pairs)  # NaN equals itself so
 
     def write(self, rows: Rows) -> None:
         """Replace the file, or raise `OutputError` and leave it as it was."""
         try:
-            self.format.write(rows, self._draft)
+            self.format.write(rows, self._draft, self._shape)
             self.place.put(self._draft)
         except OutputError:
             raise

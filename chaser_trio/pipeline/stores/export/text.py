@@ -3,6 +3,7 @@
 import gzip
 import io
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -10,6 +11,7 @@ from pydantic_core import from_json, to_json, to_jsonable_python
 
 from chaser_trio.pipeline.stores.csv_format import csv_lines, csv_rows
 from chaser_trio.pipeline.stores.export.rows import Row, Rows
+from chaser_trio.pipeline.stores.shape import Shape
 
 _Mode: TypeAlias = Literal["rb", "wb"]
 Compression: TypeAlias = Callable[[io.BufferedIOBase, _Mode], io.BufferedIOBase]
@@ -32,7 +34,7 @@ def zstandard(file: io.BufferedIOBase, mode: _Mode) -> io.BufferedIOBase:
     return zstd.ZstdFile(file, mode)
 
 
-def write_jsonl(compression: Compression, rows: Rows, path: Path) -> None:
+def write_jsonl(compression: Compression, rows: Rows, path: Path, _shape: Shape) -> None:
     """One object on each line."""
     with path.open("wb") as raw, compression(raw, "wb") as file:
         file.writelines(to_json(row, inf_nan_mode="null") + b"\n" for row in rows())
@@ -53,7 +55,7 @@ def read_jsonl(compression: Compression, path: Path) -> Iterator[Row]:
             yield row
 
 
-def write_json(rows: Rows, path: Path) -> None:
+def write_json(rows: Rows, path: Path, _shape: Shape) -> None:
     """One array, with an object on each line."""
     with path.open("wb") as file:
         file.write(b"[")
@@ -71,10 +73,10 @@ def read_json(path: Path) -> Iterator[Row]:
 
 
 def write_csv(
-    compression: Compression, delimiter: str, rows: Rows, path: Path, *, bom: bool
+    compression: Compression, delimiter: str, rows: Rows, path: Path, shape: Shape, *, bom: bool
 ) -> None:
     """Read the rows twice: for the columns, and to write them."""
-    columns = dict.fromkeys(name for row in rows() for name in row)
+    columns = dict.fromkeys(chain(shape.names, chain.from_iterable(rows())))
     plain = (to_jsonable_python(row, inf_nan_mode="null") for row in rows())
     with path.open("wb") as raw, compression(raw, "wb") as file:
         file.writelines(csv_lines(columns, plain, delimiter=delimiter, bom=bom))
