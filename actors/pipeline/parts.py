@@ -90,7 +90,13 @@ class PartKeeper:
         try:
             await off_loop(parts.finish, resume)
         except InUse:
-            return  # it is frozen, and will go back by itself
+            if is_last_chance and not left.closed:
+                Log().warning(
+                    "a frozen worker's part may double rows of other parts; "
+                    "wake that worker, or kill it and run the command again",
+                    path=path,
+                )
+            return
         except (OutputError, OSError) as error:
             Log().warning("cannot finish a dead worker's part", path=path, error=cause_of(error))
             return
