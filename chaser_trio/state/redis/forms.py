@@ -1,7 +1,7 @@
 """How values are passed to and from the Lua scripts. Lua cannot hold None, so it is False."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from msgspec import to_builtins
@@ -96,3 +96,8 @@ def text_of(value: Cookie | ThrottleState | RobotsFile) -> str:
 def cookie_of(text: str) -> Cookie:
     """The reverse of `text_of`, for a cookie."""
     return Cookie(**json.loads(text))
+
+
+def positions_of(texts: Mapping[str, str]) -> dict[str, JsonValue]:
+    """The checkpoints of a worker's parts, by store."""
+    return {name: json.loads(text) for name, text in texts.items()}

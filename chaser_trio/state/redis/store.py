@@ -1,15 +1,14 @@
 """The frontier store that workers share. Its scheduler is in `lua/`, and runs on the server.
 
-Plain methods only add an operation to a batch, which the next async call sends in one script. If
-the server has taken this worker for dead, its leases have expired and others have those requests.
-It is then granted no page until it has ended them all, so it never holds one twice. If it writes
-files, it also waits for the next checkpoint, which takes the rows of those pages back.
+If the server has taken this worker for dead, its leases have expired and others have those
+requests. It is then granted no page until it has ended them all, so it never holds one twice. If it
+writes files, it also waits for the next checkpoint, which takes the rows of those pages back.
 """
 
 import json
 import os
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from itertools import count
 from uuid import uuid4
@@ -18,51 +17,43 @@ from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
-from chaser_trio.errors import StateError
 from chaser_trio.frontier.queued import QueuedRequest, has_given_items, with_new_tries
 from chaser_trio.items.storable import JsonValue
-from chaser_trio.policy.claims import Claim
-from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
-from chaser_trio.state.redis.connection import LEASE_SECONDS, Operation, RedisConnection
+from chaser_trio.state.redis.connection import Operation, RedisConnection
 from chaser_trio.state.redis.forms import (
     TEAM_VARIABLE,
     Answer,
-    cookie_of,
     flat_outcome,
     flat_place,
     flat_request,
+    positions_of,
     request_of,
     text_of,
 )
-from chaser_trio.state.redis.hosts import HostCache
+from chaser_trio.state.redis.job import check_job, check_job_trappers
 from chaser_trio.state.redis.migration import migrate
+from chaser_trio.state.redis.records import RedisRecords
 from chaser_trio.state.redis.server import FORMAT, Server
 from chaser_trio.state.store import (
     DROPPED,
     ITEMS,
     LeaseBatch,
-    Left,
     Progress,
     Saved,
     Selection,
-    check_callback,
-    check_trappers,
 )
 
 
-class RedisStore:
+class RedisStore(RedisRecords):
     """One worker's `SharedStore`, which documents its methods."""
 
     def __init__(self, config: CrawlConfig, url: str) -> None:
-        self._config, self._clock = config, config.clock
-        self._server = Server(url)
-        self._connection = RedisConnection(config, self._server)
-        self._hosts = HostCache(config.bounds.origins_in_memory)
+        self._config, self._server = config, Server(url)
+        super().__init__(config, RedisConnection(config, self._server))
         self._without_delay = replace(config.politeness, delay=0)  # each worker adds its own delay
-        self._batch: list[Operation] = []
         self._admissions: list[JsonValue] = []  # of the last operation, if that is an `admit`
         self._finished: list[Operation] = []  # these wait for `commit`
         self._finished_leases = 0
@@ -79,7 +70,6 @@ class RedisStore:
         # The latest grant holds until this worker or another changes something, or a time comes.
         self._latest = LeaseBatch()
         self._is_stale = True
-        self._has_news = False  # sent since then, so that other workers may need waking
         self._was_filled = True  # it gave all that was wanted, so there may be more
         self._wake_at = float("inf")
 
@@ -92,7 +82,7 @@ class RedisStore:
 
         async with self._connection.open(on_news):
             survey = await self._connection.ask("survey")
-            self._check(survey)
+            check_job(self._config, self._server, survey)
             if self._server.check_format(survey["meta"]) < FORMAT:
                 await migrate(self._connection)
             yield await self._join()
@@ -100,34 +90,6 @@ class RedisStore:
     def mark_stale(self) -> None:
         """Make the next `lease` ask the server, as a heartbeat or another worker's news does."""
         self._is_stale = True
-
-    def _check(self, survey: Answer) -> None:
-        config, server = self._config, self._server
-        if survey["eviction"].startswith("allkeys"):  # the others spare keys that never expire
-            raise StateError(
-                f"{server.name} has maxmemory-policy {survey['eviction']}, which could drop part "
-                "of the crawl; set it to noeviction"
-            )
-        found = server.check_format(survey["meta"])
-        if found < FORMAT and survey["workers"]:
-            raise StateError(
-                f"{self._where} has workers of an older version, which cannot share it with this "
-                f"one; stop them first. One that was killed counts for {LEASE_SECONDS} s more"
-            )
-        self._check_trappers(survey["meta"])
-        for state, _, callbacks in (each.partition(" ") for each in survey["callbacks"]):
-            if state == "pending" or config.settings.retry_failed:
-                trapper, *names = json.loads(callbacks)
-                for name in names:
-                    check_callback(config, trapper, name, self._where)
-
-    def _check_trappers(self, meta: Mapping[str, str]) -> None:
-        if "trappers" in meta:
-            check_trappers(self._config, json.loads(meta["trappers"]), self._where)
-
-    @property
-    def _where(self) -> str:
-        return f"the job {self._config.name!r} in {self._server.name}"
 
     async def _join(self) -> Saved:
         trappers = json.dumps([trapper.name for trapper in self._config.trappers])
@@ -138,7 +100,8 @@ class RedisStore:
             "quota_per_run": ITEMS,
         }
         joined = await self._ask("join", joiner)
-        self._check_trappers(joined["meta"])  # another may have come first since the survey
+        # Another worker may have come first since the survey.
+        check_job_trappers(self._config, self._server, joined["meta"])
         while failed := await self._ask("some_failed"):
             anew = {key: packed and with_new_tries(packed) for key, packed in failed.items()}
             self._batch.append(("retry", anew))
@@ -151,17 +114,12 @@ class RedisStore:
             held=[joined["held"][each] for each in self._held],
         )
 
-    async def _ask(self, *operation: JsonValue) -> Answer:
-        """Send the batch with this operation at its end, and return the result of that."""
-        operations, self._batch = [*self._batch, operation], []
-        self._has_news |= len(operations) > 1 and operation[0] != "lease"
-        answer = await self._connection.exchange(operations)
+    def _take_in(self, answer: Answer) -> None:
         if answer["expired"]:
             self._on_expiry()
         self._skipped.update(answer["skipped"])
         self._duplicates += answer["duplicates"]
-        self._hosts.update(answer["hosts"])
-        return answer["result"]
+        super()._take_in(answer)
 
     def _on_expiry(self) -> None:
         if lost := len(self._leased) + len(self._finished):
@@ -292,10 +250,6 @@ class RedisStore:
         ending = (flat_outcome(outcome), not queued.kind.is_page)
         self._batch.append(("redirect", queued.key, *ending, flat_request(hop)))
 
-    async def robots(self, origin: str) -> RobotsFile | None:
-        found = await self._ask("robots", origin)
-        return RobotsFile(**json.loads(found)) if found else None
-
     def await_robots(self, queued: QueuedRequest, *, probe: bool = False) -> None:
         origin = urls.origin_of(queued.url)
         self._batch.append(("await_robots", flat_request(queued), origin, self._clock(), probe))
@@ -310,53 +264,6 @@ class RedisStore:
         }
         self._batch.append(("put_robots", queued.key, origin, urls.host_of(f"{origin}/"), robots))
 
-    async def jar(self, site: str) -> CookieJar:
-        if (jar := self._hosts.jar(site)) is None:
-            version, cookies = await self._ask("jar", site)
-            jar = self._hosts.keep_jar(site, version, CookieJar(map(cookie_of, cookies)))
-        return jar
-
-    def put_cookies(self, site: str, changed: Sequence[Cookie]) -> None:
-        if changed:
-            now = self._clock()
-            cookies = {each.id: not each.expired(now) and text_of(each) for each in changed}
-            self._batch.append(("put_cookies", site, cookies))
-            self._hosts.count_jar_change(site)
-
-    async def cookies(self) -> list[Cookie]:
-        jars: dict[str, Sequence[str]] = {}
-        async for some in self._scan("some_cookies"):
-            jars |= some
-        stored = (cookie_of(text) for jar in jars.values() for text in jar)
-        return [cookie for cookie in stored if not cookie.expired(self._clock())]
-
-    async def forget_jars(self, prefix: str) -> None:
-        self._hosts.forget_jars()
-        await self._ask("forget_jars", prefix)
-
-    async def record(self, kind: str, name: str) -> JsonValue:
-        value: JsonValue = json.loads(await self._ask("record", kind, name) or "null")
-        return value
-
-    def put_record(self, kind: str, name: str, value: JsonValue) -> None:
-        self._batch.append(("put_records", kind, {name: value is not None and json.dumps(value)}))
-
-    async def try_lock(self, name: str) -> bool:
-        return bool(await self._ask("try_lock", name))
-
-    def unlock(self, name: str) -> None:
-        self._batch.append(("unlock", name))
-
-    async def claim(self, owner: str, claims: Sequence[Claim]) -> list[list[str]]:
-        return [list(earlier) for earlier in await self._ask("claim", owner, claims)]
-
-    def settle_claims(self, owner: str) -> None:
-        pass  # a page that is done again has the same owner, and finds its own claims
-
-    async def take(self, quota: str, holder: str, amount: int, limit: int) -> tuple[int, int]:
-        taken, left = await self._ask("take", quota, holder, amount, limit)
-        return int(taken), int(left)
-
     async def drop(self, selection: Selection) -> int:
         now, dropped = self._clock(), 0
         async for some in self._scan("some_queued"):
@@ -369,12 +276,6 @@ class RedisStore:
         self._skipped[DROPPED.reason] += dropped
         self._has_news = True
         return dropped
-
-    async def _scan(self, step: str) -> AsyncIterator[Answer]:
-        cursor = None
-        while cursor != "0":
-            cursor, found = await self._ask(step, cursor or "0")
-            yield found
 
     async def commit(self, progress: Progress | None) -> Mapping[str, JsonValue] | None:
         held = self._change_held(progress) if progress else {}
@@ -401,20 +302,7 @@ class RedisStore:
         if not (committed := await self._ask("checkpoint", checkpoint)):
             return None
         self._must_go_back = bool(self._leased)  # their rows are still to come
-        return _decoded(committed)
-
-    async def strangers(self, workers: Sequence[str]) -> list[str]:
-        return list(await self._ask("strangers", workers))
-
-    async def has_other_workers(self) -> bool:
-        return bool(await self._ask("has_other_workers"))
-
-    async def left_by(self, worker: str) -> Left | None:
-        left = await self._ask("left_by", worker)
-        return Left(_decoded(left["positions"]), left["closed"]) if left else None
-
-    async def mark_finished(self, worker: str, stores: Sequence[str]) -> None:
-        await self._ask("mark_finished", worker, stores)
+        return positions_of(committed)
 
     def _change_held(self, progress: Progress) -> dict[str, str | bool]:
         """The items to hold, and False for those to release, by id."""
@@ -424,7 +312,3 @@ class RedisStore:
         }
         self._held += changes
         return changes | {self._held.popleft(): False for _ in range(progress.release)}
-
-
-def _decoded(positions: Mapping[str, str]) -> dict[str, JsonValue]:
-    return {name: json.loads(text) for name, text in positions.items()}
