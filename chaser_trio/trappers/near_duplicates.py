@@ -15,9 +15,15 @@ SLOTS = 16
 _DROPPED = "dropped "
 
 
-async def is_near_duplicate(fingerprint: Fingerprint, context: PageContext) -> bool:
-    """Enter the page in the index, and compare it with those that share one of its buckets."""
+async def is_near_duplicate(
+    fingerprint: Fingerprint, context: PageContext, *, subject: str = ""
+) -> bool:
+    """Enter the page in the index, and compare it with those that share one of its buckets.
+
+    Pages with different subjects share none.
+    """
     prefix, value = f"simhash {context.queued.provenance.trapper}", str(fingerprint)
+    prefix += subject and f" {xxh3_64_intdigest(ascii(subject).encode()):x}"
     # Pages of one template fill the same bands, so pages with the same heading share buckets too.
     names = [*fingerprint.bands(), *(f"heading {n}:{fingerprint.heading:x}" for n in range(2))]
     buckets = [f"{prefix} {name}" for name in names]

@@ -62,4 +62,12 @@ async def _is_near_duplicate(response: Response, text: str, context: PageContext
 
     headings = [response.metadata.title or "", *response.css("h1 ::text").getall()]
     fingerprint = simhash.fingerprint(text, heading=" ".join(headings))
-    return fingerprint is not None and await is_near_duplicate(fingerprint, context)
+    if fingerprint is None:
+        return False
+    return await is_near_duplicate(fingerprint, context, subject=_product_on(response))
+
+
+def _product_on(response: Response) -> str:
+    """Products may share all of their main text, and differ only in a box beside it."""
+    found = response.product
+    return repr((found.name, found.sku, found.gtin, found.price)) if found else ""

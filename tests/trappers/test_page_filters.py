@@ -160,6 +160,19 @@ async def test_products_on_one_template_are_kept_and_their_copies_are_not(own_wo
     assert (done.paths, done.skipped) == (sorted(["/", *pages]), {"near duplicate": 20})
 
 
+@pytest.mark.trio
+async def test_products_that_differ_only_beside_the_main_text_are_kept():
+    def page(sku):
+        offer = {"@type": "Offer", "price": "9.50", "priceCurrency": "EUR"}
+        data = {"@type": "Product", "name": "Mug", "sku": sku, "offers": offer}
+        script = f"<script type='application/ld+json'>{json.dumps(data)}</script>"
+        return f"{script}<h1>Mug</h1><aside>{sku}</aside><main><p>{article(1)}</main>"
+
+    pages = {"/red": page("M-1"), "/blue": page("M-2"), "/blue?copy": page("M-2")}
+    done = await crawl(pages | {"/": links(*pages)}, {"concurrency": 1}, drop_near_duplicates=True)
+    assert (done.paths, done.skipped) == (["/", "/blue", "/red"], {"near duplicate": 1})
+
+
 class Index:
     """Stands for the state, as a page's context shows it."""
 
