@@ -31,6 +31,7 @@ def in_process(capsys, monkeypatch):
         (f"crawl {URL} --state a.db -o a.db", "cannot be an output too"),
         (f"crawl {URL} --state a.csv -o ./a.csv --overwrite", "cannot be an output too"),
         (f"check {URL} --state a.csv -o a.csv --overwrite", "cannot be an output too"),
+        (f"check {URL} -o a.warc", "only rows"),
         ("crawl", "give a URL"),
         ("crawl htp://me:secret@books.example", "http:// or https://"),
         ("crawl two.py", "--seeds two.py"),
@@ -73,6 +74,11 @@ def test_every_setting_is_a_flag(in_process, command):
     status, out, _ = in_process(command, "--help")
     assert status == 0
     assert [name for name in FIELDS if name.replace("_", "-") not in out] == []
+
+
+@pytest.mark.parametrize("command", ["crawl", "check", "export"])
+def test_help_offers_an_archive_only_where_there_are_pages(in_process, command):
+    assert (".warc" in in_process(command, "--help")[1]) == (command == "crawl")
 
 
 def test_the_version_is_printed_without_loading_a_dependency():

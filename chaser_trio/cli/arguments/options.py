@@ -17,6 +17,18 @@ from chaser_trio.pipeline.stores.outputs import store_for
 OUTPUT = Group("Output", sort_key=5)
 PROCESS = Group("Process", sort_key=20)
 
+_ROW_FORMATS = ".jsonl, .csv, .tsv (each also with .gz or .zst), .json, .parquet, .xlsx, .db"
+
+
+def _output_flag(formats: str) -> Parameter:
+    return Parameter(
+        alias="-o",
+        metavar="FILE",
+        allow_leading_hyphen=True,
+        help=f"A file that ends in one of {formats}; a database URL; or an s3://, gs:// or az:// "
+        "object. Repeatable. - is JSON Lines on standard output.",
+    )
+
 
 @Parameter(name="*", group=PROCESS, negative=())
 @attrs.frozen(kw_only=True, eq=False, repr=False)
@@ -44,17 +56,7 @@ class Process:
 class Files:
     """The flags that name outputs for rows."""
 
-    output: Annotated[
-        tuple[str, ...],
-        Parameter(
-            alias="-o",
-            metavar="FILE",
-            allow_leading_hyphen=True,
-            help="A .jsonl, .csv, .tsv, .json, .parquet, .xlsx, .db or .warc file, a database URL "
-            "or an s3://, gs:// or az:// object; repeatable. "
-            "- is JSON Lines on standard output.",
-        ),
-    ] = ()
+    output: Annotated[tuple[str, ...], _output_flag(_ROW_FORMATS)] = ()
     append: Annotated[bool, Parameter(help="Add to outputs that exist.")] = False
     overwrite: Annotated[bool, Parameter(help="Replace outputs that exist.")] = False
     csv_bom: Annotated[
@@ -70,6 +72,12 @@ class Files:
 
     def stores(self) -> list[Store]:
         """A new store for each distinct output."""
+        stores = self._stores()
+        if archive := next((each for each in stores if each.wants_responses), None):
+            raise SettingsError(f"{archive.name} would hold pages, and this command has only rows")
+        return stores
+
+    def _stores(self) -> list[Store]:
         if self.csv_bom:
             from chaser_trio.pipeline.stores.export.formats import is_csv
 
@@ -84,6 +92,7 @@ class Files:
 class Outputs(Files):
     """`Files`, and the outputs that only a crawl for items has."""
 
+    output: Annotated[tuple[str, ...], _output_flag(f"{_ROW_FORMATS}, .warc, .warc.gz")] = ()
     pages: Annotated[
         str | None, Parameter(metavar="FOLDER", help="Save each raw page in this folder.")
     ] = None
@@ -112,7 +121,7 @@ class Outputs(Files):
         changes = (
             [Changes(self.changes, ignore=[*self.ignore_field, *ignore])] if self.changes else []
         )
-        stores = self.stores()
+        stores = self._stores()
         is_kept_elsewhere = not changes and (self.pages or (after and after.keeps_results))
         if not (stores or is_kept_elsewhere):
             stores.append(store_for("-", if_exists=self.if_exists))

@@ -15,11 +15,14 @@ SOURCE = Group("What to convert", sort_key=0)
 
 def export(
     source: Annotated[
-        Path, Parameter(group=SOURCE, help="An output of a crawl, such as items.jsonl, or a spool.")
+        Path,
+        Parameter(group=SOURCE, help="A local file of rows, in a format of --output; or a spool."),
     ],
     /,
     *,
-    table: Annotated[str, Parameter(group=SOURCE, help="The table of a SQLite file.")] = "items",
+    table: Annotated[
+        str, Parameter(group=SOURCE, metavar="NAME", help="The table of a SQLite file.")
+    ] = "items",
     files: Files | None = None,
 ) -> None:
     """Convert an output to another format, or upload it.
@@ -33,8 +36,6 @@ def export(
     for store in stores:
         if store.name.partition(" (table ")[0] == str(source.resolve()):
             raise SettingsError(f"{source} cannot be both the source and an output")
-        if store.wants_responses:
-            raise SettingsError(f"{store.name} would hold pages, and {source} has only rows")
     try:
         for store in stores:
             copy_rows(rows, store)
