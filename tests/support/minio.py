@@ -41,11 +41,12 @@ def minio(folder):
 
 
 @contextmanager
-def relayed(variables, *, forbid=(), bits_per_second=None):
+def relayed(variables, *, forbid=(), only="", bits_per_second=None):
     """Yields the variables that reach the same server by a slow line, or with fewer rights.
 
     The answer to a HEAD becomes 403 if its status is in `forbid`. Amazon does that to a 404 for
-    keys without `ListBucket`, and to a 200 too for keys without `GetObject`.
+    keys without `ListBucket`, and to a 200 too for keys without `GetObject`. With `only`, that
+    holds for the paths that have this text.
     """
     port, line = int(variables["AWS_ENDPOINT_URL"].rpartition(":")[2]), threading.Lock()
 
@@ -63,7 +64,7 @@ def relayed(variables, *, forbid=(), bits_per_second=None):
             with suppress(OSError):
                 while data := source.recv(1 << 15):
                     if source is self.request:
-                        self.is_head = data.startswith(b"HEAD ")
+                        self.is_head = data.startswith(b"HEAD ") and only.encode() in data
                     elif self.is_head and data[:4] == b"HTTP" and int(data[9:12]) in forbid:
                         data = b"HTTP/1.1 403 Forbidden" + data[data.index(b"\r\n") :]
                     if bits_per_second:

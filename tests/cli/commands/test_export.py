@@ -244,6 +244,19 @@ def test_keys_need_not_list_the_bucket_but_must_read_it(site, s3):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("size", [10, 6 << 20])
+def test_an_object_that_only_seems_to_be_missing_is_not_replaced(s3, size):
+    key, rows = f"hidden-{size}.jsonl", [{"text": "x" * size}]
+    command = ["export", "in.json", "-o", f"s3://crawls/{key}"]
+    with relayed(s3[0], forbid=[200, 404], only=key) as blind:
+        Path("in.json").write_text(json.dumps(rows))
+        assert chaser(*command, env=blind).status == 0
+        Path("in.json").write_text(json.dumps([{"text": "y" * size}]))
+        assert "may not read it" in chaser(*command, env=blind).err
+    assert read_export(downloaded(s3[0], key)) == rows
+
+
+@pytest.mark.slow
 def test_an_upload_may_take_over_half_a_minute(s3):
     rows = [{"text": "x" * 1_000_000}]
     Path("in.json").write_text(json.dumps(rows))

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from obstore.store import ClientConfig, ObjectStore
 
 _RETRIES = 5
-_PARTS_AT_ONCE = 4  # of 5 MiB each
+_PART_BYTES = 5 << 20
+_PARTS_AT_ONCE = 4
 # obstore gives a request 30 s in all, which suits only those that carry no file.
 _UPLOAD = {"timeout": "10m"}  # for each part: enough at 0.3 Mbit/s
 _DOWNLOAD = {"timeout": "1d", "read_timeout": "30s"}
@@ -141,6 +142,7 @@ class CloudObject(Place):
         self._bucket, self._key = bucket, key
         self._store = self._client()
         self._may_read: bool | None = None  # known after `check`
+        self._may_be_hidden = False  # it counts as missing, but the answer was 403
 
     def __str__(self) -> str:
         return f"{self._bucket}/{self._key}"
@@ -198,6 +200,7 @@ class CloudObject(Place):
         """
         from obstore.exceptions import PermissionDeniedError
 
+        self._may_be_hidden = False
         with self._reporting():
             try:
                 found = self._store.head(self._key)
@@ -208,6 +211,7 @@ class CloudObject(Place):
                 if self._may_read is None:
                     self.check()
         if self._may_read:
+            self._may_be_hidden = True
             return None
         raise OutputError(
             f"cannot tell whether {self} holds data: the keys must be allowed to read objects "
@@ -220,8 +224,25 @@ class CloudObject(Place):
         return scratch
 
     def put(self, draft: Path) -> None:
+        """An object that only seems to be missing is made on the condition that it is.
+
+        An upload in parts takes no condition, so an empty object takes its place first.
+        """
+        from obstore.exceptions import AlreadyExistsError
+
+        client, is_one_part = self._client(_UPLOAD), draft.stat().st_size <= _PART_BYTES
         with self._reporting():
-            self._client(_UPLOAD).put(self._key, draft, max_concurrency=_PARTS_AT_ONCE)
+            if self._may_be_hidden:
+                try:
+                    client.put(self._key, draft if is_one_part else b"", mode="create")
+                except AlreadyExistsError:
+                    raise OutputError(
+                        f"{self} is there, but the keys may not read it, so it is left as it is: "
+                        "allow s3:GetObject on it, or choose another name"
+                    ) from None
+                if is_one_part:
+                    return
+            client.put(self._key, draft, chunk_size=_PART_BYTES, max_concurrency=_PARTS_AT_ONCE)
 
     def _client(self, timeouts: dict[str, str] | None = None) -> "ObjectStore":
         with needs_extra("cloud", "An object store"):
