@@ -55,7 +55,7 @@ def carried_over(
     from chaser_trio.pipeline.stores.export import spool
 
     def resume(state: JsonValue) -> Resume:
-        return attrs.evolve(start, state=state, closed=True)
+        return attrs.evolve(start, state=state, closed=True, begins_pass=True)
 
     waiting = {name for name, state in earlier.items() if spool.is_waiting(state, start.state_path)}
     appended = {name: stage for name, stage in stages.items() if _is_appended_to(stage)}

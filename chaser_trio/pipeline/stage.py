@@ -79,6 +79,7 @@ class Resume:
     """Whether the crawl began in an earlier run, perhaps without this stage."""
     pass_number: int = 1
     """The pass. In a later one, a store gets its last state, and other stages get none."""
+    _begins_pass: bool = False  # the state is from an earlier one
 
 
 class StatefulStage(Stage):

@@ -62,7 +62,7 @@ async def test_a_finished_crawl_writes_its_target_again_only_if_it_is_gone():
 async def test_an_edit_between_runs_is_kept():
     await begin("stopped", "a/s", "a/o.json")
     Path("a/o.json").write_text(Path("a/o.json").read_text().replace("[", '[{"url": "mine"},'))
-    await run("a/s", "a/o.json")
+    await run("a/s", "a/o.json", if_exists="append")
     assert column("a/o.json") == [*ALL, "mine"]
 
 

@@ -174,6 +174,17 @@ async def test_an_output_that_was_edited_after_a_clean_stop_moves_too():
     assert urls("b/o.jsonl") == ALL
 
 
+@pytest.mark.parametrize("name", ["o.jsonl", "o.csv", "o.db", "o.tsv"])
+async def test_a_state_from_a_backup_does_not_double_its_output(name):
+    await begin("stopped", "a/s", name)
+    shutil.copytree("a", "backup")
+    await run("a/s", name)
+    written = Path(name).read_bytes()
+    with pytest.raises(OutputError, match="a copy of the state"):
+        await run("backup/s", name)
+    assert Path(name).read_bytes() == written
+
+
 async def test_a_users_store_that_is_named_by_its_path_moves_too():
     class Counting(Store):
         name = None

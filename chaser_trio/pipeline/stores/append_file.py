@@ -19,10 +19,11 @@ from chaser_trio.pipeline.stores.buffered import (
     IfExists,
     Output,
     in_use,
+    meet_added_rows,
     must_overwrite,
     warn_of_missing,
 )
-from chaser_trio.pipeline.stores.position import Position, digest, read_at
+from chaser_trio.pipeline.stores.position import Position, digest, matching_size, read_at
 from chaser_trio.runtime.disk import make_folder, sync_file, sync_folder
 from chaser_trio.runtime.logs import Log
 
@@ -82,6 +83,8 @@ class AppendFile(Output[bytes]):
             self.rewind(resume.state, resume.state_path)
         elif resume.state["size"] and not self.size:
             warn_of_missing(self.path)
+        elif 0 < matching_size(self.path, resume.state) < self.size:
+            meet_added_rows(self.path, resume, if_exists)
 
     def is_new_to(self, resume: Resume) -> bool:
         """Whether the crawl has yet to change the open file."""

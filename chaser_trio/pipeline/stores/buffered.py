@@ -253,6 +253,25 @@ def warn_of_old_data(name: object) -> None:
     Log().warning("an output keeps its old data, since this run gave it no row", path=str(name))
 
 
+def meet_added_rows(name: object, resume: Resume, if_exists: IfExists) -> None:
+    """Decide about an output that has grown since a clean stop.
+
+    That is what a state finds which was put back from a backup: it would write those rows again.
+    """
+    if resume._begins_pass or resume.worker:
+        return
+    if if_exists != "append":
+        raise OutputError(
+            f"{name} has gained rows since this state's last run. If a copy of the state wrote "
+            "them, carry on with that copy, or they will be doubled. Otherwise pass --append"
+        )
+    Log().warning(
+        "an output has gained rows since this state's last run; "
+        "if a copy of the state wrote them, they are doubled",
+        path=str(name),
+    )
+
+
 def must_overwrite(name: object, resume: Resume, if_exists: IfExists) -> bool:
     """Decide about an output that holds something already, which this crawl did not write."""
     if if_exists == "refuse" and resume.resumed:

@@ -23,6 +23,7 @@ from chaser_trio.pipeline.stores.buffered import (
     IfExists,
     Output,
     in_use,
+    meet_added_rows,
     must_overwrite,
     warn_of_missing,
 )
@@ -77,6 +78,8 @@ class DbOutput(Output[Row]):
                 self._meet_old_rows(items, rejected, resume, if_exists)
             elif self._checkpoint and not items.exists:
                 self._report_missing(resume)
+            elif resume.closed and items.last_checkpoint(self._crawl) > self._checkpoint:
+                meet_added_rows(self._name, resume, if_exists)
 
     def write(self, records: list[Row]) -> None:
         """Write the rows in one transaction."""

@@ -19,7 +19,7 @@ from chaser_trio.errors import OutputError
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.append_file import AppendFile
-from chaser_trio.pipeline.stores.buffered import IfExists, Output, must_overwrite
+from chaser_trio.pipeline.stores.buffered import IfExists, Output, meet_added_rows, must_overwrite
 from chaser_trio.pipeline.stores.export.places import LocalFile, Place
 from chaser_trio.pipeline.stores.export.rows import Row, Rows, as_line, read_spool
 from chaser_trio.pipeline.stores.export.target import Target
@@ -207,6 +207,8 @@ class StateSpool(Spool):
         if not _is_edited(now, self._receipt):
             self._receipt = now or self._receipt
         elif receipt:
+            if not resume._begins_pass and sum(1 for _ in self._target.rows()) > self._rows:
+                meet_added_rows(self._target.place, resume, if_exists)
             self._start_with(self._target.rows())
             self._add_receipt()
         else:
