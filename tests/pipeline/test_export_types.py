@@ -196,6 +196,7 @@ async def test_a_workbook_that_runs_out_of_room_at_any_step_prints_nothing(tmp_p
     script = """
 import pathlib, resource
 from chaser_trio.pipeline.stores.export import excel
+from chaser_trio.pipeline.stores.shape import Shape
 for room in range(0, 30_000, 300):
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
     try:
