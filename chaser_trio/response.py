@@ -313,7 +313,13 @@ class Response:
         language = page_metadata.declared_language(root, self.headers)
         dates = DateReader(language, self._parsed.origin.written_at, self.left_out)
         return ReadPage(
-            root, self.url, self._parsed.resolver, language, dates, lambda: self.json_ld
+            root,
+            self.url,
+            self._parsed.resolver,
+            language,
+            dates,
+            lambda: self.json_ld,
+            lambda: self.metadata,
         )
 
     # Text

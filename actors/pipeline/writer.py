@@ -21,7 +21,7 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError
 from chaser_trio.frontier.admission import Found
 from chaser_trio.frontier.queued import digest
-from chaser_trio.items.kinds import ItemLike, fields_of
+from chaser_trio.items.kinds import ItemLike, Sparse, fields_of
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Stage, StatefulStage
@@ -197,8 +197,8 @@ class Writer:
     def _empty_fields(self, items: Sequence[ItemLike]) -> tuple[str, ...]:
         is_empty = self._is_empty
         for item in items:
-            if type(item) is not dict and getattr(type(item), "_has_no_selectors", False):
-                continue  # a `Product` has no `gtin` where its shop has none, and nothing is stale
+            if isinstance(item, Sparse):
+                continue
             for name, value in (item if type(item) is dict else fields_of(item)).items():
                 if is_empty.get(name, len(is_empty) < _MAX_WATCHED_FIELDS):
                     is_empty[name] = value is None or (isinstance(value, str | list) and not value)

@@ -40,6 +40,10 @@ class _Dataclass(Protocol):
 ItemLike: TypeAlias = Union["BaseModel", Mapping[str, Any], _Dataclass, attrs.AttrsInstance]
 
 
+class Sparse:
+    """The base of items with more fields than a site fills, so that an empty one is no fault."""
+
+
 def is_model(value: object) -> TypeGuard["BaseModel"]:
     """Whether it is an instance of a pydantic model."""
     return hasattr(type(value), "__pydantic_fields_set__")

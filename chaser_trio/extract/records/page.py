@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.links.link import UrlResolver
+from chaser_trio.extract.metadata import Metadata
 from chaser_trio.extract.values.dates import DateReader
 
 
 class ReadPage(NamedTuple):
-    """A parsed HTML page. `json_ld` is a call, since not every reader needs it."""
+    """A parsed HTML page. What not every reader needs is a call."""
 
     root: LexborNode
     url: str
@@ -18,3 +19,4 @@ class ReadPage(NamedTuple):
     language: str | None
     dates: DateReader
     json_ld: Callable[[], list[dict[str, Any]]]
+    metadata: Callable[[], Metadata]

@@ -21,6 +21,7 @@ from chaser_trio.extract.templates.likeness import (
     likeness,
 )
 from chaser_trio.extract.templates.names import words_of
+from chaser_trio.extract.text.nodes import is_struck
 from chaser_trio.extract.text.prose import text_of
 
 if TYPE_CHECKING:
@@ -184,8 +185,7 @@ def is_former(element: LexborNode) -> bool:
     inside = (each for each in islice(element.traverse(), 10) if each.text().strip() == text)
     for each in (*inside, *islice(ancestors_of(element), 2)):
         if each.is_element_node and (
-            each.tag in ("del", "s", "strike")
-            or "line-through" in each.attrs.sget("style")
+            is_struck(each)
             or (is_amount and any(map(_names_a_former_price, each.attrs.sget("class").split())))
         ):
             return True

@@ -61,11 +61,12 @@ class Node:
 Child = Node | str
 
 
-def is_struck(node: Node) -> bool:
-    """Whether a line runs through it, by its tag, its style or the utility class for that."""
-    if node.tag in ("del", "s", "strike"):
+def is_struck(element: Node | LexborNode) -> bool:
+    """Whether a line runs through it: by its tag, its style, a utility class or Amazon's mark."""
+    attrs = element.attrs
+    if element.tag in ("del", "s", "strike") or "data-a-strike" in attrs:
         return True
-    classes, style = node.attrs.get("class"), node.attrs.get("style")
+    classes, style = attrs.get("class"), attrs.get("style")
     if classes and "line-through" in classes:
         return not {"line-through", "text-decoration-line-through"}.isdisjoint(classes.split())
     return bool(style and _STRUCK_STYLE.search(style))

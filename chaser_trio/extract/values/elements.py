@@ -6,13 +6,12 @@ from decimal import Decimal
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.text.images import source_of
-from chaser_trio.extract.text.nodes import plain_text
+from chaser_trio.extract.text.nodes import is_struck, plain_text
 from chaser_trio.extract.text.prose import text_of
 from chaser_trio.extract.text.visible import visible_tree
 
 AMBIGUOUS = "ambiguous number"
 
-_STRUCK = ":is(del,s,strike,[style*=line-through])"
 _POINTING = ":is(a[href],img,[src]:not(script),[poster],[style*='url('])"
 _BACKGROUND = re.compile(r"""url\(\s*["']?([^"')]+)""")
 _NO_ADDRESS = re.compile(r"\s*(?:#?\s*\Z|javascript:|data:)", re.IGNORECASE)
@@ -60,7 +59,7 @@ def _own_address(element: LexborNode) -> str | None:
 
 def _current_text(element: LexborNode) -> str:
     """Without what is struck out, unless that has the only number."""
-    if struck := {node.mem_id for node in element.css(_STRUCK)}:
+    if struck := {node.mem_id for node in element.css("*") if is_struck(node)}:
         text = plain_text(visible_tree(element, struck).children)
         if _DIGIT.search(text):
             return text

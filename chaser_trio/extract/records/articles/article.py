@@ -14,15 +14,14 @@ from chaser_trio.extract.records.articles.sources import Sources
 from chaser_trio.extract.records.articles.times import modified_of, published_of
 from chaser_trio.extract.records.page import ReadPage
 from chaser_trio.extract.values.dates import with_zone
+from chaser_trio.items.kinds import Sparse
 
 _SEPARATOR = re.compile(r"\s(?:[|–—·•»/-]|::)\s")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Article:
+class Article(Sparse):
     """A page that is one article or post. It is an item. What is unknown is None."""
-
-    _has_no_selectors = True
 
     url: str
     """The page's canonical URL, or else its own."""
@@ -57,8 +56,7 @@ def article_of(page: ReadPage) -> Article | None:
 def _address(sources: Sources) -> str:
     """A canonical URL that is the home page, or on another host, is a template's mistake."""
     here = urls.without_fragment(sources.page.url)
-    link = sources.page.root.css_first("link[rel~=canonical i][href]")
-    url = link and sources.page.resolver.web_url(link.attrs.sget("href"))
+    url = sources.page.metadata().canonical
     if not url or urls.without_www(urls.host_of(url)) != urls.without_www(urls.host_of(here)):
         return here
     parts = urlsplit(url)

@@ -14,7 +14,7 @@ from chaser_trio.extract.html.tree import squeeze
 from chaser_trio.extract.records.lists.choice import ListEntry, main_list
 from chaser_trio.extract.records.page import ReadPage
 from chaser_trio.extract.text import images, tables
-from chaser_trio.extract.text.nodes import HEADINGS, Node, plain_text
+from chaser_trio.extract.text.nodes import HEADINGS, Node, is_struck, plain_text
 from chaser_trio.extract.text.visible import visible_tree
 from chaser_trio.extract.values.dates import with_zone
 from chaser_trio.extract.values.prices import Price, number_in, prices_in
@@ -31,7 +31,7 @@ _NO_TITLE = re.compile(
     re.IGNORECASE,
 )
 _NOT_PAID_NOW = re.compile(
-    r"(?<![a-z])(?:old|was|strike\w*|compare|original|rrp|msrp|before|crossed|line-through|sav\w+"
+    r"(?<![a-z])(?:old|was|strike\w*|compare|original|rrp|msrp|before|crossed|sav\w+"
     r"|shipping|delivery|unit-?price|price-?per|instal+ments?)(?![a-z])",
     re.IGNORECASE,
 )
@@ -190,7 +190,7 @@ def _lines(tree: Node, *, paid_now: bool = False) -> list[str]:
 
 
 def _is_set_aside(node: Node) -> bool:
-    if node.tag in ("del", "s", "strike") or "line-through" in (node.attrs.get("style") or ""):
+    if is_struck(node):
         return True
     # The class of a whole card, such as `free-shipping`, says nothing of its price.
     classes = node.attrs.get("class")

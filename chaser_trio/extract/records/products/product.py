@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+from chaser_trio.items.kinds import Sparse
+
 
 @dataclass(frozen=True, kw_only=True)
-class Product:
+class Product(Sparse):
     """The one product that a page is about. What the page does not tell is None. It is an item."""
-
-    _has_no_selectors = True
 
     url: str
     """The address that the site gives as the product's own, or else the page's."""

@@ -10,6 +10,7 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.records.products import words
 from chaser_trio.extract.records.products.surroundings import Surroundings, Text, names_of
+from chaser_trio.extract.text.nodes import is_struck
 from chaser_trio.extract.values.currencies import SIGNS
 from chaser_trio.extract.values.numbers import numerals_in
 from chaser_trio.extract.values.prices import Price, amount_of, prices_in
@@ -136,7 +137,7 @@ def _judged(price: Price, before: str, after: str, text: Text, around: Surroundi
     is_current = bool(words.CURRENT.search(before) or words.CURRENT_CLASS.search(near))
     if around.is_foreign(text.element):
         role = Role.FOREIGN
-    elif any(map(_is_struck, wrappers)) or words.FORMER.search(before[-24:]) or _is_former(names):
+    elif any(map(is_struck, wrappers)) or words.FORMER.search(before[-24:]) or _is_former(names):
         role = Role.FORMER
     elif (
         words.SIDE_AMOUNT_BEFORE.search(before)
@@ -159,12 +160,6 @@ def _judged(price: Price, before: str, after: str, text: Text, around: Surroundi
         - steps**0.5 / 3
     )
     return Shown(price.amount, price.currency, price.sign, role, weight, text.distance, is_regular)
-
-
-def _is_struck(element: LexborNode) -> bool:
-    attributes = element.attributes
-    is_styled = "line-through" in (attributes.get("style") or "") or "data-a-strike" in attributes
-    return is_styled or element.tag in ("del", "s", "strike")
 
 
 def _is_former(names: Sequence[str]) -> bool:
