@@ -84,6 +84,8 @@ class DateReader:
         """The day, in UTC, of "yesterday" or "3 hours ago". "A month ago" names no day."""
         if self._written_at is None or len(text) > 60 or len(text.split()) > _MAX_RELATIVE_WORDS:
             return None
+        if not text or _FOUR_DIGITS.search(text):  # translating takes 0.1 s to set up
+            return None
         english = date_words.in_english(text, self._language)
         if _COARSE.search(english) or not (match := _AGO.search(english)):
             return None

@@ -115,3 +115,28 @@ def test_a_post_that_was_never_changed_has_no_modified():
         'By Ann Smith <time class="published updated" datetime=2026-03-04></time>'
     ).article
     assert (article.published, article.modified) == (date(2026, 3, 4), None)
+
+
+@pytest.mark.parametrize("head", ["", marked({"@type": "Article", "datePublished": "2026-03-04"})])
+def test_a_day_that_the_text_mentions_is_not_that_of_publication(head):
+    text = f"<p>We bought the tun on 3 June 2019.</p>{PROSE}<p><time>4 March 2026</time></p>"
+    assert post(text, head).article.published == date(2026, 3, 4)
+
+
+def test_a_short_post_is_found_under_the_sites_name():
+    html = """<title>Cask Notes - Tea</title><h1><a href=/>Cask Notes</a></h1>
+        <article><h2>Tea</h2><p>It is hot.<p>By Ann Smith on 4 March 2026</article>"""
+    assert FakeResponse(URL, html=html).article.title == "Tea"
+
+
+def test_a_posts_details_may_stand_in_a_nav_whose_links_lend_none():
+    nav = """<nav><li><a href=/x class=author>Bo Jones</a> <time>1 May 2026</time></li>
+        <div class=post-authors>Ann Smith</div><li><time>4 March 2026</time></nav>"""
+    article = post("", marked({"@type": "Article"}), nav).article
+    assert (article.authors, article.published) == (["Ann Smith"], date(2026, 3, 4))
+
+
+@pytest.mark.parametrize(("path", "is_one"), [("/index5.html", False), ("/oak/index.html", True)])
+def test_a_page_whose_headline_leads_to_the_post_is_a_list(path, is_one):
+    body = f"<article><h1><a href=/oak/>Oak</a></h1><p>By Ann Smith on 4 March 2026{PROSE}"
+    assert bool(page(body, url=f"https://casks.example{path}").article) == is_one

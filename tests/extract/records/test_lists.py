@@ -148,3 +148,70 @@ def test_suggestions_are_not_the_pages_list(heading):
 def test_a_page_about_one_thing_is_not_its_own_entry():
     html = "<article><h1>Bung</h1><p>£3.00</p><p><a href=/reviews/add>Write a review</a></article>"
     assert FakeResponse(SITE, html=html).records() == []
+
+
+SUMMARY = "A cooper bends the staves over a fire."
+PROSE = f"<p>{' '.join([SUMMARY] * 30)}</p>"
+
+
+def teaser(n, before="", after="", summary=SUMMARY):
+    return f"<article><h2><a href=/p/{n}>Cask {n}</a></h2>{before}<p>{summary}</p>{after}</article>"
+
+
+def post(more):
+    byline = "<h1>Oak</h1><p>By Ann Smith on 4 March 2026</p>"
+    return FakeResponse(f"{SITE}/oak/", html=f"<main><article>{byline}{PROSE}{more}</article>")
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "<ol class=comment-list>"
+        + "".join(f"<li class=comment><a href=//r{n}.example>Bo</a>{PROSE}" for n in range(9)),
+        "<ul><li><a href=/t/oak>Oak</a><li><a href=/t/iron>Iron</a></ul>",
+        "".join(f"<p>See <a href=/p/{n}>cask {n}</a>. {SUMMARY * 9}</p>" for n in range(9)),
+    ],
+    ids=["comments", "tags", "paragraphs"],
+)
+def test_what_goes_with_a_post_is_no_list(more):
+    assert post(more).records() == []
+
+
+def test_a_table_or_a_long_list_in_a_post_is_one():
+    assert len(post("<table><tr><th>Cask<th>Year" + "<tr><td>Tun<td>1999" * 3).records()) == 3
+    links = "".join(f"<li><a href=/f/{n}.pdf>Form {n}</a>" for n in range(8))
+    assert len(post(f"<ul>{links}</ul>").records()) == 8
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_a_post_that_is_featured_above_the_list_is_its_first_entry(count):
+    rest = "".join(f"<li>{teaser(n)}" for n in range(1, count))
+    html = f"<aside id=featured>{teaser(0)}</aside><ol>{rest}</ol><aside>{teaser(9)}</aside>"
+    assert urls_of(page(html)) == [f"/p/{n}" for n in range(count)]
+
+
+def test_a_posts_entry_is_the_same_under_two_themes():
+    stamp = "2026-03-04T10:30:00Z"
+    old = f"<div class=post-info><abbr title={stamp}>4 March 2026</abbr> In Wood</div>"
+    new = f"<footer><time datetime={stamp}>Wed</time> By Ann</footer>"
+    before = page("".join(teaser(n, old, f"<a href=/p/{n}>Read more</a>") for n in range(3)))
+    after = page("".join(teaser(n, after=new) for n in range(3)))
+    assert before.records() == after.records()
+    assert after.records()[0]["text"] == f"Cask 0 {SUMMARY}"
+
+
+def test_what_a_summary_mentions_is_not_the_posts_price_or_date():
+    entry = {"after": "<p>4 March 2026</p>", "summary": "A tun cost £12.50 on 3 June 2019."}
+    first, _ = page(teaser(1, **entry) + teaser(2, **entry)).records()
+    assert (first["date"], first.get("price")) == (date(2026, 3, 4), None)
+
+
+def test_a_post_called_next_steps_is_not_the_next_page():
+    entry = "<h2><a href=/?p=31>Next steps</a></h2>"
+    assert page(f"{entry}<a href=/index2.html>›</a>", "/").next_page == f"{SITE}/index2.html"
+    assert page(entry, "/").next_page is None
+
+
+def test_paragraphs_that_start_with_their_links_are_entries():
+    acts = "".join(f"<p><a href=/{n}.pdf>Act {n}</a> {SUMMARY * 9}</p>" for n in range(9))
+    assert len(post(acts).records()) == 9

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborNode
 
+from chaser_trio import urls
 from chaser_trio.extract.records.articles.sources import Sources
 from chaser_trio.extract.structured.json_ld import types_of
 
@@ -87,7 +88,21 @@ def _seen(sources: Sources, has_date: bool) -> Iterator[tuple[int, object]]:
     yield 2, len(days) in (1, 2)
     yield -3, teasers >= 2 and prose < 200 * teasers
     yield -2, len(days) > 2
+    yield -8, _is_a_teaser(sources)
     yield -2, len(others) > 1 and len(others) == len(articles) and prose < _PROSE
+
+
+def _is_a_teaser(sources: Sources) -> bool:
+    """Whether the headline leads to another page of the site, as on a list of whole posts."""
+    url = sources.target_of(sources.headline) if sources.headline else None
+    if url is None or urls.host_of(url) != urls.host_of(sources.page.url):
+        return False
+    own = (sources.page.url, sources.page.metadata().canonical)
+    return _folder(url) not in {_folder(each) for each in own if each}
+
+
+def _folder(url: str) -> str:
+    return re.sub(r"/(?:index\.\w+)?$", "", urlsplit(url).path)
 
 
 def _prose(element: LexborNode) -> int:

@@ -57,6 +57,12 @@ class Sources:
         return self.tags.get("og:site_name") or next((n for n in sites if isinstance(n, str)), "")
 
     @cached_property
+    def _logo(self) -> str:
+        """The words of a first heading that leads home."""
+        heading = self.page.root.css_first("h1")
+        return heading.text(separator=" ")[:500] if heading and self._leads_home(heading) else ""
+
+    @cached_property
     def window_title(self) -> str:
         title = self.page.root.css_first("title")
         return squeeze(title.text()) if title else ""
@@ -73,7 +79,7 @@ class Sources:
     def headline(self) -> LexborNode | None:
         """The heading that shares the most words with those titles. An `h1` need share none."""
         titles = [set(_WORD.findall(html.unescape(title).lower())) for title in self.titles]
-        site = set(_WORD.findall(self.site_name.lower()))
+        site = set(_WORD.findall((self.site_name or self._logo).lower()))
         best, best_score = None, 0.2
         for heading in (*self.page.root.css("h1")[:10], *self.page.root.css("h2,h3")[:10]):
             words = set(_WORD.findall(heading.text(separator=" ")[:500].lower()))
@@ -111,17 +117,21 @@ class Sources:
 
     def own(self, query: str) -> Iterator[LexborNode]:
         """The first matches that belong to neither a comment nor the teaser of another article."""
-        return (node for node in self.page.root.css(query)[:40] if not self._is_elsewhere(node))
+        matches = self.page.root.css(query)[:40]
+        return (node for node in matches if not (self._is_elsewhere(node) or _is_in_a_menu(node)))
 
     def is_about_another(self, element: LexborNode) -> bool:
         """Whether the first heading of an element links to another page, as a teaser's does."""
         heading = element.css_first("h1,h2,h3,h4")
-        if heading is None or heading.parent is None:
-            return False
-        link = heading.css_first("a[href]") or heading.parent
-        url = self.page.resolver.web_url(href) if (href := link.attrs.sget("href")) else None
+        url = self.target_of(heading) if heading else None
         is_away = url is not None and urlsplit(url)[2:4] != urlsplit(self.page.url)[2:4]
         return is_away and element.mem_id not in self.around_headline
+
+    def target_of(self, heading: LexborNode) -> str | None:
+        """Where a heading leads, by the link in it or around it."""
+        link = heading.css_first("a[href]") or heading.parent
+        href = link.attrs.sget("href") if link else ""
+        return self.page.resolver.web_url(href) if href else None
 
     @cached_property
     def around_headline(self) -> set[int]:
@@ -139,15 +149,23 @@ class Sources:
             path.append(node.mem_id)
             names = f"{node.attrs.sget('class')[:200]} {node.id or ''}"
             is_teaser = node.tag in ("article", "li") and self.is_about_another(node)
-            if verdict := bool(is_teaser or node.tag == "nav" or _ELSEWHERE.search(names)):
+            if verdict := bool(is_teaser or _ELSEWHERE.search(names)):
                 break
         self._elsewhere.update(dict.fromkeys(path, verdict))
         return verdict
 
     def _leads_home(self, heading: LexborNode) -> bool:
-        link = heading.css_first("a[href]") or heading.parent
-        href = link.attrs.sget("href") if link else ""
-        return bool(href) and self.page.resolver.join(href) == self.page.resolver.join("/")
+        return self.target_of(heading) == self.page.resolver.join("/")
+
+
+def _is_in_a_menu(element: LexborNode) -> bool:
+    """Some themes put a post's own details in a `nav`. What belongs to a link there is not such."""
+    line = [element, *islice(ancestors_of(element), 30)]
+    tags = [each.tag for each in line]
+    if "nav" not in tags:
+        return False
+    item = next((each for each in line[: tags.index("nav")] if each.tag in ("a", "li")), element)
+    return item.css_first("a[href]") is not None
 
 
 def _lines_from(start: LexborNode, onward: str, inward: str) -> Iterator[str]:

@@ -7,13 +7,14 @@ from itertools import chain
 
 from chaser_trio.extract.html.tree import squeeze
 from chaser_trio.extract.records.articles.sources import Sources
+from chaser_trio.extract.records.page import is_sentence, stamp_of
 
 _PUBLISHED_TAGS = (
     "article:published_time", "citation_date", "dcterms.issued", "dc.date.issued", "sailthru.date",
     "dcterms.created", "dc.date", "date",
 )  # fmt: skip
 _PUBLISHING = re.compile(r"publish|publication|pub.?date")
-_PUBLISHED_ELEMENTS = "[itemprop~=datePublished],time[pubdate],time.published"
+_PUBLISHED_ELEMENTS = "[itemprop~=datePublished],time[pubdate],time.published,abbr.published"
 _MODIFIED_TAGS = ("article:modified_time", "og:updated_time", "dcterms.modified", "datemodified")
 _CHANGED = re.compile(
     r"updated?|modified|edited|revised|reviewed|aktualisiert|mis à jour|actualizado", re.IGNORECASE
@@ -26,8 +27,7 @@ _IN_URL = re.compile(r"/(\d{4})[/-](\d\d)[/-](\d\d)(?!\d)")
 def published_of(sources: Sources) -> date | None:
     """By the markup, unless the byline shows an earlier day: some sites stamp each rebuild."""
     marked = _first(sources, _marked(sources))
-    lines = (_CHANGED.split(line)[0] for line in _with_stamps(sources, _NEAR))
-    seen = _first(sources, chain(lines, _stamps(sources, _PUBLISHED_ELEMENTS)))
+    seen = _first(sources, chain(_said(sources, _NEAR), _stamps(sources, _PUBLISHED_ELEMENTS)))
     if marked and seen and seen.toordinal() < marked.toordinal():
         return seen
     return marked or _first(sources, _unmarked(sources)) or _relative(sources)
@@ -46,7 +46,7 @@ def _marked(sources: Sources) -> Iterator[object]:
 
 
 def _unmarked(sources: Sources) -> Iterator[object]:
-    yield from (_CHANGED.split(line)[0] for line in _with_stamps(sources))
+    yield from _said(sources)
     yield from ("-".join(parts) for parts in _IN_URL.findall(sources.page.url))
     yield from sources.stated("dateCreated")
     changed = _first(sources, _said_changed(sources))
@@ -54,6 +54,14 @@ def _unmarked(sources: Sources) -> Iterator[object]:
         day = sources.page.dates.absolute(_CHANGED.split(text)[0])
         if day and not (changed and day.toordinal() == changed.toordinal()):
             yield text
+    yield from _said(sources, in_sentences=True)  # a byline in another language may be one
+
+
+def _said(sources: Sources, lines: int | None = None, in_sentences: bool = False) -> Iterator[str]:
+    """The byline, less what it says of changes."""
+    for line in _with_stamps(sources, lines):
+        if is_sentence(line) == in_sentences:
+            yield _CHANGED.split(line)[0]
 
 
 def _with_stamps(sources: Sources, lines: int | None = None) -> Iterator[str]:
@@ -81,7 +89,7 @@ def _said_changed(sources: Sources) -> Iterator[str]:
 
 def _stamps(sources: Sources, query: str) -> Iterator[str]:
     for node in sources.own(query):
-        yield node.attrs.sget("datetime") or node.attrs.sget("content")
+        yield stamp_of(node)
         if len(text := squeeze(node.text(separator=" ")[:1000])) < 120:
             yield text
 

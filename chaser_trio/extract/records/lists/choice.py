@@ -9,8 +9,9 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from heapq import nlargest
-from itertools import chain, dropwhile, filterfalse, islice
+from itertools import chain, filterfalse, islice
 from statistics import fmean
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
 from chaser_trio.extract.html.tree import squeeze
+from chaser_trio.extract.records.articles.article import article_of
+from chaser_trio.extract.records.lists import lesser
 from chaser_trio.extract.records.lists.places import MIN_WEIGHT, Slot, Slots
 from chaser_trio.extract.records.page import ReadPage
 from chaser_trio.extract.text.nodes import HEADINGS
@@ -30,12 +33,6 @@ _ENTRY_CLASS = re.compile(r"(?:item|card|product|post|result|entry|teaser)$", re
 _SIDE_LINK = re.compile(
     r"/(?:tags?|author|users?|members?|category)/|[?&](?:add[-_]to|action=|filter)"
     r"|/(?:cart|share|login|search)\b|#\w*(?:comment|review|respond)",
-    re.IGNORECASE,
-)
-_SUGGESTIONS = re.compile(
-    r"(?:related|recommended|similar)(?: (?:posts?|articles?|products?|items?|stories))?"
-    r"|you (?:may|might) also (?:like|enjoy|be interested in)|customers (?:who .*)?also \w+"
-    r"|recently viewed(?: \w+)?|products you recently viewed",
     re.IGNORECASE,
 )
 _DOCUMENT = re.compile(r"\.(?:pdf|docx?|xlsx?)\b", re.IGNORECASE)
@@ -59,15 +56,21 @@ _Group = dict[Slot, _Link]  # by the place of the entry
 
 
 def main_list(page: ReadPage) -> list[ListEntry]:
-    """The entries, in the order of the page."""
-    return _Chooser(page).entries()
+    """The entries, in the order of the page. What only goes with an article is no list."""
+    is_article = cache(lambda: article_of(page) is not None)
+    passed_over = lesser.suggestions(page.root)
+    if (comments := lesser.comments(page.root)) and is_article():
+        passed_over |= comments
+    entries = _Chooser(page, passed_over).entries()
+    nodes = [entry.node for entry in entries]
+    return [] if nodes and lesser.is_outweighed(nodes, page.root) and is_article() else entries
 
 
 class _Chooser:
-    def __init__(self, page: ReadPage) -> None:
+    def __init__(self, page: ReadPage, passed_over: set[int]) -> None:
         self._page = page
         self._places = Slots(page.root)
-        self._suggested = _suggestions(page.root)
+        self._passed_over = passed_over
         self._links = list(self._outgoing())
         self._sizes: dict[Slot, float] = {}
 
@@ -81,7 +84,7 @@ class _Chooser:
         fit = (pair for pair in scored if pair[0] >= _MIN_SCORE or _is_plainly_a_list(pair[1]))
         score, best = max(fit, key=lambda pair: pair[0], default=(0, {}))
         others = chain(self._tables(), self._twins() if score < _MIN_SCORE else ())
-        unlinked = (pair for pair in others if pair[1][0].node.mem_id not in self._suggested)
+        unlinked = (pair for pair in others if pair[1][0].node.mem_id not in self._passed_over)
         rows_score, rows = max(unlinked, key=lambda pair: pair[0], default=(0, []))
         if rows_score > max(score, _MIN_SCORE):
             return self._with_first_links(rows)
@@ -91,7 +94,7 @@ class _Chooser:
         here = urls.without_fragment(self._page.url)
         for node in self._page.root.css("a[href]"):
             href = node.attrs.sget("href")
-            if node.mem_id in self._suggested:
+            if node.mem_id in self._passed_over:
                 continue
             if not href.startswith("#") and (place := self._places.of(node)).weight > MIN_WEIGHT:
                 url = self._page.resolver.web_url(href)
@@ -123,6 +126,7 @@ class _Chooser:
         known = {link.url for link in best.values()}
         owners = {link: at for at, link in best.items()}
         inside: dict[Slot, bool] = dict.fromkeys(best, True)
+        owners |= self._lead(best)
         whole: _Group = {}
         for link in self._links:
             if link in owners:
@@ -134,6 +138,23 @@ class _Chooser:
                 if at.parent in lists or (first.kind and link.place.kind == first.kind):
                     whole.setdefault(at, link)
         return whole
+
+    def _lead(self, best: _Group) -> dict[_Link, Slot]:
+        """The one post that stands apart from a list of posts, as the newest often does."""
+        first, own = next(iter(best.items()))
+        if not first.node.css_first("article"):
+            return {}
+        known, apart = {link.url for link in best.values()}, dict[Slot, _Link]()
+        for link in self._links:
+            parent, is_new = link.place.parent, link.url not in known
+            if is_new and parent and parent.tag in HEADINGS and parent.weight >= own.place.weight:
+                at = next((p for p in islice(_upwards(parent), 4) if p.tag == "article"), None)
+                if at and best.keys().isdisjoint(_upwards(at)):
+                    apart.setdefault(at, link)
+        if len(apart) != 1:
+            return {}
+        [(at, link)] = apart.items()
+        return {} if any(at in _upwards(entry) for entry in best) else {link: at}
 
     def _with_unlinked(self, group: _Group) -> Iterator[ListEntry]:
         """With the siblings that lack only the link, as a ware that is sold out may."""
@@ -188,32 +209,6 @@ class _Chooser:
             link = next((a for a in row.node.css("a[href]") if a.mem_id in links), None)
             entries.append(ListEntry(row.node, link, links[link.mem_id] if link else None))
         return entries
-
-
-def _suggestions(root: LexborNode) -> set[int]:
-    """The elements under a heading such as "Related posts", which a page about one thing has."""
-    found: set[int] = set()
-    headings = root.css("h1,h2,h3,h4")
-    for heading in islice(dropwhile(lambda each: each.tag != "h1", headings), 1, None):
-        if heading.mem_id in found or not _SUGGESTIONS.fullmatch(
-            heading.text()[:80].strip(" \t\n:…")
-        ):
-            continue
-        start = heading
-        while (
-            (parent := start.parent)
-            and len([*islice(parent.iter(), 2)]) == 1
-            and parent.tag != "body"
-        ):
-            start = parent
-        node = start.next
-        while node is not None and not (node.tag in HEADINGS and node.tag <= (heading.tag or "")):
-            if node.is_element_node:
-                found.update(each.mem_id for each in node.traverse())
-                if len(node.css("a[href]")) > 1 and node.tag != "article":
-                    break  # it holds the whole list
-            node = node.next
-    return found
 
 
 def _is_item(place: Slot) -> bool:

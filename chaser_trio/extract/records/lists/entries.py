@@ -1,7 +1,7 @@
 """The fields of a list's entries."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
@@ -12,7 +12,7 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.html.tree import squeeze
 from chaser_trio.extract.records.lists.choice import ListEntry, main_list
-from chaser_trio.extract.records.page import ReadPage
+from chaser_trio.extract.records.page import ReadPage, is_in_a_heading, is_sentence, stamp_of
 from chaser_trio.extract.text import images, tables
 from chaser_trio.extract.text.nodes import HEADINGS, Node, is_struck, plain_text
 from chaser_trio.extract.text.visible import visible_tree
@@ -29,6 +29,10 @@ _NO_TITLE = re.compile(
     r"\W*(?:(?:read|learn|view|see|find out) (?:more|details)|more(?: info\w*)?|details|view|pdf"
     r"|download(?: \w+)?|continue reading.*|reply|(?:click )?here)?\W*",
     re.IGNORECASE,
+)
+_READ_ON = re.compile(r"\W*(?:read more|continue reading)\b.*", re.IGNORECASE)
+_BYLINE_CLASS = re.compile(
+    r"(?<![a-z])(?:(?:post|entry)[-_]{1,2}(?:meta|info|date|author|terms)|metadata|byline)(?![a-z])"
 )
 _NOT_PAID_NOW = re.compile(
     r"(?<![a-z])(?:old|was|strike\w*|compare|original|rrp|msrp|before|crossed|sav\w+"
@@ -71,16 +75,22 @@ def _fields(entry: ListEntry, page: ReadPage) -> Record:
     nodes, lines = list(tree.descendants()), _lines(tree)
     title = _title(entry, nodes, lines)
     details = _details(lines, title)
+    day = _date(nodes, details, page)
+    if day:  # a post's summary may mention an amount
+        details = [line for line in details if "price" in line.lower() or not is_sentence(line)]
     has_price = any(True for line in details for _ in prices_in(line, page.language, page.url))
-    price = _price(_details(_lines(tree, paid_now=True), title), page) if has_price else None
+    price = _price(_details(_lines(tree, _is_set_aside), title), page) if has_price else None
     bare = _bare_price(nodes, page) if details and not has_price else None
+    is_teaser = day and entry.link and is_in_a_heading(entry.link)
+    if is_teaser and price is None and bare is None:
+        lines = _less_byline(tree, title) or lines
     return {
         "url": entry.url,
         "title": title or None,
         "text": " ".join(lines),
         "price": price.amount if price else bare,
         "currency": price.currency if price else None,
-        "date": with_zone(_date(nodes, details, page)),
+        "date": with_zone(day),
         "image": _image(entry.node, page),
     }
 
@@ -109,6 +119,18 @@ def _title_nodes(nodes: list[Node], links: list[Node]) -> Iterator[Node]:
     yield from (node for node in named if not any(each.is_block for each in node.elements()))
 
 
+def _less_byline(post: Node, title: str) -> list[str]:
+    """Its title and summary, without what a theme writes around them. Empty with no summary."""
+    lines = _lines(post, _is_of_the_theme)
+    return lines if any(line != title and is_sentence(line) for line in lines) else []
+
+
+def _is_of_the_theme(node: Node) -> bool:
+    if node.tag == "a":
+        return bool(_READ_ON.fullmatch(plain_text(node.children)))
+    return node.tag == "footer" or bool(_BYLINE_CLASS.search(node.attrs.get("class") or ""))
+
+
 def _details(lines: list[str], title: str) -> list[str]:
     """The short lines with a number. One in a title, as in "Gifts under $50", is no detail."""
     rests = (line.replace(title, "") if _WORDS.search(title) else line for line in lines)
@@ -130,13 +152,14 @@ def _bare_price(nodes: list[Node], page: ReadPage) -> Decimal | None:
     """A number with no currency, in an element whose class says that it is the price."""
     for node in nodes:
         if "price" in _class_words(node) and not _is_set_aside(node):
-            text = " ".join(_lines(node, paid_now=True))
+            text = " ".join(_lines(node, _is_set_aside))
             return number_in(text, page.language) if _BARE_NUMBER.fullmatch(text) else None
     return None
 
 
 def _date(nodes: list[Node], lines: list[str], page: ReadPage) -> date | None:
-    stamps = [node.attrs.get("datetime") or "" for node in nodes if node.tag == "time"]
+    stamps = [stamp_of(node) for node in nodes if node.tag in ("time", "abbr")]
+    lines = sorted(lines, key=is_sentence)
     if day := next(filter(None, map(page.dates.absolute, (*stamps, *lines))), None):
         return day
     for node in reversed(nodes):
@@ -169,15 +192,15 @@ def _columns(entries: list[ListEntry]) -> dict[int, dict[str, str]]:
     return columns
 
 
-def _lines(tree: Node, *, paid_now: bool = False) -> list[str]:
-    """The text, cut at each block. `paid_now` leaves out former prices and fees."""
+def _lines(tree: Node, is_left_out: Callable[[Node], bool] | None = None) -> list[str]:
+    """The text, cut at each block."""
     parts: list[str] = []
 
     def gather(node: Node) -> None:
         for child in node.children:
             if isinstance(child, str):
                 parts.append(child)
-            elif paid_now and _is_set_aside(child):
+            elif is_left_out and is_left_out(child):
                 parts.append("\0")
             else:
                 gap = "\0" if child.is_block or child.tag == "br" else ""
@@ -190,6 +213,7 @@ def _lines(tree: Node, *, paid_now: bool = False) -> list[str]:
 
 
 def _is_set_aside(node: Node) -> bool:
+    """Whether it holds a former price or a fee."""
     if is_struck(node):
         return True
     # The class of a whole card, such as `free-shipping`, says nothing of its price.

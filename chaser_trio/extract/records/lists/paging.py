@@ -14,7 +14,7 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
 from chaser_trio.extract.html.tree import ancestors_of, squeeze
-from chaser_trio.extract.records.page import ReadPage
+from chaser_trio.extract.records.page import ReadPage, is_in_a_heading
 
 _NEXT = (
     r"next|older|earlier|weiter|vor(?:wärts)?|nächste\w*|ältere|suivante?s?|siguientes?|"
@@ -104,6 +104,8 @@ def _signs(link: LexborNode, page: ReadPage) -> Counter[str] | None:
     if not text and (image := link.css_first("img[alt]")):
         labels.append(image.attrs.sget("alt"))
     if words := next((each for each in labels if each and _NEXT_WORDS.fullmatch(each[:60])), ""):
+        if is_in_a_heading(link) and not (signs or _OF_A_LIST.search(words) or _is_one_word(words)):
+            return None  # a post that is called "Next steps"
         signs["words"] = 1 if "more" in words.lower() else 2
         if _OF_A_LIST.search(words) and signs["words"] == 2:
             signs["list"] = 1
@@ -113,6 +115,10 @@ def _signs(link: LexborNode, page: ReadPage) -> Counter[str] | None:
         signs["class"] = 1
     is_backward = signs and not words and _BACKWARD.search(" ".join([*labels, _names(link)]))
     return Counter(signs) if signs and not is_backward else None
+
+
+def _is_one_word(text: str) -> bool:
+    return len(re.findall(r"[^\W\d]+", text)) == 1
 
 
 def _follows_current(link: LexborNode, number: int, page: ReadPage) -> bool:

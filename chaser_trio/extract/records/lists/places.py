@@ -81,6 +81,8 @@ class Slots:
         place.is_narrow |= is_narrow
         if tag == "td":  # a table's columns are different things
             tag = f"td{self._column_of(node)}"
+        elif tag == "aside" and "featured" in (attrs.get("id"), attrs.get("class")):
+            tag = "section"  # it holds the lead post, and is no side column
         place.path = paths.setdefault((parent.path, f"{tag}.{place.kind}"), len(paths) + 1)
         place.tags = paths.setdefault((parent.tags, tag), len(paths) + 1)
         if node.mem_id == self._main:
