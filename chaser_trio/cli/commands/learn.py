@@ -1,8 +1,10 @@
 """`chaser learn`."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from cyclopts import Parameter
 from rich.cells import cell_len, set_cell_size
@@ -71,6 +73,11 @@ def learn(
         # As comments, so that the whole output is a script.
         show(shlex.join(command), *(f"# {line}".rstrip() for line in _table(rows)))
     say(*lesson.notes)
+    if template.each and not json and (pattern := _pattern_of_pages(response)):
+        say(
+            "The crawl follows every link, and other lists may repeat these entries. "
+            f"For the pages of this list alone, add --allow {shlex.quote(pattern)}"
+        )
     if login.login or given.keys() & {"headers", "cookies", "proxy", "user_agent"}:
         say("Add the login, headers, cookies or proxy that you gave here; they are not repeated.")
     return 0
@@ -96,6 +103,13 @@ def _lesson(response: Response, values: Mapping[str, list[str]]) -> learning.Les
         if response.is_html and not response.rendered and is_shell(response._root):
             raise SelectorError(f"{error}; scripts fill this page, so add --browser") from None
         raise
+
+
+def _pattern_of_pages(response: Response) -> str | None:
+    """The next page's address with any number from 2, since page 1 is often a copy of the list."""
+    parts = urlsplit(response.next_page or "")
+    found = re.fullmatch(r"(.*\D)2(\D*)", parts.path + f"?{parts.query}" * bool(parts.query))
+    return found and rf"{re.escape(found[1])}(?!1\b)\d+{re.escape(found[2])}$"
 
 
 def _flags(template: Template) -> list[str]:

@@ -60,7 +60,8 @@ def _selectors(
     sheet: Sheet, entry: LexborNode, twins: Sequence[LexborNode], height: int
 ) -> list[Name]:
     wanted = {[twin, *ancestors_of(twin)][height].mem_id for twin in twins}
-    kin = {each.mem_id for each in _follow(sheet.root, _path(sheet.root, entry))}
+    wanted |= _posts_apart(sheet, twins)
+    kin = wanted | {each.mem_id for each in _follow(sheet.root, _path(sheet.root, entry))}
 
     def trial(css: str) -> float | None:
         found = {each.mem_id for each in matches(sheet, sheet.root, css)}
@@ -70,6 +71,15 @@ def _selectors(
         return 8 + 30 * wrong / len(wanted) if wrong else 0
 
     return cheapest(entry_candidates(sheet, entry), trial)
+
+
+def _posts_apart(sheet: Sheet, twins: Sequence[LexborNode]) -> set[int]:
+    """The rest of the page's posts, if the twins are among them. A lead post has its own path."""
+    around = {e.mem_id for twin in twins for e in (twin, *ancestors_of(twin)) if e.tag == "article"}
+    if len(around) != len(twins):
+        return set()
+    listed = {post.mem_id for entry in sheet.main_list for post in entry.css("article")[:1]}
+    return listed - around if around <= listed else set()
 
 
 def entry_candidates(sheet: Sheet, entry: LexborNode) -> list[Name]:

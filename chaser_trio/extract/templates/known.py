@@ -6,7 +6,7 @@ from decimal import Decimal
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.templates.fields import values_of
-from chaser_trio.extract.templates.likeness import Likeness
+from chaser_trio.extract.templates.likeness import Likeness, is_same_day
 from chaser_trio.extract.templates.search import matches
 from chaser_trio.extract.templates.spots import Sheet, Spot
 
@@ -39,7 +39,7 @@ def agreement(
     With `is_parsed`, the user's code makes the value from the text that the query gives.
     """
     if is_parsed and isinstance(value, date):
-        return Likeness.SAME if sheet.scope(scope).css(query).date() == value else None
+        return Likeness.SAME if is_same_day(sheet.scope(scope).css(query).date(), value) else None
     shown = values_of(sheet.scope(scope), query)
     if not isinstance(value, list | tuple):
         return _likeness(sheet, value, next(shown, None), is_parsed)
@@ -58,6 +58,8 @@ def first_match(sheet: Sheet, scope: LexborNode, query: str) -> LexborNode | Non
 def _likeness(sheet: Sheet, value: object, shown: object, is_parsed: bool) -> Likeness | None:
     if value == shown:
         return Likeness.SAME
+    if is_same_day(value, shown):
+        return Likeness.RESPELT
     if not isinstance(shown, str) or (found := sheet.likeness(str(value), shown)) is None:
         return None
     if not isinstance(value, str):

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from datetime import date
 from decimal import Decimal
 from enum import IntEnum
 from functools import lru_cache
@@ -58,6 +59,13 @@ def likeness(value: str, shown: str) -> Likeness | None:
         words = r"\s*".join(map(re.escape, value.split()))
         return Likeness.PART if re.search(rf"(?<!\w){words}(?!\w)", shown, re.I) else None
     return None
+
+
+def is_same_day(one: object, other: object) -> bool:
+    """Whether two dates are equal, but for a time that only one of them has."""
+    if not (isinstance(one, date) and isinstance(other, date)):
+        return False
+    return one == other if type(one) is type(other) else one.toordinal() == other.toordinal()
 
 
 @lru_cache(maxsize=256)

@@ -18,6 +18,7 @@ from chaser_trio.extract.templates.likeness import (
     Likeness,
     amounts_of,
     folded,
+    is_same_day,
     likeness,
 )
 from chaser_trio.extract.templates.names import words_of
@@ -80,7 +81,7 @@ class Sheet:
         return [
             _spot(each, "", Likeness.SAME, 0)
             for each in (*within.css("[datetime]"), *short)
-            if is_within(each, within) and self.scope(each).date() == day
+            if is_within(each, within) and is_same_day(self.scope(each).date(), day)
         ]
 
     def likeness(self, value: str, shown: str) -> Likeness | None:
@@ -105,6 +106,13 @@ class Sheet:
     def texts(self) -> list[str]:
         """The short texts of the page, for suggesting what was meant."""
         return [squeeze(each.text()) for each, text in self._texts if len(text) < 200]
+
+    @cached_property
+    def main_list(self) -> list[LexborNode]:
+        """The entries that `Response.records` reads."""
+        from chaser_trio.extract.records.lists.choice import main_list
+
+        return [entry.node for entry in main_list(self.response._page)]
 
     @cached_property
     def _texts(self) -> list[tuple[LexborNode, str]]:

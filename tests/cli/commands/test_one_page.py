@@ -1,5 +1,6 @@
 """`learn`, `parse` and `shell`, and `--json`."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -50,6 +51,15 @@ def test_what_learn_prints_is_a_command_that_gives_the_values(shop):
     rows = chaser(*command, "--max-depth=0").items
     assert len(rows) == 4
     assert rows[1] == {"url": shop, "title": "The Last Harbour", "tags": ["sea", "last"]}
+
+
+def test_learn_says_how_to_keep_to_the_pages_of_a_list(tmp_path):
+    page = tmp_path / "list.html"
+    page.write_text("<li><h3>Emma</h3><li><h3>Kim</h3></li><a href=/index2.html>Next</a>")
+    result = chaser("learn", page, "--url=https://books.example/", "--field=title=Emma")
+    pattern = shlex.split(result.err.partition("--allow")[2])[0]
+    paths = ["/index1.html", "/index2.html", "/index10.html", "/tag/sea2.html"]
+    assert [path for path in paths if re.search(pattern, path)] == paths[1:3]
 
 
 def test_learn_logs_in_and_does_not_print_the_password(shop):

@@ -178,3 +178,11 @@ def test_odd_markup_gives_a_valid_selector():
     )
     values = {"a": "yes", "b": "one"}
     assert Template.learn(response, values).rows(response) == [values]
+
+
+def test_a_post_that_is_featured_above_the_list_is_learnt_with_it():
+    post = "<article{}><h2><a href=/{title}>{title}</a></h2><p>A tale of the sea.</p></article>"
+    rest = "".join("<li>" + post.format(" class=hentry", title=title) for title, _ in BOOKS[1:])
+    response = page(f"<aside id=featured>{post.format('', title='Dune')}</aside><ol>{rest}</ol>")
+    rows = Template.learn(response, {"title": "Emma"}).rows(response)
+    assert rows == [{"title": title} for title, _ in BOOKS]

@@ -98,3 +98,10 @@ def test_for_code_only_lost_fields_are_mended_and_numbers_are_found_in_text():
     cards = "".join(f"<li class=card><b>{b['title']}</b><i>£{b['price']}</i>" for b in books)
     mends = mends_for([(FakeResponse(html=cards), books)], None, {"price", "seen"})
     assert [(mend.field, mend.selector) for mend in mends] == [(None, "li.card"), ("price", "i")]
+
+
+def test_a_day_is_found_again_where_it_now_has_a_time():
+    books = [{"day": date(2024, 3, n)} for n in range(13, 20)]
+    examples = pages("<time datetime={day}T10:30Z>Then</time>", books)
+    [mend] = mends_for(examples, Template({"day": ".published::date"}))
+    assert (mend.selector, mend.is_exact) == ("time::date", False)
