@@ -98,6 +98,7 @@ class ChangeTracker:
         """Note a page's items and links. An item that cannot be compared becomes a dead letter."""
         source = Source(*label) if label else _NO_SOURCE
         taken, sightings, letters, lost_items = [], [], [], bool(batch.stage_errors)
+        keyless: list[MissingKey] = []
         for item in batch.items:
             for store in self._stores:  # a row of changes is a dict, which declares no types
                 store._expect(type(item))
@@ -107,12 +108,15 @@ class ChangeTracker:
             except Exception as error:
                 letters.append(dead_letter(source.url, "Changes", error, item))
                 if isinstance(error, MissingKey):
-                    self._log.error(
-                        "stage error", url=source.url, stage="Changes", error=str(error)
-                    )
+                    keyless.append(error)
                 else:
                     self._log.error("stage error", url=source.url, stage="Changes", exc_info=error)
                     lost_items = True
+        if keyless:  # a stale selector takes the key of every entry on a page
+            cause = str(keyless[0])
+            self._log.error(
+                "stage error", url=source.url, stage="Changes", error=cause, items=len(keyless)
+            )
         links = _link_ids(found)
         if sightings or links or lost_items:
             self._reports.append(PageReport(source, sightings, links, lost_items))
