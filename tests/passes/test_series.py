@@ -113,3 +113,16 @@ async def test_the_rows_of_chaser_crawl_have_types_before_they_have_values(tmp_p
     await Frontier(tmp_path).run(store, [{"in_stock": None, "old price": None, "on": []}])
     types = [pa.bool_(), pa.decimal128(38, 0), pa.list_(pa.date32())]
     assert pq.read_schema(tmp_path / "a.parquet").types == types
+
+
+async def test_a_resumed_pass_hands_on_the_columns_of_both_runs(tmp_path):
+    def store(number, *earlier):
+        made = ExportStore(tmp_path / f"{number}.parquet")
+        made._join_series("series", earlier)
+        return made
+
+    first = Frontier(tmp_path / "first")
+    await first.run(store(1), [{"a": 0.5}], clean=False)
+    await first.run(store(1), [{"b": True}])
+    await Frontier(tmp_path / "second").run(store(2, first.resume.state))
+    assert pq.read_schema(tmp_path / "2.parquet").types == [pa.float64(), pa.bool_()]

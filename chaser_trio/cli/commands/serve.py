@@ -17,7 +17,7 @@ from chaser_trio.errors import SettingsError
 from chaser_trio.runtime.extras import needs_extra
 from chaser_trio.settings import fields as settings
 
-Repeatable = Annotated[Sequence[str], Parameter(show_default=False)]
+Repeatable = Annotated[Sequence[str], Parameter(metavar="NAME", show_default=False)]
 
 
 def serve(
