@@ -24,11 +24,12 @@ from benchmarks.main_content import corpus
 from benchmarks.main_content.corpus import Page, words
 from chaser_trio.extract.html.tree import parse_html
 from chaser_trio.extract.text.main_content import model
-from chaser_trio.extract.text.main_content.choice import without_chrome
 from chaser_trio.extract.text.main_content.features import Columns, Features, Lexicon, words_of
+from chaser_trio.extract.text.main_content.furniture import furniture_of, post_of
 from chaser_trio.extract.text.main_content.hints import hints_of
 from chaser_trio.extract.text.main_content.model import ZERO_LEAF, Forest, Tree
 from chaser_trio.extract.text.main_content.outline import Outline, names_of
+from chaser_trio.extract.text.visible import visible_tree
 
 CREDIT = (
     "Trained by benchmarks/main_content/train.py on web-content-extraction-benchmark (Murrough "
@@ -57,8 +58,9 @@ class Example:
         root = parse_html(page.html)
         self.page = page
         self.fold = zlib.crc32(page.site.encode()) // 5 % FOLDS
-        self.outline = Outline(without_chrome(root))
-        self.features = Features(self.outline, hints_of(root))
+        hints = hints_of(root)
+        self.outline = Outline(visible_tree(root, furniture_of(root, hints, post_of(root))))
+        self.features = Features(self.outline, hints)
         self.words = [words(block.text) for block in self.outline.blocks]
         self.labels = _labels(self.words, page.text)
         found = sum(label * len(each) for label, each in zip(self.labels, self.words, strict=True))
@@ -98,10 +100,9 @@ def learn_lexicon(examples: list[Example]) -> Lexicon:
 
 def _named(example: Example) -> Iterator[tuple[Iterable[str], float]]:
     blocks, labels = example.outline.blocks, example.labels
-    for region, share in zip(example.outline.regions, example.features.prose_shares, strict=True):
-        if region.end > region.start and share < 0.9:
-            inside = slice(region.start, region.end)
-            yield region.names, fmean(labels[inside], example.weights[inside])
+    for region in example.features.parts:
+        inside = slice(region.start, region.end)
+        yield region.names, fmean(labels[inside], example.weights[inside])
     for block, label in zip(blocks, labels, strict=True):
         yield from ((names_of(node), label) for node in block.inline)
 

@@ -35,7 +35,9 @@ class Listing(NamedTuple):
 
 def numbered_lines(element: LexborNode, *, is_code: bool) -> Listing | None:
     """Its children as lines: in rows, in a grid or in two columns. `is_code` if a tag says so."""
-    first = next(_children(element), None)
+    first = element.first_child
+    while first is not None and not _is_part(first):
+        first = first.next
     if first is None or not _starts_with_a_number(first):
         return None
     children = list(_children(element))
@@ -137,7 +139,11 @@ def _number(gutter: LexborNode) -> str:
 
 
 def _children(element: LexborNode) -> Iterator[LexborNode]:
-    return (each for each in element.iter() if each.is_element_node and each.tag != "button")
+    return filter(_is_part, element.iter())
+
+
+def _is_part(node: LexborNode) -> bool:
+    return node.is_element_node and node.tag != "button"
 
 
 def _is_text(node: LexborNode) -> bool:

@@ -15,6 +15,8 @@ _ROUNDS = 5  # a mark that goes may spoil its neighbour; no real line needs so m
 
 def emphasised(line: str) -> str:
     """A line of HTML, with marks in `verbatim` elements for its `b`, `i` and `del` tags."""
+    if "</" not in line:
+        return line
     for _ in range(_ROUNDS):
         parts = _TAG.split(line := _seamless(line))
         if len(parts) == 1:

@@ -26,6 +26,8 @@ _FOR_SCREEN_READERS = re.compile(
     re.IGNORECASE,
 )
 _DECORATION = re.compile(r"\b(?:material-(?:icons|symbols)|mw-editsection|MathJax_Preview)\b")
+# Those two are slow to say no, and every class is put to them.
+_PART_OF_EITHER = re.compile("sr-only|visually|screen|material-|mw-editsection|mathjax_")
 STAND_INS = (_FOR_SCREEN_READERS, re.compile(r"\bmaterial-(?:icons|symbols)\b"))
 """The classes of what may speak for a cell that shows no text, the best first."""
 # Without one of these, a value would lose its name, or take that of its neighbour.
@@ -39,7 +41,7 @@ _PANEL_CLASS = re.compile(
 _UNFOLDING_ID = re.compile(r"S:[0-9a-f]+|row_[0-9_]+")
 _TABS = (
     "[role=tab],[data-toggle=tab],[data-bs-toggle=tab],[data-toggle=pill],[data-bs-toggle=pill],"
-    ".tabbed-labels>label,.vp-code-group>.tabs>label"
+    "label:is(.tabbed-labels>*,.vp-code-group>.tabs>*)"
 )
 _PANELS = "[role=tabpanel],.tab-pane,.tabbed-block,.vp-code-group>.blocks>div"
 _TARGETS = ("aria-controls", "data-bs-target", "data-target", "href")
@@ -154,6 +156,8 @@ def _is_switched_off(attrs: Attributes) -> bool:
 
 @lru_cache(maxsize=2048)
 def _may_hide(classes: str) -> bool:
+    if not _PART_OF_EITHER.search(classes.lower()):
+        return False
     return bool(_FOR_SCREEN_READERS.search(classes) or _DECORATION.search(classes))
 
 

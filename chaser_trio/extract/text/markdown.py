@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from html import escape
-from itertools import groupby, islice
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from selectolax.lexbor import LexborNode
@@ -110,12 +110,22 @@ class _Writer:
 
     def blocks(self, children: list[Child], place: _Place) -> str:
         parts = []
-        for is_block, run in groupby(children, lambda c: not isinstance(c, str) and c.is_block):
-            if is_block:
-                parts += [self._block(node, place) for node in run if not isinstance(node, str)]
-            elif line := self._line(run, place):
-                parts.append(f"<p>{_BREAKS.sub('</p><p>', line)}</p>")
+        run: list[Child] = []
+        for child in children:
+            if isinstance(child, str) or not child.is_block:
+                run.append(child)
+                continue
+            if run:
+                parts.append(self._paragraphs(run, place))
+                run = []
+            parts.append(self._block(child, place))
+        if run:
+            parts.append(self._paragraphs(run, place))
         return "".join(parts)
+
+    def _paragraphs(self, run: list[Child], place: _Place) -> str:
+        line = self._line(run, place) if any(run) else ""
+        return line and f"<p>{_BREAKS.sub('</p><p>', line) if '<br>' in line else line}</p>"
 
     def _block(self, node: Node, place: _Place) -> str:
         tag = node.tag

@@ -52,10 +52,11 @@ class Node:
 
     def descendants(self) -> Iterator[Node]:
         """The elements inside, in document order."""
-        waiting = self.elements()[::-1]
+        waiting = self.children[::-1]
         while waiting:
-            yield (node := waiting.pop())
-            waiting += node.elements()[::-1]
+            if not isinstance(node := waiting.pop(), str):
+                yield node
+                waiting += node.children[::-1]
 
 
 Child = Node | str

@@ -6,7 +6,6 @@ that a page marks as main, or from a plain document: the markup must speak again
 """
 
 from collections.abc import Iterator, Sequence, Set
-from itertools import chain
 
 from selectolax.lexbor import LexborNode
 
@@ -29,23 +28,16 @@ _NEARLY_NOTHING = 0.1  # of the characters
 
 def main_content(root: LexborNode, dropped: Set[int]) -> Node:
     """The visible tree of a page's main content, less the elements with these `mem_id`s."""
-    hints = hints_of(root)
-    tree = without_chrome(root, dropped, hints)
+    hints, post = hints_of(root), post_of(root)
+    tree = visible_tree(root, furniture_of(root, hints, post).union(dropped))
     outline = Outline(tree)
     if not outline.blocks:
         return visible_tree(root, dropped)
     choice = Choice(outline, hints, shipped_model().scores(Features(outline, hints)))
-    if post := post_of(root):
+    if post:
         choice.keep_some_of(post)
     choice.apply()
     return tree
-
-
-def without_chrome(
-    root: LexborNode, dropped: Set[int] = frozenset(), hints: Hints | None = None
-) -> Node:
-    """The visible tree less the site's furniture, which is often half of it."""
-    return visible_tree(root, furniture_of(root, hints or hints_of(root)).union(dropped))
 
 
 class Choice:
@@ -57,12 +49,7 @@ class Choice:
         self._main = marked_main(outline)
         self._scope = self._main or outline.regions[0]
         self._region_looks = looks_of(outline, self._scope, hints)
-        self._looks = [
-            max(self._region_looks[block.region.number], Look.BOILERPLATE)
-            if block.is_control
-            else self._region_looks[block.region.number]
-            for block in self._blocks
-        ]
+        self._looks = [self._look_of(block) for block in self._blocks]
         self.kept = self._by_score()
         for at in self._headlines():
             self.kept[at] = True
@@ -89,15 +76,21 @@ class Choice:
         pictures = [(each, self._shows(at, each)) for at, each in self._outline.pictures]
         regions = self._outline.regions
         is_needed = [False] * len(regions)
-        for block, is_kept in chain(zip(self._blocks, self.kept, strict=True), pictures):
+        choices = [*zip(self._blocks, self.kept, strict=True), *pictures]
+        for block, is_kept in choices:
             is_needed[block.region.number] |= is_kept
-            if not is_kept:
-                block.remove()
         for region in reversed(regions):
             if not is_needed[region.number]:
                 region.node.tag, region.node.children = "div", []
             elif region.parent:
                 is_needed[region.parent.number] = True
+        for block, is_kept in choices:
+            if not is_kept and is_needed[block.region.number]:
+                block.remove()
+
+    def _look_of(self, block: Block) -> Look:
+        look = self._region_looks[block.region.number]
+        return max(look, Look.BOILERPLATE) if block.is_control else look
 
     def _shows(self, at: int, picture: Block) -> bool:
         """Whether to keep a picture. An image needs kept text on one side, and a rule on both."""
@@ -173,8 +166,9 @@ class Choice:
         return places[start:end] + [at for at in ends if not self._blocks[at].is_link]
 
     def _length(self, places: list[int]) -> int:
-        return sum(len(self._blocks[at].text) for at in places)
+        return sum([len(self._blocks[at].text) for at in places])
 
     def _heads_content(self, at: int) -> bool:
-        is_free = self._looks[at] < Look.BOILERPLATE and self._scores[at] > _UNLIKELY
-        return self._blocks[at].is_heading and self.kept[at + 1] and is_free
+        if not (self.kept[at + 1] and self._blocks[at].is_heading):
+            return False
+        return self._looks[at] < Look.BOILERPLATE and self._scores[at] > _UNLIKELY

@@ -7,11 +7,11 @@ again with `python -m benchmarks.main_content.train`.
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain, repeat
 from typing import NamedTuple
 
 from chaser_trio.extract.text.main_content.hints import Hints
-from chaser_trio.extract.text.main_content.outline import Outline, names_of
+from chaser_trio.extract.text.main_content.outline import Outline, Region, names_of
 from chaser_trio.extract.text.nodes import LISTS
 
 Column = Sequence[float]
@@ -45,35 +45,42 @@ class Features:
     """The columns of one page."""
 
     def __init__(self, outline: Outline, hints: Hints) -> None:
-        self._blocks, self._regions = blocks, regions = outline.blocks, outline.regions
+        self._blocks = blocks = outline.blocks
+        self._root = root = outline.regions[0]
+        self._regions = [region for region in outline.regions[1:] if region.end > region.start]
         self._title = set(words_of(hints.title))
         self._hints = hints
         self._words = [words_of(block.text) for block in blocks]
         self._lengths = [len(block.text) for block in blocks]
-        self._linked = [min(b.lengths.get("link", 0), len(b.text)) for b in blocks]
+        self._linked = [block.in_links for block in blocks]
         # Only what lies beyond the length of a label counts as prose.
         self._prose = [max(0, n - k - 30) for n, k in zip(self._lengths, self._linked, strict=True)]
         self._all_prose = sum(self._prose) + 1
-        self._owners = [block.region.number for block in blocks]
-        self.prose_shares = [prose / self._all_prose for prose in self._by_region(self._prose)]
-        """Of each region."""
-        wider = [0] * len(regions)  # the nearest region around each that has more blocks
-        paths = [0] * len(regions)  # equal for regions with the same tags and classes above them
+        self._owners = [block.region for block in blocks]
+        self._shares = {
+            region: prose / self._all_prose
+            for region, prose in _sums(self._prose, [root, *self._regions]).items()
+        }
+        self.parts = [region for region in self._regions if self._shares[region] < _WHOLE_PAGE]
+        """The regions whose names say something of their blocks, in order."""
+        wider = {root: root}  # the nearest region around each that has more blocks
+        paths = {root: 0}  # equal for regions with the same tags and classes above them
         known: dict[tuple[int, str, str], int] = {}
-        for region in regions[1:]:
-            parent, node = region.parent or region, region.node
-            is_wrapper = (parent.start, parent.end) == (region.start, region.end)
-            wider[region.number] = wider[parent.number] if is_wrapper else parent.number
-            step = paths[parent.number], node.tag, (node.attrs.get("class") or "")[:6]
-            paths[region.number] = known.setdefault(step, len(known) + 1)
+        for region in self._regions:
+            parent, node = region.parent or root, region.node
+            is_wrapper = parent.start == region.start and parent.end == region.end
+            wider[region] = wider[parent] if is_wrapper else parent
+            step = paths[parent], node.tag, (node.attrs.get("class") or "")[:6]
+            paths[region] = known.setdefault(step, len(known) + 1)
         self._paths = [paths[owner] for owner in self._owners]
         self._levels = [[wider[owner] for owner in self._owners]]
         while len(self._levels) < _LEVELS:
-            self._levels.append([wider[number] for number in self._levels[-1]])
+            self._levels.append([wider[region] for region in self._levels[-1]])
 
     def columns(self, lexicon: Lexicon) -> Columns:
         """Each has a number for each block."""
-        return self._of_text() | self._of_place() | self._of_regions() | self._of_names(lexicon)
+        learned = self._of_names(lexicon.names) | self._of_words(lexicon.words)
+        return self._of_text() | self._of_place() | self._of_regions() | learned
 
     def _of_text(self) -> Columns:
         blocks, lengths, title = self._blocks, self._lengths, self._title
@@ -83,7 +90,7 @@ class Features:
             "kind": [_KINDS.get(block.region.node.tag, 11) for block in blocks],
             "length": lengths,
             "linked": _ratios(self._linked, lengths),
-            "controls": _ratios([block.lengths.get("control", 0) for block in blocks], lengths),
+            "controls": _ratios([block.in_controls for block in blocks], lengths),
             "stops": [text.count(". ") + text.count(", ") + text.count("。") for text in texts],
             "is a sentence": [text[-1] in '.!?。”"' for text in texts],
             "is cut short": [text.endswith(("...", "…", "…]", "...]")) for text in texts],
@@ -105,7 +112,7 @@ class Features:
             "blocks": count,
             "links": sum(self._linked) / sum(self._lengths),
             "prices": sum("$" in block.text[:12] for block in blocks) / count,
-            "code": sum("code" in block.lengths for block in blocks) / count,
+            "code": sum(block.has_code for block in blocks) / count,
             "plainness": self._hints.is_plain,
             "article": self._hints.is_article,
             "product": self._hints.is_product,
@@ -126,89 +133,93 @@ class Features:
         }
 
     def _of_regions(self) -> Columns:
-        regions, shares = self._regions, self.prose_shares
-        linked = _ratios(self._by_region(self._linked), self._by_region(self._lengths))
-        sizes = [region.end - region.start for region in regions]
+        root, shares, owners = self._root, self._shares, self._owners
+        groups = set(chain(*self._levels))
+        linked, lengths = _sums(self._linked, groups), _sums(self._lengths, groups)
+        links = {region: linked[region] / lengths[region] for region in groups}
         columns: Columns = {}
-        for level, numbers in enumerate(self._levels):
-            for name, values in (("prose", shares), ("links", linked), ("blocks", sizes)):
-                columns[f"{name} of region {level}"] = [values[number] for number in numbers]
-        direct = [0] * len(regions)
-        for number, prose in zip(self._levels[0], self._prose, strict=True):
-            direct[number] += prose
-        densest = regions[direct.index(max(direct))]
+        for level, regions in enumerate(self._levels):
+            columns[f"prose of region {level}"] = [shares[region] for region in regions]
+            columns[f"links of region {level}"] = [links[region] for region in regions]
+            columns[f"blocks of region {level}"] = [region.end - region.start for region in regions]
+        direct = dict.fromkeys(shares, 0)
+        for region, prose in zip(self._levels[0], self._prose, strict=True):
+            direct[region] += prose
+        densest = max(direct, key=direct.__getitem__)
         # For each region: the landmarks around it, and the nearest region that has the densest too.
-        marks, common = [0] * len(regions), [regions[0]] * len(regions)
-        for region in regions[1:]:
-            number, above = region.number, (region.parent or region).number
+        marks, common = {root: 0}, {root: root}
+        for region in self._regions:
+            parent = region.parent or root
             mark = region.landmark if _CAPTIONS.isdisjoint(region.names) else "caption"
-            marks[number] = marks[above] | _BITS.get(mark, 0)
-            common[number] = region if region.is_around(densest) else common[above]
-        owners = self._owners
+            marks[region] = marks[parent] | _BITS.get(mark, 0)
+            common[region] = region if region.is_around(densest) else common[parent]
+        landmarks, shared = [marks[owner] for owner in owners], [common[owner] for owner in owners]
         for name, bit in _BITS.items():
-            columns[f"in {name}"] = [marks[owner] & bit for owner in owners]
+            columns[f"in {name}"] = [each & bit for each in landmarks]
         has_main = any(columns["in main"])
+        share, size = shares[densest], densest.end - densest.start
         return columns | {
             "outside main": [has_main and not inside for inside in columns["in main"]],
-            "prose of densest": [shares[densest.number]] * len(owners),
-            "prose beyond densest": [
-                shares[common[owner].number] - shares[densest.number] for owner in owners
-            ],
-            "blocks beyond densest": [
-                sizes[common[owner].number] - sizes[densest.number] for owner in owners
-            ],
+            "prose of densest": [share] * len(owners),
+            "prose beyond densest": [shares[region] - share for region in shared],
+            "blocks beyond densest": [region.end - region.start - size for region in shared],
         }
 
-    def _of_names(self, lexicon: Lexicon) -> Columns:
+    def _of_names(self, weights: Mapping[str, int]) -> Columns:
         known: dict[frozenset[str], tuple[int, int]] = {}
 
         def extremes(names: frozenset[str]) -> tuple[int, int]:
             if names not in known:
-                weights = [lexicon.names.get(name, 0) for name in names]
-                known[names] = min(0, *weights), max(0, *weights)
+                ranked = sorted([0, *map(weights.get, names, repeat(0))])
+                known[names] = ranked[0], ranked[-1]
             return known[names]
 
-        count = len(self._regions)
-        worst, best, near, total = [0] * count, [0] * count, [0.0] * count, [0] * count
-        for region in self._regions[1:]:
-            number, above = region.number, (region.parent or region).number
-            if region.end > region.start and self.prose_shares[number] < _WHOLE_PAGE:
-                low, high = extremes(region.names)
-                worst[number], best[number] = min(worst[above], low), max(best[above], high)
-                near[number] = near[above] / 2 + low + high
-                total[number] = total[above] + low + high
-        weights = [[lexicon.words.get(word, 0) for word in words] or [0] for words in self._words]
-        means = [sum(each) / len(each) for each in weights]
+        unnamed = 0, 0, 0.0, 0
+        rows: dict[Region | None, tuple[int, int, float, int]] = {}
+        for region in self.parts:
+            worst, best, near, total = rows.get(region.parent, unnamed)
+            low, high = extremes(region.names)
+            rows[region] = (
+                min(worst, low),
+                max(best, high),
+                near / 2 + low + high,
+                total + low + high,
+            )
+        titles = "worst name", "best name", "near names", "all names"
+        columns = zip(*map(rows.get, self._owners, repeat(unnamed)), strict=True)
+        inline = [0] * len(self._blocks)
+        for at, block in enumerate(self._blocks):
+            for node in block.inline:
+                inline[at] += sum(extremes(names_of(node)))
+        return {**dict(zip(titles, columns, strict=True)), "inline names": inline}
+
+    def _of_words(self, weights: Mapping[str, int]) -> Columns:
+        found = [[*map(weights.get, words, repeat(0))] or [0] for words in self._words]
+        means = [sum(each) / len(each) for each in found]
         last_headings = accumulate(
             (at if block.is_heading else 0 for at, block in enumerate(self._blocks)), max
         )
-        of_regions = _ratios(self._by_region(means), self._by_region([1] * len(means)))
-        owners = self._owners
+        sums = _sums(means, set(self._levels[0]))
         return {
-            "worst name": [worst[owner] for owner in owners],
-            "best name": [best[owner] for owner in owners],
-            "near names": [near[owner] for owner in owners],
-            "all names": [total[owner] for owner in owners],
-            "inline names": [
-                sum(sum(extremes(names_of(n))) for n in b.inline) for b in self._blocks
-            ],
             "words": means,
-            "first words": [sum(each[:2]) for each in weights],
-            "worst word": list(map(min, weights)),
+            "first words": [sum(each[:2]) for each in found],
+            "worst word": list(map(min, found)),
             "words of heading": [means[at] for at in last_headings],
-            "words of region": [of_regions[number] for number in self._levels[0]],
-            "words that open region": [means[self._regions[n].start] for n in self._levels[1]],
+            "words of region": [sums[each] / (each.end - each.start) for each in self._levels[0]],
+            "words that open region": [means[region.start] for region in self._levels[1]],
         }
-
-    def _by_region(self, values: Column) -> list[float]:
-        sums = [0, *accumulate(values)]
-        return [sums[region.end] - sums[region.start] for region in self._regions]
 
     def _by_path(self, values: Column) -> list[float]:
         sums = dict.fromkeys(self._paths, 0.0)
         for path, value in zip(self._paths, values, strict=True):
             sums[path] += value
         return [sums[path] for path in self._paths]
+
+
+def _sums(values: Column, regions: Iterable[Region]) -> dict[Region, float]:
+    """For each region, the sum of its blocks' values."""
+    sums = [0, *accumulate(values)]
+    return {region: sums[region.end] - sums[region.start] for region in regions}
 
 
 def _ratios(parts: Iterable[float], wholes: Iterable[float]) -> list[float]:

@@ -10,17 +10,21 @@ from itertools import chain, islice, takewhile
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.html.tree import ancestors_of
-from chaser_trio.extract.text.main_content.hints import Hints
+from chaser_trio.extract.text.main_content.hints import Hints, body_classes
 
 _MAIN = "main,[role=main]"
 _CHROME = (
     ":is(nav,footer,select,[role=navigation],[role=contentinfo])"
     f":not(:is({_MAIN},article,blockquote,figure) *)"
 )
+# Each class in a selector is one more look at every element. So the lists below start with what
+# their members share, which rules out nearly all elements in one look.
+
 # What is shown only on paper or to the keyboard, and a wiki's notes about a page.
 _ASIDES = (
-    ":is(.printfooter,.print-only,.printonly,.visible-print-block,#jump-to-nav,#siteSub,"
-    "#vector-toc-collapsed-button,#dw__toc,#dokuwiki__content .pageId,#dokuwiki__content .docInfo,"
+    ":is([class*=print i]:is(.printfooter,.print-only,.printonly,.visible-print-block),"
+    "[id]:is(#jump-to-nav,#siteSub,#vector-toc-collapsed-button,#dw__toc),"
+    "#dokuwiki__content :is(.pageId,.docInfo),"
     "a[href^='#']:is([class*=skip-],[class*=jump-link]))"
 )
 _SKIP_LINK = re.compile(r"\s*(?:Skip|Jump) to (?:main )?(?:content|navigation|search)\s*", re.I)
@@ -29,65 +33,62 @@ _CONSENT = (
     ":is(div,section,aside):is([id*=cookie i],[class*=cookie i],[id*=consent i],[id*=gdpr i])"
 )
 _POST = (
-    ":is(.entry-content,.wp-block-post-content,.post-content,.post-body,.e-content,.gh-content,"
-    ".article-content,.article-body,[itemprop~=articleBody])"
+    ":is([class*=-content i]:is(.entry-content,.wp-block-post-content,.post-content,.e-content,"
+    ".gh-content,.article-content),.post-body,.article-body,[itemprop~=articleBody])"
 )
 _COMMENTS = (
-    ":is(div,section,aside,ol,ul):is(#comments,.comments,.comments-area,.comment-list,.commentlist,"
-    ".comments-list,.comments-section,.comment-section,.comments-wrapper,.post-comments,"
-    ".wp-block-comments,.wp-block-post-comments,.wp-block-comments-query-loop,.comment-respond,"
-    "#disqus_thread)"
+    ":is(div,section,aside,ol,ul):is(#comments,#disqus_thread,[class*=comment i]:is(.comments,"
+    ".comments-area,.comment-list,.commentlist,.comments-list,.comments-section,.comment-section,"
+    ".comments-wrapper,.post-comments,.wp-block-comments,.wp-block-post-comments,"
+    ".wp-block-comments-query-loop,.comment-respond))"
 )
 _POST_DETAILS = ".wp-block-post-date,.wp-block-post-author,.wp-block-post-terms"
 
 
-def furniture_of(root: LexborNode, hints: Hints) -> set[int]:
+def furniture_of(root: LexborNode, hints: Hints, post: LexborNode | None) -> set[int]:
     """The `mem_id`s of the navigation, the footer, dialogs, skip links and a post's comments."""
     landmarks = root.css(f":is(h1,article,{_MAIN})")
     holders = _around(landmarks)  # a menu that lacks its end tag has the content within it
-    found = _ids(chain(root.css(_CHROME), root.css(_ASIDES), _skip_links(root))) - holders
-    mains = root.css(f":is({_MAIN})")
-    inside = _within(mains)
+    found = _ids(chain(root.css(f"{_CHROME},{_ASIDES}"), _skip_links(root))) - holders
+    mains = [each for each in landmarks if "main" in (each.tag, each.attrs.sget("role"))]
+    dialogs = root.css(f":is({_DIALOGS},{_CONSENT})" if mains else _DIALOGS)
     # In the main part, or on a page with none, a dialog may be a drawer with a product's details.
-    overlays = [
-        each
-        for each in root.css(f":is({_DIALOGS},{_CONSENT})" if mains else _DIALOGS)
-        if (mains and each.mem_id not in inside) or _asks_for_consent(each)
-    ]
+    drawers = _within(mains, dialogs) if mains else _ids(dialogs)
+    overlays = [each for each in dialogs if each.mem_id not in drawers or _asks_for_consent(each)]
     if overlays:  # one may have a heading of its own, but it may also be the page
-        covered = _within(overlays)
-        has_page_below = any(each.mem_id not in covered for each in landmarks)
+        has_page_below = _within(overlays, landmarks) != _ids(landmarks)
         found |= _ids(overlays) - (_around(mains) if has_page_below else holders)
-    return found | _comments(root, hints) | (_ids(_post_details(root)) - holders)
+    return found | _comments(root, hints, post) | (_ids(_post_details(root)) - holders)
 
 
 def post_of(root: LexborNode) -> LexborNode | None:
     """The text of the page's one post, if the markup says which it is. A thread has several."""
     posts = root.css(_POST)
-    if not posts:
+    if len(posts) > 1 and _within([posts[0], *root.css(_COMMENTS)], posts) != _ids(posts):
         return None
-    elsewhere = _within(root.css(_COMMENTS)) | _within(posts[:1])
-    return None if any(each.mem_id not in elsewhere for each in posts[1:]) else posts[0]
+    return posts[0] if posts else None
 
 
 def _post_details(root: LexborNode) -> list[LexborNode]:
     """A block theme puts "Posted … by …" after the text, where a classic one has a `footer`."""
-    parts = root.css("body.single .wp-block-post-content ~ .wp-block-template-part")
+    if "single" not in body_classes(root):
+        return []
+    parts = root.css(".wp-block-post-content ~ .wp-block-template-part")
     return [part for part in parts if part.css_first(_POST_DETAILS)]
 
 
-def _comments(root: LexborNode, hints: Hints) -> set[int]:
+def _comments(root: LexborNode, hints: Hints, post: LexborNode | None) -> set[int]:
     """Those beside a post. Within it, "Comments" is a section like any other."""
     if hints.is_thread or hints.is_manual or not (areas := root.css(_COMMENTS)):
         return set()
-    post = post_of(root)
     if post is None:
         headed = _around(root.css("h1"))
         articles = [each for each in root.css("article") if each.mem_id in headed]
         post = articles[0] if len(articles) == 1 else None
     if post is None:
         return _ids(areas) - _around(root.css("h1")) if hints.is_blog else set()
-    return _ids(areas) - _around([post]) - (_within([post]) - _ids(root.css(".comments-area")))
+    sections = _within([post], areas) - _ids(post.css(".comments-area"))
+    return _ids(areas) - _around([post]) - sections
 
 
 def _asks_for_consent(element: LexborNode) -> bool:
@@ -113,10 +114,17 @@ def _around(nodes: Iterable[LexborNode]) -> set[int]:
     return found
 
 
-def _within(nodes: Iterable[LexborNode]) -> set[int]:
-    """The nodes and their descendants."""
+def _within(holders: Iterable[LexborNode], nodes: Iterable[LexborNode]) -> set[int]:
+    """Those of the nodes that are one of the holders, or lie in one."""
+    is_held = dict.fromkeys(_ids(holders), True)  # so that no ancestor is passed twice
     found: set[int] = set()
     for node in nodes:
-        if node.mem_id not in found:
-            found |= _ids(node.traverse())
+        path = []
+        above: LexborNode | None = node
+        while above is not None and above.mem_id not in is_held:
+            path.append(above.mem_id)
+            above = above.parent
+        is_held |= dict.fromkeys(path, above is not None and is_held[above.mem_id])
+        if is_held[node.mem_id]:
+            found.add(node.mem_id)
     return found

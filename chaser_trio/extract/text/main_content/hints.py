@@ -37,6 +37,11 @@ class Hints(NamedTuple):
     shop's or a publisher's page, whose template mixes its own matter with the content."""
 
 
+def body_classes(root: LexborNode) -> list[str]:
+    """Those by which WordPress tells the kind of a page."""
+    return root.parser.body.attrs.sget("class").lower().split() if root.parser.body else []
+
+
 def hints_of(root: LexborNode) -> Hints:
     """Of the page whose `html` element this is."""
     tags, title, scripts = meta_tags(root), root.css_first("title"), root.parser.tags("script")
@@ -51,7 +56,7 @@ def hints_of(root: LexborNode) -> Hints:
         is_article=bool(types & _ARTICLES) and not types & _THREADS,
         is_product=bool(types & _PRODUCTS),
         is_thread=bool(types & _THREADS or root.css_first(_THREAD_MARKUP)),
-        is_blog=bool(root.css_first("body.single-post")),
+        is_blog="single-post" in body_classes(root),
         is_manual=is_manual,
         is_plain=is_manual or is_bare,
     )

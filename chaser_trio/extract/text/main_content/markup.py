@@ -67,15 +67,17 @@ def looks_of(outline: Outline, scope: Region, hints: Hints) -> list[Look]:
         number, above = region.number, (region.parent or region).number
         is_inner[number] = is_inner[above] or region.landmark in _HAVE_OWN_HEADERS
         looks[number] = looks[above]
-        if region.is_around(scope):
-            continue
         is_named = region.start > headline + 1 and not _COMMENTS.isdisjoint(region.names)
         if is_named and (has_comments or (may_have_comments and _holds_comments(region))):
-            looks[number] = Look.COMMENTS
-        elif looks[above] < Look.BOILERPLATE and outline.length_of(region) <= nearly_all:
-            is_banner = region.landmark == "header" and not is_inner[above]
-            look = Look.BOILERPLATE if is_banner else _look_of(region)
-            looks[number] = max(looks[above], look)
+            look = Look.COMMENTS
+        elif looks[above] >= Look.BOILERPLATE or outline.length_of(region) > nearly_all:
+            continue
+        elif region.landmark == "header" and not is_inner[above]:
+            look = Look.BOILERPLATE
+        else:
+            look = _look_of(region)
+        if look > looks[above] and not region.is_around(scope):
+            looks[number] = look
     return looks
 
 

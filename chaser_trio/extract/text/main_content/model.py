@@ -4,8 +4,9 @@ import json
 import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from importlib import resources
+from itertools import repeat
 from typing import NamedTuple
 
 from chaser_trio.extract.text.main_content.features import Columns, Features, Lexicon
@@ -34,7 +35,7 @@ class Forest(NamedTuple):
         """
         count = len(next(iter(columns.values())))
         bins = {
-            name: bytes(map(partial(bisect_left, cuts), columns[name]))
+            name: bytes(map(bisect_left, repeat(cuts), columns[name]))
             for name, cuts in self.cuts.items()
         }
         masks = [int.from_bytes(bins[name].translate(_ABOVE[cut])) for name, cut in self.tests]

@@ -11,6 +11,7 @@ import re
 from functools import lru_cache
 from itertools import accumulate
 
+from chaser_trio.extract.html.tree import squeeze
 from chaser_trio.extract.text.nodes import HEADINGS, LISTS, Child, Node
 from chaser_trio.extract.text.tables import is_layout
 
@@ -22,7 +23,6 @@ _ROLES = {
     "contentinfo": "footer", "dialog": "aside",
 }  # fmt: skip
 _WHOLE = HEADINGS | LISTS | {"hr", "nav", "select", "table"}
-_COUNTED = {"a": "link", "button": "control", "select": "control", "code": "code"}
 
 
 class Region:
@@ -46,60 +46,59 @@ class Region:
 class Block:
     """The children of `region.node` in `place`, and what is counted in them."""
 
-    __slots__ = ("images", "inline", "lengths", "place", "region", "text")
+    __slots__ = (
+        "has_code", "images", "in_controls", "in_links", "inline", "is_heading", "place", "region",
+        "text",
+    )  # fmt: skip
 
     def __init__(self, region: Region, place: slice, in_link: bool) -> None:
         self.region = region
         self.place = place
+        self.is_heading = region.node.tag in HEADINGS
+        self.has_code = False
         self.images = 0
         self.inline: list[Node] = []
-        self.lengths: dict[str, int] = {}
-        """Of the text in links, controls and code."""
-        parts: list[str] = []
-        self._read(region.node.children[place], parts)
-        self.text = " ".join("".join(parts).split())
-        if in_link:
-            self.lengths["link"] = len(self.text)
-
-    @property
-    def is_heading(self) -> bool:
-        """Whether it is one of `h1` to `h6`."""
-        return self.region.node.tag in HEADINGS
+        self.in_links = self.in_controls = 0  # characters
+        self.text = squeeze(self._read(region.node.children[place]))
+        if in_link or self.in_links > len(self.text):
+            self.in_links = len(self.text)
 
     @property
     def is_link(self) -> bool:
         """Whether most of its text is in links."""
-        return 2 * self.lengths.get("link", 0) > len(self.text)
+        return 2 * self.in_links > len(self.text)
 
     @property
     def is_control(self) -> bool:
         """Whether it is only a button, such as "Copy", or a list to choose from."""
-        return not self.is_heading and self.lengths.get("control", 0) >= len(self.text)
+        return self.in_controls >= len(self.text) and not self.is_heading
 
     def remove(self) -> None:
         """Take it out of the tree. The places of other blocks stay right."""
         self.region.node.children[self.place] = [""] * (self.place.stop - self.place.start)
 
-    def _read(self, children: list[Child], parts: list[str]) -> None:
+    def _read(self, children: list[Child]) -> str:
+        parts = []
         for child in children:
             if isinstance(child, str):
                 parts.append(child)
                 continue
-            tag, first = child.tag, len(parts)
-            if child.is_block or tag == "br":
-                parts.append(" ")
-            elif tag == "img":
+            tag = child.tag
+            is_apart = child.is_block or tag == "br"
+            if tag == "img":
                 self.images += 1
-            elif len(self.inline) < 3 and "class" in child.attrs:
+            elif not is_apart and len(self.inline) < 3 and "class" in child.attrs:
                 self.inline.append(child)
-            self._read(child.children, parts)
-            if child.is_block:
-                parts.append(" ")
-            if kind := _COUNTED.get(tag):
-                if kind == "control" and "aria-expanded" in child.attrs:
-                    continue  # it may be the title of what it unfolds
-                length = len(" ".join("".join(parts[first:]).split()))
-                self.lengths[kind] = self.lengths.get(kind, 0) + length
+            text = self._read(child.children) if child.children else ""
+            parts.append(f" {text} " if is_apart else text)
+            if tag == "a":
+                self.in_links += len(squeeze(text))
+            elif tag == "code":
+                self.has_code = True
+            # A control that unfolds something may be its title.
+            elif tag in ("button", "select") and "aria-expanded" not in child.attrs:
+                self.in_controls += len(squeeze(text))
+        return "".join(parts)
 
 
 class Outline:
@@ -171,12 +170,18 @@ def _is_one_block(node: Node) -> bool:
 def _is_plain_list(node: Node) -> bool:
     """Whether each item is one line, with at most a plain list under it."""
     for item in node.elements():
-        blocks = [child for child in item.elements() if child.is_block and child.children]
-        lines = [block for block in blocks if block.tag not in LISTS]
-        if len(lines) > 1 or any(each.is_block for line in lines for each in line.elements()):
-            return False
-        if any(line.tag in HEADINGS for line in lines):
-            return False
-        if not all(_is_plain_list(block) for block in blocks if block.tag in LISTS):
-            return False
+        lines = 0
+        for block in item.children:
+            if isinstance(block, str) or not (block.is_block and block.children):
+                continue
+            if block.tag in LISTS:
+                is_plain = _is_plain_list(block)
+            else:
+                lines += 1
+                is_line = block.tag not in HEADINGS and not any(
+                    e.is_block for e in block.elements()
+                )
+                is_plain = is_line and lines == 1
+            if not is_plain:
+                return False
     return True
