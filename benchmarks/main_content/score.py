@@ -1,11 +1,13 @@
 """Scores `Response.markdown()` on held-out sites, with trafilatura in the same run.
 
     pip install trafilatura
-    python -m benchmarks.main_content.score [--data FOLDER] [--share FOLDER]
+    python -m benchmarks.main_content.score [--data FOLDER] [--share FOLDER] [--no-manuals]
 
-A manual whose Debian package is not installed is left out, and named.
+A manual whose Debian package is not installed is left out, and named. Without the manuals it
+takes under a minute.
 """
 
+import gc
 import re
 import time
 from collections import Counter
@@ -91,28 +93,30 @@ def whole_share(results: list[Result]) -> float:
 
 def extracted(pages: Iterable[Page]) -> tuple[list[Result], list[Result]]:
     """Ours and trafilatura's. They take turns, so that both meet the same load on the machine."""
-    results: tuple[list[Result], list[Result]] = [], []
+    runs: tuple[list, list] = [], []
     for page in pages:
-        for extract, each in zip((ours, theirs), results, strict=True):
+        for extract, each in zip((ours, theirs), runs, strict=True):
             started = time.process_time()
-            text = extract(page)
-            seconds = time.process_time() - started
-            each.append(Result(page, words_of(text), seconds))
-    return results
+            each.append((page, extract(page), time.process_time() - started))
+    # The words come last, or the garbage collector would go through them on the clock.
+    our, their = ([Result(p, words_of(text), seconds) for p, text, seconds in r] for r in runs)
+    gc.freeze()
+    return our, their
 
 
 def print_row(name: str, both: Iterable[list[Result]], score: Callable[[list[Result]], float]):
     both = list(both)
     scores = [f"{score(results):.3f}" for results in both]
-    times = [f"{1000 * fmean(each.seconds for each in results):.1f}" for results in both]
+    our, their = (1000 * fmean(each.seconds for each in results) for results in both)
+    times = [f"{our:.1f}", f"{their:.1f}", f"{our / their:.2f}"]
     print("|", " | ".join([name, str(len(both[0])), *scores, *times]), "|", flush=True)
 
 
-def main(*, data: Path = corpus.DATA, share: Path = corpus.SHARE) -> None:
+def main(*, data: Path = corpus.DATA, share: Path = corpus.SHARE, manuals: bool = True) -> None:
     """Score the labelled pages in `data`, and the manuals under `share`."""
     extracted([Page("", "", "", "https://warm-up.example/", "<p>Imports are not timed.</p>", "")])
-    print("| Pages | Number | Score | trafilatura's | CPU, ms | trafilatura's |")
-    print("|" + " --- |" * 6)
+    print("| Pages | Number | Score | trafilatura's | CPU, ms | trafilatura's | Ratio |")
+    print("|" + " --- |" * 7)
     mixed = extracted(corpus.labelled_pages(data, "mixed", held_out=True))
     print_row("mixed", mixed, mixed_score)
     for kind in sorted({each.page.kind for each in mixed[0]}):
@@ -120,7 +124,7 @@ def main(*, data: Path = corpus.DATA, share: Path = corpus.SHARE) -> None:
         print_row(f"mixed: {kind}", of_kind, mixed_score)
     articles = extracted(corpus.labelled_pages(data, "articles", held_out=True))
     print_row("articles", articles, articles_score)
-    for manual in corpus.HELD_OUT_MANUALS:
+    for manual in corpus.HELD_OUT_MANUALS if manuals else ():
         both = extracted(corpus.manual_pages(share, manual, PAGES_OF_A_MANUAL))
         if both[0]:
             print_row(f"{manual.package} ({manual.generator})", both, whole_share)
