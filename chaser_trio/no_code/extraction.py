@@ -105,6 +105,8 @@ class Extraction:
         """None for a page of another kind."""
         rows = KINDS[self.kind].read(response)
         self._pages.update(all=1, found=bool(rows))
+        if self.is_of_lists and not rows:  # such a crawl visits only what should be a list
+            response.left_out["page with no list"] = 1
         if rows:
             self._to_describe = 0
         elif self._to_describe:

@@ -79,6 +79,13 @@ async def test_a_crawl_that_finds_nothing_says_what_the_pages_were():
     assert "--extract products" in warning
 
 
+@pytest.mark.anyio
+async def test_a_page_of_a_list_that_gives_no_row_is_counted():
+    pages = {"/": listing(*"abc", more="<a rel=next href=/2>Next</a>"), "/2": "<h1>Closed</h1>"}
+    done = await run(extracting("records"), pages)
+    assert (len(done.items), done.stats.skipped) == (3, {"page with no list": 1})
+
+
 def test_a_page_whose_price_a_script_fills_in_needs_the_browser():
     script = "<script src=/prices.js></script>"
     plain, rendered = page(product("Cask", "", script)), page(product("Cask", "£5", script))
