@@ -93,7 +93,7 @@ class Response:
     fetched_at: float = attrs.Factory(time.time)
     """When the site sent it, or last confirmed it to the cache with a 304, in Unix seconds."""
     unchanged_since: float | None = None
-    """If the site has confirmed it with a 304, when the cache first got it, in Unix seconds."""
+    """After a 304 or the same body again, when the cache first got it, in Unix seconds."""
     history: tuple[Hop, ...] = ()
     """The redirects that led here, each with its `url` and `status`."""
     body_dropped: bool = False

@@ -117,7 +117,7 @@ class HttpResponse(Struct, frozen=True, kw_only=True):
     body_dropped: bool = False
     # In Unix seconds. From a cache, it is when the server sent the response, or last confirmed it.
     fetched_at: float = field(default_factory=time.time)
-    unchanged_since: float | None = None  # once a 304 has confirmed it: when it was first sent
+    unchanged_since: float | None = None  # when it was first sent, if the cache had it
     # From the browser only.
     url: str | None = None  # where the page ended up, if its scripts or `interact` moved it
     cookies: tuple[Cookie, ...] = ()  # set or changed there; a deleted one has expired

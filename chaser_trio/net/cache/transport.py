@@ -113,6 +113,8 @@ class Cache:
                 return await self._not_modified(request, entry, updated)
             if not _is_temporary_failure(response.status):
                 await off_loop(self._files.forget, key_of(request))
+            if can_be_confirmed and response.body and response.body == entry.response.body:
+                response = replace(response, unchanged_since=_first_sent(entry))
         if storable := response if self._mode == "replay" else rules.storable(request, response):
             await self._store(
                 request, storable, vary=vary_digest(request.headers, response.headers)
@@ -126,8 +128,7 @@ class Cache:
             await off_loop(self._files.forget, key_of(request))
             raise FetchError(Fault.STALE, "a 304 did not match the cached response")
         vary = vary_digest(request.headers, updated.headers)
-        since = entry.response.unchanged_since or entry.response.fetched_at
-        updated = replace(updated, fetched_at=self._now(), unchanged_since=since)
+        updated = replace(updated, fetched_at=self._now(), unchanged_since=_first_sent(entry))
         entry = replace(entry, response=updated, vary=vary, user=request.user)
         await off_loop(self._files.write, key_of(request), entry)
         return _hit(request, updated)
@@ -196,6 +197,10 @@ def _hit(request: HttpRequest, stored: HttpResponse) -> HttpResponse:
     if len(stored.body) > request.max_body_bytes and not request.truncate:
         raise FetchError(Fault.TOO_LARGE, f"the body is over {request.max_body_bytes} bytes")
     return replace(stored, body=stored.body[: request.max_body_bytes], from_cache=True)
+
+
+def _first_sent(entry: CachedResponse) -> float:
+    return entry.response.unchanged_since or entry.response.fetched_at
 
 
 def _declines_body(request: HttpRequest, response: HttpResponse) -> bool:

@@ -493,3 +493,13 @@ async def test_a_304_leaves_the_time_since_which_a_page_is_unchanged(crawl, wait
         wait(86_400)
         got = await crawl("http", Site(response(304, tagged)))
         assert got.unchanged_since == pytest.approx(started, abs=60)
+
+
+@pytest.mark.anyio
+async def test_so_does_the_same_body_from_a_site_with_no_validator(crawl, wait):
+    started, since = time.time(), []
+    for body in (b"yesterday", b"yesterday", b"yesterday", b"2 days ago"):
+        site = Site(response(200, {"Cache-Control": "no-cache"}, body=body))
+        since.append((await crawl("http", site)).unchanged_since)
+        wait(86_400)
+    assert since == [None, *[pytest.approx(started, abs=60)] * 2, None]
