@@ -18,6 +18,8 @@ _PERHAPS_SIGNATURE = re.compile(
     re.I,
 )
 _PERHAPS_COMPANION = re.compile(r"(e|t|ts|time|timestamp|expiry|expire|validto|validfrom)=", re.I)
+# A folder that is a time in Unix seconds, or has a long run of letters and digits.
+_PERHAPS_TOKEN = re.compile(r"(?<=/)(?:\d{10}|(?=[^/]*?\b(?=[a-z]*\d)(?=\d*[a-z])\w{12})[^/]+)(?=/)", re.I)
 
 
 def names_a_file(path: str) -> bool:
@@ -39,8 +41,10 @@ def unsigned(key: str) -> str:
 
 
 def tokenless(key: str) -> str:
-    """The same for all that is named like a signature. Two files may differ only in that."""
-    return _without(key, _PERHAPS_SIGNATURE, _COMPANION, _PERHAPS_COMPANION)
+    """The same for all that may be a signature, in the path too. Two files may differ in that."""
+    key = _without(key, _PERHAPS_SIGNATURE, _COMPANION, _PERHAPS_COMPANION)
+    origin, path, rest = re.split(r"(?<=[^/:])(/[^? ]*|$)", key, maxsplit=1)
+    return origin + _PERHAPS_TOKEN.sub("*", path) + rest if names_a_file(path) else key
 
 
 def _without(key: str, signature: re.Pattern[str], *companions: re.Pattern[str]) -> str:

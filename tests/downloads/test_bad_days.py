@@ -122,7 +122,12 @@ async def test_a_signed_file_outlasts_an_outage_and_is_replaced(files):
 
 
 @pytest.mark.parametrize(
-    "form", ["/{n}.pdf?md5={day}&expires={day}", "/a.pdf?token={n}{day}&e={day}"]
+    "form",
+    [
+        "/{n}.pdf?md5={day}&expires={day}",
+        "/a.pdf?token={n}{day}&e={day}",
+        "/{day}f00dfeedf00dfeed/176000000{day}/{n}.pdf",
+    ],
 )
 async def test_a_file_with_any_token_outlasts_an_outage_but_not_a_404(form):
     down, gone, rows = FakePage(status=403), FakePage(status=404), []
