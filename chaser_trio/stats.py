@@ -102,7 +102,8 @@ class Stats:
     changes: Mapping[str, int] = attrs.field(factory=dict)
     """Once `Changes` has compared the pass: new, changed, gone, unchanged, kept and duplicates.
 
-    If there are any, also doubtful (among the kept), avoided, and grouped (they share a key).
+    If there are any, also doubtful (among the kept), avoided, grouped (they share a key), and
+    joined (among the unchanged: an earlier pass may have had them, where it was not compared).
     """
     changes_due: bool = False
     """Whether `Changes` has yet to give this pass's rows."""
@@ -234,6 +235,7 @@ def changes_in_words(changes: Mapping[str, int]) -> str:
     remarks = {
         "doubtful": "{} of those on or behind pages that answered with something else",
         "avoided": "{} no longer watched, on pages skipped as actions or tools",
+        "joined": "{} not called new, since a part of an earlier pass was not compared",
         "duplicates": "{} repeated a key",
     }
     said = [

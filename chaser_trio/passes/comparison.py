@@ -6,12 +6,12 @@ as after `retry_failed`, finds only what has differed since.
 """
 
 import sqlite3
-from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import partial
 
 from chaser_trio.passes import evidence, matching, rules
 from chaser_trio.passes.evidence import UNREAD, Evidence, Verdict, pages_judged
+from chaser_trio.passes.lost_fields import IsShown, lost_fields
 from chaser_trio.passes.rules import EXAMPLES, PageReport, Suspicion
 
 # Of the pages that give the very same item the least is kept, in whatever order they come.
@@ -29,10 +29,12 @@ _WORK_TABLES = {
     **matching.WORK_TABLES,
     "shielded": "(key BLOB PRIMARY KEY) WITHOUT ROWID",  # unread pages gave these
     "new": "(id INTEGER PRIMARY KEY)",
+    "joined": "(id INTEGER PRIMARY KEY)",  # unknown, but perhaps not new
     "changed": "(known INTEGER, seen INTEGER)",
     "unseen": "(id INTEGER PRIMARY KEY, page INTEGER, fate TEXT)",
 }
 _REPLACED = "(SELECT id FROM missing WHERE id NOT IN (SELECT id FROM unseen WHERE fate = 'kept'))"
+_GAVE_SEVERAL = f"length(keys) > {rules.KEY_BYTES}"
 _IN_DOUBT = f"page IN {pages_judged(Verdict.DOUBTFUL, Verdict.CONFIRMED)}"
 
 
@@ -46,7 +48,7 @@ def record(db: sqlite3.Connection, number: int, reports: Iterable[PageReport]) -
         ]
         db.executemany(_SEE, rows)
         keys = b"".join(sorted({item.key for item in report.items}))
-        row = (number, page, callback, keys, evidence.packed(report.links), report.lost_items)
+        row = (number, page, callback, keys, rules.packed(report.links), report.lost_items)
         db.execute("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
@@ -91,6 +93,7 @@ class Comparison:
         seldom = {
             rules.DOUBTFUL: self._count(f"unseen WHERE fate = 'kept' AND {_IN_DOUBT}"),
             rules.AVOIDED: self._count("unseen WHERE fate = 'avoided'"),
+            rules.JOINED: self._count("joined"),
             rules.GROUPED: self._count(
                 f"{seen} AND key IN (SELECT key FROM {seen} AND key IN groups "
                 "GROUP BY key HAVING count(*) > 1)"
@@ -105,7 +108,7 @@ class Comparison:
             rules.DUPLICATES: int(sightings) - keys,
         } | {kind: count for kind, count in seldom.items() if count}
 
-    def suspicion(self) -> Suspicion | None:
+    def suspicion(self, is_shown: IsShown) -> Suspicion | None:
         """Why the pass cannot be trusted, if it cannot."""
         lost = f"unseen WHERE fate = 'gone' OR {_IN_DOUBT}"
         doubtful = self._count(f"unseen WHERE {_IN_DOUBT}")
@@ -118,7 +121,7 @@ class Comparison:
             causes.append(
                 f"the key has changed: known items now have another{self._examples(rekeyed)}"
             )
-        fields = self._lost_fields()
+        fields = lost_fields(self._db, self._ignore, is_shown)
         return Suspicion([*causes, *fields.values()], tuple(fields)) if causes or fields else None
 
     def accept(self) -> None:
@@ -149,6 +152,7 @@ class Comparison:
         )
         run("DELETE FROM partial_groups WHERE pass < ? AND key NOT IN shielded", [number])
         self._evidence.keep(is_whole=self._is_whole)
+        self._evidence.awaited.keep(has_kept_items=bool(self._count("unseen WHERE fate = 'kept'")))
 
     def _shield(self) -> set[str]:
         """Note the keys that unread pages gave. Return the callbacks of those that gave several."""
@@ -160,15 +164,22 @@ class Comparison:
             self._db.executemany("INSERT OR IGNORE INTO shielded VALUES (?)", each)
             if len(each) > 1:
                 listings.add(callback)
+        if self._evidence.awaited:  # it may be any listing
+            query = f"SELECT DISTINCT callback FROM pages WHERE {_GAVE_SEVERAL}"
+            listings.update(callback for (callback,) in self._db.execute(query))
         return listings
 
     def _find_new_and_changed(self) -> None:
         """Where the base is known to lack items, those that turn up join it without a row."""
         partial = "(SELECT key FROM partial_groups WHERE key IN (SELECT key FROM known_items))"
+        unknown = f"fresh WHERE id NOT IN (SELECT seen FROM pairs) AND key NOT IN {partial}"
+        # An entry of a page that was not watched may have moved to any other listing since.
         self._db.execute(
-            "INSERT INTO new SELECT id FROM fresh WHERE id NOT IN (SELECT seen FROM pairs) "
-            f"AND key NOT IN {partial} AND page NOT IN unwatched_pages"
+            f"INSERT INTO joined SELECT id FROM {unknown} AND (page IN unwatched_pages "
+            f"OR ? AND page IN (SELECT page FROM pages WHERE {_GAVE_SEVERAL}))",
+            [self._count(f"unwatched_pages WHERE page IN {pages_judged(Verdict.READ)}")],
         )
+        self._db.execute(f"INSERT INTO new SELECT id FROM {unknown} AND id NOT IN joined")
         self._db.execute(
             "INSERT INTO changed SELECT known, seen FROM pairs JOIN seen_items now "
             "ON now.rowid = seen JOIN known_items old ON old.rowid = known "
@@ -205,33 +216,6 @@ class Comparison:
             "fields) IN (SELECT digest, fields FROM seen_items WHERE rowid IN new)"
         )
         return query if self._count("unseen") and self._count(f"({query})") else None
-
-    def _lost_fields(self) -> dict[str, str]:
-        """What to tell the user of each. It is judged among the items that were seen again."""
-        run = self._db.execute
-        lost: Counter[str] = Counter()
-        example: dict[str, str] = {}
-        for url, old, new in run(
-            "SELECT old.url, old.fields, now.fields FROM (SELECT known, seen FROM pairs UNION "
-            "SELECT known.rowid, seen.rowid FROM seen_items seen JOIN known_items known USING (key)"
-            " WHERE seen.page IN stand_ins AND key NOT IN groups) JOIN seen_items now "
-            "ON now.rowid = seen JOIN known_items old ON old.rowid = known"
-        ):
-            for name in {*rules.filled(old)} - {*rules.filled(new), *self._ignore}:
-                lost[name] += 1
-                example[name] = min(url, example.get(name, url))
-        if max(lost.values(), default=0) < rules.FEWEST_FOR_SUSPICION:
-            return {}
-        again = "known_items WHERE key IN (SELECT key FROM seen_items)"
-        items = run(f"SELECT fields FROM {again}")
-        had = Counter(name for (fields,) in items for name in rules.filled(fields))
-        seen_again = self._count(again)
-        return {
-            name: f"{name} is empty in {lost[name]:,} of the {had[name]:,} items that had it, "
-            f"as at {example[name]}"
-            for name in sorted(lost)
-            if rules.is_lost_field(lost[name], had[name], seen_again)
-        }
 
     def _examples(self, known_ids: str) -> str:
         query = f"SELECT DISTINCT url FROM known_items WHERE rowid IN ({known_ids}) ORDER BY 1"

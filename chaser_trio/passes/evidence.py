@@ -6,18 +6,17 @@ a block page and a login form need not be recognised: none of them has what the 
 """
 
 import sqlite3
-import struct
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from enum import IntEnum
 from itertools import groupby
 from operator import itemgetter
 
 from chaser_trio import reasons, urls
 from chaser_trio.passes import rules
-from chaser_trio.passes.rules import Content, page_id
+from chaser_trio.passes.awaited import AwaitedPages
+from chaser_trio.passes.rules import Content, packed, page_id, unpacked
 
-_LINK = struct.Struct("<q")
 _PERMANENT_REDIRECTS = (301, 308)
 _SAMPLED_PAGES = 200  # in which the links that the whole site has are looked for
 
@@ -48,15 +47,6 @@ WORK_TABLES = {
 }
 
 
-def packed(links: Iterable[int]) -> bytes:
-    """As the table `pages` has them."""
-    return b"".join(map(_LINK.pack, links))
-
-
-def _unpacked(links: bytes) -> Iterator[int]:
-    return (link for (link,) in _LINK.iter_unpack(links))
-
-
 class Evidence:
     """It reads the tables `missing` and `fresh`, which `matching.find_differences` fills."""
 
@@ -79,9 +69,11 @@ class Evidence:
                 [self._number],
             )
         self._record_other_links()
-        self._judge_answers(believes_all=believes_all)
+        site_wide = self._site_wide_links()
+        self._judge_answers(site_wide, believes_all=believes_all)
         self._find_more_stand_ins()
-        self.lacks_a_list = self._is_a_list_unread()
+        self.awaited = AwaitedPages(self._db, self._number, site_wide)
+        self.lacks_a_list = bool(self.awaited) or self._is_a_list_unread()
         for verdict in list(Verdict)[1:]:
             self._pass_on(verdict)
 
@@ -143,8 +135,8 @@ class Evidence:
             "WHERE state = 'redirected' AND page_id(key) NOT IN answered ORDER BY id"
         )
 
-    def _judge_answers(self, *, believes_all: bool) -> None:
-        run, site_wide = self._db.execute, self._site_wide_links()
+    def _judge_answers(self, site_wide: set[int], *, believes_all: bool) -> None:
+        run = self._db.execute
         run(
             "INSERT OR IGNORE INTO steady SELECT page FROM seen_items "
             "WHERE rowid NOT IN (SELECT id FROM fresh)"
@@ -225,7 +217,7 @@ class Evidence:
         query = "SELECT keys, links FROM pages WHERE page = ? AND pass = ?"
         for keys, links in self._db.execute(query, (page, number)):
             content.keys.update(rules.split_keys(keys))
-            content.links.update(_unpacked(links))
+            content.links.update(unpacked(links))
         return content
 
     def _site_wide_links(self) -> set[int]:
@@ -238,7 +230,7 @@ class Evidence:
         counts: Counter[int] = Counter()
         pages = 0
         for (links,) in sample:
-            counts.update(_unpacked(links[: 1000 * _LINK.size]))  # a sitemap has far more
+            counts.update(unpacked(links[: 1000 * rules.LINK.size]))  # a sitemap has far more
             pages += 1
         return {link for link, count in counts.items() if count > max(pages / 2, 2)}
 
@@ -246,7 +238,7 @@ class Evidence:
         """A list of links is a page that alone leads to several others."""
         is_met = "SELECT 1 FROM verdicts WHERE page = ?"
         return any(
-            sum(not self._is(is_met, link) for link in {*_unpacked(links)}) > 1
+            sum(not self._is(is_met, link) for link in {*unpacked(links)}) > 1
             for (links,) in self._db.execute(f"SELECT links FROM pages WHERE page IN {UNREAD}")
         )
 
@@ -257,7 +249,7 @@ class Evidence:
         waiting = [page for (page,) in run(query)]
         while waiting:
             for (links,) in run("SELECT links FROM pages WHERE page = ?", [waiting.pop()]):
-                waiting += [link for link in _unpacked(links) if run(add, (link, verdict)).rowcount]
+                waiting += [link for link in unpacked(links) if run(add, (link, verdict)).rowcount]
 
     def _record_other_links(self) -> None:
         self._db.execute("DELETE FROM pages WHERE pass = ? AND callback ISNULL", [self._number])

@@ -18,8 +18,9 @@ def use_key(db: sqlite3.Connection, key: KeyFields | None) -> None:
     """Store the items under this key from now on. None stands for a function."""
     recorded = db.execute("SELECT value FROM meta WHERE name = 'key of changes'").fetchone()
     value = json.dumps(key)
-    if key and recorded and recorded[0] != value:
+    if key:
         db.create_function("new_key", 1, lambda fields: key.of(rules.decoded(fields)))
+    if key and (recorded[0] != value if recorded else _has_signed_keys(db)):
         seen, known = (_can_move(db, table) for table in ("seen_items", "known_items"))
         if seen and known:
             _move(db)
@@ -29,6 +30,12 @@ def use_key(db: sqlite3.Connection, key: KeyFields | None) -> None:
                 "finish this pass with the key that it began with, or use a new state"
             )
     db.execute("INSERT OR REPLACE INTO meta VALUES ('key of changes', ?)", [value])
+
+
+def _has_signed_keys(db: sqlite3.Connection) -> bool:
+    """Format 2 recorded no key, and took a link's signature for a part of it."""
+    query = "SELECT 1 FROM {} WHERE fields LIKE '%?%sig%=%' AND new_key(fields) != key"
+    return any(db.execute(query.format(table)).fetchone() for table in _TABLES)
 
 
 def _can_move(db: sqlite3.Connection, table: str) -> bool:

@@ -12,7 +12,6 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from datetime import date
 from functools import partial
-from pathlib import Path
 
 import msgspec
 
@@ -20,9 +19,9 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.extract.templates.mend import Mend
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.passes import comparison, keys, rules
+from chaser_trio.passes.at_hand import PagesAtHand
 from chaser_trio.passes.rules import Change, KeyFields, PageReport, Pass
 from chaser_trio.policy.outcome import CALLBACK_ERROR
-from chaser_trio.response import Response
 from chaser_trio.state.reader import StateReader
 from chaser_trio.state.sqlite import schema
 from chaser_trio.state.sqlite.reader import SqliteReader
@@ -85,8 +84,8 @@ def give_up_pass(db: sqlite3.Connection) -> bool:
 class Ledger:
     """Keeps the record of the latest pass, for one run."""
 
-    def __init__(self, db: sqlite3.Connection, config: CrawlConfig) -> None:
-        self._db, self._config = db, config
+    def __init__(self, db: sqlite3.Connection, config: CrawlConfig, pages: PagesAtHand) -> None:
+        self._db, self._config, self._pages = db, config, pages
         (self._number,) = db.execute("SELECT coalesce(max(number), 0) FROM passes").fetchone()
 
     def latest(self) -> Pass:
@@ -133,11 +132,11 @@ class Ledger:
             f"finished AND EXISTS ({raised}) AND {count} >= {rules.FEWEST_FOR_SUSPICION}"
         )
 
-    def propose_mends(self, cache_dir: Path, uncached: Mapping[str, Response]) -> list[Mend] | None:
+    def propose_mends(self) -> list[Mend] | None:
         """Find and commit them, after the last checkpoint of a pass. See `propose`."""
         from chaser_trio.passes.mends import propose
 
-        mends = propose(self._db, self._config, cache_dir, uncached)
+        mends = propose(self._db, self._config, self._pages)
         self._update("mends = ?", msgspec.json.encode(mends or []).decode())
         self._db.commit()
         return mends
@@ -220,7 +219,7 @@ class Ledger:
             is_cut_short=self._is("cut_short"),
         )
         compared = compare(believes_all=False)
-        suspicion = compared.suspicion()
+        suspicion = compared.suspicion(self._pages.is_shown)
         if suspicion and self._config.settings.accept_changes:
             compared, suspicion = compare(believes_all=True), None
         counts = compared.counts()

@@ -1,28 +1,19 @@
-"""After a suspect pass: its pages, beside what they used to give. All of it blocks.
-
-No request is made. A page comes from the cache, or from those that this run has held in memory.
-"""
+"""After a suspect pass: its pages, beside what they used to give. All of it blocks."""
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from heapq import nsmallest
 from itertools import islice
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
-from chaser_trio.errors import Skip
 from chaser_trio.extract.templates.mend import Mend
 from chaser_trio.extract.templates.mending import MOST_ITEMS, Fields, mends_for
-from chaser_trio.net.cache.files import CacheFiles
-from chaser_trio.net.cache.keys import Key, key_of
-from chaser_trio.net.transport import HttpRequest
 from chaser_trio.passes import rules
+from chaser_trio.passes.at_hand import PagesAtHand
 from chaser_trio.passes.uncached import rank_of
 from chaser_trio.policy.outcome import CALLBACK_ERROR
 from chaser_trio.response import Response
@@ -35,18 +26,14 @@ _PAGES_LOOKED_FOR = 400
 _READ = f"SELECT coalesce(url, key) FROM urls WHERE state = 'done' OR reason = '{CALLBACK_ERROR}'"
 
 
-def propose(
-    db: sqlite3.Connection, config: CrawlConfig, cache_dir: Path, uncached: Mapping[str, Response]
-) -> list[Mend] | None:
+def propose(db: sqlite3.Connection, config: CrawlConfig, at_hand: PagesAtHand) -> list[Mend] | None:
     """For each callback that used to give items. None if its pages were read, and none is kept."""
-    files, mends, read, kept = CacheFiles(cache_dir), list[Mend](), 0, 0
+    mends, read, kept = list[Mend](), 0, 0
     for (owner,) in db.execute("SELECT DISTINCT callback FROM known_items").fetchall():
-        index, _, callback = owner.partition(" ")
-        if not index.isdigit() or int(index) >= len(config.trappers):
+        if (index := at_hand.trapper_of(owner)) is None:
             continue
-        trapper = config.trappers[int(index)]
-        account = f"{index} {trapper.name}" if trapper.session else ""
-        find = partial(_pages, db, uncached, partial(_cached, files, account))
+        trapper, callback = config.trappers[index], owner.partition(" ")[2]
+        find = partial(_pages, db, at_hand, index)
         query = f"SELECT DISTINCT url FROM known_items WHERE callback = ? AND url IN ({_READ})"
         pages = dict(islice(find(query, owner), _MOST_PAGES))
         read, kept = read + bool(db.execute(query, [owner]).fetchone()), kept + len(pages)
@@ -65,35 +52,13 @@ def propose(
 
 
 def _pages(
-    db: sqlite3.Connection,
-    uncached: Mapping[str, Response],
-    from_cache: Callable[[str], Response | None],
-    query: str,
-    *values: str,
+    db: sqlite3.Connection, at_hand: PagesAtHand, trapper: int, query: str, *values: str
 ) -> Iterator[tuple[str, Response]]:
     """The HTML pages at a query's URLs. The order is by hash, in which the uncached were kept."""
     found = (url for (url,) in db.execute(query, values))
     for url in nsmallest(_PAGES_LOOKED_FOR, found, key=rank_of):
-        page = uncached.get(url) or from_cache(url)
-        with suppress(Skip):  # too deep to parse
-            if page and page.ok and page.is_html and page.selector:
-                yield url, page
-
-
-def _cached(files: CacheFiles, account: str, url: str) -> Response | None:
-    request = key_of(HttpRequest(url=urls.without_fragment(url), account=account)).request
-    entry, _ = files.read(Key(request, fields="", cookie_names=""))  # its newest variant
-    if entry is None:
-        return None
-    stored = entry.response
-    return Response(
-        url=url,
-        status=stored.status,
-        headers=stored.headers,
-        body=stored.body,
-        fetched_at=stored.fetched_at,
-        unchanged_since=stored.unchanged_since,
-    )
+        if page := at_hand.html(url, trapper):
+            yield url, page
 
 
 def _items(

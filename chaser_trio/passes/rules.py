@@ -5,7 +5,8 @@ An item that a pass has not seen is gone only if every page that could have show
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping, Sequence
+import struct
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -19,7 +20,8 @@ from chaser_trio.policy.file_links import may_be_signed, unsigned
 
 NEW, CHANGED, GONE = "new", "changed", "gone"
 UNCHANGED, KEPT, DUPLICATES = "unchanged", "kept", "duplicates"
-DOUBTFUL, AVOIDED, GROUPED = "doubtful", "avoided", "grouped"  # counted only if there are any
+# These are counted only if there are any.
+DOUBTFUL, AVOIDED, GROUPED, JOINED = "doubtful", "avoided", "grouped", "joined"
 
 FEWEST_FOR_SUSPICION = 3  # items that are doubtful, or have lost a field
 _FEWEST_GONE = 10  # on a short list, most items may well go in a day
@@ -28,6 +30,7 @@ _FEWEST_LINKS_OF_A_LISTING = 3
 EXAMPLES = 3
 _FILE_FIELDS = {"url", "path", "size", "sha256"}
 KEY_BYTES = 16
+LINK = struct.Struct("<q")
 
 
 class Pass(Struct, frozen=True, kw_only=True):
@@ -51,6 +54,13 @@ class Suspicion(NamedTuple):
     lost_fields: Sequence[str]
 
 
+class LostValue(NamedTuple):
+    """What an item had in a field that is now empty."""
+
+    source: "Source"
+    value: object
+
+
 class KeyFields(NamedTuple):
     """A key that is made of an item's fields: those named or, with none, all but `ignore`."""
 
@@ -67,6 +77,7 @@ class KeyFields(NamedTuple):
         values = [None if fields.get(name) == "" else fields.get(name) for name in self.names]
         if all(value is None for value in values):
             return None
+        values = [_less_file_links(each) if isinstance(each, str) else each for each in values]
         return stored_key(values if len(values) > 1 else values[0])
 
 
@@ -176,6 +187,16 @@ def split_keys(keys: bytes) -> list[bytes]:
     return [keys[at : at + KEY_BYTES] for at in range(0, len(keys), KEY_BYTES)]
 
 
+def packed(links: Iterable[int]) -> bytes:
+    """A page's links as they are stored with it."""
+    return b"".join(map(LINK.pack, links))
+
+
+def unpacked(links: bytes) -> Iterator[int]:
+    """The reverse."""
+    return (link for (link,) in LINK.iter_unpack(links))
+
+
 def compared(fields: Mapping[str, object], ignore: Collection[str]) -> dict[str, object]:
     """The fields that make an item what it is."""
     return {k: v for k, v in fields.items() if k not in ignore and v is not None}
@@ -235,8 +256,3 @@ def too_many_lost(lost: int, doubtful: int, known: int) -> str | None:
     if lost * 2 > known and lost >= (_FEWEST_IF_ALL_ARE_GONE if lost == known else _FEWEST_GONE):
         return f"{lost:,} of {known:,} known items would be gone"
     return None
-
-
-def is_lost_field(lost: int, had: int, seen_again: int) -> bool:
-    """Whether most items had the field, and most of those have lost it. A sale may end on a few."""
-    return lost >= FEWEST_FOR_SUSPICION and had * 2 >= seen_again and lost * 2 > had

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import SuspectPass
+from chaser_trio.passes.at_hand import PagesAtHand
 from chaser_trio.passes.ledger import Ledger
 from chaser_trio.passes.outputs import name_outputs
 from chaser_trio.passes.rules import Change, Pass
 from chaser_trio.passes.sightings import key_fields
-from chaser_trio.passes.uncached import UncachedPages
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.response import Response
@@ -47,12 +47,12 @@ class PassStore(SqliteStore):
 
     def __init__(self, config: CrawlConfig, path: Path | None) -> None:
         super().__init__(config, path)
-        self._uncached = UncachedPages()
+        self._at_hand = PagesAtHand(config, _cache_dir(config, path))
 
     def note_page(self, url: str, response: Response) -> None:
         """A page is on its way to its callback."""
         if self._config.compares:
-            self._uncached.offer(url, response)
+            self._at_hand.uncached.offer(url, response)
 
     async def end_pass(self, ignore: Collection[str]) -> Pass:
         """No page is left. Queue the pass's changes, unless it is suspect or has ended before."""
@@ -85,12 +85,12 @@ class PassStore(SqliteStore):
     def _propose_mends(self) -> list[str]:
         from chaser_trio.passes.mends import NO_PAGES
 
-        mends = self._ledger.propose_mends(_cache_dir(self._config, self._path), self._uncached)
+        mends = self._ledger.propose_mends()
         return [NO_PAGES] if mends is None else list(map(str, mends))
 
     def _begin_run(self, db: sqlite3.Connection) -> Saved:
         config = self._config
-        ledger = self._ledger = Ledger(db, config)
+        ledger = self._ledger = Ledger(db, config, self._at_hand)
         ledger.begin_run(was_killed=self._tables.meta().get("running", False))
         saved, latest = super()._begin_run(db), ledger.latest()
         is_open = bool(latest.suspicion) or not latest.finished

@@ -80,9 +80,28 @@ async def test_a_lost_field_is_suspect_and_is_recorded(days, products):
     assert '"price":"7"' in fields
 
 
-async def test_a_field_that_few_items_had_may_go(days):
-    await days.run(shop(4, others=12), **rows_of_pages("url"))
-    assert len(await days.run(shop(4, "cost", others=12), **rows_of_pages("url"))) == 4
+async def test_a_field_that_few_items_had_may_go_only_if_their_pages_have_lost_it(days):
+    def run(offer):
+        cups = {f"p{n}": f"<h1>Cup {n}</h1>{offer.format(n=n)}" for n in range(4)}
+        return days.run(shop(4, others=5) | cups, **rows_of_pages("url"))
+
+    await run("<p class=price>{n}.50")
+    with pytest.raises(SuspectPass, match="price is empty in 4 of the 4 "):
+        await run("<p class=cost>{n}.50")
+    assert len(await run("<p>Sold out")) == 4
+
+
+async def test_the_end_of_a_sale_is_no_lost_field(days):
+    def run(offer):
+        cups = "".join(f"<li><h3>Cup {n}</h3>{offer.format(n=n)}" for n in range(3))
+        mugs = "".join(f"<li><h3>Mug {n}</h3><b>£2{n}</b>" for n in range(4))
+        fields = {"title": "h3", "price": "b", "was": "s", "badge": "i"}
+        trapper = no_code_trapper([f"{A}/"], each="li", fields=fields)
+        site = {"": f"<nav>Sale</nav><ul>{cups}{mugs}"}
+        return days.run(site, trapper=trapper, pipeline=[Changes("title")])
+
+    await run("<s>£1{n}</s><b>£5</b><i>Sale</i>")
+    assert len(await run("<b>£1{n}</b>")) == 3
 
 
 def items(response):
@@ -222,3 +241,46 @@ async def test_a_suspect_pass_names_the_page_that_answered_with_something_else(d
     await days.run(LISTING)
     with pytest.raises(SuspectPass, match=f"than before, as at {A}/\\. If the site has a bad day"):
         await days.run({"": "Back soon"})
+
+
+@pytest.mark.parametrize(("answer", "passes"), [(BROKEN, 3), (MENU, 1)])
+async def test_an_item_may_have_moved_to_a_further_page_that_was_never_read(days, answer, passes):
+    await days.run(LISTING)
+    edits = {"3": MENU + page("page/4", h=1), "page/4": answer}
+    assert await days.changes(edits) == ["new h"]
+    for _ in range(passes - 1):
+        assert await days.changes() == await days.changes(recrawl=False, retry_failed=True) == []
+    assert await days.changes({"page/4": page(g=1)}) == []
+
+
+@pytest.mark.parametrize("links", [("x", "x"), ("x", "y")])
+async def test_other_new_pages_that_fail_delay_a_removal_by_one_pass(days, links):
+    await days.run({"": page(a=1, b=1), "x": BROKEN, "y": BROKEN})
+    assert await days.changes({"": page(links[0], a=1)}) == []
+    assert await days.changes({"": page(links[1], a=1)}) == ["gone b"]
+
+
+async def test_a_page_that_has_always_failed_delays_nothing(days):
+    await days.run({"": page("page/2", a=1, b=1), "page/2": BROKEN})
+    assert await days.changes({"": page("page/2", a=1)}) == ["gone b"]
+
+
+async def test_items_that_were_not_watched_are_not_new_on_another_page(days):
+    await days.run(LISTING, pipeline=[], max_pages=1)
+    await days.run()
+    moved = {"": MENU + page("2", a=1, b=1, c=1), "2": MENU + page("3", d=1, e=1, f=1)}
+    assert await days.changes(moved) == []
+    assert "4 items not called new" in str(days.engine.stats)
+
+
+@pytest.mark.parametrize("is_from_format_2", [False, True])
+async def test_a_key_is_known_again_under_a_new_signature(days, monkeypatch, is_from_format_2):
+    def signed(day):
+        return {"": page(**{f"{A}/{n}.pdf?Expires={day}&Signature={day}": 1 for n in "ab"})}
+
+    with monkeypatch.context() as patch:
+        if is_from_format_2:
+            patch.setattr("chaser_trio.passes.rules.unsigned", str)
+            patch.setattr("chaser_trio.passes.keys.use_key", lambda *_: None)
+        assert len(await days.run(signed(1))) == 2
+    assert await days.changes(signed(2)) == []

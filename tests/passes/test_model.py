@@ -69,6 +69,7 @@ class Model:
     def __init__(self):
         self.known = {}  # each item's price, and the page that gave it
         self.last = {}  # each page's links and items, when it was last read
+        self.has_waited = False  # for a new page that failed
 
     def changes(self, shop):
         met = reached([""], lambda path: [] if path in shop.status else shop.links[path])
@@ -78,6 +79,12 @@ class Model:
         unread = {path: self.last[path] for path in hidden & self.last.keys()}
         listings = {path in PRODUCTS for path, (_, items) in unread.items() if len(items) > 1}
         lacks_a_list = any(len({*self.last.get(path, [()])[0]} - met) > 1 for path in failed)
+        linked = {link for links, _ in self.last.values() for link in links}
+        waits = self.last and not self.has_waited and {*failed} - {"", *linked, *self.last}
+        if waits:
+            pages = [*self.last.items(), *read.items()]
+            listings |= {path in PRODUCTS for path, (_, items) in pages if len(items) > 1}
+            lacks_a_list = True
         seen = {}
         for path in sorted(read, reverse=True):
             seen |= {sku: (price, path) for sku, price in read[path][1].items()}
@@ -96,6 +103,7 @@ class Model:
             else:
                 rows.append(("gone", sku, str(price), None))
         self.known, self.last = seen | kept, read | unread
+        self.has_waited = bool(waits and kept)
         return rows
 
 
