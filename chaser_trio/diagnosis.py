@@ -12,6 +12,7 @@ LOG_EVENT = "incomplete result"
 _SECONDS_WORTH_SAVING = 3  # parser processes take about a second to start
 _BUSY_SHARE = 0.6
 _QUERIES_NAMED = 10
+_KNOWN_AND_JUDGED = ("changed", "gone", "unchanged")
 
 
 def left_out(stats: Stats, *, names_flags: bool = True) -> str | None:
@@ -91,6 +92,17 @@ def too_many_failures(stats: Stats) -> str | None:
     if stats.finish_reason != "max_failures":
         return None
     return f"stopped at max_failures, with {counted(stats.requests_failed, 'failed URL')}"
+
+
+def mostly_unread(stats: Stats) -> str | None:
+    """That a pass which was compared can say nothing of most known items."""
+    counts = stats.changes
+    kept, seen = counts.get("kept", 0), sum(counts.get(k, 0) for k in _KNOWN_AND_JUDGED)
+    dead_links = {f"HTTP {status}" for status in reasons.GONE_STATUSES}
+    has_trouble = counts.get("doubtful") or stats.failed.keys() - dead_links
+    if kept > seen and has_trouble and stats.finish_reason == "finished":
+        return f"the pages of {kept:,} of the {kept + seen:,} known items could not be read"
+    return None
 
 
 def too_few_items(count: int, min_items: int | None) -> str | None:

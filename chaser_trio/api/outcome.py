@@ -3,17 +3,14 @@
 import json
 from itertools import islice
 
-from chaser_trio import diagnosis, reasons
+from chaser_trio import diagnosis
 from chaser_trio.alerts.notice import EXAMPLES, Notice, change_in_words
 from chaser_trio.api import passes
 from chaser_trio.api.folder import Record
 from chaser_trio.api.items import Rows
 from chaser_trio.api.models import Outcome
 from chaser_trio.api.results import KINDS_OF_CHANGE
-from chaser_trio.passes.rules import CHANGED, DOUBTFUL, GONE, KEPT, UNCHANGED
 from chaser_trio.stats import Stats
-
-_DEAD_LINKS = {f"HTTP {status}" for status in reasons.GONE_STATUSES}
 
 
 def outcome_of(record: Record, stats: Stats) -> tuple[Outcome | None, str | None]:
@@ -34,12 +31,8 @@ def outcome_of(record: Record, stats: Stats) -> tuple[Outcome | None, str | None
 
 def shortfall(record: Record, stats: Stats) -> str | None:
     """That a pass which fetched pages still brought too little to stand for the site."""
-    counts = stats.changes
-    kept, known = counts.get(KEPT, 0), sum(counts.get(k, 0) for k in (CHANGED, GONE, UNCHANGED))
-    has_trouble = counts.get(DOUBTFUL) or stats.failed.keys() - _DEAD_LINKS
-    if kept > known and has_trouble and stats.finish_reason == "finished":
-        return f"the pages of {kept:,} of the {kept + known:,} known items could not be read"
-    return diagnosis.too_few_items(stats.items_scraped, record.min_items)
+    too_few = diagnosis.too_few_items(stats.items_scraped, record.min_items)
+    return diagnosis.mostly_unread(stats) or too_few
 
 
 def counts_of(record: Record, stats: Stats) -> dict[str, int] | None:

@@ -67,3 +67,44 @@ def test_a_check_tells_only_of_links_that_are_newly_broken(shop, hook, tmp_path)
         assert chaser(*command).status == 1
     first, second = (each["message"] for each in hook.messages)
     assert "/old" in first and "1 new broken link:" in second and "/old" not in second
+
+
+def test_a_markdown_folder_that_is_held_back_is_told(shop, hook, tmp_path):
+    shop.pages = {f"/{n}": f"<h1>Lamp {n}</h1><p>It has {n} arms." for n in range(30)}
+    shop.footer = "".join(f"<a href={path}>more</a>" for path in shop.pages)
+    command = ["crawl", shop.url, "--markdown-dir", tmp_path / "site", "--notify", hook.address]
+    assert chaser(*command).status == 0
+    shop.footer = ""
+    assert chaser(*command).status == 1
+    [alert] = hook.messages
+    assert "suspect" in alert["title"] and "30 of the 31 pages" in alert["message"]
+
+
+def test_a_pass_that_reads_little_is_told_and_a_suspect_one_gets_no_hint(shop, hook, tmp_path):
+    product = '<script type="application/ld+json">{"@type": "Product", "name": "Lamp %s", '
+    product += '"offers": {"price": "5", "priceCurrency": "GBP"}}</script><h1>Lamp %s</h1>'
+    shop.prices, shop.pages = {}, {f"/{n}": product % (n, n) for n in range(4)}
+    shop.footer = "".join(f"<a href={path}>more</a>" for path in shop.pages)
+    command = ["crawl", shop.url, "--extract", "products", "--changes", "url", "--recrawl"]
+    command += ["--state", tmp_path / "state", "--notify", hook.address, "--max-retries", 0]
+    assert chaser(*command).status == 0
+    shop.pages |= {"/0": "Back soon", "/1": "<div>" * 30_000, "/2": "<div>" * 30_000}
+    assert chaser(*command).status == 0
+    assert "3 of the 4 known items could not be read" in hook.messages[0]["message"]
+    shop.footer = "Back soon"
+    result = chaser(*command)
+    assert "is suspect" in result.err and "Try:" not in result.err
+
+
+@pytest.mark.parametrize("workers", [[], ["--workers", 2]], ids=["alone", "workers"])
+def test_a_crawl_on_redis_tells_once_of_each_failure(shop, hook, redis, tmp_path, workers):
+    def status(job, *flags):
+        state = ["--state", redis.url, "--job-name", f"{tmp_path.name}-{job}", *workers]
+        return chaser("crawl", shop.url, *ROWS, *state, "--notify", hook.address, *flags).status
+
+    assert (status("well", "--min-items", 6), hook.tried) == (0, [])
+    assert status("few", "--min-items", 7) == 1
+    shop.status = 403
+    assert status("down") == 1
+    few, down = (each["message"] for each in hook.messages)
+    assert "min_items is 7" in few and "nothing could be fetched" in down and "403" in down

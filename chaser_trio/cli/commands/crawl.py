@@ -16,7 +16,7 @@ from chaser_trio.cli.display.terminal import say
 from chaser_trio.cli.running import worker
 from chaser_trio.cli.running.alerts import alerting
 from chaser_trio.cli.running.runner import Runner
-from chaser_trio.errors import SettingsError, suggest
+from chaser_trio.errors import SettingsError, SuspectPass, suggest
 from chaser_trio.no_code.row_class import row_class
 from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.pipeline.pipeline import Pipeline, joined
@@ -206,11 +206,13 @@ def crawl(
             alerts=alerts,
         )
         status = runner.run() if workers is None else runner.run_in_workers(workers)
-    if folder:
-        is_done, lines = folder.finish(runner.stats(), accept_changes=settings.accept_changes)
-        say(*lines)
-        status = status or int(not is_done)
-    if extraction and not runner.stats().items_scraped:
+        if folder:
+            is_done, lines = folder.finish(runner.stats(), accept_changes=settings.accept_changes)
+            say(*lines)
+            if alerts and not (is_done or status):
+                alerts.failed(SuspectPass("\n".join(lines).removeprefix("error: ")))
+            status = status or int(not is_done)
+    if extraction and not (runner.stats().items_scraped or runner.is_suspect):
         say(*extraction.warnings())
     if markdown:
         say(*markdown.warnings())

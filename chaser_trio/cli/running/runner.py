@@ -67,6 +67,7 @@ class Runner:
         self._prints_items = any(isinstance(store, StdoutStore) for store in pipeline.stores)
         self._users_fields = users_fields
         self._crawl: Crawl | None = None
+        self.is_suspect = False
 
     def run(self) -> int:
         """Crawl, and return the exit status. A refusal to start is raised."""
@@ -108,7 +109,8 @@ class Runner:
         if not status and (problem := self._too_few_items(stats)):
             return self._fail(problem)
         if self._alerts and status not in (0, INTERRUPTED):
-            self._alerts.failed(f"a worker failed\n{stats}")
+            cause = diagnosis.too_many_failures(stats) or diagnosis.nothing_fetched(stats)
+            self._alerts.failed(cause or f"a worker failed\n{stats}")
         return status
 
     async def _crawl_to_end(self, interrupts: Interrupts) -> None:
@@ -167,11 +169,13 @@ class Runner:
         errors = stats.callback_errors + stats.stage_errors
         if errors and self._alerts:
             self._alerts.failed(f"{counted(errors, 'error')} in callbacks or stages\n{stats}")
+        elif self._alerts and (problem := diagnosis.mostly_unread(stats)):
+            self._alerts.failed(problem)  # or a monitor that sees little would seem a quiet one
         return 1 if errors else 0
 
     def _fail(self, cause: str | ChaserError) -> int:
-        text = f"error: {cause}"
-        say(*text.split("\n") if isinstance(cause, SuspectPass) else [text])
+        text, self.is_suspect = f"error: {cause}", isinstance(cause, SuspectPass)
+        say(*text.split("\n") if self.is_suspect else [text])
         if self._alerts:
             self._alerts.failed(cause)
         return 1
