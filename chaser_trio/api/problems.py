@@ -34,12 +34,15 @@ def _of_the_changes(record: Record, stats: Stats) -> Iterator[str]:
         yield "No earlier pass came to its end, so there is none to compare this one with."
     if doubtful := stats.changes.get(DOUBTFUL):
         yield (
-            f"Pages answered with something else than before, so {counted(doubtful, 'item')} "
-            "went unseen. If the next pass finds the same, they are gone."
+            f"{counted(doubtful, 'item')} went unseen, since pages showed something else, such as "
+            "a maintenance notice. If the next pass finds the same, they count as gone."
         )
     if not record.found_key and (grouped := stats.changes.get(GROUPED)):
         key = " and ".join(map(repr, record.pass_request.key_names or ["url"]))
-        yield f"{grouped:,} items that differ share their {key}, so they are compared as groups."
+        yield (
+            f"{grouped:,} different items have the same {key} as another, so each is compared "
+            "with the one that was most like it."
+        )
 
 
 def of_the_crawl(request: CrawlRequest, stats: Stats) -> list[str]:
@@ -59,11 +62,12 @@ def of_the_crawl(request: CrawlRequest, stats: Stats) -> list[str]:
         found.append(f"scrolling was cut short on {counted(stats.scrolls_cut, 'page')}")
     if no_items := diagnosis.no_items(stats):
         if request.extract:
-            no_items += f": no {request.extract} were found there"
+            noun = "lists" if request.extract == "records" else request.extract
+            no_items += f": no {noun} were found there"
         found.append(f"{no_items}: nothing matches {request.each!r}" if request.each else no_items)
     if stats.stage_errors:
         errors = counted(stats.stage_errors, "item")
-        found.append(f"{errors} had no key to be compared by, or failed in a stage: see the log")
+        found.append(f"{errors} had no value to be known by, or raised an error: see the server's log")
     return [sentence(problem) for problem in found if problem]
 
 

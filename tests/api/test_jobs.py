@@ -125,8 +125,8 @@ def test_a_job_says_what_limits_it(service, site):
         service.crawl(site, 9, download_delay=600),
         service.start(trapper="shop:Clogged"),
     )
-    wait_until(lambda: "this host's delay" in service.job(slow)["bottleneck"], "the delay")
-    wait_until(lambda: "pipeline is the" in service.job(clogged)["bottleneck"], "the pipeline")
+    wait_until(lambda: "go easy on this site" in service.job(slow)["bottleneck"], "the delay")
+    wait_until(lambda: "can be saved" in service.job(clogged)["bottleneck"], "the pipeline")
 
 
 def test_a_password_in_a_seed_is_never_shown(service, site):

@@ -87,7 +87,7 @@ async def test_a_stopping_server_says_that_it_is_going_away(tmp_path, site):
 def test_watch_follows_a_job_to_its_end_and_shows_text_as_text(service, site):
     id = service.crawl(site, 10**6, download_delay=0.2, fields={"text": "p"})
     with on_terminal("watch", "--server", service.url) as terminal:
-        terminal.expect("this host's delay")
+        terminal.expect("go easy on this site")
         terminal.expect("<img src=x")
         service.delete(f"/crawls/{id}")
         assert terminal.wait() == 0

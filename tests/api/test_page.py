@@ -45,7 +45,7 @@ def test_a_job_is_started_watched_and_ended_from_the_page(page, tmp_path, site):
         page.get_by_label("Delay").fill("0,2")
         button(page, "Start").dblclick()
 
-        shows(page, "#now", "Waiting on this host's delay")
+        shows(page, "#now", "to go easy on this site")
         shows(page, "#summary", "1 job, 1 running")
         shows(page, "#request", "<b>text</b> = p")
         shows(page, "#request", "Delay, s0.2")

@@ -6,8 +6,8 @@ import { described } from "./request.js";
 
 const SEARCH_FROM = 6; // jobs
 const NOTES = {
-  pending: "Waiting for a free slot.",
-  paused: "Paused: no request starts until it is resumed.",
+  pending: "Waiting for its turn: other jobs are running.",
+  paused: "Paused: no page is fetched until it is resumed.",
   cancelled: "Cancelled.",
 };
 const BAD_ENDINGS = {
@@ -99,7 +99,7 @@ function drawWatch(job, destinations) {
 
 function alerts(job, destinations) {
   if (job.request.notify === false) return "Off";
-  if (!destinations.length) return "Only on this page: the server has no destination";
+  if (!destinations.length) return "Only on this page: the server was given no address to send them to";
   const troubles = destinations.filter(({ problem }) => problem).map(({ name, problem }) => `${name}: ${problem}`);
   return troubles.length ? make("span", { className: "error" }, troubles.join(" ")) : `To ${destinations.map(({ name }) => name).join(", ")}`;
 }
@@ -111,8 +111,8 @@ function drawFigures(job) {
     ["Pages", number(stats.requests_ok)],
     ["Items", number(job.ended ? job.total : job.latest_total)],
     ["Failed", number(stats.requests_failed)],
-    job.ended ? ["Mean rate", `${number(stats.requests_per_second)}/s`] : ["Requests/s", current],
-    ["Latency, p95", stats.latency_p95 ? `${number(Math.ceil(stats.latency_p95 * 1000))} ms` : "–"],
+    job.ended ? ["Average speed", `${number(stats.requests_per_second)}/s`] : ["Requests/s", current],
+    ["95% answered in", stats.latency_p95 ? `${number(Math.ceil(stats.latency_p95 * 1000))} ms` : "–"],
     ["Downloaded", size(stats.bytes_downloaded)],
   ];
   fill($("figures"), definitions(figures));
