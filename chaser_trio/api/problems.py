@@ -67,7 +67,9 @@ def of_the_crawl(request: CrawlRequest, stats: Stats) -> list[str]:
         found.append(f"{no_items}: nothing matches {request.each!r}" if request.each else no_items)
     if stats.stage_errors:
         errors = counted(stats.stage_errors, "item")
-        found.append(f"{errors} had no value to be known by, or raised an error: see the server's log")
+        found.append(
+            f"{errors} had no value to be known by, or raised an error: see the server's log"
+        )
     return [sentence(problem) for problem in found if problem]
 
 

@@ -19,7 +19,9 @@ _PERHAPS_SIGNATURE = re.compile(
 )
 _PERHAPS_COMPANION = re.compile(r"(e|t|ts|time|timestamp|expiry|expire|validto|validfrom)=", re.I)
 # A folder that is a time in Unix seconds, or has a long run of letters and digits.
-_PERHAPS_TOKEN = re.compile(r"(?<=/)(?:\d{10}|(?=[^/]*?\b(?=[a-z]*\d)(?=\d*[a-z])\w{12})[^/]+)(?=/)", re.I)
+_PERHAPS_TOKEN = re.compile(
+    r"(?<=/)(?:\d{10}|(?=[^/]*?\b(?=[a-z]*\d)(?=\d*[a-z])\w{12})[^/]+)(?=/)", re.I
+)
 
 
 def names_a_file(path: str) -> bool:

@@ -56,7 +56,7 @@ def test_an_item_with_no_key_is_kept_and_counted(service, shop):
     (shop.root / "p1.html").write_text("<p>No name")
     job = service.job(start(service, shop, changes="name"))
     assert (job["total"], len(service.items(job["id"]))) == (26, 26)
-    assert job["problems"][0].startswith("1 item had no key")
+    assert job["problems"][0].startswith("1 item had no value")
 
 
 def test_a_job_that_stopped_at_a_limit_runs_again_only_once(service, shop):
@@ -123,7 +123,7 @@ def test_a_shared_key_is_named_and_a_key_may_have_several_fields(service, shop):
         service.until(service.start(**options, exclude=["shelf"], changes=key), "finished")
         for key in ("name", ["name", "url"])
     )
-    assert "2 items that differ share their 'name'" in shared["problems"][-1]
+    assert "2 different items have the same 'name'" in shared["problems"][-1]
     assert not any("share" in problem for problem in apart["problems"])
 
 
