@@ -7,6 +7,7 @@ row here is treated with the most care: it is reported, and its page counts as u
 from typing import NamedTuple
 
 GONE_STATUSES = (404, 410)  # the site says that there is no such page; any other failure may pass
+GONE = tuple(f"HTTP {status}" for status in GONE_STATUSES)
 
 
 class Reason(NamedTuple):

@@ -29,6 +29,7 @@ from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.rules import compiled
 from chaser_trio.trappers.sitemap import (
     ENTRY_WITHOUT_URL,
+    default_sitemap,
     is_named_as_sitemap,
     nesting_refusal,
     sitemaps_named_in,
@@ -159,7 +160,7 @@ class _Check:
 
     async def follow_default_sitemap(self) -> None:
         """Request /sitemap.xml, for a site whose robots.txt names no sitemap."""
-        await self._follow_sitemaps([f"{urls.origin_of(self._url)}/sitemap.xml"], is_start=True)
+        await self._follow_sitemaps([default_sitemap(self._url)], is_start=True)
 
     def _note_redirects(self) -> None:
         history = self._context.queued.state.history
@@ -183,9 +184,7 @@ class _Check:
                 await self._follow_sitemaps([f"{urls.origin_of(self._url)}/robots.txt"])
         is_tool = self._context.scope.settings.trap_guards and tool_of(self._url)
         if is_tool and is_tool not in self._context.queued.provenance.seed.lower():
-            self._context.count_skipped(
-                reasons.TOOL_PAGE
-            )  # it is checked, but its links have no end
+            self._context.count_skipped(reasons.TOOL_PAGE)  # checked, but its links have no end
         elif self._url in self._site:
             await self._follow(references.in_page(page), refusal=self._context.link_refusal(page))
 
@@ -268,9 +267,7 @@ class _Check:
             elif guard and (harm := guard.refusal(url)):
                 yield url, harm
             elif reason := scope.refusal(url, urls.host_of(url), page.depth + deeper, provenance):
-                if (
-                    reason != reasons.SCOPE
-                ):  # a twin's page, which this provenance does not cover yet
+                if reason != reasons.SCOPE:  # a twin's page, which this provenance lacks as yet
                     yield url, reason
             elif for_all:
                 yield url, for_all

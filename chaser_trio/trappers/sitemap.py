@@ -224,7 +224,7 @@ class SitemapDriver(CrawlDriver):
         )
 
     def _default_sitemap(self, site: str) -> Follow:
-        return self._sitemaps([f"{urls.origin_of(site)}/sitemap.xml"], level=1)
+        return self._sitemaps([default_sitemap(site)], level=1)
 
     def _is_stale(self, lastmod: str) -> bool:
         """A year, a month or a day counts as its last moment."""
@@ -243,6 +243,11 @@ def sitemaps_named_in(robots: Response) -> list[str]:
     """The absolute URLs in the `Sitemap` lines of a robots.txt."""
     named = map(UrlResolver(robots.url).web_url, sitemaps_in(robots_text(robots.body)))
     return [urls.without_fragment(url) for url in named if url]
+
+
+def default_sitemap(site: str) -> str:
+    """Where to look if the site's robots.txt names none."""
+    return f"{urls.origin_of(site)}/sitemap.xml"
 
 
 def is_named_as_sitemap(url: str) -> bool:
