@@ -8,7 +8,7 @@ copies. A shared file is never replaced, since it may have changed for only one 
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import PurePosixPath
 from typing import BinaryIO, TypeVar, TypeVarTuple
@@ -23,6 +23,7 @@ from chaser_trio import reasons
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Sender, send
 from chaser_trio.actors.downloads.records import Records
+from chaser_trio.actors.downloads.trips import Trips
 from chaser_trio.config import CrawlConfig
 from chaser_trio.downloads import names, ranges, stand_ins
 from chaser_trio.downloads.folder import FilesFolder, sample_of
@@ -33,7 +34,7 @@ from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.file_links import unsigned
 from chaser_trio.policy.outcome import CANCELLED, Outcome
 from chaser_trio.runtime.disk import writing_to
-from chaser_trio.runtime.tasks import cleanup_scope, off_loop
+from chaser_trio.runtime.tasks import cleanup_scope
 from chaser_trio.state.store import Saved
 
 T = TypeVar("T")
@@ -41,8 +42,10 @@ Args = TypeVarTuple("Args")
 
 LOCK_POLL_SECONDS = 0.1
 REMEMBERED_FAILURES = 10_000
+GATHER_SECONDS = 0.025
+MOST_GATHERED = 32  # files that have left their slots, and have no name yet
 
-_LASTING = (*(f"HTTP {status}" for status in reasons.GONE_STATUSES), Fault.FILE_TOO_LARGE)
+_LASTING = (*reasons.GONE, Fault.FILE_TOO_LARGE)
 
 
 class _Share(Struct, weakref=True):
@@ -53,6 +56,10 @@ class _Share(Struct, weakref=True):
     @classmethod
     def of(cls, total: int) -> "_Share":
         return cls(anyio.Semaphore(max(total // 2, 1), fast_acquire=True))
+
+    @property
+    def has_queue(self) -> bool:
+        return self.slots.statistics().tasks_waiting > 0
 
 
 def files_folder(config: CrawlConfig, saved: Saved) -> FilesFolder:
@@ -79,6 +86,8 @@ class DownloadFolder:
         self._pass = f"{saved.crawl_id} {saved.pass_number}"
         self._share = _Share.of(config.settings.concurrency)
         self._host_shares: WeakValueDictionary[str, _Share] = WeakValueDictionary()
+        self._gathered = anyio.Semaphore(MOST_GATHERED, fast_acquire=True)
+        self._trips = Trips()
         self._placing: dict[str, anyio.Event] = {}  # by the contents and the names concerned
         self._recorded: list[Part] = []  # whose journals are yet to be dropped
         self._failures: LRUCache[str, m.Page] = LRUCache(REMEMBERED_FAILURES)
@@ -125,9 +134,11 @@ class DownloadFolder:
         if known and self._is_current(known):
             return known
         part, host = self._folder.part_for(download.key), download.queued.host
-        host_share = self._host_shares.setdefault(host, _Share.of(self._settings.host_concurrency))
-        async with host_share.slots, self._share.slots:
-            with await self._lock(part) as journal:
+        if not (host_share := self._host_shares.get(host)):
+            host_share = self._host_shares[host] = _Share.of(self._settings.host_concurrency)
+        async with AsyncExitStack() as until_named:
+            async with host_share.slots, self._share.slots:
+                journal = until_named.enter_context(await self._lock(part))
                 if self._is_shared or is_signed:  # another worker or link may have got it meanwhile
                     await self._recover(part)
                     if (known := await self._known(download.key)) and self._is_current(known):
@@ -137,7 +148,11 @@ class DownloadFolder:
                 saved, was_begun = known.dumps() if known else "", journal.tell() > 0
                 queued = download.queued.after(part=part.path, saved=saved, was_begun=was_begun)
                 page = await self._fetch(queued, wanted)
-                result = await self._conclude(download, part, known, page)
+                await until_named.enter_async_context(self._gathered)
+                is_busy = host_share.has_queue or self._share.has_queue
+            if is_busy:  # more are coming, and those that wake together share the trips that follow
+                await anyio.sleep(-anyio.current_time() % GATHER_SECONDS)
+            result = await self._conclude(download, part, known, page)
         if isinstance(result, JournalEntry):
             self._drop_journal(part)
         return result
@@ -256,7 +271,7 @@ class DownloadFolder:
         if known and (known.sha256 == entry.sha256 or await records.holder(known) in (None, key)):
             entry = await self._on_disk(folder.replace, part, replace(entry, name=known.name))
             return await self._record(entry)
-        if wanted.parent.parts:
+        if len(wanted.parts) > 1:
             wanted = await self._on_disk(folder.with_folders_made, wanted)
         add = partial(folder.add, is_given=bool(download.name))
         candidates = names.alternatives(wanted, key)
@@ -309,7 +324,7 @@ class DownloadFolder:
 
     async def _on_disk(self, work: Callable[[*Args], T], *args: *Args) -> T:
         with writing_to(self._folder.path):
-            return await off_loop(work, *args)
+            return await self._trips.run(work, *args)
 
 
 def _is_final(failure: Outcome) -> bool:

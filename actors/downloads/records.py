@@ -4,7 +4,7 @@ The state is reached only by messages to the frontier.
 """
 
 import os
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address
@@ -71,7 +71,7 @@ class Records:
 
 
 def _name_key(entry: JournalEntry) -> str:
-    return f"file name {names.folded(PurePosixPath(entry.name))}"
+    return f"file name {names.folded(entry.name)}"
 
 
 def _owner(entry: JournalEntry) -> str:

@@ -85,7 +85,7 @@ def alternatives(name: PurePosixPath, key: str) -> Iterator[PurePosixPath]:
         yield name.with_name(f"{stem}-{mark}-{number}{extension}")
 
 
-def folded(name: PurePosixPath) -> str:
+def folded(name: str | PurePosixPath) -> str:
     """A form that is equal for names that a case-insensitive file system would confuse."""
     return unicodedata.normalize("NFC", str(name).upper().casefold())
 
@@ -128,9 +128,10 @@ def safe_parts(path: str) -> list[str]:
 
 def _safe(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFC", text).split())
-    visible = "".join(char for char in text if char.isprintable() or char in _JOINERS)
+    if not text.isprintable():
+        text = "".join(char for char in text if char.isprintable() or char in _JOINERS)
     # A leading dot hides a file, and a command takes a leading dash for an option.
-    stem, extension = _split(_FORBIDDEN.sub("_", visible).lstrip(". -").rstrip(". "))
+    stem, extension = _split(_FORBIDDEN.sub("_", text).lstrip(". -").rstrip(". "))
     name = stem.encode()[:MAX_STEM_BYTES].decode(errors="ignore").rstrip(". ") + extension
     return f"_{name}" if _DEVICE.match(name) else name
 

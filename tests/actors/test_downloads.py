@@ -9,6 +9,7 @@ import pytest
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Asked, Inbox, Withdrawn, drain
 from chaser_trio.actors.downloads.loop import run_downloads
+from chaser_trio.actors.downloads.trips import Trips
 from chaser_trio.config import CrawlConfig
 from chaser_trio.downloads.part import JournalEntry, Part
 from chaser_trio.policy.outcome import CANCELLED, Outcome
@@ -135,3 +136,22 @@ async def test_a_stop_turns_away_those_who_wait_and_those_who_come(tmp_path, aut
         around.download()
         await around.settle()
         assert (around.answers, len(around.fetches)) == ([None, None], 1)
+
+
+async def test_work_of_one_turn_shares_a_trip_and_each_gets_its_own_result(monkeypatch):
+    async def counted(work):
+        made.append(work())
+
+    async def divide(by):
+        try:
+            results[by] = await trips.run(lambda: 6 // by)
+        except ZeroDivisionError:
+            results[by] = "error"
+
+    made, results, trips = [], {}, Trips()
+    monkeypatch.setattr("chaser_trio.actors.downloads.trips.off_loop", counted)
+    async with anyio.create_task_group() as group:
+        for by in (2, 0, 3):
+            group.start_soon(divide, by)
+    await divide(6)
+    assert (results, len(made)) == ({2: 3, 0: "error", 3: 2, 6: 1}, 2)
