@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, Self, Union
 from msgspec import Struct
 
 from chaser_trio.actors.channels import Asked, Question, Withdrawn
+from chaser_trio.failure import Failure
 from chaser_trio.frontier.admission import Found
 from chaser_trio.frontier.lifecycle import Deliver, Result
 from chaser_trio.frontier.queued import QueuedRequest
@@ -21,7 +22,7 @@ from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.outcome import Attempt, Outcome
 from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.request import Request
-from chaser_trio.response import Failure, Response
+from chaser_trio.response import Response
 from chaser_trio.runtime.reprs import repr_without
 from chaser_trio.sessions.login import LocalStorage, Login
 from chaser_trio.state.store import Progress, Selection

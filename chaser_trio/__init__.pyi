@@ -30,6 +30,7 @@ from .extract.records.products.product import Product as Product
 from .extract.templates.template import Template as Template
 from .extract.text.sections import Section as Section
 from .extract.xml.feeds import FeedEntry as FeedEntry
+from .failure import Failure as Failure
 from .headers import Headers as Headers
 from .items.models import File as File
 from .items.models import Item as Item
@@ -55,7 +56,6 @@ from .policy.proxies import ProxyPool as ProxyPool
 from .policy.retry import RetryPolicy as RetryPolicy
 from .request import Request as Request
 from .request import RequestOptions as RequestOptions
-from .response import Failure as Failure
 from .response import Response as Response
 from .sessions.session import Session as Session
 from .settings.fields import SettingValues as SettingValues

@@ -14,7 +14,7 @@ from chaser_trio.actors.pipeline.outlet import ItemSink
 from chaser_trio.actors.supervisor import Components, Supervisor
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import CrawlIsOver, SettingsError
-from chaser_trio.frontier.queued import Keys
+from chaser_trio.frontier.keys import Keys
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.request import Request
 from chaser_trio.state.store import Selection

@@ -135,7 +135,6 @@ class Engine:
         stages = _agreed("pipeline", [each.pipeline for each in trappers])
         pipeline = joined(as_pipeline(stages), self._pipeline)
         config = comparing(config, pipeline.changes)
-        _check_passes(config)
         if is_shared(settings.frontier_db or ""):
             pipeline.check_shareable()
         if (transport := self._transport) is None:
@@ -185,16 +184,6 @@ def _check_trappers(trappers: Sequence[object]) -> None:
             raise SettingsError(f"pass an instance of the trapper: {trapper.__name__}()")
         if not isinstance(trapper, Trapper):
             raise SettingsError(f"{trapper!r} is not a Trapper")
-
-
-def _check_passes(config: CrawlConfig) -> None:
-    if not (config.settings.recrawl or config.compares):
-        return
-    what = "recrawl" if config.settings.recrawl else "Changes (--changes)"
-    if not (where := config.settings.frontier_db):
-        raise SettingsError(f"{what} needs a state to keep the last pass in: frontier_db (--state)")
-    if is_shared(where):
-        raise SettingsError(f"{what} cannot use a Redis state yet: keep the state in a file")
 
 
 def _check_names(trappers: Sequence[Trapper]) -> None:

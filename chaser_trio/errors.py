@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from chaser_trio.response import Failure
+    from chaser_trio.failure import Failure
 
 
 class ChaserError(Exception):

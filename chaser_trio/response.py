@@ -1,4 +1,4 @@
-"""What came back, and what became of a request that brought nothing."""
+"""What came back. Its methods only call into `extract/`, and import what few crawls need."""
 
 import json
 import re
@@ -24,7 +24,6 @@ from chaser_trio.request import Callback, FollowOptions, FormData, Meta, Request
 
 if TYPE_CHECKING:
     from chaser_trio.extract.records.articles.article import Article
-    from chaser_trio.extract.records.page import ReadPage
     from chaser_trio.extract.records.products.product import Product
     from chaser_trio.extract.structured.json_ld import JsonObject
     from chaser_trio.extract.text.sections import Section
@@ -274,18 +273,15 @@ class Response:
         from chaser_trio.extract.records.products.evidence import ProductEvidence
         from chaser_trio.extract.records.products.reader import product_of
 
-        if not self.is_html:
-            return None
-        things = [*self.json_ld, *self.microdata]
-        resolver = self._parsed.resolver
-        return product_of(ProductEvidence(self._root, self.url, resolver, self.metadata, things))
+        return product_of(ProductEvidence(self)) if self.is_html else None
 
     @cached_property
     def article(self) -> "Article | None":
         """The page's title, authors and dates, if it is one article. An archive is none."""
         from chaser_trio.extract.records.articles.article import article_of
+        from chaser_trio.extract.records.page import ReadPage
 
-        return article_of(self._page) if self.is_html else None
+        return article_of(ReadPage.of(self)) if self.is_html else None
 
     def records(self) -> list[dict[str, Any]]:
         """The page's main list, as a dict for each entry. It is empty if the page has no list.
@@ -294,33 +290,17 @@ class Response:
         has one. A table's rows also have its columns.
         """
         from chaser_trio.extract.records.lists.entries import records
+        from chaser_trio.extract.records.page import ReadPage
 
-        return records(self._page)
+        return records(ReadPage.of(self))
 
     @cached_property
     def next_page(self) -> str | None:
         """The URL of the list's next page on the same host, or None."""
         from chaser_trio.extract.records.lists.paging import next_page
-
-        return next_page(self._page)
-
-    @property
-    def _page(self) -> "ReadPage":
         from chaser_trio.extract.records.page import ReadPage
-        from chaser_trio.extract.values.dates import DateReader
 
-        root = self._parsed.root
-        language = page_metadata.declared_language(root, self.headers)
-        dates = DateReader(language, self._parsed.origin.written_at, self.left_out)
-        return ReadPage(
-            root,
-            self.url,
-            self._parsed.resolver,
-            language,
-            dates,
-            lambda: self.json_ld,
-            lambda: self.metadata,
-        )
+        return next_page(ReadPage.of(self))
 
     # Text
 
@@ -461,25 +441,3 @@ class Response:
 
     def _inherited(self, options: FollowOptions) -> FollowOptions:
         return {"use_browser": self.request.use_browser, **options}
-
-
-@attrs.frozen(kw_only=True)
-class Failure:
-    """A request that ended without a response for its callback."""
-
-    request: Request
-    """The last request of a chain of redirects."""
-    url: str
-    """That request's URL."""
-    reason: str
-    """Such as `HTTP 404`, `dns`, `timeout` or `robots.txt`."""
-    detail: str = ""
-    """More about the cause, where more is known."""
-    status: int | None = None
-    """The HTTP status, if a response came."""
-    response: Response | None = None
-    """The response, if one came."""
-    error: BaseException | None = None
-    """The exception behind it, if there was one."""
-    skipped: bool = False
-    """Whether the crawler chose not to go on."""

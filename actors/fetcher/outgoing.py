@@ -12,7 +12,8 @@ from chaser_trio.actors.fetcher.expiry import login_for_scripts
 from chaser_trio.actors.messages import Lease
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier import lifecycle
-from chaser_trio.frontier.queued import QueuedRequest, url_of
+from chaser_trio.frontier.keys import url_of
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.headers import Headers
 from chaser_trio.net.transport import BrowserOptions, HttpRequest, HttpResponse
 from chaser_trio.policy.cookies import overriding, pairs_in

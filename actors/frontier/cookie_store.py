@@ -4,7 +4,8 @@ from uuid import uuid4
 
 from chaser_trio.actors.messages import Fetched, SessionLease
 from chaser_trio.config import CrawlConfig
-from chaser_trio.frontier.queued import QueuedRequest, digest
+from chaser_trio.frontier.keys import digest
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.policy.cookies import Cookie, site_of
 from chaser_trio.state.store import RecordStore
 

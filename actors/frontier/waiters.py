@@ -4,7 +4,8 @@ from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Inbox
-from chaser_trio.frontier.queued import QueuedRequest, awaited_key
+from chaser_trio.frontier.keys import awaited_key
+from chaser_trio.frontier.queued import QueuedRequest
 
 
 class Waiters:

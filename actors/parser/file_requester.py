@@ -12,12 +12,13 @@ from chaser_trio.actors.channels import Places
 from chaser_trio.actors.parser.requester import ParserContext, Requester
 from chaser_trio.actors.watchdog import Watch
 from chaser_trio.errors import FetchFailed, InvalidRequest
+from chaser_trio.failure import Failure
 from chaser_trio.frontier import kinds
 from chaser_trio.frontier.admission import Links
-from chaser_trio.frontier.queued import QueuedRequest, identity
+from chaser_trio.frontier.keys import identity
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.policy.file_links import tokenless, unsigned
 from chaser_trio.request import Request
-from chaser_trio.response import Failure
 
 if TYPE_CHECKING:
     from chaser_trio.items.models import File

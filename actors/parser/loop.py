@@ -25,10 +25,8 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import CrawlIsOver, FetchFailed, InvalidRequest, Skip, Stop
 from chaser_trio.frontier.admission import queued_request, seed_provenance
 from chaser_trio.frontier.budget import SEEDS_PER_MESSAGE
-from chaser_trio.frontier.queued import (
-    Keys,
-    QueuedRequest,
-)
+from chaser_trio.frontier.keys import Keys
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.pipeline.dead_letter import dead_letter
 from chaser_trio.policy.claims import Claim
 from chaser_trio.policy.outcome import CALLBACK_ERROR, Outcome, describe

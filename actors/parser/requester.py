@@ -18,7 +18,8 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import CrawlIsOver, FetchFailed
 from chaser_trio.frontier import kinds
 from chaser_trio.frontier.admission import awaited_request, seed_provenance
-from chaser_trio.frontier.queued import QueuedRequest, details_of, identity
+from chaser_trio.frontier.keys import identity
+from chaser_trio.frontier.queued import QueuedRequest, details_of
 from chaser_trio.policy.harm.guard import LinkGuard, guard_for
 from chaser_trio.policy.scope import Provenance
 from chaser_trio.request import Request

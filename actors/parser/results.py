@@ -11,13 +11,8 @@ from msgspec.structs import replace
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.parser.requester import ParserContext, Requester
 from chaser_trio.frontier.admission import Links, link_provenance, queued_request
-from chaser_trio.frontier.queued import (
-    Keys,
-    QueuedRequest,
-    details_of,
-    digest,
-    identity_suffix,
-)
+from chaser_trio.frontier.keys import Keys, digest, identity_suffix
+from chaser_trio.frontier.queued import QueuedRequest, details_of
 from chaser_trio.items import storable
 from chaser_trio.items.kinds import ItemLike, is_model, is_record
 from chaser_trio.policy import twins

@@ -20,7 +20,7 @@ from chaser_trio.actors.watchdog import Watchdog
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError
 from chaser_trio.frontier.admission import Found
-from chaser_trio.frontier.queued import digest
+from chaser_trio.frontier.keys import digest
 from chaser_trio.items.kinds import ItemLike, Sparse, fields_of
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.pipeline import Pipeline

@@ -18,7 +18,7 @@ from chaser_trio.downloads import names
 from chaser_trio.downloads.copies import Copies
 from chaser_trio.downloads.part import JournalEntry, Part
 from chaser_trio.downloads.stand_ins import SAMPLE_BYTES, Sample
-from chaser_trio.frontier.queued import digest
+from chaser_trio.frontier.keys import digest
 from chaser_trio.runtime.disk import make_folder
 
 UNFINISHED = ".unfinished"  # no file gets a name with a leading dot

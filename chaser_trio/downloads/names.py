@@ -18,7 +18,7 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from chaser_trio.extract.content import declared_type
-from chaser_trio.frontier.queued import digest
+from chaser_trio.frontier.keys import digest
 from chaser_trio.policy.file_links import EXTENSION, SCRIPT, names_a_file
 
 MAX_STEM_BYTES = 120  # file systems allow 255 for a name, and Windows 260 for a path

@@ -17,7 +17,8 @@ from chaser_trio.downloads.part import Hash, JournalEntry, Part, PartWriter, Unw
 from chaser_trio.downloads.ranges import FileVersion
 from chaser_trio.errors import OutputError
 from chaser_trio.extract.content import HTML_TYPES, declared_type
-from chaser_trio.frontier.queued import AttemptState, digest
+from chaser_trio.frontier.keys import digest
+from chaser_trio.frontier.queued import AttemptState
 from chaser_trio.headers import Headers
 from chaser_trio.net.decoding import Decoder
 from chaser_trio.net.timer import Timer

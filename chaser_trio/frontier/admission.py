@@ -8,17 +8,16 @@ from msgspec.structs import replace
 
 from chaser_trio import urls
 from chaser_trio.config import CrawlConfig
+from chaser_trio.frontier.keys import Keys, route_suffix
 from chaser_trio.frontier.kinds import Kind
 from chaser_trio.frontier.patterns import PatternUse
 from chaser_trio.frontier.queued import (
     AWAITED_RANK,
     AttemptState,
-    Keys,
     QueuedRequest,
     details_of,
     purpose_of,
     rank_of,
-    route_suffix,
 )
 from chaser_trio.policy import traps, twins
 from chaser_trio.policy.addresses import is_private

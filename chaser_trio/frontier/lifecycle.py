@@ -37,7 +37,8 @@ from msgspec.structs import replace
 from chaser_trio import reasons, urls
 from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import InvalidRequest, Retry, Skip
-from chaser_trio.frontier.queued import QueuedRequest, identity
+from chaser_trio.frontier.keys import identity
+from chaser_trio.frontier.queued import QueuedRequest
 from chaser_trio.frontier.robots import Robots
 from chaser_trio.policy import redirects
 from chaser_trio.policy.faults import Fault

@@ -2,8 +2,9 @@
 
 import re
 
+from chaser_trio.failure import Failure
 from chaser_trio.policy.faults import Fault
-from chaser_trio.response import Failure, Response
+from chaser_trio.response import Response
 
 # These say nothing about the link itself.
 _INCONCLUSIVE = (

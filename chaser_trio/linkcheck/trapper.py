@@ -15,6 +15,7 @@ from chaser_trio.errors import Skip
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.links.link import UrlResolver
 from chaser_trio.extract.xml.sitemaps import read_sitemap
+from chaser_trio.failure import Failure
 from chaser_trio.linkcheck import false_alarms, references
 from chaser_trio.linkcheck.references import Reference
 from chaser_trio.linkcheck.site import Site
@@ -23,7 +24,7 @@ from chaser_trio.policy.harm.tool_pages import tool_of
 from chaser_trio.policy.scope import ANYWHERE
 from chaser_trio.policy.url_rules import is_hidden_email
 from chaser_trio.request import Callback, Request
-from chaser_trio.response import Failure, Response
+from chaser_trio.response import Response
 from chaser_trio.trappers.callbacks import Follow, PageContext
 from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.rules import compiled

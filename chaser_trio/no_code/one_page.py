@@ -5,9 +5,10 @@ from typing import TypeVar
 
 from chaser_trio.engine import Engine
 from chaser_trio.errors import ChaserError, FetchFailed, Skip
+from chaser_trio.failure import Failure
 from chaser_trio.policy.rendering import WHOLE_TEXT
 from chaser_trio.request import Request
-from chaser_trio.response import Failure, Response
+from chaser_trio.response import Response
 from chaser_trio.sessions.session import Session
 from chaser_trio.trappers.crawl import CrawlTrapper
 from chaser_trio.trappers.driver import UNTRUSTED, WANTED

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from chaser_trio.config import CrawlConfig
-from chaser_trio.errors import SuspectPass
+from chaser_trio.errors import SettingsError, SuspectPass
 from chaser_trio.passes.at_hand import PagesAtHand
 from chaser_trio.passes.ledger import Ledger
 from chaser_trio.passes.outputs import name_outputs
@@ -16,16 +16,27 @@ from chaser_trio.passes.sightings import key_fields
 from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.response import Response
+from chaser_trio.settings.fields import Settings
 from chaser_trio.state.sqlite.store import SqliteStore
-from chaser_trio.state.store import Progress, Saved
+from chaser_trio.state.store import Progress, Saved, is_shared
 
 
 def comparing(config: CrawlConfig, changes: Changes | None) -> CrawlConfig:
     """With what the state and the frontier must know of the pipeline's `Changes`."""
+    if config.settings.recrawl or changes:
+        _check_state(config.settings)
     if not changes:
         return config
     key, ends_pass = key_fields(changes), changes._ends_pass
     return replace(config, compares=True, key_fields=key, ends_pass=ends_pass)
+
+
+def _check_state(settings: Settings) -> None:
+    what = "recrawl" if settings.recrawl else "Changes (--changes)"
+    if not (where := settings.frontier_db):
+        raise SettingsError(f"{what} needs a state to keep the last pass in: frontier_db (--state)")
+    if is_shared(where):
+        raise SettingsError(f"{what} cannot use a Redis state yet: keep the state in a file")
 
 
 def enter_pass(config: CrawlConfig, pipeline: Pipeline, saved: Saved) -> CrawlConfig:

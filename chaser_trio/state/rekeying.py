@@ -7,7 +7,7 @@ may have left claims and rows under it.
 """
 
 from chaser_trio import urls
-from chaser_trio.frontier.queued import url_of
+from chaser_trio.frontier.keys import url_of
 
 STANDING = {"refused": 0, "redirected": 1, "skipped": 2, "failed": 2, "pending": 2, "done": 2}
 

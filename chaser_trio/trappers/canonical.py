@@ -13,8 +13,9 @@ from msgspec.structs import replace
 from chaser_trio import reasons, urls
 from chaser_trio.errors import Skip
 from chaser_trio.extract.links.link import Link
-from chaser_trio.frontier.queued import url_of
-from chaser_trio.response import Failure, Response
+from chaser_trio.failure import Failure
+from chaser_trio.frontier.keys import url_of
+from chaser_trio.response import Response
 from chaser_trio.trappers.callbacks import Follow, PageContext
 from chaser_trio.trappers.options import Options
 

@@ -9,10 +9,11 @@ from chaser_trio.errors import Skip
 from chaser_trio.extract.content import HTML_TYPES
 from chaser_trio.extract.links.link import Link
 from chaser_trio.extract.links.page_urls import PageUrls
+from chaser_trio.failure import Failure
 from chaser_trio.policy.rendering import WHOLE_TEXT
 from chaser_trio.policy.url_rules import NOT_PAGES
 from chaser_trio.request import Callback, Request
-from chaser_trio.response import Failure, Response
+from chaser_trio.response import Response
 from chaser_trio.runtime.tasks import call
 from chaser_trio.settings.fields import Settings
 from chaser_trio.trappers import heads

@@ -12,10 +12,11 @@ from chaser_trio import reasons
 from chaser_trio.config import TrapperConfig
 from chaser_trio.errors import InvalidRequest, SettingsError, suggest
 from chaser_trio.extract.query.css import check_css
+from chaser_trio.failure import Failure
 from chaser_trio.frontier.queued import CALLBACK_FIELDS
 from chaser_trio.policy.scope import Scope
 from chaser_trio.request import Callback, Request, RequestChanges
-from chaser_trio.response import Failure, Response
+from chaser_trio.response import Response
 from chaser_trio.sessions.login import SessionConfig
 from chaser_trio.sessions.session import Session
 from chaser_trio.settings.fields import Settings

@@ -5,8 +5,8 @@ Their keys differ from those of pages, so checking a URL never keeps it from bei
 
 from collections.abc import Sequence
 
+from chaser_trio.failure import Failure
 from chaser_trio.policy.faults import Fault
-from chaser_trio.response import Failure
 from chaser_trio.trappers.callbacks import Follow, PageContext
 
 CALLBACK = "<check>"

@@ -8,7 +8,8 @@ from chaser_trio.extract.links.link import Link
 from chaser_trio.extract.text import language
 from chaser_trio.extract.text.nodes import plain_text
 from chaser_trio.extract.text.wiki_views import has_no_content
-from chaser_trio.response import Failure, Response
+from chaser_trio.failure import Failure
+from chaser_trio.response import Response
 from chaser_trio.trappers.callbacks import PageContext
 from chaser_trio.trappers.canonical import Canonicals
 from chaser_trio.trappers.options import Options

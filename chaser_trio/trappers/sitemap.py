@@ -14,10 +14,11 @@ from chaser_trio.errors import FetchFailed, SettingsError, Skip
 from chaser_trio.extract.links.link import Link, UrlResolver
 from chaser_trio.extract.xml.dates import parse_date
 from chaser_trio.extract.xml.sitemaps import SitemapEntry, has_sitemap_root, read_sitemap
+from chaser_trio.failure import Failure
 from chaser_trio.policy import twins
 from chaser_trio.policy.robots import robots_text, sitemaps_in
 from chaser_trio.request import Request, RequestOptions
-from chaser_trio.response import Failure, Response
+from chaser_trio.response import Response
 from chaser_trio.trappers.callbacks import Follow, PageContext
 from chaser_trio.trappers.crawl import CrawlDriver, CrawlTrapper
 from chaser_trio.trappers.driver import driver_for

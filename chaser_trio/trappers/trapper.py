@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from chaser_trio.errors import InvalidRequest, SettingsError, suggest
+from chaser_trio.failure import Failure
 from chaser_trio.request import Request, RequestOptions
-from chaser_trio.response import Failure, Response
+from chaser_trio.response import Response
 from chaser_trio.runtime.annotations import written_annotations
 from chaser_trio.runtime.logs import bound_logger
 from chaser_trio.runtime.tasks import plain_or_async

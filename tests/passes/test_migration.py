@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from chaser_trio import StateError
-from chaser_trio.frontier.queued import url_of
+from chaser_trio.frontier.keys import url_of
 from chaser_trio.state.reader import open_reader
 from chaser_trio.state.redis.server import key_of
 from chaser_trio.state.sqlite import schema, statefile

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from chaser_trio import Request, urls
 from chaser_trio.config import CrawlConfig, TrapperConfig
-from chaser_trio.frontier.queued import QueuedRequest, details_of, identity, rank_of
+from chaser_trio.frontier.keys import identity
+from chaser_trio.frontier.queued import QueuedRequest, details_of, rank_of
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.scope import Provenance
 from chaser_trio.settings.fields import Settings

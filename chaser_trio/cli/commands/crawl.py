@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import AsyncIterator, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +12,7 @@ from cyclopts import Group, Parameter
 from chaser_trio.cli.arguments.flags import SettingFlags, given_settings, pairs
 from chaser_trio.cli.arguments.login import LoginFlags
 from chaser_trio.cli.arguments.options import Notify, Outputs, Process, Workers
-from chaser_trio.cli.arguments.seeds import read_seeds, seed_url, without_blocking
+from chaser_trio.cli.arguments.seeds import seed_url
 from chaser_trio.cli.display.terminal import say
 from chaser_trio.cli.running import worker
 from chaser_trio.cli.running.alerts import alerting
@@ -153,16 +154,15 @@ def crawl(
     typed = [_typed_seed(url) for url in urls]
     if not (typed or where.seeds):
         raise SettingsError("give a URL to start from, or --seeds FILE")
-    seeds = chain(typed, read_seeds(where.seeds) if where.seeds else ())
     given = given_settings(flags)
     settings = configuration.resolve(given, {})
     if what.scroll or (what.wait_for and settings.render != "auto"):
         given["browser"] = True
-    from_pipe = where.seeds and not os.path.isfile(where.seeds)
+    from_pipe = bool(where.seeds and not os.path.isfile(where.seeds))
     markdown, extraction = _markdown_rows(what), _extraction(what)
     fields = pairs(what.field, "--field", "NAME=CSS")
     trapper = no_code_trapper(
-        without_blocking(seeds) if from_pipe else seeds,
+        _seeds(typed, where.seeds, from_pipe=from_pipe),
         fields=fields,
         each=what.each,
         allow=where.allow,
@@ -272,6 +272,17 @@ def _check_compared_fields(outputs: Outputs, fields: set[str], *, sections: bool
         if name not in known:
             hint = suggest(name, known) or f"; add it with --field {name}=CSS"
             raise SettingsError(f"the rows have no field {name!r}{hint}")
+
+
+def _seeds(
+    typed: list[str], file: str | None, *, from_pipe: bool
+) -> Iterator[str] | AsyncIterator[str]:
+    if not file:
+        return iter(typed)
+    from chaser_trio.cli.arguments.seed_files import read_seeds, without_blocking
+
+    seeds = chain(typed, read_seeds(file))
+    return without_blocking(seeds) if from_pipe else seeds
 
 
 def _typed_seed(text: str) -> str:

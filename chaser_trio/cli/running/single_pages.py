@@ -14,9 +14,10 @@ from chaser_trio.cli.display.logs import logging_to_stderr
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine
 from chaser_trio.errors import ChaserError, FetchFailed
+from chaser_trio.failure import Failure
 from chaser_trio.policy.scope import ANYWHERE
 from chaser_trio.request import Request
-from chaser_trio.response import Failure, Response
+from chaser_trio.response import Response
 from chaser_trio.sessions.session import Session
 from chaser_trio.settings.fields import SettingValues, resolve
 from chaser_trio.settings.presets import NOT_A_CRAWL

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.links.link import UrlResolver
-from chaser_trio.extract.metadata import Metadata
+from chaser_trio.extract.metadata import Metadata, declared_language
 from chaser_trio.extract.text.nodes import HEADINGS, Node
 from chaser_trio.extract.values.dates import DateReader
+
+if TYPE_CHECKING:
+    from chaser_trio.response import Response
 
 _SENTENCE_END = re.compile(r"(?:\w\w[.!?]|\d[.!?]|…)[\"”)]?\Z")
 _WORD = re.compile(r"\b[^\W\d]{2,}\b")
@@ -26,6 +29,21 @@ class ReadPage(NamedTuple):
     dates: DateReader
     json_ld: Callable[[], list[dict[str, Any]]]
     metadata: Callable[[], Metadata]
+
+    @classmethod
+    def of(cls, page: "Response") -> Self:
+        """A date that cannot be read is counted in the response's `left_out`."""
+        body = page._parsed
+        language = declared_language(body.root, page.headers)
+        return cls(
+            root=body.root,
+            url=page.url,
+            resolver=body.resolver,
+            language=language,
+            dates=DateReader(language, body.origin.written_at, body.left_out),
+            json_ld=lambda: page.json_ld,
+            metadata=lambda: page.metadata,
+        )
 
 
 def is_sentence(line: str) -> bool:

@@ -111,8 +111,9 @@ class Sheet:
     def main_list(self) -> list[LexborNode]:
         """The entries that `Response.records` reads."""
         from chaser_trio.extract.records.lists.choice import main_list
+        from chaser_trio.extract.records.page import ReadPage
 
-        return [entry.node for entry in main_list(self.response._page)]
+        return [entry.node for entry in main_list(ReadPage.of(self.response))]
 
     @cached_property
     def _texts(self) -> list[tuple[LexborNode, str]]:

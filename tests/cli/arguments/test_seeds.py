@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from chaser_trio.cli.arguments.seeds import read_seeds, seed_url
+from chaser_trio.cli.arguments.seed_files import read_seeds
+from chaser_trio.cli.arguments.seeds import seed_url
 
 A, B = "https://a.example/x,y;z", "https://b.example/"
 

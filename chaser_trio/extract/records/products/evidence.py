@@ -1,16 +1,13 @@
 """All that a page offers about its product. Each part is read when it is first needed."""
 
-from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
 from itertools import islice
-
-from selectolax.lexbor import LexborNode
+from typing import TYPE_CHECKING
 
 from chaser_trio import urls
 from chaser_trio.extract.html.tree import squeeze
-from chaser_trio.extract.links.link import UrlResolver
-from chaser_trio.extract.metadata import Metadata, meta_tags
+from chaser_trio.extract.metadata import meta_tags
 from chaser_trio.extract.records.products import details, marked_up, words
 from chaser_trio.extract.records.products.marked_up import MarkedUp, Offer, Thing
 from chaser_trio.extract.records.products.naming import MAX_NAME, SAME_NAME, heading_of, share
@@ -19,6 +16,9 @@ from chaser_trio.extract.records.products.shown import Role, Shown, shown_amount
 from chaser_trio.extract.records.products.surroundings import Surroundings, Text
 from chaser_trio.extract.structured.embedded_json import embedded_json
 from chaser_trio.extract.structured.json_ld import types_of
+
+if TYPE_CHECKING:
+    from chaser_trio.response import Response
 
 MAX_MARKED_UP = 200  # products that are compared with the page's name
 LISTED = 3  # so many products make a list
@@ -31,16 +31,11 @@ _BY_THE_BUTTON = 0.7  # and by standing shortly before the button that buys it
 
 
 class ProductEvidence:
-    """`things` are the objects of the page's JSON-LD and microdata."""
+    """From an HTML page's markup, its scripts and what it shows."""
 
-    def __init__(
-        self,
-        root: LexborNode,
-        url: str,
-        resolver: UrlResolver,
-        metadata: Metadata,
-        things: Sequence[Thing],
-    ) -> None:
+    def __init__(self, page: "Response") -> None:
+        things: list[Thing] = [*page.json_ld, *page.microdata]
+        root, url, resolver, metadata = page._root, page.url, page._parsed.resolver, page.metadata
         self.url, self.resolver, self.metadata = urls.without_fragment(url), resolver, metadata
         self.path = urls.parse(url).pathname.rstrip("/")
         self.types = {kind for thing in things for kind in types_of(thing)}
