@@ -98,8 +98,7 @@ def mostly_unread(stats: Stats) -> str | None:
     """That a pass which was compared can say nothing of most known items."""
     counts = stats.changes
     kept, seen = counts.get("kept", 0), sum(counts.get(k, 0) for k in _KNOWN_AND_JUDGED)
-    dead_links = {f"HTTP {status}" for status in reasons.GONE_STATUSES}
-    has_trouble = counts.get("doubtful") or stats.failed.keys() - dead_links
+    has_trouble = counts.get("doubtful") or stats.failed.keys() - reasons.GONE
     if kept > seen and has_trouble and stats.finish_reason == "finished":
         return f"the pages of {kept:,} of the {kept + seen:,} known items could not be read"
     return None
