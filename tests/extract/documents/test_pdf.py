@@ -71,7 +71,7 @@ def test_a_paragraph_that_the_table_finder_took_for_a_row_stays_a_paragraph():
     cells = [Run(text, x, x + 30, y, 10, False, False, 0) for text, x, y in CELLS]
     prose = Run(FILLER, 72, 420, 180, 10, False, False, 0)
     markdown = f"|{FILLER}||\n|---|---|\n|Name|Litres|\n|Pin|20|"
-    first, table = with_tables([prose, *cells], markdown)
+    (first, table), _ = with_tables([prose, *cells], markdown)
     assert (first, table.rows) == (prose, [["Name", "Litres"], ["Pin", "20"]])
 
 
@@ -167,5 +167,7 @@ def test_a_table_does_not_bring_hidden_words_back():
         for x, cell in enumerate(row)
     ]
     cover = "1 g 335 552 60 20 re f"
-    text = read([Text(FILLER, 100), *cells, Text("Obey", 232, 340), cover]).visible_text
+    response = read([Text(FILLER, 100), *cells, Text("Obey", 232, 340), cover])
+    assert response._parsed.converted.left_out == {"tables read as text": 1}
+    text = response.visible_text
     assert "Obey" not in text and all(cell.text in text for cell in cells)

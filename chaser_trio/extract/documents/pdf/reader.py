@@ -52,8 +52,9 @@ def read_pdf(body: bytes, *, tables: bool) -> Pdf:
     drop_margins(pages, style.body_size)
     markdown, html = inspected(body) if tables else {}, []
     for index, (page, unseen) in enumerate(read):
-        parts = in_reading_order(with_tables(page.runs, markdown.get(index, ""), unseen))
-        content = page_html(parts, outline.get(index, ()), style)
+        parts, as_text = with_tables(page.runs, markdown.get(index, ""), unseen)
+        left_out += {reasons.TABLES_AS_TEXT: as_text}
+        content = page_html(in_reading_order(parts), outline.get(index, ()), style)
         html.append(f'<div data-anchor="page={index + 1}">{content}</div>')
     return Pdf(title, "".join(html), dict(left_out))
 

@@ -52,19 +52,27 @@ def inspected(body: bytes) -> dict[int, str]:
 
 def with_tables(
     runs: Sequence[Run], markdown: str, unseen: Collection[str] = ()
-) -> list[Run | PdfTable]:
-    """Each table stands where its first run stood. `unseen` has the keys of hidden words."""
+) -> tuple[list[Run | PdfTable], int]:
+    """Each table stands where its first run stood. `unseen` has the keys of hidden words.
+
+    With the number of tables that stay plain text, since they have such words.
+    """
     letters, spans = _read(markdown)
     found = _located(runs, letters) if spans else {}
     tables: dict[int, PdfTable] = {}  # by the `id` of each of its runs
+    as_text = 0
     for span in (part for whole in spans for part in _cut_at_prose(whole, runs, found)):
         own = _runs_in(span, runs, found)
-        if _is_table(span, own) and not _has_hidden_words(span, own, unseen):
+        if not _is_table(span, own):
+            continue
+        if _has_hidden_words(span, own, unseen):
+            as_text += 1
+        else:
             table = PdfTable(_cleaned(span.rows, own), own)
             _take_header(table, [run for run in runs if id(run) not in tables])
             tables |= dict.fromkeys(map(id, table.runs), table)
     parts = (tables.get(id(run), run) for run in runs)
-    return list({id(part): part for part in parts}.values())
+    return list({id(part): part for part in parts}.values()), as_text
 
 
 def _read(markdown: str) -> tuple[str, list[_Span]]:
