@@ -16,7 +16,7 @@ from chaser_trio import urls
 from chaser_trio.errors import FetchFailed
 from chaser_trio.extract.templates.template import Template
 from chaser_trio.extract.text.sections import Section
-from chaser_trio.extract.text.shells import is_shell
+from chaser_trio.extract.text.shells import is_plainly_waiting, is_shell
 from chaser_trio.mcp.hidden import mark_hidden, remove_hidden
 from chaser_trio.mcp.replies import LIST_BYTES, BadCall, fitting, shortened
 from chaser_trio.mcp.web import Web, advice
@@ -102,13 +102,18 @@ def _page_of(response: Response) -> _Page:
     notes = []
     if hidden := mark_hidden(response):
         notes.append(f"The text of {counted(hidden, 'hidden element')} is left out.")
-    if response.is_html and not response.rendered and is_shell(response._root):
+    if _waits_for_scripts(response):
         notes.append(_SHELL)
     sections = response.sections(max_chars=PIECE_CHARS // 2)
     if not sections:
         notes.append("The page has no text to read.")
     notes += [f"Left out: {reason} ({count:,})." for reason, count in response.left_out.items()]
     return _Page(response.url, shortened(response.metadata.title or "", 300), sections, notes)
+
+
+def _waits_for_scripts(response: Response) -> bool:
+    is_plain = response.is_html and not response.rendered
+    return is_plain and is_shell(response._root) and is_plainly_waiting(response._root)
 
 
 def _named(sections: Sequence[Section], name: str) -> list[Section]:
@@ -205,7 +210,7 @@ def _extracted(
         reply["kind"], rows = _found(response, kind)
     texts = [item_json(_cut(row)).decode() for row in rows[start : start + LIST_BYTES // 10]]
     shown = fitting(texts)
-    notes = [_SHELL] if not response.rendered and is_shell(response._root) else []
+    notes = [_SHELL] if _waits_for_scripts(response) else []
     if unmatched := _unmatched(template, rows):
         notes.append(f"Nothing visible matches {unmatched}. Call read to see what the page has.")
     if (end := start + len(shown)) < len(rows):

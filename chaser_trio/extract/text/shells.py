@@ -196,7 +196,15 @@ def _is_placeholder(element: LexborNode) -> bool:
     if tag not in _CONTAINERS and "-" not in tag:
         return False
     is_icon = tag == "span" and not element.id
-    return not is_icon and _is_empty(element) and not _belongs_to_nav(element)
+    if is_icon or not _is_empty(element):
+        return False
+    return not (_belongs_to_nav(element) or _is_for_messages(element))
+
+
+def _is_for_messages(element: LexborNode) -> bool:
+    """Such a place is empty until there is something to say, as that a form has been saved."""
+    around = (it for it in (element, *ancestors_of(element)) if it.is_element_node)
+    return any(it.attrs.sget("role") in ("status", "alert") for it in around)
 
 
 def _belongs_to_nav(element: LexborNode) -> bool:

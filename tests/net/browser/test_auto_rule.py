@@ -186,6 +186,8 @@ SHORT = "<h1>Dune</h1><p class=price>9</p><div id=notice></div><b class=stock></
         (SHORT, ".stock", True),
         (SHORT + "<script>document.getElementById('notice').append(1)</script>", None, True),
         (SHORT + "<ul></ul>", "li", True),
+        (SHORT + "<div role=status><ul></ul></div>", None, False),
+        (SHORT + "<div role=status>Loading…</div>", None, True),
         (SHORT + "<p>Loading…", None, True),
         (f"<h1>Books</h1><div class=list></div>{SCRIPT}", None, True),
         (f"<title>Dune</title>{shell()}", "title", False),
