@@ -35,11 +35,13 @@ class Reference(NamedTuple):
 
 def in_page(page: Response) -> Iterator[Reference]:
     """Those of its elements, of its `style` elements and of its `style` attributes."""
+    has_scripts = bool(page.css("script"))
     for link in page.all_links:
         relations = link.attrs.get("rel", "").lower().split() if link.tag == "link" else ()
         if _NOT_DOCUMENTS.isdisjoint(relations):
             url, _, fragment = link.url.partition("#")
-            yield Reference(url, fragment, link.text)
+            may_be_added = link.tag == "use" and has_scripts  # as a sprite of icons often is
+            yield Reference(url, "" if may_be_added else fragment, link.text)
     resolver = page._parsed.resolver
     for node, written in page._parsed.link_elements.references(src=True):
         if fault := _fault(written, resolver):

@@ -25,6 +25,7 @@ from chaser_trio.policy.scope import ANYWHERE
 from chaser_trio.policy.url_rules import is_hidden_email
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Response
+from chaser_trio.sessions.login import is_login_instead
 from chaser_trio.trappers.callbacks import Follow, PageContext
 from chaser_trio.trappers.driver import Driver, driver_for
 from chaser_trio.trappers.rules import compiled
@@ -178,6 +179,9 @@ class _Check:
         return bool(response and is_outside and false_alarms.is_bot_challenge(response))
 
     async def _read_page(self, page: Response) -> None:
+        is_folder = self._checker.transport is not None  # all of whose pages are seeds
+        if self._is_seed and not is_folder and is_login_instead(page):
+            raise Skip(reasons.LOGIN_PAGE)
         self.item["anchors"] = references.anchors(page)
         if self._is_seed:
             self._site = self._site.with_twin(self._url, page.link_urls())

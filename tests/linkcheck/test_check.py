@@ -1,6 +1,7 @@
 import pytest
 
 from chaser_trio import Engine, OutputError
+from chaser_trio.diagnosis import nothing_fetched
 from chaser_trio.linkcheck.report import Report
 from chaser_trio.linkcheck.table import LinkTable, grouped
 from chaser_trio.linkcheck.trapper import LinkChecker
@@ -242,3 +243,22 @@ async def test_an_email_address_that_cloudflare_hides_is_no_link():
     assert (found, counts.unchecked) == ({}, 0)
     assert (await crawl({"/": hidden})).stats.failed == {}
     assert not [url for url in web.urls if "cdn-cgi" in url]
+
+
+@pytest.mark.trio
+async def test_a_login_page_in_place_of_the_start_is_no_sound_site():
+    form = "<form method=post><input name=user><input type=password name=password></form>"
+    web = web_of({"/": FakePage.redirect("/login"), "/login": form})
+    with LinkTable() as table:
+        engine = Engine(transport=web, pipeline=[table])
+        await engine.run(LinkChecker(SITE))
+        assert [row["reason"] for row in table.unchecked()] == ["not checked: login page"]
+    assert "--login" in nothing_fetched(engine.stats)
+
+
+@pytest.mark.trio
+async def test_a_script_may_add_the_sprite_that_an_icon_uses():
+    icon = "<svg><use href=#icon /></svg>"
+    pages = {"/": f"{icon}<script src=/a.js></script>{links('/a', '#no')}", "/a": icon, "/a.js": ""}
+    found, _ = await check(web_of(pages))
+    assert found.keys() == {"/#no", "/a#icon"}
