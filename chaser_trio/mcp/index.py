@@ -69,7 +69,8 @@ class SectionIndex:
 
     def stages(self) -> list[Stage]:
         """The pipeline for rows that have `id`, `url`, `headings` and `markdown`."""
-        return [_FirstPass(self), Changes("id"), _LaterPasses(self)]
+        # An id follows from the URL, so it is no sign that the same page has answered.
+        return [_FirstPass(self), Changes("id", ignore=["id"]), _LaterPasses(self)]
 
     def write(self, rows: Iterable[Row], pass_number: int = 1) -> None:
         """Put sections in, and take out those that are gone."""

@@ -10,7 +10,7 @@ from chaser_trio.mcp.folder import CrawlFolder, Plan
 from chaser_trio.mcp.index import Hit
 from chaser_trio.mcp.replies import LIST_BYTES, BadCall, fitting, shortened
 from chaser_trio.mcp.web import advice
-from chaser_trio.passes.rules import CHANGED, GONE, NEW, Pass
+from chaser_trio.passes.rules import CHANGED, DOUBTFUL, GONE, NEW, Pass
 from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.state.reader import open_reader
 from chaser_trio.stats import changes_in_words, counted
@@ -146,6 +146,8 @@ def _changes(folder: CrawlFolder, latest: Pass, start: int) -> list[str]:
     )
     total = sum(latest.changes[kind] for kind in (NEW, CHANGED, GONE))
     summary = f"Sections since the last pass: {changes_in_words(latest.changes)}"
+    if latest.changes.get(DOUBTFUL):
+        summary += ". Search gives their earlier text, until the next pass finds the same."
     return [summary, *shown, *_more(total, start + len(shown), "change")]
 
 

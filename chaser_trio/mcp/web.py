@@ -34,13 +34,20 @@ _NOT_THE_PROJECTS = NOT_A_CRAWL | SettingValues(
 )
 _BARE_HOST = re.compile(r"([\w-]+\.)+[a-z]{2,}(:\d+)?/\S*|www\.\S+", re.IGNORECASE)
 _MAY_PASS = re.compile(r"HTTP (429|5\d\d)|timeout|network|robots.txt unavailable")
+# In place of the texts that name a flag of the command line.
+_FOR_AGENTS = {
+    reasons.TOOL_PAGE: "It is an edit form, a history or the like. Name it in include to get it.",
+    reasons.TRAP: "It looks like an endless calendar or path. Call read for one such page.",
+    Fault.PRIVATE.value: "The URL leads to a private address. Only the user can allow those, in "
+    "this server's configuration.",
+}
 
 
 def advice(reason: str) -> str:
     """What to tell an agent of a URL that ended so. It may be nothing."""
     passing = "It may pass: try again later." if _MAY_PASS.fullmatch(reason) else ""
     known = reasons.about(reason)
-    cause = known.advice or (known.rule and f"Cause: {known.rule}.")
+    cause = _FOR_AGENTS.get(reason) or known.advice or (known.rule and f"Cause: {known.rule}.")
     return f"{cause} {passing}".strip()
 
 

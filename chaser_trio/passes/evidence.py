@@ -6,7 +6,6 @@ a block page and a login form need not be recognised: none of them has what the 
 """
 
 import sqlite3
-from collections import Counter
 from collections.abc import Collection, Iterator
 from enum import IntEnum
 from itertools import groupby
@@ -18,7 +17,6 @@ from chaser_trio.passes.awaited import AwaitedPages
 from chaser_trio.passes.rules import Content, packed, page_id, unpacked
 
 _PERMANENT_REDIRECTS = (301, 308)
-_SAMPLED_PAGES = 200  # in which the links that the whole site has are looked for
 
 
 class Verdict(IntEnum):
@@ -173,7 +171,7 @@ class Evidence:
     ) -> tuple[bool, int | None]:
         """Whether it did, and the page whose items only stand in for the real ones."""
         now = self._content(page, self._number)
-        if now.keys and self._gave_stand_ins(page, before, now):
+        if now.keys and self._gave_stand_ins(page, before, now, site_wide):
             return True, page
         return rules.has_lost_its_content(before, now, site_wide), None
 
@@ -194,7 +192,9 @@ class Evidence:
         is_news = not self._is("SELECT ?1 IN steady", chain[-1]) and len(now.keys) == 1
         return True, chain[-1] if before.keys and is_news else None
 
-    def _gave_stand_ins(self, page: int, before: Content, now: Content) -> bool:
+    def _gave_stand_ins(
+        self, page: int, before: Content, now: Content, site_wide: set[int]
+    ) -> bool:
         """A callback that makes an item of every page makes one of a block page too."""
         if self._is("SELECT ?1 IN steady OR ?1 NOT IN (SELECT page FROM missing)", page):
             return False
@@ -207,9 +207,8 @@ class Evidence:
         ).fetchall()
         is_known = "SELECT 1 FROM known_items WHERE key = ?"
         has_moved_here = any(self._is(is_known, key) for key in now.keys - before.keys)
-        has_lost_links = bool(before.links) and not before.links & now.links
         return not has_moved_here and rules.are_stand_ins(
-            known, seen, self._ignore, has_lost_links=has_lost_links
+            known, seen, self._ignore, before=before, now=now, site_wide=site_wide
         )
 
     def _content(self, page: int, number: int) -> Content:
@@ -221,18 +220,13 @@ class Evidence:
         return content
 
     def _site_wide_links(self) -> set[int]:
-        """Those of the site's menus, which a notice in the site's own layout has too."""
         sample = self._db.execute(
             "SELECT links FROM pages WHERE pass < ? AND callback NOTNULL AND links != x'' "
             "GROUP BY page LIMIT ?",
-            (self._number, _SAMPLED_PAGES),
+            (self._number, rules.SAMPLED_PAGES),
         )
-        counts: Counter[int] = Counter()
-        pages = 0
-        for (links,) in sample:
-            counts.update(unpacked(links[: 1000 * rules.LINK.size]))  # a sitemap has far more
-            pages += 1
-        return {link for link, count in counts.items() if count > max(pages / 2, 2)}
+        most = 1000 * rules.LINK.size  # a sitemap has far more
+        return rules.site_wide_links(unpacked(links[:most]) for (links,) in sample)
 
     def _is_a_list_unread(self) -> bool:
         """A list of links is a page that alone leads to several others."""

@@ -6,6 +6,7 @@ An item that a pass has not seen is gone only if every page that could have show
 import hashlib
 import json
 import struct
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -26,8 +27,9 @@ DOUBTFUL, AVOIDED, GROUPED, JOINED = "doubtful", "avoided", "grouped", "joined"
 FEWEST_FOR_SUSPICION = 3  # items that are doubtful, or have lost a field
 _FEWEST_GONE = 10  # on a short list, most items may well go in a day
 _FEWEST_IF_ALL_ARE_GONE = 5
-_FEWEST_LINKS_OF_A_LISTING = 3
+_FEWEST_LINKS_OF_A_LISTING = _FEWEST_LINKS_OF_A_MENU = 3
 EXAMPLES = 3
+SAMPLED_PAGES = 200  # in which the links that the whole site has are looked for
 _FILE_FIELDS = {"url", "path", "size", "sha256"}
 KEY_BYTES = 16
 LINK = struct.Struct("<q")
@@ -140,6 +142,16 @@ def is_unread(state: str, reason: str, status: int | None) -> bool:
     return state == "skipped" and not (status and reasons.about(reason).is_verdict)
 
 
+def site_wide_links(pages: Iterable[Iterable[int]]) -> set[int]:
+    """Those of the site's menus, which a notice in the site's own layout has too."""
+    counts: Counter[int] = Counter()
+    total = 0
+    for links in pages:
+        counts.update(links)
+        total += 1
+    return {link for link, count in counts.items() if count > max(total / 2, 2)}
+
+
 def has_lost_its_content(before: Content, now: Content, site_wide: set[int]) -> bool:
     """Whether a page has none of its items left or, if it is a list of links, none of those."""
     own_links = before.links - site_wide
@@ -154,11 +166,14 @@ def are_stand_ins(
     seen: Sequence[tuple[str, str]],
     ignore: Collection[str],
     *,
-    has_lost_links: bool,
+    before: Content,
+    now: Content,
+    site_wide: set[int],
 ) -> bool:
     """Whether a page's items, each a URL and stored fields, were made of some other page.
 
-    They were if they are few, have no text of the known ones, and came with less than those did.
+    They were if they have no text of the known ones, and came without the site's menus; or if they
+    are also few, and came with less than those did.
     """
 
     def texts(items: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
@@ -172,9 +187,15 @@ def are_stand_ins(
     def names(items: Sequence[tuple[str, str]]) -> set[str]:
         return {name for _, fields in items for name in filled(fields) if name not in ignore}
 
-    if not 0 < len(seen) <= max(len(known) // 2, 1) or texts(known) & texts(seen):
+    if not seen or texts(known) & texts(seen):
         return False
-    return has_lost_links or bool(names(known) - names(seen))
+    kept = before.links & now.links
+    if len(before.links & site_wide) >= _FEWEST_LINKS_OF_A_MENU and len(kept) <= 1:
+        return True  # a notice may link to the home page
+    is_back = not before.links & site_wide and len(now.links & site_wide) >= _FEWEST_LINKS_OF_A_MENU
+    has_lost_links = bool(before.links) and not (kept or is_back)
+    is_few = len(seen) <= max(len(known) // 2, 1)
+    return is_few and (has_lost_links or bool(names(known) - names(seen)))
 
 
 def stored_key(value: object) -> bytes:

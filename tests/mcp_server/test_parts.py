@@ -5,16 +5,18 @@ from contextlib import closing
 
 import pytest
 
-from chaser_trio import Response
+from chaser_trio import CrawlTrapper, Response, reasons
 from chaser_trio.errors import StateError
 from chaser_trio.mcp import queries, replies
+from chaser_trio.mcp.crawls import section_rows
 from chaser_trio.mcp.folder import CrawlFolder, Plan
 from chaser_trio.mcp.hidden import mark_hidden
 from chaser_trio.mcp.index import SectionIndex
 from chaser_trio.mcp.pace import SharedPace, Turns
 from chaser_trio.mcp.reading import Reader
-from chaser_trio.mcp.web import Web
+from chaser_trio.mcp.web import Web, advice
 from tests.support.nginx import nginx
+from tests.trappers.crawling import SITE, links, run
 
 
 def text_of(css, element):
@@ -117,7 +119,7 @@ async def test_a_name_that_resolves_to_a_private_address_is_refused(tmp_path, mo
     (tmp_path / "index.html").write_text("<p>Hoops.")
     with nginx(tmp_path) as site, closing(SharedPace(tmp_path / "hosts.db")) as pace:
         url = f"http://casks.example:{site.port}/"
-        with pytest.raises(replies.BadCall, match="--allow-private"):
+        with pytest.raises(replies.BadCall, match="Only the user"):
             await Reader(Web(Turns(pace), allow_private=False)).read(url, None, 1)
         assert not site.requests()
         assert "Hoops" in await Reader(Web(Turns(pace), allow_private=True)).read(url, None, 1)
@@ -136,3 +138,31 @@ def test_what_a_later_version_wrote_is_refused(tmp_path):
     for opening in (folder.plan, folder.index.count, lambda: SharedPace(tmp_path / "hosts.db")):
         with pytest.raises(StateError, match=r"has format 2 .*upgrade"):
             opening()
+
+
+def test_no_advice_names_a_flag():
+    assert not [name for name in reasons._ROWS if "--" in advice(name)]
+    assert "include" in advice(reasons.TOOL_PAGE)
+
+
+@pytest.mark.trio
+@pytest.mark.parametrize("more", ["", "<h2>Why?</h2><p>Bots.<h2>And now?</h2><a href=/>Home</a>"])
+async def test_a_notice_takes_no_section_until_the_next_pass_agrees(tmp_path, more):
+    def framed(text):
+        return f"<nav>{links('/', '/a', '/b', '/c')}</nav><main><h1>Casks</h1><p>{text}</main>"
+
+    index = SectionIndex(tmp_path / "sections.db")
+    pages = {path: framed(f"Page {path}.") for path in ("/", "/b", "/c")}
+    pages |= {"/a": framed(f"Oak, {links('/1')}"), "/1": framed("Bark.")}
+
+    async def found(changed):
+        trapper = CrawlTrapper(start_urls=[f"{SITE}/"], parse_item=section_rows)
+        settings = {"frontier_db": tmp_path / "state", "recrawl": True}
+        await run(trapper, pages | changed, pipeline=index.stages(), **settings)
+        return [word for word in ("oak", "bark", "sorry", "iron") if index.search(word, 1)]
+
+    notice = {"/a": f"<h1>Blocked</h1><p>Sorry.{more}"}
+    assert await found({}) == ["oak", "bark"]
+    assert await found(notice | {"/b": framed("Iron.")}) == ["oak", "bark", "iron"]
+    assert await found(notice) == ["sorry"]
+    assert await found({}) == ["oak", "bark"]

@@ -96,9 +96,9 @@ async def test_no_argument_reaches_a_private_address_or_a_file(site, root, tmp_p
         tmp_path / "data", allow_private=False, env={"CHASER_ALLOW_PRIVATE": "1"}
     ) as it:
         for url in (site.url, f"http://localhost:{site.port}/", f"http://0x7f.1:{site.port}/"):
-            assert "--allow-private" in await it.call("read", url=url, fails=True)
-            assert "--allow-private" in await it.call("extract", url=url, fails=True)
-            assert "--allow-private" in await it.call("crawl", url=url, name="a", fails=True)
+            assert "Only the user" in await it.call("read", url=url, fails=True)
+            assert "Only the user" in await it.call("extract", url=url, fails=True)
+            assert "Only the user" in await it.call("crawl", url=url, name="a", fails=True)
         for path in (str(root / "oak.html"), (root / "oak.html").as_uri()):
             assert "local files are not read" in await it.call("read", url=path, fails=True)
         for name in ("../out", str(tmp_path / "out"), "a/b", ".."):
@@ -117,7 +117,7 @@ async def test_a_redirect_to_a_private_address_is_refused(site, tmp_path):
         async with agent(tmp_path / "data", allow_private=False, env=env) as it:
             assert "Hoops" in await it.call("read", url="http://casks.example/iron.html")
             away = "http://casks.example/away"
-            assert "--allow-private" in await it.call("read", url=away, fails=True)
+            assert "Only the user" in await it.call("read", url=away, fails=True)
             assert "private address" in await it.crawl("away", url=away)
         assert {each.host for each in public.requests()} == {"casks.example"}
     assert not site.requests()

@@ -12,6 +12,7 @@ from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.pipeline.changes import CHANGE, Changes
 from tests.support.cli import chaser
 from tests.support.nginx import nginx
+from tests.trappers.crawling import SITE, links, web_of
 
 PAGES = {
     "index.html": "<title>Home: all</title><p>See <a href=guide/>it</a> and "
@@ -194,3 +195,46 @@ def test_a_page_that_its_wiki_calls_missing_is_gone(url, root, out, tmp_path):
     assert changes() == [("gone", f"{url}guide/ash.html")]
     mirror(url, out)
     assert files(out).keys() == FILES - {"guide/ash.md"}
+
+
+MENU = f"<nav>{links('/', '/a', '/b', '/c')}</nav>"
+BLOCK = "<title>Blocked</title><h1>Sorry</h1><p>No.<h2>Why?</h2><p>Bots. <a href=/>Home</a>"
+
+
+def framed(title, *targets):
+    return f"<title>{title}</title>{MENU}<main><p>All about {title}. {links(*targets)}</main>"
+
+
+@pytest.fixture
+def day(out):
+    pages = {path: framed(path) for path in ("/", "/b", "/c", "/1", "/2", "/3", "/4", "/5", "/6")}
+    pages |= {"/a": framed("oak", "/1", "/2", "/3"), "/": framed("home", "/4", "/5", "/6")}
+
+    def run(changed=(), **options):
+        return mirror(f"{SITE}/", out, transport=web_of(pages | dict(changed)), **options)
+
+    run()
+    return run
+
+
+@pytest.mark.parametrize(
+    "notices",
+    [{"/a": "<h1>Back soon</h1>"}, {"/a": BLOCK}, dict.fromkeys(["/a", "/b"], framed("repairs"))],
+)
+def test_a_notice_is_believed_only_if_the_next_pass_agrees(day, out, notices):
+    before = files(out)
+    is_done, [warning] = day(notices)
+    assert is_done and f"{SITE}/a" in warning and files(out) == before
+    assert day() == (True, [])
+    day(notices)
+    assert files(out) == before
+    assert day(notices) == (True, [])
+    assert "oak" not in files(out)["a.md"] and "1.md" not in files(out)
+    assert day() == (True, []) and files(out) == before
+
+
+def test_a_thorough_edit_within_the_sites_frame_comes_at_once(day, out):
+    assert day({"/b": framed("iron")}) == (True, []) and "iron" in files(out)["b.md"]
+    day({"/a": framed("ash")})  # which may be a notice, so the pages behind it wait
+    assert "ash" in files(out)["a.md"] and "1.md" in files(out)
+    assert day({"/a": framed("ash")}) == (True, []) and "1.md" not in files(out)

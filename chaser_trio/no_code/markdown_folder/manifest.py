@@ -2,7 +2,8 @@
 
 A page is gone if it answers 404 or 410, or has moved for good; or if a pass has finished and
 nothing leads to the page any more. One that failed or lay past a limit is still linked, so it
-stays, and so does all that it last linked to.
+stays, and so does all that it last linked to. A page that answers with something else is doubted
+and treated alike, unless the pass before has doubted it too.
 """
 
 import json
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chaser_trio.errors import OutputError
+from chaser_trio.no_code.markdown_folder.doubts import Doubt
 from chaser_trio.reasons import GONE_STATUSES
 
 NAME = ".chaser-markdown.db"
@@ -27,6 +29,9 @@ CREATE TABLE pages ({_PAGE});
 -- What the latest pass has read, which takes the place of a known page once it is believed.
 CREATE TABLE seen ({_PAGE});
 CREATE TABLE answers (key TEXT PRIMARY KEY, status INTEGER);  -- of that pass; 0 if none came
+CREATE TABLE doubts (  -- of the latest pass, or of the one before
+    key TEXT PRIMARY KEY, url TEXT, links TEXT, is_stand_in INTEGER, is_earlier INTEGER
+);
 CREATE TABLE redirects (key TEXT PRIMARY KEY, target TEXT);
 -- A file is ours while it has the digest that was last written, or the one that was about to be.
 CREATE TABLE files (key TEXT PRIMARY KEY, path TEXT, folded TEXT UNIQUE, digest TEXT, next TEXT);
@@ -89,6 +94,8 @@ class Manifest:
                 db.execute("REPLACE INTO meta VALUES ('pass', ?)", [name])
                 db.execute("DELETE FROM seen")
                 db.execute("DELETE FROM answers")
+                db.execute("DELETE FROM doubts WHERE is_earlier")
+                db.execute("UPDATE doubts SET is_earlier = 1")
 
     def note(self, pages: Iterable[MirroredPage], answers: dict[str, RequestEnd]) -> list[str]:
         """Returns the keys of the pages that are new. Of two URLs of a page, the shorter wins."""
@@ -108,7 +115,15 @@ class Manifest:
                     new.append(page.key)
         return new
 
-    def gone(self, *, is_finished: bool, by_sitemap: bool) -> set[str]:
+    def doubt(self, found: Iterable[Doubt]) -> list[Doubt]:
+        """Returns the doubts of this pass: all but those that the pass before had too."""
+        self.db.executemany("INSERT OR IGNORE INTO doubts VALUES (?, ?, ?, ?, 0)", found)
+        query = "SELECT key, url, links, is_stand_in FROM doubts WHERE NOT is_earlier ORDER BY key"
+        return [Doubt(*row) for row in self.db.execute(query)]
+
+    def gone(
+        self, doubts: Iterable[Doubt] = (), *, is_finished: bool, by_sitemap: bool
+    ) -> set[str]:
         """The keys of the known pages that are gone.
 
         A seed that was not asked for is another crawl's, and keeps its pages. A sitemap's pages
@@ -123,7 +138,8 @@ class Manifest:
         if not is_finished or (by_sitemap and has_failures):
             return dead & known.keys()
         seeds = [] if by_sitemap else [key for key, (_, is_seed) in known.items() if is_seed]
-        waiting, reached = list({*seen, *answers, *seeds}), set()
+        behind = [] if by_sitemap else [key for each in doubts for key in json.loads(each.links)]
+        waiting, reached = list({*seen, *answers, *seeds, *behind}), set()
         while waiting:
             if (key := waiting.pop()) not in reached:
                 reached.add(key)
@@ -135,14 +151,6 @@ class Manifest:
     def count(self) -> int:
         """How many pages are known."""
         return int(self.db.execute("SELECT count(*) FROM pages").fetchone()[0])
-
-    def count_blanked(self) -> int:
-        """How many known pages have changed to the very text of another, as under a notice."""
-        query = """
-            SELECT coalesce(max(copies), 1) - 1 FROM (
-                SELECT count(DISTINCT pages.markdown) AS copies FROM seen JOIN pages USING (key)
-                WHERE seen.markdown != pages.markdown GROUP BY seen.markdown)"""
-        return int(self.db.execute(query).fetchone()[0])
 
     def copies(self) -> dict[str, str]:
         """The key of each page's canonical page, where that has the very same text.
@@ -156,10 +164,12 @@ class Manifest:
                 = replace(original.markdown, original.url || '#', '#')"""
         return dict(self.db.execute(query))
 
-    def accept(self, gone: Iterable[str]) -> None:
-        """Believe the pass."""
+    def accept(self, gone: Iterable[str], doubts: Iterable[Doubt]) -> None:
+        """Believe the pass, but for its stand-ins."""
+        stand_ins = json.dumps([each.key for each in doubts if each.is_stand_in])
         with self.db as db:
-            db.execute("REPLACE INTO pages SELECT * FROM seen")
+            believed = "seen WHERE key NOT IN (SELECT value FROM json_each(?))"
+            db.execute(f"REPLACE INTO pages SELECT * FROM {believed}", [stand_ins])
             db.execute("DELETE FROM redirects WHERE key IN (SELECT key FROM seen)")
             db.executemany("DELETE FROM pages WHERE key = ?", ([key] for key in gone))
 

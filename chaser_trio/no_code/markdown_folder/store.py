@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -11,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from chaser_trio import reasons, urls
 from chaser_trio.errors import InvalidRequest, OutputError, cause_of
 from chaser_trio.extract.text.wiki_views import has_no_content
+from chaser_trio.no_code.markdown_folder.doubts import find_doubts
 from chaser_trio.no_code.markdown_folder.files import MarkdownFiles
 from chaser_trio.no_code.markdown_folder.layout import key_of
 from chaser_trio.no_code.markdown_folder.manifest import NAME, Manifest, MirroredPage, RequestEnd
@@ -108,25 +110,34 @@ class MarkdownFolder(Store):
         if self._by_sitemap:  # only a link speaks for a page that was not asked for
             is_finished &= all(reasons.about(each).is_unwanted for each in stats.skipped)
         with self._translated(), closing(Manifest(self._folder)) as manifest:
-            gone = manifest.gone(is_finished=is_finished, by_sitemap=self._by_sitemap)
+            gone = partial(manifest.gone, is_finished=is_finished, by_sitemap=self._by_sitemap)
+            found = find_doubts(manifest.db)
             # A run that stops early removes less, but must not put a notice in a page's place.
-            at_risk = (
-                gone if self._by_sitemap else manifest.gone(is_finished=True, by_sitemap=False)
-            )
-            lost, known = len(at_risk) + manifest.count_blanked(), manifest.count()
+            at_risk = gone(is_finished=is_finished or not self._by_sitemap)
+            at_risk |= {each.key for each in found if each.is_stand_in}
+            lost, known = len(at_risk), manifest.count()
             if lost >= _FEWEST_SUSPECT and 2 * lost > known and not accept_changes:
                 return False, [
                     f"error: {lost:,} of the {known:,} pages in {self._folder} would be lost, so "
                     "none is changed. If the site has really changed so, add --accept-changes"
                 ]
-            manifest.accept(gone)
+            doubts = [] if accept_changes else manifest.doubt(found)
+            is_holding_back = gone(doubts) != gone() if doubts else False
+            manifest.accept(gone(doubts), doubts)
             files = self._files(manifest)
             files.write_all()
-        if not files.edited:
-            return True, []
-        names = ", ".join(files.edited[:5]) + ", ..." * (len(files.edited) > 5)
-        count = counted(len(files.edited), "edited file")
-        return True, [f"warning: left {count} alone in {self._folder}: {names}"]
+        lines = []
+        if doubted := [each.url for each in doubts if each.is_stand_in or is_holding_back]:
+            lines.append(
+                f"warning: {counted(len(doubted), 'page')} answered with something else, so old "
+                f"files stay until the next pass finds the same: {_first_few(doubted)}"
+            )
+        if files.edited:
+            count = counted(len(files.edited), "edited file")
+            lines.append(
+                f"warning: left {count} alone in {self._folder}: {_first_few(files.edited)}"
+            )
+        return True, lines
 
     def _files(self, manifest: Manifest) -> MarkdownFiles:
         return MarkdownFiles(self._folder, manifest, one_site=self._one_site)
@@ -139,6 +150,10 @@ class MarkdownFolder(Store):
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
                 raise OutputError(f"{self._folder} is in use by another crawl") from None
             raise OutputError(f"cannot write to {self._folder}: {cause_of(error)}") from error
+
+
+def _first_few(names: list[str]) -> str:
+    return ", ".join(names[:5]) + ", ..." * (len(names) > 5)
 
 
 def _completed(page: MirroredPage, texts: Mapping[object, str]) -> MirroredPage:
