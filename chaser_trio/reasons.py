@@ -90,7 +90,7 @@ LANGUAGE = _row("language", _VERDICT)
 CANONICAL = _row("canonical", _VERDICT)
 NEAR_DUPLICATE = _row("near duplicate", _VERDICT)
 SAME_ITEM = _row(
-    "same item", _VERDICT._replace(rule="another URL has given its product or its article")
+    "same item", _VERDICT._replace(rule="another URL has given its product, article or text")
 )
 NO_CONTENT = _row(
     "no content",

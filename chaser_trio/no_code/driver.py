@@ -1,15 +1,17 @@
-"""What `--download` and `--extract` change in how a crawl follows links and filters pages."""
+"""What `--download`, `--extract` and Markdown change in which links and pages are taken."""
 
+from inspect import isawaitable
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 from xxhash import xxh3_128_hexdigest
 
-from chaser_trio import reasons
+from chaser_trio import reasons, urls
 from chaser_trio.errors import Skip
 from chaser_trio.extract.links.link import Link
 from chaser_trio.no_code.file_column import NO_ADDRESS, FileColumn
+from chaser_trio.no_code.row_class import WHERE_FOUND
 from chaser_trio.no_code.seeds import NoCodeDriver, NoCodeTrapper
 from chaser_trio.response import Response
 from chaser_trio.trappers.callbacks import Follow, PageContext
@@ -25,6 +27,7 @@ class RowsTrapper(NoCodeTrapper):
 
     file_column: FileColumn | None = None
     extraction: "Extraction | None" = None
+    drop_copies: bool = False  # of pages with one canonical address and the same rows, keep one
 
 
 class SitemapRowsTrapper(RowsTrapper, SitemapTrapper):
@@ -47,6 +50,15 @@ class _Driver(NoCodeDriver):
             names = [f"item {xxh3_128_hexdigest(each.encode())}" for each in identities]
             if names and any(await context.claim([([name], "") for name in names])):
                 raise Skip(reasons.SAME_ITEM)
+
+    async def _emit_results(self, results: Any, response: Response, context: PageContext) -> None:
+        if self.trapper.drop_copies and not context.queued.state.written:
+            results = list(await results if isawaitable(results) else results)
+            if any(row["markdown"] for row in results):
+                [earlier] = await context.claim([([_identity(results, response)], "")])
+                if earlier:
+                    raise Skip(reasons.SAME_ITEM)
+        await context.emit(results)
 
     async def _follow_links(self, response: Response, context: PageContext) -> None:
         if (extraction := self.trapper.extraction) and extraction.is_of_lists:
@@ -71,6 +83,15 @@ class _Driver(NoCodeDriver):
 
 class _SitemapDriver(_Driver, SitemapDriver):
     trapper: SitemapRowsTrapper
+
+
+def _identity(rows: list[dict[str, Any]], response: Response) -> str:
+    """The tag alone proves nothing: some sites name their home page on every page."""
+    url = urls.with_route_only(response.url)
+    address = urls.canonical(response.metadata.canonical or url), urls.route_of(url)
+    blanks = dict.fromkeys([*WHERE_FOUND, "markdown"])
+    content = [(row | blanks, row["markdown"].replace(f"{url}#", "#")) for row in rows]
+    return f"rows {xxh3_128_hexdigest(repr((address, content)).encode())}"
 
 
 driver_for.register(RowsTrapper, _Driver)

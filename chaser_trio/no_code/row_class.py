@@ -9,6 +9,8 @@ from chaser_trio.items.kinds import class_with
 if TYPE_CHECKING:
     from chaser_trio.no_code.extraction import Extraction
 
+WHERE_FOUND = {"url", "depth", "id"}  # fields that say nothing of the item itself
+
 
 def row_class(fields: Mapping[str, str], extraction: "Extraction | None") -> type:
     """It leaves out the columns that every row has a value for, and those of text."""

@@ -10,6 +10,7 @@ from msgspec import Struct
 from chaser_trio.errors import SettingsError
 from chaser_trio.extract.templates.fields import ALL, css_of
 from chaser_trio.extract.templates.template import Template
+from chaser_trio.no_code.row_class import WHERE_FOUND
 from chaser_trio.no_code.seeds import NoCodeTrapper
 from chaser_trio.policy.rendering import WHOLE_TEXT, Wanted
 from chaser_trio.response import Response
@@ -39,6 +40,7 @@ def no_code_trapper(
     drop_near_duplicates: bool = False,
     documents: bool = False,
     markdown: "MarkdownRows | None" = None,
+    drop_copies: bool = False,
     download: str | None = None,
     extraction: "Extraction | None" = None,
 ) -> Trapper:
@@ -73,10 +75,12 @@ def no_code_trapper(
             raise SettingsError("--download makes the field 'files'; give yours another name")
         column = FileColumn(download, each)
         options |= {"file_column": column, "parse_item": partial(rows.with_files, column)}
-    if download is not None or extraction:
+    if not markdown or extraction or WHERE_FOUND & {name.removesuffix(ALL) for name in fields}:
+        drop_copies = False  # `--extract` has its own rule, and such a field would not be compared
+    if download is not None or extraction or drop_copies:
         from chaser_trio.no_code.driver import RowsTrapper, SitemapRowsTrapper
 
-        options["extraction"] = extraction
+        options |= {"extraction": extraction, "drop_copies": drop_copies}
         kind = SitemapRowsTrapper if sitemap else RowsTrapper
     trapper = kind(start_urls=urls, **options)
     setattr(trapper, TEMPLATE, rows.template)

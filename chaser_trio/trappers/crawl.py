@@ -205,12 +205,15 @@ class CrawlDriver(Driver):
             await self._filter(response, context)
             if getattr(callback, "__func__", None) is CrawlTrapper.parse:
                 callback = self.trapper.parse_item  # which may take `cb_kwargs`
-            await context.emit(callback(response, **response.cb_kwargs))
+            await self._emit_results(callback(response, **response.cb_kwargs), response, context)
         else:
             await self._filters.record_unfiltered(context)
 
     async def _filter(self, response: Response, context: PageContext) -> None:
         await self._filters.filter(response, context)
+
+    async def _emit_results(self, results: Any, response: Response, context: PageContext) -> None:
+        await context.emit(results)
 
     def _route(self, response: Response) -> PageCallback:
         for rule, callback in self._options.routes:

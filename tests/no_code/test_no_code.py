@@ -1,8 +1,9 @@
 import pytest
 
-from chaser_trio import ChaserError
+from chaser_trio import ChaserError, Engine, JsonlStore
+from chaser_trio.no_code.markdown_rows import MarkdownRows
 from chaser_trio.no_code.trapper import no_code_trapper
-from tests.trappers.crawling import SITE, links, run
+from tests.trappers.crawling import SITE, cut_short, links, run, web_of
 
 HOME = f"{SITE}/"
 CARDS = """<title>Shop</title>
@@ -49,3 +50,33 @@ async def test_each_alone_gives_the_text_of_the_pages_in_a_sitemap():
 def test_mistakes_are_refused_at_once(options):
     with pytest.raises(ChaserError):
         no_code_trapper([HOME], **options)
+
+
+def wiki(*paths):
+    head, text = "<link rel=canonical href=/start>", "<h1>Oak</h1><a href=#use>Casks</a>"
+    pages = dict.fromkeys(paths, f"{head}{text}<h2 id=use>Use</h2><p>Wine.")
+    return pages | {"/": links(*paths, "/ash"), "/ash": f"{head}<h1>Ash</h1><p>Oars."}
+
+
+@pytest.mark.trio
+@pytest.mark.parametrize("sections", [False, True])
+@pytest.mark.parametrize("paths", [("/start", "/copy"), ("/copy", "/start")])
+async def test_a_page_with_two_urls_gives_its_rows_once(paths, sections):
+    trapper = no_code_trapper([HOME], markdown=MarkdownRows(sections=sections), drop_copies=True)
+    done = await run(trapper, wiki(*paths), concurrency=1)
+    texts = "".join(row["markdown"] for row in done.items)
+    assert (texts.count("Wine"), texts.count("Oars"), done.skipped) == (1, 1, {"same item": 1})
+
+
+@pytest.mark.trio
+@pytest.mark.parametrize("seconds", [2.5, 3.5, 4.5])
+async def test_and_once_after_a_kill(tmp_path, autojump_clock, seconds):
+    def crawl():
+        web, out = web_of(wiki("/copy", "/start", "/other"), latency=1), tmp_path / "out.jsonl"
+        settings = {"frontier_db": tmp_path / "state", "concurrency": 1, "checkpoint_interval": 1.7}
+        engine = Engine(transport=web, pipeline=[JsonlStore(out)], **settings)
+        return engine, no_code_trapper([HOME], markdown=MarkdownRows(), drop_copies=True)
+
+    assert await cut_short(*crawl(), seconds)
+    assert not await cut_short(*crawl(), 100)
+    assert (tmp_path / "out.jsonl").read_text().count("Wine") == 1

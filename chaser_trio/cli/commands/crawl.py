@@ -18,7 +18,7 @@ from chaser_trio.cli.running import worker
 from chaser_trio.cli.running.alerts import alerting
 from chaser_trio.cli.running.runner import Runner
 from chaser_trio.errors import SettingsError, SuspectPass, suggest
-from chaser_trio.no_code.row_class import row_class
+from chaser_trio.no_code.row_class import WHERE_FOUND, row_class
 from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.pipeline.pipeline import Pipeline, joined
 from chaser_trio.settings import fields as configuration
@@ -33,8 +33,6 @@ if TYPE_CHECKING:
 
 WHERE = Group("Where to go", sort_key=0)
 WHAT = Group("What to keep", sort_key=1)
-
-_WHERE_FOUND = {"url", "depth", "id"}  # fields that say nothing of the item itself
 
 
 @Parameter(name="*", group=WHERE, negative=(), show_default=False)
@@ -177,6 +175,8 @@ def crawl(
         languages=_listed(what.language),
         drop_near_duplicates=what.drop_near_duplicates,
         markdown=markdown,
+        # Which URL of a page comes first may vary, and between passes that would look like news.
+        drop_copies=not (outputs and outputs.changes) and what.markdown_dir is None,
         extraction=extraction,
         download=",".join(what.download) if what.download else None,
     )
@@ -189,7 +189,7 @@ def crawl(
         _check_compared_fields(outputs, {*names, *columns}, sections=what.sections)
     folder = _markdown_folder(what, where, typed, settings.frontier_db)
     mirror = Pipeline([folder] if folder else [])
-    ignored = () if extraction else _WHERE_FOUND - names
+    ignored = () if extraction else WHERE_FOUND - names
     pipeline = joined(mirror, outputs.pipeline(after=mirror, ignore=ignored))
     for store in pipeline.stores:
         store._expect(row_class(fields, extraction))
