@@ -25,6 +25,7 @@ from chaser_trio.pipeline.stores.encoding import item_json
 from chaser_trio.response import Response
 from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.settings.fields import SettingValues
+from chaser_trio.settings.presets import NOT_A_CRAWL
 from chaser_trio.stats import Stats
 from chaser_trio.trappers.crawl import CrawlTrapper
 
@@ -33,16 +34,7 @@ SECONDS = 20
 ROWS_SOUGHT, PAGES_SEARCHED = 5, 40  # where the first page only leads to the items
 
 _ITEMS_SAMPLED = 200
-_KEEPING_NOTHING: SettingValues = {
-    "frontier_db": None,
-    "recrawl": False,
-    "stay_open": False,
-    "processes": 1,
-    "max_retries": 0,
-    "max_items": None,
-    "min_items": None,
-    "max_seconds": SECONDS,
-}
+_KEEPING_NOTHING = NOT_A_CRAWL | SettingValues(max_retries=0, max_seconds=SECONDS)
 
 
 async def preview(

@@ -26,9 +26,6 @@ _NOT_THE_PROJECTS = NOT_A_CRAWL | SettingValues(
     cookies={},
     cache_dir=None,
     cache_mode="http",
-    max_items=None,
-    min_items=None,
-    max_failures=None,
     max_depth=None,
     job_name=None,
 )

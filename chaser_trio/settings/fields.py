@@ -226,7 +226,9 @@ def _from_pyproject() -> Mapping[str, object]:
         raise SettingsError(f"cannot read {path}: {error}") from None
     for name in tools.keys() & {"chaser-trio", "chaser_trio"}:
         warnings.warn(f"[tool.{name}] of {path} is ignored; write [tool.chaser]", stacklevel=2)
-    values = {name.replace("-", "_"): value for name, value in tools.get("chaser", {}).items()}
+    if not isinstance(table := tools.get("chaser", {}), dict):
+        raise SettingsError(f"tool.chaser in {path} must be one table: write [tool.chaser]")
+    values = {name.replace("-", "_"): value for name, value in table.items()}
     checked = dict(check(values, f"[tool.chaser] of {path}"))
     for name, value in checked.items():  # so that a run from a subfolder finds the same state
         if isinstance(value, Path):

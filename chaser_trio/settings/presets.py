@@ -10,7 +10,10 @@ NOT_A_CRAWL = SettingValues(
     accept_changes=False,
     max_pages=None,
     max_pages_per_host=None,
+    max_items=None,
+    min_items=None,
     max_seconds=None,
+    max_failures=None,
     processes=1,
     stay_open=False,
 )

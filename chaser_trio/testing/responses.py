@@ -13,7 +13,8 @@ from chaser_trio.policy.scope import Provenance
 from chaser_trio.request import Callback, Request
 from chaser_trio.response import Response
 from chaser_trio.runtime.logs import Log
-from chaser_trio.settings.fields import Settings
+from chaser_trio.settings.fields import Settings, SettingValues
+from chaser_trio.settings.presets import NOT_A_CRAWL
 from chaser_trio.testing.web import FakeWeb
 from chaser_trio.trappers.callbacks import Follow, PageContext, feed
 from chaser_trio.trappers.driver import driver_for
@@ -116,16 +117,14 @@ async def _within_a_crawl(
         current_requester().urljoin = response.urljoin
         await handle()
 
-    engine = Engine(
-        transport=web if isinstance(web, FakeWeb) else FakeWeb(web),
-        frontier_db=None,
+    settings = NOT_A_CRAWL | SettingValues(
         cache_dir=None,
         cache_mode="http",
         download_delay=0,
         max_retries=0,
-        processes=1,
         files_dir=settings_for({}, [trapper]).files_dir,
     )
+    engine = Engine(transport=web if isinstance(web, FakeWeb) else FakeWeb(web), **settings)
     await engine.run(
         Trapper(start_requests=start_requests, handle_statuses=trapper.handle_statuses)
     )

@@ -309,3 +309,11 @@ async def test_assert_items_answers_fetches_from_a_web():
     await assert_items(Monitor(0), page, rows(2)[1:], web=shop())
     with pytest.raises(FetchFailed, match="HTTP 404"):
         await assert_items(Monitor(0), page, [], web={})
+
+
+@pytest.mark.anyio
+async def test_assert_items_works_in_a_project_that_recrawls(tmp_path, monkeypatch):
+    (tmp_path / "pyproject.toml").write_text('[tool.chaser]\nfrontier_db = "s"\nrecrawl = true')
+    monkeypatch.chdir(tmp_path)
+    page = FakeResponse(f"{A}/product/1", html="")
+    await assert_items(Monitor(0), page, rows(2)[1:], web=shop())

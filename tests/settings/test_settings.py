@@ -75,7 +75,11 @@ def test_a_table_named_after_the_package_is_warned_of(project):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("[tool.chaser]\ntimeot = 1", "did you mean 'timeout'"), ("[tool.chaser", "pyproject.toml")],
+    [
+        ("[tool.chaser]\ntimeot = 1", "did you mean 'timeout'"),
+        ("[tool.chaser", "pyproject.toml"),
+        ("[[tool.chaser]]", "one table"),
+    ],
 )
 def test_a_bad_project_file_is_named(project, text, message):
     project.write_text(text)

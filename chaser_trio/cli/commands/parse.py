@@ -13,7 +13,7 @@ from chaser_trio.cli.arguments.options import Process
 from chaser_trio.cli.arguments.pages import SavedFrom, saved_page
 from chaser_trio.cli.arguments.seeds import seed_url
 from chaser_trio.cli.display.logs import logging_to_stderr
-from chaser_trio.cli.display.terminal import say, show
+from chaser_trio.cli.display.terminal import say, show, show_item
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import FetchFailed, SettingsError, Skip, Stop
 from chaser_trio.pipeline.stores.encoding import item_json
@@ -119,7 +119,9 @@ class _Trial:
         if not self.response:
             return
         items, requests = self.results.items, self.results.requests
-        show(counted(len(items), "item"), *(item_json(each).decode().strip() for each in items))
+        show(counted(len(items), "item"))
+        for item in items:
+            show_item(item_json(item).decode().strip())
         show("", counted(len(requests), "request"))
         for each in requests:
             name = getattr(each.callback, "__name__", each.callback)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from chaser_trio.urls import without_password
+from chaser_trio.urls import MAX_SHOWN, without_password
 
 # C0, DEL, C1, line separators, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -33,7 +33,11 @@ def is_for_people() -> bool:
 
 def printable(text: str) -> str:
     """One line, with no control character and no URL's password."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], without_password(text))
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], _shortened(text))
+
+
+def _shortened(text: str) -> str:
+    return without_password(text) + ("..." if len(text) > MAX_SHOWN else "")
 
 
 def say(*lines: str) -> None:
@@ -60,12 +64,17 @@ def _masked(value: object) -> object:
         return {name: _masked(each) for name, each in value.items()}
     if isinstance(value, list):
         return list(map(_masked, value))
-    return without_password(value) if isinstance(value, str) else value
+    return _shortened(value) if isinstance(value, str) else value
 
 
 def show_json(result: object) -> None:
     """Print a command's result as one line of JSON, in ASCII."""
     sys.stdout.write(json.dumps(_masked(result)).replace("\x7f", "\\u007f") + "\n")
+
+
+def show_item(line: str) -> None:
+    """Print an item's JSON with the value that an output would get: not cut, and not masked."""
+    sys.stdout.write(_UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n")
 
 
 def show(*lines: str) -> None:

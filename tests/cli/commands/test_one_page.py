@@ -1,5 +1,6 @@
 """`learn`, `parse` and `shell`, and `--json`."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -103,6 +104,24 @@ def test_parse_shows_what_a_callback_gave_before_it_raised(shop):
     assert result.status == 1
     assert '{"member":"bob","shelf":2}' in result.out
     assert "ValueError: too late" in result.err
+
+
+def test_parse_prints_items_whole_and_unchanged():
+    item = {"site": "https://a.example", "mail": "bob@a.example", "text": "é\x9b\u202e" * 1000}
+    source = f"from chaser_trio import Trapper\nclass T(Trapper): parse = lambda *_: {item!a}"
+    Path("long.py").write_text(source)
+    Path("saved.html").write_text("<p>")
+    line = chaser("parse", "long.py", "saved.html").out.splitlines()[1]
+    assert line.isprintable()
+    assert json.loads(line) == item
+
+
+def test_a_projects_limit_on_failures_does_not_end_the_shell(shop):
+    Path("pyproject.toml").write_text("[tool.chaser]\nmax_failures = 1\nmax_redirects = 0")
+    typed = f"fetch('{shop}members/')\n" * 2 + f"fetch('{shop}')\n"
+    result = chaser("shell", input=typed)
+    assert result.err.count("too many redirects") == 2
+    assert f"200 {shop} " in result.err
 
 
 def test_the_shell_opens_a_file_logs_in_and_hints_once_at_tbody(shop):

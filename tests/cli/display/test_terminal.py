@@ -21,6 +21,11 @@ def test_text_from_the_web_cannot_command_the_terminal():
     assert printable(hostile) == r"a\x1b]0;x\x07\r\x9b\u202e é redis://***@host/0"
 
 
+def test_a_line_that_is_cut_says_so():
+    assert printable("a" * 2000) == "a" * 2000
+    assert printable("a" * 2001) == "a" * 2000 + "..."
+
+
 def test_only_a_long_wait_is_shown():
     assert progress_line(Stats(next_request_in=30)).endswith("waiting 30 s")
     assert "waiting" not in progress_line(Stats(next_request_in=0.5))
