@@ -49,9 +49,7 @@ class Counters(Struct):
     skipped: dict[str, int] = field(default_factory=_tally)
     fetches_failed: dict[str, int] = field(default_factory=_tally)
     files_failed: dict[str, int] = field(default_factory=_tally)
-    received: deque[tuple[float, int]] = field(
-        default_factory=deque
-    )  # lately: when, and bytes of files
+    received: deque[tuple[float, int]] = field(default_factory=deque)  # lately: when, file bytes
     hosts: dict[str, int] = field(default_factory=_tally)
     failures: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=RECENT_FAILURES))
     latencies: deque[float] = field(default_factory=lambda: deque(maxlen=LATENCIES))

@@ -56,9 +56,7 @@ class TrapperConfig(Struct, frozen=True, kw_only=True):
     scope: Scope
     handle_statuses: frozenset[int]
     mime_types: Mapping[Callback, Sequence[str]]  # the bodies worth reading, by callback
-    method: Callable[
-        [str], Callable[..., Awaitable[object]] | None
-    ]  # the trapper's method of this name, or None
+    method: Callable[[str], Callable[..., Awaitable[object]] | None]  # the trapper's, by its name
     session: SessionConfig | None = None
     wanted: Sequence[Wanted] = ()  # of the pages that it crawls, for `render="auto"`
     template: Template | None = None  # that makes its items, if no code of the user's does

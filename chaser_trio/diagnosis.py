@@ -136,13 +136,6 @@ def unmatched_queries(reasons_by_query: Mapping[str, str]) -> list[str]:
     return lines
 
 
-def changes_due(stats: Stats) -> str | None:
-    """A run ended before its pass did."""
-    if stats.changes_due:
-        return f"pass {stats.pass_number} is not finished; its changes will come when it finishes"
-    return None
-
-
 def unrendered(stats: Stats) -> list[str]:
     """A line for each way in which pages lacked what only the browser brings."""
     lines = {
@@ -151,6 +144,15 @@ def unrendered(stats: Stats) -> list[str]:
         f"scrolling was cut short on {counted(stats.scrolls_cut, 'page')}": stats.scrolls_cut,
     }
     return [line for line, count in lines.items() if count]
+
+
+def gaps(stats: Stats) -> list[str]:
+    """What a run lacks though no URL has failed: fields, links, its pass's end, or the browser."""
+    lines = [*empty_fields(stats), *unmatched_queries(stats.unmatched_queries)]
+    if stats.changes_due:
+        number = stats.pass_number
+        lines.append(f"pass {number} is not finished; its changes will come when it finishes")
+    return [*lines, *unrendered(stats)]
 
 
 def problems(stats: Stats, *, has_state: bool, expects_items: bool) -> list[str]:
@@ -162,9 +164,6 @@ def problems(stats: Stats, *, has_state: bool, expects_items: bool) -> list[str]
         too_many_failures(stats),
         (None if has_state else nothing_fetched(stats)) or left_out(stats),
         no_items(stats) if expects_items else None,
-        *empty_fields(stats),
-        *unmatched_queries(stats.unmatched_queries),
-        changes_due(stats),
-        *unrendered(stats),
+        *gaps(stats),
     ]
     return [problem for problem in found if problem]

@@ -69,9 +69,10 @@ class CookieStore:
         if (made := (session.name if session else "", seed_host)) in self._presets_made:
             return
         self._presets_made.add(made)
+        cookies = self._for_domains
         if seed_host:
-            cookies = [Cookie(*pair, domain=seed_host) for pair in self._for_seeds.items()]
-        for cookie in cookies if seed_host else self._for_domains:
+            cookies = tuple(Cookie(*pair, domain=seed_host) for pair in self._for_seeds.items())
+        for cookie in cookies:
             await self._preset(cookie, session)
 
     async def _preset(self, cookie: Cookie, session: SessionLease | None) -> None:

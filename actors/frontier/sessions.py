@@ -79,13 +79,9 @@ class Sessions:
 
     def learn(self, fetched: m.Fetched, cookies: Sequence[Cookie]) -> bool:
         """Take a result into account, and say whether its URL is closed to this account."""
-        leased, queued, attempt = (
-            fetched.lease.session,
-            fetched.lease.queued,
-            fetched.result.attempt,
-        )
-        if not leased:
+        if not (leased := fetched.lease.session):
             return False
+        queued, attempt = fetched.lease.queued, fetched.result.attempt
         index, session = queued.trapper, self._sessions[queued.trapper]
         state, proven = session.state, session.state.proven
         if queued.kind.makes_login:

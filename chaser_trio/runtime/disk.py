@@ -23,6 +23,14 @@ def writing_to(folder: Path) -> Iterator[None]:
         raise OutputError(f"cannot save files in {folder}: {cause_of(error)}") from None
 
 
+def size_of(path: Path) -> int:
+    """0 for a file that is missing, as when another process has just removed it."""
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
 def sync_file(descriptor: int) -> None:
     """Make a file's bytes survive a power cut. On macOS, `fsync` alone does not."""
     if sys.platform != "win32" and hasattr(fcntl, "F_FULLFSYNC"):

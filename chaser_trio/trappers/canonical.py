@@ -49,9 +49,7 @@ class Canonicals:
     async def record_unfiltered(self, context: PageContext, failure: Failure | None) -> None:
         """Record a URL that ended without being kept, and fetch its waiting copies again."""
         names, key, outcome = _urls_of(context), context.queued.page_key, GONE
-        if (
-            failure and failure.reason == reasons.DUPLICATE
-        ):  # the page where it landed has its own outcome
+        if failure and failure.reason == reasons.DUPLICATE:  # where it landed has its own outcome
             [earlier] = await _claim(context, (names[-1:], READS, key))
             names, outcome = names[:1], KEPT if _values(KEPT, earlier) else GONE
         [earlier] = await _claim(context, (names, outcome, key))

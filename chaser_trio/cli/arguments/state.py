@@ -9,10 +9,7 @@ from cyclopts import Parameter
 
 from chaser_trio.errors import SettingsError
 from chaser_trio.settings import fields as configuration
-from chaser_trio.state.reader import (
-    StateReader,
-    open_reader,
-)
+from chaser_trio.state.reader import StateReader, open_reader
 
 
 @Parameter(name="*")

@@ -9,6 +9,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from chaser_trio.cli.arguments.options import Notify
+from chaser_trio.cli.arguments.token import Token, check_token
 from chaser_trio.cli.display.logs import LogFormat, logging_to_stderr
 from chaser_trio.cli.display.terminal import say, set_log_format
 from chaser_trio.cli.running.alerts import destinations_of
@@ -26,7 +27,7 @@ def serve(
     port: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))] = 8000,
     data: Path = Path("chaser-data"),
     max_jobs: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 4,
-    token: Annotated[str | None, Parameter(env_var="CHASER_TOKEN")] = None,
+    token: Token = None,
     allow_host: Repeatable = (),
     allow_module: Repeatable = (),
     allow_private: Annotated[bool, Parameter(negative=())] = False,
@@ -86,8 +87,3 @@ def serve(
         site = public_url or f"http://{allow_host[0] if allow_host else shown}:{port}"
         jobs = Jobs(folder, catalog, max_jobs, Courier(folder.outbox, destinations, site))
         server.serve(listener, jobs, interrupts.next, token=token, hosts=[host, *allow_host])
-
-
-def check_token(token: str | None) -> None:
-    if token and not re.fullmatch(r"[!-~]+", token):
-        raise SettingsError("the token must be printable ASCII, with no space or line break")

@@ -14,12 +14,8 @@ from chaser_trio.cli.display.terminal import show, show_json
 from chaser_trio.errors import SettingsError
 from chaser_trio.passes.ledger import passes_of
 from chaser_trio.passes.rules import Pass
-from chaser_trio.state.reader import (
-    Counts,
-    StateReader,
-    UrlRecord,
-)
-from chaser_trio.stats import changes_in_words, counted
+from chaser_trio.state.reader import Counts, StateReader, UrlRecord
+from chaser_trio.stats import by_reason, changes_in_words, counted
 
 _STATES = ("done", "redirected", "failed", "skipped", "pending")
 
@@ -87,7 +83,7 @@ def _outcomes(counts: Counts) -> list[str]:
     lines = [counted(sum(counts.by_outcome.values()), "URL")]
     for state in _STATES:
         reasons = _reasons(counts, state)
-        listed = ", ".join(f"{why} ({n:,})" for why, n in reasons.most_common() if why)
+        listed = by_reason({why: count for why, count in reasons.items() if why})
         lines.append(f"  {state:<10} {reasons.total():>10,}  {listed}".rstrip())
     return lines
 

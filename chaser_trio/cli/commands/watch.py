@@ -3,13 +3,11 @@
 import json
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from cyclopts import Parameter
-
 from chaser_trio import urls
-from chaser_trio.cli.commands.serve import check_token
+from chaser_trio.cli.arguments.token import Token, check_token
 from chaser_trio.cli.display.terminal import printable
 from chaser_trio.errors import ChaserError
 from chaser_trio.items.storable import JsonValue
@@ -30,7 +28,7 @@ def watch(
     /,
     *,
     server: str = "http://127.0.0.1:8000",
-    token: Annotated[str | None, Parameter(env_var="CHASER_TOKEN")] = None,
+    token: Token = None,
 ) -> None:
     """Show a job of `chaser serve` live, until it ends.
 

@@ -12,11 +12,7 @@ from chaser_trio.cli.display.records import as_data, cause_of, name_of
 from chaser_trio.cli.display.terminal import show, show_json
 from chaser_trio.passes.ledger import passes_of
 from chaser_trio.request import Request
-from chaser_trio.state.reader import (
-    StateReader,
-    UrlRecord,
-    ancestors,
-)
+from chaser_trio.state.reader import StateReader, UrlRecord, ancestors
 
 
 def why(

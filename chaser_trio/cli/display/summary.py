@@ -47,11 +47,8 @@ def warnings(stats: Stats, *, quiet: bool = False) -> list[str]:
     """What is always said. Off a terminal, unless `quiet`, one line stands in for the summary."""
     problems = [
         None if quiet or is_for_people() else diagnosis.left_out(stats),
-        *diagnosis.empty_fields(stats),
-        *diagnosis.unmatched_queries(stats.unmatched_queries),
         diagnosis.no_items(stats),
-        diagnosis.changes_due(stats),
-        *diagnosis.unrendered(stats),
+        *diagnosis.gaps(stats),
     ]
     lines = [f"warning: {problem}" for problem in problems if problem]
     if stats.finish_reason == "already_finished":

@@ -14,6 +14,7 @@ from typing import Any
 from chaser_trio.pipeline.stage import Resume
 from chaser_trio.pipeline.stores.append_file import AppendFile
 from chaser_trio.pipeline.stores.buffered import InUse, Output
+from chaser_trio.runtime.disk import size_of
 
 _MARK = ".worker-"
 
@@ -66,7 +67,7 @@ class FileParts:
         return str(self._working_file(worker))
 
     def with_data(self) -> list[str]:
-        return [worker for worker in self.unfinished() if _size(self._working_file(worker))]
+        return [worker for worker in self.unfinished() if size_of(self._working_file(worker))]
 
     def unfinished(self) -> list[str]:
         return workers_among(names_in(self._whole.parent), self._whole.name)
@@ -86,10 +87,3 @@ class FileParts:
 
     def _working_file(self, worker: str) -> Path:
         return part_path(self._whole, worker)
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:  # its worker has just left without a row
-        return 0

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from chaser_trio.errors import StateError
-from chaser_trio.runtime.disk import make_folder
+from chaser_trio.runtime.disk import make_folder, size_of
 from chaser_trio.state.sqlite import schema
 from chaser_trio.state.sqlite.hashes import key_hash
 from chaser_trio.state.sqlite.schema import APPLICATION_ID, FORMAT
@@ -88,23 +88,16 @@ def for_reading(path: Path) -> Iterator[sqlite3.Connection]:
 def _readable(path: Path) -> Iterator[str]:
     """A URI to read by. SQLite needs a -shm file, and cannot make one where it cannot write."""
     log = Path(f"{path}-wal")
-    has_index = log.exists() and _size(Path(f"{path}-shm")) >= _SHM_BYTES
+    has_index = log.exists() and size_of(Path(f"{path}-shm")) >= _SHM_BYTES
     if has_index or (_is_writable(path) and not _is_full(path.parent)):
         yield path.as_uri()
-    elif not _size(log):
+    elif not size_of(log):
         yield f"{path.as_uri()}?immutable=1"
     else:
         with tempfile.TemporaryDirectory() as folder:
             for file in (path, log):
                 shutil.copyfile(file, Path(folder, file.name))
             yield Path(folder, path.name).as_uri()
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:
-        return 0
 
 
 def _is_full(folder: Path) -> bool:

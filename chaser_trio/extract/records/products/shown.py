@@ -91,8 +91,8 @@ def _starts_with_sign(text: str) -> bool:
     return not _DIGIT.search(text) and re.split(r"[ /*]", text)[0] in SIGNS
 
 
-def _are_close(one: Text, other: Text, levels: int = 3) -> bool:
-    return not _lineage(one.element, levels).isdisjoint(_lineage(other.element, levels))
+def _are_close(one: Text, other: Text) -> bool:
+    return not _lineage(one.element, 3).isdisjoint(_lineage(other.element, 3))
 
 
 def _lineage(element: LexborNode | None, levels: int) -> set[int]:
