@@ -102,8 +102,9 @@ class Stats:
     changes: Mapping[str, int] = attrs.field(factory=dict)
     """Once `Changes` has compared the pass: new, changed, gone, unchanged, kept and duplicates.
 
-    If there are any, also doubtful (among the kept), avoided, grouped (they share a key), and
-    joined (among the unchanged: an earlier pass may have had them, where it was not compared).
+    If there are any, also doubtful (among the kept), avoided, grouped (they share a key), reread
+    (only an upgrade made them differ), and joined (among the unchanged: an earlier pass may have
+    had them, where it was not compared).
     """
     changes_due: bool = False
     """Whether `Changes` has yet to give this pass's rows."""
@@ -237,6 +238,7 @@ def changes_in_words(changes: Mapping[str, int]) -> str:
         "avoided": "{} no longer watched, on pages skipped as actions or tools",
         "joined": "{} not called new, since a part of an earlier pass was not compared",
         "duplicates": "{} repeated a key",
+        "reread": "{} not called changed, since only this version's way of reading differs",
     }
     said = [
         text.format(counted(changes[kind], "item"))

@@ -56,6 +56,7 @@ class FileRequester(Requester):
                     Failure(request=request, url=request.url, reason=harm, skipped=True)
                 )
             queued = replace(queued, provenance=replace(queued.provenance, guarded=True))
+        self.unchanged_since = None
         question = m.Download(queued, key, name, self._spot_of(key))
         with self.standing_aside():
             answer = await self._context.downloads.ask(question) or await self._stop()

@@ -234,6 +234,9 @@ class _Parse:
                 seconds=stopwatch.seconds,
                 skipped=self._skipped,
                 misses=page.response._parsed.misses if page.response else {},
+                unchanged_since=self._requester.unchanged_since
+                if outcome.state == "done"
+                else None,
             ),
         )
 

@@ -99,6 +99,9 @@ class Requester:
         self.urljoin: Callable[[str], str] = partial(_urljoin, context, page)
         self._scope: anyio.CancelScope | None = None
         self.was_stopped = False
+        # Of the page and all that it has fetched. What came with its request may be new.
+        is_alone = page and not (page.request.meta or page.request.cb_kwargs)
+        self.unchanged_since = _unchanged_since(page) if page and is_alone else None
 
     @cached_property
     def guard(self) -> LinkGuard | None:
@@ -130,6 +133,8 @@ class Requester:
         request = context.driver.named(request, context.config.settings)
         with self._waiting():
             page = await self._ask(request, self._reuse_key(request) if reuse else "")
+        since = _unchanged_since(page)
+        self.unchanged_since = since and self.unchanged_since and max(since, self.unchanged_since)
         if page.outcome.state != "done" or not page.response:
             raise FetchFailed(page.failure())
         is_anothers = reuse and page.response.meta != request.meta
@@ -166,6 +171,10 @@ class Requester:
 
     def _waiting(self) -> AbstractContextManager[None]:
         return self._watch.excused() if self._watch else nullcontext()
+
+
+def _unchanged_since(page: m.Page) -> float | None:
+    return page.response.unchanged_since if page.response else None
 
 
 def _urljoin(context: ParserContext, page: m.Page | None, reference: str) -> str:

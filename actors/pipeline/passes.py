@@ -24,6 +24,7 @@ from chaser_trio.pipeline.changes import Changes
 from chaser_trio.pipeline.dead_letter import dead_letter
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.state.store import Progress, Saved
+from chaser_trio.version import VERSION
 
 _NO_SOURCE = Source("", 0, "")  # of items that were held by a run without `Changes`
 
@@ -92,7 +93,8 @@ class ChangeTracker:
         """The fields of the page's `Source`."""
         queued = done.queued
         callback = json.loads(queued.details or "{}").get("callback", "parse")
-        return queued.url, page_id(queued.page_key), f"{queued.trapper} {callback}"
+        page, version = page_id(queued.page_key), "" if self._stage._feeds_a_copy else VERSION
+        return queued.url, page, f"{queued.trapper} {callback}", version, done.unchanged_since
 
     async def take_in(self, batch: m.Batch, label: Label, found: Found) -> m.Batch:
         """Note a page's items and links. An item that cannot be compared becomes a dead letter."""

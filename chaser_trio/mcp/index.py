@@ -61,6 +61,10 @@ class ChangedSection(NamedTuple):
     excerpt: str  # the start of what differs
 
 
+class _AllChanges(Changes):
+    _feeds_a_copy = True
+
+
 class SectionIndex:
     """The file. All methods block, and any number of processes may call them at once."""
 
@@ -70,7 +74,7 @@ class SectionIndex:
     def stages(self) -> list[Stage]:
         """The pipeline for rows that have `id`, `url`, `headings` and `markdown`."""
         # An id follows from the URL, so it is no sign that the same page has answered.
-        return [_FirstPass(self), Changes("id", ignore=["id"]), _LaterPasses(self)]
+        return [_FirstPass(self), _AllChanges("id", ignore=["id"]), _LaterPasses(self)]
 
     def write(self, rows: Iterable[Row], pass_number: int = 1) -> None:
         """Put sections in, and take out those that are gone."""

@@ -31,6 +31,12 @@ class PagesAtHand:
                 return page
         return None
 
+    def text(self, url: str, callback: str) -> str:
+        """What a reader sees of the page. Empty if it is not at hand."""
+        trapper = self.trapper_of(callback)
+        page = None if trapper is None else self.html(url, trapper)
+        return page.selector.text() if page else ""
+
     def is_shown(self, lost: LostValue) -> bool:
         """Whether the value still stands on its item's page."""
         from chaser_trio.extract.templates import known

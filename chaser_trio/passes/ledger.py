@@ -18,7 +18,7 @@ import msgspec
 from chaser_trio.config import CrawlConfig
 from chaser_trio.extract.templates.mend import Mend
 from chaser_trio.items.storable import JsonValue
-from chaser_trio.passes import comparison, keys, rules
+from chaser_trio.passes import comparison, keys, rules, upgrades
 from chaser_trio.passes.at_hand import PagesAtHand
 from chaser_trio.passes.rules import Change, KeyFields, PageReport, Pass
 from chaser_trio.policy.outcome import CALLBACK_ERROR
@@ -162,6 +162,8 @@ class Ledger:
             self._update(f"ended = 0, finished = 0, {_UNSUSPECTED}, unwatched = {unwatched}")
         if isinstance(progress, PassProgress):
             comparison.record(self._db, self._number, progress.reports)
+            sources = (report.source for report in progress.reports)
+            upgrades.record(self._db, self._number, sources, self._config.clock())
             self._db.execute(
                 "DELETE FROM changes WHERE id < (SELECT min(id) FROM changes) + ?",
                 [progress.changes_written],
@@ -202,6 +204,7 @@ class Ledger:
         )
         if not self._is("accepted"):
             self._db.execute("DELETE FROM pages WHERE pass = ?", [self._number])
+        upgrades.forget_old_readings(self._db)
         self._add(self._config.clock())
 
     def _add(self, began: float) -> None:
@@ -210,6 +213,9 @@ class Ledger:
         self._db.execute("INSERT INTO passes (number, day) VALUES (?, ?)", (self._number, day))
 
     def _compare(self, ignore: Collection[str], earlier: Mapping[str, int]) -> None:
+        self._db.execute("SAVEPOINT base")
+        reread = upgrades.update_base(self._db, self._number, ignore, self._pages)
+        reread += earlier.get(rules.REREAD, 0)
         compare = partial(
             comparison.Comparison,
             self._db,
@@ -222,7 +228,10 @@ class Ledger:
         suspicion = compared.suspicion(self._pages.is_shown)
         if suspicion and self._config.settings.accept_changes:
             compared, suspicion = compare(believes_all=True), None
-        counts = compared.counts()
+        counts = compared.counts() | ({rules.REREAD: reread} if reread else {})
+        if suspicion:
+            self._db.execute("ROLLBACK TO base")
+        self._db.execute("RELEASE base")
         for kind in (rules.NEW, rules.CHANGED, rules.GONE):
             counts[kind] += earlier.get(kind, 0)
         counts[rules.UNCHANGED] -= earlier.get(rules.NEW, 0) + earlier.get(rules.CHANGED, 0)

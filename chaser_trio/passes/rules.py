@@ -23,6 +23,7 @@ NEW, CHANGED, GONE = "new", "changed", "gone"
 UNCHANGED, KEPT, DUPLICATES = "unchanged", "kept", "duplicates"
 # These are counted only if there are any.
 DOUBTFUL, AVOIDED, GROUPED, JOINED = "doubtful", "avoided", "grouped", "joined"
+REREAD = "reread"
 
 FEWEST_FOR_SUSPICION = 3  # items that are doubtful, or have lost a field
 _FEWEST_GONE = 10  # on a short list, most items may well go in a day
@@ -96,6 +97,8 @@ class Source(Struct, frozen=True):
     url: str
     page: int  # from `page_id`
     callback: str
+    version: str = ""  # of the chaser-trio that read it
+    unchanged_since: float | None = None  # see `PageDone`
 
 
 class Sighting(Struct, frozen=True):

@@ -6,6 +6,7 @@ a refusal to start, leaves the file whole in its old format.
 """
 
 import sqlite3
+from pathlib import Path
 
 from chaser_trio.frontier.queued import with_first_key
 from chaser_trio.state.rekeying import STANDING, new_key
@@ -121,6 +122,10 @@ CREATE TABLE doubts (  -- pages that answered with something else
 CREATE TABLE unwatched_pages (  -- their items have yet to join the base
     page INTEGER PRIMARY KEY
 );
+CREATE TABLE readings (  -- which version read a page, and when
+    page INTEGER, pass INTEGER, version TEXT, read_at REAL, unchanged_since REAL
+);
+CREATE INDEX readings_by_page ON readings (page, pass);
 CREATE TABLE partial_groups (  -- keys of which only one item was kept, up to this pass
     key BLOB PRIMARY KEY, pass INTEGER
 ) WITHOUT ROWID;
@@ -184,7 +189,19 @@ def migrate(db: sqlite3.Connection) -> None:
             db.execute(statement)
         db.execute(f"PRAGMA user_version = {number}")
         if step is _FORMAT_3:
+            _date_readings(db)
             _rekey(db)
+
+
+def _date_readings(db: sqlite3.Connection) -> None:
+    """A page was read before the next pass began or, in the latest, the file was last written."""
+    (file,) = db.execute("SELECT file FROM pragma_database_list WHERE name = 'main'").fetchone()
+    db.execute(
+        "INSERT INTO readings SELECT DISTINCT page, pass, '', "
+        "CASE (SELECT max(number) FROM passes) - pass "
+        "WHEN 0 THEN ? WHEN 1 THEN (SELECT min(added) FROM requests) END, NULL FROM pages",
+        [Path(file).stat().st_mtime if file else None],
+    )
 
 
 def _rekey(db: sqlite3.Connection) -> None:
