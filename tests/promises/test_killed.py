@@ -21,6 +21,7 @@ pytestmark = pytest.mark.slow
 PROJECT = archives.HERE / "project"
 TITLES = sorted(["bestseller", *(f"book {n}" for n in range(12))])
 KILLING = {"KILL_AT": "book 6", "CHASER_CHECKPOINT_INTERVAL": "0.01"}
+PARTS = ("-o", "books.jsonl", "-o", "books.json")
 
 
 def run_books(folder, state, *flags, env=None):
@@ -45,6 +46,24 @@ def make(folder):
     with serving(folder / "service", env=KILLING, cwd=PROJECT) as service:
         service.start(trapper="books.Books")
         assert service.process.wait(60) == -signal.SIGKILL
+
+
+def export_books(folder, *flags, env=None):
+    flags = ["--state", "books.state", "-o", "books.json", "-o", "books.parquet", *flags]
+    return chaser("run", PROJECT / "books.py", *flags, cwd=folder, env=env)
+
+
+def make_spools(folder):
+    for name in ("killed", "stopped"):
+        (folder / name).mkdir()
+    assert export_books(folder / "killed", env=KILLING).status == -signal.SIGKILL
+    assert export_books(folder / "stopped", "--max-pages", 4, env=KILLING).status == 0
+
+
+def make_parts(folder):
+    with RedisServer(folder, "--rdbcompression", "no") as redis:
+        assert run_worker(redis, KILLING, PARTS).status == -signal.SIGKILL
+        redis.ask("SAVE")
 
 
 @pytest.fixture(params=archives.named("killed"))
@@ -88,13 +107,36 @@ def test_a_redis_state_whose_worker_died(killed):
 def test_the_parts_of_a_format_2_worker_stay_and_its_spool_is_exported(tmp_path):
     """That release committed no positions, so a row may be there twice."""
     with RedisServer(archives.unpack("parts-2", tmp_path)) as redis:
-        result = run_worker(redis, outputs=["-o", "books.jsonl", "-o", "books.json", "--overwrite"])
+        result = run_worker(redis, outputs=[*PARTS, "--overwrite"])
     assert result.status == 0, result.err
     for pattern, read in {"books.*.jsonl": read_jsonl, "books.*.json": read_export}.items():
         rows = [row for part in tmp_path.glob(pattern) for row in read(part)]
         assert sorted({row["title"] for row in rows}) == TITLES
         assert {row["run"] for row in rows} == {"first", "second"}
     assert not list(tmp_path.glob(".*.spool"))
+
+
+@pytest.mark.parametrize("name", [name for name in archives.named("parts") if name != "parts-2"])
+def test_a_dead_workers_parts_are_cut_back_to_their_positions(name, tmp_path):
+    [part] = archives.unpack(name, tmp_path).glob("books.*.jsonl")
+    with part.open("a") as file:
+        file.write('{"title": "written after the last checkpoint"}\n')
+    with RedisServer(tmp_path) as redis:
+        result = run_worker(redis, outputs=PARTS)
+    assert result.status == 0, result.err
+    for pattern, read in {"books.*.jsonl": read_jsonl, "books.*.json": read_export}.items():
+        assert_carried_on([row for part in tmp_path.glob(pattern) for row in read(part)])
+
+
+@pytest.mark.parametrize("end", ["killed", "stopped"])
+@pytest.mark.parametrize("name", archives.named("spools"))
+def test_the_spools_of_exports(name, end, tmp_path):
+    folder = archives.unpack(name, tmp_path) / end
+    assert len(list(folder.glob("*.spool"))) == 2
+    result = export_books(folder)
+    assert result.status == 0, result.err
+    for export in ("books.json", "books.parquet"):
+        assert_carried_on(read_export(folder / export))
 
 
 def test_a_service_folder_with_a_running_job(killed):
