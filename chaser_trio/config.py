@@ -3,7 +3,7 @@
 import math
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 from zlib import crc32
 
 import attrs
@@ -11,7 +11,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chaser_trio.errors import SettingsError
-from chaser_trio.extract.templates.template import Template
 from chaser_trio.headers import is_credential
 from chaser_trio.policy.hooks import CookieJarHook, RateLimitHook, RobotsHook
 from chaser_trio.policy.proxies import ProxyPool
@@ -25,6 +24,9 @@ from chaser_trio.runtime.logs import Log
 from chaser_trio.runtime.tasks import Clock, start_clock
 from chaser_trio.sessions.login import SessionConfig
 from chaser_trio.settings.fields import Settings
+
+if TYPE_CHECKING:
+    from chaser_trio.extract.templates.template import Template
 
 T = TypeVar("T")
 
@@ -59,7 +61,7 @@ class TrapperConfig(Struct, frozen=True, kw_only=True):
     method: Callable[[str], Callable[..., Awaitable[object]] | None]  # the trapper's, by its name
     session: SessionConfig | None = None
     wanted: Sequence[Wanted] = ()  # of the pages that it crawls, for `render="auto"`
-    template: Template | None = None  # that makes its items, if no code of the user's does
+    template: "Template | None" = None  # that makes its items, if no code of the user's does
     uncounted: Collection[str] = ()  # callbacks whose requests no limit takes for pages
 
 

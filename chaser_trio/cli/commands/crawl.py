@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from chaser_trio.no_code.markdown_rows import MarkdownRows
 
 
-
 def crawl(
     *urls: Annotated[str, Parameter(name="URL", group=WHERE, help="The pages to start from.")],
     where: Where | None = None,
