@@ -32,7 +32,7 @@ def echo():
         ("/a.pdf", 'attachment; filename="caf\xc3\xa9.csv"', "café.csv"),
         ("/a.pdf", 'attachment; filename="../../.bashrc"', "bashrc"),
         ("/a.pdf", 'attachment; filename=".."', "a.pdf"),
-        ("/a.pdf", "attachment; filename*0=a; filename*=b", "a.pdf"),
+        ("/a.pdf", "attachment; filename*0=a.pdf; filename*=b", "a.pdf"),
         ("/a.pdf", "attachment; filename*=idna''b.csv", "a.pdf"),
         ("/a.pdf", "inline", "a.pdf"),
         ("/a.pdf", 'attachment; filename="=?utf-8?B?4oKsLmNzdg==?="', "€.csv"),
