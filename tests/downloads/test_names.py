@@ -5,7 +5,9 @@ from pathlib import Path, PurePosixPath
 
 import pytest
 
+from chaser_trio import Response
 from chaser_trio.downloads.names import name_for
+from chaser_trio.extract.documents.kinds import name_of
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.downloads.site import contents, download
 from tests.support.sites import A, B
@@ -46,6 +48,11 @@ def echo():
 )
 def test_the_name_comes_from_the_server_or_the_url(path, disposition, expected):
     assert name_for(None, [A + path], disposition, "application/pdf") == PurePosixPath(expected)
+
+
+def test_a_document_has_a_name_though_its_header_contradicts_itself():
+    headers = {"content-disposition": "attachment; filename*0=a.pdf; filename*=b"}
+    assert name_of(Response(url=f"{A}/a.pdf", headers=headers)._parsed) == "a.pdf"
 
 
 def test_a_content_type_that_is_sent_twice_still_gives_the_extension():

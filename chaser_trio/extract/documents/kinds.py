@@ -1,6 +1,7 @@
 """Which links and labels may be a document's, and which bodies are one."""
 
 import re
+from contextlib import suppress
 from email.message import Message
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import unquote, urlsplit
@@ -69,7 +70,10 @@ def name_of(body: "ParsedBody") -> str:
     """The name under which a browser would save it."""
     message = Message()
     message["content-disposition"] = body.headers.get("content-disposition", "")
-    return message.get_filename() or unquote(urlsplit(body.url).path.rpartition("/")[2])
+    with suppress(TypeError, ValueError):  # continuations or a charset that make no sense
+        if name := message.get_filename():
+            return name
+    return unquote(urlsplit(body.url).path.rpartition("/")[2])
 
 
 def is_document(body: "ParsedBody") -> bool:
