@@ -35,7 +35,7 @@ class FileColumn(Struct, frozen=True):
 
         None stands for a match with no web address.
         """
-        if not response.is_html:
+        if not response._parsed.has_tree:
             return []
         scopes = response.css(self.each) if self.each else [response.selector]
         return [

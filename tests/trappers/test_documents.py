@@ -2,9 +2,10 @@ import anyio
 import pytest
 
 from chaser_trio.extract.documents import child, conversion, converted
+from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.testing import FakePage
 from tests.support.documents import PICTURE, Text, archive, docx, odt, pdf, xlsx
-from tests.trappers.crawling import SITE, crawl, links, short
+from tests.trappers.crawling import SITE, crawl, links, run, short
 
 GUIDE = pdf([Text("Casks", 100, size=18), Text("Keep them wet, or they will leak.", 130)])
 TEXT = "# Casks\n\nKeep them wet, or they will leak."
@@ -152,3 +153,13 @@ async def test_a_cached_crawl_converts_only_what_has_changed(tmp_path, monkeypat
     assert {item["text"] for item in first.items} == {TEXT}
     texts = {item["path"]: item["text"] for item in second.items}
     assert texts == {"/a": TEXT, "/b": "Hoops.", "/secret": TEXT}
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("fields", [{}, {"heading": "h1"}])
+async def test_with_no_code_a_document_gives_a_row_beside_fields_and_downloads(fields, tmp_path):
+    pages = {"/": links("/guide.pdf", "/kit.zip"), "/guide.pdf": served(GUIDE), "/kit.zip": b"PK"}
+    trapper = no_code_trapper([SITE], documents=True, fields=fields, download="[href$=zip]")
+    page, document = (await run(trapper, pages, files_dir=tmp_path)).items
+    assert (page["files"], document["files"]) == ([str(tmp_path / "kit.zip")], [])
+    assert document.get("heading") == ("Casks" if fields else None)

@@ -56,11 +56,12 @@ class Template:
         return cls(lesson.fields, each=lesson.each)
 
     def rows(self, response: "Response") -> list[dict[str, Any]]:
-        """A dict for each match of `each`, or else one for the page. Only HTML has rows.
+        """A dict for each match of `each`, or else one for the page.
 
+        Only HTML and converted documents have rows.
         A field is the text of its first match, or None. With no fields, a row has only `text`.
         """
-        if not response.is_html:
+        if not response._parsed.has_tree:
             return []
         scopes = response.css(self.each) if self.each else [response.selector]
         return [self._row(scope) for scope in scopes]
