@@ -392,6 +392,7 @@ class Written(Struct, frozen=True, kw_only=True):
     dropped: int = 0
     stage_errors: int = 0
     empty_fields: tuple[str, ...] = ()
+    has_earlier_items: bool = False
 
 
 class Gauges(Struct, frozen=True, kw_only=True):

@@ -40,6 +40,7 @@ class Counters(Struct):
     channels: Mapping[str, float] = {}
     own_skips: frozenset[str] = frozenset()
     empty_fields: tuple[str, ...] = ()
+    has_earlier_items: bool = False
     misses: dict[str, str] = field(default_factory=dict)
     latency_sum: float = 0.0
     callback_seconds: float = 0.0
@@ -72,6 +73,7 @@ class Counters(Struct):
                 self.counts["items_dropped"] += event.dropped
                 self.counts["stage_errors"] += event.stage_errors
                 self.empty_fields = event.empty_fields
+                self.has_earlier_items |= event.has_earlier_items
             case m.Gauges():
                 self.gauges = event
             case m.PassState():
@@ -166,6 +168,7 @@ class Counters(Struct):
             recent_failures=tuple(self.failures),
             busiest_hosts=dict(Counter(self.hosts).most_common(BUSIEST_HOSTS)),
             empty_fields=self.empty_fields,
+            has_earlier_items=self.has_earlier_items,
             unmatched_queries={query: why for query, why in self.misses.items() if why},
             pending=gauges.pending,
             in_flight=gauges.in_flight,

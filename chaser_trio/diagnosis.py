@@ -115,7 +115,7 @@ def no_items(stats: Stats) -> str | None:
     """Pages came but no item did, and no error, filter or stop explains that."""
     was_stopped = stats.pending and stats.finish_reason != "max_pages"  # that one ends a trial run
     explained = stats.items_dropped or stats.callback_errors or stats.stage_errors or was_stopped
-    if stats.requests_ok and not (stats.items_scraped or explained):
+    if stats.requests_ok and not (stats.items_scraped or stats.has_earlier_items or explained):
         return f"no item came from {counted(stats.requests_ok, 'page')}"
     return None
 

@@ -94,7 +94,9 @@ class Stats:
     busiest_hosts: Mapping[str, int] = attrs.field(factory=dict)
     """The ten hosts with the most tries, and their numbers."""
     empty_fields: tuple[str, ...] = ()
-    """Fields that were empty in every item so far."""
+    """Fields that were empty in every item so far, with those of the pass's earlier runs."""
+    has_earlier_items: bool = False
+    """Whether an earlier run of this pass, on a state file, had items."""
     unmatched_queries: Mapping[str, str] = attrs.field(factory=dict)
     """Queries of `follow_all` that gave no link so far, and any that lack a `tbody`; with why."""
     pass_number: int = 1

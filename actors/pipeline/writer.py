@@ -68,7 +68,7 @@ class Writer:
         self._dead_letter = pipeline.dead_letter
         self.has_begun = self._has_surplus = False
         self._checkpoint_at: float | None = None
-        self._is_empty: dict[str, bool] = {}
+        self._is_empty = None if saved.is_empty is None else dict(saved.is_empty)
 
     @property
     def has_written_all(self) -> bool:
@@ -77,6 +77,9 @@ class Writer:
 
     async def write_pages(self, pages: Receiver[m.Parsed]) -> None:
         """Go on until the channel is closed, or the consumer has left."""
+        if self._saved.is_empty is not None:
+            events: m.Events = [m.Written(has_earlier_items=True)]
+            await send(self._stats, events)
         if self._saved.held:
             await self._write_held()
         clock = self._config.clock
@@ -118,7 +121,8 @@ class Writer:
         states = {name: await _state_of(stage) for name, stage in self._stateful.items()}
         if self._saved.worker:
             states = {name: states[name] for name in self._parted}
-        progress = self._outlet.add_to(Progress(stages=states, last=last))
+        is_empty = None if self._is_empty is None else self._is_empty.copy()
+        progress = self._outlet.add_to(Progress(stages=states, is_empty=is_empty, last=last))
         if self._gatherer:
             progress = self._gatherer.add_to(progress)
         self._checkpoint_at = None
@@ -195,14 +199,15 @@ class Writer:
             await send(self._stats, events)
 
     def _empty_fields(self, items: Sequence[ItemLike]) -> tuple[str, ...]:
-        is_empty = self._is_empty
+        is_empty = self._is_empty = self._is_empty or {}
         for item in items:
             if isinstance(item, Sparse):
                 continue
-            for name, value in (item if type(item) is dict else fields_of(item)).items():
+            for key, value in (item if type(item) is dict else fields_of(item)).items():
+                name = str(key)
                 if is_empty.get(name, len(is_empty) < _MAX_WATCHED_FIELDS):
                     is_empty[name] = value is None or (isinstance(value, str | list) and not value)
-        return tuple(str(name) for name, empty in is_empty.items() if empty)
+        return tuple(name for name, empty in is_empty.items() if empty)
 
 
 async def _state_of(stage: StatefulStage) -> JsonValue:

@@ -37,6 +37,7 @@ class Saved(Struct, frozen=True, kw_only=True):
     stages: Mapping[str, tuple[JsonValue, bool]] = {}  # state, and if it closed
     held: Sequence[str] = ()  # items that wait to be handed over, oldest first
     has_work: bool = False  # for this run to finish, even if no page is left
+    is_empty: Mapping[str, bool] | None = None  # see `Progress`
     pass_number: int = 1
     pass_day: str = ""  # on which that pass began
     earlier_stages: Mapping[str, JsonValue] = {}  # each as the last pass that had it ended
@@ -48,6 +49,7 @@ class Progress(Struct, frozen=True, kw_only=True):
     stages: Mapping[str, JsonValue] = {}
     hold: Sequence[str] = ()  # joins the end of the held items
     release: int = 0  # then so many leave the front
+    is_empty: Mapping[str, bool] | None = None  # by field, in all items of the pass, if it has any
     last: bool = False
     closed: bool = False  # the stages have been closed too
 

@@ -100,3 +100,39 @@ async def test_json_ld_that_is_beyond_repair_is_counted(caplog):
     found, _, stats = await crawl({A: html}, Walker(parse=lambda page: {"url": page.json_ld}))
     assert (found, stats.skipped) == ([[{"a": 1}, {"c": 3}]], {"unreadable JSON-LD": 2})
     assert "unreadable JSON-LD (2)" in caplog.text
+
+
+def titles():
+    def parse_item(page):
+        return {"title": page.css("h1::text").get()} if page.css("p") else None
+
+    return CrawlTrapper(start_urls=[A], parse_item=parse_item)
+
+
+EMPTY_TITLE = "the field 'title' is empty in every item; is its selector stale?"
+
+
+@pytest.mark.parametrize(
+    ("first", "rest", "expected"),
+    [
+        ("<h1>Cask</h1><p>", "<p>", []),
+        ("<h1>Cask</h1><p>", "<hr>", []),
+        ("<p>", "<p>", [EMPTY_TITLE]),
+        ("<hr>", "<hr>", ["no item came from 1 page"]),
+    ],
+)
+async def test_a_resume_is_judged_with_the_runs_before_it(
+    first, rest, expected, tmp_path, problems, caplog
+):
+    web = FakeWeb({A: f"{first}<a href=/rest>More</a>", f"{A}/rest": rest})
+    await Engine(transport=web, frontier_db=tmp_path / "state", max_pages=1).run(titles())
+    caplog.clear()
+    await Engine(transport=web, frontier_db=tmp_path / "state").run(titles())
+    assert problems() == expected
+
+
+async def test_a_new_pass_is_judged_by_itself(tmp_path, problems):
+    for page in ("<h1>Cask</h1><p>", "<p>"):
+        engine = Engine(transport=FakeWeb({A: page}), frontier_db=tmp_path / "state", recrawl=True)
+        await engine.run(titles())
+    assert problems() == [EMPTY_TITLE]

@@ -117,12 +117,13 @@ def crawl(
             if alerts and not (is_done or status):
                 alerts.failed(SuspectPass("\n".join(lines).removeprefix("error: ")))
             status = status or int(not is_done)
-    if extraction and not (runner.stats().items_scraped or runner.is_suspect):
+    stats = runner.stats()
+    if extraction and not (stats.items_scraped or stats.has_earlier_items or runner.is_suspect):
         say(*extraction.warnings())
     if markdown:
         say(*markdown.warnings())
     if where.allow and workers and settings.max_depth != 0 and not worker.is_worker():
-        _warn_if_all_left_out(runner.stats(), seeds=len(typed))
+        _warn_if_all_left_out(stats, seeds=len(typed))
     return status
 
 

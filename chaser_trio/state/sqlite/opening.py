@@ -48,6 +48,7 @@ def begin_run(
         path=path,
         stages=tables.stages(),
         held=tables.held(),
+        is_empty=meta.get("is_empty"),
     )
 
 

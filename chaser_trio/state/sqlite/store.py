@@ -326,4 +326,6 @@ class SqliteStore:
         await self._db.ask(self._commit, progress)
 
     def _commit(self, progress: Progress | None) -> None:
+        if progress and progress.is_empty is not None:
+            self._tables.put_meta("is_empty", dict(progress.is_empty))
         self._tables.commit(progress)
