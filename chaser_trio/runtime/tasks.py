@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -44,7 +45,21 @@ async def off_loop(work: Callable[[*Args], T], *args: *Args) -> T:
     """
     if virtual_time():
         return work(*args)
-    return await anyio.to_thread.run_sync(work, *args)
+    turn = threading.Lock()
+
+    def run() -> T:
+        if not turn.acquire(blocking=False):
+            raise RuntimeError("nobody waits for this work any more")
+        try:
+            return work(*args)
+        finally:
+            turn.release()
+
+    try:
+        return await anyio.to_thread.run_sync(run)
+    finally:
+        # asyncio's own `cancel()` does not wait, and to close a database under a query is a crash.
+        turn.acquire()
 
 
 def plain_or_async(

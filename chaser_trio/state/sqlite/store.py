@@ -72,7 +72,6 @@ class SqliteStore:
         check_and_migrate(self._config, db, self._tables, self._path)
         saved = self._begin_run(db)
         self._db = WriteBehind(self._tables, self._path)
-        files.callback(self._db.close, db)
         self._orders = count(self._requests.last_order() + 1)
         # The filter has seen every key, or is absent: to refill it would delay a resume.
         self._filter = None if saved.resumed else seen_filter()

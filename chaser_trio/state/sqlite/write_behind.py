@@ -1,8 +1,6 @@
 """Changes are noted on the event loop, and reach the tables in a thread before the next query."""
 
 import json
-import sqlite3
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
@@ -28,7 +26,6 @@ class WriteBehind:
     def __init__(self, tables: Tables, path: Path | None) -> None:
         self._tables, self._path = tables, path
         self._changes = PendingWrites()
-        self._busy = threading.Lock()
         # It spares each new host two trips to the thread, for its robots.txt and its cookies.
         self._recorded = None if tables.has_records() else seen_filter()
 
@@ -37,20 +34,11 @@ class WriteBehind:
         changes, self._changes = self._changes, PendingWrites()
 
         def work() -> T:
-            with self._busy:
-                self._tables.write(changes)
-                return query(*args)
+            self._tables.write(changes)
+            return query(*args)
 
         with statefile.translated(self._path):
             return await off_loop(work)
-
-    def close(self, db: sqlite3.Connection) -> None:
-        """Close the database once no query is running. This blocks.
-
-        asyncio's own `cancel()` leaves a query running, and closing under one crashes Python.
-        """
-        with self._busy:
-            db.close()
 
     async def write_if_many(self) -> None:
         """Keep the waiting requests few."""
