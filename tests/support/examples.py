@@ -61,7 +61,8 @@ _SECONDS = 120
 # A fork of a process that has done the imports costs a fifth of what a new Python does.
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(
-    [__name__, *(f"chaser_trio.cli.{name}" for name in ("app", "crawl", "run", "check", "status"))]
+    [__name__, "trio", "chaser_trio.cli.app"]
+    + [f"chaser_trio.cli.commands.{name}" for name in ("crawl", "run", "check", "status")]
 )
 
 
