@@ -141,7 +141,7 @@ def teas_in(changes):
 async def test_only_the_page_that_has_changed_is_reported(stored, name):
     changes, counts = await watch(stored / name, {"yunnan": 4})
     assert teas_in(changes) == {"yunnan"}
-    assert counts["reread"] or stored.name != "next-pass-2"
+    assert counts.get("reread") or stored.name != "next-pass-2"
     assert (await watch(stored / name, {"yunnan": 4}))[0] == []
     changes, counts = await watch(stored / name, {"yunnan": 4, "assam": 2})
     assert (teas_in(changes), counts.get("reread")) == ({"assam"}, None)
