@@ -91,6 +91,7 @@ class Runner:
             self._summarise()
             return self._fail(error)
         self._summarise()
+        self._warn_of_earlier_failures()
         return INTERRUPTED if interrupts.count else self._exit_status()
 
     def run_in_workers(self, count: int) -> int:
@@ -157,12 +158,20 @@ class Runner:
             advice=summary.advice(stats, processes=settings.processes),
         )
 
+    def _warn_of_earlier_failures(self) -> None:
+        """A run that was killed has told nobody of its own."""
+        stats = self.stats()
+        if self._process.quiet or stats.finish_reason != "finished" or not stats.has_earlier_items:
+            return
+        if (count := anyio.run(self._count_urls, "failed") - stats.requests_failed) > 0:
+            say(f"warning: {counted(count, 'URL')} failed in earlier runs; see chaser status")
+
     def _exit_status(self) -> int:
         stats = self._engine.stats
         if problem := diagnosis.too_many_failures(stats):
             return self._fail(problem)
         problem = diagnosis.nothing_fetched(stats)
-        if problem and not anyio.run(self._pages_done):
+        if problem and not anyio.run(self._count_urls, "done"):
             return self._fail(problem)
         if not worker.is_worker() and (problem := self._too_few_items(stats)):
             return self._fail(problem)
@@ -188,22 +197,22 @@ class Runner:
         count = self._items.count
         if self._changes:
             count = sum(stats.changes.get(kind, 0) for kind in ("new", "changed", "unchanged"))
-        elif self._is_shared and anyio.run(self._pages_done) <= stats.requests_ok:
+        elif self._is_shared and anyio.run(self._count_urls, "done") <= stats.requests_ok:
             count = stats.items_scraped
         if count is None:
             say("warning: min_items is not checked, since other runs' items were not counted")
             return None
         return diagnosis.too_few_items(count, least)
 
-    async def _pages_done(self) -> int:
-        """In all runs: an earlier one, or another worker, may have left this one only failures."""
+    async def _count_urls(self, wanted: str) -> int:
+        """Those that ended so, in all runs and workers."""
         if not (where := self._settings.frontier_db):
             return 0
         from chaser_trio.state.reader import open_reader
 
         async with open_reader(where, self._settings.job_name or self._trapper.name) as reader:
             outcomes = (await reader.counts()).by_outcome
-        return sum(count for (state, _), count in outcomes.items() if state == "done")
+        return sum(count for (state, _), count in outcomes.items() if state == wanted)
 
 
 def _stdout_is_pipe() -> bool:

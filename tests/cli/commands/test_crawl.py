@@ -144,3 +144,10 @@ def test_with_cookies_no_harmful_link_is_followed_or_downloaded(tmp_path, proces
         assert sorted(each.path for each in server.requests()) == ["/", "/a.pdf", "/robots.txt"]
     assert row["files"] == ["files/a.pdf", None]
     assert "would change something" in chaser("why", "--state", "s", f"{server.url}/next.html").out
+
+
+def test_the_run_that_finishes_a_crawl_tells_of_the_failures_before_it(site, tmp_path):
+    command = ["crawl", f"{site}/none.html", site, "--state", tmp_path / "state"]
+    command += ["--concurrency", "1"]
+    assert "HTTP 404" in chaser(*command, "--max-pages", "2").err
+    assert "warning: 1 URL failed in earlier runs; see chaser status\n" in chaser(*command).err
