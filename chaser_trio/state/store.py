@@ -249,8 +249,8 @@ def check_trappers(config: CrawlConfig, stored: Sequence[str], where: Path | str
     names = [trapper.name for trapper in config.trappers]
     if list(stored) != names:
         raise StateError(
-            f"{where} holds a crawl by {', '.join(stored)}, not by {', '.join(names)}; "
-            "use another state"
+            f"{where} was made by the trapper {', '.join(map(repr, stored))}, and not by "
+            f"{', '.join(map(repr, names))}; use another state"
         )
 
 

@@ -348,7 +348,7 @@ def overwritten_page(state):
 @pytest.mark.parametrize(
     ("harm", "trapper", "message"),
     [
-        (None, Walker(), "a crawl by Named, not by Walker"),
+        (None, Walker(), "trapper 'Named', and not by 'Walker'"),
         (None, Walker(name="Named"), "the callback 'leaf'"),
         (newer_format, Named(), "format 99"),
         (another_database, Named(), "not a state file"),

@@ -56,7 +56,7 @@ async def test_a_run_raises_the_number_but_a_reader_or_a_refusal_does_not(stored
     days.state = stored / "crawl.state"
     before = days.state.read_bytes()
     await days.passes()
-    with pytest.raises(StateError, match="holds a crawl by Keeper"):
+    with pytest.raises(StateError, match="made by the trapper 'Keeper'"):
         await days.run(trapper=Shop())
     assert days.state.read_bytes() == before
     await carries_on(days.state)
@@ -65,7 +65,7 @@ async def test_a_run_raises_the_number_but_a_reader_or_a_refusal_does_not(stored
 
 async def test_the_user_is_told_of_a_migration_once(stored, caplog):
     await keep(stored / "new.state", Keeper())
-    with pytest.raises(StateError, match="holds a crawl by Keeper"):
+    with pytest.raises(StateError, match="made by the trapper 'Keeper'"):
         await keep(stored / "crawl.state", Shop())
     assert "migrating" not in caplog.text
     for _ in range(2):

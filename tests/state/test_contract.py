@@ -336,7 +336,7 @@ async def test_held_items_wait_in_order_until_they_are_released(state):
 
 @pytest.mark.parametrize(
     ("change", "complaint"),
-    [({"trapper": "Other"}, "by Books, not by Other"), ({"methods": ()}, "callback 'book'")],
+    [({"trapper": "Other"}, "'Books', and not by 'Other'"), ({"methods": ()}, "callback 'book'")],
 )
 async def test_a_state_that_the_trapper_cannot_continue_is_refused(state, change, complaint):
     async with state.run() as store:
