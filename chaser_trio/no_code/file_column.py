@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -15,6 +16,9 @@ from chaser_trio.response import Response
 from chaser_trio.runtime.tasks import nursery
 from chaser_trio.trappers.waiting import current_downloader
 
+if TYPE_CHECKING:
+    from chaser_trio.items.models import File
+
 FILES_AT_ONCE = 32  # of one page
 NO_ADDRESS = "no address to download"
 
@@ -26,6 +30,7 @@ class FileColumn(Struct, frozen=True):
 
     query: str
     each: str | None = None
+    with_hashes: bool = False  # a file that changes keeps its path, so only its hash can tell
 
     def __post_init__(self) -> None:
         check_css(self.query)
@@ -43,22 +48,29 @@ class FileColumn(Struct, frozen=True):
             for scope in scopes
         ]
 
-    async def paths(self, response: Response) -> list[list[str | None]]:
-        """Download the `urls`, and give their files' paths, with None for one that failed."""
-        found, paths = self.urls(response), dict[str | None, str]()
+    def columns(self, files: "list[File | None]") -> dict[str, list[str | None]]:
+        """What a row with these files gains."""
+        columns = {"files": [file.path if file else None for file in files]}
+        if self.with_hashes:
+            columns["sha256"] = [file.sha256 if file else None for file in files]
+        return columns
+
+    async def files(self, response: Response) -> "list[list[File | None]]":
+        """Download the `urls`, with None for one that failed."""
+        files: dict[str | None, File] = {}
+        found = self.urls(response)
         wanted = dict.fromkeys(filter(None, chain(*found)))
-        waiting = iter(wanted)
+        waiting, downloader = iter(wanted), current_downloader()
 
         async def work() -> None:
             for url in waiting:
                 with suppress(FetchFailed):  # the stats have it
-                    file = await current_downloader().download(Request(url), is_link=True)
-                    paths[url] = file.path
+                    files[url] = await downloader.download(Request(url), is_link=True)
 
         async with nursery() as group:
             for _ in range(min(FILES_AT_ONCE, len(wanted))):
                 group.start_soon(work)
-        return [[paths.get(url) for url in each] for each in found]
+        return [[files.get(url) for url in each] for each in found]
 
 
 def _urls(response: Response, match: Selector) -> Iterator[str]:

@@ -42,6 +42,7 @@ def no_code_trapper(
     markdown: "MarkdownRows | None" = None,
     drop_copies: bool = False,
     download: str | None = None,
+    with_hashes: bool = False,
     extraction: "Extraction | None" = None,
 ) -> Trapper:
     """`fields` maps names to CSS queries; a name that ends in `[]` takes all matches.
@@ -71,9 +72,10 @@ def no_code_trapper(
     if download is not None:
         from chaser_trio.no_code.file_column import FileColumn
 
-        if {"files", "files" + ALL} & fields.keys():
-            raise SettingsError("--download makes the field 'files'; give yours another name")
-        column = FileColumn(download, each)
+        column = FileColumn(download, each, with_hashes)
+        for name in column.columns([]):
+            if {name, name + ALL} & fields.keys():
+                raise SettingsError(f"--download makes the field {name!r}; give yours another name")
         options |= {"file_column": column, "parse_item": partial(rows.with_files, column)}
     if not markdown or extraction or WHERE_FOUND & {name.removesuffix(ALL) for name in fields}:
         drop_copies = False  # `--extract` has its own rule, and such a field would not be compared
@@ -125,13 +127,13 @@ class _Rows(Struct, frozen=True):
     async def with_files(self, column: "FileColumn", response: Response) -> list[dict[str, Any]]:
         if not (rows := list(self.of(response))):
             return []
-        paths = await column.paths(response)  # for each match of `each`, or else for the page
+        files = await column.files(response)  # for each match of `each`, or else for the page
         if self.extraction and self.extraction.is_of_lists:
-            saved = dict(zip(column.urls(response)[0], paths[0], strict=True))
+            saved = dict(zip(column.urls(response)[0], files[0], strict=True))
             owned = ({row["url"]: None, row.get("image"): None} for row in rows)
-            paths = [[saved[url] for url in own if url and url in saved] for own in owned]
-        files = iter(paths) if self.template.each else cycle(paths)
-        return [row | {"files": next(files)} for row in rows]
+            files = [[saved[url] for url in own if url and url in saved] for own in owned]
+        of_rows = iter(files) if self.template.each else cycle(files)
+        return [row | column.columns(next(of_rows)) for row in rows]
 
     def _columns(self, response: Response) -> list[dict[str, Any]]:
         if self.extraction:

@@ -237,6 +237,8 @@ def previous_values(
     """The old values of the fields that differ. A field that is missing counts as None."""
     if new.keys() >= _FILE_FIELDS:  # the item is itself a file
         ignore = {*ignore, "url"}
+    if "sha256" not in old and "files" in old:  # with no hash, nothing shows that a file differs
+        ignore = {*ignore, "sha256"}
     return {
         name: old.get(name)
         for name in {**new, **old}

@@ -1,8 +1,11 @@
+import hashlib
+
 import pytest
 
-from chaser_trio import ChaserError, Engine, JsonlStore
+from chaser_trio import Changes, ChaserError, Engine, JsonlStore
 from chaser_trio.no_code.markdown_rows import MarkdownRows
 from chaser_trio.no_code.trapper import no_code_trapper
+from chaser_trio.testing import FakeWeb
 from tests.trappers.crawling import SITE, cut_short, links, run, web_of
 
 HOME = f"{SITE}/"
@@ -80,3 +83,21 @@ async def test_and_once_after_a_kill(tmp_path, autojump_clock, seconds):
     assert await cut_short(*crawl(), seconds)
     assert not await cut_short(*crawl(), 100)
     assert (tmp_path / "out.jsonl").read_text().count("Wine") == 1
+
+
+@pytest.mark.trio
+@pytest.mark.parametrize("had_hashes", [True, False])
+async def test_a_file_that_differs_is_a_change_of_its_row(tmp_path, had_hashes):
+    async def next_pass(content, with_hashes=True):
+        web = FakeWeb({f"{SITE}/": "<a href=list.pdf>Prices</a>", f"{SITE}/list.pdf": content})
+        trapper = no_code_trapper([SITE], download="a", with_hashes=with_hashes)
+        state, pipeline = tmp_path / "state", [Changes("url")]
+        engine = Engine(
+            transport=web, frontier_db=state, files_dir=tmp_path, recrawl=True, pipeline=pipeline
+        )
+        return [(row["_change"], row["_previous"]) for row in await engine.run(trapper)]
+
+    assert await next_pass(b"%PDF-1", had_hashes) == [("new", None)]
+    assert await next_pass(b"%PDF-1") == []
+    previous = {"sha256": [hashlib.sha256(b"%PDF-1").hexdigest()]}
+    assert await next_pass(b"%PDF-2") == [("changed", previous)]

@@ -53,7 +53,7 @@ def crawl(
       chaser crawl http://127.0.0.1:8765/ -o pages.csv --state pages.state
       chaser crawl http://127.0.0.1:8765/ --each article.book --field title=h3
     """
-    where, what = where or Where(), what or What()
+    where, what, outputs = where or Where(), what or What(), outputs or Outputs()
     typed = [_typed_seed(url) for url in urls]
     if not (typed or where.seeds):
         raise SettingsError("give a URL to start from, or --seeds FILE")
@@ -81,17 +81,18 @@ def crawl(
         drop_near_duplicates=what.drop_near_duplicates,
         markdown=markdown,
         # Which URL of a page comes first may vary, and between passes that would look like news.
-        drop_copies=not (outputs and outputs.changes) and what.markdown_dir is None,
+        drop_copies=not outputs.changes and what.markdown_dir is None,
         extraction=extraction,
         download=",".join(what.download) if what.download else None,
+        with_hashes=bool(outputs.changes),
     )
     trapper.session = (login or LoginFlags()).session()
     if from_pipe and (workers or (is_shared(settings.frontier_db or "") and not settings.job_name)):
         raise SettingsError("seeds from a pipe need --job-name on Redis, and no --workers")
     given["job_name"] = settings.job_name or _job_name(typed, where.seeds)
-    outputs, names = outputs or Outputs(), {name.removesuffix("[]") for name in fields}
+    names = {name.removesuffix("[]") for name in fields}
     if (columns := extraction.columns if extraction else ()) is not None:
-        _check_compared_fields(outputs, {*names, *columns}, sections=what.sections)
+        _check_compared_fields(outputs, {*names, *columns}, what)
     folder = _markdown_folder(what, where, typed, settings.frontier_db)
     mirror = Pipeline([folder] if folder else [])
     ignored = () if extraction else WHERE_FOUND - names
@@ -170,10 +171,11 @@ def _markdown_rows(what: What) -> "MarkdownRows | None":
     return None
 
 
-def _check_compared_fields(outputs: Outputs, fields: set[str], *, sections: bool) -> None:
+def _check_compared_fields(outputs: Outputs, fields: set[str], what: What) -> None:
     """A misspelt name would otherwise show only after the whole crawl."""
     known = {"url", "markdown", "headings", *(fields or ("status", "title", "depth", "text"))}
-    known |= {"id"} if sections else set()
+    known |= {"id"} if what.sections else set()
+    known |= {"files", "sha256"} if what.download else set()
     for name in (*outputs.changes, *outputs.ignore_field):
         if name not in known:
             hint = suggest(name, known) or f"; add it with --field {name}=CSS"
