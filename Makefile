@@ -11,7 +11,7 @@ demo: .venv/.installed
 	$(BIN)/chaser demo
 
 test: .venv/.installed-dev
-	$(PYTEST) -q -m "not slow" -n auto
+	$(PYTEST) -q -m "not slow" -n auto --dist worksteal
 
 test-slow: .venv/.installed-dev
 	$(PYTEST) -q -m slow

@@ -14,14 +14,11 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 
 
 def runs():
-    """Each page without the examples that need more than the site, and slowly with them."""
+    """Each starts several processes, so only the tutorial is among the quick tests."""
     for page in PAGES:
-        every = examples_in(page.read_text("utf-8"))
-        quick = [each for each in every if not each.needs]
-        if quick:
-            yield pytest.param(quick, id=page.stem)
-        if quick != every:
-            yield pytest.param(every, id=f"{page.stem}-whole", marks=pytest.mark.slow)
+        if examples := examples_in(page.read_text("utf-8")):
+            marks = () if page.stem == "tutorial" else pytest.mark.slow
+            yield pytest.param(examples, id=page.stem, marks=marks)
 
 
 @pytest.mark.parametrize("examples", list(runs()))
