@@ -59,7 +59,6 @@ class Lease(Struct, frozen=True, kw_only=True):
     throttle: ThrottleState = ThrottleState()
     paced: bool = False  # the host's next lease waits for `Sent`
     cookie_header: str = ""
-    may_be_logged_in: bool = False  # by those cookies
     site_cookies: tuple[Cookie, ...] = ()  # for the browser
     proxy: str | None = None
     session: SessionLease | None = None

@@ -39,7 +39,7 @@ def read(
         size=len(received.body),
         from_cache=received.from_cache,
         from_private=received.private,
-        may_be_logged_in=lease.may_be_logged_in,
+        may_be_logged_in=bool(lease.cookie_header) or "set-cookie" in received.headers,
         interacted=received.interacted,
         rendered=received.rendering > 0,
         scroll_cut=received.scroll_cut,

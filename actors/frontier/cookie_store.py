@@ -13,9 +13,8 @@ from chaser_trio.state.store import RecordStore
 class CookieStore:
     """The jars themselves are in the frontier's store, so they resume and span workers."""
 
-    def __init__(self, config: CrawlConfig, store: RecordStore, *, sees_all_pages: bool) -> None:
+    def __init__(self, config: CrawlConfig, store: RecordStore) -> None:
         self._config, self._store = config, store
-        self._may_hold_login = not sees_all_pages
         presets = config.cookies.cookies
         self._for_seeds = config.settings.cookies | (presets if isinstance(presets, dict) else {})
         self._for_domains = presets if isinstance(presets, tuple) else ()
@@ -31,8 +30,6 @@ class CookieStore:
         """The Cookie header and, in a crawl with a browser, all that the site holds."""
         if not self._config.cookies.enabled:
             return "", ()
-        if not (self._may_hold_login or queued.provenance.followed):
-            self._may_hold_login = _may_carry_secret(queued)
         host, now = queued.host, self._config.clock()
         if session:
             await self._make_presets(None, session)
@@ -41,14 +38,6 @@ class CookieStore:
         jar = await self._store.jar(_jar_name(host, session))
         whole_site = tuple(jar.live(now)) if self._config.settings.has_browser else ()
         return jar.header(queued.url, now), whole_site
-
-    def may_log_in(self, queued: QueuedRequest) -> bool:
-        """Whether the cookies sent with it may be a member's, so that its page is worth a search.
-
-        They are a stranger's until something has been sent that may hold a secret. A seed may hold
-        one in its path. The page that it leads to then shows that, and tells its links.
-        """
-        return self._may_hold_login or not queued.provenance.followed
 
     async def keep(self, fetched: Fetched) -> list[Cookie]:
         """Take what a response, or a page in the browser, has set, and return that."""
@@ -83,10 +72,6 @@ class CookieStore:
         jar = await self._store.jar(name)
         if is_new or all(each.id != cookie.id for each in jar.live(now)):
             self._store.put_cookies(name, jar.put(cookie, now))
-
-
-def _may_carry_secret(queued: QueuedRequest) -> bool:
-    return "?" in queued.url or bool(queued.details and not queued.is_plain_get)
 
 
 def _jar_name(host: str, session: SessionLease | None) -> str:

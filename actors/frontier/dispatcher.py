@@ -44,8 +44,7 @@ class Dispatcher:
         self.waiters, self.sessions = waiters, sessions
         self._admission, self.budget = Admission(config), Budget(config)
         self.is_trying_again = False  # the latest request has to be sent once more
-        self._robots = RobotsCache(config, store)
-        self._cookies = CookieStore(config, store, sees_all_pages=sees_all_pages)
+        self._robots, self._cookies = RobotsCache(config, store), CookieStore(config, store)
         self._sees_all_pages = sees_all_pages
         self.events: m.Events = []
 
@@ -119,7 +118,6 @@ class Dispatcher:
             throttle=throttle,
             paced=bool(self._config.politeness.gap(throttle)),
             cookie_header=cookie_header,
-            may_be_logged_in=bool(cookie_header) and self._cookies.may_log_in(queued),
             site_cookies=site_cookies,
             proxy=self._hosts.proxy_for(queued),
             session=session,

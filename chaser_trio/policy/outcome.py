@@ -97,7 +97,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     kept: int = 0  # bytes of a file that the next try need not ask for, if this one added to them
     from_cache: bool = False
     from_private: bool = False  # the answer came from a private address
-    may_be_logged_in: bool = False
+    may_be_logged_in: bool = False  # it sent cookies, or was given some
     expired: bool = False  # the answer shows that the session has run out
     script_url: str = ""  # the answer that shows it was to this request of the page's scripts
     rendered: bool = False

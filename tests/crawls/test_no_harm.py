@@ -3,7 +3,6 @@
 import pytest
 
 from chaser_trio import CookieJarHook, CrawlTrapper, Request, Session
-from chaser_trio.policy.harm import guard
 from chaser_trio.testing import FakePage, FakeWeb
 from tests.support.sites import A, crawl, links
 
@@ -96,12 +95,15 @@ async def test_cookies_from_an_earlier_run_may_be_a_members(state):
     assert f"{A}/bye" not in web.urls
 
 
-async def test_a_strangers_pages_are_not_searched_for_a_way_out(monkeypatch):
-    searched = []
-    monkeypatch.setattr(guard, "_is_for_a_member", searched.append)
-    home = FakePage(links("a", "b"), headers={"Set-Cookie": "seen=1"})
-    _, web, _ = await crawl(FakeWeb({f"{A}/": home}, default=lambda _: links("c")), Reader())
-    assert (len(web.urls), searched) == (4, [])
+@pytest.mark.parametrize("way", [[], ["hall"], ["hall", "desk"]])
+async def test_a_site_may_log_the_crawl_in_with_no_secret_that_shows(way):
+    """As by a link's path, or by the address that the request came from."""
+    first, *others = [*map(links, way), HOME]
+    pages = {f"{A}/{path}": body for path, body in zip(way, others, strict=True)}
+    welcome = FakePage(first, headers={"Set-Cookie": "id=1"})
+    web = FakeWeb({f"{A}/enter": welcome, **pages}, default=lambda _: "<p>Hi")
+    _, _, stats = await crawl(web, Reader(start_urls=[f"{A}/enter"]))
+    assert stats.skipped == {"action": 3, "logout": 1}
 
 
 async def test_a_wikis_site_map_is_read_once_and_not_for_each_page():
