@@ -48,6 +48,12 @@ class ParsedBody:
         for name in ("decoded", "selector", "main_tree", "link_elements"):
             self.__dict__.pop(name, None)
 
+    def read_as(self, converted: "Converted") -> None:
+        """From now on, this HTML stands for the body."""
+        self.release()
+        self.converted = converted
+        self.left_out.update(converted.left_out)
+
     @cached_property
     def is_html(self) -> bool:
         if self.mime_type in content.XML_TYPES:

@@ -29,10 +29,7 @@ class Documents:
         body = response._parsed
         if response.ok and not response.body_dropped and kinds.is_document(body):
             with context.waiting():
-                converted = await self._kept_or_new(response, context.scope.settings)
-            body.release()
-            body.converted = converted
-            body.left_out.update(converted.left_out)
+                body.read_as(await self._kept_or_new(response, context.scope.settings))
 
     async def _kept_or_new(self, response: Response, settings: Settings) -> Converted:
         if not settings.cache_dir or _forbids_storing(response):

@@ -101,9 +101,9 @@ def _reads_documents() -> bool:
 
 
 def _converted(saved: Response, process: Process) -> Response:
-    if kinds.is_document(saved._parsed):
+    if kinds.is_document(body := saved._parsed):
         conversion.check_installed()
-        anyio.run(conversion.convert, saved._parsed, backend=process.backend)
+        body.read_as(anyio.run(conversion.convert, body, backend=process.backend))
     elif not saved.is_html:
         raise Skip(reasons.MIME_TYPE)
     return saved
