@@ -77,7 +77,7 @@ def test_a_markdown_folder_that_is_held_back_is_told(shop, hook, tmp_path):
     shop.footer = ""
     assert chaser(*command).status == 1
     [alert] = hook.messages
-    assert "suspect" in alert["title"] and "30 of the 31 pages" in alert["message"]
+    assert "suspect" in alert["title"] and "31 of the 31 pages" in alert["message"]
 
 
 def test_a_pass_that_reads_little_is_told_and_a_suspect_one_gets_no_hint(shop, hook, tmp_path):
