@@ -1,8 +1,9 @@
 """What every store that writes files promises."""
 
+import fcntl
 import os
 import resource
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import anyio
 import pytest
@@ -16,6 +17,8 @@ from chaser_trio import (
     StateError,
     WarcStore,
 )
+from chaser_trio.pipeline.stores.append_file import AppendFile
+from chaser_trio.pipeline.stores.buffered import InUse
 from tests.pipeline import driver
 from tests.pipeline.driver import Frontier, write_page
 
@@ -211,3 +214,13 @@ async def test_each_worker_writes_a_part_of_its_own(make, name, part, tmp_path):
 async def test_an_unknown_if_exists_is_refused(output):
     with pytest.raises(SettingsError, match="'append', 'overwrite' or 'refuse'"):
         output.store(if_exists="replace")
+
+
+async def test_a_file_that_its_holder_removes_just_before_the_lock_counts_as_in_use(
+    tmp_path, monkeypatch
+):
+    (holder := AppendFile(tmp_path / "part", durable=False)).open()
+    flock = fcntl.flock
+    monkeypatch.setattr(fcntl, "flock", lambda *given: (holder.remove(), flock(*given)))
+    with closing(AppendFile(holder.path, durable=False)) as late, pytest.raises(InUse):
+        late.open()

@@ -69,6 +69,8 @@ class AppendFile(Output[bytes]):
                 fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise in_use(self.path) from None
+            if not self._is_in_place():  # its holder has removed it between the two steps
+                raise in_use(self.path)
         self.size = os.fstat(self._descriptor).st_size
         self._sync_name()
 
@@ -188,10 +190,12 @@ class AppendFile(Output[bytes]):
             os.close(self._descriptor)
             self._descriptor = -1
 
+    def _is_in_place(self) -> bool:
+        return self.path.exists() and os.path.samestat(os.fstat(self._descriptor), self.path.stat())
+
     def _check_untouched(self) -> None:
-        held = os.fstat(self._descriptor)
-        in_place = self.path.exists() and os.path.samestat(held, self.path.stat())
-        if not in_place or held.st_size != (self._old["size"] if self._old else self.size):
+        size = self._old["size"] if self._old else self.size
+        if not self._is_in_place() or os.fstat(self._descriptor).st_size != size:
             raise OutputError(f"{self.path} was changed, moved or deleted during the crawl")
 
     def _save_tail(self, start: int, beside: Path) -> None:
