@@ -144,6 +144,7 @@ def test_json_that_is_sent_as_a_form_is_told_its_content_type(service):
     assert (answer.status_code, "Content-Type: application/json" in answer.text) == (422, True)
 
 
+@pytest.mark.slow
 def test_a_trappers_own_log_lines_name_their_job(tmp_path, capfd):
     with serving(tmp_path) as service:
         id = service.start(trapper="shop:Talks")
@@ -158,6 +159,7 @@ def test_a_trapper_whose_log_cannot_be_bound_runs(service, trapper):
     assert (service.job(id)["error"], service.job(id)["total"]) == (None, 5)
 
 
+@pytest.mark.slow
 def test_a_job_can_be_cancelled_while_its_trapper_opens(tmp_path, capfd):
     with serving(tmp_path) as service:
         id = service.start(trapper="shop:NeverOpens")

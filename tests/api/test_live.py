@@ -31,6 +31,7 @@ async def messages_and_code(connection):
 
 
 @pytest.mark.trio
+@pytest.mark.slow
 async def test_the_feed_gives_each_item_once_and_ends_with_the_job(service, site):
     id = service.crawl(site, 40, download_delay=0.02)
     async with feed(service, id) as connection:

@@ -151,6 +151,7 @@ def test_jobs_are_searched_and_an_empty_download_has_its_header(service, lamps):
     assert service.get(f"/crawls/{id}/items.csv").text == "\ufeffurl,price,title\r\n"
 
 
+@pytest.mark.slow
 def test_arguments_reach_a_trapper_but_do_not_steer_its_crawl(service):
     id = service.start(trapper="shop:Labelled", arguments={"label": "x"})
     service.until(id, "finished")

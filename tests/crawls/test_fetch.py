@@ -75,6 +75,7 @@ async def test_it_cannot_deadlock_with_everything_at_one(state):
 
 
 @on_trio
+@pytest.mark.slow
 async def test_a_thousand_callbacks_wait_at_once(autojump_clock):
     waiting, most = set(), 0
 

@@ -111,6 +111,7 @@ async def test_the_same_holds_in_real_time_with_real_threads(seed):
 
 @pytest.mark.trio
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 async def test_cut_off_again_and_again_it_writes_each_page_once(seed, tmp_path, autojump_clock):
     rng = random.Random(seed)
     site, out = RandomSite(rng, 80), tmp_path / "out.jsonl"

@@ -38,6 +38,7 @@ async def run(server, url=None, **options):
     return len(items), engine.stats
 
 
+@pytest.mark.slow
 async def test_no_page_is_lost_when_http2_connections_are_closed_every_100_requests(site):
     with nginx(site(350), http2=True, config="keepalive_requests 100;") as server:
         count, _ = await run(server, host_concurrency=16, retry=RetryPolicy(max_retries=0))

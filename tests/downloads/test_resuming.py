@@ -316,6 +316,7 @@ async def test_a_download_goes_through_the_proxy(files):
 
 
 @pytest.mark.anyio
+@pytest.mark.slow
 async def test_over_http2_a_download_may_take_longer_than_the_timeout(files, tmp_path):
     (tmp_path / "a.bin").write_bytes(content := noise(5 << 20))
     with nginx(tmp_path, http2=True, config="limit_rate 4m;") as server:

@@ -81,6 +81,7 @@ async def test_the_address_that_was_checked_is_the_one_connected_to(server, http
         assert (await failure(transport, server.named, allow_private=False)).fault is Fault.PRIVATE
 
 
+@pytest.mark.slow
 async def test_addresses_that_refuse_or_never_answer_are_passed_over(server):
     with (
         socket.socket() as refusing,

@@ -111,6 +111,7 @@ async def test_boilerplate_or_having_few_words_makes_no_duplicates(template):
 
 @pytest.mark.trio
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 async def test_the_filters_lose_and_double_nothing_across_kills(seed, tmp_path, autojump_clock):
     pages = {}
     for n in range(5):
@@ -149,6 +150,7 @@ def product(n, own_words=25):
 
 @pytest.mark.trio
 @pytest.mark.parametrize("own_words", [6, 25])
+@pytest.mark.slow
 async def test_products_on_one_template_are_kept_and_their_copies_are_not(own_words):
     pages = {f"/{n}": product(n, own_words) for n in range(200)}
     copies = {f"/{n}?copy": product(n, own_words) + " in stock" for n in range(180, 200)}

@@ -98,6 +98,7 @@ async def test_with_none_left_for_the_trusted_certificates_tls_is_not_blamed(sit
     assert isinstance(error, OutOfDescriptors)
 
 
+@pytest.mark.slow
 async def test_requests_that_wait_to_share_a_connection_give_up_together(site):
     async def get():
         assert isinstance(await failure(transport, url), OutOfDescriptors)

@@ -219,6 +219,7 @@ async def test_held_items_reach_one_worker_of_a_later_run_even_if_another_dies_w
             assert holder.saved.held == ["item"]
 
 
+@pytest.mark.slow
 async def test_a_call_whose_answer_is_lost_takes_effect_once(redis, monkeypatch):
     run, heard = redis_server.Script.run, set()
 
