@@ -17,7 +17,7 @@ from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from chaser_trio.downloads.ranges import FileVersion
-from chaser_trio.runtime.disk import sync_file
+from chaser_trio.runtime.disk import is_in_place, sync_file
 
 if sys.platform != "win32":
     import fcntl
@@ -89,7 +89,7 @@ class Part(Struct, frozen=True):
             file = undo.enter_context(open(self.journal, "ab", buffering=0))
             if sys.platform != "win32":
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if os.path.samestat(os.fstat(file.fileno()), os.stat(self.journal)):
+            if is_in_place(file.fileno(), self.journal):
                 file.seek(0, os.SEEK_END)
                 undo.pop_all()
                 return file

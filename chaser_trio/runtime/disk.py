@@ -31,6 +31,14 @@ def size_of(path: Path) -> int:
         return 0
 
 
+def is_in_place(descriptor: int, path: str | Path) -> bool:
+    """Whether the path still names this open file. If not, a lock on it keeps nobody out."""
+    try:
+        return os.path.samestat(os.fstat(descriptor), os.stat(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
 def sync_file(descriptor: int) -> None:
     """Make a file's bytes survive a power cut. On macOS, `fsync` alone does not."""
     if sys.platform != "win32" and hasattr(fcntl, "F_FULLFSYNC"):

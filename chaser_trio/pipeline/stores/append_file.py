@@ -24,7 +24,7 @@ from chaser_trio.pipeline.stores.buffered import (
     warn_of_missing,
 )
 from chaser_trio.pipeline.stores.position import Position, digest, matching_size, read_at
-from chaser_trio.runtime.disk import make_folder, sync_file, sync_folder
+from chaser_trio.runtime.disk import is_in_place, make_folder, sync_file, sync_folder
 from chaser_trio.runtime.logs import Log
 
 if sys.platform != "win32":
@@ -69,7 +69,7 @@ class AppendFile(Output[bytes]):
                 fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise in_use(self.path) from None
-            if not self._is_in_place():  # its holder has removed it between the two steps
+            if not is_in_place(self._descriptor, self.path):  # its holder has just removed it
                 raise in_use(self.path)
         self.size = os.fstat(self._descriptor).st_size
         self._sync_name()
@@ -190,12 +190,10 @@ class AppendFile(Output[bytes]):
             os.close(self._descriptor)
             self._descriptor = -1
 
-    def _is_in_place(self) -> bool:
-        return self.path.exists() and os.path.samestat(os.fstat(self._descriptor), self.path.stat())
-
     def _check_untouched(self) -> None:
         size = self._old["size"] if self._old else self.size
-        if not self._is_in_place() or os.fstat(self._descriptor).st_size != size:
+        is_there = is_in_place(self._descriptor, self.path)
+        if not is_there or os.fstat(self._descriptor).st_size != size:
             raise OutputError(f"{self.path} was changed, moved or deleted during the crawl")
 
     def _save_tail(self, start: int, beside: Path) -> None:

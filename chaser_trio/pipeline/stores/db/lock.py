@@ -14,6 +14,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from chaser_trio.pipeline.stores.db.columns import short_hash
 from chaser_trio.pipeline.stores.db.database import WAIT_SECONDS
+from chaser_trio.runtime.disk import is_in_place
 
 if sys.platform != "win32":
     import fcntl
@@ -74,11 +75,7 @@ class SqliteLock:
         return True
 
     def _is_in_place(self) -> bool:
-        try:
-            held = self._descriptor >= 0
-            return held and os.path.samestat(os.fstat(self._descriptor), self._path.stat())
-        except FileNotFoundError:
-            return False
+        return self._descriptor >= 0 and is_in_place(self._descriptor, self._path)
 
 
 class PostgresLock:
