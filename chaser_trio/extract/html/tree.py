@@ -1,6 +1,7 @@
 """The HTML5 tree of a page."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
@@ -24,6 +25,21 @@ def ancestors_of(node: LexborNode) -> Iterator[LexborNode]:
     while (parent := node.parent) is not None:
         yield parent
         node = parent
+
+
+def lies_in(element: LexborNode, known: dict[int, bool]) -> bool:
+    """Whether it is, or lies in, an element whose `mem_id` is True in `known`.
+
+    The answer is noted there for the ancestors too, so that many deep elements cost one climb.
+    """
+    path = []
+    for node in chain([element], ancestors_of(element)):
+        if node.mem_id in known:
+            break
+        path.append(node.mem_id)
+    verdict = known.get(node.mem_id, False)
+    known.update(dict.fromkeys(path, verdict))
+    return verdict
 
 
 def squeeze(text: str) -> str:

@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar, overload
 
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.errors import SelectorError
-from chaser_trio.extract.html.tree import ancestors_of, attributes_of, parse_html, squeeze
+from chaser_trio.extract.html.tree import attributes_of, lies_in, parse_html, squeeze
 from chaser_trio.extract.links.link import Link
 from chaser_trio.extract.origin import Origin
 from chaser_trio.extract.query import misses
@@ -401,18 +400,6 @@ def trees_of(matches: Iterable[Selector], dropped: Set[int] = frozenset()) -> It
             yield Node("div", {}, [value])
         elif not isinstance(value, LexborNode):
             yield visible_tree(parse_html(match.get()))
-        elif not _is_covered(value, is_covered):
+        elif not lies_in(value, is_covered):
             is_covered[value.mem_id] = True
             yield visible_tree(value, dropped)
-
-
-def _is_covered(element: LexborNode, known: dict[int, bool]) -> bool:
-    """Notes the answer for the ancestors too, so that many deep matches cost one climb."""
-    path = []
-    for node in chain([element], ancestors_of(element)):
-        if node.mem_id in known:
-            break
-        path.append(node.mem_id)
-    verdict = known.get(node.mem_id, False)
-    known.update(dict.fromkeys(path, verdict))
-    return verdict

@@ -9,7 +9,7 @@ from itertools import chain, islice, takewhile
 
 from selectolax.lexbor import LexborNode
 
-from chaser_trio.extract.html.tree import ancestors_of
+from chaser_trio.extract.html.tree import ancestors_of, lies_in
 from chaser_trio.extract.text.main_content.hints import Hints, body_classes
 
 _MAIN = "main,[role=main]"
@@ -116,15 +116,5 @@ def _around(nodes: Iterable[LexborNode]) -> set[int]:
 
 def _within(holders: Iterable[LexborNode], nodes: Iterable[LexborNode]) -> set[int]:
     """Those of the nodes that are one of the holders, or lie in one."""
-    is_held = dict.fromkeys(_ids(holders), True)  # so that no ancestor is passed twice
-    found: set[int] = set()
-    for node in nodes:
-        path = []
-        above: LexborNode | None = node
-        while above is not None and above.mem_id not in is_held:
-            path.append(above.mem_id)
-            above = above.parent
-        is_held |= dict.fromkeys(path, above is not None and is_held[above.mem_id])
-        if is_held[node.mem_id]:
-            found.add(node.mem_id)
-    return found
+    known = dict.fromkeys(_ids(holders), True)
+    return {node.mem_id for node in nodes if lies_in(node, known)}
