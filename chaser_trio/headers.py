@@ -82,3 +82,8 @@ class Headers(Mapping[str, str]):
     def __repr__(self) -> str:
         shown = {name: "***" if is_credential(name) else self[name] for name in self}
         return f"Headers({shown})"
+
+
+def forbids_storing(headers: Headers) -> bool:
+    """Whether a request or a response says `no-store`."""
+    return "no-store" in headers.get("cache-control", "").lower()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from xxhash import xxh3_64_intdigest
 
+from chaser_trio.headers import forbids_storing
 from chaser_trio.response import Response
 
 MOST_PAGES = 200
@@ -24,9 +25,7 @@ class UncachedPages(Mapping[str, Response]):
 
     def offer(self, url: str, response: Response) -> None:
         """A page that was rendered, or that may not be stored, as many shops' pages say."""
-        is_uncached = (
-            response.rendered or "no-store" in response.headers.get("cache-control", "").lower()
-        )
+        is_uncached = response.rendered or forbids_storing(response.headers)
         if not is_uncached or url in self._pages or len(response.body) > MOST_BYTES // 10:
             return
         if (rank := rank_of(url)) < self._highest:

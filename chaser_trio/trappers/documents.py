@@ -6,6 +6,7 @@ from xxhash import xxh3_128
 
 from chaser_trio.extract.documents import conversion, kinds
 from chaser_trio.extract.documents.converted import Converted
+from chaser_trio.headers import forbids_storing
 from chaser_trio.net.cache.files import CacheFiles
 from chaser_trio.response import Response
 from chaser_trio.runtime.tasks import off_loop
@@ -32,7 +33,8 @@ class Documents:
                 body.read_as(await self._kept_or_new(response, context.scope.settings))
 
     async def _kept_or_new(self, response: Response, settings: Settings) -> Converted:
-        if not settings.cache_dir or _forbids_storing(response):
+        both = (response.headers, response.request.headers)
+        if not settings.cache_dir or any(map(forbids_storing, both)):
             return await self._new(response)
         files = self._files = self._files or CacheFiles(
             settings.cache_dir, max_bytes=settings.max_cache_bytes
@@ -48,11 +50,6 @@ class Documents:
     async def _new(self, response: Response) -> Converted:
         async with self._turns:
             return await conversion.convert(response._parsed)
-
-
-def _forbids_storing(response: Response) -> bool:
-    both = (response.headers, response.request.headers)
-    return any("no-store" in each.get("cache-control", "").lower() for each in both)
 
 
 def _digest(response: Response) -> bytes:

@@ -11,7 +11,7 @@ from email.utils import formatdate, mktime_tz, parsedate_tz
 import hishel
 from msgspec.structs import replace
 
-from chaser_trio.headers import Headers
+from chaser_trio.headers import Headers, forbids_storing
 from chaser_trio.net.transport import HttpRequest, HttpResponse
 from chaser_trio.policy.set_cookie import as_sent
 
@@ -24,7 +24,7 @@ _VALIDATORS = {"If-None-Match": "etag", "If-Modified-Since": "last-modified"}
 
 def storable(request: HttpRequest, response: HttpResponse) -> HttpResponse | None:
     """The response as it is to be stored, if it may be."""
-    if "no-store" in request.headers.get("cache-control", "").lower():
+    if forbids_storing(request.headers):
         return None
     with suppress(*_DATE_ERRORS):
         state = hishel.CacheMiss(_OPTIONS, _request(request)).next(_response(response))
