@@ -8,7 +8,7 @@ from typing import NamedTuple
 from chaser_trio.passes import rules
 
 _HEADING = re.compile(rb"^#+ .*", re.MULTILINE)
-_TEXT = "replace({0}.markdown, {0}.url || '#', '#')"  # the same under each of a page's URLs
+TEXT = "replace({0}.markdown, {0}.url || '#', '#')"  # the same under each of a page's URLs
 
 
 class Doubt(NamedTuple):
@@ -28,11 +28,11 @@ def find_doubts(db: sqlite3.Connection) -> list[Doubt]:
     site_wide = rules.site_wide_links(_ids(links) for (links,) in sample)
     changed = "seen JOIN pages USING (key) WHERE seen.markdown != pages.markdown"
     # Pages that differed and now have one text show a notice, even within the site's frame.
-    alike = f"""SELECT {_TEXT.format("seen")} FROM {changed}
-        GROUP BY 1 HAVING count(DISTINCT {_TEXT.format("pages")}) > 1"""
+    alike = f"""SELECT {TEXT.format("seen")} FROM {changed}
+        GROUP BY 1 HAVING count(DISTINCT {TEXT.format("pages")}) > 1"""
     found = []
     for key, url, is_alike, *both in db.execute(
-        f"SELECT key, pages.url, {_TEXT.format('seen')} IN ({alike}), pages.title, pages.markdown, "
+        f"SELECT key, pages.url, {TEXT.format('seen')} IN ({alike}), pages.title, pages.markdown, "
         f"pages.links, seen.title, seen.markdown, seen.links FROM {changed} ORDER BY key"
     ):
         (known, before), (seen, now) = _read(*both[:3]), _read(*both[3:])

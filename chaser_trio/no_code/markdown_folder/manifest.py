@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chaser_trio.errors import OutputError
-from chaser_trio.no_code.markdown_folder.doubts import Doubt
+from chaser_trio.no_code.markdown_folder.doubts import TEXT, Doubt
 from chaser_trio.reasons import GONE_STATUSES
 
 NAME = ".chaser-markdown.db"
@@ -157,11 +157,11 @@ class Manifest:
 
         The tag alone proves nothing: some sites name their home page on every page.
         """
-        query = """
+        query = f"""
             SELECT copy.key, original.key FROM pages copy
             JOIN pages original ON original.key = copy.canonical AND original.key != copy.key
-            WHERE original.canonical = original.key AND replace(copy.markdown, copy.url || '#', '#')
-                = replace(original.markdown, original.url || '#', '#')"""
+            WHERE original.canonical = original.key
+                AND {TEXT.format("copy")} = {TEXT.format("original")}"""
         return dict(self.db.execute(query))
 
     def accept(self, gone: Iterable[str], doubts: Iterable[Doubt]) -> None:

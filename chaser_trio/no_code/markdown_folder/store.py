@@ -122,8 +122,9 @@ class MarkdownFolder(Store):
                     "none is changed. If the site has really changed so, add --accept-changes"
                 ]
             doubts = [] if accept_changes else manifest.doubt(found)
-            is_holding_back = gone(doubts) != gone() if doubts else False
-            manifest.accept(gone(doubts), doubts)
+            to_remove = gone(doubts)
+            is_holding_back = bool(doubts) and to_remove != gone()
+            manifest.accept(to_remove, doubts)
             files = self._files(manifest)
             files.write_all()
         lines = []
