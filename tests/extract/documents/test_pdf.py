@@ -53,7 +53,7 @@ def test_columns_are_read_one_after_the_other(drawing):
     assert read(page[drawing]).visible_text == " ".join(line.text for line in left + right)
 
 
-def test_a_table_keeps_its_cells():
+def table_of_casks():
     rows = [("Name", "Litres", "Wood"), ("Pin", "20", "Oak"), ("Firkin", "41", "Ash")]
     rows += [("Kilderkin", "82", "Elm"), ("Barrel", "164", "Fir")]
     cells = [
@@ -61,6 +61,11 @@ def test_a_table_keeps_its_cells():
         for y, row in enumerate(rows)
         for x, cell in enumerate(row)
     ]
+    return rows, cells
+
+
+def test_a_table_keeps_its_cells():
+    rows, cells = table_of_casks()
     response = read([Text(FILLER, 100), *cells, Text(FILLER, 400)])
     found = [tuple(row.css("::text").getall()) for row in response.css("tr")]
     assert found == rows
@@ -159,13 +164,7 @@ def test_text_under_a_box_is_left_out(over, seen):
 
 
 def test_a_table_does_not_bring_hidden_words_back():
-    rows = [("Name", "Litres", "Wood"), ("Pin", "20", "Oak"), ("Firkin", "41", "Ash")]
-    rows += [("Kilderkin", "82", "Elm"), ("Barrel", "164", "Fir")]
-    cells = [
-        Text(cell, 200 + 16 * y, 72 + 120 * x)
-        for y, row in enumerate(rows)
-        for x, cell in enumerate(row)
-    ]
+    _, cells = table_of_casks()
     cover = "1 g 335 552 60 20 re f"
     response = read([Text(FILLER, 100), *cells, Text("Obey", 232, 340), cover])
     assert response._parsed.converted.left_out == {"tables read as text": 1}
