@@ -105,8 +105,8 @@ class Stats:
     """Once `Changes` has compared the pass: new, changed, gone, unchanged, kept and duplicates.
 
     If there are any, also doubtful (among the kept), avoided, grouped (they share a key), reread
-    (only an upgrade made them differ), and joined (among the unchanged: an earlier pass may have
-    had them, where it was not compared).
+    (only an upgrade made them differ), copies (another URL of their page gave them), and joined
+    (among the unchanged: an earlier pass may have had them, where it was not compared).
     """
     changes_due: bool = False
     """Whether `Changes` has yet to give this pass's rows."""
@@ -240,6 +240,7 @@ def changes_in_words(changes: Mapping[str, int]) -> str:
         "avoided": "{} no longer watched, on pages skipped as actions or tools",
         "joined": "{} not called new, since a part of an earlier pass was not compared",
         "duplicates": "{} repeated a key",
+        "copies": "{} left out, as copies from a page's other URL",
         "reread": "{} not called changed, since only this version's way of reading differs",
     }
     said = [

@@ -190,6 +190,7 @@ class _Parse:
         self._frontier, self._page, self._queued = context.frontier, page, page.queued
         self._results = Results(context, page, requester)
         self._skipped: Counter[str] = Counter()
+        self._identity = ""
 
     async def run(self, keep_response: bool) -> m.Parsed:
         page, queued, outcome = self._page, self._queued, self._page.outcome
@@ -237,6 +238,7 @@ class _Parse:
                 unchanged_since=self._requester.unchanged_since
                 if outcome.state == "done"
                 else None,
+                identity=self._identity,
             ),
         )
 
@@ -284,7 +286,11 @@ class _Parse:
             self._skipped,
             guard=lambda: self._requester.guard,
             waiting=self._requester.standing_aside,
+            identify=self._identify,
         )
+
+    def _identify(self, identity: str) -> None:
+        self._identity = identity
 
     async def _emit(self, results: object) -> None:
         if isinstance(results, Follow):

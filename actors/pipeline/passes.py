@@ -94,7 +94,8 @@ class ChangeTracker:
         queued = done.queued
         callback = json.loads(queued.details or "{}").get("callback", "parse")
         page, version = page_id(queued.page_key), "" if self._stage._feeds_a_copy else VERSION
-        return queued.url, page, f"{queued.trapper} {callback}", version, done.unchanged_since
+        owner = f"{queued.trapper} {callback}"
+        return queued.url, page, owner, version, done.unchanged_since, done.identity
 
     async def take_in(self, batch: m.Batch, label: Label, found: Found) -> m.Batch:
         """Note a page's items and links. An item that cannot be compared becomes a dead letter."""

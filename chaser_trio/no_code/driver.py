@@ -27,7 +27,9 @@ class RowsTrapper(NoCodeTrapper):
 
     file_column: FileColumn | None = None
     extraction: "Extraction | None" = None
-    drop_copies: bool = False  # of pages with one canonical address and the same rows, keep one
+    # Pages with one canonical address and the same rows are copies. A pass's comparison keeps one.
+    marks_copies: bool = False
+    drop_copies: bool = False  # the first is kept, and the others are skipped at once
 
 
 class SitemapRowsTrapper(RowsTrapper, SitemapTrapper):
@@ -52,11 +54,11 @@ class _Driver(NoCodeDriver):
                 raise Skip(reasons.SAME_ITEM)
 
     async def _emit_results(self, results: Any, response: Response, context: PageContext) -> None:
-        if self.trapper.drop_copies and not context.queued.state.written:
+        if self.trapper.marks_copies and not context.queued.state.written:
             results = list(await results if isawaitable(results) else results)
             if any(row["markdown"] for row in results):
-                [earlier] = await context.claim([([_identity(results, response)], "")])
-                if earlier:
+                context.identify(identity := _identity(results, response))
+                if self.trapper.drop_copies and any(await context.claim([([identity], "")])):
                     raise Skip(reasons.SAME_ITEM)
         await context.emit(results)
 
@@ -88,10 +90,10 @@ class _SitemapDriver(_Driver, SitemapDriver):
 def _identity(rows: list[dict[str, Any]], response: Response) -> str:
     """The tag alone proves nothing: some sites name their home page on every page."""
     url = urls.with_route_only(response.url)
-    address = urls.canonical(response.metadata.canonical or url), urls.route_of(url)
+    address = urls.canonical(response.metadata.canonical or url)
     blanks = dict.fromkeys([*WHERE_FOUND, "markdown"])
     content = [(row | blanks, row["markdown"].replace(f"{url}#", "#")) for row in rows]
-    return f"rows {xxh3_128_hexdigest(repr((address, content)).encode())}"
+    return f"{address} {xxh3_128_hexdigest(repr((urls.route_of(url), content)).encode())}"
 
 
 driver_for.register(RowsTrapper, _Driver)

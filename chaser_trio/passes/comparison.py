@@ -108,6 +108,11 @@ class Comparison:
             rules.DUPLICATES: int(sightings) - keys,
         } | {kind: count for kind, count in seldom.items() if count}
 
+    def unread_pages(self) -> set[int]:
+        """Those that say nothing of their items, and those of items that may have moved there."""
+        query = f"SELECT page FROM unseen WHERE fate = 'kept' UNION SELECT page FROM {UNREAD}"
+        return {page for (page,) in self._db.execute(query)}
+
     def suspicion(self, is_shown: IsShown) -> Suspicion | None:
         """Why the pass cannot be trusted, if it cannot."""
         lost = f"unseen WHERE fate = 'gone' OR {_IN_DOUBT}"

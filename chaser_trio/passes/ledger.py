@@ -11,14 +11,14 @@ import sqlite3
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from datetime import date
-from functools import partial
+from functools import cache, partial
 
 import msgspec
 
 from chaser_trio.config import CrawlConfig
 from chaser_trio.extract.templates.mend import Mend
 from chaser_trio.items.storable import JsonValue
-from chaser_trio.passes import comparison, keys, rules, upgrades
+from chaser_trio.passes import comparison, copies, keys, rules, upgrades
 from chaser_trio.passes.at_hand import PagesAtHand
 from chaser_trio.passes.rules import Change, KeyFields, PageReport, Pass
 from chaser_trio.policy.outcome import CALLBACK_ERROR
@@ -162,6 +162,7 @@ class Ledger:
             self._update(f"ended = 0, finished = 0, {_UNSUSPECTED}, unwatched = {unwatched}")
         if isinstance(progress, PassProgress):
             comparison.record(self._db, self._number, progress.reports)
+            copies.record(self._db, self._number, progress.reports)
             sources = (report.source for report in progress.reports)
             upgrades.record(self._db, self._number, sources, self._config.clock())
             self._db.execute(
@@ -206,6 +207,7 @@ class Ledger:
         if not self._is("accepted"):
             self._db.execute("DELETE FROM pages WHERE pass = ?", [self._number])
         upgrades.forget_old_readings(self._db)
+        copies.forget_old(self._db)
         self._add(self._config.clock())
 
     def _add(self, began: float) -> None:
@@ -215,8 +217,6 @@ class Ledger:
 
     def _compare(self, ignore: Collection[str], earlier: Mapping[str, int]) -> None:
         self._db.execute("SAVEPOINT base")
-        reread = upgrades.update_base(self._db, self._number, ignore, self._pages)
-        reread += earlier.get(rules.REREAD, 0)
         compare = partial(
             comparison.Comparison,
             self._db,
@@ -225,11 +225,15 @@ class Ledger:
             is_watched=not self._is("unwatched"),
             is_cut_short=self._is("cut_short"),
         )
+        unread = cache(lambda: compare(believes_all=False).unread_pages())  # seldom needed
+        repeated = copies.Copies(self._db, self._number, lambda page: page in unread()).take_out()
+        reread = upgrades.update_base(self._db, self._number, ignore, self._pages)
+        seldom = {rules.REREAD: reread + earlier.get(rules.REREAD, 0), rules.COPIES: repeated}
         compared = compare(believes_all=False)
         suspicion = compared.suspicion(self._pages.is_shown)
         if suspicion and self._config.settings.accept_changes:
             compared, suspicion = compare(believes_all=True), None
-        counts = compared.counts() | ({rules.REREAD: reread} if reread else {})
+        counts = compared.counts() | {kind: count for kind, count in seldom.items() if count}
         if suspicion:
             self._db.execute("ROLLBACK TO base")
         self._db.execute("RELEASE base")

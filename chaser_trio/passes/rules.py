@@ -23,7 +23,7 @@ NEW, CHANGED, GONE = "new", "changed", "gone"
 UNCHANGED, KEPT, DUPLICATES = "unchanged", "kept", "duplicates"
 # These are counted only if there are any.
 DOUBTFUL, AVOIDED, GROUPED, JOINED = "doubtful", "avoided", "grouped", "joined"
-REREAD = "reread"
+REREAD, COPIES = "reread", "copies"
 
 FEWEST_FOR_SUSPICION = 3  # items that are doubtful, or have lost a field
 _FEWEST_GONE = 10  # on a short list, most items may well go in a day
@@ -99,6 +99,7 @@ class Source(Struct, frozen=True):
     callback: str
     version: str = ""  # of the chaser-trio that read it
     unchanged_since: float | None = None  # see `PageDone`
+    identity: str = ""  # likewise
 
 
 class Sighting(Struct, frozen=True):

@@ -5,6 +5,7 @@ import os
 import re
 import time
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -96,6 +97,16 @@ def test_a_key_of_two_fields_tells_apart_what_one_does_not(shop):
     assert re.search("share a key.*key=.?sku", chaser("crawl", url, *DAILY).err)
     both = chaser("crawl", url, *DAILY, "--changes", "price")
     assert (both.out, "share a key" in both.err) == ("", False)
+
+
+def test_a_page_with_two_urls_is_reported_under_its_canonical_one(shop):
+    url, write, _ = shop
+    write("/", "<p>See <a href=/copy>this</a> and <a href=/start>that</a>.")
+    for path in ("/copy", "/start"):
+        write(path, "<link rel=canonical href=/start><h1>Oak</h1><p>Casks.")
+    daily = ("--markdown", "--state", "s", "--recrawl", "--changes", "url", "--processes", 2)
+    assert "1 item left out, as copies" in chaser("crawl", url, *daily, "-o", "rows.jsonl").err
+    assert [row["url"] for row in read_jsonl(Path("rows.jsonl"))] == [f"{url}/", f"{url}/start"]
 
 
 def test_a_misspelt_key_is_refused_at_once(shop):

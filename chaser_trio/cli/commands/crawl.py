@@ -82,6 +82,7 @@ def crawl(
         markdown=markdown,
         # Which URL of a page comes first may vary, and between passes that would look like news.
         drop_copies=not outputs.changes and what.markdown_dir is None,
+        marks_copies=bool(outputs.changes),
         extraction=extraction,
         download=",".join(what.download) if what.download else None,
         with_hashes=bool(outputs.changes),
