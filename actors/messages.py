@@ -5,7 +5,7 @@ Messages are plain data, with no closure, event or bound method, so they can lea
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, Self, Union
+from typing import TYPE_CHECKING, Literal, Self
 
 from msgspec import Struct
 
@@ -243,7 +243,14 @@ class NextChanges(Question[list[Change]], frozen=True):
 # A download's way
 
 
-class Download(Question[Union["File", Page, None]], frozen=True):
+class Downloaded(Struct, frozen=True):
+    """A file, and since when its link has given that content."""
+
+    file: "File"
+    unchanged_since: float
+
+
+class Download(Question[Downloaded | Page | None], frozen=True):
     """Parser to downloads. Answered with the file, with the failure, or None if the crawl stops."""
 
     queued: QueuedRequest

@@ -81,9 +81,11 @@ class DownloadFolder:
     ) -> None:
         self._folder, self._stats, self._start = files_folder(config, saved), stats, start
         self._settings, self._frontier, self._is_durable = config.settings, frontier, saved.durable
+        self._clock = config.clock
         self._records = Records(self._folder.path, saved, frontier)
         self._is_shared = saved.worker is not None
         self._pass = f"{saved.crawl_id} {saved.pass_number}"
+        self._last_pass = f"{saved.crawl_id} {saved.pass_number - 1}"
         self._share = _Share.of(config.settings.concurrency)
         self._host_shares: WeakValueDictionary[str, _Share] = WeakValueDictionary()
         self._gathered = anyio.Semaphore(MOST_GATHERED, fast_acquire=True)
@@ -93,7 +95,9 @@ class DownloadFolder:
         self._failures: LRUCache[str, m.Page] = LRUCache(REMEMBERED_FAILURES)
         self._recovering, self._has_recovered = anyio.Lock(), False
 
-    async def get(self, download: m.Download, wanted: anyio.CancelScope) -> File | m.Page | None:
+    async def get(
+        self, download: m.Download, wanted: anyio.CancelScope
+    ) -> m.Downloaded | m.Page | None:
         """The file, or the page of its failure, or None if `wanted` is cancelled in time."""
         if not self._has_recovered:
             await self._recover_all()
@@ -113,14 +117,15 @@ class DownloadFolder:
                 return known
         return result
 
-    def _file(self, download: m.Download, entry: JournalEntry) -> File:
-        return File(
+    def _file(self, download: m.Download, entry: JournalEntry) -> m.Downloaded:
+        file = File(
             url=download.queued.url,
             path=str(self._folder.path / entry.name),
             size=entry.size,
             sha256=entry.sha256,
             content_type=entry.version.content_type,
         )
+        return m.Downloaded(file, entry.unchanged_since)
 
     # One file
 
@@ -184,7 +189,7 @@ class DownloadFolder:
         if outcome == CANCELLED:
             return None
         if outcome.state == "done" and outcome.status == ranges.NOT_MODIFIED and known:
-            entry = replace(known, checked_in=self._pass)
+            entry = self._confirmed(known, known)
             await self._on_disk(part.note, entry)
             await self._record(entry)
         elif outcome.state == "done" and outcome.status in ranges.WITH_FILE:
@@ -267,7 +272,7 @@ class DownloadFolder:
     ) -> JournalEntry:
         """Record the whole part under the name that it had, a copy's, or the first that is free."""
         folder, records, key = self._folder, self._records, download.key
-        entry = replace(entry, key=key, checked_in=self._pass)
+        entry = self._confirmed(replace(entry, key=key), known)
         if known and (known.sha256 == entry.sha256 or await records.holder(known) in (None, key)):
             entry = await self._on_disk(folder.replace, part, replace(entry, name=known.name))
             return await self._record(entry)
@@ -284,6 +289,13 @@ class DownloadFolder:
                     holder = await records.holder(placed)
                 await records.put(placed, holder)
                 return placed
+
+    def _confirmed(self, entry: JournalEntry, known: JournalEntry | None) -> JournalEntry:
+        """A file that the last pass did not get may have been gone, so it counts as fresh."""
+        since = self._clock()
+        if known and known.checked_in == self._last_pass and _is_same(known, entry):
+            since = known.unchanged_since
+        return replace(entry, checked_in=self._pass, since=since)
 
     async def _record(self, entry: JournalEntry) -> JournalEntry:
         await self._records.put(entry, await self._records.holder(entry))
@@ -325,6 +337,10 @@ class DownloadFolder:
     async def _on_disk(self, work: Callable[[*Args], T], *args: *Args) -> T:
         with writing_to(self._folder.path):
             return await self._trips.run(work, *args)
+
+
+def _is_same(old: JournalEntry, new: JournalEntry) -> bool:
+    return (old.sha256, old.version.content_type) == (new.sha256, new.version.content_type)
 
 
 def _is_final(failure: Outcome) -> bool:

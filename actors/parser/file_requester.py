@@ -56,13 +56,15 @@ class FileRequester(Requester):
                     Failure(request=request, url=request.url, reason=harm, skipped=True)
                 )
             queued = replace(queued, provenance=replace(queued.provenance, guarded=True))
-        self.unchanged_since = None
-        question = m.Download(queued, key, name, self._spot_of(key))
-        with self.standing_aside():
-            answer = await self._context.downloads.ask(question) or await self._stop()
+        question, answer = m.Download(queued, key, name, self._spot_of(key)), None
+        try:
+            with self.standing_aside():
+                answer = await self._context.downloads.ask(question) or await self._stop()
+        finally:  # a callback may give up waiting
+            self._depend_on(answer.unchanged_since if isinstance(answer, m.Downloaded) else None)
         if isinstance(answer, m.Page):
             raise FetchFailed(answer.failure())
-        return answer.model_copy(update={"url": request.url})
+        return answer.file.model_copy(update={"url": request.url})
 
     def _spot_of(self, key: str) -> str:
         """Links of one page that differ only in their tokens are told apart by their order."""

@@ -133,12 +133,14 @@ class Requester:
         request = context.driver.named(request, context.config.settings)
         with self._waiting():
             page = await self._ask(request, self._reuse_key(request) if reuse else "")
-        since = _unchanged_since(page)
-        self.unchanged_since = since and self.unchanged_since and max(since, self.unchanged_since)
+        self._depend_on(_unchanged_since(page))
         if page.outcome.state != "done" or not page.response:
             raise FetchFailed(page.failure())
         is_anothers = reuse and page.response.meta != request.meta
         return page.response.replace(request=request) if is_anothers else page.response
+
+    def _depend_on(self, since: float | None) -> None:
+        self.unchanged_since = since and self.unchanged_since and max(since, self.unchanged_since)
 
     def _reuse_key(self, request: Request) -> str:
         key = identity(request, self._context.index, self._context.config.settings.render)

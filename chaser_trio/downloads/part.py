@@ -41,6 +41,12 @@ class JournalEntry(Struct, frozen=True, kw_only=True):
     name: str = ""  # within `files_dir`
     modified: int = 0  # the file's time, in nanoseconds
     checked_in: str = ""  # the crawl and the pass in which the server last confirmed it
+    since: float = 0  # since when its link has given this content; format 2 has only `modified`
+
+    @property
+    def unchanged_since(self) -> float:
+        """In Unix time."""
+        return self.since or self.modified / 1e9
 
     def dumps(self) -> str:
         """As one line of JSON."""

@@ -11,6 +11,18 @@ from chaser_trio.passes.uncached import UncachedPages
 from chaser_trio.response import Response
 
 
+def text_of(page: Response | None) -> str:
+    """What a reader sees of it. Empty if it is no HTML."""
+    return html.selector.text() if (html := _if_html(page)) else ""
+
+
+def _if_html(page: Response | None) -> Response | None:
+    with suppress(Skip):  # too deep to parse
+        if page and page.ok and page.is_html and page.selector:
+            return page
+    return None
+
+
 class PagesAtHand:
     """They come from the cache, or from those that this run has held in memory."""
 
@@ -25,17 +37,12 @@ class PagesAtHand:
 
     def html(self, url: str, trapper: int) -> Response | None:
         """None if it is not at hand, or is no HTML that can be parsed."""
-        page = self.uncached.get(url) or self._cached(url, trapper)
-        with suppress(Skip):  # too deep to parse
-            if page and page.ok and page.is_html and page.selector:
-                return page
-        return None
+        return _if_html(self.uncached.get(url) or self._cached(url, trapper))
 
     def text(self, url: str, callback: str) -> str:
         """What a reader sees of the page. Empty if it is not at hand."""
         trapper = self.trapper_of(callback)
-        page = None if trapper is None else self.html(url, trapper)
-        return page.selector.text() if page else ""
+        return text_of(None if trapper is None else self.html(url, trapper))
 
     def is_shown(self, lost: LostValue) -> bool:
         """Whether the value still stands on its item's page."""

@@ -163,8 +163,8 @@ class Ledger:
         if isinstance(progress, PassProgress):
             comparison.record(self._db, self._number, progress.reports)
             copies.record(self._db, self._number, progress.reports)
-            sources = (report.source for report in progress.reports)
-            upgrades.record(self._db, self._number, sources, self._config.clock())
+            sources = [report.source for report in progress.reports]
+            upgrades.record(self._db, self._number, sources, self._config.clock(), self._pages)
             self._db.execute(
                 "DELETE FROM changes WHERE id < (SELECT min(id) FROM changes) + ?",
                 [progress.changes_written],

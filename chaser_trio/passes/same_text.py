@@ -61,6 +61,13 @@ def same_text(known: Items, seen: Items, page_text: Callable[[], str]) -> tuple[
     return same_olds | left_out | joined, {ids[place] for place in same}
 
 
+def still_shown(known: Iterable[Mapping[str, object]], page_text: str) -> str:
+    """The lines of the known items that are in a page's text. They can stand for it above."""
+    shown = _NOT_SHOWN.sub("", page_text)
+    lines = {line for fields in known for value in fields.values() for line in _lines(value)}
+    return " ".join(sorted(it for line in lines if (it := _NOT_SHOWN.sub("", line)) in shown))
+
+
 def _less_left_out(lines: list[str], now: Collection[str], shown: Callable[[], str]) -> list[str]:
     lost = [_NOT_SHOWN.sub("", line) for line in lines if line not in now]
     is_left_out = sum(map(len, lost)) >= _SHORTEST_PASSAGE and all(it in shown() for it in lost)

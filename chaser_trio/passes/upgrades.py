@@ -6,13 +6,15 @@ the page's items take the place of the known ones if its body is the same. If th
 only those do that have the same text.
 """
 
+import json
 import sqlite3
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import partial
 
 from chaser_trio.passes import rules
-from chaser_trio.passes.at_hand import PagesAtHand
-from chaser_trio.passes.same_text import same_text
+from chaser_trio.passes.at_hand import PagesAtHand, text_of
+from chaser_trio.passes.same_text import same_text, still_shown
+from chaser_trio.response import Response
 
 # A page that gave only a part, or whose callback gives nothing anywhere, must not empty the base.
 _OUTDATED = """
@@ -35,18 +37,44 @@ DELETE FROM known_differing AS item WHERE NOT EXISTS
 (SELECT 1 FROM pages WHERE page = item.page AND pass < ? AND instr(keys, item.key))
 """
 _SIDES = (("known", "seen"), ("seen", "known"))
+_SHOWN = "still shown"  # a kind of the state's records, by page
 
 
 def record(
-    db: sqlite3.Connection, number: int, sources: Iterable[rules.Source], now: float
+    db: sqlite3.Connection,
+    number: int,
+    sources: Collection[rules.Source],
+    now: float,
+    at_hand: PagesAtHand,
 ) -> None:
     """Note that these pages have been read in the pass `number`."""
     rows = ((each.page, number, each.version, now, each.unchanged_since) for each in sources)
     db.executemany("INSERT INTO readings VALUES (?, ?, ?, ?, ?)", rows)
+    for source in sources:
+        if page := at_hand.uncached.take_latest(source.url):
+            _note_what_is_shown(db, source, page)
+
+
+def _note_what_is_shown(db: sqlite3.Connection, source: rules.Source, page: Response) -> None:
+    """The cache will not have this page when the pass ends. Only what is known already is kept."""
+    keys = db.execute(
+        "SELECT keys FROM pages JOIN readings USING (page, pass) WHERE page = ? AND version != ?",
+        (source.page, source.version),
+    )
+    query = "SELECT fields FROM known_items WHERE key = ? AND page = ?"
+    known = [
+        rules.decoded(fields)
+        for key in rules.split_keys(b"".join(each for (each,) in keys))
+        for (fields,) in db.execute(query, (key, source.page))
+    ]
+    if known:
+        row = (_SHOWN, str(source.page), json.dumps(still_shown(known, text_of(page))))
+        db.execute("REPLACE INTO records VALUES (?, ?, '', ?)", row)
 
 
 def forget_old_readings(db: sqlite3.Connection) -> None:
     """A reading is kept for as long as the record of what it gave."""
+    db.execute("DELETE FROM records WHERE kind = ?", [_SHOWN])
     db.execute(
         "DELETE FROM readings WHERE NOT EXISTS "
         "(SELECT 1 FROM pages WHERE page = readings.page AND pass = readings.pass)"
@@ -94,5 +122,8 @@ def _differing(
 
 
 def _text_of_page(db: sqlite3.Connection, at_hand: PagesAtHand, items: Collection[int]) -> str:
-    query = "SELECT url, callback FROM known_items WHERE rowid = ?"
-    return at_hand.text(*db.execute(query, [min(items)]).fetchone())
+    query = "SELECT page, url, callback FROM known_items WHERE rowid = ?"
+    page, url, callback = db.execute(query, [min(items)]).fetchone()
+    query = "SELECT value FROM records WHERE kind = ? AND name = ?"
+    noted = db.execute(query, (_SHOWN, str(page))).fetchone()
+    return str(json.loads(noted[0])) if noted else at_hand.text(url, callback)

@@ -99,7 +99,7 @@ async def test_callbacks_share_a_file_whose_journal_stays_until_a_commit(tmp_pat
         Path(around.part.path).write_bytes(b"pdf")
         around.part.note(JournalEntry(size=3, is_whole=True))
         await around.end_fetch(done := Outcome("done", status=200))
-        assert [Path(file.path).read_bytes() for file in around.answers] == [b"pdf"] * 2
+        assert [Path(each.file.path).read_bytes() for each in around.answers] == [b"pdf"] * 2
         assert (len(around.fetches), around.events()) == (1, [m.FileEnded(f"{A}/a.pdf", done)])
         assert [type(each) for each in around.heard[-2:]] == [m.PutRecords, Asked]
         assert Path(around.part.journal).exists()

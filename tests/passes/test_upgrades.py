@@ -1,8 +1,11 @@
 """What another version reads otherwise is no change. `tests/promises` has a real release's data."""
 
+import sqlite3
+from contextlib import closing, suppress
+
 import pytest
 
-from chaser_trio import Changes, SuspectPass, Trapper
+from chaser_trio import Changes, FetchFailed, SuspectPass, Trapper
 from chaser_trio.passes.same_text import same_text
 from chaser_trio.testing import FakePage
 from tests.passes.shop import BROKEN, Days, Shop, page
@@ -101,6 +104,70 @@ async def test_a_value_from_elsewhere_may_change_while_its_page_does_not(tmp_pat
     upgrade()
     changes = await days.changes(dict.fromkeys(("", "price"), tagged("2")), trapper=Indirect())
     assert changes == ["changed fetched", "changed passed"]
+
+
+class Lists(Trapper):
+    start_urls = [f"{A}/"]
+    unit = ""
+
+    async def parse(self, response):
+        size = None
+        with suppress(FetchFailed):
+            size = (await self.download("/prices.txt")).size
+        yield {"sku": "list", "price": f"{size}{self.unit}"}
+
+
+@pytest.mark.parametrize("serve", [tagged, str])
+@pytest.mark.parametrize("is_from_format_2", [False, True])
+@pytest.mark.parametrize(("prices", "rows"), [("1", []), ("12", ["changed list"])])
+async def test_a_page_that_downloads_is_the_same_if_its_files_are(
+    tmp_path, upgrade, serve, is_from_format_2, prices, rows
+):
+    days, files = Days(tmp_path), {"files_dir": tmp_path / "files"}
+    await days.run({"": tagged("<p>Prices"), "prices.txt": serve("1")}, trapper=Lists(), **files)
+    if is_from_format_2:
+        with closing(sqlite3.connect(days.state)) as db, db:
+            older = "json_quote(json_remove(json_extract(value, '$'), '$.since') || '')"
+            db.execute(f"UPDATE records SET value = {older} WHERE instr(value, 'sha256')")
+    upgrade()
+    trapper = Lists(unit=" bytes")
+    assert await days.changes({"prices.txt": serve(prices)}, trapper=trapper, **files) == rows
+
+
+async def test_a_file_that_is_back_is_a_change(tmp_path, upgrade):
+    days, options = Days(tmp_path), {"files_dir": tmp_path / "files", "trapper": Lists()}
+    await days.run({"": tagged("<p>Prices"), "prices.txt": tagged("1")}, **options)
+    assert await days.changes({"prices.txt": None}, **options) == ["changed list"]
+    upgrade()
+    assert await days.changes({"prices.txt": tagged("1")}, **options) == ["changed list"]
+
+
+class Posts(Trapper):
+    start_urls = [f"{A}/"]
+    query = "p"
+
+    def parse(self, response):
+        yield from response.follow_all("a")
+        if lines := [each.text() for each in response.css(self.query)]:
+            yield {"sku": response.url.removeprefix(f"{A}/"), "text": "\n".join(lines)}
+
+
+@pytest.mark.parametrize("first_run", [None, 4])
+async def test_a_passage_is_looked_for_on_every_page_that_is_not_stored(
+    tmp_path, upgrade, monkeypatch, first_run
+):
+    def post(name, comment=SHOWN):
+        html = f"<p class=own>Post {name}<p class=own>Its text<p>{comment}"
+        return FakePage(html, headers={"Cache-Control": "no-store"})
+
+    monkeypatch.setattr("chaser_trio.passes.uncached.MOST_PAGES", 2)
+    days = Days(tmp_path)
+    await days.run({"": page(*"abcde")} | {name: post(name) for name in "abcde"}, trapper=Posts())
+    upgrade()
+    days.pages["b"] = post("b", comment="")
+    if first_run:
+        await days.run(trapper=Posts(query=".own"), max_pages=first_run)
+    assert await days.changes(trapper=Posts(query=".own")) == ["changed b"]
 
 
 class Blind(Shop):
