@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 from chaser_trio import urls
 from chaser_trio.extract.query.selector import Selector
+from chaser_trio.extract.text.nodes import plain_text
 from chaser_trio.policy.url_words import UrlWords, phrase
 from chaser_trio.response import Response
 
@@ -12,6 +13,11 @@ PASSWORD = "input[type=password i]"
 _TYPED = "input:is(:not([type]), [type=text i], [type=email i], [type=tel i], [type=password i])"
 _USERNAME = "[autocomplete~=username]"
 _BUTTON = "button:not([type=button i]), input[type=submit i]"
+_ASIDE = (
+    "aside, footer, nav, dialog, [role=dialog], [hidden], [aria-hidden=true], .modal, "
+    "[style*='display:none' i], [style*='display: none' i]"
+)
+_MOST_TEXT = 1000  # characters of a login page's main content
 
 _LOG_IN = re.compile(
     r"(log|sign) ?(in|on)\b|\b(anmelden|anmeldung|einloggen|inloggen|connexion|iniciar sesi)"
@@ -40,9 +46,13 @@ def looks_like_login(url: str) -> bool:
 
 
 def is_headed_login(page: Response) -> bool:
-    """Whether one of its main headings says so, as "Please sign in" does."""
-    headings = page.css("h1:not(aside *, footer *, nav *)") if page.is_html else []
-    return any(_says_log_in(phrase(each.text(""))) for each in headings)
+    """Whether a main heading says so, as "Please sign in" does, and there is little else to read.
+
+    Any page may have such a heading in a dialog, or in a box beside its text.
+    """
+    headings = page.css(f"h1:not(:is({_ASIDE}) *)") if page.is_html else []
+    is_headed = any(_says_log_in(phrase(each.text(""))) for each in headings)
+    return is_headed and len(plain_text(page._parsed.main_tree.children)) <= _MOST_TEXT
 
 
 def login_form(page: Response, names: Collection[str] = ()) -> Selector | None:

@@ -178,6 +178,10 @@ async def test_a_form_that_is_refused_points_to_the_password():
         ("/orders", FakePage.redirect("/login?next=/orders"), False),
         ("/orders", "<h1>Permission denied</h1><h1>Login</h1>" + form(), False),
         ("/orders", f"<h1>Orders</h1><aside><h1>Login</h1>{form()}</aside>", True),
+        ("/", f'<p>Hi<div class="modal fade"><h1>Sign in</h1>{form()}</div>', True),
+        ("/", f"<p>Hi<dialog><h1>Sign in</h1>{form()}</dialog>", True),
+        ("/", f'<p>Hi<div style="display: none"><h1>Sign in</h1>{form()}</div>', True),
+        ("/", f"<h1>Club</h1>{'<p>We row all year. ' * 70}<h1>Login</h1>{form()}", True),
         ("/signin", "<h1>Login</h1>" + form(), True),
     ],
 )
