@@ -257,6 +257,7 @@ class Download(Question[Downloaded | Page | None], frozen=True):
     key: str  # downloads with one key share a file
     name: str | None
     spot: str = ""  # where on which page a link with a token stands, which outlasts the token
+    rival: str = ""  # a spot that, once it has had a link, shows that the token chooses the file
 
 
 class FileEnded(Struct, frozen=True):

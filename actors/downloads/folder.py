@@ -103,15 +103,19 @@ class DownloadFolder:
             await self._recover_all()
         result = self._failures.get(download.key) or await self._obtain(download, wanted)
         if download.spot and result:
-            result = await self._by_spot(download.spot, result)
+            result = await self._by_spot(download, result)
         return self._file(download, result) if isinstance(result, JournalEntry) else result
 
-    async def _by_spot(self, spot: str, result: JournalEntry | m.Page) -> JournalEntry | m.Page:
+    async def _by_spot(
+        self, download: m.Download, result: JournalEntry | m.Page
+    ) -> JournalEntry | m.Page:
         """A link with a new token has no earlier copy, but the one that stood in its spot has."""
         if isinstance(result, JournalEntry):
-            await self._records.put_spot(spot, result)
+            await self._records.put_spot(download.spot, result)
         elif not _is_final(result.outcome):
-            key = await self._records.key_at(spot)
+            if download.rival and await self._records.key_at(download.rival):
+                return result
+            key = await self._records.key_at(download.spot)
             known = await self._known(key) if key else None
             if known and not self._is_current(known):  # or else that link is still in use
                 return known

@@ -56,7 +56,7 @@ class FileRequester(Requester):
                     Failure(request=request, url=request.url, reason=harm, skipped=True)
                 )
             queued = replace(queued, provenance=replace(queued.provenance, guarded=True))
-        question, answer = m.Download(queued, key, name, self._spot_of(key)), None
+        question, answer = m.Download(queued, key, name, *self._spots_of(key)), None
         try:
             with self.standing_aside():
                 answer = await self._context.downloads.ask(question) or await self._stop()
@@ -66,12 +66,16 @@ class FileRequester(Requester):
             raise FetchFailed(answer.failure())
         return answer.file.model_copy(update={"url": request.url})
 
-    def _spot_of(self, key: str) -> str:
-        """Links of one page that differ only in their tokens are told apart by their order."""
+    def _spots_of(self, key: str) -> tuple[str, str]:
+        """Links of one page that differ only in their tokens are told apart by their order.
+
+        Not so by their folders: `/HASH/photo.jpg` is how many a list names each entry's picture.
+        """
         if (link := tokenless(key)) == key or unsigned(key) != key:
-            return ""
+            return "", ""
         keys = self._keys_by_link[link]
-        return f"link {keys.setdefault(key, len(keys))} to {link} on {self._page_url}"
+        number, place = keys.setdefault(key, len(keys)), f"to {link} on {self._page_url}"
+        return f"link {number} {place}", f"link 1 {place}" if "/*/" in link else ""
 
     @staticmethod
     def _refused(queued: QueuedRequest, reason: str) -> Links:

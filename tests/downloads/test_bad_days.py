@@ -144,6 +144,13 @@ async def test_a_new_link_that_fails_does_not_get_the_file_of_another():
     assert (await one_pass(pages, pages))[0] == [["files/a.pdf", None]]
 
 
+async def test_of_namesakes_in_hashed_folders_none_stands_for_another():
+    sold, stays, new = (f"/{n}f00dfeedf00dfeed/manual.pdf" for n in range(3))
+    await one_pass([sold, stays], {sold: PDF, stays: OTHER})
+    [[first, _]], _ = await one_pass([new, stays], {new: FakePage(status=403), stays: OTHER})
+    assert first is None
+
+
 async def test_an_address_that_is_signed_daily_is_no_change():
     trapper = Trapper(start_urls=[f"{A}/"], parse=lambda page: {"n": 1, "image": page.text})
     changes = []
