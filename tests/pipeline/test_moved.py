@@ -185,6 +185,15 @@ async def test_a_state_from_a_backup_does_not_double_its_output(name):
     assert Path(name).read_bytes() == written
 
 
+async def test_an_export_that_was_corrected_within_a_later_pass_has_gained_no_rows():
+    await run("a/s", "o.json", recrawl=True)
+    await begin("stopped", "a/s", "o.json", recrawl=True)
+    Path("o.json").write_text(Path("o.json").read_text().replace(ALL[-1], "mine", 1))
+    await run("a/s", "o.json", recrawl=True)
+    written = [row["url"] for row in json.loads(Path("o.json").read_text())]
+    assert sorted(written) == sorted([*ALL, *ALL[:-1], "mine"])
+
+
 async def test_a_users_store_that_is_named_by_its_path_moves_too():
     class Counting(Store):
         name = None

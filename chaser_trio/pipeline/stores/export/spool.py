@@ -207,13 +207,18 @@ class StateSpool(Spool):
         if not _is_edited(now, self._receipt):
             self._receipt = now or self._receipt
         elif receipt:
-            if not resume._begins_pass and sum(1 for _ in self._target.rows()) > self._rows:
+            if not resume._begins_pass and self._has_gained_rows():
                 meet_added_rows(self._target.place, resume, if_exists)
             self._start_with(self._target.rows())
             self._add_receipt()
         else:
             self._check_nothing_is_lost(if_exists)
             self._receipt = now
+
+    def _has_gained_rows(self) -> bool:
+        """The spool's are counted anew, since a later pass's checkpoint counts only its own."""
+        spooled = read_spool(self._file.path, typed=False)
+        return sum(1 for _ in self._target.rows()) > sum(1 for _ in spooled)
 
     def _check_nothing_is_lost(self, if_exists: IfExists) -> None:
         """Refuse a target that is not as it was last seen, while rows are waiting for it."""
