@@ -70,6 +70,13 @@ def test_a_stamp_from_a_rebuild_gives_way_to_the_byline():
     assert post("<p>4 March 2026</p>", head).article.published == date(2026, 3, 4)
 
 
+@pytest.mark.parametrize(("shortlink", "is_one"), [("/?p=12", True), ("/?p=13", False)])
+def test_a_headline_may_lead_to_the_pages_own_shortlink(shortlink, is_one):
+    headline = "<h1><a href='/?p=12'>Oak &amp; iron</a></h1>"
+    body = f"<article>{headline}<p>By Ann Smith on 4 March 2026</p>{PROSE}</article>"
+    assert bool(page(body, f"<link rel=shortlink href='{shortlink}'>").article) == is_one
+
+
 def test_comments_and_teasers_lend_no_author_or_date():
     others = """<div id=comments><b class=author-name>Reader</b><time>1 May 2026</time></div>
         <article><h2><a href=/x>Hoops</a></h2><a rel=author>Bo</a><time>2 May 2026</time>"""

@@ -97,6 +97,9 @@ def _is_a_teaser(sources: Sources) -> bool:
     url = sources.target_of(sources.headline) if sources.headline else None
     if url is None or urls.host_of(url) != urls.host_of(sources.page.url):
         return False
+    shortlink = sources.page.root.css_first("link[rel~=shortlink][href]")
+    if shortlink and url == sources.page.resolver.web_url(shortlink.attrs.sget("href")):
+        return False
     own = (sources.page.url, sources.page.metadata().canonical)
     return _folder(url) not in {_folder(each) for each in own if each}
 
