@@ -27,9 +27,9 @@ def _any_of(words: str) -> str:
 _VERB = _any_of("""
     delete del destroy erase remove purge trash untrash unspam approve unapprove disapprove
     activate deactivate reactivate uninstall unsubscribe unfollow unwatch unlike unpublish unban
-    unblock revoke revert rollback toggle vote up_vote down_vote
+    unlink unblock revoke revert rollback toggle vote up_vote down_vote
     add_to_(?:cart|basket|bag|wish_list|compare|favou?rites) mark_(?:all_)?(?:as_)?(?:un)?read
-    mark_patrolled
+    mark_patrolled (?:make|set)_(?:as_)?(?:default|primary)
     (?:empty|clear)_(?:cart|basket|trash|cache|all|log)
     l[öo]e?schen entfernen supprimer eliminar borrar excluir elimina verwijderen usu[nń] удалить
 """)
@@ -46,6 +46,18 @@ _THING = _any_of("""
 """)
 _IS_VERB = re.compile(rf"{_VERB}(?: ?{_THING})?|{_THING} ?{_VERB}").fullmatch
 _IS_ANY_VERB = re.compile(rf"(?:{_VERB}|{_WEAK_VERB})(?: ?{_THING})?").fullmatch
+# After a record, a command may go on: `/lines/5/move-to/7`, `/addresses/5/default_for_billing`.
+_IS_LONGER_COMMAND = re.compile(
+    r"(add|assign|copy|move) to|remove from|default for \w+|(make|set)( as)? default \w+"
+).fullmatch
+# Before a number, these are as often what it numbers: `/watch/5`, `/archive/2026`.
+_IS_ALSO_A_NOUN = re.compile(
+    _any_of("archive block copy flag install lock mark pin spam star update upgrade watch")
+).match
+_ORDERS = re.compile(
+    r"(add|move|save) to .*\b(cart|basket|bag|wish ?list|favou?rites)|remove from .+"
+    r"|(set|use) as .*\b(default|primary)\b.*|make (default|primary)\b.*|mark as \w+"
+).fullmatch
 _HAS_VERB = re.compile(rf"\b{_VERB}{_THING}?\b").search
 _HAS_ANY_VERB = re.compile(rf"\b(?:{_VERB}|{_WEAK_VERB}){_THING}?\b").search
 _CHANGES_CART = re.compile(r"(cart|basket|wishlist) (add|change|clear|empty|update)").fullmatch
@@ -84,6 +96,9 @@ _WORDPRESS_ACTS = re.compile(
     r"|/wp-admin/(index\.php)?\?welcome=|/wp-admin/upload\.php\?mode="
 ).search
 
+# Gitea and Forgejo save how a diff is shown as the user's preference.
+_GITEA_ACTS = re.compile(r"[?&](style=(split|unified)\b|whitespace=(show|ignore)-)").search
+
 _CONFIRMS = re.compile(r"confirm\w*\s*\(|\.warn\(", re.IGNORECASE).search
 _METHOD_ATTRIBUTES = ("data-method", "data-turbo-method", "data-ajax-method")
 _SENDING_ATTRIBUTES = ("hx-post", "hx-put", "hx-patch", "hx-delete")
@@ -96,7 +111,8 @@ def harm_of(url: str) -> str | None:
     if _logs_out(words):
         return reasons.LOGOUT
     is_action = _has_token(words) or _query_acts(words) or _path_acts(words)
-    return reasons.ACTION if is_action or _OPENS_EDITOR(url) or _WORDPRESS_ACTS(url) else None
+    is_known = _OPENS_EDITOR(url) or _WORDPRESS_ACTS(url) or _GITEA_ACTS(url)
+    return reasons.ACTION if is_action or is_known else None
 
 
 def marked_links(links: Iterable[Link]) -> dict[str, str]:
@@ -129,9 +145,13 @@ def _harm_in_markup(link: Link) -> str | None:
         any("confirm" in name or name in _SENDING_ATTRIBUTES for name in attributes)
         or _CONFIRMS(attributes.get("onclick", ""))
         or any(attributes.get(name, "get").lower() != "get" for name in _METHOD_ATTRIBUTES)
-        or (_IS_VERB(phrase(label)) and _names_a_record(UrlWords.of(link.url)))
+        or (_gives_an_order(phrase(label)) and _names_a_record(UrlWords.of(link.url)))
     )
     return reasons.ACTION if is_action else None
+
+
+def _gives_an_order(label: str) -> bool:
+    return bool(_IS_VERB(label) or _ORDERS(label[:100]))
 
 
 def _names_a_record(words: UrlWords) -> bool:
@@ -181,7 +201,7 @@ def _path_acts(words: UrlWords) -> bool:
     for first, second in pairwise(commands):
         if _CHANGES_CART(phrase(f"{first} {second}")):
             return True
-        if has_record and is_id(first) and _IS_ANY_VERB(phrase(second)) and not is_archive:
+        if has_record and _acts_on_record(first, second) and not is_archive:
             return True
     for segment in commands:
         said = phrase(segment)
@@ -191,6 +211,13 @@ def _path_acts(words: UrlWords) -> bool:
         if is_code and said.count(" ") < 3 and _HAS_VERB(said):
             return True
     return False
+
+
+def _acts_on_record(first: str, second: str) -> bool:
+    """Whether two segments are a record and a command, in either order."""
+    if is_id(first):
+        return bool(_IS_ANY_VERB(said := phrase(second)) or _IS_LONGER_COMMAND(said))
+    return is_id(second) and bool(_IS_ANY_VERB(said := phrase(first))) and not _IS_ALSO_A_NOUN(said)
 
 
 def _commands_in_path(words: UrlWords) -> list[str]:

@@ -21,6 +21,9 @@ ACTIONS = """
     /index.php?route=account/address/delete&address_id=3  /#/notes/5/delete  /blog/5/delete
     /products/delete?id=5  /news/delete.php?id=5  /support/tickets/delete?ticket=5
     /doku.php?id=oak&do=edit  /oak?do=edit  /admin/pages/5/edit/?next=/  /snippets/ad/edit/5/
+    /wishlists/s7nemo/add/4/  /alerts/cancel/3/?next=/  /users/follow/7  /partners/1/users/2/unlink/
+    /wishlists/s7nemo/lines/2/move-to/k2/  /addresses/1/default_for_billing/  /cards/5/make-default
+    /ann/oak/commit/ad75?style=split  /ann/oak/pulls/2/files?whitespace=ignore-all
 """
 LOGOUTS = """
     /logout  /accounts/logout/  /?action=logoff  /index.php?task=user.logout  /customer-logout/
@@ -35,7 +38,9 @@ PAGES = """
     /products/trash-can-30l  /news/2026/vote-on-the-budget  /watch?v=5  /archive/2026/  /install
     /edit.php?post_status=trash  /deleted-scenes  /3/install  /catalogue  /?page=remove-a-stain
     /ann/0123456789abcdef0123/archive/main.zip  /blogoffice
-    /tags/logout  /2026/edit-a-film  /docs/edit
+    /tags/logout  /2026/edit-a-film  /docs/edit  /watch/5  /pin/77/  /block/840000  /users/add/
+    /2026/05/move-to-berlin/  /shoes?style=splits  /2026/05/default-values-in-python
+    /forum/5/Default.aspx  /img/5/default.jpg
 """
 
 
@@ -72,6 +77,10 @@ def test_a_manual_on_its_own_host_has_a_way_out(host):
         ("<a href=/x/5 data-turbo-method=delete>Go</a>", "action"),
         ("<a href=/x/5 hx-delete=/x/5>Go</a>", "action"),
         ("<a href=/x/5>Delete</a>", "action"),
+        ("<a href=/x/5>Add to 'Later' wish list</a>", "action"),
+        ("<a href=/x/5>Set as default shipping address</a>", "action"),
+        ("<a href=/x/5>Mark as solved</a>", "action"),
+        ("<a href=/x/5>Move to Berlin</a>", None),
         ("<a href=/x/5>Log out (ann)</a>", "logout"),
         ("<a href=/x/5 aria-label=Abmelden><svg></svg></a>", "logout"),
         ("<a href=/x/5>How to delete a branch</a>", None),
