@@ -69,6 +69,10 @@ TOOL_PAGE = _row(
 DEPTH = _row("depth", _ROUTINE._replace(rule="it is further from a seed than max_depth"))
 LASTMOD = _row("lastmod", _ROUTINE)
 TRAP = _row("trap", Reason(rule="it looks like an endless calendar or path; see --no-trap-guards"))
+REPEATED_FIELD = _row(
+    "repeated field",
+    _AVOIDED._replace(rule="it is its page's own URL, with a part of the query once more"),
+)
 NOFOLLOW = _row(
     "nofollow",
     Reason(

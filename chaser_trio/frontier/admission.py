@@ -233,6 +233,7 @@ class Admission:
             host = urls.host_of(url)
             reason = scope.refusal(url, host, depth, provenance)
             reason = reason or (rules and rules.refusal(url)) or links.refusal
+            reason = reason or scope.link_refusal(key, parent, provenance)
             if not reason:
                 admitted.add(key, purpose)
             elif not self._is_new_refusal(spelling, grounds):

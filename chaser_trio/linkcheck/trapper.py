@@ -265,7 +265,7 @@ class _Check:
         """The links that the frontier will refuse, and why. It calls no errback for those."""
         page, scope = self._context.queued, self._context.scope
         provenance = replace(page.provenance, followed=True, repeats=page.provenance.repeats + 1)
-        guard = self._context.guard()
+        guard, key = self._context.guard(), page.page_key
         for url in targets:
             if self._checker.deny_list.covers(url):
                 yield url, reasons.PATTERN
@@ -274,5 +274,5 @@ class _Check:
             elif reason := scope.refusal(url, urls.host_of(url), page.depth + deeper, provenance):
                 if reason != reasons.SCOPE:  # a twin's page, which this provenance lacks as yet
                     yield url, reason
-            elif for_all:
-                yield url, for_all
+            elif reason := for_all or scope.link_refusal(urls.canonical(url), key, provenance):
+                yield url, reason

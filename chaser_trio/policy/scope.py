@@ -10,7 +10,7 @@ from chaser_trio.errors import InvalidRequest, SettingsError
 from chaser_trio.policy.addresses import is_private
 from chaser_trio.policy.faults import Fault
 from chaser_trio.policy.harm.tool_pages import SITE_MAP, tool_of
-from chaser_trio.policy.traps import is_trap
+from chaser_trio.policy.traps import is_trap, only_repeats
 from chaser_trio.runtime.reprs import repr_without
 from chaser_trio.settings.fields import Settings
 
@@ -73,6 +73,12 @@ class Scope:
             if provenance.followed and self._is_unwanted_tool(url, depth, provenance)
             else None
         )
+
+    def link_refusal(self, key: str, page_key: str, provenance: Provenance) -> str | None:
+        """The rule that depends on the page that has the link, if it keeps the link out."""
+        is_guarded = "&" in key and provenance.followed and self.settings.trap_guards
+        is_repeat = is_guarded and only_repeats(key.partition(" ")[0], page_key.partition(" ")[0])
+        return reasons.REPEATED_FIELD if is_repeat else None
 
     def is_too_deep(self, depth: int) -> bool:
         """Whether `max_depth` keeps it out. No other rule looks at the depth."""

@@ -1,7 +1,8 @@
 """Telling an endless site from a long one.
 
 Depth alone proves nothing, since real listings run to thousands of pages. A trap is a path that
-repeats itself, or a long chain of pages that differ in nothing but a date and the link onward.
+repeats itself, a query that does, or a long chain of pages that differ in nothing but a date and
+the link onward.
 """
 
 import re
@@ -43,6 +44,19 @@ def is_trap(url: str, repeats: int) -> bool:
         return False
     segments = Counter(url.partition("?")[0].split("/")[3:])
     return max(segments.values()) > MAX_SEGMENT_REPEATS
+
+
+def only_repeats(url: str, page: str) -> bool:
+    """Whether a link is its own page's URL, with some field of the query once more.
+
+    A shop's filter adds `&size=4` to the URL, also where that is chosen already. A pager that
+    drags along more and more copies of a field changes another one, so it is followed.
+    """
+    if "&" not in url or "?" not in page:
+        return False
+    (path, _, query), (own_path, _, own_query) = url.partition("?"), page.partition("?")
+    fields, own = query.split("&"), own_query.split("&")
+    return path == own_path and len(fields) > len(own) and set(fields) == set(own)
 
 
 def signature(response: Response) -> int:

@@ -193,6 +193,26 @@ async def test_a_path_that_repeats_itself_is_left_unless_guards_are_off(autojump
     assert len((await crawl(web, Walker(), max_pages=30))[0]) == 30
 
 
+async def test_filters_that_add_themselves_to_the_query_again_and_again_end(autojump_clock):
+    def page(visit):
+        joint = "&" if "?" in visit.url else "?"
+        return links(f"{visit.url}{joint}f=oak", f"{visit.url}{joint}f=red")
+
+    found, _, stats = await crawl(FakeWeb(default=page), follower(), max_pages=30)
+    assert (len(found), stats.skipped) == (5, {"repeated field": 6})
+    unguarded = await crawl(FakeWeb(default=page), follower(), max_pages=30, trap_guards=False)
+    assert len(unguarded[0]) == 30
+
+
+async def test_a_pager_that_drags_copies_of_a_field_along_is_followed(autojump_clock):
+    def page(visit):
+        n = visit.url.count("lang=en") + 1
+        return links(f"/?page={n}{'&lang=en' * n}") if n < 15 else "The end"
+
+    found, _, stats = await crawl(FakeWeb(default=page), follower())
+    assert (len(found), stats.skipped) == (15, {})
+
+
 def month(n):
     days = " ".join(map(str, range(1, 29 + n % 4)))
     return f"<h1>{['May', 'June', 'July'][n % 3]} {2030 + n // 12}</h1><p>{days}</p>No events."
