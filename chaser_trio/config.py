@@ -83,6 +83,7 @@ class CrawlConfig(Struct, frozen=True, kw_only=True):
     bounds: Bounds = Bounds()
     compares: bool = False  # its pipeline has `Changes`
     key_fields: tuple[Sequence[str], Sequence[str]] | None = None  # its `KeyFields`, if it has any
+    text_field: str | None = None  # see `Changes`
     ends_pass: bool = False  # this run only compares what a pass has read so far
     deadline: float = math.inf  # when `max_seconds` is up
 

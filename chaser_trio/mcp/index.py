@@ -63,6 +63,7 @@ class ChangedSection(NamedTuple):
 
 class _AllChanges(Changes):
     _feeds_a_copy = True
+    _text_field = "markdown"
 
 
 class SectionIndex:

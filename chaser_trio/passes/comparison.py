@@ -64,6 +64,7 @@ class Comparison:
         number: int,
         ignore: Collection[str],
         *,
+        text_field: str | None,
         is_watched: bool,
         is_cut_short: bool,
         believes_all: bool,
@@ -75,7 +76,7 @@ class Comparison:
             db.execute(f"CREATE TEMP TABLE IF NOT EXISTS {name} {columns}")
             db.execute(f"DELETE FROM {name}")
         matching.find_differences(db)
-        self._evidence = Evidence(db, number, ignore)
+        self._evidence = Evidence(db, number, ignore, text_field)
         self._evidence.judge(is_watched=is_watched, believes_all=believes_all)
         db.execute("DELETE FROM fresh WHERE page IN stand_ins")
         listings = self._shield()

@@ -14,6 +14,7 @@ from operator import itemgetter
 from chaser_trio import reasons, urls
 from chaser_trio.passes import rules
 from chaser_trio.passes.awaited import AwaitedPages
+from chaser_trio.passes.notices import is_notice
 from chaser_trio.passes.rules import Content, packed, page_id, unpacked
 
 _PERMANENT_REDIRECTS = (301, 308)
@@ -46,10 +47,15 @@ WORK_TABLES = {
 
 
 class Evidence:
-    """It reads the tables `missing` and `fresh`, which `matching.find_differences` fills."""
+    """It reads the tables `missing` and `fresh`, which `matching.find_differences` fills.
 
-    def __init__(self, db: sqlite3.Connection, number: int, ignore: Collection[str]) -> None:
-        self._db, self._number, self._ignore = db, number, ignore
+    With a `text_field`, a page is also judged by the text that its items have there.
+    """
+
+    def __init__(
+        self, db: sqlite3.Connection, number: int, ignore: Collection[str], text_field: str | None
+    ) -> None:
+        self._db, self._number, self._ignore, self._text_field = db, number, ignore, text_field
         self.lacks_a_list = False  # of links, to which one that is found nowhere may have moved
         db.create_function("page_id", 1, page_id, deterministic=True)
         db.create_function("is_unread", 3, rules.is_unread, deterministic=True)
@@ -173,6 +179,8 @@ class Evidence:
         now = self._content(page, self._number)
         if now.keys and self._gave_stand_ins(page, before, now, site_wide):
             return True, page
+        if now.keys and self._shows_a_notice(page, before, now):
+            return True, page
         return rules.has_lost_its_content(before, now, site_wide), None
 
     def _led_elsewhere(
@@ -210,6 +218,17 @@ class Evidence:
         return not has_moved_here and rules.are_stand_ins(
             known, seen, self._ignore, before=before, now=now, site_wide=site_wide
         )
+
+    def _shows_a_notice(self, page: int, before: Content, now: Content) -> bool:
+        def text(table: str, content: Content) -> str:
+            query = f"SELECT fields FROM {table} WHERE key = ? AND page = ?"
+            found = (row for key in content.keys for row in self._db.execute(query, (key, page)))
+            return "\n".join(str(rules.decoded(fields).get(name, "")) for (fields,) in found)
+
+        if not (name := self._text_field or ""):
+            return False
+        has_lost_items = self._is("SELECT 1 FROM missing WHERE page = ?", page)
+        return has_lost_items and is_notice(text("known_items", before), text("seen_items", now))
 
     def _content(self, page: int, number: int) -> Content:
         content = Content(set(), set())

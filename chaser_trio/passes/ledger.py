@@ -222,6 +222,7 @@ class Ledger:
             self._db,
             self._number,
             ignore,
+            text_field=self._config.text_field,
             is_watched=not self._is("unwatched"),
             is_cut_short=self._is("cut_short"),
         )

@@ -27,8 +27,8 @@ def comparing(config: CrawlConfig, changes: Changes | None) -> CrawlConfig:
         _check_state(config.settings)
     if not changes:
         return config
-    key, ends_pass = key_fields(changes), changes._ends_pass
-    return replace(config, compares=True, key_fields=key, ends_pass=ends_pass)
+    key, text, ends_pass = key_fields(changes), changes._text_field, changes._ends_pass
+    return replace(config, compares=True, key_fields=key, text_field=text, ends_pass=ends_pass)
 
 
 def _check_state(settings: Settings) -> None:

@@ -21,6 +21,7 @@ class Changes(Stage):
 
     _ends_pass = False  # the run fetches nothing, and compares a pass that has stopped at a limit
     _feeds_a_copy = False  # of the known items, so it also gives those that an upgrade has altered
+    _text_field: str | None = None  # a page's Markdown, which must not give way to a notice
 
     def __init__(self, key: Key | Sequence[str], *, ignore: Iterable[str] = ()) -> None:
         self.key: Key | tuple[str, ...]

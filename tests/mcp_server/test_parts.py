@@ -16,7 +16,7 @@ from chaser_trio.mcp.pace import SharedPace, Turns
 from chaser_trio.mcp.reading import Reader
 from chaser_trio.mcp.web import Web, advice
 from tests.support.nginx import nginx
-from tests.trappers.crawling import SITE, links, run
+from tests.trappers.crawling import SITE, article, links, run
 
 
 def text_of(css, element):
@@ -166,3 +166,26 @@ async def test_a_notice_takes_no_section_until_the_next_pass_agrees(tmp_path, mo
     assert await found(notice | {"/b": framed("Iron.")}) == ["oak", "bark", "iron"]
     assert await found(notice) == ["sorry"]
     assert await found({}) == ["oak", "bark"]
+
+
+@pytest.mark.trio
+async def test_nor_does_a_notice_within_the_sites_frame(tmp_path):
+    index = SectionIndex(tmp_path / "sections.db")
+
+    def framed(text):
+        menu, foot = links("/", "/a", "/b", "/c"), "<h2>Contact</h2><p>Write to the cooper."
+        return f"<nav>{menu}</nav><main><h1>Casks</h1><p>{text}{foot}</main>"
+
+    async def found(text):
+        pages = {path: framed(f"Page {path}.") for path in ("/", "/b", "/c")} | {"/a": framed(text)}
+        trapper = CrawlTrapper(start_urls=[f"{SITE}/"], parse_item=section_rows)
+        settings = {"frontier_db": tmp_path / "state", "recrawl": True}
+        await run(trapper, pages, pipeline=index.stages(), **settings)
+        return [word for word in ("oak", "bark", "sorry", "iron") if index.search(word, 1)]
+
+    oak, notice = f"Oak {article(1, 40)}<h2>Bark</h2><p>{article(2, 40)}", "Sorry, not today."
+    for text in (oak, notice, oak, notice):
+        assert await found(text) == ["oak", "bark"]
+    assert await found(notice) == ["sorry"]
+    assert await found(oak) == ["oak", "bark"]
+    assert await found(f"Iron {article(3, 60)}") == ["iron"]

@@ -12,7 +12,7 @@ from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.pipeline.changes import CHANGE, Changes
 from tests.support.cli import chaser
 from tests.support.nginx import nginx
-from tests.trappers.crawling import SITE, links, web_of
+from tests.trappers.crawling import SITE, article, links, web_of
 
 PAGES = {
     "index.html": "<title>Home: all</title><p>See <a href=guide/>it</a> and "
@@ -219,7 +219,12 @@ def day(out):
 
 @pytest.mark.parametrize(
     "notices",
-    [{"/a": "<h1>Back soon</h1>"}, {"/a": BLOCK}, dict.fromkeys(["/a", "/b"], framed("repairs"))],
+    [
+        {"/a": "<h1>Back soon</h1>"},
+        {"/a": BLOCK},
+        dict.fromkeys(["/a", "/b"], framed("repairs")),
+        {"/a": f"<title>Casks</title>{MENU}<main><p>Temporarily unavailable.</main>"},
+    ],
 )
 def test_a_notice_is_believed_only_if_the_next_pass_agrees(day, out, notices):
     before = files(out)
@@ -231,6 +236,17 @@ def test_a_notice_is_believed_only_if_the_next_pass_agrees(day, out, notices):
     assert day(notices) == (True, [])
     assert "oak" not in files(out)["a.md"] and "1.md" not in files(out)
     assert day() == (True, []) and files(out) == before
+
+
+def test_a_long_page_that_turns_short_waits_for_a_pass_and_a_rewritten_one_does_not(day, out):
+    def saying(text):
+        return {"/b": f"<title>Casks</title>{MENU}<main><h1>Casks</h1><p>{text}</main>"}
+
+    for seed in (1, 2):
+        assert day(saying(article(seed))) == (True, []) and article(seed) in files(out)["b.md"]
+    _, [warning] = day(notice := saying("Sivu ei ole nyt käytössä."))
+    assert f"{SITE}/b" in warning and article(2) in files(out)["b.md"]
+    assert day(notice) == (True, []) and "Sivu" in files(out)["b.md"]
 
 
 def test_a_thorough_edit_within_the_sites_frame_comes_at_once(day, out):

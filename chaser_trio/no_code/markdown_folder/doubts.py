@@ -6,6 +6,7 @@ import sqlite3
 from typing import NamedTuple
 
 from chaser_trio.passes import rules
+from chaser_trio.passes.notices import is_notice
 
 _HEADING = re.compile(rb"^#+ .*", re.MULTILINE)
 TEXT = "replace({0}.markdown, {0}.url || '#', '#')"  # the same under each of a page's URLs
@@ -36,7 +37,8 @@ def find_doubts(db: sqlite3.Connection) -> list[Doubt]:
         f"pages.links, seen.title, seen.markdown, seen.links FROM {changed} ORDER BY key"
     ):
         (known, before), (seen, now) = _read(*both[:3]), _read(*both[3:])
-        is_stand_in = is_alike or rules.are_stand_ins(
+        is_stand_in = is_alike or is_notice(both[1], both[4])
+        is_stand_in = is_stand_in or rules.are_stand_ins(
             [(url, known)], [(url, seen)], (), before=before, now=now, site_wide=site_wide
         )
         if is_stand_in or rules.has_lost_its_content(before, now, site_wide):
