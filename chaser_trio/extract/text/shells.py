@@ -27,6 +27,10 @@ _MAY_BE_GAPS = "table,tbody,ul[id],ol[id],dl[id],:is(main,article,[role=main]) :
 _HEADINGS = "h1,h2,h3,h4,h5,h6"
 _LOADING = re.compile(r"\W*(?:loading|please wait)\b(?:.{0,30}(?:\.\.\.|…))?\W*", re.IGNORECASE)
 _SERVERS_FORM = "main form[method=post]"  # has little text, and empty places for its errors
+_SERVERS_SORTING = "th a[href*='?']"
+_SAYS_NONE = re.compile(
+    r"(?:^|\s)0 [^\W\d]{3}|^(?:there (?:are|is) )?(?:no \w|nothing )", re.IGNORECASE
+)
 _CONTAINERS = frozenset({"article", "div", "ol", "p", "section", "span", "table", "tbody", "ul"})
 # The lookaheads change no answer. They spare most texts the backtracking.
 _FILLER = re.compile(
@@ -77,16 +81,15 @@ def is_plainly_waiting(root: LexborNode) -> bool:
     """Whether a shell shows more than an empty box, which any short page of a CMS has too."""
     if (body := root.parser.body) is None:
         return False
-    in_headings = sum(
-        _content_length(it.first_child, it) for it in _content_of(body).css(_HEADINGS)
-    )
+    headings = (it for it in _content_of(body).css(_HEADINGS) if not _is_in_menu(it))
+    in_headings = sum(_content_length(it.first_child, it) for it in headings)
     if _content_length(body.first_child, body) <= in_headings or _has_empty_app(body):
         return True
     code = " ".join(script.text() for script in active_scripts(root))
     if _WRITES.search(code):
         return True
     return any(_loading_notices(body)) or any(
-        it.tag in ("ul", "ol", "tbody") or _is_named_in(code, it) for it in _placeholders(body)
+        _is_unexplained_list(it, body) or _is_named_in(code, it) for it in _placeholders(body)
     )
 
 
@@ -113,6 +116,29 @@ def _placeholders(body: LexborNode) -> Iterator[LexborNode]:
 def _loading_notices(body: LexborNode) -> Iterator[str]:
     content = _content_of(body)
     return filter(_LOADING.fullmatch, map(squeeze, _texts(content.first_child, content)))
+
+
+def _is_unexplained_list(element: LexborNode, body: LexborNode) -> bool:
+    """A server's list with no rows comes with words such as "No results".
+
+    A script's list may too, but then it has an id, by which the script will find it.
+    """
+    if element.tag not in ("ul", "ol", "tbody"):
+        return False
+    if element.id or (_table_of(element) or element).id:
+        return True
+    content = _content_of(body)
+    return not any(map(_SAYS_NONE.search, map(squeeze, _texts(content.first_child, content))))
+
+
+def _table_of(element: LexborNode) -> LexborNode | None:
+    return element.parent if element.tag == "tbody" else None
+
+
+def _is_filled_by_server(element: LexborNode) -> bool:
+    """If a table's headings are links that sort it, its rows come with the page, or none exist."""
+    table = _table_of(element)
+    return table is not None and table.css_first(_SERVERS_SORTING) is not None
 
 
 def _is_named_in(code: str, element: LexborNode) -> bool:
@@ -198,7 +224,9 @@ def _is_placeholder(element: LexborNode) -> bool:
     is_icon = tag == "span" and not element.id
     if is_icon or not _is_empty(element):
         return False
-    return not (_belongs_to_nav(element) or _is_for_messages(element))
+    return not (
+        _belongs_to_menu(element) or _is_for_messages(element) or _is_filled_by_server(element)
+    )
 
 
 def _is_for_messages(element: LexborNode) -> bool:
@@ -207,6 +235,11 @@ def _is_for_messages(element: LexborNode) -> bool:
     return any(it.attrs.sget("role") in ("status", "alert") for it in around)
 
 
-def _belongs_to_nav(element: LexborNode) -> bool:
-    """A menu's text does not count, so its wrappers and its own parts would look empty."""
-    return bool(element.css_first("nav")) or any(e.tag == "nav" for e in ancestors_of(element))
+def _belongs_to_menu(element: LexborNode) -> bool:
+    """A menu's text does not count, so its wrappers and its own parts would look empty.
+
+    On a page that lacks even its headline, that is said only of a `nav`.
+    """
+    if element.css_first("nav") or any(it.tag == "nav" for it in ancestors_of(element)):
+        return True
+    return _is_in_menu(element) and element.parser.css_first("h1") is not None
