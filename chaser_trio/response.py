@@ -100,7 +100,7 @@ class Response:
     rendered: bool = False
     """Whether the body is what the browser made of the page."""
     scroll_cut: str = ""
-    """With `scroll`, why the page may not hold all that it has; empty if it does."""
+    """Why a rendered page may lack some of what scrolling brings; empty if it has all."""
     screenshot: bytes | None = None
     """A PNG of the page, if the request asked for one."""
     fetched_json: tuple[tuple[str, Any], ...] = ()

@@ -7,6 +7,7 @@ from playwright.async_api import Error, Page, Request, Response
 
 READING_SECONDS = 1  # a body that no script reads is never reported as finished
 
+_BRING_CONTENT = ("xhr", "fetch", "script")
 # Where scripts are forbidden, as by `Content-Security-Policy: sandbox`, no timer ever fires.
 _PAUSE = """ms => matchMedia('(scripting: none)').matches
     || new Promise(done => setTimeout(done, ms))"""
@@ -18,6 +19,7 @@ class Activity:
     def __init__(self, page: Page) -> None:
         self._page = page
         self._in_flight: set[Request] = set()
+        self._endless: set[str] = set()  # addresses, less their queries
         self._quiet = asyncio.Event()
         self.requests = 0
 
@@ -43,6 +45,15 @@ class Activity:
         """The requests that are under way."""
         return frozenset(self._in_flight)
 
+    def give_up(self) -> None:
+        """Take the requests that are under way for long polls, as will be those that renew them."""
+        self._endless |= set(map(_address, self._in_flight))
+
+    def awaited(self) -> frozenset[Request]:
+        """The requests under way that may bring content, and can be expected to end."""
+        loading = (it for it in self._in_flight if it.resource_type in _BRING_CONTENT)
+        return frozenset(it for it in loading if _address(it) not in self._endless)
+
     async def pause(self, milliseconds: int) -> None:
         """Wait on the page's own timer, so that its scripts have run however busy it is."""
         with suppress(Error):  # a reload cuts it short, and counts as a request
@@ -56,3 +67,7 @@ class Activity:
             await self.pause(milliseconds)
             if self.requests == before:
                 return
+
+
+def _address(request: Request) -> str:
+    return request.url.partition("?")[0]

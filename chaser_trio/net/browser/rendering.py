@@ -29,7 +29,7 @@ from chaser_trio.net.browser.storage import StorageSync
 from chaser_trio.net.browser.tabs import CLEANUP_SECONDS, Tab
 from chaser_trio.net.browser.uploads import allow_uploads
 from chaser_trio.net.builtin.connect import Connector
-from chaser_trio.net.transport import HttpResponse
+from chaser_trio.net.transport import Expired, HttpResponse
 from chaser_trio.policy.faults import Fault, FetchError
 from chaser_trio.policy.outcome import describe
 from chaser_trio.request import NETWORK_IDLE
@@ -60,6 +60,7 @@ class Rendering:
         self._scrolling = Scrolling(tab.page, self._activity, rules)
         self._deadline = asyncio.timeout(rules.settings.timeout)
         self._step, self._url = "loading", ""
+        self._response: HttpResponse | None = None  # once the page has been read
 
     async def render(self) -> HttpResponse:
         """The page as its scripts left it, or what it navigated to. Raises `FetchError`."""
@@ -87,17 +88,19 @@ class Rendering:
             private=first.private,
             cookies=cookies,
             local_storage=local_storage,
-            fetched_json=tuple(self._interceptor.fetched_json),
             interacted=self._interceptor.interacting,
             scroll_cut=self._scrolling.cut,
-            had_errors=self._rules.errors > 0,
         )
 
     async def _result(self) -> HttpResponse:
         try:
             return await self._ended
         except NavigatedAway as away:
-            return away.response
+            return self._with_findings(away.response)
+
+    def _with_findings(self, response: HttpResponse) -> HttpResponse:
+        fetched_json = tuple(self._interceptor.fetched_json)
+        return replace(response, fetched_json=fetched_json, had_errors=self._rules.errors > 0)
 
     @contextmanager
     def _listening(self) -> Iterator[None]:
@@ -137,7 +140,12 @@ class Rendering:
             self._fail(error)
 
     def _fail(self, error: BaseException) -> None:
-        if not self._ended.done():
+        """What goes wrong in the look for more rows does not undo a page that has been read."""
+        if self._ended.done():
+            return
+        if self._response and isinstance(error, (NavigatedAway, Expired, FetchError)):
+            self._ended.set_result(self._response)
+        else:
             self._ended.set_exception(error)
 
     def _on_paused(self, paused: PausedRequest) -> None:
@@ -162,7 +170,9 @@ class Rendering:
             await allow_uploads(self._page)
         await self._page.goto(request.url, wait_until="commit")
         await self._settle()
-        if self._interceptor.document.status < 400:  # an error page has not what they look for
+        is_good = self._interceptor.document.status < 400
+        scrolls_unasked = options.is_ready and not (options.interact or options.screenshot)
+        if is_good:  # an error page has not what they look for
             if options.wait_for:
                 await self._wait_for(options.wait_for)
             if options.interact:
@@ -171,12 +181,14 @@ class Rendering:
                 await self._scroll(self._scrolling.run)
             if options.is_ready:
                 await self._wait_until(options.is_ready)
-                if not (options.scroll or options.interact or options.screenshot):
+                if scrolls_unasked and not options.scroll:
                     self._url = self._page.url  # a list may change it as it scrolls
                     await self._scroll(self._scrolling.run_unasked)
-        response = await self._read()
+        self._response = self._with_findings(await self._read())
+        if is_good and not (options.scroll or scrolls_unasked):
+            await self._scroll(self._scrolling.look_for_more)
         if not self._ended.done():
-            self._ended.set_result(response)
+            self._ended.set_result(self._response)
 
     async def _set_user_agent(self, user_agent: str) -> None:
         if user_agent != self._tab.user_agent:
@@ -188,8 +200,10 @@ class Rendering:
     async def _settle(self) -> None:
         """Wait for the load event, and a little for the requests that scripts have under way."""
         await self._page.wait_for_load_state()
-        with suppress(TimeoutError):
+        try:
             await asyncio.wait_for(self._activity.wait_until_idle(0), SETTLING_SECONDS)
+        except TimeoutError:
+            self._activity.give_up()
 
     async def _wait_for(self, what: str) -> None:
         self._step = f"waiting for {what!r}"

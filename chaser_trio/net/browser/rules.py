@@ -94,6 +94,7 @@ class PageRules:
         )
         self._slots: dict[str, anyio.Semaphore] = {}
         self.errors = 0  # of its scripts and their requests
+        self.data_errors = 0  # of those, the times that its own site could not give it data
         self.script_error = ""  # the first
 
     def blocks(self, kind: str, url: str) -> bool:
@@ -111,6 +112,7 @@ class PageRules:
             return
         is_temporary = status is None or status >= 500 or status in (408, 429)
         self.errors += is_temporary or self._is_own(url)
+        self.data_errors += is_temporary and kind != "script" and self._is_own(url)
 
     def check_session(self, kind: str, url: str, answer: HttpResponse) -> None:
         """Raise `Expired` if the page's own site has turned away a script's request for data."""

@@ -1,18 +1,27 @@
-"""Scrolls a page until nothing more comes. At a limit, what has come is kept, with the reason."""
+"""Scrolls a page until nothing more comes. At a limit, what has come is kept, with the reason.
+
+There are three ways. `run` is for `scroll`, and `run_unasked` for `render="auto"`. Any other page
+is read as it is, and `look_for_more` then finds out whether that was all.
+"""
 
 import asyncio
 import re
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import count
 
-from playwright.async_api import Error, JSHandle, Page
+from playwright.async_api import Error, JSHandle, Page, Request
 
 from chaser_trio.net.browser.activity import Activity
+from chaser_trio.net.browser.new_rows import ELEMENTS, new_rows_test
+from chaser_trio.net.browser.reactions import REACTIONS
 from chaser_trio.net.browser.recycling import row_memory
 from chaser_trio.net.browser.rules import PageRules
 from chaser_trio.net.browser.snapshot import html_of
 
 QUIET_SECONDS = 1.5  # for which a page may hesitate before it asks for more, or shows it
+TIMER_SECONDS = 4  # and for which its timers may put that off, in all
+CHAINED_REQUESTS = 3  # that one batch may take, one after another
 POLL_MILLISECONDS = 50
 INNER_BOXES = 3  # the tallest of the elements that scroll by themselves
 FOOTER_SCREENS = 5
@@ -21,15 +30,15 @@ STEPS_AT_ONCE = 40  # then the page is read, in case the time runs out
 FEWEST_LOST_TEXTS = 10  # fewer are a counter or a clock
 UNASKED_TIMES = 20
 UNASKED_SECONDS = 10
-UNASKED_QUIET_SECONDS = 0.2  # until the page has shown that it grows
+UNASKED_QUIET_SECONDS = 0.1  # until the page has shown that it grows
+LOOKS = 3  # the first may bring only a spinner
 
 _MAY_HAVE_MORE = "the page may have more; --scroll (scroll=True) goes to its end"
+_HAS_MORE = "the page has more as it is scrolled; --scroll (scroll=True) goes to its end"
+_FAILED = "a request for more failed"
 _TEXT = re.compile(r">([^<>]+)<")
 _HEADLINES = "document.querySelectorAll('h1').length"
-_ELEMENTS = """
-    const within = root => [...root.querySelectorAll('*')]
-        .flatMap(it => it.shadowRoot ? [it, ...within(it.shadowRoot)] : it)
-    const elements = within(document)
+_ELEMENTS = f"""{ELEMENTS}
     const scrolls = it => it.scrollHeight > it.clientHeight
         && /auto|scroll/.test(getComputedStyle(it).overflowY)
     const boxes = [...new Set(
@@ -40,13 +49,15 @@ _SIZE = f"""memory => {{ {_ELEMENTS}
     const height = boxes.reduce((sum, box) => sum + box.scrollHeight, 0)
     return [elements.length, height, memory.count()]
 }}"""
-_CAN_SCROLL = f"""() => {{ {_ELEMENTS}
-    return boxes.some(box => box.scrollHeight > box.clientHeight)
+# A list that is too short to scroll has its end in view, and may be about to grow for that reason.
+_MAY_GROW = f"""isLoading => {{ {_ELEMENTS}
+    return {REACTIONS}?.mayReact(boxes) && (isLoading || {REACTIONS}.isPending()
+        || boxes.some(box => box.scrollHeight > box.clientHeight))
 }}"""
 # A page loads what comes into view, and its list may end above a tall footer. So each box is moved
 # by steps, from well above its end, until it grows. The window goes last. The result is whether
-# the steps ran out first.
-_SCROLL = f"""async memory => {{ {_ELEMENTS}
+# the steps ran out first. `skipsAhead` spares the steps that only serve to see every row.
+_SCROLL = f"""async ([memory, skipsAhead]) => {{ {_ELEMENTS}
     if (matchMedia('(scripting: none)').matches) return false
     let steps = 0
     const [outer, ...inner] = boxes
@@ -58,7 +69,8 @@ _SCROLL = f"""async memory => {{ {_ELEMENTS}
         const screen = Math.max(box.clientHeight, 100)
         if (end <= 0) document.dispatchEvent(new Event('scroll', {{bubbles: true}}))
         const from = box === outer ? start : box.scrollTop
-        let top = Math.min(from, Math.max(end - {FOOTER_SCREENS} * screen, 0))
+        const footer = Math.max(end - {FOOTER_SCREENS} * screen, 0)
+        let top = skipsAhead ? Math.max(from, footer) : Math.min(from, footer)
         const step = {STEP_SCREENS} * screen
         for (; top < end + step && box.scrollHeight <= height; top += step) {{
             if (++steps > {STEPS_AT_ONCE} && memory.count()) return true
@@ -79,6 +91,7 @@ class Scrolling:
     def __init__(self, page: Page, activity: Activity, rules: PageRules) -> None:
         self._page, self._activity, self._rules = page, activity, rules
         self._largest = [0, 0, 0]  # the most elements, the greatest height, the most recycled rows
+        self._earlier: frozenset[Request] = frozenset()  # under way before any scrolling
         self.html = self.cut = ""
 
     async def run(self, until: float) -> None:
@@ -92,13 +105,24 @@ class Scrolling:
 
     async def run_unasked(self, until: float) -> None:
         """As `run`, but briefly, and with little patience. `html` may stay empty."""
-        seconds = min(until - asyncio.get_running_loop().time(), UNASKED_SECONDS)
-        try:
-            with suppress(Error):  # the page may have been reloaded
-                if await self._page.evaluate(_CAN_SCROLL):
-                    await asyncio.wait_for(self._scroll_briefly(), seconds)
-        except TimeoutError:
+        if not await self._ends_in_time(self._scroll_briefly, until):
             self.cut = self.cut or _MAY_HAVE_MORE
+
+    async def look_for_more(self, until: float) -> None:
+        """For a page that has been read: set `cut` if scrolling would have brought more rows."""
+        if not await self._ends_in_time(self._look, until) and self._asked():
+            self.cut = _MAY_HAVE_MORE
+
+    async def _ends_in_time(self, scroll: Callable[[], Awaitable[None]], until: float) -> bool:
+        """A page that cannot grow is not scrolled at all."""
+        until = min(until, asyncio.get_running_loop().time() + UNASKED_SECONDS)
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(until):
+                with suppress(Error):  # the page may have been reloaded
+                    if await self._page.evaluate(_MAY_GROW, bool(self._activity.awaited())):
+                        await scroll()
+            return True
+        return False
 
     async def _scroll(self) -> None:
         times = self._rules.options.scroll
@@ -133,13 +157,31 @@ class Scrolling:
                 return
             self.cut = self.cut or _MAY_HAVE_MORE
 
+    async def _look(self) -> None:
+        has_new_rows, errors = await new_rows_test(self._page), self._rules.data_errors
+        is_article = await self._page.evaluate(_HEADLINES) == 1
+        await self._begin()
+        for _ in range(LOOKS):
+            if not await self._scroll_once(UNASKED_QUIET_SECONDS, skips_ahead=True):
+                break
+            if is_article and await self._page.evaluate(_HEADLINES) > 1:
+                return
+            has_recycled = self._largest[-1] > 0
+            if has_recycled or await has_new_rows.evaluate("test => test()"):
+                self.cut = _HAS_MORE
+                return
+        if self._rules.data_errors > errors:
+            self.cut = _FAILED
+
     async def _begin(self) -> None:
+        self._earlier = self._activity.in_flight()
+        await self._page.evaluate(f"{REACTIONS}?.begin()")
         self._memory = await row_memory(self._page)
         await self._has_grown()
 
     def _note_failure(self, earlier_errors: int) -> None:
         if self._rules.errors > earlier_errors:
-            self.cut = "a request for more failed"
+            self.cut = _FAILED
 
     async def _note_gaps(self) -> None:
         if not self.cut and await self._memory.evaluate("memory => memory.hasGaps()"):
@@ -156,20 +198,43 @@ class Scrolling:
         self.html = html
         return True
 
-    async def _scroll_once(self, quiet_seconds: float) -> bool:
-        activity, clock = self._activity, asyncio.get_running_loop().time
-        earlier = activity.in_flight()  # which may never end
-        while await self._page.evaluate(_SCROLL, self._memory):
+    async def _scroll_once(self, quiet_seconds: float, *, skips_ahead: bool = False) -> bool:
+        while await self._page.evaluate(_SCROLL, [self._memory, skips_ahead]):
             if not await self._read():
                 return False
-        until = clock() + quiet_seconds
+        poll_seconds = await self._page.evaluate(f"{REACTIONS}?.pollSeconds() ?? 0")
+        clock = asyncio.get_running_loop().time
+        until = clock() + max(quiet_seconds, poll_seconds)
         while not (has_grown := await self._has_grown()) and clock() < until:
-            await activity.pause(POLL_MILLISECONDS)
-        asked = activity.in_flight() - earlier
-        while asked & activity.in_flight():
-            await activity.pause(POLL_MILLISECONDS)
-        await activity.pause(POLL_MILLISECONDS)
-        return await self._has_grown() or has_grown
+            await self._activity.pause(POLL_MILLISECONDS)
+        return await self._wait_for_batch(has_grown)
+
+    async def _wait_for_batch(self, has_grown: bool) -> bool:
+        """Wait for the timers and requests that may bring one. Says whether the page has grown."""
+        pause, clock = self._activity.pause, asyncio.get_running_loop().time
+        patience: float = TIMER_SECONDS
+        for _ in range(CHAINED_REQUESTS):
+            until = clock() + patience
+            while not has_grown and clock() < until and await self._is_hesitating():
+                await pause(POLL_MILLISECONDS)
+                has_grown = await self._has_grown()
+            patience, asked = until - clock(), self._asked()
+            while asked & self._activity.in_flight():
+                await pause(POLL_MILLISECONDS)
+            await pause(POLL_MILLISECONDS)
+            has_grown = await self._has_grown() or has_grown
+            if has_grown or not (self._asked() or await self._is_hesitating()):
+                break
+        return has_grown
+
+    def _asked(self) -> frozenset[Request]:
+        return self._activity.awaited() - self._earlier
+
+    async def _is_hesitating(self) -> bool:
+        """A request from before the scrolling may never end, so it gets only a timer's patience."""
+        if self._earlier & self._activity.awaited():
+            return True
+        return bool(await self._page.evaluate(f"{REACTIONS}?.isPending()"))
 
     async def _has_grown(self) -> bool:
         before = self._largest

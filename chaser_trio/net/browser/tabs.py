@@ -14,6 +14,7 @@ from playwright.async_api import CDPSession, Error, Page, WebSocketRoute
 
 from chaser_trio.net.browser.chromium import Chromium, Launcher, summary
 from chaser_trio.net.browser.pool import BrowserPool
+from chaser_trio.net.browser.reactions import watch_reactions
 from chaser_trio.policy.faults import Fault, FetchError
 
 OPENING_SECONDS = 30
@@ -100,6 +101,7 @@ class Tabs:
         context.set_default_timeout(0)  # the rendering has one deadline for everything
         page = await context.new_page()
         page.on("popup", _close_popup)
+        await watch_reactions(page)
         devtools = await context.new_cdp_session(page)
         await devtools.send("Fetch.enable")
         tab = Tab(chromium, page, devtools, session, self._pool.recycle_after)

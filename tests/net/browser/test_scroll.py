@@ -82,6 +82,102 @@ async def test_auto_scrolls_a_little_and_says_if_there_may_be_more(site, monkeyp
     assert (kept.shown("/article"), kept.got["/article"].url) == (["first"], f"{site.url}/article")
 
 
+# Three batches of 20 rows. The path names the way in which each but the first is late.
+LATE = """<!doctype html><style>li { height: 100px } .short li { height: 10px }</style>
+<h1>Rows</h1><ul></ul><hr><script>
+const way = location.pathname.slice(1), list = document.querySelector('ul')
+const end = document.querySelector('hr'), sleep = ms => new Promise(it => setTimeout(it, ms))
+let next = 0, busy, timer
+const more = async () => {
+    if (busy || next == 3) return
+    busy = true
+    if (next && way == 'spinner') end.after(document.createElement('progress'))
+    if (next && /asks|spinner|short/.test(way)) await sleep(2000)
+    const rows = await (await fetch(`/rows?/${way}&${next}`)).json()
+    if (next++ && way == 'shows') await sleep(2000)
+    list.insertAdjacentHTML('beforeend', rows.map(row => `<li>${row}`).join(''))
+    document.querySelector('progress')?.remove()
+    busy = false
+    if (way == 'short') { observer.disconnect(); observer.observe(end) }
+}
+const check = () => end.getBoundingClientRect().top < innerHeight && more()
+const observer = new IntersectionObserver(([it]) => it.isIntersecting && more())
+list.className = way
+more()
+if (way == 'debounced') onscroll = () => { clearTimeout(timer); timer = setTimeout(check, 1200) }
+else if (way == 'polled') setInterval(check, 1000)
+else observer.observe(end)
+</script>"""
+LATE_PATHS = ["/asks", "/shows", "/slow", "/spinner", "/short", "/debounced", "/polled"]
+
+
+@pytest.mark.slow
+@pytest.mark.trio
+@pytest.mark.parametrize("options", [{"use_browser": False}, {"scroll": True}])
+async def test_a_batch_that_is_slow_to_come_is_waited_for(site, monkeypatch, options):
+    monkeypatch.setattr(scrolling, "UNASKED_SECONDS", 30)  # on a busy machine
+    site.pages |= dict.fromkeys(LATE_PATHS, page(LATE)) | {"/rows": rows}
+    kept = Keeper(*(site.request(path, **options) for path in LATE_PATHS))
+    await (running := engine(render="auto")).run(kept)
+    assert {it: kept.shown(it) for it in LATE_PATHS} == dict.fromkeys(LATE_PATHS, numbers(60))
+    assert running.stats.scrolls_cut == 0
+
+
+@pytest.mark.slow
+@pytest.mark.trio
+async def test_a_list_that_is_not_scrolled_is_given_as_it_is_and_said_to_have_more(site, caplog):
+    class Clicker(Keeper):
+        async def click(self, page):
+            await page.click("li")
+
+    site.pages |= dict.fromkeys(LATE_PATHS, page(LATE)) | {"/rows": rows, "/moved": page(VIRTUAL)}
+    site.pages |= {path: page(LIST % path[1:]) for path in ("/box", "/shot", "/clicked")}
+    options = {path: {} for path in [*LATE_PATHS, "/box", "/moved"]}
+    options |= {"/shot": {"screenshot": True}, "/clicked": {"interact": "click"}}
+    kept = Clicker(*(site.request(path, wait_for="li", **it) for path, it in options.items()))
+    await (running := engine()).run(kept)
+    assert {path for path, it in kept.got.items() if "--scroll" in it.scroll_cut} == set(options)
+    assert all(kept.shown(path) == numbers(20) for path in ("/asks", "/slow", "/box", "/clicked"))
+    assert running.stats.scrolls_cut == len(options)
+    assert f"scrolling was cut short on {len(options)} pages" in caplog.text
+
+
+ORDINARY = """<!doctype html><h1>Dune</h1><ul><li>a<li>b<li>c</ul><p>One<p>Two<div>Three</div>
+<div>Four</div><div style="height: 3000px"></div><script>
+const add = html => document.body.insertAdjacentHTML('beforeend', html)
+const list = document.querySelector('ul'), tick = () => setTimeout(tick, 1000)
+let n = 0; tick(); onscroll = () => { onscroll = null; %s }</script>"""
+REACTIONS = {
+    "/button": "add('<button>Up</button>')",
+    "/notice": "setTimeout(add, 300, '<p>That is all')",
+    "/banner": "add('<div style=position:fixed;left:8px;right:8px><p>Join<p>No, thanks</div>')",
+    "/pictures": "add('<img width=50 height=50>'.repeat(5))",
+    "/ticker": "add('<hr>'); list.lastChild.textContent = 'd'",
+    "/news": "list.insertAdjacentHTML('afterbegin', '<li>x<li>y')",
+    "/article": "add('<h1>Next</h1><p>Five<p>Six'); history.pushState({}, '', '/next')",
+    "/beacon": "navigator.sendBeacon('/never'); fetch('/missing'); missing()",
+    "/leaves": "location = '/elsewhere'",
+    "/reloads": "location.reload()",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.trio
+async def test_what_else_scrolling_brings_raises_no_alarm_and_changes_nothing(site):
+    site.pages |= {path: page(ORDINARY % code) for path, code in REACTIONS.items()}
+    site.pages["/json"] = page(ORDINARY % "fetch('/books.json')")
+    site.pages["/failing"] = page(ORDINARY % "fetch('/rows?/broken&2')")
+    site.pages["/rows"] = rows
+    paths = [*REACTIONS, "/json", "/failing"]
+    kept = Keeper(*(site.request(path, capture_json=True) for path in paths))
+    await engine().run(kept)
+    for path in paths:
+        assert kept.shown(path) == ["a", "b", "c", "One", "Two"]
+        assert (kept.got[path].url, list(kept.got[path].fetched_json)) == (site.url + path, [])
+    cuts = {path: it.scroll_cut for path, it in kept.got.items() if it.scroll_cut}
+    assert cuts == {"/failing": "a request for more failed"}
+
+
 # Of 50 rows, each way of showing only those in view. Rows 20 to 34 have the same text.
 VIRTUAL = """<!doctype html><style>li { height: 50px } ul { margin: 0 }</style>
 <h1>Rows</h1><div id=box style="height: 300px; overflow: auto">
