@@ -137,7 +137,7 @@ def learn_forest(examples: list[Example]) -> Forest:
     for name in examples[0].columns:
         values = numpy.concatenate([example.columns[name] for example in examples]).astype(float)
         quantiles = numpy.quantile(values, numpy.linspace(0, 1, CUTS + 1)[:-1], method="lower")
-        cuts[name] = sorted({float(f"{cut:.3g}") for cut in quantiles})
+        cuts[name] = sorted(set(map(_rounded, quantiles)))
         bins.append(numpy.searchsorted(cuts[name], values).astype(numpy.float32))
     labels = numpy.concatenate([example.labels for example in examples])
     weights = numpy.concatenate([example.weights for example in examples])
@@ -157,6 +157,12 @@ def learn_forest(examples: list[Example]) -> Forest:
 
     forest = [plain(tree["tree_structure"]) for tree in learned]
     return Forest({name: cuts[name] for name, _ in tests}, list(tests), forest, bias, scale)
+
+
+def _rounded(cut: float) -> float:
+    """To three digits. Most columns are counts, which compare sooner with an `int`."""
+    cut = float(f"{cut:.3g}")
+    return int(cut) if cut.is_integer() else cut
 
 
 def folds(examples: list[Example]) -> Iterator[tuple[list[Example], list[Example]]]:

@@ -40,7 +40,8 @@ _PANEL_CLASS = re.compile(
 # The late parts of a page that React streams, and the folded rows of Doxygen's trees.
 _UNFOLDING_ID = re.compile(r"S:[0-9a-f]+|row_[0-9_]+")
 _TABS = (
-    "[role=tab],[data-toggle=tab],[data-bs-toggle=tab],[data-toggle=pill],[data-bs-toggle=pill],"
+    "[role=tab],[data-toggle]:is([data-toggle=tab],[data-toggle=pill]),"
+    "[data-bs-toggle]:is([data-bs-toggle=tab],[data-bs-toggle=pill]),"
     "label:is(.tabbed-labels>*,.vp-code-group>.tabs>*)"
 )
 _PANELS = "[role=tabpanel],.tab-pane,.tabbed-block,.vp-code-group>.blocks>div"

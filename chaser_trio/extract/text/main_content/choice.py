@@ -50,6 +50,7 @@ class Choice:
         self._scope = self._main or outline.regions[0]
         self._region_looks = looks_of(outline, self._scope, hints)
         self._looks = [self._look_of(block) for block in self._blocks]
+        self._looks_fair = [look < Look.BOILERPLATE for look in self._looks]
         self.kept = self._by_score()
         for at in self._headlines():
             self.kept[at] = True
@@ -69,7 +70,7 @@ class Choice:
                 places = range(region.start, region.end)
                 if not any(self.kept[at] for at in places):
                     for at in places:
-                        self.kept[at] = self._looks[at] < Look.BOILERPLATE
+                        self.kept[at] = self._looks_fair[at]
 
     def apply(self) -> None:
         """Remove the other blocks from the tree, and the pictures that stand among them."""
@@ -108,7 +109,7 @@ class Choice:
         """Whether each block scores high enough. The worse its `Look`, the more it needs."""
         hints, scope = self._hints, self._scope
         likely = _LIKELY_IN_AN_ARTICLE if hints.is_article else _LIKELY
-        rest = self._length([at for at, look in enumerate(self._looks) if look < Look.BOILERPLATE])
+        rest = self._length([at for at, is_fair in enumerate(self._looks_fair) if is_fair])
         inside = {
             Look.NEUTRAL: likely,
             Look.SUSPECT: likely,
@@ -141,7 +142,7 @@ class Choice:
     def _in_doubt(self) -> Iterator[int]:
         """The blocks that stay whatever their scores."""
         everything = range(self._scope.start, self._scope.end)
-        places = [at for at in everything if self._looks[at] < Look.BOILERPLATE]
+        places = [at for at in everything if self._looks_fair[at]]
         length = self._length(places)
         found = self._length([at for at in places if self.kept[at]])
         if not places and not any(self.kept):
@@ -171,4 +172,4 @@ class Choice:
     def _heads_content(self, at: int) -> bool:
         if not (self.kept[at + 1] and self._blocks[at].is_heading):
             return False
-        return self._looks[at] < Look.BOILERPLATE and self._scores[at] > _UNLIKELY
+        return self._looks_fair[at] and self._scores[at] > _UNLIKELY

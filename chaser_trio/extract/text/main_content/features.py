@@ -7,6 +7,7 @@ again with `python -m benchmarks.main_content.train`.
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import accumulate, chain, repeat
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from chaser_trio.extract.text.nodes import LISTS
 Column = Sequence[float]
 Columns = dict[str, Column]
 
-_WORD = re.compile(r"[^\W\d]+|[©$€£|»%?]")
+_WORD = re.compile(r"[a-z]++[^\W\d]*+|[^\W\d]++|[©$€£|»%?]")  # ASCII is the quickest to tell
 _FIRST_CHARACTERS = 100
 _LEVELS = 4
 _KINDS = {"h1": 1, "h2": 2, "h3": 3, "h4": 4, "h5": 4, "h6": 4, "p": 6, "pre": 7, "table": 8}
@@ -166,13 +167,10 @@ class Features:
         }
 
     def _of_names(self, weights: Mapping[str, int]) -> Columns:
-        known: dict[frozenset[str], tuple[int, int]] = {}
-
+        @cache
         def extremes(names: frozenset[str]) -> tuple[int, int]:
-            if names not in known:
-                ranked = sorted([0, *map(weights.get, names, repeat(0))])
-                known[names] = ranked[0], ranked[-1]
-            return known[names]
+            ranked = sorted([0, *map(weights.get, names, repeat(0))])
+            return ranked[0], ranked[-1]
 
         unnamed = 0, 0, 0.0, 0
         rows: dict[Region | None, tuple[int, int, float, int]] = {}

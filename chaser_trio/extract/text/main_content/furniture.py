@@ -22,13 +22,13 @@ _CHROME = (
 
 # What is shown only on paper or to the keyboard, and a wiki's notes about a page.
 _ASIDES = (
-    ":is([class*=print i]:is(.printfooter,.print-only,.printonly,.visible-print-block),"
+    "[class*=print i]:is(.printfooter,.print-only,.printonly,.visible-print-block),"
     "[id]:is(#jump-to-nav,#siteSub,#vector-toc-collapsed-button,#dw__toc),"
-    "#dokuwiki__content :is(.pageId,.docInfo),"
-    "a[href^='#']:is([class*=skip-],[class*=jump-link]))"
+    "#dokuwiki__content div:is(.pageId,.docInfo),"
+    "a[href^='#']:is([class*=skip-],[class*=jump-link])"
 )
 _SKIP_LINK = re.compile(r"\s*(?:Skip|Jump) to (?:main )?(?:content|navigation|search)\s*", re.I)
-_DIALOGS = ":is(dialog,[role=dialog],[role=alertdialog],[aria-modal=true])"
+_DIALOGS = "dialog,[role=dialog],[role=alertdialog],[aria-modal=true]"
 _CONSENT = (
     ":is(div,section,aside):is([id*=cookie i],[class*=cookie i],[id*=consent i],[id*=gdpr i])"
 )
@@ -47,11 +47,11 @@ _POST_DETAILS = ".wp-block-post-date,.wp-block-post-author,.wp-block-post-terms"
 
 def furniture_of(root: LexborNode, hints: Hints, post: LexborNode | None) -> set[int]:
     """The `mem_id`s of the navigation, the footer, dialogs, skip links and a post's comments."""
-    landmarks = root.css(f":is(h1,article,{_MAIN})")
+    landmarks = root.css(f"h1,article,{_MAIN}")
     holders = _around(landmarks)  # a menu that lacks its end tag has the content within it
     found = _ids(chain(root.css(f"{_CHROME},{_ASIDES}"), _skip_links(root))) - holders
     mains = [each for each in landmarks if "main" in (each.tag, each.attrs.sget("role"))]
-    dialogs = root.css(f":is({_DIALOGS},{_CONSENT})" if mains else _DIALOGS)
+    dialogs = root.css(f"{_DIALOGS},{_CONSENT}" if mains else _DIALOGS)
     # In the main part, or on a page with none, a dialog may be a drawer with a product's details.
     drawers = _within(mains, dialogs) if mains else _ids(dialogs)
     overlays = [each for each in dialogs if each.mem_id not in drawers or _asks_for_consent(each)]

@@ -9,7 +9,7 @@ from importlib import resources
 from itertools import repeat
 from typing import NamedTuple
 
-from chaser_trio.extract.text.main_content.features import Columns, Features, Lexicon
+from chaser_trio.extract.text.main_content.features import Column, Columns, Features, Lexicon
 
 # A leaf is a byte. A branch has the number of a test, and the trees for its failing and passing.
 Tree = int | tuple[int, "Tree", "Tree"]
@@ -34,10 +34,7 @@ class Forest(NamedTuple):
         is many times quicker than one by one.
         """
         count = len(next(iter(columns.values())))
-        bins = {
-            name: bytes(map(bisect_left, repeat(cuts), columns[name]))
-            for name, cuts in self.cuts.items()
-        }
+        bins = {name: _bins(columns[name], cuts) for name, cuts in self.cuts.items()}
         masks = [int.from_bytes(bins[name].translate(_ABOVE[cut])) for name, cut in self.tests]
         ones = int.from_bytes(b"\1" * count)
         values = [value * ones for value in range(256)]
@@ -47,16 +44,22 @@ class Forest(NamedTuple):
         return [1 / (1 + math.exp(-each)) for each in odds]
 
 
+def _bins(column: Column, cuts: Sequence[float]) -> bytes:
+    """How many cuts lie below each value. What is said of the whole page is looked up once."""
+    if column.count(column[0]) == len(column):
+        return bytes([bisect_left(cuts, column[0])]) * len(column)
+    return bytes(map(bisect_left, repeat(cuts), column))
+
+
 def _leaves(tree: Tree, masks: list[int], values: list[int]) -> int:
     """The leaf that each block reaches. `values` has each byte, repeated for every block."""
-    if isinstance(tree, int):
-        return values[tree]
-    test, failing, passing = tree
-    mask = masks[test]
-    if mask == values[255]:
-        return _leaves(passing, masks, values)
-    failed = _leaves(failing, masks, values)
-    return failed ^ (mask & (failed ^ _leaves(passing, masks, values))) if mask else failed
+    while not isinstance(tree, int):
+        test, failing, passing = tree
+        if (mask := masks[test]) and mask != values[255]:  # the blocks part here
+            failed = _leaves(failing, masks, values)
+            return failed ^ (mask & (failed ^ _leaves(passing, masks, values)))
+        tree = passing if mask else failing
+    return values[tree]
 
 
 class Model(NamedTuple):

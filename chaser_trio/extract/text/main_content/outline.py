@@ -16,7 +16,7 @@ from chaser_trio.extract.text.nodes import HEADINGS, LISTS, Child, Node
 from chaser_trio.extract.text.tables import is_layout
 
 _NAMING_ATTRIBUTES = ("class", "id", "role", "itemprop", "aria-label", "data-testid")
-_NAME = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
+_NAME = re.compile(r"[a-z]{2,}+|[A-Z](?:[a-z]{2,}+|[A-Z]+(?![a-z]))")
 _MAX_NAMES_LENGTH = 200
 _ROLES = {
     "main": "main", "navigation": "nav", "complementary": "aside", "banner": "header",
@@ -148,9 +148,11 @@ class Outline:
 
 def names_of(node: Node) -> frozenset[str]:
     """An element's tag, as `<p>`, and the words in its class, id, role and the like."""
-    attrs = node.attrs
-    values = filter(None, map(attrs.get, _NAMING_ATTRIBUTES)) if attrs else ()
-    return _names(node.tag[:20], " ".join(values)[:_MAX_NAMES_LENGTH])
+    attrs, values = node.attrs, ""
+    for name in _NAMING_ATTRIBUTES:
+        if name in attrs and attrs[name]:
+            values += f"{attrs[name]} "
+    return _names(node.tag[:20], values[:_MAX_NAMES_LENGTH])
 
 
 @lru_cache(maxsize=4096)
