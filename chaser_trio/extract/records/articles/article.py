@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 from chaser_trio import urls
 from chaser_trio.extract.html.tree import squeeze
-from chaser_trio.extract.records.articles.authors import authors_of
+from chaser_trio.extract.records.articles.credits import Credits
 from chaser_trio.extract.records.articles.kind import is_article
 from chaser_trio.extract.records.articles.sources import Sources
-from chaser_trio.extract.records.articles.times import modified_of, published_of
+from chaser_trio.extract.records.articles.times import modified_of
 from chaser_trio.extract.records.page import ReadPage
 from chaser_trio.extract.values.dates import with_zone
 from chaser_trio.items.kinds import Sparse
@@ -41,16 +41,22 @@ class Article(Sparse):
 def article_of(page: ReadPage) -> Article | None:
     """None for an archive, a product, a forum's thread and any other page."""
     sources = Sources(page)
-    authors, published = authors_of(sources), published_of(sources)
-    if not is_article(sources, has_author=bool(authors), has_date=published is not None):
+    credits = Credits(sources)
+    if not is_article(sources, credits):
         return None
     return Article(
         url=_address(sources),
         title=_title(sources),
-        authors=authors,
-        published=with_zone(published),
+        authors=credits.authors,
+        published=with_zone(credits.published),
         modified=with_zone(modified_of(sources)),
     )
+
+
+def has_article(page: ReadPage) -> bool:
+    """Whether `article_of` would find one."""
+    sources = Sources(page)
+    return is_article(sources, Credits(sources))
 
 
 def _address(sources: Sources) -> str:

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
+from chaser_trio.extract.records.articles.credits import Credits
 from chaser_trio.extract.records.articles.sources import Sources
 from chaser_trio.extract.structured.json_ld import types_of
 
@@ -40,10 +41,13 @@ _TEASERS = f":is(h2,h3,h4) > {_LINK}, {_LINK} :is(h2,h3,h4)"
 _PROSE, _LONG_PROSE = 800, 4000  # characters in long paragraphs
 
 
-def is_article(sources: Sources, *, has_author: bool, has_date: bool) -> bool:
-    """Whether its signs add up to enough."""
-    signs = (*_marked(sources), *_named(sources), *_seen(sources, has_date))
-    return has_author + has_date + sum(points for points, holds in signs if holds) >= _ENOUGH
+def is_article(sources: Sources, credits: Credits) -> bool:
+    """Whether its signs add up to enough. An author and a date have a point each."""
+    signs = (*_marked(sources), *_named(sources), *_seen(sources, credits))
+    lacking = _ENOUGH - sum(points for points, holds in signs if holds)
+    if lacking in (1, 2):
+        return bool(credits.authors) + bool(credits.published) >= lacking
+    return lacking <= 0
 
 
 def _marked(sources: Sources) -> Iterator[tuple[int, object]]:
@@ -74,7 +78,7 @@ def _named(sources: Sources) -> Iterator[tuple[int, object]]:
     yield -2, _MANUAL_URL.search(sources.page.url)
 
 
-def _seen(sources: Sources, has_date: bool) -> Iterator[tuple[int, object]]:
+def _seen(sources: Sources, credits: Credits) -> Iterator[tuple[int, object]]:
     root = sources.page.root
     articles = root.css("article")
     others = [each for each in articles[:50] if sources.is_about_another(each)]
@@ -82,7 +86,7 @@ def _seen(sources: Sources, has_date: bool) -> Iterator[tuple[int, object]]:
     teasers = len(root.css(_TEASERS))
     days = {str(day)[:10] for day in map(sources.page.dates.absolute, sources.byline) if day}
     yield 1, prose > _PROSE
-    yield 1, prose > _PROSE and has_date and sources.tags.get("og:type") == "article"
+    yield 1, prose > _PROSE and sources.tags.get("og:type") == "article" and credits.published
     yield 1, prose > _LONG_PROSE
     yield 1, len(articles) - len(others) == 1
     yield 2, len(days) in (1, 2)

@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
@@ -35,6 +35,7 @@ class Sources:
         self.page = page
         self.tags = meta_tags(page.root)
         self.objects = page.json_ld()
+        self._matches = cache(page.root.css)
         self._elsewhere: dict[int, bool] = {}
 
     # What is marked up
@@ -117,7 +118,7 @@ class Sources:
 
     def own(self, query: str) -> Iterator[LexborNode]:
         """The first matches that belong to neither a comment nor the teaser of another article."""
-        matches = self.page.root.css(query)[:40]
+        matches = self._matches(query)[:40]
         return (node for node in matches if not (self._is_elsewhere(node) or _is_in_a_menu(node)))
 
     def is_about_another(self, element: LexborNode) -> bool:

@@ -19,7 +19,7 @@ from selectolax.lexbor import LexborNode
 
 from chaser_trio import urls
 from chaser_trio.extract.html.tree import squeeze
-from chaser_trio.extract.records.articles.article import article_of
+from chaser_trio.extract.records.articles.article import has_article
 from chaser_trio.extract.records.lists import lesser
 from chaser_trio.extract.records.lists.places import MIN_WEIGHT, Slot, Slots
 from chaser_trio.extract.records.page import ReadPage
@@ -57,7 +57,7 @@ _Group = dict[Slot, _Link]  # by the place of the entry
 
 def main_list(page: ReadPage) -> list[ListEntry]:
     """The entries, in the order of the page. What only goes with an article is no list."""
-    is_article = cache(lambda: article_of(page) is not None)
+    is_article = cache(lambda: has_article(page))
     passed_over = lesser.suggestions(page.root)
     if (comments := lesser.comments(page.root)) and is_article():
         passed_over |= comments

@@ -78,7 +78,7 @@ def _fields(entry: ListEntry, page: ReadPage) -> Record:
     day = _date(nodes, details, page)
     if day:  # a post's summary may mention an amount
         details = [line for line in details if "price" in line.lower() or not is_sentence(line)]
-    has_price = any(True for line in details for _ in prices_in(line, page.language, page.url))
+    has_price = any(_prices_in(line, page.language, page.url) for line in details)
     price = _price(_details(_lines(tree, _is_set_aside), title), page) if has_price else None
     bare = _bare_price(nodes, page) if details and not has_price else None
     is_teaser = day and entry.link and is_in_a_heading(entry.link)
@@ -114,8 +114,8 @@ def _title_nodes(nodes: list[Node], links: list[Node]) -> Iterator[Node]:
     headings, own = [node for node in nodes if node.tag in HEADINGS], set(links)
     yield from (heading for heading in headings if not own.isdisjoint(heading.elements()))
     yield from headings
-    named = [node for node in nodes if _TITLE_CLASS.search(node.attrs.get("class") or "")]
     yield from (link for link in links if not link.is_block)
+    named = (node for node in nodes if _TITLE_CLASS.search(node.attrs.get("class") or ""))
     yield from (node for node in named if not any(each.is_block for each in node.elements()))
 
 
@@ -142,10 +142,16 @@ def _price(lines: list[str], page: ReadPage) -> Price | None:
     found = [
         price
         for line in lines
-        for price in prices_in(line, page.language, page.url)
+        for price in _prices_in(line, page.language, page.url)
         if not (_SAID_BEFORE.search(line[: price.start]) or _SAID_AFTER.match(line, price.end))
     ]
     return min(found, key=lambda price: (not price.amount, price.amount), default=None)
+
+
+@lru_cache(maxsize=256)
+def _prices_in(line: str, language: str | None, url: str) -> tuple[Price, ...]:
+    """An entry's lines are read twice, and many come again in the next entry."""
+    return tuple(prices_in(line, language, url))
 
 
 def _bare_price(nodes: list[Node], page: ReadPage) -> Decimal | None:

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import filterfalse
 
 from selectolax.lexbor import LexborNode
 
@@ -93,7 +94,7 @@ class Slots:
             place.weight *= _FURNITURE_TAGS[tag]
         elif attrs.get("role") in _FURNITURE_ROLES:
             place.weight *= 0.05
-        elif is_furniture or ("id" in attrs and _FURNITURE.search((attrs["id"] or "")[:60])):
+        elif is_furniture or ("id" in attrs and _is_furniture((attrs["id"] or "")[:60])):
             place.weight *= 0.1
         elif "hidden" in attrs or ("style" in attrs and _HIDDEN.search(attrs["style"] or "")):
             place.weight *= 0.3
@@ -111,7 +112,11 @@ class Slots:
 @lru_cache(maxsize=4096)
 def _read_classes(classes: str) -> tuple[str, bool, bool]:
     """The first class that names a kind of element, and whether any is of furniture or narrow."""
-    names = [name for name in classes.split() if not _PASSING.match(name)]
+    names = list(filterfalse(_PASSING.match, classes.split()))
     kind = next((name for name in names if not _STATE.fullmatch(name.lower())), "")
-    is_furniture = _FURNITURE.search(" ".join(names))
-    return _DIGITS.sub("", kind), bool(is_furniture), bool(_NARROW.search(classes))
+    return _DIGITS.sub("", kind), any(map(_is_furniture, names)), bool(_NARROW.search(classes))
+
+
+@lru_cache(maxsize=4096)
+def _is_furniture(name: str) -> bool:
+    return bool(_FURNITURE.search(name))

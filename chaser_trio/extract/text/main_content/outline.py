@@ -150,7 +150,7 @@ def names_of(node: Node) -> frozenset[str]:
     """An element's tag, as `<p>`, and the words in its class, id, role and the like."""
     attrs, values = node.attrs, ""
     for name in _NAMING_ATTRIBUTES:
-        if name in attrs and attrs[name]:
+        if attrs.get(name):
             values += f"{attrs[name]} "
     return _names(node.tag[:20], values[:_MAX_NAMES_LENGTH])
 
