@@ -158,6 +158,9 @@ def teaser(n, before="", after="", summary=SUMMARY):
     return f"<article><h2><a href=/p/{n}>Cask {n}</a></h2>{before}<p>{summary}</p>{after}</article>"
 
 
+COMMENTS = "".join(f"<li class=comment><a href=//r{n}.example>Bo</a>{PROSE}" for n in range(9))
+
+
 def post(more):
     byline = "<h1>Oak</h1><p>By Ann Smith on 4 March 2026</p>"
     return FakeResponse(f"{SITE}/oak/", html=f"<main><article>{byline}{PROSE}{more}</article>")
@@ -166,12 +169,12 @@ def post(more):
 @pytest.mark.parametrize(
     "more",
     [
-        "<ol class=comment-list>"
-        + "".join(f"<li class=comment><a href=//r{n}.example>Bo</a>{PROSE}" for n in range(9)),
+        f"<ol class=comment-list>{COMMENTS}",
+        f"<div class=wp-block-comments><ol>{COMMENTS}",
         "<ul><li><a href=/t/oak>Oak</a><li><a href=/t/iron>Iron</a></ul>",
         "".join(f"<p>See <a href=/p/{n}>cask {n}</a>. {SUMMARY * 9}</p>" for n in range(9)),
     ],
-    ids=["comments", "tags", "paragraphs"],
+    ids=["comments", "a block theme's comments", "tags", "paragraphs"],
 )
 def test_what_goes_with_a_post_is_no_list(more):
     assert post(more).records() == []

@@ -7,6 +7,7 @@ from itertools import accumulate, dropwhile, islice
 from selectolax.lexbor import LexborNode
 
 from chaser_trio.extract.html.tree import ancestors_of
+from chaser_trio.extract.text.main_content.furniture import NAMED_AS_COMMENTS
 from chaser_trio.extract.text.nodes import HEADINGS
 
 _SUGGESTIONS = re.compile(
@@ -15,7 +16,7 @@ _SUGGESTIONS = re.compile(
     r"|recently viewed(?: \w+)?|products you recently viewed",
     re.IGNORECASE,
 )
-_COMMENTS = ":is(#comments,.comments,.comments-area,.comment-list,.commentlist):not(body)"
+_COMMENTS = f"{NAMED_AS_COMMENTS}:not(body)"
 _LONG_LIST = 8  # entries
 
 

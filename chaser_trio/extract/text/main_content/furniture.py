@@ -36,12 +36,13 @@ _POST = (
     ":is([class*=-content i]:is(.entry-content,.wp-block-post-content,.post-content,.e-content,"
     ".gh-content,.article-content),.post-body,.article-body,[itemprop~=articleBody])"
 )
-_COMMENTS = (
-    ":is(div,section,aside,ol,ul):is(#comments,#disqus_thread,[class*=comment i]:is(.comments,"
+NAMED_AS_COMMENTS = (
+    ":is(#comments,#disqus_thread,[class*=comment i]:is(.comments,"
     ".comments-area,.comment-list,.commentlist,.comments-list,.comments-section,.comment-section,"
     ".comments-wrapper,.post-comments,.wp-block-comments,.wp-block-post-comments,"
     ".wp-block-comments-query-loop,.comment-respond))"
 )
+_COMMENTS = f":is(div,section,aside,ol,ul){NAMED_AS_COMMENTS}"
 _POST_DETAILS = ".wp-block-post-date,.wp-block-post-author,.wp-block-post-terms"
 
 
