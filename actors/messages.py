@@ -153,7 +153,7 @@ class PageDone(Struct, frozen=True, kw_only=True):
     size: int = 0
     seconds: float = 0.0  # for which its callback ran, not counting its waits
     unchanged_since: float | None = None  # if it is known of all that its callback had to go by
-    identity: str = ""  # see `PageContext.identify`
+    identity: Sequence[str] = ()  # see `PageContext.identify`
 
 
 class Parsed(Struct, frozen=True):

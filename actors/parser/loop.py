@@ -190,7 +190,7 @@ class _Parse:
         self._frontier, self._page, self._queued = context.frontier, page, page.queued
         self._results = Results(context, page, requester)
         self._skipped: Counter[str] = Counter()
-        self._identity = ""
+        self._identity: Sequence[str] = ()
 
     async def run(self, keep_response: bool) -> m.Parsed:
         page, queued, outcome = self._page, self._queued, self._page.outcome
@@ -289,7 +289,7 @@ class _Parse:
             identify=self._identify,
         )
 
-    def _identify(self, identity: str) -> None:
+    def _identify(self, identity: Sequence[str]) -> None:
         self._identity = identity
 
     async def _emit(self, results: object) -> None:

@@ -27,9 +27,8 @@ class RowsTrapper(NoCodeTrapper):
 
     file_column: FileColumn | None = None
     extraction: "Extraction | None" = None
-    # Pages with one canonical address and the same rows are copies. A pass's comparison keeps one.
-    marks_copies: bool = False
-    drop_copies: bool = False  # the first is kept, and the others are skipped at once
+    drop_copies: bool = False  # of pages with one canonical address and the same rows, keep one
+    marks_copies: bool = False  # skip no copy, nor a product's: a pass's comparison will choose
 
 
 class SitemapRowsTrapper(RowsTrapper, SitemapTrapper):
@@ -50,17 +49,22 @@ class _Driver(NoCodeDriver):
         if (extraction := self.trapper.extraction) and not context.queued.state.written:
             identities = extraction.identities(response)
             names = [f"item {xxh3_128_hexdigest(each.encode())}" for each in identities]
-            if names and any(await context.claim([([name], "") for name in names])):
-                raise Skip(reasons.SAME_ITEM)
+            await self._skip_if_copy(names, response, context)
 
     async def _emit_results(self, results: Any, response: Response, context: PageContext) -> None:
-        if self.trapper.marks_copies and not context.queued.state.written:
+        if self.trapper.drop_copies and not context.queued.state.written:
             results = list(await results if isawaitable(results) else results)
             if any(row["markdown"] for row in results):
-                context.identify(identity := _identity(results, response))
-                if self.trapper.drop_copies and any(await context.claim([([identity], "")])):
-                    raise Skip(reasons.SAME_ITEM)
+                await self._skip_if_copy([_identity(results, response)], response, context)
         await context.emit(results)
+
+    async def _skip_if_copy(
+        self, names: list[str], response: Response, context: PageContext
+    ) -> None:
+        if names and self.trapper.marks_copies:
+            context.identify([_address(response), *names])
+        elif names and any(await context.claim([([name], "") for name in names])):
+            raise Skip(reasons.SAME_ITEM)
 
     async def _follow_links(self, response: Response, context: PageContext) -> None:
         if (extraction := self.trapper.extraction) and extraction.is_of_lists:
@@ -87,13 +91,17 @@ class _SitemapDriver(_Driver, SitemapDriver):
     trapper: SitemapRowsTrapper
 
 
+def _address(response: Response) -> str:
+    return urls.canonical(response.metadata.canonical or urls.with_route_only(response.url))
+
+
 def _identity(rows: list[dict[str, Any]], response: Response) -> str:
     """The tag alone proves nothing: some sites name their home page on every page."""
     url = urls.with_route_only(response.url)
-    address = urls.canonical(response.metadata.canonical or url)
+    address = _address(response), urls.route_of(url)
     blanks = dict.fromkeys([*WHERE_FOUND, "markdown"])
     content = [(row | blanks, row["markdown"].replace(f"{url}#", "#")) for row in rows]
-    return f"{address} {xxh3_128_hexdigest(repr((urls.route_of(url), content)).encode())}"
+    return f"rows {xxh3_128_hexdigest(repr((address, content)).encode())}"
 
 
 driver_for.register(RowsTrapper, _Driver)

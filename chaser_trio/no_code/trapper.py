@@ -48,8 +48,8 @@ def no_code_trapper(
 ) -> Trapper:
     """`fields` maps names to CSS queries; a name that ends in `[]` takes all matches.
 
-    With `drop_copies`, the first of a page's URLs gives its Markdown rows. With `marks_copies` all
-    do, and `Changes` keeps those of one.
+    With `drop_copies`, the first of a page's URLs gives its Markdown rows, as with `extraction` it
+    gives its product or article. With `marks_copies` too, all do, and `Changes` keeps those of one.
 
     `urls` is read as the crawl needs it. All else is checked here, and raises a `ChaserError`.
     """
@@ -82,13 +82,12 @@ def no_code_trapper(
                 raise SettingsError(f"--download makes the field {name!r}; give yours another name")
         options |= {"file_column": column, "parse_item": partial(rows.with_files, column)}
     if not markdown or extraction or WHERE_FOUND & {name.removesuffix(ALL) for name in fields}:
-        # `--extract` has its own rule, and such a field would not be compared.
-        drop_copies = marks_copies = False
-    if download is not None or extraction or drop_copies or marks_copies:
+        drop_copies = False  # `--extract` has its own rule, and such a field would not be compared
+    if download is not None or extraction or drop_copies:
         from chaser_trio.no_code.driver import RowsTrapper, SitemapRowsTrapper
 
         options |= {"extraction": extraction, "drop_copies": drop_copies}
-        options |= {"marks_copies": marks_copies or drop_copies}
+        options["marks_copies"] = marks_copies
         kind = SitemapRowsTrapper if sitemap else RowsTrapper
     trapper = kind(start_urls=urls, **options)
     setattr(trapper, TEMPLATE, rows.template)

@@ -1,9 +1,9 @@
 """Pages that only repeat another's items under a second URL. All of it blocks.
 
-Suppose `/start` and `/copy` give the same `Source.identity`. Either may arrive first, so both are
-recorded, and the copy's items are taken out before the pass is compared. The original is the one
-whose items are known, or else the canonical URL, or else the shortest. A page whose items are known
-is never a copy, since its rows have been given and must be kept true.
+Suppose `/start` and `/copy` share a digest of their `Source.identity`. Either may arrive first, so
+both are recorded, and the copy's items are taken out before the pass is compared. The original is
+the one whose items are known, or else the canonical URL, or else the shortest. A page whose items
+are known is never a copy, since its rows have been given and must be kept true.
 
 A copy stays one while its original is unread. If the two differ, that is believed in the second
 pass: one of them may have shown a notice, or the page was edited between the two requests.
@@ -11,8 +11,9 @@ pass: one of them may have shown a notice, or the page was edited between the tw
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -27,7 +28,8 @@ _PAGE, _PASS = "CAST(name AS INTEGER)", "CAST(field AS INTEGER)"
 
 
 class _Gave(Struct):
-    identity: str
+    address: str  # the canonical one
+    shared: list[str]  # with its copies
     url: str
     digests: list[bytes]  # of its items
 
@@ -38,22 +40,22 @@ class _Copy(Struct, frozen=True):
 
 
 class _Member(NamedTuple):
-    identity: str
+    address: str
     url: str
     page: int
     is_now: bool  # or else it had this identity in an earlier pass
     is_known: bool
 
     def rank(self) -> tuple[bool, int, str]:
-        address = self.identity.rpartition(" ")[0]
-        return urls.canonical(self.url) != address, len(self.url), self.url
+        return urls.canonical(self.url) != self.address, len(self.url), self.url
 
 
 def record(db: sqlite3.Connection, number: int, reports: Iterable[PageReport]) -> None:
     """Keep the identities of pages of the pass `number`. A page may be reported in parts."""
     for report in reports:
         if (source := report.source).identity and report.items:
-            gave = _gave(db, source.page, number) or _Gave(source.identity, source.url, [])
+            address, *shared = source.identity
+            gave = _gave(db, source.page, number) or _Gave(address, shared, source.url, [])
             gave.digests += [item.digest for item in report.items]
             _put(db, _GAVE, source.page, number, gave)
 
@@ -71,9 +73,13 @@ class Copies:
     """Those of the pass `number`. `is_unread` says if a page's known items would only be kept."""
 
     def __init__(
-        self, db: sqlite3.Connection, number: int, is_unread: Callable[[int], bool]
+        self,
+        db: sqlite3.Connection,
+        number: int,
+        ignore: Collection[str],
+        is_unread: Callable[[int], bool],
     ) -> None:
-        self._db, self._number, self._is_unread = db, number, is_unread
+        self._db, self._number, self._ignore, self._is_unread = db, number, ignore, is_unread
 
     def take_out(self) -> int:
         """Remove their items from the seen ones, and return how many they gave."""
@@ -104,18 +110,23 @@ class Copies:
             yield from ((page, copy) for page in unknown)
 
     def _groups(self) -> Iterator[list[_Member]]:
-        """The pages of each identity among which there may be a copy, the best URL first."""
+        """Pages that share a digest, also through others, the best URL first; and former copies."""
         rows = self._db.execute(
-            f"SELECT json_extract(value, '$.identity'), json_extract(value, '$.url'), {_PAGE}, "
-            f"{_PASS} = ?, {_PAGE} IN (SELECT page FROM known_items) "
-            "FROM records WHERE kind = ? ORDER BY 1",
+            "SELECT digest.value, address, url, page, number = ?, "
+            "page IN (SELECT page FROM known_items) "
+            f"FROM (SELECT {_PAGE} page, {_PASS} number, value AS gave, json_extract(value, "
+            "'$.address') address, json_extract(value, '$.url') url FROM records WHERE kind = ?), "
+            "json_each(gave, '$.shared') digest ORDER BY 1",
             (self._number, _GAVE),
         )
-        for _, group in groupby(map(_Member._make, rows), lambda each: each.identity):
-            alike = list(group)
-            unknown = [each.page for each in alike if each.is_now and not each.is_known]
-            if unknown and (len(alike) > 1 or self._as_before(unknown[0])):
-                yield sorted(alike, key=_Member.rank)
+        groups: dict[_Member, list[_Member]] = {}
+        for _, found in groupby(rows, itemgetter(0)):
+            alike = {_Member(*row[1:]) for row in found}
+            if len({each.page for each in alike}) > 1 or self._as_before(min(alike).page):
+                _unite(groups, alike)
+        for group in {each[0]: each for each in groups.values()}.values():
+            if any(each.is_now and not each.is_known for each in group):
+                yield sorted(group, key=_Member.rank)
 
     def _waiting(self, unknown: list[int], known: list[int]) -> _Copy | None:
         """Whose copies these pages still are, though it has not given the same in this pass."""
@@ -148,10 +159,19 @@ class Copies:
             run("DELETE FROM seen_items WHERE rowid = ?", [item])
             return
         fields = json.loads(stored)
-        if str(fields.get("url")).startswith(url):  # it is not compared, or the two would differ
+        if "url" in self._ignore and str(fields.get("url")).startswith(url):
             fields["url"] = gave.url + fields["url"].removeprefix(url)
         values = (original, gave.url, json.dumps(fields, separators=(",", ":")), item)
         run("UPDATE seen_items SET page = ?, url = ?, fields = ? WHERE rowid = ?", values)
+
+
+def _unite(groups: dict[_Member, list[_Member]], members: Iterable[_Member]) -> None:
+    """Make their groups one. The largest takes in the others, as a page may have many URLs."""
+    firsts = {groups.setdefault(each, [each])[0] for each in members}
+    largest, *others = sorted((groups[first] for first in firsts), key=len, reverse=True)
+    for other in others:
+        largest += other
+        groups |= dict.fromkeys(other, largest)
 
 
 def _gave(db: sqlite3.Connection, page: int, number: int) -> _Gave | None:

@@ -99,7 +99,7 @@ class Source(Struct, frozen=True):
     callback: str
     version: str = ""  # of the chaser-trio that read it
     unchanged_since: float | None = None  # see `PageDone`
-    identity: str = ""  # likewise
+    identity: Sequence[str] = ()  # likewise
 
 
 class Sighting(Struct, frozen=True):

@@ -32,8 +32,8 @@ class PageContext(Struct, frozen=True):
     skipped: Counter[str] = field(default_factory=Counter)
     guard: Callable[[], LinkGuard | None] = lambda: None  # of its links, if it had credentials
     waiting: Callable[[], AbstractContextManager[None]] = nullcontext  # lets other pages go ahead
-    # Takes what the page shares only with its copies: its canonical URL, a space and a digest.
-    identify: Callable[[str], None] = lambda _: None
+    # Takes the page's canonical URL, and then digests of which only its copies have one too.
+    identify: Callable[[Sequence[str]], None] = lambda _: None
 
     @property
     def asked_for(self) -> str:

@@ -3,9 +3,11 @@
 import pytest
 
 from chaser_trio import Changes
+from chaser_trio.no_code.extraction import Extraction
 from chaser_trio.no_code.markdown_rows import MarkdownRows
 from chaser_trio.no_code.row_class import WHERE_FOUND
 from chaser_trio.no_code.trapper import no_code_trapper
+from tests.no_code.test_extraction import product
 from tests.passes.shop import BROKEN, page
 from tests.support.sites import A
 
@@ -28,9 +30,10 @@ def rows(request, days):
     """Runs a pass. Its rows of the page's last section, each as its change and its path."""
     key = request.param
 
-    async def run(edits=(), marks_copies=True, **options):
+    async def run(edits=(), copies=True, **options):
         markdown = MarkdownRows(content=["body"], sections=key != "url")
-        trapper = no_code_trapper([f"{A}/"], markdown=markdown, marks_copies=marks_copies)
+        flags = {"drop_copies": copies, "marks_copies": copies}
+        trapper = no_code_trapper([f"{A}/"], markdown=markdown, **flags)
         pipeline = [Changes(key, ignore=WHERE_FOUND)]
         found = await days.run(edits, trapper=trapper, pipeline=pipeline, concurrency=1, **options)
         run.all = [row for row in found if row["title"] != "Home"]
@@ -84,7 +87,7 @@ async def test_a_copy_that_differs_is_new_once_the_next_pass_agrees(rows):
 
 @pytest.mark.parametrize("rows", ["url", "id"], indirect=True)
 async def test_urls_that_were_both_reported_are_both_kept_true(rows):
-    assert await rows(site("start", "copy"), marks_copies=False) == ["new copy", "new start"]
+    assert await rows(site("start", "copy"), copies=False) == ["new copy", "new start"]
     assert await rows() == []
     assert await rows(site("start", "copy", use="Beer")) == ["changed copy", "changed start"]
 
@@ -100,3 +103,24 @@ async def test_a_pass_in_two_runs_gives_the_same(rows, limit):
     assert await rows(site("copy", "start"), **limit) + await rows() == ["new start"]
     await rows()
     assert rows.all == []
+
+
+@pytest.mark.parametrize("key", ["url", "name"])
+async def test_a_product_with_several_urls_gives_no_row_when_their_order_changes(days, key):
+    canonical = "<link rel=canonical href=/cask>"
+    pages = {
+        "cask": product("Cask", more=canonical),
+        "cask?big": product("Cask", "£9.00", more=canonical),
+        "a/cask": product("Cask"),
+        "bung": product("Bung"),
+        "a/bung": product("Bung"),
+    }
+
+    async def run(paths):
+        trapper = no_code_trapper([f"{A}/"], extraction=Extraction("products"), marks_copies=True)
+        site, pipeline = pages | {"": page(*paths)}, [Changes(key)]
+        rows = await days.run(site, trapper=trapper, pipeline=pipeline, concurrency=1)
+        return [(row["url"], row["price"]) for row in rows]
+
+    assert await run(reversed(pages)) == [(f"{A}/bung", 5), (f"{A}/cask", 5)]
+    assert await run(pages) == await run(reversed(pages)) == []

@@ -80,8 +80,8 @@ def crawl(
         languages=_listed(what.language),
         drop_near_duplicates=what.drop_near_duplicates,
         markdown=markdown,
+        drop_copies=bool(outputs.changes) or what.markdown_dir is None,
         # Which URL of a page comes first may vary, and between passes that would look like news.
-        drop_copies=not outputs.changes and what.markdown_dir is None,
         marks_copies=bool(outputs.changes),
         extraction=extraction,
         download=",".join(what.download) if what.download else None,
