@@ -4,6 +4,7 @@ import anyio
 import pytest
 
 from chaser_trio import Engine, File, Trapper
+from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Withdrawn
 from tests.support.actors import GONE, HOME, only
 from tests.support.sites import A, Walker
@@ -42,7 +43,8 @@ async def test_it_asks_for_files_and_withdraws_what_a_callback_gives_up(processe
             for wanted in (False, True)
         )
         assert (slow.question.queued.url, withdrawals) == (f"{A}/slow", [Withdrawn(slow.number)])
-        inbox.answer(quick.number, File(url=A, path="a", size=7, sha256="", content_type=None))
+        file = File(url=A, path="a", size=7, sha256="", content_type=None)
+        inbox.answer(quick.number, m.Downloaded(file, unchanged_since=0))
 
     engine = Engine(actors=only("parser", downloads=downloads), processes=processes)
     assert await engine.run(Impatient()) == [{"size": 7}]
