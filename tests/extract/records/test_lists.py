@@ -52,6 +52,15 @@ def test_a_last_page_of_bare_links_or_narrow_cells_is_not_lost(entry, count):
     assert urls_of(page(f"<ol>{entries}</ol>")) == [f"/b/{n}" for n in range(count)]
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_an_entry_called_owner_and_name_is_about_the_name(count):
+    entry = """<div class=item><div class=title><a href=/ann>ann</a> / <a href=/ann/oak{0}>oak{0}</a>
+        </div><p>Tables of the tides</p></div>"""
+    records = page("".join(map(entry.format, range(count)))).records()
+    found = [(record["url"], record["title"]) for record in records]
+    assert found == [(f"{SITE}/ann/oak{n}", f"oak{n}") for n in range(count)]
+
+
 def test_the_rows_of_a_grid_and_a_pinned_entry_are_one_list():
     rows = f"<div>{card(0, classes='pinned card')}{card(1)}</div><div>{card(2)}{card(3)}</div>"
     assert urls_of(page(rows)) == ["/b/0", "/b/1", "/b/2", "/b/3"]

@@ -98,7 +98,7 @@ class _Chooser:
                 continue
             if not href.startswith("#") and (place := self._places.of(node)).weight > MIN_WEIGHT:
                 url = self._page.resolver.web_url(href)
-                if url and urls.without_fragment(url) != here:
+                if url and urls.without_fragment(url) != here and not _is_owner(node, href):
                     yield _Link(place, url)
 
     def _score(self, group: _Group) -> float:
@@ -209,6 +209,17 @@ class _Chooser:
             link = next((a for a in row.node.css("a[href]") if a.mem_id in links), None)
             entries.append(ListEntry(row.node, link, links[link.mem_id] if link else None))
         return entries
+
+
+def _is_owner(link: LexborNode, href: str) -> bool:
+    """Whether it is the first of "owner / name", and only leads up to the entry's own link."""
+    slash = link.next
+    if slash is None or not slash.is_text_node or (slash.text_content or "").strip() != "/":
+        return False
+    name = slash.next
+    if name is None or name.tag != "a":
+        return False
+    return name.attrs.sget("href").startswith(href.rstrip("/") + "/")
 
 
 def _is_item(place: Slot) -> bool:
