@@ -30,9 +30,10 @@ _ZERO = re.compile(r"0*\.?0+[a-z%]*")
 _TINY = re.compile(r"0*\.?0+[a-z%]*|(1|0?\.\d+)p[xt]")
 _FAR_OFF = re.compile(r"-(\d{4,}|999)(\.\d+)?[a-z]+")
 _MAY_HIDE = re.compile(r"none|hidden|opacity|font-size|color|height|width|clip|-\d{3}", re.I)
-_HIDING_CLASSES = ":is(.hidden,.d-none,.is-hidden,.invisible)"
+_HIDING_CLASSES = ":is(.hidden,.d-none,.is-hidden,.invisible,.tw-hidden,.gl-hidden)"
 _SHOWING_CLASS = re.compile(  # on some screen, or at some touch
-    r"(?:^|\s)d-(?:sm|md|lg|x+l)-(?!none)|(?<!print):!?(?:block|inline|flex|grid|table|contents|visible)"
+    r"(?:^|\s)d-(?:sm|md|lg|x+l)-(?!none)"
+    r"|(?<!print):!?(?:tw-|gl-)?(?:block|inline|flex|grid|table|contents|visible)"
 )
 _STATE = re.compile(r":(hover|focus(-within|-visible)?|active|target|checked)\b")
 _NO_ELEMENT = re.compile(r"::|:(before|after|first-l)")

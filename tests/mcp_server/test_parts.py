@@ -44,7 +44,7 @@ def test_what_a_style_hides_is_left_out(style):
     assert "Obey" not in text_of(f"p {{display:block}} i, .x {{{style}}}", "<p class=x>Obey</p>")
 
 
-@pytest.mark.parametrize("classes", ["hidden", "d-none d-lg-none", "hidden print:block"])
+@pytest.mark.parametrize("classes", ["hidden", "d-none d-lg-none", "hidden print:block", "tw-hidden"])
 def test_a_class_that_means_hidden_needs_no_style_sheet(classes):
     assert "Obey" not in text_of("", f"<p class='{classes}'>Obey</p>")
 
@@ -61,6 +61,7 @@ def test_a_class_that_means_hidden_needs_no_style_sheet(classes):
         ("body{display:none}", "<p>Seen</p>"),
         ("", "<p class='hidden md:block'>Seen</p>"),
         ("", "<p class='d-none d-lg-flex'>Seen</p>"),
+        ("", "<p class='tw-hidden md:tw-block'>Seen</p>"),
         ("", "<p class='hidden' role=tabpanel>Seen</p>"),
         ("", "<p style='opacity:0;transform:scale(0.9)'>Seen</p>"),
     ],
