@@ -1,6 +1,8 @@
-"""The machinery of wikis and blogs: edit forms, histories, and copies of a post for each comment.
+"""The machinery of wikis, blogs and forges: edit forms, histories, a post again for each comment.
 
 A wiki has a dozen such pages for each article, and none says anything that the article does not.
+A forge such as Gitea has all its files again for each commit, and its list of issues for each
+combination of filters and orders. The open and the closed ones, page by page, are all of them.
 """
 
 import re
@@ -21,6 +23,12 @@ _TOOL = re.compile(
     | [?&]do=(?P<dokuwiki>revisions|backlink|media|recent|diff|export_\w+)\b
     | /doku\.php\?.*\bdo=(?P<form>edit|admin|profile|login|register|resendpwd)\b
     | /doku\.php[?/].*\b(?P<index>do=index)\b
+    | /wiki(?:/[^?]*)?\?action=(?P<gitea>_(?:revision|edit|new))\b
+    | /(?:src|blame|raw|commits)/(?P<snapshot>commit)/[0-9a-f]{40}
+    | /(?P<blame>blame)/(?:branch|tag)/
+    | /(?:commit/[0-9a-f]{40}|files|compare/[^?]+)\?(?P<diff_view>style)=(?:split|unified)&
+    | /(?:issues|pulls|milestones|milestone/\d+|subscriptions)\?(?=.*\bstate=)(?!.*\bpage=)
+      .*?\b(?P<filter>sort|labels|milestone|project|assignee|poster)=(?!0?(?:&|$))
     """,
     re.VERBOSE,
 )
@@ -35,7 +43,8 @@ _INDEXES = re.compile(
 
 def tool_of(url: str) -> str | None:
     """The tool's name as the URL has it, in lower case, if it is one."""
-    if not ("?" in url or "pe" in url or "Sp" in url) or not (found := _TOOL.search(url)):
+    may_be_one = "?" in url or "pe" in url or "Sp" in url or "/commit/" in url or "/blame/" in url
+    if not may_be_one or not (found := _TOOL.search(url)):
         return None
     assert found.lastgroup
     name = found[found.lastgroup]

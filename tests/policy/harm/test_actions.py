@@ -107,6 +107,18 @@ def test_what_a_link_says_of_itself(html, harm):
         ("/index.php?title=Oak", None),
         ("/offers/Special:price", None),
         ("/orders?action=history", None),
+        ("/ann/oak/wiki/Home?action=_revision", "_revision"),
+        ("/ann/oak/wiki/?action=_pages", None),
+        (f"/ann/oak/src/commit/{'a1' * 20}/oak.py", "commit"),
+        (f"/ann/oak/commit/{'a1' * 20}", None),
+        (f"/ann/oak/commit/{'a1' * 20}?style=split&whitespace=show-all", "style"),
+        ("/ann/oak/blame/branch/main/oak.py", "blame"),
+        ("/ann/oak/src/branch/main/oak.py", None),
+        ("/ann/oak/issues?type=all&state=open&sort=oldest", "sort"),
+        ("/ann/oak/pulls?q=&sort=&state=closed&labels=3&milestone=0", "labels"),
+        ("/ann/oak/issues?q=&type=all&sort=&state=closed&labels=&milestone=0", None),
+        ("/ann/oak/issues?state=open&sort=latest&page=2", None),
+        ("/magazine/issues?sort=year", None),
     ],
 )
 def test_tool_pages(path, tool):
