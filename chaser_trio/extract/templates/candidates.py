@@ -171,8 +171,7 @@ def _by_position(line: list[LexborNode], names: list[list[Name]], lowest: int) -
             for outer in sorted(each[0] for each in names[level + 1 :])[:3]:
                 yield Name(outer.cost + counted.cost, f"{outer.css} {counted.css}")
         path.insert(0, step)
-        if level + 1 < len(names):
-            outer = names[level + 1][0]
+        for outer in names[level + 1][:2] if level + 1 < len(names) else ():
             yield Name(outer.cost + _POSITION + 2 * level + 1, " > ".join([outer.css, *path]))
     yield Name(4 * GENERATED, " > ".join(path))
 

@@ -33,6 +33,7 @@ _STYLING = re.compile(
     r"|wp-container|overflow|order|self|color|size)(?:-.*)?|.*\d.*|.*-(?:xs|sm|md|lg|xl)(?:-.*)?"
     r"|clearfix|container|wrap(?:per)?|inner|block|inline.*|relative|absolute|hidden|bold|italic"
     r"|left|right|center|small|large|uppercase|active|selected|first|last|odd|even|align\w+"
+    r"|checked"
 )
 # A build tool's "Card_price__x7Fz2" keeps its start from one build to the next.
 _STEM = re.compile(r"([A-Za-z][A-Za-z_-]{4,}?(?:__|--|_|-))(?=[\w-]*[\dA-Z])[\w-]{4,10}")

@@ -21,7 +21,11 @@ _MOST_SPOTS = 8
 _MOST_TRIES = 1500
 _FIRST_OF_SEVERAL = 4.5  # it is right only for as long as the order stays
 _ALONE_BY_CHANCE = 3.0  # the only `h4` of this page is one of several on the next
+_COUNTED_ANYWHERE = 8.0  # the second link of the byline loses to a second link among the tags
+_WHOLE_LIST = 8.0  # on a page with more values, it would give them all as one
+_LAST_POSITION = re.compile(r":nth-of-type\(\d+\)$")
 _ONE_A_PAGE = frozenset({"h1", "title", "main"})
+_NAMES_A_LIST = re.compile(r"(?:[Ll]ist|[a-z]{2}[^\Wsu]s)(?![\w-])")
 _STRAY = 40.0  # a match that is no entry of the list
 _BARE_END = re.compile(r"(?:(?:^| > | )[a-z][a-z\d]*)+$")
 _CAPTIONS = 100  # characters of headings and buttons, which a list's own container has too
@@ -83,10 +87,22 @@ def for_one(
             added += 0.5 if are_alike else _FIRST_OF_SEVERAL + min(len(found), 10) / 2
         if css.isalnum() and css not in _ONE_A_PAGE and scope.mem_id == sheet.root.mem_id:
             added += _ALONE_BY_CHANCE
+        if (uncounted := _LAST_POSITION.sub("", css)) != css:
+            alike = matches(sheet, scope, uncounted)
+            added += _COUNTED_ANYWHERE * _has_an_earlier_rival(alike, found[0])
         missed = sum(not matches(sheet, peer, css) for peer in peers)
         return added + (12 * missed / len(peers) if peers else 0)
 
     return cheapest(names, trial, count)
+
+
+def _has_an_earlier_rival(alike: Sequence[LexborNode], element: LexborNode) -> bool:
+    """Whether the first of its like is in another parent, where the count may be reached too."""
+    return bool(alike) and _parent_id(alike[0]) != _parent_id(element)
+
+
+def _parent_id(element: LexborNode) -> int:
+    return (element.parent or element).mem_id
 
 
 def for_all(
@@ -125,9 +141,18 @@ def for_all(
         kinds = {_kind(each) for each in hits}
         strays = sum(_kind(each) not in kinds for each in others[:50])
         extra = (unasked if others else 0) + (_STRAY + strays if strays else 0)
+        extra += _WHOLE_LIST * (len(values) == 1 and _holds_a_list(hits[0]))
         return looseness + extra + _slack(sheet, scope, topic, query, found)
 
     return cheapest(names, trial, count)
+
+
+def _holds_a_list(element: LexborNode) -> bool:
+    """Whether it is a `ul`, `.tags` or `.tag-list` that has its one value in an element."""
+    name = f"{element.attrs.sget('class')} {element.attrs.sget('id')}"
+    is_named_so = element.tag in ("ul", "ol") or _NAMES_A_LIST.search(name)
+    text = element.text(strip=True)
+    return bool(is_named_so) and any(each.text(strip=True) == text for each in element.iter())
 
 
 def _slack(

@@ -186,3 +186,25 @@ def test_a_post_that_is_featured_above_the_list_is_learnt_with_it():
     response = page(f"<aside id=featured>{post.format('', title='Dune')}</aside><ol>{rest}</ol>")
     rows = Template.learn(response, {"title": "Emma"}).rows(response)
     assert rows == [{"title": title} for title, _ in BOOKS]
+
+
+@pytest.mark.parametrize("classes", ["tags", "tag-list"])
+def test_a_list_that_is_learnt_from_its_only_value_gives_each_value_elsewhere(classes):
+    def post(*tags):
+        links = "".join(f"<a href=/t/{tag}>{tag}</a>" for tag in tags)
+        return page(f"<h1>Dune</h1><a href=/>Home</a><p class={classes}>{links}</p>")
+
+    template = Template.learn(post("sand"), {"title": "Dune", "tags[]": "sand"})
+    assert template.rows(post("sand", "spice"))[0]["tags"] == ["sand", "spice"]
+
+
+def test_a_position_is_counted_in_its_own_part_of_an_entry():
+    def issues(labels):
+        return shelf(
+            "<div class=item><div class=flex-head><a class=title href=/{n}>{title}</a>"
+            f"<span>{labels}</span></div>"
+            "<div class=flex-body><a href=/{n}>#{n}</a> by <a href=/u/{n}>ann{n}</a></div></div>"
+        )
+
+    template = Template.learn(issues(""), {"title": "Dune", "author": "ann0"})
+    assert template.rows(issues("<a>bug</a><a>urgent</a>"))[0]["author"] == "ann0"
