@@ -25,9 +25,13 @@ _FOR_SCREEN_READERS = re.compile(
     r"(?<![\w:])(?:sr-only|visually-?hidden|screen-?reader(?:-text|-only)?|offscreen)(?![\w-])",
     re.IGNORECASE,
 )
-_DECORATION = re.compile(r"\b(?:material-(?:icons|symbols)|mw-editsection|MathJax_Preview)\b")
+_DECORATION = re.compile(
+    r"\b(?:material-(?:icons|symbols)|mw-editsection|MathJax_Preview)\b"
+    r"|^raw-content tw-hidden$"  # the source of each of Gitea's comments, beside its rendering
+    r"|^ui (?!.*\bactive\b)(?:\S+ )*modal(?!\S)"  # a closed dialog of Semantic UI
+)
 # Those two are slow to say no, and every class is put to them.
-_PART_OF_EITHER = re.compile("sr-only|visually|screen|material-|mw-editsection|mathjax_")
+_PART_OF_EITHER = re.compile("sr-only|visually|screen|material-|mw-editsection|mathjax_|^raw-|^ui ")
 STAND_INS = (_FOR_SCREEN_READERS, re.compile(r"\bmaterial-(?:icons|symbols)\b"))
 """The classes of what may speak for a cell that shows no text, the best first."""
 # Without one of these, a value would lose its name, or take that of its neighbour.

@@ -374,3 +374,17 @@ def test_a_commonmark_parser_gives_the_text_back(html):
     rendered = MarkdownIt().enable("strikethrough").render(markdown(f"<p>{html}</p>"))
     given_back, written = ("".join(page(f"<p>{e}").visible_text.split()) for e in (rendered, html))
     assert given_back == written
+
+
+@pytest.mark.parametrize(
+    ("classes", "is_shown"),
+    [
+        ("raw-content tw-hidden", False),
+        ("ui small modal", False),
+        ("ui modal active", True),
+        ("ui modal-form", True),
+        ("raw-content", True),
+    ],
+)
+def test_a_comments_source_and_a_closed_dialog_are_left_out(classes, is_shown):
+    assert ("Rope" in markdown(f"<p>Nets</p><div class='{classes}'>Rope</div>")) == is_shown
