@@ -44,7 +44,9 @@ def test_what_a_style_hides_is_left_out(style):
     assert "Obey" not in text_of(f"p {{display:block}} i, .x {{{style}}}", "<p class=x>Obey</p>")
 
 
-@pytest.mark.parametrize("classes", ["hidden", "d-none d-lg-none", "hidden print:block", "tw-hidden"])
+@pytest.mark.parametrize(
+    "classes", ["hidden", "d-none d-lg-none", "hidden print:block", "tw-hidden"]
+)
 def test_a_class_that_means_hidden_needs_no_style_sheet(classes):
     assert "Obey" not in text_of("", f"<p class='{classes}'>Obey</p>")
 

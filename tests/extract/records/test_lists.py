@@ -54,8 +54,8 @@ def test_a_last_page_of_bare_links_or_narrow_cells_is_not_lost(entry, count):
 
 @pytest.mark.parametrize("count", [1, 3])
 def test_an_entry_called_owner_and_name_is_about_the_name(count):
-    entry = """<div class=item><div class=title><a href=/ann>ann</a> / <a href=/ann/oak{0}>oak{0}</a>
-        </div><p>Tables of the tides</p></div>"""
+    entry = """<div class=item><div class=title><a href=/ann>ann</a> /
+        <a href=/ann/oak{0}>oak{0}</a></div><p>Tables of the tides</p></div>"""
     records = page("".join(map(entry.format, range(count)))).records()
     found = [(record["url"], record["title"]) for record in records]
     assert found == [(f"{SITE}/ann/oak{n}", f"oak{n}") for n in range(count)]
