@@ -26,6 +26,7 @@ from chaser_trio.response import Response
 from chaser_trio.runtime.reprs import repr_without
 from chaser_trio.sessions.login import LocalStorage, Login
 from chaser_trio.state.store import Progress, Selection
+from chaser_trio.totals import Totals
 
 if TYPE_CHECKING:
     from chaser_trio.items.models import File
@@ -154,6 +155,8 @@ class PageDone(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0  # for which its callback ran, not counting its waits
     unchanged_since: float | None = None  # if it is known of all that its callback had to go by
     identity: Sequence[str] = ()  # see `PageContext.identify`
+    is_scroll_cut: bool = False
+    counts: Totals = {}  # what it adds to the totals of the pass
 
 
 class Parsed(Struct, frozen=True):
@@ -170,9 +173,16 @@ class Checkpoint(Question[Mapping[str, JsonValue] | None], frozen=True):
     """
 
     progress: Progress
+    counts: Totals = {}  # what no one page adds to the totals
 
 
 # Also from the parser and the pipeline
+
+
+class AddTotals(Struct, frozen=True):
+    """Add these to the totals of the pass."""
+
+    counts: Totals
 
 
 class Seeded(Struct, frozen=True):
@@ -358,6 +368,7 @@ ToFrontier = (
     | Withdrawn
     | Receiving
     | PutRecords
+    | AddTotals
 )
 
 # To stats
@@ -400,7 +411,12 @@ class Written(Struct, frozen=True, kw_only=True):
     dropped: int = 0
     stage_errors: int = 0
     empty_fields: tuple[str, ...] = ()
-    has_earlier_items: bool = False
+
+
+class Counted(Struct, frozen=True):
+    """The totals of all runs and workers, at the start of this run or at its end."""
+
+    totals: Totals
 
 
 class Gauges(Struct, frozen=True, kw_only=True):
@@ -421,5 +437,16 @@ class PassState(Struct, frozen=True, kw_only=True):
     changes_due: bool = False
 
 
-Event = Tried | Ended | Answered | Receiving | FileEnded | Skipped | Written | Gauges | PassState
+Event = (
+    Tried
+    | Ended
+    | Answered
+    | Receiving
+    | FileEnded
+    | Skipped
+    | Written
+    | Counted
+    | Gauges
+    | PassState
+)
 Events = list[Event]

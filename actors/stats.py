@@ -10,6 +10,7 @@ import anyio
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
+from chaser_trio import totals
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Latest, Receiver, drain
 from chaser_trio.config import CrawlConfig
@@ -40,7 +41,7 @@ class Counters(Struct):
     channels: Mapping[str, float] = {}
     own_skips: frozenset[str] = frozenset()
     empty_fields: tuple[str, ...] = ()
-    has_earlier_items: bool = False
+    totals: Mapping[str, int] = {}  # of the pass, if this run may not be all of it
     misses: dict[str, str] = field(default_factory=dict)
     latency_sum: float = 0.0
     callback_seconds: float = 0.0
@@ -73,7 +74,9 @@ class Counters(Struct):
                 self.counts["items_dropped"] += event.dropped
                 self.counts["stage_errors"] += event.stage_errors
                 self.empty_fields = event.empty_fields
-                self.has_earlier_items |= event.has_earlier_items
+            case m.Counted(counts):
+                self.totals, self.misses = counts, totals.queries(counts)
+                self.empty_fields = totals.empty_fields(counts)
             case m.Gauges():
                 self.gauges = event
             case m.PassState():
@@ -168,7 +171,6 @@ class Counters(Struct):
             recent_failures=tuple(self.failures),
             busiest_hosts=dict(Counter(self.hosts).most_common(BUSIEST_HOSTS)),
             empty_fields=self.empty_fields,
-            has_earlier_items=self.has_earlier_items,
             unmatched_queries={query: why for query, why in self.misses.items() if why},
             pending=gauges.pending,
             in_flight=gauges.in_flight,

@@ -18,6 +18,7 @@ import attrs
 from msgspec import Struct
 from msgspec.structs import replace
 
+from chaser_trio import totals
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Inbox, Latest, Receiver, Sender
 from chaser_trio.actors.downloads.loop import run_downloads, sweep
@@ -101,6 +102,7 @@ class Supervisor:
         self._pool: ParserPool | None = None
         self.collected: Sequence[ItemLike] = []
         self.cookies: list[Cookie] = []
+        self.gives_verdict = True  # if not, the next run answers for the errors of this one
 
     def _channel(self, _kind: type[T], capacity: int) -> tuple[Sender[T], Receiver[T]]:
         sender, receiver = anyio.create_memory_object_stream[T](capacity)
@@ -109,6 +111,10 @@ class Supervisor:
     def stats(self) -> Stats:
         """The latest that the stats actor has published. Any thread may call this."""
         return self._counters.value.snapshot(self.config.clock())
+
+    def pass_totals(self) -> totals.Totals:
+        """Those of all runs and workers; none if `stats` says it all. Any thread may call this."""
+        return self._counters.value.totals
 
     async def run(self, started: Callable[[], None]) -> None:
         """Crawl to the end. `started` is called once nothing can refuse the crawl any more."""
@@ -138,6 +144,8 @@ class Supervisor:
             self._sink = replace(self._sink, hold_collected=only_copy)
             self.config = enter_pass(self.config, self.components.pipeline, saved)
             await self._run_actors(store, saved, started)
+            if self.gives_verdict and (told := totals.told(self.stats().finish_reason)):
+                await store.forget_totals(told)
             if saved.path:  # last of all, when nothing else can keep the collected items back
                 release = len(self.collected) if only_copy else 0
                 await store.commit(Progress(release=release, last=True, closed=True))
@@ -157,7 +165,9 @@ class Supervisor:
                 if keeper:
                     await keeper.before_run()
                 await self._run_tree(store, saved, proxies, network, started)
-                succeeded = has_result(self.stats(), compares=self.config.compares)
+                stats, compares = self.stats(), self.config.compares
+                whole = totals.over_the_pass(stats, self.pass_totals())
+                succeeded = all(has_result(each, compares=compares) for each in (stats, whole))
                 await end_run(given.pipeline, succeeded=succeeded)
         if keeper:
             await keeper.after_run(succeeded=succeeded)

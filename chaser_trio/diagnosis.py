@@ -1,4 +1,7 @@
-"""What a crawl's last stats say is missing from its result, for the command line and the log."""
+"""What a crawl's last stats say is missing from its result, for the command line and the log.
+
+A run may have seen only the end of its crawl, so these are given the stats `over_the_pass`.
+"""
 
 from collections.abc import Mapping
 
@@ -6,6 +9,7 @@ import attrs
 
 from chaser_trio import reasons
 from chaser_trio.stats import Stats, by_reason, counted
+from chaser_trio.totals import Totals, is_partial, over_the_pass
 
 LOG_EVENT = "incomplete result"
 
@@ -58,6 +62,8 @@ def nothing_fetched(stats: Stats) -> str | None:
         return None
     if stats.recent_failures:
         cause = ": ".join(stats.recent_failures[0])
+    elif stats.failed:  # in another run
+        cause = by_reason(stats.failed)
     elif stats.skipped:
         cause = ". ".join([f"all was skipped: {by_reason(stats.skipped)}", *hints(stats)])
     elif stats.fetches_ok or stats.files_ok:
@@ -94,6 +100,18 @@ def too_many_failures(stats: Stats) -> str | None:
     return f"stopped at max_failures, with {counted(stats.requests_failed, 'failed URL')}"
 
 
+def errors(stats: Stats) -> int:
+    """How often the user's code has raised."""
+    return stats.callback_errors + stats.stage_errors
+
+
+def errors_elsewhere(own: Stats, whole: Stats) -> str | None:
+    """That this run answers for errors which its log has not shown."""
+    if not (count := errors(whole) - errors(own)):
+        return None
+    return f"{counted(count, 'error')} in callbacks or stages, in an earlier run or another worker"
+
+
 def mostly_unread(stats: Stats) -> str | None:
     """That a pass which was compared can say nothing of most known items."""
     counts = stats.changes
@@ -114,8 +132,8 @@ def too_few_items(count: int, min_items: int | None) -> str | None:
 def no_items(stats: Stats) -> str | None:
     """Pages came but no item did, and no error, filter or stop explains that."""
     was_stopped = stats.pending and stats.finish_reason != "max_pages"  # that one ends a trial run
-    explained = stats.items_dropped or stats.callback_errors or stats.stage_errors or was_stopped
-    if stats.requests_ok and not (stats.items_scraped or stats.has_earlier_items or explained):
+    explained = stats.items_dropped or errors(stats) or was_stopped
+    if stats.requests_ok and not (stats.items_scraped or explained):
         return f"no item came from {counted(stats.requests_ok, 'page')}"
     return None
 
@@ -155,15 +173,17 @@ def gaps(stats: Stats) -> list[str]:
     return [*lines, *unrendered(stats)]
 
 
-def problems(stats: Stats, *, has_state: bool, expects_items: bool) -> list[str]:
-    """What a program's log is told. With a state, another run may have fetched the pages."""
+def problems(own: Stats, totals: Totals, *, expects_items: bool) -> list[str]:
+    """What a program's log is told."""
+    stats = over_the_pass(own, totals)
     if stats.finish_reason == "already_finished":
         remedies = "use a new frontier_db, recrawl=True or retry_failed=True"
         return [f"this crawl has already finished; {remedies}"]
     found = [
-        too_many_failures(stats),
-        (None if has_state else nothing_fetched(stats)) or left_out(stats),
-        no_items(stats) if expects_items else None,
+        too_many_failures(own),
+        errors_elsewhere(own, stats),
+        nothing_fetched(stats) or left_out(stats),
+        no_items(stats) if expects_items and not is_partial(totals) else None,
         *gaps(stats),
     ]
     return [problem for problem in found if problem]

@@ -162,9 +162,8 @@ async def _running(crawl: Crawl, *, expects_items: bool) -> AsyncIterator[TaskGr
     async with nursery() as group:
         await group.start(crawl._run)
         yield group
-    config = crawl._supervisor.config
-    stats, has_state = crawl.stats, bool(config.settings.frontier_db)
-    for problem in diagnosis.problems(stats, has_state=has_state, expects_items=expects_items):
+    config, totals = crawl._supervisor.config, crawl._supervisor.pass_totals()
+    for problem in diagnosis.problems(crawl.stats, totals, expects_items=expects_items):
         config.log.warning(diagnosis.LOG_EVENT, problem=problem)
 
 

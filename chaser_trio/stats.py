@@ -94,9 +94,7 @@ class Stats:
     busiest_hosts: Mapping[str, int] = attrs.field(factory=dict)
     """The ten hosts with the most tries, and their numbers."""
     empty_fields: tuple[str, ...] = ()
-    """Fields that were empty in every item so far, with those of the pass's earlier runs."""
-    has_earlier_items: bool = False
-    """Whether an earlier run of this pass, on a state file, had items."""
+    """Fields that were empty in every item so far, with those of the pass's other runs."""
     unmatched_queries: Mapping[str, str] = attrs.field(factory=dict)
     """Queries of `follow_all` that gave no link so far, and any that lack a `tbody`; with why."""
     pass_number: int = 1
@@ -186,6 +184,8 @@ def combined(earlier: Stats, later: Stats) -> Stats:
     for name in _TALLIES:
         tally = Counter(getattr(earlier, name)) + Counter(getattr(later, name))
         counts[name] = dict(tally.most_common(BUSIEST_HOSTS if name == "busiest_hosts" else None))
+    # A run that has ended knows of the earlier ones' queries, and which have matched since.
+    still_unmatched = {} if later.finish_reason else earlier.unmatched_queries
     return attrs.evolve(
         later,
         **counts,
@@ -193,7 +193,7 @@ def combined(earlier: Stats, later: Stats) -> Stats:
         latency_counts=tuple(map(add, earlier.latency_counts, later.latency_counts)),
         recent_failures=(earlier.recent_failures + later.recent_failures)[-RECENT_FAILURES:],
         empty_fields=_empty_in_both(earlier, later),
-        unmatched_queries={**earlier.unmatched_queries, **later.unmatched_queries},
+        unmatched_queries={**still_unmatched, **later.unmatched_queries},
     )
 
 

@@ -19,7 +19,7 @@ from cachetools import LRUCache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chaser_trio import reasons
+from chaser_trio import reasons, totals
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Sender, send
 from chaser_trio.actors.downloads.records import Records
@@ -245,6 +245,8 @@ class DownloadFolder:
         if outcome.reason in _LASTING:
             self._failures[download.key] = replace(page, response=None, error=None)
         await self._count(download, outcome)
+        if self._is_durable:
+            await self._frontier.send(m.AddTotals(totals.of_failed_file(outcome.reason)))
         return known if known and not _is_final(outcome) else page
 
     async def _count(self, download: m.Download, outcome: Outcome) -> None:

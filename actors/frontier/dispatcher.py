@@ -61,11 +61,10 @@ class Dispatcher:
             else:
                 self._store.admit(queued)
 
-    def warn_of_unused_patterns(self) -> None:
-        """Once the crawl is over, if this run has seen all of its links."""
-        if self._sees_all_pages and self.budget.finish_reason == "finished":
-            for warning in self._admission.pattern_warnings():
-                self._config.log.warning(warning)
+    def count_patterns(self) -> None:
+        """Before pages are committed, add what their links have shown of the allow patterns."""
+        for use in self._admission.patterns.values():
+            self._store.add_totals(use.take_counts())
 
     async def dispatch(self) -> LeaseBatch:
         """Give requests their turns until there is no room, or none is due."""
@@ -195,6 +194,7 @@ class Dispatcher:
         self.budget.delivered_bytes -= done.size
         self.admit(done.found)
         self._store.finish(done.queued, done.outcome)
+        self._store.add_totals(done.counts)
         self._store.settle_claims(done.owner)
         missed = done.misses if self._sees_all_pages else misses.certain(done.misses)
         self.events.append(m.Ended(done.queued.url, done.outcome, done.seconds, missed))

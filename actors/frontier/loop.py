@@ -11,6 +11,7 @@ from pathlib import Path
 import anyio
 import anyio.lowlevel
 
+from chaser_trio import totals
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Asked, Inbox, Sender, Withdrawn
 from chaser_trio.actors.frontier.dispatcher import Dispatcher
@@ -19,6 +20,7 @@ from chaser_trio.actors.frontier.sessions import Sessions
 from chaser_trio.actors.frontier.waiters import Waiters
 from chaser_trio.config import CrawlConfig
 from chaser_trio.frontier.hosts import Hosts
+from chaser_trio.frontier.patterns import pattern_warnings
 from chaser_trio.passes.store import PassStore
 from chaser_trio.policy.cookies import Cookie
 from chaser_trio.policy.proxy_rotation import ProxyRotation
@@ -83,6 +85,8 @@ class _Frontier:
 
     async def run(self) -> None:
         await self._dispatcher.open()
+        if self._settings.retry_failed and (outdated := totals.failed_files(self._saved.totals)):
+            await self._store.forget_totals(outdated)
         if self._config.ends_pass:
             self._finish("stopped")
         while not self._closed:
@@ -95,7 +99,7 @@ class _Frontier:
             await self._commit_when_quiet(changed=changed)
         await self._sync_folders()  # the supervisor commits once more
         self._report(await self._dispatcher.dispatch())
-        self._dispatcher.warn_of_unused_patterns()
+        await self._report_totals()
         if events := self._dispatcher.events:
             await self._stats.send(events)  # the crawl is over, so this wait is harmless
 
@@ -146,6 +150,8 @@ class _Frontier:
                 self._dispatcher.sessions.logged_in(message)
             case Asked(number, question):
                 self._inbox.answer(number, await self._answer(question))
+            case m.AddTotals(counts):
+                self._store.add_totals(counts)
             case m.Seeded():
                 self._seeded = True
                 self._store.seeded()
@@ -166,7 +172,10 @@ class _Frontier:
                 return taken
             case m.GetRecord(kind, name):
                 return await store.record(kind, name)
-            case m.Checkpoint(progress):
+            case m.Checkpoint(progress, counts):
+                store.add_totals(counts)
+                if self._pages_uncommitted:
+                    self._dispatcher.count_patterns()
                 return await self._commit(progress)
             case m.EndPass(ignore) if isinstance(store, PassStore):
                 may_end = self._seeded and not self._settings.stay_open
@@ -198,7 +207,8 @@ class _Frontier:
     def _check_for_end(self, batch: LeaseBatch) -> None:
         budget, saved, stay_open = self._budget, self._saved, self._settings.stay_open
         if self._seeded and batch.exhausted and not stay_open:
-            had_work = budget.started or saved.held or saved.has_work
+            owes_verdict = totals.UNJUDGED in saved.totals  # as after a kill at the very end
+            had_work = budget.started or saved.held or saved.has_work or owes_verdict
             nothing_to_do = saved.resumed and not had_work
             self._finish("already_finished" if nothing_to_do else "finished")
         elif batch.out_of_pages and (batch.pending > len(self._waiters) or stay_open):
@@ -209,6 +219,18 @@ class _Frontier:
             self._pages.close()
         if budget.is_stopping:
             self._waiters.turn_away()
+
+    async def _report_totals(self) -> None:
+        """Only the run that finishes counts all URLs, which would hold up one that is to stop."""
+        reason = self._budget.finish_reason
+        counts = {} if reason == "already_finished" else await self._store.totals()
+        if self._saved.resumed or self._saved.worker:
+            if reason == "finished":
+                counts = totals.with_outcomes(counts, await self._store.outcomes())
+            self._dispatcher.events.append(m.Counted(counts))
+        if reason == "finished" and not totals.is_partial(counts):
+            for warning in pattern_warnings(counts):
+                self._config.log.warning(warning)
 
     def _finish(self, reason: str, *, abandon_fetches: bool = False) -> None:
         self._budget.finish(reason)

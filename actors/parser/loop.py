@@ -235,6 +235,7 @@ class _Parse:
                 seconds=stopwatch.seconds,
                 skipped=self._skipped,
                 misses=page.response._parsed.misses if page.response else {},
+                is_scroll_cut=bool(page.response and page.response.scroll_cut),
                 unchanged_since=self._requester.unchanged_since
                 if outcome.state == "done"
                 else None,

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from chaser_trio.actors import messages as m
 from chaser_trio.actors.channels import Address, Receiver, Sender, receive_within, send
+from chaser_trio.actors.pipeline.counting import Counting
 from chaser_trio.actors.pipeline.outlet import Label, Outlet
 from chaser_trio.actors.pipeline.stages import Stages
 from chaser_trio.actors.watchdog import Watchdog
@@ -21,14 +22,12 @@ from chaser_trio.config import CrawlConfig
 from chaser_trio.errors import OutputError
 from chaser_trio.frontier.admission import Found
 from chaser_trio.frontier.keys import digest
-from chaser_trio.items.kinds import ItemLike, Sparse, fields_of
 from chaser_trio.items.storable import JsonValue
 from chaser_trio.pipeline.pipeline import Pipeline
 from chaser_trio.pipeline.stage import Stage, StatefulStage
 from chaser_trio.runtime.tasks import call
 from chaser_trio.state.store import Progress, Saved
 
-_MAX_WATCHED_FIELDS = 1_000
 _IDLE_SECONDS = 1  # between the checkpoints of a worker that has parts, and no page to write
 
 
@@ -68,7 +67,7 @@ class Writer:
         self._dead_letter = pipeline.dead_letter
         self.has_begun = self._has_surplus = False
         self._checkpoint_at: float | None = None
-        self._is_empty = None if saved.is_empty is None else dict(saved.is_empty)
+        self._counting = Counting(saved)
 
     @property
     def has_written_all(self) -> bool:
@@ -77,8 +76,8 @@ class Writer:
 
     async def write_pages(self, pages: Receiver[m.Parsed]) -> None:
         """Go on until the channel is closed, or the consumer has left."""
-        if self._saved.is_empty is not None:
-            events: m.Events = [m.Written(has_earlier_items=True)]
+        if self._saved.resumed:
+            events: m.Events = [m.Counted(self._saved.totals)]
             await send(self._stats, events)
         if self._saved.held:
             await self._write_held()
@@ -96,7 +95,7 @@ class Writer:
                 batch = await self._run_stages(self._stages.middle, page.batch)
                 label = self._gatherer.label_of(page.done) if self._gatherer else ()
                 await self._write(batch, label, page.done.found)
-                await self._frontier.send(page.done)
+                await self._frontier.send(self._counting.with_counts(page.done))
             if page is None or (due is not None and clock() >= due):
                 await self.checkpoint()
 
@@ -121,12 +120,13 @@ class Writer:
         states = {name: await _state_of(stage) for name, stage in self._stateful.items()}
         if self._saved.worker:
             states = {name: states[name] for name in self._parted}
-        is_empty = None if self._is_empty is None else self._is_empty.copy()
-        progress = self._outlet.add_to(Progress(stages=states, is_empty=is_empty, last=last))
+        progress = self._outlet.add_to(Progress(stages=states, last=last))
         if self._gatherer:
             progress = self._gatherer.add_to(progress)
         self._checkpoint_at = None
-        go_back_to = await self._frontier.ask(m.Checkpoint(progress))
+        go_back_to = await self._frontier.ask(
+            m.Checkpoint(progress, self._counting.for_checkpoint())
+        )
         for name, state in (go_back_to or {}).items():
             await self._parted[name]._go_back(state)
         for stage in self._stateful.values():
@@ -189,25 +189,8 @@ class Writer:
 
     async def _count(self, batch: m.Batch) -> None:
         if batch.items or batch.dropped or batch.stage_errors:
-            written = m.Written(
-                scraped=len(batch.items),
-                dropped=batch.dropped,
-                stage_errors=batch.stage_errors,
-                empty_fields=self._empty_fields(batch.items),
-            )
-            events: m.Events = [written]
+            events: m.Events = [self._counting.written(batch)]
             await send(self._stats, events)
-
-    def _empty_fields(self, items: Sequence[ItemLike]) -> tuple[str, ...]:
-        is_empty = self._is_empty = self._is_empty or {}
-        for item in items:
-            if isinstance(item, Sparse):
-                continue
-            for key, value in (item if type(item) is dict else fields_of(item)).items():
-                name = str(key)
-                if is_empty.get(name, len(is_empty) < _MAX_WATCHED_FIELDS):
-                    is_empty[name] = value is None or (isinstance(value, str | list) and not value)
-        return tuple(name for name, empty in is_empty.items() if empty)
 
 
 async def _state_of(stage: StatefulStage) -> JsonValue:

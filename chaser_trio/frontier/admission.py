@@ -172,7 +172,7 @@ class Admission:
         self._refused = _Recent[_Grounds | None](config.bounds.recent_links)
         self._has_warned = False
         self._duplicates = 0
-        self._patterns: dict[int, PatternUse] = {}  # by trapper
+        self.patterns: dict[int, PatternUse] = {}  # by trapper
 
     def consider(self, found: Found) -> Iterator[Ruling]:
         """The requests that the store should hear of."""
@@ -183,10 +183,6 @@ class Admission:
         """How many seeds and requests of callbacks were dropped since the last call."""
         count, self._duplicates = self._duplicates, 0
         return count
-
-    def pattern_warnings(self) -> list[str]:
-        """Of allow patterns that were of no use. They hold only if all links have come here."""
-        return [warning for use in self._patterns.values() if (warning := use.warning())]
 
     def _request(self, queued: QueuedRequest) -> Iterator[Ruling]:
         if queued.key in self._admitted:
@@ -219,9 +215,10 @@ class Admission:
         rank = rank_of(links.priority, depth, self._config.settings.strategy)
         grounds = (provenance, scope.is_too_deep(depth), rules, links.refusal)
         admitted, refused, purpose = self._admitted, self._refused, purpose_of(details)
-        use = self._patterns.get(provenance.trapper)
+        use = self.patterns.get(provenance.trapper)
         if rules and rules.allow and not use:
-            use = self._patterns[provenance.trapper] = PatternUse(rules, provenance.seed)
+            use = PatternUse(provenance.trapper, rules, provenance.seed)
+            self.patterns[provenance.trapper] = use
         for url in links.urls:
             spelling = url + suffix
             if spelling in admitted.young or refused.young.get(spelling) == grounds:

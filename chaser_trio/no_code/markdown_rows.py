@@ -58,11 +58,16 @@ class MarkdownRows:
             self._pages["empty"] += not any(row["markdown"] for row in rows)
         return rows
 
-    def warnings(self) -> list[str]:
-        """For the end of the crawl. What is dropped need not be on every page, but on some."""
+    def warnings(self, *, saw_all: bool = True) -> list[str]:
+        """For the end of the crawl. What is dropped need not be on every page, but on some.
+
+        So that can be judged only by a run that `saw_all` pages.
+        """
         total, empty = self._pages["all"], self._pages["empty"]
         unmatched = [("--content", q) for q in self.content if self._matched[q] < total]
-        unmatched += [("--drop", q) for q in self.drop if total and not self._matched[q]]
+        unmatched += [
+            ("--drop", q) for q in self.drop if saw_all and total and not self._matched[q]
+        ]
         pages = counted(total, "page")
         lines = [
             f"warning: {flag} {query!r} matched nothing on "

@@ -24,6 +24,7 @@ from chaser_trio.policy.cookies import Cookie, CookieJar
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.policy.robots import RobotsFile
 from chaser_trio.policy.throttle import ThrottleState
+from chaser_trio.totals import Totals
 
 
 class Saved(Struct, frozen=True, kw_only=True):
@@ -37,7 +38,7 @@ class Saved(Struct, frozen=True, kw_only=True):
     stages: Mapping[str, tuple[JsonValue, bool]] = {}  # state, and if it closed
     held: Sequence[str] = ()  # items that wait to be handed over, oldest first
     has_work: bool = False  # for this run to finish, even if no page is left
-    is_empty: Mapping[str, bool] | None = None  # see `Progress`
+    totals: Totals = {}  # of the pass so far
     pass_number: int = 1
     pass_day: str = ""  # on which that pass began
     earlier_stages: Mapping[str, JsonValue] = {}  # each as the last pass that had it ended
@@ -49,7 +50,6 @@ class Progress(Struct, frozen=True, kw_only=True):
     stages: Mapping[str, JsonValue] = {}
     hold: Sequence[str] = ()  # joins the end of the held items
     release: int = 0  # then so many leave the front
-    is_empty: Mapping[str, bool] | None = None  # by field, in all items of the pass, if it has any
     last: bool = False
     closed: bool = False  # the stages have been closed too
 
@@ -200,6 +200,18 @@ class RecordStore(Protocol):
 
         A holder that asks again first gives back what it had. The quota `ITEMS` is per run.
         """
+
+    def add_totals(self, counts: Totals) -> None:
+        """Add to the pass's totals at the next `commit`, unless that finds the pages void."""
+
+    async def totals(self) -> Totals:
+        """Those of all runs and workers. It is called right after a `commit`."""
+
+    async def forget_totals(self, names: Sequence[str]) -> None:
+        """Set these back to nothing."""
+
+    async def outcomes(self) -> Mapping[tuple[str, str], int]:
+        """How many URLs there are, by state and reason. It may read them all."""
 
 
 class FrontierStore(QueueStore, RecordStore, Protocol):

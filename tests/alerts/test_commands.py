@@ -1,5 +1,7 @@
 """`--notify` and `--min-items`, as from cron."""
 
+from signal import SIGKILL, SIGTERM
+
 import pytest
 
 from tests.support.cli import chaser, started
@@ -108,3 +110,57 @@ def test_a_crawl_on_redis_tells_once_of_each_failure(shop, hook, redis, tmp_path
     assert status("down") == 1
     few, down = (each["message"] for each in hook.messages)
     assert "min_items is 7" in few and "nothing could be fetched" in down and "403" in down
+
+
+LOSES_AN_ITEM = """
+import os, pathlib
+from chaser_trio import Trapper
+
+def refuse(item):
+    if item["n"] == 0:
+        raise ValueError("no room")
+    return item
+
+class Lamps(Trapper):
+    start_urls = [os.environ["SHOP"]]
+    pipeline = [refuse]
+
+    def parse(self, page):
+        if page.depth == 3 and not (mark := pathlib.Path("died")).exists():
+            mark.touch()
+            os.kill(os.getpid(), int(os.environ["SIGNAL"]))
+        yield {"n": page.depth}
+        if page.depth < 6:
+            yield page.follow(page.url, dont_filter=True)
+"""
+
+
+@pytest.mark.parametrize("signal", [SIGKILL, SIGTERM])
+def test_a_stage_error_before_a_kill_fails_the_resume(
+    shop, hook, state, short_leases, signal, tmp_path
+):
+    (tmp_path / "lamps.py").write_text(LOSES_AN_ITEM)
+    command = ["run", "lamps.py", "--state", state["frontier_db"], "--job-name", tmp_path.name]
+    command += ["--checkpoint-interval", 0.01, "--download-delay", 0.2, "--notify", hook.address]
+    options = {"cwd": tmp_path, "env": {"SHOP": shop.url, "SIGNAL": str(signal.value)}}
+    assert (chaser(*command, **options).status, hook.tried) == (-9 if signal == 9 else 130, [])
+    resumed = chaser(*command, "--min-items", 6, **options)
+    assert resumed.status == 1 and "error: 1 error in callbacks or stages, in an" in resumed.err
+    assert ["1 error in callbacks" in each["message"] for each in hook.messages] == [True]
+    assert chaser(*command, **options).status == 0
+
+
+def test_a_stage_error_of_a_killed_worker_fails_the_command(shop, redis, short_leases, tmp_path):
+    (tmp_path / "lamps.py").write_text(LOSES_AN_ITEM)
+    command = ["run", "lamps.py", "--state", redis.url, "--job-name", tmp_path.name]
+    command += ["--checkpoint-interval", 0.01, "--download-delay", 0.2, "--workers", 1]
+    result = chaser(*command, cwd=tmp_path, env={"SHOP": shop.url, "SIGNAL": "9"})
+    assert result.status == 1 and "a worker was killed" in result.err
+
+
+@pytest.mark.parametrize("workers", [[], ["--workers", 2]], ids=["alone", "workers"])
+def test_min_items_counts_over_a_resume_on_redis(shop, redis, tmp_path, workers):
+    command = ["crawl", shop.url, *ROWS, "--state", redis.url, "--job-name", tmp_path.name]
+    assert chaser(*command, "--max-items", 4).status == 0
+    result = chaser(*command, "--min-items", 7, *workers)
+    assert result.status == 1 and "gave 6 items, and min_items is 7" in result.err

@@ -118,16 +118,17 @@ EMPTY_TITLE = "the field 'title' is empty in every item; is its selector stale?"
         ("<h1>Cask</h1><p>", "<p>", []),
         ("<h1>Cask</h1><p>", "<hr>", []),
         ("<p>", "<p>", [EMPTY_TITLE]),
-        ("<hr>", "<hr>", ["no item came from 1 page"]),
+        ("<p>", "<hr>", [EMPTY_TITLE]),
+        ("<hr>", "<hr>", ["no item came from 2 pages"]),
     ],
 )
 async def test_a_resume_is_judged_with_the_runs_before_it(
-    first, rest, expected, tmp_path, problems, caplog
+    first, rest, expected, state, problems, caplog
 ):
     web = FakeWeb({A: f"{first}<a href=/rest>More</a>", f"{A}/rest": rest})
-    await Engine(transport=web, frontier_db=tmp_path / "state", max_pages=1).run(titles())
+    await Engine(transport=web, max_pages=1, **state).run(titles())
     caplog.clear()
-    await Engine(transport=web, frontier_db=tmp_path / "state").run(titles())
+    await Engine(transport=web, **state).run(titles())
     assert problems() == expected
 
 

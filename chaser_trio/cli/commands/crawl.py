@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from chaser_trio import reasons
 from chaser_trio.cli.arguments.flags import SettingFlags, given_settings, pairs
 from chaser_trio.cli.arguments.login import LoginFlags
 from chaser_trio.cli.arguments.no_code import WHERE, What, Where
 from chaser_trio.cli.arguments.options import Notify, Outputs, Process, Workers
 from chaser_trio.cli.arguments.seeds import seed_url
 from chaser_trio.cli.display.terminal import say
-from chaser_trio.cli.running import worker
 from chaser_trio.cli.running.alerts import alerting
 from chaser_trio.cli.running.runner import Runner
 from chaser_trio.errors import SettingsError, SuspectPass, suggest
@@ -24,7 +22,6 @@ from chaser_trio.no_code.trapper import no_code_trapper
 from chaser_trio.pipeline.pipeline import Pipeline, joined
 from chaser_trio.settings import fields as configuration
 from chaser_trio.state.store import is_shared
-from chaser_trio.stats import Stats, counted
 from chaser_trio.urls import parse, without_password
 
 if TYPE_CHECKING:
@@ -114,29 +111,17 @@ def crawl(
         )
         status = runner.run() if workers is None else runner.run_in_workers(workers)
         if folder:
-            is_done, lines = folder.finish(runner.stats(), accept_changes=settings.accept_changes)
+            is_done, lines = folder.finish(runner.whole(), accept_changes=settings.accept_changes)
             say(*lines)
             if alerts and not (is_done or status):
                 alerts.failed(SuspectPass("\n".join(lines).removeprefix("error: ")))
             status = status or int(not is_done)
-    stats = runner.stats()
-    if extraction and not (stats.items_scraped or stats.has_earlier_items or runner.is_suspect):
+    stats = runner.whole()
+    if extraction and not (stats.items_scraped or runner.is_suspect):
         say(*extraction.warnings())
     if markdown:
-        say(*markdown.warnings())
-    if where.allow and workers and settings.max_depth != 0 and not worker.is_worker():
-        _warn_if_all_left_out(stats, seeds=len(typed))
+        say(*markdown.warnings(saw_all=stats.requests_ok == runner.stats().requests_ok))
     return status
-
-
-def _warn_if_all_left_out(stats: Stats, *, seeds: int) -> None:
-    """A mistyped `--allow` gives only the seeds. No one worker sees enough links to tell."""
-    links, pages = stats.skipped.get(reasons.PATTERN), stats.requests_ok
-    if links and stats.finish_reason == "finished" and pages + stats.requests_failed <= seeds:
-        say(
-            f"warning: only {counted(pages, 'page')} came, and the patterns left out "
-            f"{counted(links, 'link')}; is --allow right?"
-        )
 
 
 def _extraction(what: What) -> "Extraction | None":

@@ -9,17 +9,20 @@ import attrs
 from chaser_trio import diagnosis
 from chaser_trio.cli.display.terminal import is_for_people, is_json, say, say_event
 from chaser_trio.stats import Stats, changes_in_words
+from chaser_trio.totals import Totals, is_partial, over_the_pass
 
 SHOWN_FAILURES = 5
 
 
-def give(stats: Stats, *, quiet: bool, resumable: bool, advice: Sequence[str] = ()) -> None:
+def give(
+    stats: Stats, totals: Totals, *, quiet: bool, resumable: bool, advice: Sequence[str] = ()
+) -> None:
     """On a terminal the summary and the advice, in JSON the stats, and always the warnings."""
     if is_for_people() and not quiet and stats.finish_reason not in (None, "already_finished"):
         say(*summary(stats, resumable=resumable), *advice)
     if is_json() and not quiet:
         say_event("info", {"event": "summary", **stats.as_dict()})
-    say(*warnings(stats, quiet=quiet))
+    say(*warnings(stats, totals, quiet=quiet))
 
 
 def summary(stats: Stats, *, resumable: bool) -> list[str]:
@@ -43,11 +46,15 @@ def advice(stats: Stats, *, processes: int) -> list[str]:
     return [line] if line else []
 
 
-def warnings(stats: Stats, *, quiet: bool = False) -> list[str]:
+def warnings(own: Stats, totals: Totals, *, quiet: bool = False) -> list[str]:
     """What is always said. Off a terminal, unless `quiet`, one line stands in for the summary."""
+    stats = over_the_pass(own, totals)
+    is_in_summary = is_for_people() and all(
+        getattr(stats, name) == getattr(own, name) for name in ("failed", "files_failed", "skipped")
+    )
     problems = [
-        None if quiet or is_for_people() else diagnosis.left_out(stats),
-        diagnosis.no_items(stats),
+        None if quiet or is_in_summary else diagnosis.left_out(stats),
+        None if is_partial(totals) else diagnosis.no_items(stats),
         *diagnosis.gaps(stats),
     ]
     lines = [f"warning: {problem}" for problem in problems if problem]

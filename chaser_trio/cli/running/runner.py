@@ -24,7 +24,6 @@ from chaser_trio.cli.running.interrupts import (
     Interrupts,
     catching_interrupts,
 )
-from chaser_trio.cli.running.item_count import ItemCount
 from chaser_trio.crawl import Crawl
 from chaser_trio.engine import Engine, settings_for
 from chaser_trio.errors import ChaserError, SettingsError, SuspectPass
@@ -34,6 +33,7 @@ from chaser_trio.runtime.tasks import nursery
 from chaser_trio.settings.fields import SettingValues
 from chaser_trio.state.store import is_shared
 from chaser_trio.stats import Stats, counted
+from chaser_trio.totals import Totals, is_partial, over_the_pass
 from chaser_trio.trappers.extensions import Hook
 from chaser_trio.trappers.trapper import Trapper
 
@@ -58,15 +58,14 @@ class Runner:
         self._trapper, self._process = trapper, process
         self._settings, self._alerts = settings_for(flags, [trapper]), alerts
         self._changes = pipeline.changes or as_pipeline(trapper.pipeline).changes
-        self._is_shared, self._items = is_shared(self._settings.frontier_db or ""), ItemCount()
+        self._is_shared = is_shared(self._settings.frontier_db or "")
         if alerts and self._changes:
             pipeline.stages.append(alerts.witness(self._changes))
-        if self._settings.min_items and not (self._changes or self._is_shared):
-            pipeline.stages.append(self._items)
         self._engine = Engine(pipeline=pipeline, hooks=hooks, **flags)
         self._prints_items = any(isinstance(store, StdoutStore) for store in pipeline.stores)
         self._users_fields = users_fields
         self._crawl: Crawl | None = None
+        self._of_workers: tuple[Stats, Totals] | None = None
         self.is_suspect = False
 
     def run(self) -> int:
@@ -75,7 +74,7 @@ class Runner:
             with (
                 catching_interrupts() as interrupts,
                 checking_blocked_calls(),
-                worker.reporting(self.stats),
+                worker.reporting(lambda: (self.stats(), self._totals())),
             ):
                 anyio.run(self._crawl_to_end, interrupts, backend=self._process.backend)
         except ClosedPipe:
@@ -91,7 +90,6 @@ class Runner:
             self._summarise()
             return self._fail(error)
         self._summarise()
-        self._warn_of_earlier_failures()
         return INTERRUPTED if interrupts.count else self._exit_status()
 
     def run_in_workers(self, count: int) -> int:
@@ -106,12 +104,17 @@ class Runner:
         if rate := self._settings.max_bytes_per_second:
             share = f"--max-bytes-per-second={max(rate // count, 1)}"
             arguments = [arguments[0], share, *_without("--max-bytes-per-second", arguments[1:])]
-        status, stats = run_workers(count, arguments, quiet=self._process.quiet)
-        if not status and (problem := self._too_few_items(stats)):
+        status, stats, totals = run_workers(count, arguments, quiet=self._process.quiet)
+        self._of_workers = stats, totals
+        summary.give(self.stats(), totals, quiet=self._process.quiet, resumable=True)
+        if not status and (problem := self._too_few_items()):
             return self._fail(problem)
+        if status not in (0, INTERRUPTED):
+            self._tell_of_errors_elsewhere()
         if self._alerts and status not in (0, INTERRUPTED):
-            cause = diagnosis.too_many_failures(stats) or diagnosis.nothing_fetched(stats)
-            self._alerts.failed(cause or f"a worker failed\n{stats}")
+            whole = self.whole()
+            cause = diagnosis.too_many_failures(stats) or diagnosis.nothing_fetched(whole)
+            self._alerts.failed(cause or f"a worker failed\n{whole}")
         return status
 
     async def _crawl_to_end(self, interrupts: Interrupts) -> None:
@@ -130,6 +133,7 @@ class Runner:
     async def _stop_on_signal(self, interrupts: Interrupts, everything: anyio.CancelScope) -> None:
         await interrupts.next()
         if self._crawl:
+            self._crawl._supervisor.gives_verdict = False  # its status says only "interrupted"
             if self._shows_progress():
                 say(FINISHING)
             await self._crawl.stop()
@@ -141,11 +145,20 @@ class Runner:
 
     def stats(self) -> Stats:
         """The stats of the crawl so far."""
-        stats = self._engine.stats
+        stats = self._of_workers[0] if self._of_workers else self._engine.stats
         if self._users_fields is None:
             return stats
         empty = tuple(name for name in stats.empty_fields if name in self._users_fields)
         return attrs.evolve(stats, empty_fields=empty)
+
+    def whole(self) -> Stats:
+        """The same with the pass's other runs and workers, which is what its end is judged by."""
+        return over_the_pass(self.stats(), self._totals())
+
+    def _totals(self) -> Totals:
+        if self._of_workers:
+            return self._of_workers[1]
+        return self._crawl._supervisor.pass_totals() if self._crawl else {}
 
     def _summarise(self) -> None:
         if worker.is_worker():
@@ -153,34 +166,36 @@ class Runner:
         stats, settings = self.stats(), self._settings
         summary.give(
             stats,
+            self._totals(),
             quiet=self._process.quiet,
             resumable=bool(settings.frontier_db),
             advice=summary.advice(stats, processes=settings.processes),
         )
 
-    def _warn_of_earlier_failures(self) -> None:
-        """A run that was killed has told nobody of its own."""
-        stats = self.stats()
-        if self._process.quiet or stats.finish_reason != "finished" or not stats.has_earlier_items:
-            return
-        if (count := anyio.run(self._count_urls, "failed") - stats.requests_failed) > 0:
-            say(f"warning: {counted(count, 'URL')} failed in earlier runs; see chaser status")
-
     def _exit_status(self) -> int:
-        stats = self._engine.stats
-        if problem := diagnosis.too_many_failures(stats):
+        if problem := self._shortfall():
             return self._fail(problem)
-        problem = diagnosis.nothing_fetched(stats)
-        if problem and not anyio.run(self._count_urls, "done"):
-            return self._fail(problem)
-        if not worker.is_worker() and (problem := self._too_few_items(stats)):
-            return self._fail(problem)
-        errors = stats.callback_errors + stats.stage_errors
+        stats = self.whole()
+        if not worker.is_worker():
+            self._tell_of_errors_elsewhere()
+        errors = diagnosis.errors(stats)
         if errors and self._alerts:
-            self._alerts.failed(f"{counted(errors, 'error')} in callbacks or stages\n{stats}")
+            text = f"{counted(errors, 'error')} in callbacks or stages\n{self.stats()}"
+            self._alerts.failed(text)
         elif self._alerts and (problem := diagnosis.mostly_unread(stats)):
             self._alerts.failed(problem)  # or a monitor that sees little would seem a quiet one
         return 1 if errors else 0
+
+    def _shortfall(self) -> str | None:
+        return (
+            diagnosis.too_many_failures(self.stats())
+            or diagnosis.nothing_fetched(self.whole())
+            or (None if worker.is_worker() else self._too_few_items())
+        )
+
+    def _tell_of_errors_elsewhere(self) -> None:
+        if problem := diagnosis.errors_elsewhere(self.stats(), self.whole()):
+            say(f"error: {problem}")
 
     def _fail(self, cause: str | ChaserError) -> int:
         text, self.is_suspect = f"error: {cause}", isinstance(cause, SuspectPass)
@@ -189,30 +204,18 @@ class Runner:
             self._alerts.failed(cause)
         return 1
 
-    def _too_few_items(self, stats: Stats) -> str | None:
+    def _too_few_items(self) -> str | None:
         """A run that stops at a limit is judged too, unless it has a state to go on with."""
-        least, state = self._settings.min_items, self._settings.frontier_db
+        least, state, stats = self._settings.min_items, self._settings.frontier_db, self.whole()
         if not least or (state and stats.finish_reason != "finished"):
             return None
-        count = self._items.count
+        count = stats.items_scraped
         if self._changes:
             count = sum(stats.changes.get(kind, 0) for kind in ("new", "changed", "unchanged"))
-        elif self._is_shared and anyio.run(self._count_urls, "done") <= stats.requests_ok:
-            count = stats.items_scraped
-        if count is None:
-            say("warning: min_items is not checked, since other runs' items were not counted")
+        elif count < least and is_partial(self._totals()):
+            say("warning: min_items is not checked, since an older version began this crawl")
             return None
         return diagnosis.too_few_items(count, least)
-
-    async def _count_urls(self, wanted: str) -> int:
-        """Those that ended so, in all runs and workers."""
-        if not (where := self._settings.frontier_db):
-            return 0
-        from chaser_trio.state.reader import open_reader
-
-        async with open_reader(where, self._settings.job_name or self._trapper.name) as reader:
-            outcomes = (await reader.counts()).by_outcome
-        return sum(count for (state, _), count in outcomes.items() if state == wanted)
 
 
 def _stdout_is_pipe() -> bool:

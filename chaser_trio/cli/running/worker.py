@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import attrs
 
 from chaser_trio.stats import Stats
+from chaser_trio.totals import Totals
 
 WORKER_VARIABLE = "_CHASER_WORKER"
 REPORT_SECONDS = 0.25
@@ -22,15 +23,15 @@ def is_worker() -> bool:
 
 
 @contextmanager
-def reporting(read_stats: Callable[[], Stats]) -> Iterator[None]:
-    """In a worker, send the stats from a thread, since a callback may keep the event loop."""
+def reporting(read: Callable[[], tuple[Stats, Totals]]) -> Iterator[None]:
+    """In a worker, send stats and totals from a thread, since a callback may keep the loop."""
     if not is_worker():
         yield
         return
     pipe, ended = os.dup(0), threading.Event()
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
-    thread = threading.Thread(target=_report, args=(pipe, read_stats, ended))
+    thread = threading.Thread(target=_report, args=(pipe, read, ended))
     thread.start()
     try:
         yield
@@ -39,13 +40,14 @@ def reporting(read_stats: Callable[[], Stats]) -> Iterator[None]:
         thread.join()
 
 
-def _report(pipe: int, read_stats: Callable[[], Stats], ended: threading.Event) -> None:
+def _report(pipe: int, read: Callable[[], tuple[Stats, Totals]], ended: threading.Event) -> None:
     try:
         with open(pipe, "w", buffering=1, encoding="ascii") as lines:
             is_last = False
             while not is_last:
                 is_last = ended.wait(REPORT_SECONDS)
-                print(json.dumps(attrs.asdict(read_stats())), file=lines)
+                stats, totals = read()
+                print(json.dumps([attrs.asdict(stats), totals]), file=lines)
     except OSError:  # the parent is gone: do as if it had passed on Ctrl-C, and again
         while not ended.is_set():
             os.kill(os.getpid(), signal.SIGTERM)

@@ -19,22 +19,23 @@ from contextlib import ExitStack, suppress
 from typing import IO
 from uuid import uuid4
 
+import attrs
 import msgspec
 
-from chaser_trio.cli.display import summary
 from chaser_trio.cli.display.progress import progress
 from chaser_trio.cli.display.terminal import is_for_people, say
 from chaser_trio.cli.running.interrupts import FINISHING, INTERRUPTED
 from chaser_trio.cli.running.worker import WORKER_VARIABLE
 from chaser_trio.state.redis.forms import TEAM_VARIABLE
 from chaser_trio.stats import Stats, side_by_side
+from chaser_trio.totals import Totals, empty_fields, queries
 
 REPLACEMENTS = 10  # for each of the N, so that a hopeless crawl ends
 REMEMBERED_LINES = 10_000
 
 
-def run_workers(count: int, argv: list[str], *, quiet: bool = False) -> tuple[int, Stats]:
-    """Run `chaser ARGV` in `count` processes. Return the worst exit status, and the stats."""
+def run_workers(count: int, argv: list[str], *, quiet: bool = False) -> tuple[int, Stats, Totals]:
+    """Run `chaser ARGV` in `count` processes. Return the worst exit status, stats and totals."""
     pool = _WorkerPool(argv, is_watched=is_for_people() and not quiet)
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -44,8 +45,7 @@ def run_workers(count: int, argv: list[str], *, quiet: bool = False) -> tuple[in
         threads = stack.enter_context(ThreadPoolExecutor(count))
         running = [threads.submit(pool.keep_one_running) for _ in range(count)]
         statuses = [each.result() for each in running]
-    summary.give(pool.stats(), quiet=quiet, resumable=True)
-    return INTERRUPTED if pool.interrupts else max(statuses), pool.stats()
+    return INTERRUPTED if pool.interrupts else max(statuses), pool.last_stats(), pool.totals
 
 
 class _WorkerPool:
@@ -58,6 +58,7 @@ class _WorkerPool:
         }
         self.is_watched = is_watched
         self.interrupts = 0
+        self.totals: Counter[str] = Counter()  # the most that any worker knew at its end
         self._processes: list[subprocess.Popen[bytes]] = []
         self._reports: dict[int, tuple[float, Stats]] = {}  # by process id, with the time
         self._writing = threading.Lock()
@@ -66,6 +67,15 @@ class _WorkerPool:
     def stats(self) -> Stats:
         reports = sorted(self._reports.copy().values(), key=lambda report: report[0])
         return side_by_side([stats for _, stats in reports])
+
+    def last_stats(self) -> Stats:
+        """A worker that left early knows too little of fields and queries."""
+        if not self.totals:
+            return self.stats()
+        unmatched = {query: why for query, why in queries(self.totals).items() if why}
+        return attrs.evolve(
+            self.stats(), empty_fields=empty_fields(self.totals), unmatched_queries=unmatched
+        )
 
     def interrupt(self, *_: object) -> None:
         self.interrupts += 1
@@ -104,7 +114,12 @@ class _WorkerPool:
             relays.submit(self._relay_output, process.stdout)
             relays.submit(self._relay_messages, process.stderr)
             for line in _whole_lines(reports):
-                stats = msgspec.convert(json.loads(line), Stats, strict=False)
+                stats, totals = msgspec.convert(
+                    json.loads(line), tuple[Stats, Totals], strict=False
+                )
+                if stats.finish_reason:
+                    with self._writing:
+                        self.totals |= Counter(totals)
                 self._reports[process.pid] = time.monotonic(), stats
         return process.returncode
 

@@ -4,7 +4,8 @@ Plain methods only add an operation to a batch, which the next async call sends 
 """
 
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping, Sequence
 
 from chaser_trio.config import CrawlConfig
 from chaser_trio.items.storable import JsonValue
@@ -22,6 +23,7 @@ from chaser_trio.state.redis.hosts import HostCache
 from chaser_trio.state.store import (
     Left,
 )
+from chaser_trio.totals import Totals
 
 
 class RedisRecords:
@@ -101,6 +103,19 @@ class RedisRecords:
     async def take(self, quota: str, holder: str, amount: int, limit: int) -> tuple[int, int]:
         taken, left = await self._ask("take", quota, holder, amount, limit)
         return int(taken), int(left)
+
+    async def totals(self) -> Totals:
+        return {name: int(count) for name, count in (await self._ask("totals")).items()}
+
+    async def forget_totals(self, names: Sequence[str]) -> None:
+        await self._ask("forget_totals", names)
+
+    async def outcomes(self) -> Mapping[tuple[str, str], int]:
+        counts: Counter[tuple[str, str]] = Counter()
+        for name, count in (await self._ask("outcomes")).items():
+            state, _, reason = name.partition(" ")
+            counts[state.replace("refused", "skipped"), reason] += int(count)
+        return counts
 
     async def strangers(self, workers: Sequence[str]) -> list[str]:
         return list(await self._ask("strangers", workers))

@@ -45,6 +45,7 @@ from chaser_trio.state.store import (
     Saved,
     Selection,
 )
+from chaser_trio.totals import FROM_THE_START, Totals
 
 
 class RedisStore(RedisRecords):
@@ -57,6 +58,7 @@ class RedisStore(RedisRecords):
         self._admissions: list[JsonValue] = []  # of the last operation, if that is an `admit`
         self._finished: list[Operation] = []  # these wait for `commit`
         self._finished_leases = 0
+        self._new_totals: Counter[str] = Counter()  # and so do these
         self._leased: set[str] = set()
         self._awaited: dict[str, QueuedRequest] = {}
         self._expired = False
@@ -98,6 +100,7 @@ class RedisStore(RedisRecords):
             "team": os.environ.get(TEAM_VARIABLE, self._connection.name),
             "retry_failed": self._config.settings.retry_failed,
             "quota_per_run": ITEMS,
+            "from_the_start": FROM_THE_START,
         }
         joined = await self._ask("join", joiner)
         # Another worker may have come first since the survey.
@@ -112,6 +115,7 @@ class RedisStore(RedisRecords):
             resumed=joined["meta"]["resumed"] != "0",
             worker=self._connection.name,
             held=[joined["held"][each] for each in self._held],
+            totals=await self.totals(),
         )
 
     def _take_in(self, answer: Answer) -> None:
@@ -127,6 +131,7 @@ class RedisStore(RedisRecords):
         self._expired = self._is_stale = True
         self._must_go_back = bool(self._first_positions)
         self._finished, self._finished_leases = [], 0
+        self._new_totals.clear()
         self._hosts.forget_jars()
         for key in self._awaited.keys() - self._leased:  # the server has taken them off its queues
             self.admit_awaited(self._awaited[key])
@@ -242,6 +247,10 @@ class RedisStore(RedisRecords):
             self._finished.append(("finish", queued.key, *ending))
             self._finished_leases += 2 if queued.landed else 1
 
+    def add_totals(self, counts: Totals) -> None:
+        if not self._expired:
+            self._new_totals.update(counts)
+
     def redirect(self, queued: QueuedRequest, outcome: Outcome, hop: QueuedRequest) -> None:
         if queued.kind.is_awaited:
             self.put_back(hop, 0)
@@ -281,6 +290,9 @@ class RedisStore(RedisRecords):
         held = self._change_held(progress) if progress else {}
         self._batch += self._finished
         self._finished, self._finished_leases = [], 0
+        if self._new_totals:
+            self._batch.append(("add_totals", dict(self._new_totals)))
+            self._new_totals.clear()
         if progress and progress.stages:
             return await self._commit_parts(progress, held)
         if self._batch or held:

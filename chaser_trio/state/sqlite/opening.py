@@ -13,6 +13,7 @@ from chaser_trio.policy.throttle import ThrottleState
 from chaser_trio.state.sqlite import schema, statefile
 from chaser_trio.state.sqlite.tables import Tables
 from chaser_trio.state.store import Saved, check_callback, check_trappers
+from chaser_trio.totals import FROM_THE_START
 
 
 def check_and_migrate(
@@ -41,14 +42,15 @@ def begin_run(
     if retry_failed:
         tables.requests.retry_failed()
     _load_hosts(config, tables, scheduler, killed=was_killed)
+    resumed = bool(tables.requests.last_order())  # a new pass has emptied them
     return Saved(
         crawl_id=crawl_id,
         durable=path is not None,
-        resumed=bool(tables.requests.last_order()),
+        resumed=resumed,
         path=path,
         stages=tables.stages(),
         held=tables.held(),
-        is_empty=meta.get("is_empty"),
+        totals=meta.get("totals", {}) if resumed else {FROM_THE_START: 1},
     )
 
 

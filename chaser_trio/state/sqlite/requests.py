@@ -124,6 +124,12 @@ class Requests:
         """0 if the table is empty."""
         return self._last_id("requests")
 
+    def count_by_outcome(self) -> dict[tuple[str, str], int]:
+        """By state and reason. One that was refused counts as skipped."""
+        columns = "replace(state, 'refused', 'skipped'), reason, count(*)"
+        rows = self._db.execute(f"SELECT {columns} FROM requests GROUP BY 1, 2")
+        return {(state, reason): count for state, reason, count in rows}
+
     def count_by_state(self) -> dict[str, int]:
         """In a file of any format."""
         return dict(self._db.execute("SELECT state, count(*) FROM urls GROUP BY state"))

@@ -6,7 +6,7 @@ the database until it finishes, so a resume has nothing to repair.
 
 import sqlite3
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from itertools import count
 from pathlib import Path
@@ -33,6 +33,7 @@ from chaser_trio.state.sqlite.seen_filter import seen_filter
 from chaser_trio.state.sqlite.tables import Tables
 from chaser_trio.state.sqlite.write_behind import WriteBehind
 from chaser_trio.state.store import DROPPED, LeaseBatch, Progress, Saved, Selection
+from chaser_trio.totals import Totals
 
 
 class SqliteStore:
@@ -79,6 +80,7 @@ class SqliteStore:
 
     def _begin_run(self, db: sqlite3.Connection) -> Saved:
         saved = begin_run(self._config, self._tables, self._scheduler, self._path)
+        self._totals = Counter(saved.totals)
         if self._scheduler.pending:
             self._commit(None)
         return saved
@@ -305,6 +307,19 @@ class SqliteStore:
     async def take(self, quota: str, holder: str, amount: int, limit: int) -> tuple[int, int]:
         return await self._db.ask(self._tables.take, quota, holder, amount, limit)
 
+    def add_totals(self, counts: Totals) -> None:
+        self._totals.update(counts)
+
+    async def totals(self) -> Totals:
+        return dict(self._totals)
+
+    async def forget_totals(self, names: Sequence[str]) -> None:
+        for name in names:
+            del self._totals[name]
+
+    async def outcomes(self) -> Mapping[tuple[str, str], int]:
+        return await self._db.ask(self._requests.count_by_outcome)
+
     async def drop(self, selection: Selection) -> int:
         await self._confirm()
         by_host = await self._db.ask(self._requests.drop, selection, self._clock(), [*self._out])
@@ -325,6 +340,5 @@ class SqliteStore:
         await self._db.ask(self._commit, progress)
 
     def _commit(self, progress: Progress | None) -> None:
-        if progress and progress.is_empty is not None:
-            self._tables.put_meta("is_empty", dict(progress.is_empty))
+        self._tables.put_meta("totals", dict(self._totals))
         self._tables.commit(progress)

@@ -150,4 +150,4 @@ def test_the_run_that_finishes_a_crawl_tells_of_the_failures_before_it(site, tmp
     command = ["crawl", f"{site}/none.html", site, "--state", tmp_path / "state"]
     command += ["--concurrency", "1"]
     assert "HTTP 404" in chaser(*command, "--max-pages", "2").err
-    assert "warning: 1 URL failed in earlier runs; see chaser status\n" in chaser(*command).err
+    assert "warning: 2 URLs failed: HTTP 404 (2); " in chaser(*command).err

@@ -33,6 +33,13 @@ def test_a_field_named_id_keeps_its_column(manual):
     assert result.err == "warning: there was no text to keep on 1 of 2 pages\n"
 
 
+def test_a_resume_does_not_call_stale_what_an_earlier_run_dropped(manual):
+    command = ["crawl", manual, "--drop", "h2", "--state", "state"]
+    chaser(*command, "--max-pages", 1)
+    resumed = chaser(*command)
+    assert len(resumed.items) == 1 and "--drop" not in resumed.err
+
+
 def test_a_selector_that_matches_nothing_is_named_at_the_end(manual):
     result = chaser("crawl", manual, "--content", "h2", "--drop", ".stale")
     assert [row["markdown"] for row in result.items] == ["## Use", ""]

@@ -150,6 +150,19 @@ async def test_a_link_to_a_page_that_a_dead_worker_landed_on_is_not_lost(redis):
         assert {each.url for each in await granted(refreshed(other))} == {f"{A}/hop", f"{B}/"}
 
 
+async def test_a_page_whose_lease_was_lost_counts_once_in_the_totals(redis):
+    async with team_on(redis) as team:
+        frozen, other = await team.join(f"{A}/"), await team.join()
+        complete(frozen, *await granted(frozen))
+        frozen.add_totals({"items": 2})
+        team.lapse(frozen)
+        complete(other, *await granted(refreshed(other)))
+        other.add_totals({"items": 2})
+        for each in (other, frozen):
+            await each.commit(Progress())
+        assert (await frozen.totals())["items"] == 2
+
+
 async def test_a_page_that_kills_workers_is_failed_and_its_companions_are_not(redis):
     poison, pages = f"{A}/poison", [f"{A}/before", f"{A}/poison", f"{A}/after"]
     async with team_on(redis) as team:

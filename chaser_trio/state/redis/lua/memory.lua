@@ -1,8 +1,10 @@
--- What workers remember together, apart from requests: cookies, records, claims, quotas, held items.
+-- What workers remember together, apart from requests: cookies, records, claims, quotas, held items
+-- and totals.
 
 local JARS = key_of("jars") -- a jar's name -> for a site's own, how often any of the site's changed
 local CLAIMS = key_of("claims") -- bucket -> a list of { value, owner }, oldest first
 local HELD = key_of("held") -- an id that sorts by age -> item
+local TOTALS = key_of("totals") -- name -> count
 
 local function jar_of(site)
   return key_of("jar:" .. site) -- a cookie's id -> JSON
@@ -87,6 +89,24 @@ function ops.take(name, holder, amount, limit)
   local taken = math.max(0, math.min(amount, limit - used))
   if taken > 0 then call("HSET", quota, holder, taken, "", used + taken) end
   return { taken, math.max(0, limit - used - taken) }
+end
+
+-- They come with the ends of their pages, which are void if the caller has lost its leases.
+function ops.add_totals(counts)
+  if caller.expired then return end
+  for name, count in pairs(counts) do call("HINCRBY", TOTALS, name, count) end
+end
+
+function ops.totals()
+  return read_hash(TOTALS)
+end
+
+function ops.forget_totals(names)
+  call("HDEL", TOTALS, unpack(names))
+end
+
+function ops.outcomes()
+  return read_hash(BY_OUTCOME)
 end
 
 function ops.hold(items)

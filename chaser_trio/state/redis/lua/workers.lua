@@ -104,6 +104,7 @@ function ops.join(joiner)
   end
   local is_first = call("ZCARD", WORKERS) == 0 and stored_meta.team ~= joiner.team
   if is_first then begin_run(joiner) end
+  if meta.order == 0 then call("HSET", TOTALS, joiner.from_the_start, 1) end
   if joiner.retry_failed and tonumber(stored_meta.retried_in) ~= meta.run then
     call("HSET", META, "retried_in", meta.run)
     call("SUNIONSTORE", RETRYING, FAILED)
