@@ -25,7 +25,8 @@ PAGES = {
     "iron.html": "<h1>Iron</h1><p>Hoops.<h2>Rust</h2><p>Red.",
 }
 FILES = {name.replace(".html", ".md") for name in PAGES}
-RULES = "location = /old { return 301 /iron.html; } if (-f $request_filename.down) { return 500; }"
+RULES = """location = /old { return 301 /iron.html; } if (-f $request_filename.down) { return 500; }
+    if (-f $request_filename.away) { return 303 /elsewhere.html; }"""
 
 
 @pytest.fixture
@@ -254,3 +255,38 @@ def test_a_thorough_edit_within_the_sites_frame_comes_at_once(day, out):
     day({"/a": framed("ash")})  # which may be a notice, so the pages behind it wait
     assert "ash" in files(out)["a.md"] and "1.md" in files(out)
     assert day({"/a": framed("ash")}) == (True, []) and "1.md" not in files(out)
+
+
+def test_a_page_that_keeps_redirecting_to_another_is_gone_at_the_second_pass(url, root, out):
+    mirror(url, out)
+    (root / "elsewhere.html").write_text("<p>All pages.")
+    (root / "guide/oak.html.away").touch()
+    is_done, [warning] = mirror(url, out)
+    assert (is_done, files(out).keys()) == (True, FILES | {"elsewhere.md"})
+    assert warning.endswith("guide/oak.html")
+    assert mirror(url, out) == (True, [])
+    assert FILES - files(out).keys() == {"guide/oak.md", "guide/deep/bark.md"}
+
+
+def test_a_page_that_redirects_to_its_own_text_has_moved(url, root, out):
+    mirror(url, out)
+    (root / "elsewhere.html").write_text(PAGES["guide/ash.html"])
+    (root / "guide/ash.html.away").touch()
+    assert mirror(url, out) == (True, [])
+    assert FILES ^ files(out).keys() == {"guide/ash.md", "elsewhere.md"}
+
+
+def test_a_page_that_redirects_to_a_failure_keeps_its_file(url, root, out):
+    mirror(url, out)
+    (root / "elsewhere.html.down").touch()
+    (root / "guide/oak.html.away").touch()
+    assert [mirror(url, out), mirror(url, out)] == [(True, [])] * 2
+    assert files(out).keys() == FILES
+
+
+def test_a_site_that_redirects_to_a_notice_loses_no_file(url, root, out):
+    mirror(url, out)
+    (root / "elsewhere.html").write_text("<p>Back soon.")
+    (root / ".away").touch()
+    assert [mirror(url, out)[0] for _ in range(3)] == [False] * 3
+    assert files(out).keys() >= FILES

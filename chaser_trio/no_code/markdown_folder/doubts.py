@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from chaser_trio.passes import rules
 from chaser_trio.passes.notices import is_notice
+from chaser_trio.reasons import GONE_STATUSES
 
 _HEADING = re.compile(rb"^#+ .*", re.MULTILINE)
 TEXT = "replace({0}.markdown, {0}.url || '#', '#')"  # the same under each of a page's URLs
@@ -43,6 +44,31 @@ def find_doubts(db: sqlite3.Connection) -> list[Doubt]:
         )
         if is_stand_in or rules.has_lost_its_content(before, now, site_wide):
             found.append(Doubt(key, url, both[2], bool(is_stand_in)))
+    select = "SELECT key, url, links, 1 FROM pages WHERE key = ?"
+    elsewhere = (key for key, has_moved in diverted(db).items() if not has_moved)
+    return found + [Doubt(*db.execute(select, [key]).fetchone()) for key in elsewhere]
+
+
+def diverted(db: sqlite3.Connection) -> dict[str, bool]:
+    """The known pages that redirect for the time being, and whether their text is at the target.
+
+    Many sites answer so for a page that was deleted. If the target failed, so has the page.
+    """
+    onward = """SELECT target, status FROM redirects LEFT JOIN answers ON answers.key = target
+        WHERE redirects.key = ?"""
+    is_same = f"""SELECT 1 FROM pages, seen WHERE pages.key = ? AND seen.key = ?
+        AND {TEXT.format("pages")} = {TEXT.format("seen")}"""
+    found = {}
+    for key, first in db.execute(
+        "SELECT key, status FROM answers JOIN pages USING (key) "
+        "WHERE status IN (302, 303, 307) AND key NOT IN (SELECT key FROM seen) ORDER BY key"
+    ):
+        chain, status = [key], first
+        while 300 <= (status or 0) < 400 and chain[-1] not in chain[:-1]:
+            target, status = db.execute(onward, chain[-1:]).fetchone() or (None, None)
+            chain.append(target)
+        if status in (200, *GONE_STATUSES):
+            found[key] = bool(db.execute(is_same, (key, chain[-1])).fetchone())
     return found
 
 

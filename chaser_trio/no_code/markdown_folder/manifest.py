@@ -2,18 +2,18 @@
 
 A page is gone if it answers 404 or 410, or has moved for good; or if a pass has finished and
 nothing leads to the page any more. One that failed or lay past a limit is still linked, so it
-stays, and so does all that it last linked to. A page that answers with something else is doubted
-and treated alike, unless the pass before has doubted it too.
+stays, and so does all that it last linked to. A page that answers with something else, or with a
+temporary redirect to that, is doubted and treated alike, unless the pass before has doubted it too.
 """
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from chaser_trio.errors import OutputError
-from chaser_trio.no_code.markdown_folder.doubts import TEXT, Doubt
+from chaser_trio.no_code.markdown_folder.doubts import TEXT, Doubt, diverted
 from chaser_trio.reasons import GONE_STATUSES
 
 NAME = ".chaser-markdown.db"
@@ -122,7 +122,7 @@ class Manifest:
         return [Doubt(*row) for row in self.db.execute(query)]
 
     def gone(
-        self, doubts: Iterable[Doubt] = (), *, is_finished: bool, by_sitemap: bool
+        self, doubts: Sequence[Doubt] = (), *, is_finished: bool, by_sitemap: bool
     ) -> set[str]:
         """The keys of the known pages that are gone.
 
@@ -134,6 +134,7 @@ class Manifest:
         answers: dict[str, int] = dict(self.db.execute("SELECT key, status FROM answers"))
         redirects: dict[str, str] = dict(self.db.execute("SELECT key, target FROM redirects"))
         dead = {key for key, status in answers.items() if status in _GONE} - seen.keys()
+        dead |= diverted(self.db).keys() - {each.key for each in doubts}
         has_failures = any(not 0 < each < 400 and each not in _GONE for each in answers.values())
         if not is_finished or (by_sitemap and has_failures):
             return dead & known.keys()
