@@ -56,7 +56,7 @@ _MAY_GROW = f"""isLoading => {{ {_ELEMENTS}
 }}"""
 # A page loads what comes into view, and its list may end above a tall footer. So each box is moved
 # by steps, from well above its end, until it grows. The window goes last. The result is whether
-# the steps ran out first. `skipsAhead` spares the steps that only serve to see every row.
+# the steps ran out first. `skipsAhead` spares the steps and waits that only serve to see every row.
 _SCROLL = f"""async ([memory, skipsAhead]) => {{ {_ELEMENTS}
     if (matchMedia('(scripting: none)').matches) return false
     let steps = 0
@@ -76,7 +76,7 @@ _SCROLL = f"""async ([memory, skipsAhead]) => {{ {_ELEMENTS}
             if (++steps > {STEPS_AT_ONCE} && memory.count()) return true
             box.scrollTo({{top, behavior: 'instant'}})
             await new Promise(done => requestAnimationFrame(() => setTimeout(done)))
-            await memory.catchUp(box)
+            if (!skipsAhead) await memory.catchUp(box)
         }}
     }}
     return false

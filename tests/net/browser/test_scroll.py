@@ -130,9 +130,10 @@ async def test_a_list_that_is_not_scrolled_is_given_as_it_is_and_said_to_have_mo
         async def click(self, page):
             await page.click("li")
 
-    site.pages |= dict.fromkeys(LATE_PATHS, page(LATE)) | {"/rows": rows, "/moved": page(VIRTUAL)}
+    site.pages |= dict.fromkeys(LATE_PATHS, page(LATE)) | {"/rows": rows}
+    site.pages |= dict.fromkeys(["/moved", "/late"], page(VIRTUAL))
     site.pages |= {path: page(LIST % path[1:]) for path in ("/box", "/shot", "/clicked")}
-    options = {path: {} for path in [*LATE_PATHS, "/box", "/moved"]}
+    options = {path: {} for path in [*LATE_PATHS, "/box", "/moved", "/late"]}
     options |= {"/shot": {"screenshot": True}, "/clicked": {"interact": "click"}}
     kept = Clicker(*(site.request(path, wait_for="li", **it) for path, it in options.items()))
     await (running := engine()).run(kept)
