@@ -136,6 +136,7 @@ class Batch(Struct, frozen=True, kw_only=True):
     url: str
     owner: str  # under which its claims are made and its items written
     items: Sequence[ItemLike] = ()
+    repeats: Sequence[ItemLike] = ()  # in their place if a copy came first: no stage gets them
     dead_letters: Sequence[ItemLike] = ()
     response: Response | None = None  # if a store wants it
     dropped: int = 0

@@ -191,6 +191,7 @@ class _Parse:
         self._results = Results(context, page, requester)
         self._skipped: Counter[str] = Counter()
         self._identity: Sequence[str] = ()
+        self._is_repeat = False
 
     async def run(self, keep_response: bool) -> m.Parsed:
         page, queued, outcome = self._page, self._queued, self._page.outcome
@@ -224,7 +225,12 @@ class _Parse:
         response = page.response if keep_response and outcome.state == "done" else None
         return m.Parsed(
             m.Batch(
-                url=queued.url, owner=owner, items=items, dead_letters=letters, response=response
+                url=queued.url,
+                owner=owner,
+                items=() if self._is_repeat else items,
+                repeats=items if self._is_repeat else (),
+                dead_letters=letters,
+                response=response,
             ),
             m.PageDone(
                 queued=queued,
@@ -290,8 +296,8 @@ class _Parse:
             identify=self._identify,
         )
 
-    def _identify(self, identity: Sequence[str]) -> None:
-        self._identity = identity
+    def _identify(self, identity: Sequence[str], is_repeat: bool) -> None:
+        self._identity, self._is_repeat = identity, is_repeat
 
     async def _emit(self, results: object) -> None:
         if isinstance(results, Follow):

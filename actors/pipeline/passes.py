@@ -102,7 +102,7 @@ class ChangeTracker:
         source = Source(*label) if label else _NO_SOURCE
         taken, sightings, letters, lost_items = [], [], [], bool(batch.stage_errors)
         keyless: list[MissingKey] = []
-        for item in batch.items:
+        for item in batch.items or batch.repeats:
             for store in self._stores:  # a row of changes is a dict, which declares no types
                 store._expect(type(item))
             try:
@@ -125,7 +125,7 @@ class ChangeTracker:
             self._reports.append(PageReport(source, sightings, links, lost_items))
         return replace(
             batch,
-            items=taken,
+            items=taken if batch.items else (),
             dead_letters=[*batch.dead_letters, *letters],
             stage_errors=batch.stage_errors + len(letters),
         )

@@ -105,6 +105,7 @@ class Catalog(Struct, frozen=True, kw_only=True):
                 markdown=markdown,
                 scroll=request.scroll,
                 documents=request.documents,
+                marks_copies=True,
                 extraction=Extraction(request.extract) if request.extract else None,
             )
         except ChaserError as error:

@@ -28,7 +28,7 @@ class RowsTrapper(NoCodeTrapper):
     file_column: FileColumn | None = None
     extraction: "Extraction | None" = None
     drop_copies: bool = False  # of pages with one canonical address and the same rows, keep one
-    marks_copies: bool = False  # skip no copy, nor a product's: a pass's comparison will choose
+    marks_copies: bool = False  # a pass's comparison also sees the others' rows, and chooses
 
 
 class SitemapRowsTrapper(RowsTrapper, SitemapTrapper):
@@ -61,9 +61,12 @@ class _Driver(NoCodeDriver):
     async def _skip_if_copy(
         self, names: list[str], response: Response, context: PageContext
     ) -> None:
-        if names and self.trapper.marks_copies:
-            context.identify([_address(response), *names])
-        elif names and any(await context.claim([([name], "") for name in names])):
+        if not names:
+            return
+        is_repeat = any(await context.claim([([name], "") for name in names]))
+        if self.trapper.marks_copies:
+            context.identify([_address(response), *names], is_repeat)
+        elif is_repeat:
             raise Skip(reasons.SAME_ITEM)
 
     async def _follow_links(self, response: Response, context: PageContext) -> None:

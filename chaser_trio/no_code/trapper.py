@@ -49,7 +49,7 @@ def no_code_trapper(
     """`fields` maps names to CSS queries; a name that ends in `[]` takes all matches.
 
     With `drop_copies`, the first of a page's URLs gives its Markdown rows, as with `extraction` it
-    gives its product or article. With `marks_copies` too, all do, and `Changes` keeps those of one.
+    gives its product or article. With `marks_copies` too, `Changes` sees those of all, and chooses.
 
     `urls` is read as the crawl needs it. All else is checked here, and raises a `ChaserError`.
     """

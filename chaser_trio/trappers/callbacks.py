@@ -32,8 +32,9 @@ class PageContext(Struct, frozen=True):
     skipped: Counter[str] = field(default_factory=Counter)
     guard: Callable[[], LinkGuard | None] = lambda: None  # of its links, if it had credentials
     waiting: Callable[[], AbstractContextManager[None]] = nullcontext  # lets other pages go ahead
-    # Takes the page's canonical URL, and then digests of which only its copies have one too.
-    identify: Callable[[Sequence[str]], None] = lambda _: None
+    # Takes the page's canonical URL with digests of which only its copies have one too, and
+    # whether one of those came first.
+    identify: Callable[[Sequence[str], bool], None] = lambda *_: None
 
     @property
     def asked_for(self) -> str:

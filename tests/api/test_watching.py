@@ -8,9 +8,11 @@ import pytest
 
 from tests.api.service import serving
 from tests.api.test_passes import again
+from tests.no_code.test_extraction import product
 from tests.support.destinations import SECRET, closed_port, mailbox, webhook
 from tests.support.lamps import lamp_shop
 from tests.support.machine import ROOT, wait_until
+from tests.support.sites import links
 
 ROWS = {"each": ".lamp", "fields": {"price": ".price", "title": "h3"}, "max_retries": 0}
 
@@ -29,7 +31,7 @@ def watch(service, lamps, **options):
 
 def changes(service, id, query=""):
     rows = service.get(f"/crawls/{id}/changes{query}").raise_for_status().json()["items"]
-    return [(row["_change"], row["title"], row["_previous"]) for row in rows]
+    return [(row["_change"], row.get("title") or row["name"], row["_previous"]) for row in rows]
 
 
 def edit(service, id, **edits):
@@ -109,6 +111,18 @@ def test_records_need_no_selectors(service, lamps):
     lamps.pages["/list"] = lamps.pages["/list"].replace("£1.50", "£1.25")
     again(service, id)
     assert [row[:2] for row in changes(service, id)] == [("changed", "Desk lamp")]
+
+
+def test_a_product_with_two_urls_is_shown_once_and_their_order_is_no_change(service, lamps):
+    lamps.pages["/oil"] = lamps.pages["/sale/oil"] = product("Oil lamp")
+    lamps.pages["/all"] = links("/oil", "/sale/oil")
+    id = service.start(urls=[f"{lamps.url}all"], extract="products", concurrency=1)
+    assert service.until(id, "finished")["total"] == 1
+    lamps.pages["/all"] = links("/sale/oil", "/oil")
+    assert (again(service, id)["total"], changes(service, id)) == (1, [])
+    lamps.pages["/oil"] = lamps.pages["/sale/oil"] = product("Oil lamp", "£4.00")
+    assert again(service, id)["total"] == 1
+    assert changes(service, id) == [("changed", "Oil lamp", {"price": "5.00"})]
 
 
 def test_a_preview_learns_selectors_and_obeys_robots_txt(service, lamps):
