@@ -28,9 +28,9 @@ _COUNTS = ("requests_ok", "items_scraped", "items_dropped", "empty_shells", "scr
 _RAISED = (CALLBACK_ERROR, PARSER_DIED)
 
 
-def of_page(outcome: Outcome, left_out: Mapping[str, int], *, is_scroll_cut: bool) -> Counter[str]:
+def of_page(outcome: Outcome, left_out: Mapping[str, int], *, is_scroll_cut: bool) -> Totals:
     """Failures and skips are not among them, if the state has a record: see `with_outcomes`."""
-    counts = Counter({f"skipped {reason}": count for reason, count in left_out.items()})
+    counts = {f"skipped {reason}": count for reason, count in left_out.items()}
     counts[UNJUDGED], counts["scrolls_cut"] = 1, int(is_scroll_cut)
     if outcome.state == "done":
         counts["requests_ok"], counts["empty_shells"] = 1, int(outcome.is_shell)
@@ -39,7 +39,7 @@ def of_page(outcome: Outcome, left_out: Mapping[str, int], *, is_scroll_cut: boo
     elif outcome.is_users_skip:
         counts[f"own {outcome.reason}"] = 1
     if outcome.is_duplicate:
-        counts[f"skipped {outcome.reason}"] += 1
+        counts[f"skipped {outcome.reason}"] = 1 + left_out.get(outcome.reason, 0)
     return counts
 
 

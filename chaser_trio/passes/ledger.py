@@ -200,7 +200,6 @@ class Ledger:
         for table in ("requests", "parents", "packs", "claims", "seen_items"):
             self._db.execute(f"DELETE FROM {table}")
         self._db.execute("DELETE FROM records WHERE kind IN ('quota', 'robots', 'session')")
-        self._db.execute("DELETE FROM meta WHERE name = 'is_empty'")
         self._db.execute(
             "UPDATE OR REPLACE meta SET name = 'earlier ' || name WHERE name GLOB 'stage *'"
         )
