@@ -138,7 +138,8 @@ class Extraction:
             return []
         seemed = ", ".join(counted(count, noun) for noun, count in self._seemed.most_common())
         pages, described = self._pages["all"], self._seemed.total()
-        subject = "They" if described == pages else f"The first {described}"
+        whole = "It" if pages == 1 else "They"
+        subject = whole if described == pages else f"The first {described}"
         return [
             f"warning: no {KINDS[self.kind].noun} was found on {counted(pages, 'page')}. "
             f"{subject} seemed to be: {seemed}. Try: {'; '.join(self._remedies())}."
