@@ -124,15 +124,16 @@ class _Mender:
 
         def trial(css: str) -> float | None:
             found = {
-                sheet: {each.mem_id for each in search.matches(sheet, sheet.root, css)}
+                sheet: {each.mem_id: at for at, each in enumerate(matches)}
                 for sheet in self._counts
+                for matches in [search.matches(sheet, sheet.root, css)]
             }
             held, taken = 0, set[int]()
             for item, ids in zip(items, holders, strict=True):
-                choices = {
-                    entry: sum(entry in each for each in ids.values())
-                    for entry in (found[item.sheet] & ids[anchor]) - taken
-                }
+                places = found[item.sheet]
+                # Of two entries that hold as much of an item, the earlier is its own.
+                free = sorted((places.keys() & ids[anchor]) - taken, key=places.__getitem__)
+                choices = {entry: sum(entry in each for each in ids.values()) for entry in free}
                 if choices:
                     taken.add(entry := max(choices, key=choices.__getitem__))
                     held += choices[entry]

@@ -32,6 +32,11 @@ def test_a_generated_redesign_is_mended_and_never_wrongly(seed):
     assert set(outcome_of(Redesign(random.Random(seed))).values()) <= {"mended", "gone", "kept"}
 
 
+def test_an_entry_that_quotes_its_neighbour_is_told_from_it_every_time():
+    outcomes = [outcome_of(Redesign(random.Random(1202)))["title"] for _ in range(6)]
+    assert outcomes == ["mended"] * 6
+
+
 def test_a_mend_says_for_how_many_items_it_is_right():
     now = [book["price"] for book in BOOKS[:-1]] + ["1.00"]
     assert proposed(pages("<h1>{title}</h1><b class=cost>{now}</b>", now=now)) == [
