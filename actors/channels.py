@@ -156,7 +156,8 @@ class Address(Generic[Told]):
                     await waiter.answered.wait()
                 if number in self._waiters:
                     self._withdraw(Withdrawn(number))
-            await waiter.answered.wait()
+            if not waiter.answered.is_set():
+                await waiter.answered.wait()
         finally:
             if self._waiters.pop(number, None):
                 self._withdraw(Withdrawn(number))
