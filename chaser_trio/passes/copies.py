@@ -69,7 +69,7 @@ def forget_old(db: sqlite3.Connection) -> None:
     )
 
 
-class Copies:
+class PageCopies:
     """Those of the pass `number`. `is_unread` says if a page's known items would only be kept."""
 
     def __init__(

@@ -226,7 +226,7 @@ class Ledger:
             is_cut_short=self._is("cut_short"),
         )
         unread = cache(lambda: compare(believes_all=False).unread_pages())  # seldom needed
-        twins = copies.Copies(self._db, self._number, ignore, lambda page: page in unread())
+        twins = copies.PageCopies(self._db, self._number, ignore, lambda page: page in unread())
         repeated = twins.take_out()
         reread = upgrades.update_base(self._db, self._number, ignore, self._pages)
         seldom = {rules.REREAD: reread + earlier.get(rules.REREAD, 0), rules.COPIES: repeated}
