@@ -174,6 +174,7 @@ async def test_the_last_pages_before_max_pages_get_their_fetches(state):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("how", ["stop", "leave", "max_seconds"])
+@pytest.mark.slow
 async def test_ending_cancels_the_callbacks_that_wait_and_their_pages_are_done_next_time(
     how, state, tmp_path, caplog
 ):

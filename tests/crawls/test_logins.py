@@ -100,6 +100,7 @@ def shows_the_form(response):
 
 @on_trio
 @pytest.mark.parametrize("seed", range(24))
+@pytest.mark.slow
 async def test_with_short_sessions_each_account_gets_exactly_its_own_pages(seed, autojump_clock):
     rng = random.Random(seed)
     web = Club(

@@ -28,6 +28,7 @@ async def run(pages, trapper=None, **settings):
 @pytest.mark.anyio
 @pytest.mark.parametrize("broken", [{"/a": to("/typo")}, {"/a": to("/b"), "/b": to("/a")}])
 @pytest.mark.parametrize("mended", [{"/a": ""}, {"/a": to("/c"), "/c": ""}])
+@pytest.mark.slow
 async def test_retry_failed_starts_from_the_first_url(state, tmp_path, broken, mended):
     state |= {"cache_dir": tmp_path / "cache", "cache_mode": "replay"}
     for retry in (False, True):

@@ -156,6 +156,7 @@ def busy_threads():
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("durable", [False, True])
+@pytest.mark.slow
 async def test_cancelling_at_any_moment_leaves_nothing(real_site, tmp_path, durable, anyio_backend):
     rng = random.Random(1)
     tasks, files = len(anyio.get_running_tasks()), open_files()

@@ -125,6 +125,7 @@ async def test_a_public_seed_reaches_no_name_that_resolves_to_a_private_address(
 
 
 @pytest.mark.parametrize("start_proxy", [tinyproxy, microsocks])
+@pytest.mark.slow
 async def test_a_crawl_through_a_proxy_with_a_password(site, start_proxy, monkeypatch):
     with nginx(site(3), http2=True) as server, start_proxy(user="me", password="hunter2") as proxy:
         assert (await run(server, proxy=proxy.url))[0] == 4

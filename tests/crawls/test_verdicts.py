@@ -114,6 +114,7 @@ async def test_a_resume_that_has_only_failures_left_has_not_fetched_nothing(stat
     assert said() == ["1 URL failed: HTTP 404 (1)"]
 
 
+@pytest.mark.slow
 async def test_workers_that_each_see_a_part_raise_no_false_alarm(redis, tmp_path, said):
     pages = {f"{A}/{n}": "<p>" for n in range(20)} | {f"{A}/0": "<h1>Lamp</h1>"}
     settings = {"frontier_db": redis.url, "job_name": tmp_path.name, "concurrency": 1}

@@ -192,6 +192,7 @@ async def test_a_disk_that_fills_as_a_workbook_is_packed_gives_one_error(tmp_pat
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+@pytest.mark.slow
 async def test_a_workbook_that_runs_out_of_room_at_any_step_prints_nothing(tmp_path):
     script = """
 import pathlib, resource

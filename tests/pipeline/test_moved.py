@@ -99,6 +99,7 @@ def inside(folder):
 @endings
 @pytest.mark.parametrize("if_exists", ["refuse", "overwrite"])
 @pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+@pytest.mark.slow
 async def test_a_folder_is_moved_or_copied(ending, if_exists, move, caplog):
     await begin(ending, "a/s", *inside("a"), letters="a/dead.jsonl")
     move("a", "b")
@@ -140,6 +141,7 @@ async def test_only_the_state_is_moved(ending):
 
 @pytest.mark.parametrize("ending", ["finished", "stopped", "crashed"])
 @pytest.mark.parametrize("name", ["o.jsonl", "o.csv", "o.db", "o.warc", "pages"])
+@pytest.mark.slow
 async def test_only_an_output_is_renamed(ending, name):
     await begin(ending, "a/s", f"a/{name}")
     shutil.move(f"a/{name}", f"new-{name}")

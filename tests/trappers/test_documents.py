@@ -157,6 +157,7 @@ async def test_a_cached_crawl_converts_only_what_has_changed(tmp_path, monkeypat
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("fields", [{}, {"heading": "h1"}])
+@pytest.mark.slow
 async def test_with_no_code_a_document_gives_a_row_beside_fields_and_downloads(fields, tmp_path):
     pages = {"/": links("/guide.pdf", "/kit.zip"), "/guide.pdf": served(GUIDE), "/kit.zip": b"PK"}
     trapper = no_code_trapper([SITE], documents=True, fields=fields, download="[href$=zip]")

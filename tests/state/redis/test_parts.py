@@ -129,6 +129,7 @@ def test_a_frozen_workers_rows_are_taken_back(worker, ending):
 
 
 @pytest.mark.trio
+@pytest.mark.slow
 async def test_an_earlier_crawls_parts_are_refused_added_to_or_replaced(redis):
     async def today(if_exists, names=NAMES, site=star(2)):  # noqa: B008
         options = {"frontier_db": redis.url, "job_name": uuid4().hex, "max_retries": 0}
