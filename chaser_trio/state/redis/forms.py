@@ -1,6 +1,7 @@
 """How values are passed to and from the Lua scripts. Lua cannot hold None, so it is False."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -101,3 +102,17 @@ def cookie_of(text: str) -> Cookie:
 def positions_of(texts: Mapping[str, str]) -> dict[str, JsonValue]:
     """The checkpoints of a worker's parts, by store."""
     return {name: json.loads(text) for name, text in texts.items()}
+
+
+def shown_state(state: str) -> str:
+    """A URL that was refused is shown as skipped."""
+    return "skipped" if state == "refused" else state
+
+
+def tally_of(fields: Mapping[str, Answer]) -> Counter[tuple[str, str]]:
+    """A hash that counts URLs, by their shown state and by their reason or host."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for field, count in fields.items():
+        state, _, name = field.partition(" ")
+        counts[shown_state(state), name] += int(count)
+    return counts

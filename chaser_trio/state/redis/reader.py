@@ -10,7 +10,7 @@ from anyio import AsyncContextManagerMixin
 
 from chaser_trio.errors import StateError
 from chaser_trio.state.reader import Counts, UrlRecord
-from chaser_trio.state.redis.forms import Answer
+from chaser_trio.state.redis.forms import Answer, shown_state, tally_of
 from chaser_trio.state.redis.server import READER_SCRIPT, Script, Server, job_names, key_of
 
 
@@ -67,26 +67,17 @@ class RedisReader(AsyncContextManagerMixin):
     async def _tally(self, tally: str) -> Counter[tuple[str, str]]:
         with self._server.translated():
             scan = self._client.hscan_iter(key_of(self._job, tally), count=1000)
-            fields = {field: int(count) async for field, count in scan}
-        counts: Counter[tuple[str, str]] = Counter()
-        for field, count in fields.items():
-            state, _, name = field.partition(" ")
-            counts[_shown(state), name] += count
-        return counts
+            return tally_of({field: count async for field, count in scan})
 
 
 def _entry(record: Answer) -> UrlRecord:
     return UrlRecord(
         key=record["key"],
         url=record["url"] or record["key"],
-        state=_shown(record["state"]),
+        state=shown_state(record["state"]),
         reason=record["reason"],
         status=record["status"] or None,
         detail=record["detail"],
         depth=record["depth"],
         parent=record["parent"] or None,
     )
-
-
-def _shown(state: str) -> str:
-    return "skipped" if state == "refused" else state

@@ -4,7 +4,6 @@ Plain methods only add an operation to a batch, which the next async call sends 
 """
 
 import json
-from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 
 from chaser_trio.config import CrawlConfig
@@ -17,6 +16,7 @@ from chaser_trio.state.redis.forms import (
     Answer,
     cookie_of,
     positions_of,
+    tally_of,
     text_of,
 )
 from chaser_trio.state.redis.hosts import HostCache
@@ -111,11 +111,7 @@ class RedisRecords:
         await self._ask("forget_totals", names)
 
     async def outcomes(self) -> Mapping[tuple[str, str], int]:
-        counts: Counter[tuple[str, str]] = Counter()
-        for name, count in (await self._ask("outcomes")).items():
-            state, _, reason = name.partition(" ")
-            counts[state.replace("refused", "skipped"), reason] += int(count)
-        return counts
+        return tally_of(await self._ask("outcomes"))
 
     async def strangers(self, workers: Sequence[str]) -> list[str]:
         return list(await self._ask("strangers", workers))

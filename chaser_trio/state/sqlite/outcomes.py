@@ -11,7 +11,7 @@ from chaser_trio.state.sqlite import schema, statefile
 
 Unfetched = Literal["failed", "skipped"]
 
-_IN_STATE = "replace(state, 'refused', 'skipped') = ?"
+_IN_STATE = f"{schema.SHOWN_STATE} = ?"
 
 
 class FailedUrl(TypedDict):

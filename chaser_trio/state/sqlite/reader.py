@@ -9,12 +9,12 @@ from typing import Any, Self, TypeVar
 from chaser_trio.runtime.tasks import off_loop
 from chaser_trio.state.reader import Counts, UrlRecord
 from chaser_trio.state.sqlite import schema, statefile
+from chaser_trio.state.sqlite.schema import SHOWN_STATE
 
 T = TypeVar("T")
 
-_STATE = "replace(state, 'refused', 'skipped')"
 _FIELDS = ("key", "url", "state", "reason", "status", "detail", "depth", "parent")
-_ENTRIES = f"SELECT key, coalesce(url, key), {_STATE}, {', '.join(_FIELDS[3:])} FROM urls"
+_ENTRIES = f"SELECT key, coalesce(url, key), {SHOWN_STATE}, {', '.join(_FIELDS[3:])} FROM urls"
 
 
 class SqliteReader:
@@ -41,8 +41,8 @@ class SqliteReader:
 
     async def counts(self) -> Counts:
         return Counts(
-            by_outcome=await self._count(f"{_STATE}, reason"),
-            by_host=await self._count(f"host, {_STATE}"),
+            by_outcome=await self._count(f"{SHOWN_STATE}, reason"),
+            by_host=await self._count(f"host, {SHOWN_STATE}"),
         )
 
     async def failures(self, limit: int) -> list[UrlRecord]:

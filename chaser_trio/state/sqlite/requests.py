@@ -22,6 +22,7 @@ from chaser_trio.frontier.scheduler import QueueEntry
 from chaser_trio.policy.outcome import Outcome
 from chaser_trio.state.sqlite.batches import LISTED, Row, insert, select
 from chaser_trio.state.sqlite.hashes import key_hash
+from chaser_trio.state.sqlite.schema import SHOWN_STATE
 from chaser_trio.state.store import DROPPED, Selection
 
 
@@ -126,9 +127,8 @@ class Requests:
 
     def count_by_outcome(self) -> dict[tuple[str, str], int]:
         """By state and reason. One that was refused counts as skipped."""
-        columns = "replace(state, 'refused', 'skipped'), reason, count(*)"
-        rows = self._db.execute(f"SELECT {columns} FROM requests GROUP BY 1, 2")
-        return {(state, reason): count for state, reason, count in rows}
+        query = f"SELECT {SHOWN_STATE}, reason, count(*) FROM requests GROUP BY 1, 2"
+        return {(state, reason): count for state, reason, count in self._db.execute(query)}
 
     def count_by_state(self) -> dict[str, int]:
         """In a file of any format."""

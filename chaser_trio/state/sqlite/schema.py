@@ -13,6 +13,7 @@ from chaser_trio.state.rekeying import STANDING, new_key
 from chaser_trio.state.sqlite.hashes import hash_range, key_hash
 
 APPLICATION_ID = 0x43485352  # "CHSR"
+SHOWN_STATE = "replace(state, 'refused', 'skipped')"  # of a URL, as users see it
 
 _FORMAT_1 = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
