@@ -220,15 +220,16 @@ class Evidence:
         )
 
     def _shows_a_notice(self, page: int, before: Content, now: Content) -> bool:
+        name = self._text_field
+        if not (name and self._is("SELECT 1 FROM missing WHERE page = ?", page)):
+            return False
+
         def text(table: str, content: Content) -> str:
             query = f"SELECT fields FROM {table} WHERE key = ? AND page = ?"
             found = (row for key in content.keys for row in self._db.execute(query, (key, page)))
             return "\n".join(str(rules.decoded(fields).get(name, "")) for (fields,) in found)
 
-        if not (name := self._text_field or ""):
-            return False
-        has_lost_items = self._is("SELECT 1 FROM missing WHERE page = ?", page)
-        return has_lost_items and is_notice(text("known_items", before), text("seen_items", now))
+        return is_notice(text("known_items", before), text("seen_items", now))
 
     def _content(self, page: int, number: int) -> Content:
         content = Content(set(), set())

@@ -111,10 +111,10 @@ class Runner:
             return self._fail(problem)
         if status not in (0, INTERRUPTED):
             self._tell_of_errors_elsewhere()
-        if self._alerts and status not in (0, INTERRUPTED):
-            whole = self.whole()
-            cause = diagnosis.too_many_failures(stats) or diagnosis.nothing_fetched(whole)
-            self._alerts.failed(cause or f"a worker failed\n{whole}")
+            if self._alerts:
+                whole = self.whole()
+                cause = diagnosis.too_many_failures(stats) or diagnosis.nothing_fetched(whole)
+                self._alerts.failed(cause or f"a worker failed\n{whole}")
         return status
 
     async def _crawl_to_end(self, interrupts: Interrupts) -> None:
